@@ -1,0 +1,69 @@
+//! The episodes that an algorithm learns from, as scaled batches. The log itself is not copied.
+
+use crate::data::{Dataset, Episode};
+use crate::nn::{Device, Head, Tensor, matrix};
+use crate::policy::Interface;
+use crate::random::Random;
+
+pub struct Experience {
+    pub dataset: Dataset,
+    /// The training episodes, and then the validation episodes.
+    pub episodes: Vec<Episode>,
+    /// Their steps in the dataset, in the same order. An *index* is a position in this list.
+    pub steps: Vec<u32>,
+    /// The indices below this one are for training.
+    pub training: usize,
+    pub interface: Interface,
+    pub head: Head,
+    pub device: Device,
+}
+
+impl Experience {
+    pub fn new(dataset: Dataset, training: &[Episode], validation: &[Episode], device: Device) -> Self {
+        let episodes = [training, validation].concat();
+        let steps: Vec<_> = episodes.iter().flat_map(Episode::steps).map(|step| step as u32).collect();
+        let interface = dataset.interface(&steps);
+        let (training, head) =
+            (training.iter().map(|episode| episode.len).sum(), Head::of(&interface.actions));
+        Self { dataset, episodes, steps, training, interface, head, device }
+    }
+
+    /// The indices of a random training batch.
+    pub fn draw(&self, size: usize, random: &mut Random) -> Vec<u32> {
+        (0..size).map(|_| random.below(self.training) as u32).collect()
+    }
+
+    /// Scales raw observations, row after row.
+    pub fn scaled<'a>(&self, rows: impl ExactSizeIterator<Item = &'a [f32]>) -> Vec<f32> {
+        let mut values = Vec::with_capacity(rows.len() * self.interface.obs_names.len());
+        rows.for_each(|row| self.interface.obs_scaler.extend(row, &mut values));
+        values
+    }
+
+    pub fn obs_values(&self, indices: &[u32]) -> Vec<f32> {
+        let view = self.dataset.view();
+        self.scaled(indices.iter().map(|&index| view.obs(self.steps[index as usize] as usize)))
+    }
+
+    /// The logged actions as targets of [`Experience::head`].
+    pub fn action_values(&self, indices: &[u32]) -> Vec<f32> {
+        let (view, mut values) =
+            (self.dataset.view(), Vec::with_capacity(indices.len() * self.head.targets()));
+        for &index in indices {
+            self.dataset.extend_target(
+                &self.interface,
+                view.action(self.steps[index as usize] as usize),
+                &mut values,
+            );
+        }
+        values
+    }
+
+    pub fn obs(&self, indices: &[u32]) -> Tensor<2> {
+        matrix(self.obs_values(indices), self.interface.obs_names.len(), &self.device)
+    }
+
+    pub fn actions(&self, indices: &[u32]) -> Tensor<2> {
+        matrix(self.action_values(indices), self.head.targets(), &self.device)
+    }
+}

@@ -1,0 +1,117 @@
+//! The columns that every batch of a log must have, and those of them that are used.
+
+use crate::data::batch::{Batch, Part, column_names, describe};
+use crate::data::config::DataConfig;
+use crate::error::{Error, Place, Result};
+use crate::space::list_names;
+use crate::text::count;
+
+/// The most numbers that an observation may have.
+const MAX_OBS_WIDTH: usize = 16_384;
+/// The most numbers that an action may have.
+const MAX_ACTION_WIDTH: usize = 1024;
+
+pub struct Layout {
+    obs: Vec<Part>,
+    has_next_obs: bool,
+    pub action_width: usize,
+    /// The observation columns that are used, and their names.
+    pub selected: Vec<usize>,
+    pub names: Vec<String>,
+    /// The names of those that are not.
+    pub unused: Vec<String>,
+}
+
+impl Layout {
+    /// Takes the layout from a log's first batch.
+    pub fn new(batch: &Batch, config: &DataConfig, place: &Place) -> Result<Self> {
+        let refuse = |field: &str, message: String| Error::Data(place.clone().at_field(field), message);
+        for (field, width, limit) in
+            [("obs", batch.obs.width(), MAX_OBS_WIDTH), ("actions", batch.actions.width(), MAX_ACTION_WIDTH)]
+        {
+            if !(1..=limit).contains(&width) {
+                return Err(refuse(
+                    field,
+                    format!("has {} per step. Log from 1 to {limit}.", count(width, "number")),
+                ));
+            }
+        }
+        let all = column_names(&batch.obs.parts);
+        let find = |name: &String| {
+            let within = |column: &str| {
+                column.strip_prefix(name.as_str()).is_some_and(|rest| rest.starts_with(['[', '.']))
+            };
+            let found: Vec<_> = match all.iter().position(|column| column == name) {
+                Some(index) => vec![index],
+                None => (0..all.len()).filter(|&index| within(&all[index])).collect(),
+            };
+            let message = || {
+                format!(
+                    "has no column {name:?}. Its columns are {}; use those names, or a log that has this one.",
+                    list_names(&all)
+                )
+            };
+            if found.is_empty() { Err(refuse("obs", message())) } else { Ok(found) }
+        };
+        let [wanted, ignored] =
+            [&config.obs, &config.ignore].map(|names| names.iter().map(find).collect::<Result<Vec<_>>>());
+        let (mut selected, ignored) = (wanted?.concat(), ignored?.concat());
+        if config.obs.is_empty() {
+            selected = (0..all.len()).filter(|index| !ignored.contains(index)).collect();
+        }
+        if selected.is_empty() {
+            return Err(Error::Setting(
+                "data.ignore".into(),
+                "leaves no observation column. Keep at least one.".into(),
+            ));
+        }
+        Ok(Self {
+            obs: batch.obs.parts.clone(),
+            has_next_obs: batch.next_obs.is_some(),
+            action_width: batch.actions.width(),
+            names: selected.iter().map(|&index| all[index].clone()).collect(),
+            unused: (0..all.len())
+                .filter(|index| !selected.contains(index))
+                .map(|index| all[index].clone())
+                .collect(),
+            selected,
+        })
+    }
+
+    /// Refuses a batch whose columns differ from those of the first.
+    pub fn check(&self, batch: &Batch, place: impl Fn() -> Place) -> Result<()> {
+        let refuse = |field: &str, problem: String| {
+            Err(Error::Data(
+                place().at_field(field),
+                format!(
+                    "{problem} Every step must have the same columns: correct the line, or read these logs separately."
+                ),
+            ))
+        };
+        for (field, table) in [("obs", Some(&batch.obs)), ("new_obs", batch.next_obs.as_ref())] {
+            if let Some(table) = table.filter(|table| table.parts != self.obs) {
+                let [found, expected] = [&table.parts, &self.obs].map(|parts| describe(parts));
+                return refuse(field, format!("has {found}, but the first `obs` had {expected}."));
+            }
+        }
+        if batch.next_obs.is_some() != self.has_next_obs {
+            return refuse("new_obs", "is in some lines and not in others.".into());
+        }
+        if batch.actions.width() != self.action_width {
+            return refuse(
+                "actions",
+                format!(
+                    "has {} per step, but the first had {}.",
+                    count(batch.actions.width(), "number"),
+                    self.action_width
+                ),
+            );
+        }
+        Ok(())
+    }
+
+    /// Whether observations are tuples, which settles how a square table of them is read.
+    pub fn is_tuple(&self) -> bool {
+        self.obs[0].name.starts_with("obs.0")
+    }
+}

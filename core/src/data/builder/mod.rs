@@ -1,0 +1,247 @@
+//! Streams batches into a sink, and at the end makes a [`Dataset`] of them.
+
+mod cells;
+mod layout;
+
+use bytemuck::cast_slice;
+
+use super::actions::{self, Spelling};
+use super::batch::Batch;
+use super::config::DataConfig;
+use super::dataset::{Columns, Dataset};
+use super::episodes::Grouper;
+use super::finding::{Finding, Tally};
+use super::store::{Column, Sink};
+use super::{checks, endings, identity};
+use crate::error::{Error, Place, Result};
+use crate::space::{column_name, list_names};
+use crate::text::count;
+use cells::Cells;
+use layout::Layout;
+
+/// Steps are indexed by u32.
+const MAX_ROWS: usize = u32::MAX as usize;
+/// Rows are handed to the sink once this many observation numbers have gathered.
+const FLUSH_AT: usize = 1 << 14;
+
+/// Rows that the sink does not have yet.
+#[derive(Default)]
+struct Pending {
+    obs: Vec<f32>,
+    next_obs: Vec<f32>,
+    actions: Vec<f64>,
+    rewards: Vec<f64>,
+    log_probs: Vec<f64>,
+    origins: Vec<[u32; 3]>,
+}
+
+pub struct Builder<S> {
+    config: DataConfig,
+    sink: S,
+    pending: Pending,
+    layout: Option<Layout>,
+    grouper: Grouper,
+    cells: Cells,
+    spelling: Spelling,
+    repeats: Tally,
+    policies: Vec<String>,
+    rows: usize,
+    pub files: Vec<String>,
+    pub findings: Vec<Finding>,
+}
+
+impl<S: Sink> Builder<S> {
+    pub fn new(config: DataConfig, sink: S) -> Self {
+        Self {
+            config,
+            sink,
+            pending: Pending::default(),
+            layout: None,
+            grouper: Grouper::default(),
+            cells: Cells::default(),
+            spelling: Spelling { integers: true, scalar: true },
+            repeats: Tally::default(),
+            policies: Vec::new(),
+            rows: 0,
+            files: Vec::new(),
+            findings: Vec::new(),
+        }
+    }
+
+    pub fn obs_is_tuple(&self) -> bool {
+        self.layout.as_ref().is_some_and(Layout::is_tuple)
+    }
+
+    /// Adds a batch from line `line` of the latest file.
+    pub fn push(&mut self, batch: &Batch, line: u64) -> Result<()> {
+        let name = batch.policy.as_deref().unwrap_or("default_policy");
+        let policy = self.policies.iter().position(|known| known == name).unwrap_or_else(|| {
+            self.policies.push(name.to_owned());
+            self.policies.len() - 1
+        });
+        if self.config.policy.as_ref().is_some_and(|wanted| wanted != name) {
+            return Ok(());
+        }
+        let file = self.files.len() - 1;
+        let at_line = || Place::in_file(&self.files[file]).at_line(line);
+        let layout = match &mut self.layout {
+            Some(layout) => layout,
+            empty => empty.insert(Layout::new(batch, &self.config, &at_line())?),
+        };
+        layout.check(batch, at_line).map_err(|error| match error {
+            Error::Data(place, message) if self.policies.len() > 1 => {
+                Error::Data(place, format!("{message} {}", choose(&self.policies)))
+            }
+            error => error,
+        })?;
+        if batch.rows() > MAX_ROWS - self.rows {
+            return Err(Error::Data(
+                at_line(),
+                format!("the log has more than {}. Give fewer files.", count(MAX_ROWS, "step")),
+            ));
+        }
+        self.spelling.integers &= batch.actions.integers;
+        self.spelling.scalar &= batch.actions.scalar;
+        self.pending.origins.push([self.rows as u32, file as u32, line.min(u32::MAX.into()) as u32]);
+
+        let mut row = 0;
+        while row < batch.rows() {
+            let place = |field: &str| Place {
+                row: (batch.rows() > 1).then_some(row + 1),
+                ..at_line().at_field(field)
+            };
+            let repeats = self.grouper.take(batch, row, policy, file);
+            if repeats > 0 {
+                (0..repeats).for_each(|_| self.repeats.add(at_line));
+                row += repeats;
+                continue;
+            }
+            let Pending { obs, next_obs, actions, rewards, log_probs, .. } = &mut self.pending;
+            for (field, table, stored) in
+                [("obs", Some(&batch.obs), obs), ("new_obs", batch.next_obs.as_ref(), next_obs)]
+            {
+                let Some(values) = table.map(|table| batch.row(table, row)) else { continue };
+                let selected = layout.selected.iter().map(|&column| values[column]);
+                self.cells.numbers(selected.clone(), |index| place(&cell_name(field, &layout.names[index])));
+                stored.extend(selected.map(|value| value as f32));
+            }
+            let action = batch.row(&batch.actions, row);
+            self.cells
+                .numbers(action.iter().copied(), |index| place(&column_name("actions", index, action.len())));
+            self.cells.numbers([batch.rewards[row]], |_| place("rewards"));
+            self.cells.flags(batch, row, place);
+            log_probs.push(self.cells.log_prob(batch, row, place));
+            actions.extend_from_slice(action);
+            rewards.push(batch.rewards[row]);
+            self.rows += 1;
+            row += 1;
+        }
+        if self.pending.obs.len() >= FLUSH_AT { self.flush() } else { Ok(()) }
+    }
+
+    fn flush(&mut self) -> Result<()> {
+        fn drain<T: bytemuck::Pod>(sink: &mut impl Sink, column: Column, values: &mut Vec<T>) -> Result<()> {
+            sink.append(column, cast_slice(values))?;
+            values.clear();
+            Ok(())
+        }
+        let (sink, pending) = (&mut self.sink, &mut self.pending);
+        drain(sink, Column::Obs, &mut pending.obs)?;
+        drain(sink, Column::NextObs, &mut pending.next_obs)?;
+        drain(sink, Column::Actions, &mut pending.actions)?;
+        drain(sink, Column::Rewards, &mut pending.rewards)?;
+        drain(sink, Column::LogProbs, &mut pending.log_probs)?;
+        drain(sink, Column::Origins, &mut pending.origins)
+    }
+
+    pub fn finish(mut self) -> Result<Dataset> {
+        self.flush()?;
+        let Self { config, mut sink, grouper, mut findings, policies, .. } = self;
+        let Some(layout) = self.layout else {
+            return Err(match config.policy {
+                Some(wanted) => Error::Setting(
+                    "data.policy".into(),
+                    format!("the log has no policy {wanted:?}. {}", choose(&policies)),
+                ),
+                None => Error::Data(
+                    Place::default(),
+                    "no log was given. Name a file, a folder, a glob or an archive.".into(),
+                ),
+            });
+        };
+        sink.append(Column::Order, cast_slice(&grouper.order()))?;
+        let columns = Columns {
+            obs: sink.seal(Column::Obs)?,
+            next_obs: sink.seal(Column::NextObs)?,
+            actions: sink.seal(Column::Actions)?,
+            rewards: sink.seal(Column::Rewards)?,
+            log_probs: sink.seal(Column::LogProbs)?,
+            origins: sink.seal(Column::Origins)?,
+            order: sink.seal(Column::Order)?,
+            obs_width: layout.names.len(),
+            action_width: layout.action_width,
+            files: self.files.into(),
+        };
+
+        findings.extend(self.cells.findings());
+        findings.extend(self.repeats.finding(|amount| {
+            Finding::note(format!(
+                "rows that repeat earlier ones with the same episode, agent and `t` were left out ({}).",
+                count(amount, "row")
+            ))
+        }));
+        if policies.len() > 1 && config.policy.is_none() {
+            findings.push(Finding::error(format!(
+                "the log mixes the steps of several policies. {}",
+                choose(&policies)
+            )));
+        }
+        if grouper.restarts > 0 {
+            findings.push(Finding::note(format!(
+                "{} began without an end flag before it: `t` counted anew, or the next file did not continue the same observations.",
+                count(grouper.restarts, "episode")
+            )));
+        }
+        if !layout.unused.is_empty() {
+            findings.push(Finding::note(format!(
+                "these observation columns are not used: {}.",
+                list_names(&layout.unused)
+            )));
+        }
+
+        let view = columns.view();
+        let (mut episodes, time_limit) =
+            endings::resolve(&grouper.episodes, config.time_limit, view.has_next_obs(), &mut findings)?;
+        let (actions, normalized) = actions::resolve(view, &self.spelling, &config, &mut findings)?;
+        let has_probabilities = checks::probabilities(view, &actions, &mut findings);
+        let chain_breaks = checks::chain_breaks(view, &episodes, &mut findings);
+        checks::distrust_resets(view, &mut episodes, &mut findings);
+        checks::constant_actions(view, &mut findings);
+        identity::assign(view, &mut episodes, &mut findings);
+        findings.sort_by_key(|finding| finding.severity);
+        let (episodes, obs_names, findings) = (episodes.into(), layout.names.into(), findings.into());
+        Ok(Dataset {
+            columns,
+            episodes,
+            obs_names,
+            actions,
+            normalized,
+            time_limit,
+            has_probabilities,
+            chain_breaks,
+            findings,
+        })
+    }
+}
+
+fn choose(policies: &[String]) -> String {
+    format!("Choose one of {} with --policy (data.policy).", list_names(policies))
+}
+
+/// `new_obs[1]` for the column `obs[1]`, and `new_obs.temp` for the column `temp`.
+fn cell_name(field: &str, column: &str) -> String {
+    match column.strip_prefix("obs") {
+        Some(rest) if rest.is_empty() || rest.starts_with(['[', '.']) => format!("{field}{rest}"),
+        _ => format!("{field}.{column}"),
+    }
+}

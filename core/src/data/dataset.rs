@@ -1,0 +1,213 @@
+//! A log, read and indexed. It never changes, and copies share their columns.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use super::finding::{Finding, Severity};
+use super::store::Bytes;
+use crate::error::{Error, Place, Result};
+use crate::space::ActionSpace;
+
+/// How an episode stops.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Ending {
+    /// A real ending: nothing could have followed.
+    Terminated,
+    /// Cut off by a time limit: the process would have gone on.
+    Truncated,
+    /// The log stops without a flag. It is treated as cut off.
+    Incomplete,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Episode {
+    /// Its first step. Steps are numbered episode after episode.
+    pub start: usize,
+    pub len: usize,
+    pub ending: Ending,
+    /// Whether the observation after its last step is known.
+    pub has_final_obs: bool,
+    /// A hash of its content; see `identity.rs`.
+    pub identity: u64,
+}
+
+impl Episode {
+    pub fn steps(&self) -> Range<usize> {
+        self.start..self.start + self.len
+    }
+
+    pub fn last(&self) -> usize {
+        self.start + self.len - 1
+    }
+}
+
+#[derive(Clone)]
+pub struct Dataset {
+    pub(super) columns: Columns,
+    pub(crate) episodes: Arc<[Episode]>,
+    pub(crate) obs_names: Arc<[String]>,
+    pub(crate) actions: ActionSpace,
+    /// Whether the logged actions are in [-1, 1].
+    pub(crate) normalized: bool,
+    /// The time limit, where it was stated or the lengths show one.
+    pub(crate) time_limit: Option<usize>,
+    /// Whether every step has a believable action probability.
+    pub(crate) has_probabilities: bool,
+    /// Steps whose next observation is not the observation of the following step.
+    pub(crate) chain_breaks: usize,
+    pub(super) findings: Arc<[Finding]>,
+}
+
+impl Dataset {
+    /// Everything that the data check found, the gravest first.
+    pub fn findings(&self) -> &[Finding] {
+        &self.findings
+    }
+
+    /// Refuses a log that has a bad cell or another error, and lists them all.
+    pub fn require_clean(&self) -> Result<()> {
+        let mut errors = self.findings.iter().filter(|finding| finding.severity == Severity::Error);
+        let Some(first) = errors.next() else { return Ok(()) };
+        let lines: Vec<_> =
+            [first.message.clone()].into_iter().chain(errors.map(Finding::to_string)).collect();
+        Err(Error::Data(first.place.clone(), lines.join("\n")))
+    }
+
+    pub(crate) fn view(&self) -> View<'_> {
+        self.columns.view()
+    }
+
+    /// One number of a logged action in the user's units, before it is cut to the limits.
+    #[inline]
+    pub(crate) fn in_user_units(&self, index: usize, logged: f64) -> f64 {
+        match &self.actions {
+            ActionSpace::Continuous { low, high } if self.normalized => {
+                low[index] + (logged + 1.0) / 2.0 * (high[index] - low[index])
+            }
+            _ => logged,
+        }
+    }
+
+    /// One number of a logged action as it took effect: in the user's units and within the limits.
+    #[inline]
+    pub(crate) fn applied(&self, index: usize, logged: f64) -> f64 {
+        match &self.actions {
+            ActionSpace::Continuous { low, high } => {
+                self.in_user_units(index, logged).clamp(low[index], high[index])
+            }
+            ActionSpace::Discrete { .. } => logged,
+        }
+    }
+}
+
+/// The sealed columns, as [`super::Column`] describes them.
+#[derive(Clone)]
+pub(super) struct Columns {
+    pub obs: Bytes,
+    pub next_obs: Bytes,
+    pub actions: Bytes,
+    pub rewards: Bytes,
+    pub log_probs: Bytes,
+    pub origins: Bytes,
+    pub order: Bytes,
+    pub obs_width: usize,
+    pub action_width: usize,
+    pub files: Arc<[String]>,
+}
+
+impl Columns {
+    pub fn view(&self) -> View<'_> {
+        fn typed<T: bytemuck::Pod>(bytes: &Bytes) -> &[T] {
+            let bytes = (**bytes).as_ref();
+            if bytes.is_empty() { &[] } else { bytemuck::cast_slice(bytes) }
+        }
+        View {
+            obs: typed(&self.obs),
+            next_obs: typed(&self.next_obs),
+            actions: typed(&self.actions),
+            rewards: typed(&self.rewards),
+            log_probs: typed(&self.log_probs),
+            origins: typed(&self.origins),
+            order: typed(&self.order),
+            obs_width: self.obs_width,
+            action_width: self.action_width,
+            files: &self.files,
+        }
+    }
+}
+
+/// Reads a dataset by step.
+#[derive(Clone, Copy)]
+pub struct View<'a> {
+    obs: &'a [f32],
+    next_obs: &'a [f32],
+    actions: &'a [f64],
+    rewards: &'a [f64],
+    log_probs: &'a [f64],
+    origins: &'a [[u32; 3]],
+    order: &'a [u32],
+    pub obs_width: usize,
+    pub action_width: usize,
+    files: &'a [String],
+}
+
+impl<'a> View<'a> {
+    #[inline]
+    fn row(&self, step: usize) -> usize {
+        self.order[step] as usize
+    }
+
+    pub fn steps(&self) -> Range<usize> {
+        0..self.order.len()
+    }
+
+    #[inline]
+    pub fn obs(&self, step: usize) -> &'a [f32] {
+        &self.obs[self.row(step) * self.obs_width..][..self.obs_width]
+    }
+
+    pub fn has_next_obs(&self) -> bool {
+        !self.next_obs.is_empty()
+    }
+
+    /// The observation after a step. For an episode's last step, see [`Episode::has_final_obs`] first.
+    #[inline]
+    pub fn next_obs(&self, step: usize) -> &'a [f32] {
+        if self.has_next_obs() {
+            &self.next_obs[self.row(step) * self.obs_width..][..self.obs_width]
+        } else {
+            self.obs(step + 1)
+        }
+    }
+
+    /// The action as it was logged.
+    #[inline]
+    pub fn action(&self, step: usize) -> &'a [f64] {
+        &self.actions[self.row(step) * self.action_width..][..self.action_width]
+    }
+
+    #[inline]
+    pub fn reward(&self, step: usize) -> f64 {
+        self.rewards[self.row(step)]
+    }
+
+    /// The log-probability of the action in its logged units, or NaN.
+    pub fn log_prob(&self, step: usize) -> f64 {
+        self.log_probs[self.row(step)]
+    }
+
+    /// The undiscounted return, leaving out bad cells.
+    pub fn episode_return(&self, episode: &Episode) -> f64 {
+        episode.steps().map(|step| self.reward(step)).filter(|reward| reward.is_finite()).sum()
+    }
+
+    /// Where a field of a step stands in the files.
+    pub fn place(&self, step: usize, field: &str) -> Place {
+        let row = self.row(step);
+        let batch = self.origins.partition_point(|origin| origin[0] as usize <= row) - 1;
+        let [first, file, line] = self.origins[batch];
+        let end = self.origins.get(batch + 1).map_or(self.rewards.len(), |next| next[0] as usize);
+        let place = Place::in_file(&self.files[file as usize]).at_line(line.into()).at_field(field);
+        Place { row: (end - first as usize > 1).then_some(row - first as usize + 1), ..place }
+    }
+}

@@ -1,0 +1,157 @@
+//! Sorts rows into episodes, which may be interleaved and may continue in later lines and files.
+
+use std::collections::{HashMap, HashSet};
+
+use xxhash_rust::xxh3::xxh3_64_with_seed;
+
+use super::batch::Batch;
+
+/// Closed episodes are remembered until between one and two times this many others have closed.
+const REMEMBERED: usize = 4096;
+
+/// The flag that closed an episode.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Flag {
+    Terminated,
+    Truncated,
+    /// The lone `dones`, which may mean either.
+    Done,
+    None,
+}
+
+/// The policy, the episode id and the agent.
+type Key = (usize, i128, i128);
+
+struct Track {
+    index: u32,
+    file: usize,
+    /// The `t` of the first and of the latest row.
+    times: Option<(f64, f64)>,
+    /// A hash of the latest row's next observation.
+    expected: Option<u64>,
+    /// A hash of each row, kept only where rows have an id and a `t`.
+    rows: Vec<u64>,
+}
+
+#[derive(Default)]
+pub struct Grouper {
+    open: HashMap<Key, Track>,
+    closed: [HashMap<Key, Track>; 2],
+    agents: HashSet<(usize, i128)>,
+    /// The episode of each row that was kept.
+    owners: Vec<u32>,
+    /// Each episode's length and flag, in order of first appearance.
+    pub episodes: Vec<(usize, Flag)>,
+    /// Episodes that were cut off because their id began again.
+    pub restarts: usize,
+}
+
+impl Grouper {
+    /// Takes the row `row`, and returns 0. If instead rows from there on repeat earlier ones,
+    /// returns how many do.
+    pub fn take(&mut self, batch: &Batch, row: usize, policy: usize, file: usize) -> usize {
+        let id = |ids: &Option<Vec<i128>>| ids.as_ref().map_or(i128::MIN, |ids| ids[row]);
+        let key = (policy, id(&batch.episode), id(&batch.agent));
+        let time = batch.time.as_ref().map(|times| times[row]);
+        let repeats = time.map_or(0, |time| self.repeats(batch, row, key, time, file));
+        if repeats > 0 {
+            return repeats;
+        }
+
+        let Self { open, agents, episodes, restarts, .. } = self;
+        let mut begin = || {
+            agents.insert((policy, key.2));
+            episodes.push((0, Flag::None));
+            Track { index: episodes.len() as u32 - 1, file, times: None, expected: None, rows: Vec::new() }
+        };
+        let track = open.entry(key).or_insert_with(&mut begin);
+        let counts_anew =
+            time.zip(track.times).is_some_and(|(time, (first, last))| time < last && time <= first);
+        let jumps = track.file != file
+            && track.expected.is_some_and(|expected| expected != obs_hash(batch.row(&batch.obs, row)));
+        if counts_anew || jumps {
+            *track = begin();
+            *restarts += 1;
+        }
+        track.file = file;
+        track.times = time.map(|time| (track.times.map_or(time, |(first, _)| first), time));
+        track.expected = batch.next_obs.as_ref().map(|next| obs_hash(batch.row(next, row)));
+        if time.is_some() && batch.episode.is_some() {
+            track.rows.push(row_hash(batch, row));
+        }
+        self.owners.push(track.index);
+        let episode = &mut self.episodes[track.index as usize];
+        *episode = (episode.0 + 1, flag(batch, row));
+        if episode.1 != Flag::None {
+            self.close(key);
+        }
+        0
+    }
+
+    fn close(&mut self, key: Key) {
+        let Some(track) = self.open.remove(&key).filter(|track| !track.rows.is_empty()) else { return };
+        if self.closed[0].len() == REMEMBERED {
+            self.closed.swap(0, 1);
+            self.closed[0].clear();
+        }
+        self.closed[0].insert(key, track);
+    }
+
+    /// RLlib writes a finished agent's trajectory again when its episode goes on in the next batch.
+    /// Rows count as such a repeat only if they match to the end of what was seen. In a log of one
+    /// agent, equal one-step episodes and equal episodes of another file are real and are kept.
+    fn repeats(&self, batch: &Batch, row: usize, key: Key, time: f64, file: usize) -> usize {
+        let Some(track) =
+            self.open.get(&key).or_else(|| self.closed.iter().find_map(|closed| closed.get(&key)))
+        else {
+            return 0;
+        };
+        let Some((first, last)) = track.times else { return 0 };
+        let may_repeat = self.agents.len() > 1 || (last > first && track.file == file);
+        let earlier = track.rows.get((time - first) as usize..).unwrap_or_default();
+        let matches = may_repeat
+            && time <= last
+            && row + earlier.len() <= batch.rows()
+            && earlier.iter().enumerate().all(|(offset, hash)| *hash == row_hash(batch, row + offset));
+        if matches { earlier.len() } else { 0 }
+    }
+
+    /// The kept rows, episode after episode.
+    pub fn order(&self) -> Vec<u32> {
+        let mut next: Vec<usize> = self
+            .episodes
+            .iter()
+            .scan(0, |start, (len, _)| Some(std::mem::replace(start, *start + len)))
+            .collect();
+        let mut order = vec![0; self.owners.len()];
+        for (row, &owner) in self.owners.iter().enumerate() {
+            order[next[owner as usize]] = row as u32;
+            next[owner as usize] += 1;
+        }
+        order
+    }
+}
+
+fn flag(batch: &Batch, row: usize) -> Flag {
+    let set = |flags: &Option<Vec<f64>>| flags.as_ref().is_some_and(|flags| flags[row] == 1.0);
+    match (set(&batch.terminated), set(&batch.truncated), set(&batch.done)) {
+        (true, _, _) => Flag::Terminated,
+        (_, true, _) => Flag::Truncated,
+        (_, _, true) => Flag::Done,
+        _ => Flag::None,
+    }
+}
+
+/// Rounds to f32 first, so that a file written as text continues one that was packed.
+fn obs_hash(obs: &[f64]) -> u64 {
+    obs.iter().fold(0, |hash: u64, &value| {
+        (hash.rotate_left(23) ^ u64::from((value as f32).to_bits())).wrapping_mul(0x9e37_79b9_7f4a_7c15)
+    })
+}
+
+fn row_hash(batch: &Batch, row: usize) -> u64 {
+    let rest = [batch.rewards[row], batch.time.as_ref().map_or(0.0, |times| times[row])];
+    [batch.row(&batch.obs, row), batch.row(&batch.actions, row), &rest]
+        .into_iter()
+        .fold(0, |hash, values| xxh3_64_with_seed(bytemuck::cast_slice(values), hash))
+}

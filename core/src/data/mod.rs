@@ -1,0 +1,30 @@
+//! Logs: reading them into an immutable columnar [`Dataset`], checking it and splitting it.
+//!
+//! A format's reader turns bytes into batches of rows. The builder streams those into a [`Sink`]
+//! in the order they arrive, and at the end works out episodes, endings and the action space.
+
+mod actions;
+mod batch;
+mod builder;
+mod checks;
+mod config;
+mod dataset;
+mod endings;
+mod episodes;
+mod finding;
+mod identity;
+mod interface;
+mod loader;
+pub mod rllib;
+mod split;
+mod store;
+mod summary;
+
+pub use config::{ActionKind, DataConfig};
+pub use dataset::Dataset;
+pub(crate) use dataset::{Ending, Episode};
+pub use finding::{Finding, Severity};
+pub use loader::Loader;
+pub(crate) use split::{MIN_TEST_EPISODES, Split, shuffled};
+pub use store::{Bytes, Column, MemorySink, Sink};
+pub use summary::{ColumnSummary, Summary};

@@ -1,0 +1,85 @@
+//! Divides episodes into training, validation and test, by a seeded hash of their content.
+
+use xxhash_rust::xxh3::xxh3_64_with_seed;
+
+use super::dataset::Episode;
+
+/// Below this many independent episodes no verdict is given.
+pub const MIN_TEST_EPISODES: usize = 8;
+/// Fewer validation episodes than this would choose an update by luck.
+const MIN_VALIDATION_EPISODES: usize = 3;
+
+#[derive(Debug, PartialEq)]
+pub struct Split {
+    pub training: Vec<Episode>,
+    /// Decides which update's policy is kept. Empty for a very small log.
+    pub validation: Vec<Episode>,
+    /// Only the verdict sees these.
+    pub test: Vec<Episode>,
+}
+
+impl Split {
+    /// Holds out `test_share` of the episodes, and at least enough for a verdict. A log with under
+    /// twice that many holds out none, since it could then neither teach nor judge.
+    pub fn new(episodes: &[Episode], test_share: f64, seed: u64) -> Self {
+        let mut training = shuffled(episodes, seed);
+        let total = training.len();
+        let test = if test_share > 0.0 && total >= 2 * MIN_TEST_EPISODES {
+            ((total as f64 * test_share).round() as usize).clamp(MIN_TEST_EPISODES, total - MIN_TEST_EPISODES)
+        } else {
+            0
+        };
+        let test = training.split_off(total - test);
+        let rest = training.len();
+        let validation =
+            if rest >= 4 * MIN_VALIDATION_EPISODES { (rest / 8).max(MIN_VALIDATION_EPISODES) } else { 0 };
+        let validation = training.split_off(rest - validation);
+        Self { training, validation, test }
+    }
+}
+
+/// The episodes without copies, in an order that depends only on their content and the seed.
+pub fn shuffled(episodes: &[Episode], seed: u64) -> Vec<Episode> {
+    let mut episodes = episodes.to_vec();
+    episodes.sort_by_cached_key(|episode| xxh3_64_with_seed(&episode.identity.to_le_bytes(), seed));
+    episodes.dedup_by_key(|episode| episode.identity);
+    episodes
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::dataset::Ending;
+    use super::*;
+
+    fn episodes(count: u64) -> Vec<Episode> {
+        (0..count)
+            .map(|identity| Episode {
+                start: 0,
+                len: 1,
+                ending: Ending::Truncated,
+                has_final_obs: true,
+                identity,
+            })
+            .collect()
+    }
+
+    #[test]
+    fn sizes_leave_enough_to_learn_and_to_judge() {
+        let sizes = |count| {
+            let split = Split::new(&episodes(count), 0.3, 1);
+            [split.training.len(), split.validation.len(), split.test.len()]
+        };
+        assert_eq!(
+            [1, 15, 16, 21, 100].map(sizes),
+            [[1, 0, 0], [12, 3, 0], [8, 0, 8], [10, 3, 8], [62, 8, 30]]
+        );
+    }
+
+    #[test]
+    fn the_split_depends_on_content_and_seed_alone() {
+        let mut reordered = [episodes(40), episodes(40)].concat();
+        reordered.reverse();
+        assert_eq!(Split::new(&episodes(40), 0.3, 1), Split::new(&reordered, 0.3, 1));
+        assert_ne!(Split::new(&episodes(40), 0.3, 1), Split::new(&episodes(40), 0.3, 2));
+    }
+}

@@ -1,0 +1,68 @@
+//! Where a dataset's columns live. The caller owns the bytes, so they can be memory or a mapped file.
+
+use std::sync::Arc;
+
+use crate::error::{Error, Result};
+
+/// A finished column. Its bytes must start at a multiple of 8.
+pub type Bytes = Arc<dyn AsRef<[u8]> + Send + Sync>;
+
+/// The columns of a dataset. All but `Order` are in the order that the log was read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Column {
+    /// f32, one row per step.
+    Obs,
+    /// f32, one row per step; empty when the log has no next observations.
+    NextObs,
+    /// f64, one row per step, as logged.
+    Actions,
+    /// f64.
+    Rewards,
+    /// f64; NaN where the log has no probability.
+    LogProbs,
+    /// Three u32 per batch: its first row, its file and its line.
+    Origins,
+    /// u32: the rows, episode after episode.
+    Order,
+}
+
+/// Takes a dataset's columns as they are read.
+pub trait Sink {
+    fn append(&mut self, column: Column, bytes: &[u8]) -> Result<()>;
+    /// Ends a column and gives it back for reading.
+    fn seal(&mut self, column: Column) -> Result<Bytes>;
+}
+
+/// Keeps the columns in memory.
+#[derive(Default)]
+pub struct MemorySink([Aligned; 7]);
+
+#[derive(Default)]
+struct Aligned {
+    words: Vec<u64>,
+    len: usize,
+}
+
+impl AsRef<[u8]> for Aligned {
+    fn as_ref(&self) -> &[u8] {
+        &bytemuck::cast_slice(&self.words)[..self.len]
+    }
+}
+
+impl Sink for MemorySink {
+    fn append(&mut self, column: Column, bytes: &[u8]) -> Result<()> {
+        let Aligned { words, len } = &mut self.0[column as usize];
+        let needed = (*len + bytes.len()).div_ceil(8);
+        words.try_reserve(needed - words.len()).map_err(|_| {
+            Error::Failed("the log does not fit in memory. Give fewer files, or use a larger machine.".into())
+        })?;
+        words.resize(needed, 0);
+        bytemuck::cast_slice_mut(words)[*len..][..bytes.len()].copy_from_slice(bytes);
+        *len += bytes.len();
+        Ok(())
+    }
+
+    fn seal(&mut self, column: Column) -> Result<Bytes> {
+        Ok(Arc::new(std::mem::take(&mut self.0[column as usize])))
+    }
+}

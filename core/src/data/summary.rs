@@ -1,0 +1,132 @@
+//! The figures that describe a log, for `inspect` and the report.
+
+use serde::Serialize;
+
+use super::dataset::{Dataset, Ending};
+use super::finding::Finding;
+use crate::space::{ActionSpace, column_name};
+use crate::stats::{mean, range};
+use crate::text::number;
+
+/// One column over its finite values. The figures are absent if it has none.
+#[derive(Clone, Debug, Serialize)]
+pub struct ColumnSummary {
+    pub name: String,
+    pub mean: Option<f64>,
+    pub min: Option<f64>,
+    pub max: Option<f64>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Summary {
+    pub episodes: usize,
+    pub steps: usize,
+    pub obs_dim: usize,
+    pub action_kind: &'static str,
+    pub mean_episode_return: f64,
+    pub obs_mean: Vec<Option<f64>>,
+    /// Every finding, as a sentence with its place.
+    pub warnings: Vec<String>,
+    pub files: usize,
+    pub min_length: usize,
+    pub max_length: usize,
+    /// Episodes that really ended.
+    pub terminated: usize,
+    /// Episodes that a time limit cut off.
+    pub truncated: usize,
+    /// Episodes without an end flag.
+    pub incomplete: usize,
+    pub time_limit: Option<usize>,
+    /// Whether every step has a believable action probability.
+    pub has_probabilities: bool,
+    pub chain_breaks: usize,
+    pub action_space: ActionSpace,
+    pub obs: Vec<ColumnSummary>,
+    /// As logged: not rescaled and not clipped.
+    pub actions: Vec<ColumnSummary>,
+    pub reward: ColumnSummary,
+    pub findings: Vec<Finding>,
+    #[serde(skip)]
+    pub returns: Vec<f64>,
+}
+
+impl ColumnSummary {
+    /// The least, the mean and the greatest, as text.
+    pub fn figures(&self) -> [String; 3] {
+        [self.min, self.mean, self.max].map(|figure| figure.map_or("–".to_owned(), number))
+    }
+}
+
+impl Summary {
+    /// The episodes' lengths as text: `200`, or `137 to 200`.
+    pub fn lengths(&self) -> String {
+        let [least, most] = [self.min_length, self.max_length].map(|len| number(len as f64));
+        if least == most { least } else { format!("{least} to {most}") }
+    }
+}
+
+/// The count, sum, least and greatest of the finite values of several columns.
+struct Totals(Vec<(usize, f64, f64, f64)>);
+
+impl Totals {
+    fn new(width: usize) -> Self {
+        Self(vec![(0, 0.0, f64::INFINITY, f64::NEG_INFINITY); width])
+    }
+
+    fn add<T: Copy + Into<f64>>(&mut self, row: &[T]) {
+        for ((count, sum, min, max), value) in self.0.iter_mut().zip(row.iter().map(|&value| value.into())) {
+            if (value as f32).is_finite() {
+                (*count, *sum, *min, *max) = (*count + 1, *sum + value, min.min(value), max.max(value));
+            }
+        }
+    }
+
+    fn column(&self, index: usize, name: String) -> ColumnSummary {
+        let (count, sum, min, max) = self.0[index];
+        let [mean, min, max] = [sum / count as f64, min, max].map(|figure| (count > 0).then_some(figure));
+        ColumnSummary { name, mean, min, max }
+    }
+}
+
+impl Dataset {
+    pub fn summary(&self) -> Summary {
+        let view = self.view();
+        let [mut obs, mut actions, mut reward] = [view.obs_width, view.action_width, 1].map(Totals::new);
+        for step in view.steps() {
+            obs.add(view.obs(step));
+            actions.add(view.action(step));
+            reward.add(&[view.reward(step)]);
+        }
+        let obs: Vec<_> =
+            self.obs_names.iter().enumerate().map(|(index, name)| obs.column(index, name.clone())).collect();
+        let returns: Vec<_> = self.episodes.iter().map(|episode| view.episode_return(episode)).collect();
+        let (shortest, longest) = range(self.episodes.iter().map(|episode| episode.len as f64));
+        let ended = |ending: Ending| self.episodes.iter().filter(|episode| episode.ending == ending).count();
+        Summary {
+            episodes: self.episodes.len(),
+            steps: view.steps().len(),
+            obs_dim: view.obs_width,
+            action_kind: self.actions.kind(),
+            mean_episode_return: mean(&returns),
+            obs_mean: obs.iter().map(|column| column.mean).collect(),
+            warnings: self.findings.iter().map(Finding::to_string).collect(),
+            files: self.columns.files.len(),
+            min_length: shortest as usize,
+            max_length: longest as usize,
+            terminated: ended(Ending::Terminated),
+            truncated: ended(Ending::Truncated),
+            incomplete: ended(Ending::Incomplete),
+            time_limit: self.time_limit,
+            has_probabilities: self.has_probabilities,
+            chain_breaks: self.chain_breaks,
+            action_space: self.actions.clone(),
+            obs,
+            actions: (0..view.action_width)
+                .map(|index| actions.column(index, column_name("actions", index, view.action_width)))
+                .collect(),
+            reward: reward.column(0, "rewards".into()),
+            findings: self.findings.to_vec(),
+            returns,
+        }
+    }
+}

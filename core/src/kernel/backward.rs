@@ -1,0 +1,183 @@
+//! The backward pass of [`Mlp`].
+
+use fearless_simd::{Level, dispatch, prelude::*};
+
+use super::mlp::{Mlp, Trace};
+use super::planes::Planes;
+use super::product::{Finish, Weights, product};
+
+impl Mlp {
+    /// Given the gradient of the output, the gradients of the parameters and of the input.
+    /// One that is not `wanted` is not computed.
+    pub fn backward(
+        &self,
+        params: &[f32],
+        trace: &Trace,
+        grad: &[f32],
+        wanted: [bool; 2],
+    ) -> [Option<Vec<f32>>; 2] {
+        self.backward_at(Level::new(), params, trace, grad, wanted)
+    }
+
+    fn backward_at(
+        &self,
+        level: Level,
+        params: &[f32],
+        trace: &Trace,
+        grad: &[f32],
+        wanted: [bool; 2],
+    ) -> [Option<Vec<f32>>; 2] {
+        let mut of_params = wanted[0].then(|| vec![0.0; params.len()]);
+        // The padding of `delta` is zero in every layer, so it adds nothing to the sums over rows.
+        let mut delta = Planes::from_rows(grad, self.outputs());
+        delta.values_mut().iter_mut().for_each(|value| *value = super::flush_tiny(*value));
+        let layers: Vec<_> = self.layers().collect();
+        for (index, layer) in layers.into_iter().enumerate().rev() {
+            let input = &trace.0[index];
+            if let Some(grads) = &mut of_params {
+                let (weights, bias) =
+                    grads[layer.weights.start..layer.bias.end].split_at_mut(layer.weights.len());
+                dispatch!(level, simd => layer_gradient(simd, &delta, input, weights, bias));
+            }
+            if index > 0 || wanted[1] {
+                let weights =
+                    Weights { values: &params[layer.weights], output_step: 1, input_step: layer.inputs };
+                let finish =
+                    Finish { bias: None, floor: f32::NEG_INFINITY, gate: (index > 0).then_some(input) };
+                delta = product(level, weights, &delta, layer.inputs, finish);
+            }
+        }
+        [of_params, wanted[1].then(|| delta.to_rows())]
+    }
+}
+
+#[inline(always)]
+fn layer_gradient<S: Simd>(simd: S, delta: &Planes, input: &Planes, weights: &mut [f32], bias: &mut [f32]) {
+    if S::f32s::LEN == 16 {
+        weight_gradient::<S, 4>(simd, delta, input, weights);
+    } else {
+        weight_gradient::<S, 2>(simd, delta, input, weights);
+    }
+    for (total, plane) in bias.iter_mut().zip(delta.values().chunks_exact(delta.stride())) {
+        let mut sum = S::f32s::splat(simd, 0.0);
+        for vector in plane[..delta.padded()].chunks_exact(S::f32s::LEN) {
+            sum += S::f32s::from_slice(simd, vector);
+        }
+        *total = sum.reduce_sum();
+    }
+}
+
+/// Dot products of every plane of `delta` with every plane of `input`, `F` × 4 at a time.
+#[inline(always)]
+#[allow(clippy::needless_range_loop)]
+fn weight_gradient<S: Simd, const F: usize>(simd: S, delta: &Planes, input: &Planes, grads: &mut [f32]) {
+    let (lanes, zero) = (S::f32s::LEN, S::f32s::splat(simd, 0.0));
+    let vectors = delta.padded() / lanes;
+    assert_eq!(delta.rows, input.rows);
+    for output in (0..delta.width).step_by(F) {
+        let left = planes_from::<F>(delta, output);
+        for feature in (0..input.width).step_by(4) {
+            let right = planes_from::<4>(input, feature);
+            let mut sums = [zero; 16];
+            for vector in 0..vectors {
+                let mut inputs = [zero; 4];
+                for i in 0..4 {
+                    inputs[i] = load(simd, right[i], vector);
+                }
+                for f in 0..F {
+                    let delta = load(simd, left[f], vector);
+                    for i in 0..4 {
+                        sums[f * 4 + i] = inputs[i].mul_add(delta, sums[f * 4 + i]);
+                    }
+                }
+            }
+            let totals = add_lanes::<S>(sums, F * 4);
+            for f in 0..F.min(delta.width - output) {
+                let target = &mut grads[(output + f) * input.width..][feature..input.width];
+                match target.first_chunk_mut::<4>() {
+                    Some(four) => four.copy_from_slice(&totals[f * 4..][..4]),
+                    None => target.copy_from_slice(&totals[f * 4..][..target.len()]),
+                }
+            }
+        }
+    }
+}
+
+/// `N` planes with their padding. Past the last plane it is repeated, and the caller drops the result.
+#[inline(always)]
+fn planes_from<const N: usize>(planes: &Planes, first: usize) -> [&[f32]; N] {
+    let mut found = [&[][..]; N];
+    for (offset, slot) in found.iter_mut().enumerate() {
+        let index = (first + offset).min(planes.width - 1);
+        *slot = &planes.values()[index * planes.stride()..][..planes.padded()];
+    }
+    found
+}
+
+/// Slices of one known length let the compiler lift the bounds checks out of the loop.
+#[inline(always)]
+fn load<S: Simd>(simd: S, plane: &[f32], vector: usize) -> S::f32s {
+    S::f32s::from_slice(simd, &plane[vector * S::f32s::LEN..][..S::f32s::LEN])
+}
+
+/// The sum of the lanes of each of the first `count` vectors. Folding pairs of vectors together
+/// takes a quarter of the instructions that reducing each alone would.
+#[inline(always)]
+fn add_lanes<S: Simd>(mut sums: [S::f32s; 16], count: usize) -> [f32; 16] {
+    let lanes = S::f32s::LEN;
+    for round in 1..=lanes.ilog2() {
+        for pair in 0..count >> round {
+            let (even, odd) = sums[2 * pair].deinterleave(sums[2 * pair + 1]);
+            sums[pair] = even + odd;
+        }
+    }
+    let mut totals = [0.0; 16];
+    for (sum, target) in sums.iter().zip(totals[..count].chunks_exact_mut(lanes)) {
+        sum.store_slice(target);
+    }
+    totals
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Every instruction set that this processor can run.
+    fn levels() -> Vec<Level> {
+        let best = Level::new();
+        #[cfg(target_arch = "x86_64")]
+        let lesser = [best.as_avx2().map(Level::Avx2), best.as_sse4_2().map(Level::Sse4_2)];
+        #[cfg(not(target_arch = "x86_64"))]
+        let lesser = [None];
+        lesser.into_iter().flatten().chain([Level::baseline(), best]).collect()
+    }
+
+    #[test]
+    fn gradients_match_a_hand_calculation() {
+        // Hidden: relu(x0 - x1) = 1, relu(2 x1 - 3) = 0 at x = (2, 1). Output: 3 h0 - h1 + 0.5.
+        let (mlp, params) = (Mlp::new(2, &[2], 1), [1.0, -1.0, 0.0, 2.0, 0.0, -3.0, 3.0, -1.0, 0.5]);
+        let [of_params, of_input] =
+            mlp.backward(&params, &mlp.trace(&params, &[2.0, 1.0]), &[1.0], [true; 2]);
+        assert_eq!(of_params.unwrap(), [6.0, 3.0, 0.0, 0.0, 3.0, 0.0, 1.0, 0.0, 1.0]);
+        assert_eq!(of_input.unwrap(), [3.0, -3.0]);
+    }
+
+    #[test]
+    fn every_instruction_set_gives_the_same_result() {
+        // Small whole numbers make every sum exact, whatever its order.
+        let whole =
+            |count: usize| -> Vec<f32> { (0..count).map(|i| ((i * i + i / 3) % 5) as f32 - 2.0).collect() };
+        for rows in [1, 15, 16, 49, 64, 131] {
+            let mlp = Mlp::new(5, &[18, 7], 3);
+            let (params, input, grad) = (whole(265), whole(rows * 5), whole(rows * 3));
+            let results: Vec<_> = levels()
+                .into_iter()
+                .map(|level| {
+                    let trace = mlp.trace_at(level, &params, &input);
+                    (trace.output(), mlp.backward_at(level, &params, &trace, &grad, [true; 2]))
+                })
+                .collect();
+            assert!(results.windows(2).all(|pair| pair[0] == pair[1]), "{rows} rows");
+        }
+    }
+}

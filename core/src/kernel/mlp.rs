@@ -1,0 +1,111 @@
+//! A fully connected ReLU network whose parameters lie in one flat slice.
+
+use std::ops::Range;
+
+use fearless_simd::Level;
+
+use super::planes::Planes;
+use super::product::{Finish, Weights, product};
+
+/// Rows that go through the layers together when only the output is wanted; they stay in cache.
+const CHUNK_ROWS: usize = 256;
+
+/// The shape of a network. Each layer stores its weights as `[outputs, inputs]`, then its bias.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Mlp {
+    widths: Vec<usize>,
+}
+
+/// Where one layer lies in the flat parameters.
+pub struct Layer {
+    pub inputs: usize,
+    pub outputs: usize,
+    pub weights: Range<usize>,
+    pub bias: Range<usize>,
+}
+
+/// The input and every layer's output, as the backward pass needs them.
+#[derive(Debug)]
+pub struct Trace(pub(super) Vec<Planes>);
+
+impl Trace {
+    /// The network's output, row after row.
+    pub fn output(&self) -> Vec<f32> {
+        self.0[self.0.len() - 1].to_rows()
+    }
+
+    /// What the last layer took in, row after row.
+    #[cfg(feature = "train")]
+    pub fn features(&self) -> Vec<f32> {
+        self.0[self.0.len() - 2].to_rows()
+    }
+}
+
+impl Mlp {
+    /// All widths must be positive.
+    pub fn new(inputs: usize, hidden: &[usize], outputs: usize) -> Self {
+        Self { widths: [&[inputs], hidden, &[outputs]].concat() }
+    }
+
+    pub fn inputs(&self) -> usize {
+        self.widths[0]
+    }
+
+    pub fn hidden(&self) -> &[usize] {
+        &self.widths[1..self.widths.len() - 1]
+    }
+
+    pub fn outputs(&self) -> usize {
+        self.widths[self.widths.len() - 1]
+    }
+
+    pub fn layers(&self) -> impl Iterator<Item = Layer> {
+        self.widths.windows(2).scan(0, |next, pair| {
+            let (inputs, outputs) = (pair[0], pair[1]);
+            let weights = *next..*next + inputs * outputs;
+            let bias = weights.end..weights.end + outputs;
+            *next = bias.end;
+            Some(Layer { inputs, outputs, weights, bias })
+        })
+    }
+
+    /// The outputs for any number of rows. A row's output does not depend on the other rows.
+    pub fn forward(&self, params: &[f32], input: &[f32]) -> Vec<f32> {
+        let mut output = Vec::with_capacity(input.len() / self.inputs() * self.outputs());
+        for chunk in input.chunks(CHUNK_ROWS * self.inputs()) {
+            output.extend(self.trace(params, chunk).output());
+        }
+        output
+    }
+
+    /// The forward pass, keeping every layer's output.
+    pub fn trace(&self, params: &[f32], input: &[f32]) -> Trace {
+        self.trace_at(Level::new(), params, input)
+    }
+
+    pub(super) fn trace_at(&self, level: Level, params: &[f32], input: &[f32]) -> Trace {
+        let mut planes = Vec::with_capacity(self.widths.len());
+        planes.push(Planes::from_rows(input, self.inputs()));
+        for (index, layer) in self.layers().enumerate() {
+            let weights =
+                Weights { values: &params[layer.weights], output_step: layer.inputs, input_step: 1 };
+            let floor = if index < self.hidden().len() { 0.0 } else { f32::NEG_INFINITY };
+            let finish = Finish { bias: Some(&params[layer.bias]), floor, gate: None };
+            planes.push(product(level, weights, &planes[index], layer.outputs, finish));
+        }
+        Trace(planes)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn forward_matches_a_hand_calculation() {
+        // Hidden: relu(x0 - x1), relu(2 x1 - 1). Output: 3 h0 - h1 + 0.5.
+        let params = [1.0, -1.0, 0.0, 2.0, 0.0, -1.0, 3.0, -1.0, 0.5];
+        let output = Mlp::new(2, &[2], 1).forward(&params, &[2.0, 1.0, 0.0, 3.0]);
+        assert_eq!(output, [2.5, -4.5]);
+    }
+}

@@ -1,0 +1,55 @@
+//! Offbeat learns a policy from logged decisions and says whether it beats the log.
+//!
+//! The supported interface of this crate opens a trained policy and acts. It needs no feature, so
+//! `default-features = false` leaves out the training stack.
+//!
+//! ```no_run
+//! let policy = offbeat_core::Policy::from_bytes(&std::fs::read("runs/demo-1/policy.safetensors")?)?;
+//! println!("{:?}", policy.act(&[0.0, 0.1, 0.02, -0.1])?);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
+//! Items hidden from this documentation serve Offbeat's own command and page. They are not a
+//! public interface, and those front ends pin this crate's exact version.
+
+mod error;
+mod kernel;
+mod policy;
+mod space;
+
+pub use error::{Error, Place, Result};
+pub use policy::Policy;
+pub use space::{Action, ActionSpace};
+
+#[cfg(feature = "train")]
+#[doc(hidden)]
+pub mod algo;
+#[cfg(feature = "train")]
+#[doc(hidden)]
+pub mod data;
+#[cfg(feature = "train")]
+#[doc(hidden)]
+pub mod env;
+#[cfg(feature = "train")]
+#[doc(hidden)]
+pub mod nn;
+#[cfg(feature = "train")]
+#[doc(hidden)]
+pub mod ope;
+#[cfg(feature = "train")]
+#[doc(hidden)]
+pub mod random;
+#[cfg(feature = "train")]
+#[doc(hidden)]
+pub mod report;
+#[cfg(feature = "train")]
+#[doc(hidden)]
+pub mod run;
+#[cfg(feature = "train")]
+mod settings;
+#[cfg(feature = "train")]
+#[doc(hidden)]
+pub mod stats;
+#[cfg(feature = "train")]
+#[doc(hidden)]
+pub mod text;

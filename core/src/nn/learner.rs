@@ -1,0 +1,129 @@
+//! A network being trained: its flat parameters, Adam's state, and a running average.
+
+use burn::tensor::{Device, Gradients, Tensor};
+
+use super::network::{forward, initial_params};
+use super::{fused, read, vector};
+use crate::error::Result;
+use crate::kernel::Mlp;
+use crate::kernel::optimiser::{AdamStep, BETAS, EPSILON, adam, blend};
+use crate::random::Random;
+
+/// Gradients are scaled down to this length, so that one odd batch cannot undo the rest.
+const CLIP: f32 = 10.0;
+/// The share of the way that the average moves to the parameters at each update.
+const AVERAGING: f32 = 0.01;
+
+/// The average of recent parameters is what gets used: it has less of the noise of single
+/// batches, and needs no learning-rate schedule, which would depend on the length of the run.
+pub struct Learner {
+    pub mlp: Mlp,
+    lr: f32,
+    updates: u64,
+    /// Absent only during an update, when the kernels own the buffers and change them in place.
+    state: Option<State>,
+}
+
+struct State {
+    /// Tracked by autodiff.
+    params: Tensor<1>,
+    mean: Tensor<1>,
+    square: Tensor<1>,
+    average: Tensor<1>,
+}
+
+impl Learner {
+    pub fn new(mlp: Mlp, lr: f32, random: &mut Random, device: &Device) -> Self {
+        let params = vector(initial_params(&mlp, random), device);
+        let (mean, square, average) = (params.zeros_like(), params.zeros_like(), params.clone());
+        let state = State { params: params.autodiff().require_grad(), mean, square, average };
+        Self { mlp, lr, updates: 0, state: Some(state) }
+    }
+
+    fn state(&self) -> &State {
+        self.state.as_ref().expect("an update always puts the state back")
+    }
+
+    /// The outputs of the current parameters, tracked for [`Learner::update`].
+    pub fn forward(&self, input: Tensor<2>) -> Tensor<2> {
+        forward(&self.mlp, self.state().params.clone(), input)
+    }
+
+    /// The outputs of the averaged parameters, without gradients.
+    pub fn forward_averaged(&self, input: Tensor<2>) -> Tensor<2> {
+        forward(&self.mlp, self.state().average.clone(), input)
+    }
+
+    /// Reads the averaged parameters back from the device.
+    pub async fn averaged(&self) -> Result<Vec<f32>> {
+        read(self.state().average.clone()).await
+    }
+
+    /// One step of Adam. Nothing changes if the loss did not depend on this network.
+    pub fn update(&mut self, grads: &mut Gradients) {
+        let Some(grad) = self.state().params.grad_remove(grads) else { return };
+        let Some(State { params, mean, square, average }) = self.state.take() else { return };
+        self.updates += 1;
+        let step = AdamStep::new(self.lr, CLIP, self.updates);
+        // At first the average follows closely, so that it soon forgets the random start.
+        let rate = AVERAGING.max(10.0 / (9.0 + self.updates as f32));
+        let tensors = [params.without_autodiff(), mean, square, average];
+        let update = if fused::on_cpu(&grad) { fused_update } else { plain_update };
+        let [params, mean, square, average] = update(step, rate, tensors, grad);
+        self.state = Some(State { params: params.autodiff().require_grad(), mean, square, average });
+    }
+}
+
+fn fused_update(step: AdamStep, rate: f32, tensors: [Tensor<1>; 4], grad: Tensor<1>) -> [Tensor<1>; 4] {
+    fused::rewrite(tensors, grad, |[params, mean, square, average], grad| {
+        adam(step, params, mean, square, grad);
+        blend(average, params, rate);
+    })
+}
+
+fn plain_update(
+    step: AdamStep,
+    rate: f32,
+    [params, mean, square, average]: [Tensor<1>; 4],
+    grad: Tensor<1>,
+) -> [Tensor<1>; 4] {
+    let length = grad.clone().square().sum().sqrt().clamp_min(step.clip);
+    let grad = grad * step.clip / length;
+    let mean = mean * BETAS[0] + grad.clone() * (1.0 - BETAS[0]);
+    let square = square * BETAS[1] + grad.square() * (1.0 - BETAS[1]);
+    let params = params - mean.clone() * step.rate / (square.clone().sqrt() * step.correction + EPSILON);
+    let average = average * (1.0 - rate) + params.clone() * rate;
+    [params, mean, square, average]
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::testing::{assert_close, noise, values};
+    use super::*;
+
+    #[test]
+    fn adam_matches_a_hand_calculation() {
+        // Gradients 1 and then 3, at rate 0.1: the first step is 0.1, and the second is
+        // 0.1 (0.39 / 0.19) / √(0.009999 / 0.001999) = 0.091778.
+        let one = |value| vector(vec![value], &Device::flex());
+        let tensors = fused_update(AdamStep::new(0.1, CLIP, 1), 1.0, [1.0, 0.0, 0.0, 0.0].map(one), one(1.0));
+        let [params, _, _, average] = fused_update(AdamStep::new(0.1, CLIP, 2), 0.5, tensors, one(3.0));
+        assert_close(&[values(params)[0], values(average)[0]], &[0.808_222, 0.854_111]);
+    }
+
+    #[test]
+    fn fused_adam_clipping_and_averaging_match_plain_burn() {
+        let [found, expected] = [fused_update, plain_update].map(|update| {
+            let mut random = Random::new(3, "test");
+            let start = vector(noise(101, &mut random), &Device::flex());
+            let mut tensors = [start.clone(), start.zeros_like(), start.zeros_like(), start];
+            for count in 1..=30 {
+                // Every other gradient is long enough to be clipped.
+                let grad = vector(noise(101, &mut random), &Device::flex()) * [0.1, 5.0][count as usize % 2];
+                tensors = update(AdamStep::new(0.01, CLIP, count), 0.2, tensors, grad);
+            }
+            tensors.map(values)
+        });
+        found.iter().zip(&expected).for_each(|(found, expected)| assert_close(found, expected));
+    }
+}

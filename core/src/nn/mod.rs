@@ -1,0 +1,61 @@
+//! Networks, distributions and the optimiser, on Burn tensors.
+//!
+//! Each operation has two forms that the tests compare: plain Burn operations, which run on any
+//! device, and one fused call into [`crate::kernel`], which the CPU uses.
+
+mod fused;
+mod head;
+mod learner;
+mod network;
+
+use burn::tensor::TensorData;
+pub use burn::tensor::{Device, Tensor};
+
+use crate::error::{Error, Result};
+pub(crate) use head::{Head, log_spreads};
+pub(crate) use learner::Learner;
+
+/// A matrix with `width` columns, from values stored row after row.
+pub(crate) fn matrix(values: Vec<f32>, width: usize, device: &Device) -> Tensor<2> {
+    let rows = values.len() / width;
+    Tensor::from_data(TensorData::new(values, [rows, width]), device)
+}
+
+fn vector(values: Vec<f32>, device: &Device) -> Tensor<1> {
+    let len = values.len();
+    Tensor::from_data(TensorData::new(values, [len]), device)
+}
+
+/// Reads a tensor back from its device. This waits for the device, so it belongs at reports.
+pub(crate) async fn read<const D: usize>(tensor: Tensor<D>) -> Result<Vec<f32>> {
+    let failed = |cause: &dyn std::fmt::Debug| Error::Failed(format!("the device gave no result: {cause:?}"));
+    let data = tensor.without_autodiff().into_data_async().await.map_err(|cause| failed(&cause))?;
+    data.try_into_vec().map_err(|cause| failed(&cause))
+}
+
+#[cfg(test)]
+pub(crate) mod testing {
+    use super::*;
+    use crate::random::Random;
+
+    pub fn values<const D: usize>(tensor: Tensor<D>) -> Vec<f32> {
+        pollster::block_on(read(tensor)).unwrap()
+    }
+
+    pub fn cpu(values: &[f32], width: usize) -> Tensor<2> {
+        matrix(values.to_vec(), width, &Device::flex())
+    }
+
+    pub fn noise(count: usize, random: &mut Random) -> Vec<f32> {
+        (0..count).map(|_| random.normal() as f32).collect()
+    }
+
+    #[track_caller]
+    pub fn assert_close(found: &[f32], expected: &[f32]) {
+        assert_eq!(found.len(), expected.len());
+        let scale = expected.iter().fold(1.0f32, |scale, value| scale.max(value.abs()));
+        for (found, expected) in found.iter().zip(expected) {
+            assert!((found - expected).abs() <= 2e-5 * scale, "{found} is not {expected}");
+        }
+    }
+}

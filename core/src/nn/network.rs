@@ -1,0 +1,86 @@
+//! A whole network as one operation on its flat parameters.
+
+use burn::tensor::{Tensor, activation::relu};
+
+use super::fused::{self, Kernel};
+use crate::kernel::{Mlp, Trace};
+use crate::random::Random;
+
+/// The outputs `[rows, outputs]` for inputs `[rows, inputs]`.
+pub fn forward(mlp: &Mlp, params: Tensor<1>, input: Tensor<2>) -> Tensor<2> {
+    if fused::on_cpu(&params) { fused::apply(mlp.clone(), params, input) } else { plain(mlp, params, input) }
+}
+
+fn plain(mlp: &Mlp, params: Tensor<1>, input: Tensor<2>) -> Tensor<2> {
+    mlp.layers().enumerate().fold(input, |values, (index, layer)| {
+        let weights = params.clone().slice(layer.weights).reshape([layer.outputs, layer.inputs]);
+        let sums = values.matmul(weights.transpose()) + params.clone().slice(layer.bias).unsqueeze();
+        if index < mlp.hidden().len() { relu(sums) } else { sums }
+    })
+}
+
+/// Uniform weights within 1/√inputs. The last layer starts at a tenth of that, so that a new
+/// network gives the average answer and a new policy is undecided.
+pub fn initial_params(mlp: &Mlp, random: &mut Random) -> Vec<f32> {
+    let mut params = Vec::new();
+    for (index, layer) in mlp.layers().enumerate() {
+        let bound = if index < mlp.hidden().len() { 1.0 } else { 0.1 } / (layer.inputs as f64).sqrt();
+        params.extend((layer.weights.start..layer.bias.end).map(|_| random.uniform(-bound, bound) as f32));
+    }
+    params
+}
+
+impl Kernel for Mlp {
+    type Saved = Trace;
+
+    fn forward(&self, [params, input]: [&[f32]; 2]) -> (Vec<f32>, usize, Trace) {
+        let trace = self.trace(params, input);
+        (trace.output(), self.outputs(), trace)
+    }
+
+    fn backward(
+        &self,
+        [params, _]: [&[f32]; 2],
+        trace: &Trace,
+        grad: &[f32],
+        wanted: [bool; 2],
+    ) -> [Option<Vec<f32>>; 2] {
+        Mlp::backward(self, params, trace, grad, wanted)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::testing::{assert_close, cpu, noise, values};
+    use super::super::{Device, vector};
+    use super::*;
+
+    #[test]
+    fn the_fused_network_matches_plain_burn_in_outputs_and_gradients() {
+        let mut random = Random::new(1, "test");
+        for _ in 0..60 {
+            let hidden: Vec<_> = (0..random.below(4)).map(|_| 1 + random.below(70)).collect();
+            let mlp = Mlp::new(1 + random.below(20), &hidden, 1 + random.below(9));
+            let rows = 1 + random.below(300);
+            let params = vector(initial_params(&mlp, &mut random), &Device::flex());
+            let input = cpu(&noise(rows * mlp.inputs(), &mut random), mlp.inputs());
+            let weights = cpu(&noise(rows * mlp.outputs(), &mut random), mlp.outputs());
+            let [found, expected] = [forward, plain].map(|network| {
+                let (params, input) =
+                    (params.clone().autodiff().require_grad(), input.clone().autodiff().require_grad());
+                let output = network(&mlp, params.clone(), input.clone());
+                let grads = (output.clone() * weights.clone()).sum().backward();
+                [values(output), values(params.grad(&grads).unwrap()), values(input.grad(&grads).unwrap())]
+            });
+            found.iter().zip(&expected).for_each(|(found, expected)| assert_close(found, expected));
+            assert_eq!(values(forward(&mlp, params, input)), found[0]);
+        }
+    }
+
+    #[test]
+    fn a_transposed_input_is_read_in_its_own_order() {
+        let params = vector(vec![1.0, 10.0, 0.0], &Device::flex());
+        let input = cpu(&[1.0, 2.0, 3.0, 4.0], 2).transpose();
+        assert_eq!(values(forward(&Mlp::new(2, &[], 1), params, input)), [31.0, 42.0]);
+    }
+}

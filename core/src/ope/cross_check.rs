@@ -1,0 +1,161 @@
+//! Applies the importance-sampling family to the judged episodes, and refuses figures that its
+//! weights cannot carry.
+
+use super::behaviour::Coverage;
+use super::importance::{Estimates, Step, estimate};
+use super::linear;
+use super::result::Estimator;
+use super::sample::Sample;
+use super::task::Pace;
+use crate::nn::Head;
+use crate::policy::log_density;
+use crate::stats::{Interval, deviation};
+use crate::text::{count, number};
+
+/// Intervals come from leaving out each of this many groups of episodes in turn.
+const GROUPS: usize = 20;
+/// Below this effective number of episodes no figure is given.
+const MIN_EFFECTIVE: f64 = 5.0;
+/// With this many, and logged probabilities, the weights can overrule the other estimators.
+const DECISIVE: f64 = 30.0;
+/// The unweighted forms need the weights to average within this factor of 1.
+const MEAN_WEIGHT_FACTOR: f64 = 3.0;
+
+struct Form {
+    name: &'static str,
+    label: &'static str,
+    read: fn(&Estimates) -> f64,
+    weighted: bool,
+    needs_q: bool,
+}
+
+const FORMS: [Form; 6] = [
+    Form {
+        name: "is",
+        label: "Importance sampling",
+        read: |found| found.is,
+        weighted: false,
+        needs_q: false,
+    },
+    Form {
+        name: "pdis",
+        label: "Per-decision importance sampling",
+        read: |found| found.pdis,
+        weighted: false,
+        needs_q: false,
+    },
+    Form {
+        name: "wis",
+        label: "Weighted importance sampling",
+        read: |found| found.wis,
+        weighted: true,
+        needs_q: false,
+    },
+    Form {
+        name: "pdwis",
+        label: "Weighted per-decision",
+        read: |found| found.pdwis,
+        weighted: true,
+        needs_q: false,
+    },
+    Form { name: "dr", label: "Doubly robust", read: |found| found.dr, weighted: false, needs_q: true },
+    Form {
+        name: "wdr",
+        label: "Weighted doubly robust",
+        read: |found| found.wdr,
+        weighted: true,
+        needs_q: true,
+    },
+];
+
+pub struct CrossCheck {
+    pub estimators: Vec<Estimator>,
+    /// The gain by weighted importance sampling, where it needs no model and has enough evidence.
+    pub decisive: Option<Interval>,
+}
+
+pub async fn run(
+    sample: &Sample,
+    coverage: &Coverage,
+    values: Option<&linear::Outcome>,
+    pace: &Pace,
+) -> CrossCheck {
+    let logger = sample.log_probs.as_ref().unwrap_or(&coverage.log_probs);
+    let step = |(row, log_prob): (usize, f64)| {
+        let (q, v) = values.map_or((0.0, 0.0), |values| (values.q[row], values.v[row]));
+        Step { reward: sample.rewards[row], log_ratio: log_prob - logger[row], q, v }
+    };
+    let steps: Vec<_> = policy_log_probs(sample).into_iter().enumerate().map(step).collect();
+    let without = |group: usize| {
+        let kept = sample.units.iter().enumerate().filter(|(index, _)| index % GROUPS != group);
+        estimate(&kept.map(|(_, unit)| &steps[unit.rows.clone()]).collect::<Vec<_>>(), 1.0)
+    };
+    let (whole, mut partial) = (without(GROUPS), Vec::new());
+    for group in (0..GROUPS.min(sample.units.len())).filter(|_| whole.ess >= MIN_EFFECTIVE) {
+        partial.push(without(group));
+        pace.spend(1 + steps.len() / 1024).await;
+    }
+    let jackknife = |read: &dyn Fn(&Estimates) -> f64| {
+        let groups = partial.len() as f64;
+        let spread = deviation(&partial.iter().map(read).collect::<Vec<_>>());
+        Interval::around(read(&whole), spread * (groups - 1.0) / groups.sqrt(), groups.min(whole.ess))
+    };
+
+    let discrete = matches!(sample.head, Head::Categorical(_));
+    let basis = format!(
+        "Effective sample size {} of {}.{}{}",
+        number((whole.ess * 10.0).round() / 10.0),
+        count(sample.units.len(), "episode"),
+        if sample.log_probs.is_some() { "" } else { " The logger's probabilities were fitted." },
+        if discrete {
+            ""
+        } else {
+            " Judges the policy's training distribution, since its fixed actions have no density."
+        }
+    );
+    let estimator = |form: &Form| {
+        let refusal = match form {
+            _ if whole.ess < MIN_EFFECTIVE => Some("too few episodes carry weight"),
+            Form { weighted: false, .. } if whole.mean_weight.ln().abs() > MEAN_WEIGHT_FACTOR.ln() => {
+                Some("the weights do not average near 1")
+            }
+            Form { needs_q: true, .. } if values.is_none() => Some("fitted Q gave no values"),
+            _ => None,
+        };
+        let (policy, gain) = match refusal {
+            Some(_) => (None, None),
+            None => (jackknife(&form.read), jackknife(&|found| (form.read)(found) - found.behaviour_value)),
+        };
+        let note =
+            match refusal.or(policy.is_none().then_some("one group of episodes carries all the weight")) {
+                Some(refusal) => format!("No figure: {refusal}. {basis}"),
+                None => basis.clone(),
+            };
+        Estimator { ess: Some(whole.ess), ..Estimator::new(form.name, form.label, policy, gain, note) }
+    };
+    let trusted =
+        discrete && sample.log_probs.is_some() && whole.ess >= DECISIVE && whole.mean_weight.ln().abs() < 0.3;
+    let decisive = jackknife(&|found| found.wis - found.behaviour_value).filter(|_| trusted);
+    CrossCheck { estimators: FORMS.iter().map(estimator).collect(), decisive }
+}
+
+/// The policy's log-probability of each logged action. A discrete policy always takes one choice.
+fn policy_log_probs(sample: &Sample) -> Vec<f64> {
+    match sample.head {
+        Head::Categorical(_) => {
+            let chosen = sample.policy_actions(&sample.obs, None);
+            chosen
+                .iter()
+                .zip(&sample.actions)
+                .map(|(chosen, logged)| if chosen == logged { 0.0 } else { f64::NEG_INFINITY })
+                .collect()
+        }
+        Head::Gaussian(width) => {
+            // Logged probabilities are those of the unclipped sample, and fitted ones of the clipped.
+            let (outputs, cut) = (sample.policy_outputs(&sample.obs), sample.log_probs.is_none());
+            let rows = outputs.chunks_exact(2 * width).zip(sample.raw_actions.chunks_exact(width));
+            rows.map(|(outputs, action)| log_density(&sample.policy.interface, outputs, action, cut))
+                .collect()
+        }
+    }
+}

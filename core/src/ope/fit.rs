@@ -1,0 +1,118 @@
+//! Fits a small network to predict something about the logged steps, stopping before it overfits.
+
+use super::sample::{Sample, gather};
+use super::task::Pace;
+use crate::error::Result;
+use crate::kernel::Mlp;
+use crate::nn::{Head, Learner, matrix};
+use crate::random::Random;
+
+pub const HIDDEN: [usize; 2] = [64, 64];
+pub const BATCH: usize = 128;
+pub const RATE: f32 = 3e-3;
+/// The fit is checked after this many updates, and after each further tenth of those done.
+const CHECK_EVERY: usize = 50;
+/// It stops when the best check lies this many updates back, and in the first half.
+const PATIENCE: usize = 800;
+const CHECK_ROWS: usize = 2048;
+/// One wild step counts for no more than this in a check, per number predicted.
+const WORST_LOSS: f32 = 12.0;
+
+/// What a network is asked to predict.
+pub struct Lesson<'a> {
+    /// Whether it sees the action as well as the observation.
+    pub sees_action: bool,
+    /// One row per step of the sample.
+    pub targets: &'a [f32],
+    /// The targets' distribution, or `None` for the mean of one number.
+    pub head: Option<Head>,
+    pub updates: usize,
+}
+
+/// The steps to learn from, and those of other episodes that say when to stop.
+pub struct Rows {
+    pub learn: Vec<u32>,
+    pub check: Vec<u32>,
+}
+
+pub struct Fitted {
+    mlp: Mlp,
+    params: Vec<f32>,
+}
+
+impl Fitted {
+    pub fn predict(&self, inputs: &[f32]) -> Vec<f32> {
+        self.mlp.forward(&self.params, inputs)
+    }
+}
+
+impl Lesson<'_> {
+    fn examples(&self, sample: &Sample, rows: &[u32]) -> (Vec<f32>, Vec<f32>) {
+        let inputs = if self.sees_action {
+            sample.logged_inputs(rows)
+        } else {
+            gather(&sample.obs, sample.obs_width(), rows)
+        };
+        (inputs, gather(self.targets, self.head.map_or(1, Head::targets), rows))
+    }
+
+    fn check_loss(&self, outputs: &[f32], targets: &[f32]) -> f64 {
+        let Some(head) = self.head else {
+            return outputs
+                .iter()
+                .zip(targets)
+                .map(|(output, target)| f64::from(output - target).powi(2))
+                .sum();
+        };
+        let mut slopes = vec![0.0; head.outputs()];
+        let rows = outputs.chunks_exact(head.outputs()).zip(targets.chunks_exact(head.targets()));
+        rows.map(|(outputs, target)| {
+            f64::from((-head.row(outputs, target, &mut slopes)).min(WORST_LOSS * target.len() as f32))
+        })
+        .sum()
+    }
+
+    /// `rows.learn` must not be empty. Without `rows.check`, all updates are made.
+    pub async fn fit(
+        &self,
+        sample: &Sample,
+        rows: &Rows,
+        random: &mut Random,
+        pace: &Pace,
+    ) -> Result<Fitted> {
+        let width = if self.sees_action { sample.input_width() } else { sample.obs_width() };
+        let mlp = Mlp::new(width, &HIDDEN, self.head.map_or(1, Head::outputs));
+        let mut learner = Learner::new(mlp.clone(), RATE, random, &sample.device);
+        let check = if rows.check.len() > CHECK_ROWS {
+            &random.resample(&rows.check, CHECK_ROWS)
+        } else {
+            &rows.check
+        };
+        let (check_inputs, check_targets) = self.examples(sample, check);
+
+        let (mut best, mut best_loss, mut best_at) = (learner.averaged().await?, f64::INFINITY, 0);
+        let mut done = 0;
+        while done < self.updates && done - best_at <= PATIENCE.max(best_at) {
+            let round = CHECK_EVERY.max(done / 10).min(self.updates - done);
+            for _ in 0..round {
+                let (inputs, targets) = self.examples(sample, &random.resample(&rows.learn, BATCH));
+                let outputs = learner.forward(matrix(inputs, width, &sample.device));
+                let targets = matrix(targets, self.head.map_or(1, Head::targets), &sample.device);
+                let loss = match self.head {
+                    Some(head) => -head.log_prob(outputs, targets).mean(),
+                    None => (outputs - targets).square().mean(),
+                };
+                learner.update(&mut loss.backward());
+                pace.spend(1).await;
+            }
+            done += round;
+            let params = learner.averaged().await?;
+            let loss = self.check_loss(&mlp.forward(&params, &check_inputs), &check_targets);
+            if loss <= best_loss && params.iter().all(|param| param.is_finite()) {
+                (best, best_loss, best_at) = (params, loss, done);
+            }
+        }
+        pace.spend(self.updates - done).await;
+        Ok(Fitted { mlp, params: best })
+    }
+}

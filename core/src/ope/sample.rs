@@ -1,0 +1,243 @@
+//! The episodes that a policy is judged on, copied into scaled, dense rows.
+
+use std::ops::Range;
+
+use super::horizon::horizons;
+use crate::data::{Dataset, Ending, Episode, MIN_TEST_EPISODES};
+use crate::kernel::distribution::most_likely;
+use crate::nn::{Device, Head};
+use crate::policy::{Interface, Policy, draw};
+use crate::random::Random;
+use crate::space::ActionSpace;
+
+/// On a large log, episodes are taken until they hold this many steps, or this many numbers.
+const MAX_ROWS: usize = 200_000;
+const MAX_CELLS: usize = 20_000_000;
+
+/// What followed a step.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Next {
+    /// The observation in [`Sample::next_obs`].
+    Known,
+    /// A real ending.
+    Ended,
+    /// The log does not say.
+    Unknown,
+}
+
+/// One episode: an independent unit of evidence.
+#[derive(Clone, Debug)]
+pub struct Unit {
+    pub rows: Range<usize>,
+    pub horizon: usize,
+    pub logged_return: f64,
+}
+
+pub struct Sample {
+    pub policy: Policy,
+    /// Fitted to these episodes. Its choices are those of the log and of the policy together.
+    pub interface: Interface,
+    pub head: Head,
+    pub units: Vec<Unit>,
+    pub obs: Vec<f32>,
+    pub next_obs: Vec<f32>,
+    pub next: Vec<Next>,
+    /// The logged actions, as targets of `head`.
+    pub actions: Vec<f32>,
+    /// The logged actions in the user's units, not clipped.
+    pub raw_actions: Vec<f64>,
+    /// Their log-probabilities in those units, if the log has them.
+    pub log_probs: Option<Vec<f64>>,
+    pub rewards: Vec<f64>,
+    pub device: Device,
+}
+
+impl Sample {
+    /// `episodes` must be in random order, since only the first ones may be taken.
+    pub fn new(
+        policy: &Policy,
+        dataset: &Dataset,
+        episodes: &[Episode],
+        time_limit: usize,
+        seed: u64,
+        device: Device,
+    ) -> Self {
+        let view = dataset.view();
+        let cap = MAX_ROWS.min(MAX_CELLS / view.obs_width);
+        let before =
+            episodes.iter().scan(0, |rows, episode| Some(std::mem::replace(rows, *rows + episode.len)));
+        let episodes = &episodes[..before.take_while(|rows| *rows < cap).count().max(MIN_TEST_EPISODES)];
+        let steps: Vec<_> = episodes.iter().flat_map(Episode::steps).map(|step| step as u32).collect();
+        let mut interface = dataset.interface(&steps);
+        if let (ActionSpace::Discrete { codes }, ActionSpace::Discrete { codes: more }) =
+            (&mut interface.actions, policy.action_space())
+        {
+            codes.extend(more);
+            codes.sort_unstable();
+            codes.dedup();
+        }
+
+        // An ending at a time limit is none: nothing in the observation foretells it, and a model
+        // that took it for one would let episodes end at random.
+        let ended = |episode: &Episode| {
+            episode.ending == Ending::Terminated && Some(episode.len) != dataset.time_limit
+        };
+        let lengths: Vec<_> = episodes.iter().map(|episode| (episode.len, ended(episode))).collect();
+        let horizons = horizons(&lengths, time_limit, &mut Random::new(seed, "horizons"));
+        let mut sample = Self {
+            policy: policy.clone(),
+            head: Head::of(&interface.actions),
+            interface,
+            units: Vec::new(),
+            obs: Vec::new(),
+            next_obs: Vec::new(),
+            next: Vec::new(),
+            actions: Vec::new(),
+            raw_actions: Vec::new(),
+            log_probs: dataset.has_probabilities.then(|| {
+                steps.iter().map(|&step| view.log_prob(step as usize) - log_stretch(dataset)).collect()
+            }),
+            rewards: Vec::new(),
+            device,
+        };
+        for (episode, horizon) in episodes.iter().zip(horizons) {
+            let last = match episode.has_final_obs {
+                _ if ended(episode) || time_limit == 1 => Next::Ended,
+                true => Next::Known,
+                false => Next::Unknown,
+            };
+            let rows = sample.rows()..sample.rows() + episode.len;
+            sample.units.push(Unit { rows, horizon, logged_return: view.episode_return(episode) });
+            episode.steps().for_each(|step| {
+                sample.push(dataset, step, if step == episode.last() { last } else { Next::Known })
+            });
+        }
+        sample
+    }
+
+    fn push(&mut self, dataset: &Dataset, step: usize, next: Next) {
+        let view = dataset.view();
+        self.interface.obs_scaler.extend(view.obs(step), &mut self.obs);
+        self.interface.obs_scaler.extend(
+            if next == Next::Known { view.next_obs(step) } else { view.obs(step) },
+            &mut self.next_obs,
+        );
+        self.next.push(next);
+        dataset.extend_target(&self.interface, view.action(step), &mut self.actions);
+        self.raw_actions.extend(
+            view.action(step).iter().enumerate().map(|(index, &value)| dataset.in_user_units(index, value)),
+        );
+        self.rewards.push(view.reward(step));
+    }
+
+    pub fn rows(&self) -> usize {
+        self.rewards.len()
+    }
+
+    pub fn obs_width(&self) -> usize {
+        self.interface.obs_names.len()
+    }
+
+    pub fn longest_horizon(&self) -> usize {
+        self.units.iter().map(|unit| unit.horizon).max().unwrap_or(0)
+    }
+
+    /// Whether the policy's actions can change how long an episode lasts.
+    pub fn has_endings(&self) -> bool {
+        self.longest_horizon() > 1 && self.next.contains(&Next::Ended)
+    }
+
+    /// The rows of the units `indices`.
+    pub fn rows_of(&self, indices: impl IntoIterator<Item = usize>) -> Vec<u32> {
+        indices.into_iter().flat_map(|unit| self.units[unit].rows.clone()).map(|row| row as u32).collect()
+    }
+
+    /// The policy network's outputs for scaled observations.
+    pub fn policy_outputs(&self, obs: &[f32]) -> Vec<f32> {
+        let rows = obs.chunks_exact(self.obs_width());
+        let raw: Vec<_> = rows
+            .flat_map(|row| {
+                row.iter()
+                    .enumerate()
+                    .map(|(column, &value)| self.interface.obs_scaler.unscale(column, value))
+            })
+            .collect();
+        self.policy.outputs(&raw)
+    }
+
+    /// The actions that the policy takes at scaled observations, as targets of `head`. With `random`,
+    /// draws from its training distribution instead.
+    pub fn policy_actions(&self, obs: &[f32], random: Option<&mut Random>) -> Vec<f32> {
+        self.actions_of(&self.policy.interface, self.policy_outputs(obs), random)
+    }
+
+    /// Likewise for the outputs of any network that acts through `interface`.
+    pub fn actions_of(
+        &self,
+        interface: &Interface,
+        mut outputs: Vec<f32>,
+        mut random: Option<&mut Random>,
+    ) -> Vec<f32> {
+        let mut targets = Vec::new();
+        for row in outputs.chunks_exact_mut(interface.actions.head_width()) {
+            if let Some(random) = &mut random {
+                draw(&interface.actions, row, random);
+            }
+            match (&interface.actions, &self.interface.actions) {
+                (ActionSpace::Discrete { codes: own }, ActionSpace::Discrete { codes }) => {
+                    targets.push(codes.partition_point(|code| *code < own[most_likely(row)]) as f32);
+                }
+                _ => self.interface.action_scaler.extend(&interface.action(row).numbers(), &mut targets),
+            }
+        }
+        targets
+    }
+
+    /// The width of [`Sample::inputs`].
+    pub fn input_width(&self) -> usize {
+        match self.head {
+            Head::Categorical(width) | Head::Gaussian(width) => self.obs_width() + width,
+        }
+    }
+
+    /// Observations and actions side by side, with a choice as one column per code.
+    pub fn inputs(&self, obs: &[f32], actions: &[f32]) -> Vec<f32> {
+        let mut inputs = Vec::with_capacity(obs.len() / self.obs_width() * self.input_width());
+        for (obs, action) in obs.chunks_exact(self.obs_width()).zip(actions.chunks_exact(self.head.targets()))
+        {
+            inputs.extend_from_slice(obs);
+            match self.head {
+                Head::Categorical(choices) => {
+                    inputs.extend((0..choices).map(|choice| f32::from(choice == action[0] as usize)))
+                }
+                Head::Gaussian(_) => inputs.extend_from_slice(action),
+            }
+        }
+        inputs
+    }
+
+    /// [`Sample::inputs`] of the logged steps `rows`.
+    pub fn logged_inputs(&self, rows: &[u32]) -> Vec<f32> {
+        self.inputs(
+            &gather(&self.obs, self.obs_width(), rows),
+            &gather(&self.actions, self.head.targets(), rows),
+        )
+    }
+}
+
+/// The logarithm of the factor by which the user's units stretch the logged ones.
+fn log_stretch(dataset: &Dataset) -> f64 {
+    match &dataset.actions {
+        ActionSpace::Continuous { low, high } if dataset.normalized => {
+            low.iter().zip(high).map(|(low, high)| ((high - low) / 2.0).ln()).sum()
+        }
+        _ => 0.0,
+    }
+}
+
+/// The rows `rows` of a matrix that is `width` wide.
+pub fn gather(values: &[f32], width: usize, rows: &[u32]) -> Vec<f32> {
+    let mut gathered = Vec::with_capacity(rows.len() * width);
+    rows.iter().for_each(|&row| gathered.extend_from_slice(&values[row as usize * width..][..width]));
+    gathered
+}

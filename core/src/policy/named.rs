@@ -1,0 +1,106 @@
+//! Observations given as JSON: a list in the policy's order, or values by name.
+
+use serde_json::Value;
+
+use super::Policy;
+use crate::error::{Error, Result};
+use crate::space::{column_name, list_names};
+
+impl Policy {
+    /// Puts a JSON observation in the order of [`Policy::obs_names`].
+    ///
+    /// An object may be nested as it was logged, or name the columns directly. Names that the
+    /// policy does not use are passed over, so a whole record can be given.
+    #[doc(hidden)]
+    pub fn obs_from_json(&self, obs: &Value) -> Result<Vec<f64>> {
+        let (names, mut cells) = (self.obs_names(), Vec::new());
+        flatten(obs, String::new(), &mut cells);
+        let number = |name: &str, cell: &Value| {
+            let value = cell.as_f64().or(cell.as_bool().map(f64::from));
+            value.ok_or_else(|| {
+                Error::Observation(format!("{name:?} is {cell}, which is not a number. Give its reading."))
+            })
+        };
+        if !obs.is_object() {
+            let name = |index: usize| names.get(index).map_or("obs", String::as_str);
+            return cells.iter().enumerate().map(|(index, (_, cell))| number(name(index), cell)).collect();
+        }
+        let find = |name: &String| match cells.iter().find(|(given, _)| given == name) {
+            Some((_, cell)) => number(name, cell),
+            None => Err(Error::Observation(format!(
+                "the observation has no {name:?}. The policy takes {}.",
+                list_names(names)
+            ))),
+        };
+        names.iter().map(find).collect()
+    }
+}
+
+/// Names the leaves as the log reader does.
+fn flatten<'a>(value: &'a Value, path: String, cells: &mut Vec<(String, &'a Value)>) {
+    let child = |key: &str| if path.is_empty() { key.to_owned() } else { format!("{path}.{key}") };
+    match value {
+        Value::Object(map) => map.iter().for_each(|(key, part)| flatten(part, child(key), cells)),
+        Value::Array(parts) => {
+            let mut leaves = Vec::new();
+            if grid(value, &mut leaves).is_some() {
+                let width = leaves.len();
+                cells.extend(
+                    leaves
+                        .into_iter()
+                        .enumerate()
+                        .map(|(index, leaf)| (column_name(&path, index, width), leaf)),
+                );
+            } else {
+                parts
+                    .iter()
+                    .enumerate()
+                    .for_each(|(index, part)| flatten(part, child(&index.to_string()), cells));
+            }
+        }
+        leaf => cells.push((path, leaf)),
+    }
+}
+
+/// Collects the leaves of nested lists and returns their shape, or `None` when they are a tuple
+/// of unlike parts.
+fn grid<'a>(value: &'a Value, leaves: &mut Vec<&'a Value>) -> Option<Vec<usize>> {
+    match value {
+        Value::Object(_) => None,
+        Value::Array(parts) => {
+            let mut shapes = parts.iter().map(|part| grid(part, leaves)).collect::<Option<Vec<_>>>()?;
+            shapes.dedup();
+            (shapes.len() <= 1).then(|| [vec![parts.len()], shapes.concat()].concat())
+        }
+        leaf => {
+            leaves.push(leaf);
+            Some(Vec::new())
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::super::tests::valve;
+
+    #[test]
+    fn nested_flat_and_listed_observations_agree() {
+        for obs in [
+            json!([1, 2, 3]),
+            json!([[1, 2], 3]),
+            json!({"sensors": {"temp": [3]}, "pos": [1, 2], "operator": "day shift"}),
+            json!({"sensors.temp": 3, "pos[1]": 2, "pos[0]": true}),
+        ] {
+            assert_eq!(valve().obs_from_json(&obs).unwrap(), [1.0, 2.0, 3.0]);
+        }
+    }
+
+    #[test]
+    fn a_missing_or_blank_column_is_named() {
+        for obs in [json!({"pos": [1, 2]}), json!([1, 2, null])] {
+            assert!(valve().obs_from_json(&obs).unwrap_err().to_string().contains("\"sensors.temp\""));
+        }
+    }
+}

@@ -1,0 +1,120 @@
+//! The report's first two sections: the verdict in words, and the gain as a picture.
+
+use super::html::{figures, paragraph, table};
+use super::{Report, Simulation, charts};
+use crate::data::Severity;
+use crate::ope::{Assessment, Estimator, Verdict};
+use crate::stats::Interval;
+use crate::text::{count, interval, number, signed};
+
+pub fn headline(report: &Report) -> String {
+    let diverged = report.training.and_then(|(summary, _)| summary.diverged.as_deref());
+    let (class, title, mut text) = match (report.assessment, diverged) {
+        (Some(assessment), _) => {
+            let class = match assessment.verdict {
+                Verdict::Better => "better",
+                Verdict::Worse => "worse",
+                Verdict::NoClearDifference | Verdict::CannotTell => "open",
+            };
+            (
+                class,
+                assessment.verdict.headline(),
+                assessment.reasons.iter().map(|reason| paragraph("", reason)).collect(),
+            )
+        }
+        (None, Some(diverged)) => {
+            ("worse", "Training diverged, so the policy was not judged", paragraph("", diverged))
+        }
+        (None, None) => (
+            "open",
+            "The policy has not been judged",
+            paragraph("", "Run `offbeat evaluate` on a log that training has not seen."),
+        ),
+    };
+    if report.assessment.is_some_and(|assessment| assessment.verdict != Verdict::Better) {
+        text += &paragraph("", "On this evidence, keep the current behaviour.");
+    }
+    let warnings = report
+        .logs
+        .iter()
+        .flat_map(|(_, log)| &log.findings)
+        .filter(|finding| finding.severity == Severity::Warning)
+        .count();
+    if warnings > 0 {
+        text += &paragraph(
+            "quiet",
+            &format!("The data check below has {} that may affect this.", count(warnings, "warning")),
+        );
+    }
+    if let Some(Simulation { env, episodes, policy, .. }) = report.simulation {
+        let played = format!(
+            "In the simulator `{env}` the policy earned {} per episode, over {}.",
+            interval(policy, number),
+            count(*episodes, "episode")
+        );
+        text += &paragraph("", &played);
+    }
+    format!("<section class=\"verdict {class}\"><h1>{title}</h1>{text}</section>")
+}
+
+pub fn gain(assessment: &Assessment, simulation: Option<&Simulation>) -> String {
+    let figure = |label: &str, found: Option<Interval>, show: fn(f64) -> String| match found {
+        Some(found) => {
+            [label.to_owned(), show(found.value), format!("{} to {}", show(found.low), show(found.high))]
+        }
+        None => [label.to_owned(), "–".to_owned(), "no figure".to_owned()],
+    };
+    let mut body = figures([
+        figure("Logged behaviour", assessment.behaviour, number),
+        figure("Policy", assessment.policy, number),
+        figure("Gain", assessment.gain, signed),
+        figure("Gain per step", assessment.gain_per_step, signed),
+    ]);
+    if let Some(gain) = assessment.gain {
+        let counted = assessment.estimators.iter().filter(|estimator| estimator.counted);
+        let methods = counted.filter_map(|estimator| Some(("method", estimator.label, estimator.gain?)));
+        let truth = simulation
+            .and_then(|simulation| Some(("truth", "True gain, in the simulator", simulation.gain?)));
+        body += &charts::gains(
+            &[("headline", "Estimated gain", gain)]
+                .into_iter()
+                .chain(methods)
+                .chain(truth)
+                .collect::<Vec<_>>(),
+        );
+    }
+    body += &paragraph(
+        "quiet",
+        &format!(
+            "Total reward per episode, with 95% intervals, judged on {} ({}) that training never saw. If the logger acted on something that the log does not hold, any estimate can be biased.",
+            count(assessment.episodes, "episode"),
+            count(assessment.steps, "step")
+        ),
+    );
+    if !assessment.estimators.is_empty() {
+        let methods = table(
+            "methods",
+            &["Method", "Role", "Policy's return", "Gain", "Note"],
+            assessment.estimators.iter().map(method_row),
+        );
+        body += &format!("<details><summary>Every method, and the cross-checks</summary>{methods}</details>");
+    }
+    format!("<section><h2>Gain per episode</h2>{body}</section>")
+}
+
+fn method_row(estimator: &Estimator) -> Vec<String> {
+    let shown =
+        |found: Option<Interval>, show| found.map_or("–".to_owned(), |found| interval(&found, show));
+    let role = match estimator.value {
+        _ if estimator.counted => "counted",
+        Some(_) => "cross-check",
+        None => "set aside",
+    };
+    vec![
+        estimator.label.to_owned(),
+        role.to_owned(),
+        shown(estimator.policy(), number),
+        shown(estimator.gain, signed),
+        estimator.note.clone(),
+    ]
+}

@@ -1,0 +1,58 @@
+//! Reads a table of settings into its struct, with errors that name the key.
+
+use serde::{Serialize, de::DeserializeOwned};
+use toml::Table;
+
+use crate::error::{Error, Result};
+
+/// `prefix` is the table's own key, or empty at the top.
+pub fn from_table<T: DeserializeOwned>(table: Table, prefix: &str) -> Result<T> {
+    serde_path_to_error::deserialize(table).map_err(|error| {
+        let path = error.path().to_string();
+        let key =
+            [prefix, path.trim_matches('.')].into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>();
+        Error::Setting(key.join("."), reword(error.inner().message()))
+    })
+}
+
+pub fn to_table<T: Serialize>(settings: &T) -> Result<Table> {
+    Table::try_from(settings)
+        .map_err(|cause| Error::Failed(format!("the settings cannot be written: {cause}")))
+}
+
+/// Puts serde's message in the user's terms, and suggests the nearest name.
+fn reword(message: &str) -> String {
+    let quoted: Vec<_> = message.split('`').skip(1).step_by(2).collect();
+    let unknown = [("unknown field", "there is no such key"), ("unknown variant", "there is no such choice")];
+    if let (Some((_, problem)), [given, known @ ..]) =
+        (unknown.iter().find(|(start, _)| message.starts_with(start)), &quoted[..])
+    {
+        let likeness = |name: &&&str| strsim::jaro_winkler(&given.to_lowercase(), name);
+        let nearest = known
+            .iter()
+            .max_by(|a, b| likeness(a).total_cmp(&likeness(b)))
+            .filter(|name| likeness(name) > 0.8);
+        let hint = nearest.map(|name| format!(" Did you mean `{name}`?")).unwrap_or_default();
+        return format!("{problem} as `{given}`.{hint} Use one of: {}.", known.join(", "));
+    }
+    let plain = [
+        ("usize", "a whole number from 0"),
+        ("u64", "a whole number from 0"),
+        ("f64", "a number"),
+        ("a sequence", "a list, such as [1, 2]"),
+        ("a boolean", "true or false"),
+    ];
+    let found = message.trim_start_matches("invalid type: ").trim_start_matches("invalid value: ");
+    match found.split_once(", expected ") {
+        Some((found, wanted)) if wanted.starts_with("struct") => {
+            format!("found {found}. Give a table of keys.")
+        }
+        Some((found, wanted)) => {
+            format!(
+                "found {found}. Give {}.",
+                plain.iter().find(|(name, _)| *name == wanted).map_or(wanted, |(_, plain)| plain)
+            )
+        }
+        None => format!("{message}."),
+    }
+}

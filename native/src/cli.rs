@@ -1,0 +1,241 @@
+//! The command line, and its help.
+
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+
+use clap::builder::RangedU64ValueParser;
+use clap::{Args, Parser, Subcommand};
+use offbeat_core::Result;
+use offbeat_core::run::JobText;
+
+/// Learns a better policy from logged decisions, and says whether it really beats the log.
+#[derive(Parser)]
+#[command(
+    name = "offbeat",
+    version,
+    max_term_width = 100,
+    after_help = "\
+Start here:
+  offbeat demo                  see the whole thing on a made-up log
+  offbeat train --data logs/    learn from your own, and get a verdict
+
+The exit status is 0 on success, 2 for bad input and 1 for any other failure."
+)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+    /// Print one JSON object on standard output; progress and warnings stay on standard error
+    #[arg(long, global = true, display_order = 100)]
+    pub json: bool,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Log a flawed controller, learn from it, and check the verdict against the simulator
+    Demo(DemoArgs),
+    /// Describe a log, and list what is wrong with it
+    #[command(after_help = "Example:\n  offbeat inspect logs/ 'archive/*.json.gz'")]
+    Inspect(InspectArgs),
+    /// Learn a policy from a log, and judge it on episodes that training does not see
+    #[command(after_help = "\
+Examples:
+  offbeat train --data logs/
+  offbeat train --data logs/ --normalized-actions --action-low 0,0 --action-high 10,200
+  offbeat train job.toml --set params.beta=2 --set model.hidden=[128,128]")]
+    Train(TrainArgs),
+    /// Judge a policy on a log: would it earn more than the logged behaviour?
+    #[command(after_help = "\
+The log is read as the policy's own log was, unless flags say otherwise. Episodes that the policy
+was trained on are left out.
+
+Example:
+  offbeat evaluate runs/marwil-1 --data new-logs/ --report verdict.html")]
+    Evaluate(EvaluateArgs),
+    /// Play a policy in a simulator
+    #[command(after_help = "Example:\n  offbeat rollout runs/demo-1 --env cartpole --episodes 50")]
+    Rollout(RolloutArgs),
+    /// Answer observations on standard input with actions, one JSON line each
+    #[command(after_help = r#"Lines in:
+  {"obs": [0.1, 0.0, 0.02, -0.3]}
+  {"obs": {"pressure": 12000, "flow": 9.1}}
+  {"obs": [0.1, 0.0, 0.02, -0.3], "mask": [true, false]}
+
+Lines out:
+  {"action": 1}            a discrete action, as its logged code
+  {"action": [4.2, 118]}   continuous actions, in your units and limits
+  {"error": "..."}         for a bad line; the rest go on, and the exit status is 2"#)]
+    Act(ActArgs),
+}
+
+/// Whole numbers that a TOML file can hold.
+fn from(least: u64) -> RangedU64ValueParser {
+    (least..=i64::MAX as u64).into()
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Reading the log")]
+pub struct DataFlags {
+    /// Use only these observation columns, in this order
+    #[arg(long, value_name = "A,B", value_delimiter = ',')]
+    obs: Vec<String>,
+    /// Leave out these observation columns
+    #[arg(long, value_name = "K,L", value_delimiter = ',')]
+    ignore: Vec<String>,
+    /// Whether actions are choices or amounts [default: whole numbers are discrete]
+    #[arg(long, value_name = "KIND", value_parser = ["discrete", "continuous"])]
+    action_kind: Option<String>,
+    /// The least value of each action, in your units [default: the least in the log]
+    #[arg(long, value_name = "0,0", value_delimiter = ',', allow_hyphen_values = true)]
+    action_low: Vec<f64>,
+    /// The greatest value of each action [default: the greatest in the log]
+    #[arg(long, value_name = "10,200", value_delimiter = ',', allow_hyphen_values = true)]
+    action_high: Vec<f64>,
+    /// Actions were logged in [-1, 1], standing for the limits; RLlib does this by default
+    #[arg(long, value_name = "false", num_args = 0..=1, require_equals = true, default_missing_value = "true", hide_possible_values = true)]
+    normalized_actions: Option<bool>,
+    /// Episodes that end after this many steps were cut off, whatever their flag says
+    #[arg(long, value_name = "STEPS", value_parser = from(1))]
+    time_limit: Option<u64>,
+    /// Whose steps to read from a log of several policies
+    #[arg(long = "policy", value_name = "NAME")]
+    log_policy: Option<String>,
+}
+
+impl DataFlags {
+    pub fn apply(&self, job: &mut JobText) -> Result<()> {
+        job.set_list("data.obs", &self.obs)?;
+        job.set_list("data.ignore", &self.ignore)?;
+        job.set_list("data.action_low", &self.action_low)?;
+        job.set_list("data.action_high", &self.action_high)?;
+        job.set("data.action_kind", self.action_kind.clone())?;
+        job.set("data.normalized_actions", self.normalized_actions)?;
+        job.set("data.time_limit", self.time_limit.map(u64::cast_signed))?;
+        job.set("data.policy", self.log_policy.clone())
+    }
+}
+
+#[derive(Args)]
+pub struct Work {
+    /// Decides all randomness: the same seed gives the same result [default: 0]
+    #[arg(long, value_name = "N", value_parser = from(0))]
+    pub seed: Option<u64>,
+    /// Threads for the evaluation; the result does not depend on it [default: all cores]
+    #[arg(long, value_name = "N")]
+    pub threads: Option<NonZeroUsize>,
+}
+
+#[derive(Args)]
+pub struct Output {
+    /// The run folder [default: a new one under runs/]
+    #[arg(long, value_name = "DIR")]
+    pub out: Option<PathBuf>,
+    /// Replace the run that is in that folder
+    #[arg(long, requires = "out")]
+    pub overwrite: bool,
+}
+
+#[derive(Args)]
+pub struct DemoArgs {
+    #[command(flatten)]
+    pub output: Output,
+    #[command(flatten)]
+    pub work: Work,
+}
+
+#[derive(Args)]
+pub struct InspectArgs {
+    /// RLlib JSON logs: files, folders, globs, zip or gzip
+    #[arg(value_name = "DATA", required = true)]
+    pub data: Vec<String>,
+    #[command(flatten)]
+    pub flags: DataFlags,
+}
+
+#[derive(Args)]
+pub struct TrainArgs {
+    /// A job file, TOML or JSON; flags overrule it
+    #[arg(value_name = "JOB.toml")]
+    pub job: Option<PathBuf>,
+    /// RLlib JSON logs to learn from: files, folders, globs, zip or gzip
+    #[arg(long, value_name = "DATA", num_args = 1..)]
+    pub data: Vec<String>,
+    /// Logs to judge on [default: 30% of the episodes are held out]
+    #[arg(long, value_name = "DATA", num_args = 1..)]
+    pub eval_data: Vec<String>,
+    /// marwil leans on the actions that turned out well; bc copies the log [default: marwil]
+    #[arg(long, value_name = "NAME")]
+    pub algo: Option<String>,
+    /// Gradient updates [default: 10000]
+    #[arg(long, value_name = "N", value_parser = from(1))]
+    pub steps: Option<u64>,
+    /// Set any key of the job, such as params.lr=0.0003
+    #[arg(long, value_name = "KEY=VALUE")]
+    pub set: Vec<String>,
+    /// Also play the policy in a simulator: cartpole or pendulum
+    #[arg(long, value_name = "ENV")]
+    pub env: Option<String>,
+    /// Where to compute: auto or cpu [default: auto]
+    #[arg(long, value_name = "DEVICE")]
+    pub device: Option<String>,
+    /// Give no verdict, and learn from all episodes
+    #[arg(long)]
+    pub no_evaluate: bool,
+    #[command(flatten)]
+    pub work: Work,
+    #[command(flatten)]
+    pub output: Output,
+    #[command(flatten)]
+    pub flags: DataFlags,
+}
+
+#[derive(Args)]
+pub struct EvaluateArgs {
+    /// A run folder, or its policy.safetensors
+    pub policy: PathBuf,
+    /// RLlib JSON logs to judge on: files, folders, globs, zip or gzip
+    #[arg(long, value_name = "DATA", num_args = 1.., required = true)]
+    pub data: Vec<String>,
+    /// Also write the verdict as a report, to a new file
+    #[arg(long, value_name = "FILE")]
+    pub report: Option<PathBuf>,
+    #[command(flatten)]
+    pub work: Work,
+    #[command(flatten)]
+    pub flags: DataFlags,
+}
+
+#[derive(Args)]
+pub struct RolloutArgs {
+    /// A run folder, or its policy.safetensors
+    pub policy: PathBuf,
+    /// cartpole or pendulum
+    #[arg(long, value_name = "ENV")]
+    pub env: String,
+    /// How many episodes to play
+    #[arg(long, value_name = "N", default_value_t = 100, value_parser = RangedU64ValueParser::<usize>::from(1..=10_000_000))]
+    pub episodes: usize,
+    /// Decides the starts
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    pub seed: u64,
+    /// Cut episodes off after this many steps [default: cartpole 500, pendulum 200]
+    #[arg(long, value_name = "STEPS")]
+    pub time_limit: Option<usize>,
+    /// Draw actions from the policy's training distribution, and not its best one
+    #[arg(long)]
+    pub explore: bool,
+    /// Write the episodes to a new file, as a log that `train` reads
+    #[arg(long, value_name = "FILE")]
+    pub record: Option<PathBuf>,
+}
+
+#[derive(Args)]
+pub struct ActArgs {
+    /// A run folder, or its policy.safetensors
+    pub policy: PathBuf,
+    /// Draw actions from the policy's training distribution, and give their probabilities
+    #[arg(long)]
+    pub explore: bool,
+    /// Decides those draws [default: different each time]
+    #[arg(long, value_name = "N", requires = "explore")]
+    pub seed: Option<u64>,
+}

@@ -1,0 +1,90 @@
+//! `offbeat act`
+
+use std::hash::{BuildHasher, RandomState};
+use std::io::{BufRead, Read};
+
+use offbeat_core::random::Random;
+use offbeat_core::text::count;
+use offbeat_core::{Error, Place, Policy, Result};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use crate::cli::ActArgs;
+use crate::files::{read_policy, unreadable};
+use crate::terminal::{print_json, say};
+
+const INPUT: &str = "standard input";
+const MAX_LINE_BYTES: u64 = 16 << 20;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Question {
+    obs: Value,
+    mask: Option<Vec<Value>>,
+}
+
+pub fn run(args: &ActArgs) -> Result<()> {
+    let policy = read_policy(&args.policy)?;
+    // A trial that is restarted must not repeat its draws, so without a seed the system supplies one.
+    let mut random =
+        args.explore.then(|| Random::new(args.seed.unwrap_or_else(|| RandomState::new().hash_one(0)), "act"));
+    let (mut input, mut line, mut refused) = (std::io::stdin().lock(), Vec::new(), 0);
+    for number in 1.. {
+        line.clear();
+        let place = || Place::in_file(INPUT).at_line(number);
+        match (&mut input)
+            .take(MAX_LINE_BYTES)
+            .read_until(b'\n', &mut line)
+            .map_err(|cause| unreadable(INPUT.as_ref(), &cause))? as u64
+        {
+            0 => break,
+            MAX_LINE_BYTES => {
+                return Err(Error::Data(
+                    place(),
+                    "is longer than 16 MiB. Give one observation per line.".into(),
+                ));
+            }
+            _ => {}
+        }
+        let text = line.strip_prefix(b"\xef\xbb\xbf").unwrap_or(&line).trim_ascii();
+        if text.is_empty() {
+            continue;
+        }
+        let reply = answer(&policy, text, random.as_mut()).unwrap_or_else(|error| {
+            refused += 1;
+            say("error", &format!("{}: {error}", place()));
+            json!({ "error": error.to_string() })
+        });
+        if !print_json(&reply)? {
+            break;
+        }
+    }
+    if refused == 0 {
+        Ok(())
+    } else {
+        Err(Error::Data(Place::in_file(INPUT), format!("{} got no action.", count(refused, "line"))))
+    }
+}
+
+fn answer(policy: &Policy, line: &[u8], random: Option<&mut Random>) -> Result<Value> {
+    let question = serde_json::from_slice::<serde_json::Map<_, _>>(line)
+        .and_then(|object| Question::deserialize(Value::Object(object)));
+    let Question { obs, mask } = question.map_err(|cause| {
+        let cause = cause.to_string().replace("line 1 ", "");
+        Error::Observation(format!("{cause}. Write each line as {{\"obs\": [...]}} or {{\"obs\": {{\"name\": value}}}}, with finite numbers."))
+    })?;
+    let flag = |flag: &Value| match (flag.as_bool(), flag.as_f64()) {
+        (Some(true), _) | (_, Some(1.0)) => Ok(true),
+        (Some(false), _) | (_, Some(0.0)) => Ok(false),
+        _ => Err(Error::Observation(format!("the mask holds {flag}. Give true or false for each choice."))),
+    };
+    let mask = mask.map(|mask| mask.iter().map(flag).collect::<Result<Vec<_>>>()).transpose()?;
+    let obs = policy.obs_from_json(&obs)?;
+    Ok(match random {
+        None => json!({ "action": policy.act_within(&obs, mask.as_deref())? }),
+        Some(random) => {
+            let (action, log_prob) = policy.explore(&obs, mask.as_deref(), random)?;
+            json!({ "action": action, "action_prob": log_prob.exp(), "action_logp": log_prob })
+        }
+    })
+}

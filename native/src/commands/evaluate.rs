@@ -1,0 +1,49 @@
+//! `offbeat evaluate`
+
+use offbeat_core::Result;
+use offbeat_core::ope::{Evaluation, seen_episodes};
+use offbeat_core::report::Report;
+use offbeat_core::run::JobText;
+use offbeat_core::text::count;
+
+use crate::cli::EvaluateArgs;
+use crate::files::{Draft, read_policy};
+use crate::terminal::print_result;
+use crate::{judge, load};
+
+pub fn run(args: &EvaluateArgs, json: bool) -> Result<()> {
+    let policy = read_policy(&args.policy)?;
+    let mut text = JobText::default();
+    args.flags.apply(&mut text)?;
+    let job = text.unchecked_job()?;
+    let report_file = args.report.as_deref().map(Draft::create).transpose()?;
+    let dataset = load::read_clean(&args.data, &job.data.for_policy(&policy)?)?;
+
+    let evaluation = Evaluation::new(
+        &policy,
+        &dataset,
+        &job.evaluation,
+        args.work.seed.unwrap_or(job.seed),
+        &job.device.open()?.0,
+    )?;
+    let mut assessment = judge::assess(evaluation, args.work.threads)?;
+    assessment.reasons.extend(match seen_episodes(&policy, &dataset) {
+        0 => None,
+        seen => {
+            Some(format!("Left out: {} of this log that the policy was trained on.", count(seen, "episode")))
+        }
+    });
+    if let Some(mut file) = report_file {
+        let summary = dataset.summary();
+        let report = Report {
+            assessment: Some(&assessment),
+            simulation: None,
+            training: None,
+            logs: vec![("Data check", &summary)],
+            settings: None,
+        };
+        file.write(report.to_html().as_bytes())?;
+        file.finish()?;
+    }
+    print_result(json, &assessment, || judge::describe(&assessment, None))
+}

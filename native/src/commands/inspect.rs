@@ -1,0 +1,54 @@
+//! `offbeat inspect`
+
+use offbeat_core::Result;
+use offbeat_core::data::{ColumnSummary, Summary};
+use offbeat_core::run::JobText;
+use offbeat_core::text::{actions, count, number};
+
+use crate::cli::InspectArgs;
+use crate::load;
+use crate::terminal::{print_result, say_findings, table};
+
+/// Observation columns beyond this many are only in the JSON.
+const MAX_COLUMNS: usize = 40;
+
+pub fn run(args: &InspectArgs, json: bool) -> Result<()> {
+    let mut text = JobText::default();
+    args.flags.apply(&mut text)?;
+    let summary = load::read(&args.data, &text.job()?.data)?.summary();
+    print_result(json, &summary, || describe(&summary))?;
+    say_findings(&summary.findings);
+    Ok(())
+}
+
+fn describe(log: &Summary) -> String {
+    let row = |column: &ColumnSummary| [column.name.clone()].into_iter().chain(column.figures()).collect();
+    let columns = log.obs.iter().take(MAX_COLUMNS).chain(&log.actions).chain([&log.reward]);
+    let rows: Vec<_> = [["Column", "Least", "Mean", "Greatest"].map(String::from).to_vec()]
+        .into_iter()
+        .chain(columns.map(row))
+        .collect();
+    let more = match log.obs.len().saturating_sub(MAX_COLUMNS) {
+        0 => String::new(),
+        more => format!("  and {}; --json lists them all\n", count(more, "more observation column")),
+    };
+    format!(
+        "{} and {}, in {}\n\
+         Steps per episode: {}\n\
+         Endings: {} real, {} at a time limit, {} without a flag\n\
+         Mean return: {}\n\
+         Actions: {}, {}, {} probabilities\n\n{}{more}",
+        count(log.episodes, "episode"),
+        count(log.steps, "step"),
+        count(log.files, "file"),
+        log.lengths(),
+        log.terminated,
+        log.truncated,
+        log.incomplete,
+        number(log.mean_episode_return),
+        log.action_kind,
+        actions(&log.action_space),
+        if log.has_probabilities { "with" } else { "without usable" },
+        table(&rows)
+    )
+}

@@ -1,0 +1,8 @@
+//! One file for each command.
+
+pub mod act;
+pub mod demo;
+pub mod evaluate;
+pub mod inspect;
+pub mod rollout;
+pub mod train;

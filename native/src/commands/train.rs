@@ -1,0 +1,76 @@
+//! `offbeat train`
+
+use std::path::Path;
+
+use offbeat_core::run::{Job, JobText};
+use offbeat_core::{Error, Result};
+
+use crate::cli::TrainArgs;
+use crate::files::{read_up_to, refuse};
+use crate::offline::Prepared;
+use crate::run_folder::RunFolder;
+use crate::sources::{expand, under};
+use crate::terminal::print_result;
+
+const MAX_JOB_BYTES: u64 = 1 << 20;
+
+pub fn run(args: &TrainArgs, json: bool) -> Result<()> {
+    let text = job_text(args)?;
+    let mut job = text.job()?;
+    if job.data.train.is_empty() {
+        return Err(Error::Setting(
+            "data.train".into(),
+            "no log was given. Name one with --data, or try `offbeat demo`.".into(),
+        ));
+    }
+    if let Some(folder) = args.job.as_deref().and_then(Path::parent) {
+        anchor(&mut job, folder, &text);
+    }
+    RunFolder::check(&args.output)?;
+    let prepared = Prepared::new(&job).map_err(|error| text.locate(error))?;
+    let folder = RunFolder::claim(&args.output, job.algo.as_str())?;
+    let outcome = prepared.run(&folder, args.work.threads, None)?;
+    print_result(json, &outcome, || outcome.describe(&folder))?;
+    outcome.training.diverged.map_or(Ok(()), |message| Err(Error::Failed(message)))
+}
+
+fn job_text(args: &TrainArgs) -> Result<JobText> {
+    let mut text = args.job.as_deref().map(read_job).transpose()?.unwrap_or_default();
+    text.set_list("data.train", &args.data)?;
+    text.set_list("data.eval", &args.eval_data)?;
+    text.set("algo", args.algo.as_deref().map(str::to_lowercase))?;
+    text.set("steps", args.steps.map(u64::cast_signed))?;
+    text.set("seed", args.work.seed.map(u64::cast_signed))?;
+    text.set("env.id", args.env.clone())?;
+    text.set("device", args.device.clone())?;
+    text.set("evaluation.enabled", args.no_evaluate.then_some(false))?;
+    args.flags.apply(&mut text)?;
+    args.set.iter().try_for_each(|assignment| text.assign(assignment))?;
+    Ok(text)
+}
+
+fn read_job(path: &Path) -> Result<JobText> {
+    let not_a_job = || {
+        refuse(
+            path,
+            format!("is not a job file. To learn from a log, write: offbeat train --data {}", path.display()),
+        )
+    };
+    let bytes = if path.is_dir() { None } else { read_up_to(path, MAX_JOB_BYTES)? }.ok_or_else(not_a_job)?;
+    let is_log = bytes.starts_with(b"PK")
+        || bytes.starts_with(b"\x1f\x8b")
+        || bytes.windows(10).any(|window| window == b"\"rewards\":");
+    if is_log { Err(not_a_job()) } else { JobText::from_file(&path.display().to_string(), &bytes) }
+}
+
+/// Paths in a job file are relative to that file, or else to the working folder.
+fn anchor(job: &mut Job, folder: &Path, text: &JobText) {
+    for (key, patterns) in [("data.train", &mut job.data.train), ("data.eval", &mut job.data.eval)] {
+        for pattern in patterns.iter_mut().filter(|_| !text.was_set(key)) {
+            let beside = under(folder, pattern);
+            if expand(&beside).is_ok() || expand(pattern).is_err() {
+                *pattern = beside;
+            }
+        }
+    }
+}

@@ -1,0 +1,94 @@
+//! Reading small files, and writing files so that they are either whole or absent.
+
+use std::fs::File;
+use std::io::{self, Read, Write};
+use std::path::{Path, PathBuf};
+
+use offbeat_core::{Error, Place, Policy, Result};
+use tempfile::NamedTempFile;
+
+pub const POLICY_FILE: &str = "policy.safetensors";
+const MAX_POLICY_BYTES: u64 = 4 << 30;
+
+/// Bad input that lies with a whole file or folder.
+pub fn refuse(path: &Path, message: impl Into<String>) -> Error {
+    Error::Data(Place::in_file(path.display().to_string()), message.into())
+}
+
+pub fn unreadable(path: &Path, cause: &io::Error) -> Error {
+    match cause.kind() {
+        io::ErrorKind::NotFound => refuse(path, "there is no such file or folder. Check the path."),
+        _ => refuse(path, format!("cannot be read ({cause}). Check the path and its permissions.")),
+    }
+}
+
+pub fn unwritable(path: &Path, cause: &io::Error) -> Error {
+    let message =
+        format!("cannot be written ({cause}). Check the folder, its permissions and the free space.");
+    match cause.kind() {
+        io::ErrorKind::NotFound | io::ErrorKind::NotADirectory | io::ErrorKind::PermissionDenied => {
+            refuse(path, message)
+        }
+        _ => Error::Failed(format!("{}: {message}", path.display())),
+    }
+}
+
+/// The file's contents, or `None` if there are more than `limit` bytes.
+pub fn read_up_to(path: &Path, limit: u64) -> Result<Option<Vec<u8>>> {
+    let read = || {
+        let (file, mut bytes) = (File::open(path)?, Vec::new());
+        let fits =
+            file.metadata()?.len() <= limit && file.take(limit + 1).read_to_end(&mut bytes)? as u64 <= limit;
+        Ok(fits.then_some(bytes))
+    };
+    read().map_err(|cause| unreadable(path, &cause))
+}
+
+/// Opens the policy of a run folder, or a policy file.
+pub fn read_policy(path: &Path) -> Result<Policy> {
+    let file = if path.is_dir() { &path.join(POLICY_FILE) } else { path };
+    let bytes = read_up_to(file, MAX_POLICY_BYTES)?.ok_or_else(|| {
+        refuse(file, "is too large to be a policy. Give a run folder or its policy.safetensors.")
+    })?;
+    Policy::from_bytes(&bytes).map_err(|error| refuse(file, error.to_string()))
+}
+
+/// A file that appears under its name only once it is complete.
+pub struct Draft {
+    path: PathBuf,
+    temporary: NamedTempFile,
+    replaces: bool,
+}
+
+impl Draft {
+    /// For a file that must not exist yet.
+    pub fn create(path: &Path) -> Result<Self> {
+        if path.symlink_metadata().is_ok() {
+            return Err(refuse(path, "already exists. Give a new name, or remove the file."));
+        }
+        Ok(Self { replaces: false, ..Self::replace(path)? })
+    }
+
+    pub fn replace(path: &Path) -> Result<Self> {
+        let folder = path.parent().unwrap_or(Path::new("."));
+        // Made by `File`, so that it gets the usual permissions and not those of a private temporary file.
+        let temporary =
+            tempfile::Builder::new().prefix(".offbeat-").make_in(folder, |name| File::create_new(name));
+        Ok(Self {
+            path: path.to_owned(),
+            temporary: temporary.map_err(|cause| unwritable(path, &cause))?,
+            replaces: true,
+        })
+    }
+
+    pub fn write(&mut self, bytes: &[u8]) -> Result<()> {
+        self.temporary.write_all(bytes).map_err(|cause| unwritable(&self.path, &cause))
+    }
+
+    pub fn finish(self) -> Result<()> {
+        let Self { path, temporary, replaces } = self;
+        temporary.as_file().sync_all().map_err(|cause| unwritable(&path, &cause))?;
+        let moved = if replaces { temporary.persist(&path) } else { temporary.persist_noclobber(&path) };
+        moved.map(drop).map_err(|failure| unwritable(&path, &failure.error))
+    }
+}

@@ -1,0 +1,41 @@
+//! The `offbeat` command: files, threads and the terminal around the core.
+
+mod cli;
+mod commands;
+mod files;
+mod judge;
+mod load;
+mod offline;
+mod play;
+mod run_folder;
+mod sources;
+mod terminal;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+use cli::{Cli, Command};
+
+/// Training frees and takes buffers of the same sizes at every update, and mimalloc keeps them.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+fn main() -> ExitCode {
+    let Cli { command, json } = Cli::parse();
+    let result = match command {
+        Command::Demo(args) => commands::demo::run(&args, json),
+        Command::Inspect(args) => commands::inspect::run(&args, json),
+        Command::Train(args) => commands::train::run(&args, json),
+        Command::Evaluate(args) => commands::evaluate::run(&args, json),
+        Command::Rollout(args) => commands::rollout::run(&args, json),
+        Command::Act(args) => commands::act::run(&args),
+    };
+    match result {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            terminal::say("error", &error.to_string());
+            ExitCode::from(if error.is_bad_input() { 2 } else { 1 })
+        }
+    }
+}

@@ -1,0 +1,76 @@
+//! Results on standard output; progress and warnings on standard error.
+
+use std::io::{ErrorKind, IsTerminal, Write};
+
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use offbeat_core::data::Finding;
+use offbeat_core::{Error, Result};
+use serde::Serialize;
+
+/// Names come from users' files, and must not steer the terminal.
+fn printable(text: &str) -> String {
+    text.chars()
+        .map(|letter| if letter.is_control() && letter != '\n' { '\u{fffd}' } else { letter })
+        .collect()
+}
+
+/// A line on standard error, such as `warning: …`.
+pub fn say(kind: &str, message: &str) {
+    // If standard error is closed there is nowhere left to report that.
+    let _ = writeln!(std::io::stderr(), "{kind}: {}", printable(message));
+}
+
+pub fn say_findings<'a>(findings: impl IntoIterator<Item = &'a Finding>) {
+    findings.into_iter().for_each(|finding| say(finding.severity.as_str(), &finding.to_string()));
+}
+
+/// Prints a line, and says whether anyone is still reading.
+fn write_line(text: &str) -> Result<bool> {
+    match writeln!(std::io::stdout(), "{text}") {
+        Ok(()) => Ok(true),
+        Err(cause) if cause.kind() == ErrorKind::BrokenPipe => Ok(false),
+        Err(cause) => Err(Error::Failed(format!("standard output cannot be written: {cause}"))),
+    }
+}
+
+/// Prints a value as one line of JSON, and says whether anyone is still reading.
+pub fn print_json(value: &impl Serialize) -> Result<bool> {
+    write_line(
+        &serde_json::to_string(value)
+            .map_err(|cause| Error::Failed(format!("the result cannot be written as JSON: {cause}")))?,
+    )
+}
+
+/// Prints a command's result for a program or for a person.
+pub fn print_result(json: bool, value: &impl Serialize, text: impl FnOnce() -> String) -> Result<()> {
+    if json { print_json(value) } else { write_line(printable(&text()).trim_end()) }.map(|_| ())
+}
+
+/// A bar that shows only on a terminal, and clears itself when it is dropped.
+pub fn progress(what: &'static str, total: u64, figures: &str) -> ProgressBar {
+    if !std::io::stderr().is_terminal() {
+        return ProgressBar::hidden();
+    }
+    let style = ProgressStyle::with_template(&format!("{{prefix:9}} {{bar:30}} {figures}  {{eta}} left"));
+    ProgressBar::new(total)
+        .with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()))
+        .with_prefix(what)
+        .with_finish(ProgressFinish::AndClear)
+}
+
+/// Rows in aligned columns: the first to the left and the others to the right.
+pub fn table(rows: &[Vec<String>]) -> String {
+    let width = |column: usize| {
+        rows.iter().filter_map(|row| row.get(column)).map(|cell| cell.chars().count()).max().unwrap_or(0)
+    };
+    let widths: Vec<_> = (0..rows.iter().map(Vec::len).max().unwrap_or(0)).map(width).collect();
+    let cell = |(column, (cell, &width)): (usize, (&String, &usize))| {
+        let gap = " ".repeat(width - cell.chars().count());
+        if column == 0 { format!("  {cell}{gap}") } else { format!("   {gap}{cell}") }
+    };
+    rows.iter()
+        .map(|row| {
+            row.iter().zip(&widths).enumerate().map(cell).collect::<String>().trim_end().to_owned() + "\n"
+        })
+        .collect()
+}
