@@ -1,1 +1,48 @@
+//! What the tests and the benchmarks share: small worlds with known answers, and logs of them.
 
+pub mod scenario;
+pub mod worlds;
+
+use offbeat_core::data::{DataConfig, Dataset, Loader, MemorySink};
+use offbeat_core::ope::{Assessment, Evaluation};
+use offbeat_core::run::{Job, JobText, Training};
+use offbeat_core::{Policy, Result};
+use pollster::block_on;
+
+/// A job from `KEY=VALUE` settings.
+pub fn job(settings: &[&str]) -> Job {
+    let mut text = JobText::default();
+    settings.iter().for_each(|setting| text.assign(setting).unwrap());
+    text.job().unwrap()
+}
+
+/// Loads files given as their names and contents, `chunk` bytes at a time.
+pub fn load_files(files: &[(&str, &[u8])], config: &DataConfig, chunk: usize) -> Result<Dataset> {
+    let mut loader = Loader::new(config, MemorySink::default())?;
+    for (name, bytes) in files {
+        loader.begin_file(name);
+        bytes.chunks(chunk).try_for_each(|bytes| loader.feed(bytes))?;
+        loader.end_file()?;
+    }
+    loader.finish()
+}
+
+/// Loads the text of one file named `log.json`.
+pub fn load(text: &str, config: &DataConfig) -> Result<Dataset> {
+    load_files(&[("log.json", text.as_bytes())], config, 1 << 18)
+}
+
+pub fn start(job: &Job, dataset: &Dataset) -> Training {
+    block_on(Training::new(job, dataset, &job.device.open().unwrap().0)).unwrap()
+}
+
+pub fn train(job: &Job, log: &str) -> Policy {
+    let mut training = start(job, &load(log, &job.data).unwrap());
+    block_on(training.step(u64::MAX)).unwrap();
+    training.policy()
+}
+
+pub fn assess(job: &Job, policy: &Policy, log: &str) -> Assessment {
+    let (dataset, device) = (load(log, &job.data).unwrap(), job.device.open().unwrap().0);
+    block_on(Evaluation::new(policy, &dataset, &job.evaluation, job.seed, &device).unwrap().finish()).unwrap()
+}

@@ -34,9 +34,10 @@ impl Experience {
     }
 
     /// Scales raw observations, row after row.
-    pub fn scaled<'a>(&self, rows: impl ExactSizeIterator<Item = &'a [f32]>) -> Vec<f32> {
-        let mut values = Vec::with_capacity(rows.len() * self.interface.obs_names.len());
-        rows.for_each(|row| self.interface.obs_scaler.extend(row, &mut values));
+    pub fn scaled<'a>(&self, rows: impl Iterator<Item = &'a [f32]>) -> Vec<f32> {
+        // Each pass is a short loop, so that the processor can wait for many scattered rows at once.
+        let mut values = rows.collect::<Vec<_>>().concat();
+        self.interface.obs_scaler.scale_rows(&mut values);
         values
     }
 
@@ -49,13 +50,9 @@ impl Experience {
     pub fn action_values(&self, indices: &[u32]) -> Vec<f32> {
         let (view, mut values) =
             (self.dataset.view(), Vec::with_capacity(indices.len() * self.head.targets()));
-        for &index in indices {
-            self.dataset.extend_target(
-                &self.interface,
-                view.action(self.steps[index as usize] as usize),
-                &mut values,
-            );
-        }
+        let logged: Vec<_> =
+            indices.iter().map(|&index| view.action(self.steps[index as usize] as usize)).collect();
+        logged.iter().for_each(|action| self.dataset.extend_target(&self.interface, action, &mut values));
         values
     }
 

@@ -57,12 +57,12 @@ impl Default for MarwilConfig {
             lr: 1e-3,
             batch_size: 256,
             gamma: 0.99,
-            beta: 1.0,
+            beta: 1.5,
             vf_coeff: 1.0,
             bc_logstd_coeff: 0.0,
             moving_average_sqd_adv_norm_start: None,
             moving_average_sqd_adv_norm_update_rate: 0.01,
-            n_step: 5,
+            n_step: 3,
             max_weight: 20.0,
         }
     }
@@ -291,10 +291,10 @@ mod tests {
     fn the_loss_matches_a_hand_calculation() {
         // Advantages 4 and -2 have a mean square of 10, which takes c² from 2 a quarter of the way
         // to 4. So the weights are e² and 1/e. The actions have probabilities 3/4 and 1/2.
-        let advantages = cpu(&[4.0, -2.0], 1);
+        let (advantages, config) =
+            (cpu(&[4.0, -2.0], 1), MarwilConfig { beta: 1.0, ..MarwilConfig::default() });
         let squared = advantages.clone().square().mean();
-        let weights =
-            weights(advantages, next_norm(cpu(&[2.0], 1), squared.clone(), 0.25), &MarwilConfig::default());
+        let weights = weights(advantages, next_norm(cpu(&[2.0], 1), squared.clone(), 0.25), &config);
         assert_close(&values(weights.clone()), &[7.389_056, 0.367_879]);
         let outputs = cpu(&[0.0, 3f32.ln(), 2.0, 2.0], 2);
         let policy_loss = policy_loss(Head::Categorical(2), outputs, cpu(&[1.0, 0.0], 1), weights, 0.0);

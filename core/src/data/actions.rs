@@ -129,7 +129,7 @@ fn continuous_space(
         });
     } else if config.normalized_actions.is_none()
         && stated != vec![(-1.0, 1.0); width]
-        && looks_normalized(view, &logged, within_stated)
+        && looks_normalized(view, &logged, within_stated && !stated.is_empty())
     {
         findings.push(Finding::warning(
             "the actions look normalised to [-1, 1], but are not declared so. If they are, give --normalized-actions with the real \
@@ -147,13 +147,17 @@ fn continuous_space(
     Ok((ActionSpace::Continuous { low, high }, normalized))
 }
 
-/// Actions look normalised when all lie in [-1, 1], or when they break the stated limits and lie
-/// about that range as unclipped samples do.
+/// Actions look normalised when all lie in [-1, 1], or when no stated limits explain them and they
+/// lie on both sides of that range as unclipped samples do.
 fn looks_normalized(view: View, logged: &[(f64, f64)], within_stated: bool) -> bool {
     let within = |size: f64| logged.iter().all(|(low, high)| *low >= -size && *high <= size);
     let mostly =
         |least: f64| (0..logged.len()).all(|index| share(view, index, |value| value.abs() <= 1.0) > least);
-    within(1.0 + 1e-6) || (within(FAR_NORMALIZED) && !within_stated && mostly(0.5))
+    within(1.0 + 1e-6)
+        || (within(FAR_NORMALIZED)
+            && !within_stated
+            && logged.iter().all(|(low, high)| *low < 0.0 && *high > 0.0)
+            && mostly(0.6))
 }
 
 fn check_limits(view: View, index: usize, (low, high): (f64, f64), normalized: bool) -> Option<Finding> {

@@ -1,19 +1,26 @@
 //! Rows as a format's reader hands them to the builder.
 
+use std::borrow::Cow;
+
+use smallvec::SmallVec;
+
 use crate::space::{column_name, list_names};
 use crate::text::count;
+
+/// One value for each row. A line that holds one step needs no allocation for it.
+pub type PerRow<T> = SmallVec<[T; 1]>;
 
 /// A named run of numbers within a row, such as one entry of a Dict observation.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Part {
-    pub name: String,
+    pub name: Cow<'static, str>,
     pub width: usize,
 }
 
 /// A field with one or more numbers per row. A cell that held no number is NaN.
 #[derive(Debug, Default)]
 pub struct Table {
-    pub parts: Vec<Part>,
+    pub parts: SmallVec<[Part; 1]>,
     /// Row after row.
     pub values: Vec<f64>,
     /// Whether every number was written without a fraction.
@@ -25,6 +32,12 @@ pub struct Table {
 impl Table {
     pub fn width(&self) -> usize {
         self.parts.iter().map(|part| part.width).sum()
+    }
+
+    #[inline]
+    pub fn row(&self, row: usize) -> &[f64] {
+        let width = self.width();
+        &self.values[row * width..][..width]
     }
 }
 
@@ -40,7 +53,7 @@ pub fn column_names(parts: &[Part]) -> Vec<String> {
 pub fn describe(parts: &[Part]) -> String {
     let total = count(parts.iter().map(|part| part.width).sum(), "number");
     match parts {
-        [only] if ["obs", "actions", ""].contains(&only.name.as_str()) => total,
+        [only] if ["obs", "actions", ""].contains(&&*only.name) => total,
         _ => format!("{total} ({})", list_names(&parts.iter().map(|part| &part.name).collect::<Vec<_>>())),
     }
 }
@@ -52,26 +65,20 @@ pub struct Batch {
     pub obs: Table,
     pub next_obs: Option<Table>,
     pub actions: Table,
-    pub rewards: Vec<f64>,
-    pub terminated: Option<Vec<f64>>,
-    pub truncated: Option<Vec<f64>>,
+    pub rewards: PerRow<f64>,
+    pub terminated: Option<PerRow<f64>>,
+    pub truncated: Option<PerRow<f64>>,
     /// The older flag, which marks both kinds of ending.
-    pub done: Option<Vec<f64>>,
-    pub episode: Option<Vec<i128>>,
-    pub agent: Option<Vec<i128>>,
-    pub time: Option<Vec<f64>>,
-    pub log_prob: Option<Vec<f64>>,
-    pub prob: Option<Vec<f64>>,
+    pub done: Option<PerRow<f64>>,
+    pub episode: Option<PerRow<i128>>,
+    pub agent: Option<PerRow<i128>>,
+    pub time: Option<PerRow<f64>>,
+    pub log_prob: Option<PerRow<f64>>,
+    pub prob: Option<PerRow<f64>>,
 }
 
 impl Batch {
     pub fn rows(&self) -> usize {
         self.rewards.len()
-    }
-
-    /// One row of one of this batch's tables.
-    pub fn row<'a>(&self, table: &'a Table, row: usize) -> &'a [f64] {
-        let width = table.width();
-        &table.values[row * width..][..width]
     }
 }

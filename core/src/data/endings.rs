@@ -63,10 +63,14 @@ fn explain(
 
     let (done, cut) = (with(Flag::Done), at_limit(Flag::Done));
     if cut > 0 {
+        let rest = if done > cut {
+            format!(", and as a real ending in {}", count(done - cut, "shorter episode"))
+        } else {
+            String::new()
+        };
         findings.push(Finding::note(format!(
-            "`dones` marks both real endings and time limits. It was read as a time limit in {} of {length} steps, and as a real ending in {}.",
-            count(cut, "episode"),
-            count(done - cut, "shorter episode")
+            "`dones` can mark real endings or time limits. It was read as a time limit in {} of {length} steps{rest}.",
+            count(cut, "episode")
         )));
     } else if done > 0 {
         findings.push(Finding::note(format!(

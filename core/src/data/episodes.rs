@@ -2,9 +2,10 @@
 
 use std::collections::{HashMap, HashSet};
 
+use foldhash::fast::FixedState;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-use super::batch::Batch;
+use super::batch::{Batch, PerRow};
 
 /// Closed episodes are remembered until between one and two times this many others have closed.
 const REMEMBERED: usize = 4096;
@@ -35,9 +36,9 @@ struct Track {
 
 #[derive(Default)]
 pub struct Grouper {
-    open: HashMap<Key, Track>,
-    closed: [HashMap<Key, Track>; 2],
-    agents: HashSet<(usize, i128)>,
+    open: HashMap<Key, Track, FixedState>,
+    closed: [HashMap<Key, Track, FixedState>; 2],
+    agents: HashSet<(usize, i128), FixedState>,
     /// The episode of each row that was kept.
     owners: Vec<u32>,
     /// Each episode's length and flag, in order of first appearance.
@@ -50,7 +51,7 @@ impl Grouper {
     /// Takes the row `row`, and returns 0. If instead rows from there on repeat earlier ones,
     /// returns how many do.
     pub fn take(&mut self, batch: &Batch, row: usize, policy: usize, file: usize) -> usize {
-        let id = |ids: &Option<Vec<i128>>| ids.as_ref().map_or(i128::MIN, |ids| ids[row]);
+        let id = |ids: &Option<PerRow<i128>>| ids.as_ref().map_or(i128::MIN, |ids| ids[row]);
         let key = (policy, id(&batch.episode), id(&batch.agent));
         let time = batch.time.as_ref().map(|times| times[row]);
         let repeats = time.map_or(0, |time| self.repeats(batch, row, key, time, file));
@@ -68,14 +69,14 @@ impl Grouper {
         let counts_anew =
             time.zip(track.times).is_some_and(|(time, (first, last))| time < last && time <= first);
         let jumps = track.file != file
-            && track.expected.is_some_and(|expected| expected != obs_hash(batch.row(&batch.obs, row)));
+            && track.expected.is_some_and(|expected| expected != obs_hash(batch.obs.row(row)));
         if counts_anew || jumps {
             *track = begin();
             *restarts += 1;
         }
         track.file = file;
         track.times = time.map(|time| (track.times.map_or(time, |(first, _)| first), time));
-        track.expected = batch.next_obs.as_ref().map(|next| obs_hash(batch.row(next, row)));
+        track.expected = batch.next_obs.as_ref().map(|next| obs_hash(next.row(row)));
         if time.is_some() && batch.episode.is_some() {
             track.rows.push(row_hash(batch, row));
         }
@@ -133,7 +134,7 @@ impl Grouper {
 }
 
 fn flag(batch: &Batch, row: usize) -> Flag {
-    let set = |flags: &Option<Vec<f64>>| flags.as_ref().is_some_and(|flags| flags[row] == 1.0);
+    let set = |flags: &Option<PerRow<f64>>| flags.as_ref().is_some_and(|flags| flags[row] == 1.0);
     match (set(&batch.terminated), set(&batch.truncated), set(&batch.done)) {
         (true, _, _) => Flag::Terminated,
         (_, true, _) => Flag::Truncated,
@@ -151,7 +152,7 @@ fn obs_hash(obs: &[f64]) -> u64 {
 
 fn row_hash(batch: &Batch, row: usize) -> u64 {
     let rest = [batch.rewards[row], batch.time.as_ref().map_or(0.0, |times| times[row])];
-    [batch.row(&batch.obs, row), batch.row(&batch.actions, row), &rest]
+    [batch.obs.row(row), batch.actions.row(row), &rest]
         .into_iter()
         .fold(0, |hash, values| xxh3_64_with_seed(bytemuck::cast_slice(values), hash))
 }

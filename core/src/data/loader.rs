@@ -2,6 +2,7 @@
 
 use encoding_rs::{Decoder, Encoding, UTF_8};
 
+use super::batch::Batch;
 use super::builder::Builder;
 use super::config::DataConfig;
 use super::dataset::Dataset;
@@ -18,6 +19,8 @@ const HEAD_BYTES: usize = 8;
 pub struct Loader<S> {
     builder: Builder<S>,
     file: File,
+    /// Those of the record that is being read.
+    batches: Vec<Batch>,
 }
 
 /// The file that is being read.
@@ -39,7 +42,7 @@ struct File {
 impl<S: Sink> Loader<S> {
     pub fn new(config: &DataConfig, sink: S) -> Result<Self> {
         config.validate()?;
-        Ok(Self { builder: Builder::new(config.clone(), sink), file: File::default() })
+        Ok(Self { builder: Builder::new(config.clone(), sink), file: File::default(), batches: Vec::new() })
     }
 
     /// Starts a file. Give files in the order they were written, since episodes continue across them.
@@ -147,13 +150,14 @@ impl<S: Sink> Loader<S> {
     fn parse(&mut self, text: &[u8]) -> Result<()> {
         let mut reader = rllib::Reader::new(text, self.file.lines + 1);
         loop {
-            match reader.next_record(self.builder.obs_is_tuple()) {
+            match reader.next_record(self.builder.obs_is_tuple(), &mut self.batches) {
                 Ok(None) => return Ok(()),
-                Ok(Some((line, batches))) => {
-                    for batch in batches {
+                Ok(Some(line)) => {
+                    for batch in &self.batches {
                         self.file.rows += batch.rows();
-                        self.builder.push(&batch, line)?;
+                        self.builder.push(batch, line)?;
                     }
+                    self.batches.clear();
                 }
                 Err(Error::Data(place, message)) => {
                     return Err(Error::Data(Place { file: self.place().file, ..place }, message));

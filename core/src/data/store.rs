@@ -53,6 +53,10 @@ impl Sink for MemorySink {
     fn append(&mut self, column: Column, bytes: &[u8]) -> Result<()> {
         let Aligned { words, len } = &mut self.0[column as usize];
         let needed = (*len + bytes.len()).div_ceil(8);
+        // Room that is never touched costs nothing where memory is virtual, and growing means copying.
+        if needed > words.capacity() && cfg!(target_pointer_width = "64") {
+            let _ = words.try_reserve((7 * needed).min(1 << 27));
+        }
         words.try_reserve(needed - words.len()).map_err(|_| {
             Error::Failed("the log does not fit in memory. Give fewer files, or use a larger machine.".into())
         })?;

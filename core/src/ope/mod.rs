@@ -19,7 +19,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::data::{Dataset, Episode, MIN_TEST_EPISODES, shuffled};
+use crate::data::{Dataset, Ending, Episode, MIN_TEST_EPISODES, shuffled};
 use crate::error::{Error, Place, Result, require};
 use crate::nn::{Device, Head};
 use crate::policy::Policy;
@@ -109,6 +109,17 @@ impl Evaluation {
         };
         let mut evaluation = Self { assessment, sample: None, tasks: Vec::new() };
         if evaluation.assessment.reasons.is_empty() {
+            let limit_is_known = dataset.time_limit.or(policy.origin.time_limit).is_some()
+                || dataset.episodes.iter().any(|episode| episode.ending == Ending::Truncated);
+            if !limit_is_known
+                && longest > 1
+                && episodes.iter().any(|episode| episode.ending == Ending::Terminated)
+            {
+                evaluation.assessment.reasons.push(format!(
+                    "The log shows no time limit, so the policy is judged for at most {}, the longest episode. If episodes may run longer, give --time-limit.",
+                    count(longest, "step")
+                ));
+            }
             evaluation.start(
                 Sample::new(policy, dataset, &episodes, time_limit, seed, device.clone()),
                 config.models,
@@ -121,7 +132,7 @@ impl Evaluation {
     fn start(&mut self, sample: Sample, models: usize, seed: u64) {
         let reasons = &mut self.assessment.reasons;
         if !sample.has_endings() && sample.rewards.iter().all(|reward| *reward == sample.rewards[0]) {
-            reasons.push("Every judged step earned the same reward and no episode ended early, so nothing shows what an action changes. Log episodes whose outcomes differ.".into());
+            reasons.insert(0, "Every judged step earned the same reward and no episode ended early, so nothing shows what an action changes. Log episodes whose outcomes differ.".into());
             return;
         }
         if sample.units.len() < self.assessment.episodes {

@@ -13,6 +13,11 @@ pub struct Scaler {
     pub spread: Vec<f64>,
 }
 
+#[inline(always)]
+fn standard(value: f64, centre: f64, spread: f64) -> f32 {
+    if spread > 0.0 { ((value - centre) / spread).clamp(-LIMIT, LIMIT) as f32 } else { 0.0 }
+}
+
 impl Scaler {
     pub fn width(&self) -> usize {
         self.centre.len()
@@ -20,8 +25,7 @@ impl Scaler {
 
     #[inline]
     pub fn scale(&self, column: usize, value: f64) -> f32 {
-        let spread = self.spread[column];
-        if spread > 0.0 { ((value - self.centre[column]) / spread).clamp(-LIMIT, LIMIT) as f32 } else { 0.0 }
+        standard(value, self.centre[column], self.spread[column])
     }
 
     #[inline]
@@ -33,6 +37,16 @@ impl Scaler {
     #[inline]
     pub fn extend<T: Copy + Into<f64>>(&self, row: &[T], scaled: &mut Vec<f32>) {
         scaled.extend(row.iter().enumerate().map(|(column, &value)| self.scale(column, value.into())));
+    }
+
+    /// Scales whole rows in place.
+    #[cfg(feature = "train")]
+    pub fn scale_rows(&self, rows: &mut [f32]) {
+        for row in rows.chunks_exact_mut(self.width()) {
+            for ((value, centre), spread) in row.iter_mut().zip(&self.centre).zip(&self.spread) {
+                *value = standard((*value).into(), *centre, *spread);
+            }
+        }
     }
 
     pub fn fits(&self, width: usize) -> bool {

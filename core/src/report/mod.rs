@@ -39,7 +39,7 @@ pub struct Simulation {
 impl Report<'_> {
     pub fn to_html(&self) -> String {
         let mut body = verdict::headline(self);
-        if let Some(assessment) = self.assessment {
+        if let Some(assessment) = self.assessment.filter(|assessment| assessment.behaviour.is_some()) {
             body += &verdict::gain(assessment, self.simulation);
         }
         if let Some((summary, metrics)) = self.training {

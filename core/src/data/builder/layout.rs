@@ -66,7 +66,7 @@ impl Layout {
             ));
         }
         Ok(Self {
-            obs: batch.obs.parts.clone(),
+            obs: batch.obs.parts.to_vec(),
             has_next_obs: batch.next_obs.is_some(),
             action_width: batch.actions.width(),
             names: selected.iter().map(|&index| all[index].clone()).collect(),
@@ -89,8 +89,8 @@ impl Layout {
             ))
         };
         for (field, table) in [("obs", Some(&batch.obs)), ("new_obs", batch.next_obs.as_ref())] {
-            if let Some(table) = table.filter(|table| table.parts != self.obs) {
-                let [found, expected] = [&table.parts, &self.obs].map(|parts| describe(parts));
+            if let Some(table) = table.filter(|table| table.parts[..] != self.obs) {
+                let [found, expected] = [describe(&table.parts), describe(&self.obs)];
                 return refuse(field, format!("has {found}, but the first `obs` had {expected}."));
             }
         }

@@ -120,12 +120,12 @@ impl<S: Sink> Builder<S> {
             for (field, table, stored) in
                 [("obs", Some(&batch.obs), obs), ("new_obs", batch.next_obs.as_ref(), next_obs)]
             {
-                let Some(values) = table.map(|table| batch.row(table, row)) else { continue };
+                let Some(values) = table.map(|table| table.row(row)) else { continue };
                 let selected = layout.selected.iter().map(|&column| values[column]);
                 self.cells.numbers(selected.clone(), |index| place(&cell_name(field, &layout.names[index])));
                 stored.extend(selected.map(|value| value as f32));
             }
-            let action = batch.row(&batch.actions, row);
+            let action = batch.actions.row(row);
             self.cells
                 .numbers(action.iter().copied(), |index| place(&column_name("actions", index, action.len())));
             self.cells.numbers([batch.rewards[row]], |_| place("rewards"));

@@ -1,9 +1,12 @@
 //! Flattens a field's value into rows of numbers: Dict keys sorted, tuple parts in order.
 
+use std::borrow::Cow;
+
+use smallvec::SmallVec;
 use xxhash_rust::xxh3::xxh3_128;
 
 use super::value::{Array, Numbers, Value};
-use crate::data::batch::{Part, Table, describe};
+use crate::data::batch::{Part, PerRow, Table, describe};
 use crate::text::count;
 
 /// Why a field is not a table, and the row from 1 if it is one row's fault.
@@ -50,9 +53,14 @@ fn named_parts(value: Value, name: &str, root: bool) -> Vec<(String, Value)> {
     }
 }
 
+fn one_part(name: &str, width: usize) -> SmallVec<[Part; 1]> {
+    let usual = ["obs", "actions"].into_iter().find(|usual| *usual == name);
+    SmallVec::from_buf([Part { name: usual.map_or_else(|| name.to_owned().into(), Cow::Borrowed), width }])
+}
+
 fn of_numbers(name: &str, width: usize, numbers: Numbers, scalar: bool) -> Table {
     Table {
-        parts: vec![Part { name: name.to_owned(), width }],
+        parts: one_part(name, width),
         integers: numbers.are_integers(),
         values: numbers.into_floats(),
         scalar,
@@ -79,7 +87,7 @@ pub fn one_row(value: Value, name: &str, root: bool) -> Table {
                 && table.parts.iter().map(|part| &part.name).eq(&names)
                 && table.parts.windows(2).all(|pair| pair[0].width == pair[1].width)
             {
-                table.parts = vec![Part { name: name.to_owned(), width: table.values.len() }];
+                table.parts = one_part(name, table.values.len());
             }
             table
         }
@@ -122,7 +130,7 @@ pub fn many_rows(value: Value, rows: usize, name: &str, root: bool, tuples: Tupl
                 let values = numbers.into_floats();
                 let part = |values: &[f64]| {
                     let numbers = if integers { Numbers::Whole } else { Numbers::Floats }(values.to_vec());
-                    Value::Array(Array { shape: shape[1..].to_vec(), numbers })
+                    Value::Array(Array { shape: shape[1..].into(), numbers })
                 };
                 by_parts(Value::Tuple(values.chunks(values.len() / len).map(part).collect()))
             }
@@ -183,18 +191,18 @@ fn join(tables: Vec<Table>, rows: usize) -> Table {
 }
 
 /// Ids as exact integers. Text is hashed. With `rows` absent, the value is one step's id.
-pub fn ids(value: Value, rows: Option<usize>) -> Result<Vec<i128>, Ragged> {
-    let items = match (value, rows) {
-        (value, None) => vec![value],
-        (Value::List(items), _) => items,
-        (Value::Array(array), _) => array.numbers.into_values(),
-        (_, Some(rows)) => return Err(wrong_rows(None, rows)),
-    };
-    if let Some(rows) = rows.filter(|rows| *rows != items.len()) {
-        return Err(wrong_rows(Some(items.len()), rows));
-    }
+pub fn ids(value: Value, rows: Option<usize>) -> Result<PerRow<i128>, Ragged> {
     let refuse =
         |index: usize| Ragged(rows.map(|_| index + 1), "is not an id. Give a whole number or text.".into());
+    let (items, rows) = match (value, rows) {
+        (value, None) => return id(value).map(|id| PerRow::from_buf([id])).ok_or_else(|| refuse(0)),
+        (Value::List(items), Some(rows)) => (items, rows),
+        (Value::Array(array), Some(rows)) => (array.numbers.into_values(), rows),
+        (_, Some(rows)) => return Err(wrong_rows(None, rows)),
+    };
+    if rows != items.len() {
+        return Err(wrong_rows(Some(items.len()), rows));
+    }
     items.into_iter().enumerate().map(|(index, item)| id(item).ok_or_else(|| refuse(index))).collect()
 }
 

@@ -4,7 +4,7 @@
 use std::borrow::Cow;
 
 use super::packed::{PREFIX, unpack};
-use super::value::{Array, MAX_DEPTH, Numbers, Value};
+use super::value::{Array, MAX_DEPTH, Numbers, Shape, Value};
 
 /// A failure's message. The parser's position says where it happened.
 pub type Parsed<T> = Result<T, String>;
@@ -16,7 +16,7 @@ pub struct Parser<'a> {
 
 /// A regular grid that is being read.
 struct Grid {
-    shape: Vec<usize>,
+    shape: Shape,
     values: Vec<f64>,
     /// How many lists enclose a number, once one was met.
     rank: Option<usize>,
@@ -86,17 +86,25 @@ impl<'a> Parser<'a> {
     }
 
     /// An object's key and its colon.
-    #[inline]
+    #[inline(always)]
     pub fn key(&mut self) -> Parsed<Cow<'a, [u8]>> {
         let key = self.string()?;
         if self.eat(b':') { Ok(key) } else { Err(self.unexpected("`:`")) }
     }
 
     /// Passes a string, and says whether it has escapes.
-    #[inline]
+    #[inline(always)]
     fn pass_string(&mut self) -> Parsed<bool> {
         if !self.eat(b'"') {
             return Err(self.unexpected("a quoted name"));
+        }
+        // Most strings are short keys, which end before a vector search would have started.
+        let rest = &self.text[self.at..];
+        if let Some(end) = rest.first_chunk().and_then(quote_or_escape)
+            && rest[end] == b'"'
+        {
+            self.at += end + 1;
+            return Ok(false);
         }
         let mut escaped = false;
         while let Some(offset) = self.text.get(self.at..).and_then(|rest| memchr::memchr2(b'"', b'\\', rest))
@@ -111,8 +119,8 @@ impl<'a> Parser<'a> {
         Err(self.unexpected("`\"`"))
     }
 
-    #[inline]
-    pub fn string(&mut self) -> Parsed<Cow<'a, [u8]>> {
+    #[inline(always)]
+    fn string(&mut self) -> Parsed<Cow<'a, [u8]>> {
         self.peek();
         let start = self.at;
         if !self.pass_string()? {
@@ -134,6 +142,8 @@ impl<'a> Parser<'a> {
             b't' if rest.starts_with(b"true") => (1.0, 4),
             b'f' if rest.starts_with(b"false") => (0.0, 5),
             b'n' if rest.starts_with(b"null") => (f64::NAN, 4),
+            // Flags, choices and many rewards are one digit.
+            digit @ b'0'..=b'9' if matches!(rest.get(1), Some(b',' | b']')) => (f64::from(digit - b'0'), 1),
             _ => fast_float2::parse_partial(rest).ok()?,
         };
         self.at += len;
@@ -227,7 +237,7 @@ impl<'a> Parser<'a> {
     /// Reads a regular grid of numbers. If the list is anything else, stays at its start.
     fn array(&mut self) -> Option<Array> {
         let start = self.at;
-        let mut grid = Grid { shape: Vec::new(), values: Vec::with_capacity(8), rank: None, whole: true };
+        let mut grid = Grid { shape: Shape::new(), values: Vec::with_capacity(8), rank: None, whole: true };
         if self.grid(&mut grid, 0).is_none() {
             self.at = start;
             return None;
@@ -267,6 +277,19 @@ impl<'a> Parser<'a> {
     }
 }
 
+/// The first `"` or `\` of 16 bytes, found without a branch for each.
+#[inline(always)]
+fn quote_or_escape(bytes: &[u8; 16]) -> Option<usize> {
+    const ONES: u128 = u128::MAX / 255;
+    // Subtracting one from a zero byte borrows, which sets its top bit.
+    let find = |wanted: u8| {
+        let differences = u128::from_le_bytes(*bytes) ^ (ONES * u128::from(wanted));
+        differences.wrapping_sub(ONES) & !differences & (ONES << 7)
+    };
+    let found = find(b'"') | find(b'\\');
+    (found != 0).then(|| found.trailing_zeros() as usize / 8)
+}
+
 #[inline(always)]
 fn is_whole(value: f64, token: &[u8]) -> bool {
     value.is_finite()
@@ -286,9 +309,17 @@ mod tests {
         let numbers = Numbers::Floats(vec![1.0, f64::NEG_INFINITY, 2.5e-3, f64::INFINITY]);
         assert_eq!(
             parse("[[true, -Infinity], [2.5e-3,Infinity]]", false),
-            Ok(Value::Array(Array { shape: vec![2, 2], numbers }))
+            Ok(Value::Array(Array { shape: [2, 2].into(), numbers }))
         );
         assert!(matches!(parse("NaN", false), Ok(Value::Float(value)) if value.is_nan()));
+    }
+
+    #[test]
+    fn strings_of_any_length_end_at_their_own_quote() {
+        for text in (0..40).flat_map(|len| ["é".repeat(len / 2), "a".repeat(len) + "\"#\\"]) {
+            let written = format!("{}, \"more text follows here\"", serde_json::json!(text));
+            assert_eq!(parse(&written, false), Ok(Value::Text(text)));
+        }
     }
 
     #[test]

@@ -258,7 +258,7 @@ impl Dtype {
             }
             _ => return Err(MALFORMED.into()),
         };
-        Ok(Value::Array(Array { shape, numbers }))
+        Ok(Value::Array(Array { shape: shape.into(), numbers }))
     }
 }
 

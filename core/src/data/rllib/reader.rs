@@ -3,7 +3,7 @@
 use super::columns::{Ragged, Tuples, ids, many_rows, one_row, rows_of};
 use super::json::Parser;
 use super::value::Value;
-use crate::data::batch::{Batch, Table};
+use crate::data::batch::{Batch, PerRow, Table};
 use crate::error::{Error, Place, Result};
 
 /// The fields that are decoded. All others are checked for syntax and passed over.
@@ -79,18 +79,18 @@ impl<'a> Reader<'a> {
         Self { text, parser: Parser::new(text), counted: (0, first_line), in_list: false }
     }
 
-    /// The next record's line and batches. An error's place lacks only the file.
-    pub fn next_record(&mut self, obs_is_tuple: bool) -> Result<Option<(u64, Vec<Batch>)>> {
+    /// Adds the next record's batches to `batches`, and gives its line. An error's place lacks only the file.
+    pub fn next_record(&mut self, obs_is_tuple: bool, batches: &mut Vec<Batch>) -> Result<Option<u64>> {
         if !self.advance().map_err(|message| self.syntax(None, message))? {
             return Ok(None);
         }
-        let (line, mut batches) = (self.line(), Vec::new());
+        let line = self.line();
         let tuples = if obs_is_tuple { Tuples::Expected } else { Tuples::Possible };
-        self.object(None, tuples, &mut batches).map_err(|error| match error {
+        self.object(None, tuples, batches).map_err(|error| match error {
             Error::Data(place, message) if place.line.is_none() => Error::Data(place.at_line(line), message),
             error => error,
         })?;
-        Ok(Some((line, batches)))
+        Ok(Some(line))
     }
 
     /// Moves to the next record, and says whether there is one.
@@ -149,7 +149,7 @@ impl<'a> Reader<'a> {
                 .map_err(|message| self.syntax(Some(&key), message))?;
         }
         if !has_policies {
-            batches.extend(fields.into_batch(policy, tuples)?);
+            batches.extend(fields.take_batch(policy, tuples)?);
         }
         Ok(())
     }
@@ -171,7 +171,7 @@ struct Fields([Option<Value>; NAMES.len()]);
 
 impl Fields {
     /// `None` for a batch without rows.
-    fn into_batch(mut self, policy: Option<String>, tuples: Tuples) -> Result<Option<Batch>> {
+    fn take_batch(&mut self, policy: Option<String>, tuples: Tuples) -> Result<Option<Batch>> {
         let missing = |field: Field| {
             field.refuse(Ragged(
                 None,
@@ -235,16 +235,24 @@ impl Fields {
     }
 
     /// A field with one number per step.
-    fn numbers(&mut self, field: Field, rows: Option<usize>) -> Result<Option<Vec<f64>>> {
+    fn numbers(&mut self, field: Field, rows: Option<usize>) -> Result<Option<PerRow<f64>>> {
+        match (&self.0[field as usize], rows) {
+            (None, _) => return Ok(None),
+            (&Some(Value::Float(value)), None) => return Ok(Some(PerRow::from_buf([value]))),
+            (&Some(Value::Int(value)), None) if let Ok(value) = i32::try_from(value) => {
+                return Ok(Some(PerRow::from_buf([value.into()])));
+            }
+            _ => {}
+        }
         match self.table(field, rows, "", Tuples::Never)? {
             Some(table) if table.width() != 1 => {
                 Err(field.refuse(Ragged(None, format!("has {} numbers per step. Give one.", table.width()))))
             }
-            table => Ok(table.map(|table| table.values)),
+            table => Ok(table.map(|table| table.values.into())),
         }
     }
 
-    fn ids(&mut self, field: Field, rows: Option<usize>) -> Result<Option<Vec<i128>>> {
+    fn ids(&mut self, field: Field, rows: Option<usize>) -> Result<Option<PerRow<i128>>> {
         self.take(field).map(|value| ids(value, rows)).transpose().map_err(|ragged| field.refuse(ragged))
     }
 }

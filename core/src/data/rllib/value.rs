@@ -16,10 +16,12 @@ pub enum Value {
     Dict(Vec<(String, Value)>),
 }
 
+pub type Shape = smallvec::SmallVec<[usize; 2]>;
+
 /// A regular grid of numbers, in C order.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Array {
-    pub shape: Vec<usize>,
+    pub shape: Shape,
     pub numbers: Numbers,
 }
 

@@ -1,0 +1,33 @@
+"""Runs the built `offbeat` command."""
+
+import json
+import os
+import subprocess
+from pathlib import Path
+from typing import Any
+
+ROOT = Path(__file__).resolve().parents[2]
+BINARY = Path(os.environ.get("CARGO_TARGET_DIR", ROOT / "target")) / "release" / "offbeat"
+
+
+def offbeat(*args: object) -> dict[str, Any]:
+    """The JSON object that the command prints."""
+    done = subprocess.run([BINARY, *map(str, args), "--json"], capture_output=True, text=True, check=False)
+    if done.returncode != 0:
+        raise RuntimeError(f"offbeat {args} failed:\n{done.stderr}")
+    result: dict[str, Any] = json.loads(done.stdout)
+    return result
+
+
+def read_lines(path: Path) -> list[dict[str, Any]]:
+    return [json.loads(line) for line in path.read_text().splitlines()]
+
+
+def record_random_play(folder: Path, env: str, episodes: int) -> Path:
+    """A log of an untrained policy that explores in a built-in environment."""
+    obs, actions = ([0.0] * 4, [0, 1]) if env == "cartpole" else ([0.0] * 3, [[-2.0], [2.0]])
+    seed, policy, log = folder / f"{env}-seed.json", folder / f"{env}-policy", folder / f"{env}.json"
+    seed.write_text(json.dumps({"obs": [obs, obs], "actions": actions, "rewards": [0.0, 0.0]}))
+    offbeat("train", "--data", seed, "--algo", "bc", "--steps", 1, "--no-evaluate", "--out", policy)
+    offbeat("rollout", policy, "--env", env, "--episodes", episodes, "--explore", "--record", log)
+    return log

@@ -1,0 +1,121 @@
+//! A world with the way that its log is kept, so that logs and true values can be made of it.
+
+use offbeat_core::data::rllib::Recording;
+use offbeat_core::env::{EnvConfig, Environment, Rollout, Simulator, World};
+use offbeat_core::random::Random;
+use offbeat_core::run::Job;
+use offbeat_core::stats::mean;
+use offbeat_core::{Action, Policy};
+
+use crate::worlds::{Choice, PLANT_HALF_RANGES, Plant};
+
+pub type Controller<'a> = &'a dyn Fn(&[f64], &mut Random) -> Choice;
+
+pub struct Scenario {
+    env: Box<dyn Fn() -> Box<dyn Environment>>,
+    /// Episodes are cut off at random lengths.
+    ragged: bool,
+    pub probabilities: bool,
+    /// Cut-offs are logged as `dones`, which makes ragged ones look like real endings.
+    lone_dones: bool,
+    /// The plant's actions are logged in [-1, 1].
+    normalized: bool,
+}
+
+impl Scenario {
+    fn new(env: impl Fn() -> Box<dyn Environment> + 'static) -> Self {
+        Self { env: Box::new(env), ragged: false, probabilities: true, lone_dones: false, normalized: false }
+    }
+
+    pub fn of(world: impl World + 'static) -> Self {
+        Self::new(move || Box::new(Simulator::new(world.clone(), None)))
+    }
+
+    pub fn built_in(id: &'static str) -> Self {
+        Self::new(move || EnvConfig::new(id, Some(200)).build().unwrap())
+    }
+
+    pub fn plant(plant: Plant, steps: usize) -> Self {
+        Self { normalized: true, ..Self::new(move || Box::new(Simulator::new(plant.clone(), Some(steps)))) }
+    }
+
+    #[must_use]
+    pub fn ragged(self) -> Self {
+        Self { ragged: true, ..self }
+    }
+
+    #[must_use]
+    pub fn with_lone_dones(self) -> Self {
+        Self { lone_dones: true, ..self }
+    }
+
+    /// A job that reads this scenario's logs and holds nothing out.
+    pub fn job(&self, settings: &[&str]) -> Job {
+        let limits = ["data.normalized_actions=true", "data.action_low=[0,0]", "data.action_high=[10,200]"];
+        let time_limit = format!("data.time_limit={}", (self.env)().spec().time_limit);
+        crate::job(
+            &[
+                &["evaluation.enabled=false", &time_limit],
+                &limits[..if self.normalized { 3 } else { 0 }],
+                settings,
+            ]
+            .concat(),
+        )
+    }
+
+    pub fn episodes(&self, controller: Controller, count: usize, seed: u64) -> Vec<Recording> {
+        let (mut env, mut rollout, mut episodes) = ((self.env)(), Rollout::new(count, seed), Vec::new());
+        while episodes.len() < count {
+            episodes.extend(rollout.step(&mut *env, &|obs, random| Ok(controller(obs, random))).unwrap());
+        }
+        let (limit, mut cuts) = (env.spec().time_limit, Random::new(seed, "cuts"));
+        for episode in episodes.iter_mut().filter(|_| self.ragged) {
+            episode.steps.truncate(5 + cuts.below(limit - 4));
+            episode.steps.last_mut().unwrap().truncated = true;
+        }
+        episodes
+    }
+
+    /// A log as RLlib JSON.
+    pub fn log(&self, controller: Controller, count: usize, seed: u64) -> String {
+        let mut episodes = self.episodes(controller, count, seed);
+        for step in episodes.iter_mut().flat_map(|episode| &mut episode.steps) {
+            step.log_prob = step.log_prob.filter(|_| self.probabilities);
+            if self.normalized {
+                step.action = Action::Continuous(
+                    step.action
+                        .numbers()
+                        .iter()
+                        .zip(PLANT_HALF_RANGES)
+                        .map(|(value, half)| value / half - 1.0)
+                        .collect(),
+                );
+                step.log_prob = step
+                    .log_prob
+                    .map(|log_prob| log_prob + PLANT_HALF_RANGES.iter().map(|half| half.ln()).sum::<f64>());
+            }
+        }
+        let log: String = episodes.iter().map(Recording::to_line).collect();
+        if self.lone_dones {
+            log.replace("\"terminateds\"", "\"unused\"").replace("\"truncateds\"", "\"dones\"")
+        } else {
+            log
+        }
+    }
+
+    /// The true mean return, from about 200,000 steps whose luck is the same for every controller.
+    pub fn value(&self, controller: Controller) -> f64 {
+        let count = (200_000 / (self.env)().spec().time_limit).min(20_000);
+        mean(
+            &self
+                .episodes(controller, count, u64::MAX)
+                .iter()
+                .map(Recording::total_reward)
+                .collect::<Vec<_>>(),
+        )
+    }
+
+    pub fn policy_value(&self, policy: &Policy) -> f64 {
+        self.value(&|obs, _| (policy.act(obs).unwrap(), None))
+    }
+}

@@ -1,0 +1,117 @@
+//! The warnings of the data check: each is given where it applies, and not where it does not.
+
+use offbeat_core::data::Severity;
+use offbeat_tests::{job, load};
+use serde_json::{Value, json};
+
+use crate::harness::{assert_holds, lines};
+
+/// The warnings and errors for three episodes of four steps, whose fields `change` may overwrite.
+fn warnings(settings: &[&str], change: impl Fn(usize) -> Value) -> String {
+    let step = |step: usize| {
+        let mut record = json!({"obs": [step], "new_obs": [step + 1], "actions": step % 2, "rewards": 1, "eps_id": step / 4, "truncateds": step % 4 == 3});
+        record.as_object_mut().unwrap().extend(change(step).as_object().unwrap().clone());
+        record
+    };
+    let dataset = load(&lines((0..12).map(step)), &job(settings).data).unwrap();
+    dataset
+        .findings()
+        .iter()
+        .filter(|finding| finding.severity != Severity::Note)
+        .map(|finding| format!("{}: {finding}\n", finding.severity.as_str()))
+        .collect()
+}
+
+const LIMITS: [&str; 2] = ["data.action_low=0", "data.action_high=10"];
+
+#[test]
+fn probabilities_that_disagree_are_named() {
+    let with = |wrong: f64| {
+        warnings(
+            &[],
+            |step| json!({"action_prob": if step == 5 { wrong } else { 0.5 }, "action_logp": 0.5f64.ln()}),
+        )
+    };
+    assert_eq!(with(0.5001), "");
+    assert_holds(&with(0.9), &["warning: log.json, line 6", "`action_prob` and `action_logp` disagree"]);
+}
+
+#[test]
+fn placeholder_and_partial_probabilities_are_named() {
+    assert_holds(&warnings(&[], |_| json!({"action_prob": 1})), &["every action probability is 1"]);
+    assert_holds(&warnings(&[], |_| json!({"action_logp": 0})), &["every action probability is 1"]);
+    assert_holds(&warnings(&[], |_| json!({"action_prob": 0.1})), &["placeholder"]);
+    assert_holds(&warnings(&[], |step| json!({"action_prob": 1 + step})), &["cannot exceed 1"]);
+    assert_holds(
+        &warnings(&[], |step| json!({"action_prob": (step != 2).then_some(0.5)})),
+        &["line 3", "missing in 1 step"],
+    );
+    assert_holds(
+        &warnings(&[], |step| json!({"action_prob": step})),
+        &["error: log.json, line 1, field \"action_prob\""],
+    );
+}
+
+#[test]
+fn actions_that_look_normalised_are_named_unless_declared_either_way() {
+    let small = |step: usize| json!({"actions": [step as f64 / 6.0 - 1.0]});
+    for settings in [&[][..], &LIMITS] {
+        assert_holds(&warnings(settings, small), &["look normalised", "--normalized-actions"]);
+    }
+    assert_eq!(warnings(&[LIMITS[0], LIMITS[1], "data.normalized_actions=true"], small), "");
+    assert_eq!(warnings(&["data.normalized_actions=false"], small), "");
+    assert_eq!(warnings(&["data.action_low=-1", "data.action_high=1"], small), "");
+    assert_eq!(warnings(&[], |step| json!({"actions": [step as f64 / 2.0]})), "");
+}
+
+#[test]
+fn unclipped_samples_look_normalised_too() {
+    let samples = [-0.3, 0.5, 1.9, -0.8, 0.1, -1.4, 0.7, 0.2, -0.6, 1.2, 0.9, -0.1];
+    for settings in [&[][..], &LIMITS] {
+        assert_holds(&warnings(settings, |step| json!({"actions": [samples[step]]})), &["look normalised"]);
+    }
+}
+
+#[test]
+fn actions_just_outside_the_limits_are_clipped_and_far_ones_refused() {
+    let with = |settings: &[&str], last: f64| {
+        warnings(settings, |step| json!({"actions": [if step == 11 { last } else { step as f64 / 4.0 }]}))
+    };
+    assert_holds(&with(&LIMITS, 10.4), &["warning: log.json, line 12", "clipped"]);
+    assert_holds(
+        &with(&LIMITS, 14.0),
+        &["error: log.json, line 12, field \"actions\"", "far outside the limits 0 to 10"],
+    );
+    let normalized = [LIMITS[0], LIMITS[1], "data.normalized_actions=true"];
+    assert_eq!(with(&normalized, 4.0), "");
+    assert_holds(&with(&normalized, 150.0), &["error: log.json, line 12", "leave out --normalized-actions"]);
+    assert_holds(
+        &warnings(&normalized, |step| json!({"actions": [step as f64 * 0.7]})),
+        &["error", "leave out --normalized-actions"],
+    );
+}
+
+#[test]
+fn terminating_at_one_length_is_named_until_a_time_limit_is_set() {
+    let flags = |step: usize| json!({"terminateds": step % 4 == 3, "truncateds": false});
+    assert_holds(&warnings(&[], flags), &["same length", "--time-limit 4"]);
+    assert_eq!(warnings(&["data.time_limit=4"], flags), "");
+    assert_eq!(warnings(&[], |step| json!({"terminateds": true, "eps_id": step})), "");
+}
+
+#[test]
+fn missing_rows_and_constant_actions_are_named() {
+    assert_holds(
+        &warnings(&[], |step| json!({"obs": [if step == 2 { 99 } else { step }]})),
+        &["line 2, field \"new_obs\"", "missing or out of order"],
+    );
+    assert_holds(&warnings(&[], |_| json!({"actions": 3})), &["is always 3"]);
+}
+
+#[test]
+fn copied_episodes_are_named() {
+    assert_holds(
+        &warnings(&[], |step| json!({"obs": [step % 8], "new_obs": [step % 8 + 1]})),
+        &["exact copies", "1 episode"],
+    );
+}

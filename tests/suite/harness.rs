@@ -1,0 +1,146 @@
+//! Runs the built command in a scratch folder.
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::sync::LazyLock;
+
+use offbeat_tests::scenario::Scenario;
+use offbeat_tests::worlds::balancer;
+use serde_json::Value;
+use tempfile::TempDir;
+
+pub fn root() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap()
+}
+
+/// Cargo does not build another package's binary for a test, so it is asked to here.
+pub static BINARY: LazyLock<PathBuf> = LazyLock::new(|| {
+    let mut cargo = Command::new(env!("CARGO"));
+    cargo.args(["build", "--quiet", "--release", "--workspace"]).current_dir(root());
+    // Build scripts watch these, so the values that describe this test would cause a rebuild.
+    for (name, _) in std::env::vars_os().filter(|(name, _)| {
+        ["CARGO_PKG", "CARGO_MANIFEST"].iter().any(|start| name.to_string_lossy().starts_with(start))
+    }) {
+        cargo.env_remove(name);
+    }
+    assert!(cargo.status().unwrap().success());
+    Path::new(env!("CARGO_TARGET_TMPDIR")).with_file_name("release").join("offbeat")
+});
+
+pub struct Scratch(TempDir);
+
+pub struct Ran {
+    pub status: Option<i32>,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl Scratch {
+    pub fn new() -> Self {
+        Self(TempDir::new().unwrap())
+    }
+
+    /// With a small CartPole log in `log.json`.
+    pub fn with_log() -> Self {
+        let scratch = Self::new();
+        scratch.write("log.json", cartpole_log(30, 1));
+        scratch
+    }
+
+    /// Also with a briefly trained policy in `run`.
+    pub fn with_policy() -> Self {
+        let scratch = Self::with_log();
+        scratch.json("train --data log.json --steps 300 --no-evaluate --out run");
+        scratch
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    pub fn write(&self, name: &str, bytes: impl AsRef<[u8]>) {
+        std::fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
+        std::fs::write(self.path(name), bytes).unwrap();
+    }
+
+    pub fn bytes(&self, name: &str) -> Vec<u8> {
+        std::fs::read(self.path(name)).unwrap()
+    }
+
+    pub fn text(&self, name: &str) -> String {
+        String::from_utf8(self.bytes(name)).unwrap()
+    }
+
+    pub fn run_args(&self, args: &[&str], input: &str) -> Ran {
+        let mut command = Command::new(&*BINARY);
+        command
+            .args(args)
+            .current_dir(self.0.path())
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped());
+        let mut child = command.spawn().unwrap();
+        // A command that refuses its arguments exits without reading.
+        let _ = child.stdin.take().unwrap().write_all(input.as_bytes());
+        let output = child.wait_with_output().unwrap();
+        let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+        assert!(!stderr.contains("panicked"), "{stderr}");
+        Ran { status: output.status.code(), stdout, stderr }
+    }
+
+    /// Runs a command line whose arguments hold no spaces.
+    pub fn run(&self, line: &str) -> Ran {
+        self.feed(line, "")
+    }
+
+    pub fn feed(&self, line: &str, input: &str) -> Ran {
+        self.run_args(&line.split_whitespace().collect::<Vec<_>>(), input)
+    }
+
+    #[track_caller]
+    pub fn json(&self, line: &str) -> Value {
+        self.run(&format!("{line} --json")).json()
+    }
+}
+
+impl Ran {
+    /// The one object on standard output of a command that succeeded.
+    #[track_caller]
+    pub fn json(&self) -> Value {
+        assert_eq!(self.status, Some(0), "{}", self.stderr);
+        serde_json::from_str(&self.stdout).unwrap()
+    }
+
+    pub fn lines(&self) -> Vec<Value> {
+        self.stdout.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+    }
+
+    /// Asserts exit status 2, and a message that holds all of `parts`.
+    #[track_caller]
+    pub fn refused(&self, parts: &[&str]) {
+        assert_eq!(self.status, Some(2), "{}", self.stderr);
+        assert_holds(&self.stderr, parts);
+    }
+}
+
+#[track_caller]
+pub fn assert_holds(text: &str, parts: &[&str]) {
+    for part in parts {
+        assert!(text.contains(part), "{part:?} is not in: {text}");
+    }
+}
+
+pub fn cartpole_log(episodes: usize, seed: u64) -> String {
+    Scenario::built_in("cartpole").log(&balancer(0.05, 0.4), episodes, seed)
+}
+
+/// JSON lines.
+pub fn lines(records: impl IntoIterator<Item = Value>) -> String {
+    records.into_iter().map(|record| format!("{record}\n")).collect()
+}
+
+#[track_caller]
+pub fn number(value: &Value) -> f64 {
+    value.as_f64().unwrap_or_else(|| panic!("{value} is not a number"))
+}

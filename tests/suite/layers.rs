@@ -1,0 +1,73 @@
+//! The invariants of `docs/architecture.md` that the compiler does not enforce.
+
+use std::path::{Path, PathBuf};
+
+use crate::harness::root;
+
+/// Each module of the core may import only from those before it.
+const ORDER: [&str; 15] = [
+    "error", "space", "kernel", "random", "stats", "text", "settings", "policy", "data", "nn", "env", "algo",
+    "ope", "run", "report",
+];
+
+fn sources(path: &Path) -> Vec<PathBuf> {
+    match std::fs::read_dir(path) {
+        Ok(entries) => entries.flat_map(|entry| sources(&entry.unwrap().path())).collect(),
+        Err(_) => vec![path.to_owned()],
+    }
+}
+
+/// Each file of the core but `lib.rs`: its module's place in the order, and its text.
+fn core_files() -> Vec<(PathBuf, usize, String)> {
+    let core = root().join("core/src");
+    let read = |path: PathBuf| {
+        let module = path
+            .strip_prefix(&core)
+            .unwrap()
+            .iter()
+            .next()
+            .unwrap()
+            .to_str()
+            .unwrap()
+            .trim_end_matches(".rs");
+        let rank = ORDER
+            .iter()
+            .position(|name| *name == module)
+            .unwrap_or_else(|| panic!("give {module} a place in the order"));
+        (path.clone(), rank, std::fs::read_to_string(path).unwrap())
+    };
+    sources(&core).into_iter().filter(|path| !path.ends_with("lib.rs")).map(read).collect()
+}
+
+#[test]
+fn imports_flow_one_way() {
+    for (path, rank, text) in core_files() {
+        for later in &ORDER[rank + 1..] {
+            assert!(
+                !text
+                    .lines()
+                    .any(|line| !line.trim().starts_with("//") && line.contains(&format!("crate::{later}"))),
+                "{path:?} imports {later}"
+            );
+        }
+    }
+}
+
+#[test]
+fn the_core_touches_no_file_socket_process_thread_or_clock() {
+    for (path, _, text) in core_files() {
+        for banned in
+            ["std::fs", "std::net", "std::process", "std::thread", "std::time", "std::env", "println!"]
+        {
+            assert!(!text.contains(banned), "{path:?} uses {banned}");
+        }
+    }
+}
+
+#[test]
+fn only_the_kernels_may_be_unsafe_and_only_nn_names_burn() {
+    for (path, rank, text) in core_files() {
+        assert!(ORDER[rank] == "kernel" || !text.contains("unsafe_code"), "{path:?}");
+        assert!(ORDER[rank] == "nn" || !text.contains("burn::"), "{path:?}");
+    }
+}

@@ -1,0 +1,223 @@
+//! The evaluation on logs whose true gain is known. `calibration` repeats these over many seeds.
+
+use offbeat_core::ope::{Assessment, Evaluation, Verdict};
+use offbeat_tests::scenario::{Controller, Scenario};
+use offbeat_tests::worlds::{Offers, Plant, Shop, balancer};
+use offbeat_tests::{assess, job, load, train};
+use pollster::block_on;
+use serde_json::{Value, json};
+
+use crate::harness::{Scratch, assert_holds, cartpole_log, lines, number};
+
+/// Judges a clone of `teacher` on a log of `logger`. Gives the true gain too.
+fn judge_clone(
+    scenario: &Scenario,
+    teacher: Controller,
+    logger: Controller,
+    episodes: usize,
+    seed: u64,
+) -> (f64, Assessment) {
+    let job = scenario.job(&["algo=bc", "steps=2000", &format!("seed={seed}")]);
+    let policy = train(&job, &scenario.log(teacher, episodes, 1000 + seed));
+    (
+        scenario.policy_value(&policy) - scenario.value(logger),
+        assess(&job, &policy, &scenario.log(logger, episodes, seed)),
+    )
+}
+
+#[test]
+fn the_demo_says_better_and_its_interval_holds_the_truth_for_17_seeds_of_20() {
+    let scratch = Scratch::new();
+    let mut held = 0;
+    for seed in 0..20 {
+        let demo = scratch.json(&format!("demo --seed {seed}"));
+        let (gain, truth) = (&demo["evaluation"]["gain"], number(&demo["simulation"]["gain"]["value"]));
+        assert_eq!(demo["evaluation"]["verdict"], "better", "seed {seed}: {demo}");
+        held += usize::from(number(&gain["low"]) <= truth && truth <= number(&gain["high"]));
+    }
+    println!("the demo's interval held the truth for {held} of 20 seeds");
+    assert!(held >= 17, "{held}");
+}
+
+#[test]
+fn a_worse_policy_on_a_log_of_mixed_lengths_is_never_called_better() {
+    let plant = || Scenario::plant(Plant::default(), 100).ragged();
+    let (weak, good) = (Plant::controller(0.05, 0.2), Plant::controller(0.4, 0.4));
+    let cases: [(Scenario, Controller, Controller); 4] = [
+        (plant(), &weak, &good),
+        (plant().with_lone_dones(), &weak, &good),
+        (Scenario::of(Shop::default()).ragged(), &Shop::controller(22.0, 0.3), &Shop::controller(11.0, 0.3)),
+        (Scenario::built_in("cartpole").ragged(), &balancer(0.0, 0.2), &balancer(0.05, 0.4)),
+    ];
+    for (index, (scenario, teacher, logger)) in cases.iter().enumerate() {
+        for seed in 0..3 {
+            let (truth, found) = judge_clone(scenario, teacher, logger, 60, seed);
+            assert!(
+                truth < 0.0 && found.verdict != Verdict::Better,
+                "case {index}, true gain {truth}: {found:?}"
+            );
+        }
+    }
+}
+
+#[test]
+fn a_clearly_worse_policy_is_called_worse() {
+    let (truth, found) = judge_clone(
+        &Scenario::plant(Plant::default(), 60),
+        &Plant::controller(0.05, 0.2),
+        &Plant::controller(0.5, 0.35),
+        200,
+        1,
+    );
+    assert!(found.verdict == Verdict::Worse && found.gain.unwrap().holds(truth), "{truth}: {found:?}");
+}
+
+#[test]
+fn actions_without_effect_show_no_gain() {
+    let (_, found) = judge_clone(
+        &Scenario::plant(Plant::disconnected(), 60),
+        &Plant::controller(0.3, 0.2),
+        &Plant::controller(0.1, 0.4),
+        60,
+        1,
+    );
+    assert_eq!(found.verdict, Verdict::NoClearDifference);
+}
+
+#[test]
+fn a_logger_that_never_varies_cannot_tell_and_gives_no_figures() {
+    let (_, found) = judge_clone(
+        &Scenario::plant(Plant::default(), 60),
+        &Plant::controller(0.8, 0.2),
+        &Plant::controller(0.2, 0.0),
+        30,
+        1,
+    );
+    assert_eq!((found.verdict, found.gain, found.policy), (Verdict::CannotTell, None, None));
+    assert!(found.behaviour.is_some() && found.estimators.iter().all(|estimator| estimator.value.is_none()));
+    assert_holds(&found.reasons.join(" "), &["determine the logged action", "hardly ever tried"]);
+}
+
+#[test]
+fn on_single_decisions_every_estimator_finds_the_truth() {
+    for probabilities in [true, false] {
+        let mut scenario = Scenario::of(Offers::default());
+        scenario.probabilities = probabilities;
+        let (job, logger) = (scenario.job(&["steps=1000"]), Offers::controller(0.8));
+        let policy = train(&job, &scenario.log(&logger, 2000, 1));
+        let (found, truth) =
+            (assess(&job, &policy, &scenario.log(&logger, 4000, 2)), scenario.policy_value(&policy));
+        assert_eq!((found.verdict, found.estimators.len()), (Verdict::Better, 8));
+        for estimator in &found.estimators {
+            let policy = estimator.policy().unwrap();
+            assert!((policy.value - truth).abs() < 1.5 * policy.half_width(), "{truth}: {estimator:?}");
+        }
+        assert_eq!(found.estimators[2].note.contains("fitted"), !probabilities);
+    }
+}
+
+#[test]
+fn importance_weights_compare_densities_in_the_same_units() {
+    // A clone of the logger has weights near 1 only if both densities are of the same variable.
+    let (logger, scenario) = (Plant::controller(0.2, 0.3), Scenario::plant(Plant::default(), 2));
+    let (_, found) = judge_clone(&scenario, &logger, &logger, 2000, 1);
+    let plain = found.estimators.iter().find(|estimator| estimator.name == "is").unwrap();
+    assert!((plain.value.unwrap() / found.behaviour.unwrap().value - 1.0).abs() < 0.1, "{plain:?}");
+}
+
+#[test]
+fn probabilities_that_contradict_the_models_stop_the_verdict() {
+    // The logger knew who would buy anyway and sent them the offer, which does nothing. The log does
+    // not hold what it knew, so only its probabilities can undo the bias.
+    let log = |seed| {
+        let mut random = offbeat_core::random::Random::new(seed, "confounded");
+        lines((0..3000).map(|_| {
+            let keen = random.below(2) == 1;
+            let offered = (random.below(5) > 0) == keen;
+            let prob = if offered == keen { 0.8 } else { 0.2 };
+            json!({"obs": [random.normal()], "actions": u8::from(offered), "action_prob": prob, "rewards": 10.0 * f64::from(keen) + random.normal(), "terminateds": true})
+        }))
+    };
+    let job = job(&["steps=500"]);
+    let found = assess(&job, &train(&job, &log(1)), &log(2));
+    assert_eq!(found.verdict, Verdict::CannotTell);
+    assert_holds(&found.reasons[0], &["logged probabilities give"]);
+}
+
+fn assert_all_modest(value: &Value) {
+    match value {
+        Value::Number(_) => assert!(number(value).abs() < 1e5, "{value}"),
+        Value::String(text) => assert!(!text.contains("NaN") && !text.contains("not a number"), "{text}"),
+        Value::Array(items) => items.iter().for_each(assert_all_modest),
+        Value::Object(fields) => fields.values().for_each(assert_all_modest),
+        _ => {}
+    }
+}
+
+#[test]
+fn nine_long_plant_episodes_give_finite_figures_with_or_without_probabilities() {
+    for probabilities in [true, false] {
+        let (scratch, mut scenario, logger) =
+            (Scratch::new(), Scenario::plant(Plant::default(), 200), Plant::controller(0.1, 0.4));
+        scenario.probabilities = probabilities;
+        scratch.write("train.json", scenario.log(&logger, 30, 1));
+        scratch.write("eval.json", scenario.log(&logger, 9, 2));
+        let run = scratch.json("train --data train.json --eval-data eval.json --normalized-actions --action-low 0,0 --action-high 10,200 --out run");
+        let found = &run["evaluation"];
+        assert_all_modest(found);
+        assert_eq!((&found["verdict"], &found["episodes"]), (&json!("better"), &json!(9)));
+        let sum = number(&found["behaviour"]["value"]) + number(&found["gain"]["value"]);
+        assert!((number(&found["policy"]["value"]) - sum).abs() < 1e-9);
+        assert!(!scratch.text("run/report.html").contains("NaN"));
+        // `evaluate` reads the log as the policy's own was read, and gives the same answer.
+        assert_eq!(&scratch.json("evaluate run --data eval.json --threads 1"), found);
+    }
+}
+
+#[test]
+fn episodes_that_training_saw_are_not_judged_even_under_other_ids() {
+    let scratch = Scratch::with_policy();
+    scratch.write("again.json", scratch.text("log.json").replace("eps_id", "was") + &cartpole_log(7, 2));
+    let found = scratch.json("evaluate run --data again.json");
+    assert_eq!(
+        (&found["verdict"], &found["episodes"], &found["gain"]),
+        (&json!("cannot_tell"), &json!(7), &Value::Null)
+    );
+    assert_holds(
+        &found["reasons"].to_string(),
+        &["at least 8 episodes", "30 episodes of this log that the policy was trained on"],
+    );
+}
+
+#[test]
+fn constant_rewards_cannot_tell() {
+    let log = |offset: usize| {
+        lines((0..200).map(
+            |step| json!({"obs": [step + offset], "actions": step % 2, "rewards": 1, "eps_id": step / 10}),
+        ))
+    };
+    let job = job(&["steps=50"]);
+    assert_holds(&assess(&job, &train(&job, &log(0)), &log(1000)).reasons[0], &["same reward"]);
+}
+
+#[test]
+fn the_answer_does_not_depend_on_how_tasks_are_stepped() {
+    let job = job(&["steps=200", "evaluation.models=5"]);
+    let (policy, log) = (train(&job, &cartpole_log(10, 1)), cartpole_log(8, 2));
+    let mut evaluation = Evaluation::new(
+        &policy,
+        &load(&log, &job.data).unwrap(),
+        &job.evaluation,
+        job.seed,
+        &job.device.open().unwrap().0,
+    )
+    .unwrap();
+    let mut rounds = 0;
+    while evaluation.tasks().iter_mut().rev().map(|task| block_on(task.step(97))).filter(|done| !done).count()
+        > 0
+    {
+        rounds += 1;
+    }
+    assert!(rounds > 20);
+    assert_eq!(block_on(evaluation.finish()).unwrap(), assess(&job, &policy, &log));
+}
