@@ -47,8 +47,8 @@ pub fn assess(mut evaluation: Evaluation, threads: Option<NonZeroUsize>) -> Resu
 pub fn describe(assessment: &Assessment, truth: Option<[Option<Interval>; 3]>) -> String {
     let mut text = format!("{}.\n", assessment.verdict.headline());
     assessment.reasons.iter().for_each(|reason| text += &format!("{reason}\n"));
-    let figures: [(_, _, fn(f64) -> String); 3] = [
-        ("Logged behaviour", assessment.behaviour, number),
+    let figures = [
+        ("Logged behaviour", assessment.behaviour, number as fn(f64) -> String),
         ("Policy", assessment.policy, number),
         ("Gain", assessment.gain, signed),
     ];

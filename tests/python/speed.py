@@ -75,7 +75,7 @@ def compare_updates(log: Path, discrete: bool) -> bool:
         own.append(run["train_seconds"] / run["steps"] * 1e6)
         theirs.append(peer())
     whole, updating = [pair[0] for pair in theirs], [pair[1] for pair in theirs]
-    ratio = statistics.median(whole) / statistics.median(own)
+    ratio: float = statistics.median(whole) / statistics.median(own)
     print(f"| {log.stem} | {spread(own)} | {spread(whole)} | {ratio:.0f}× | {spread(updating)} |")
     return ratio >= LEAST_SPEEDUP
 
@@ -85,7 +85,10 @@ def as_steps(log: Path) -> str:
     lines = []
     for episode in read_lines(log):
         del episode["type"]
-        lines += [json.dumps(dict(zip(episode, row))) + "\n" for row in zip(*episode.values())]
+        lines += [
+            json.dumps(dict(zip(episode, row, strict=True))) + "\n"
+            for row in zip(*episode.values(), strict=True)
+        ]
     return "".join(lines)
 
 
@@ -108,7 +111,9 @@ def main() -> int:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         print(f"d3rlpy {d3rlpy.__version__}, PyTorch {torch.__version__}\n")
-        print("| Log | Offbeat, µs | d3rlpy, µs | Ratio | d3rlpy without sampling, µs |\n|---|---|---|---|---|")
+        print(
+            "| Log | Offbeat, µs | d3rlpy, µs | Ratio | d3rlpy without sampling, µs |\n|---|---|---|---|---|"
+        )
         met = [
             compare_updates(record_random_play(folder, "cartpole", 1000), discrete=True),
             compare_updates(record_random_play(folder, "pendulum", 100), discrete=False),

@@ -100,8 +100,11 @@ fn amount(policy: &Policy) -> f64 {
 
 #[test]
 fn marwil_gives_the_same_policy_at_any_reward_scale() {
-    let [small, large] = [1e-6, 1e9].map(|scale| amount(&train(&job(&["steps=500"]), &amounts(scale))));
-    assert!(small > 0.5 && (small - large).abs() < 0.02, "{small} and {large}");
+    // As one long episode, since the split of several would depend on their rewards.
+    let log = |scale| amounts(scale).replace("true", "false");
+    let [small, large] =
+        [1e-6, 1e9].map(|scale| amount(&train(&job(&["steps=500", "params.gamma=0"]), &log(scale))));
+    assert!(small > 0.5 && (small - large).abs() < 0.005, "{small} and {large}");
 }
 
 #[test]

@@ -15,7 +15,7 @@ fn a_bad_log_is_refused_by_file_line_and_field() {
             ", [2.",
             &["field \"actions\"", "cut off"],
         ),
-        ("[1, 2], \"dones\"", "[1,, 2], \"dones\"", &["field \"rewards\"", "column 69"]),
+        ("[1, 2], \"dones\"", "[1,, 2], \"dones\"", &["field \"rewards\"", "column 68"]),
         (GOOD, "obs,action,reward", &["not RLlib JSON"]),
         ("[3, 4]", "[3]", &["row 2, field \"obs\"", "1 number"]),
         ("[[1, 2], [3, 4]]", "[[1], [3]]", &["field \"obs\"", "first `obs` had 2"]),

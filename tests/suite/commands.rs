@@ -49,7 +49,7 @@ fn act_keeps_to_a_mask_and_goes_on_after_a_bad_line() {
 
 #[test]
 fn act_explores_as_often_as_the_probabilities_it_gives() {
-    let input = lines(vec![json!({"obs": [0, 0, 0.1, 0.5]}); 1000]);
+    let input = lines(vec![json!({"obs": [0, 0, 0.01, 0.0]}); 1000]);
     let answers = Scratch::with_policy().feed("act run --explore --seed 1", &input).lines();
     let right: Vec<_> = answers.iter().filter(|answer| answer["action"] == 1).collect();
     assert!(

@@ -168,6 +168,10 @@ pub fn conclude(
     }
     match (assessment.behaviour, policy, gain) {
         (Some(behaviour), Some(policy), Some(gain)) if reasons.is_empty() => {
+            // A linear fit can overshoot what the logged rewards allow.
+            let (lowest, highest) = possible_returns(sample);
+            let possible = (behaviour.value + gain.value).clamp(lowest, highest) - behaviour.value;
+            let gain = Interval { value: possible.clamp(gain.low, gain.high), ..gain };
             let value = behaviour.value + gain.value;
             assessment.verdict = match gain {
                 _ if gain.low > 0.0 => Verdict::Better,

@@ -1,6 +1,6 @@
 //! The report's learning curves, each with what it should look like.
 
-use super::charts::curves;
+use super::charts::{Series, curves};
 use super::html::paragraph;
 use crate::run::{Metrics, TrainingSummary};
 use crate::text::{count, number};
@@ -26,7 +26,7 @@ pub fn section(summary: &TrainingSummary, metrics: &[Metrics]) -> String {
         (
             "Policy loss",
             vec![("first", loss("policy_loss"))],
-            "On single batches, so it is jagged. It should fall and level out.",
+            "It should level out. A loss that keeps climbing means that the learning rate is too high.",
         ),
         (
             "Value loss",
@@ -34,17 +34,16 @@ pub fn section(summary: &TrainingSummary, metrics: &[Metrics]) -> String {
             "How far results were from what was expected. It levels out at the part that is luck, or is due to the actions.",
         ),
     ];
-    let figure =
-        |(index, (title, mut series, caption)): (usize, (&str, Vec<(&str, Vec<(f64, f64)>)>, &str))| {
-            series.retain(|(_, points)| !points.is_empty());
-            let mark = (index == 0).then_some(summary.kept_step as f64);
-            (!series.is_empty()).then(|| {
-                format!(
-                    "<figure><h3>{title}</h3>{}<figcaption>{caption}</figcaption></figure>",
-                    curves(title, &series, mark)
-                )
-            })
-        };
+    let figure = |(index, (title, mut series, caption)): (usize, (&str, Vec<Series>, &str))| {
+        series.retain(|(_, points)| !points.is_empty());
+        let mark = (index == 0).then_some(summary.kept_step as f64);
+        (!series.is_empty()).then(|| {
+            format!(
+                "<figure><h3>{title}</h3>{}<figcaption>{caption}</figcaption></figure>",
+                curves(title, &series, mark)
+            )
+        })
+    };
     let kept = match summary.validation_episodes {
         0 => "There were too few episodes to set any aside for validation, so the latest policy was kept."
             .to_owned(),

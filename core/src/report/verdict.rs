@@ -73,8 +73,7 @@ pub fn gain(assessment: &Assessment, simulation: Option<&Simulation>) -> String 
     if let Some(gain) = assessment.gain {
         let counted = assessment.estimators.iter().filter(|estimator| estimator.counted);
         let methods = counted.filter_map(|estimator| Some(("method", estimator.label, estimator.gain?)));
-        let truth = simulation
-            .and_then(|simulation| Some(("truth", "True gain, in the simulator", simulation.gain?)));
+        let truth = simulation.and_then(|simulation| Some(("truth", "True gain", simulation.gain?)));
         body += &charts::gains(
             &[("headline", "Estimated gain", gain)]
                 .into_iter()

@@ -20,7 +20,7 @@ const EXPLODED: f32 = 1e6;
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Metrics {
     pub step: u64,
-    /// The algorithm's losses on its latest batch.
+    /// The algorithm's mean losses since the line before.
     #[serde(flatten)]
     pub losses: BTreeMap<&'static str, f32>,
     /// The policy's weighted squared error on fixed training steps, and on validation episodes.
@@ -57,6 +57,9 @@ pub struct Training {
     keeper: Keeper,
     random: Random,
     summary: TrainingSummary,
+    /// The sum of each loss, still on the device, and the update that the sums start after.
+    losses: BTreeMap<&'static str, Tensor<1>>,
+    reported: u64,
 }
 
 /// Reports thin out as a run goes on. The schedule does not depend on the run's length.
@@ -92,7 +95,16 @@ impl Training {
             held_out_episodes: split.test.len(),
             diverged: None,
         };
-        Ok(Self { job: Job { params, ..job.clone() }, experience, algorithm, keeper, random, summary })
+        Ok(Self {
+            job: Job { params, ..job.clone() },
+            experience,
+            algorithm,
+            keeper,
+            random,
+            summary,
+            losses: BTreeMap::new(),
+            reported: 0,
+        })
     }
 
     /// The job with every default filled in.
@@ -113,19 +125,23 @@ impl Training {
         let mut events = Vec::new();
         let until = self.summary.steps.saturating_add(budget);
         while self.summary.steps < until && !self.is_done() {
-            let losses = self.algorithm.update(&self.experience, &mut self.random);
+            for (name, loss) in self.algorithm.update(&self.experience, &mut self.random) {
+                let sum = self.losses.remove(name).into_iter().fold(loss, Tensor::add);
+                self.losses.insert(name, sum);
+            }
             self.summary.steps += 1;
             if is_report(self.summary.steps) || self.is_done() {
-                events.push(self.report(losses).await?);
+                events.push(self.report().await?);
             }
         }
         Ok(events)
     }
 
-    async fn report(&mut self, unread: Vec<(&'static str, Tensor<1>)>) -> Result<Event> {
+    async fn report(&mut self) -> Result<Event> {
         let (step, mut losses) = (self.summary.steps, BTreeMap::new());
-        for (name, loss) in unread {
-            losses.extend(read(loss).await?.first().map(|loss| (name, *loss)));
+        let updates = (step - std::mem::replace(&mut self.reported, step)) as f32;
+        for (name, sum) in std::mem::take(&mut self.losses) {
+            losses.extend(read(sum).await?.first().map(|sum| (name, sum / updates)));
         }
         let params = self.algorithm.actor().averaged();
         let params = params.await?;
