@@ -38,7 +38,7 @@ pub fn count(amount: usize, noun: &str) -> String {
 
 /// A share as a whole percentage.
 pub fn percent(share: f64) -> String {
-    if share > 0.0 && share < 0.005 { "under 1%".into() } else { format!("{:.0}%", share * 100.0) }
+    if share > 0.0 && share < 0.01 { "under 1%".into() } else { format!("{:.0}%", share * 100.0) }
 }
 
 /// An action space: `the choices 0, 1`, or `from 0 to 10 and from 0 to 200`.

@@ -3,7 +3,7 @@
 use std::num::NonZeroUsize;
 use std::time::{Duration, Instant};
 
-use offbeat_core::data::{DataConfig, Dataset};
+use offbeat_core::data::Dataset;
 use offbeat_core::env::{Actor, EnvConfig};
 use offbeat_core::ope::{Assessment, Evaluation, seen_episodes};
 use offbeat_core::random::Random;
@@ -57,7 +57,9 @@ impl Prepared {
         }
         let mut eval = None;
         if !job.data.eval.is_empty() {
-            let config = DataConfig { obs: Vec::new(), ..job.data.clone() }.for_policy(&policy)?;
+            let mut config = job.data.clone();
+            config.obs.clear();
+            let config = config.for_policy(&policy)?;
             let log = eval.insert(load::read_clean(&job.data.eval, &config)?);
             offbeat_core::ope::check_spaces(&policy, log)?;
             if let seen @ 1.. = seen_episodes(&policy, log) {

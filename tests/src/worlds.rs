@@ -163,7 +163,8 @@ fn noisy(means: &[f64], noise: f64, random: &mut Random) -> (Vec<f64>, Option<f6
     (means.iter().zip(draws).map(|(mean, z)| mean + noise * z).collect(), (noise > 0.0).then_some(log_prob))
 }
 
-fn sometimes_random(codes: &[i64], intended: usize, chance: f64, random: &mut Random) -> Choice {
+/// Takes the choice number `intended`, but a random one with the chance `chance`.
+pub fn sometimes_random(codes: &[i64], intended: usize, chance: f64, random: &mut Random) -> Choice {
     let taken = if random.uniform(0.0, 1.0) < chance { random.below(codes.len()) } else { intended };
     let probability = chance / codes.len() as f64 + if taken == intended { 1.0 - chance } else { 0.0 };
     (Action::Discrete(codes[taken]), Some(probability.ln()))

@@ -118,6 +118,20 @@ fn a_log_in_the_users_units_is_not_read_as_normalised_because_the_policys_was() 
 }
 
 #[test]
+fn a_normalised_log_stays_normalised_in_evaluate_even_if_its_samples_fit_the_limits() {
+    let scratch = Scratch::new();
+    scratch.write("log.json", Scenario::plant(Plant::default(), 20).log(&Plant::controller(0.2, 0.5), 5, 1));
+    let limits = "--action-low -3,-3 --action-high 3,3";
+    scratch.json(&format!("train --data log.json --steps 5 --normalized-actions {limits} --out run"));
+    for flags in ["", limits] {
+        assert_holds(
+            &scratch.run(&format!("evaluate run --data log.json {flags}")).stderr,
+            &["read as normalised"],
+        );
+    }
+}
+
+#[test]
 fn every_command_has_help_and_a_pipe_gets_no_progress_bar() {
     let scratch = Scratch::with_log();
     for command in ["demo", "inspect", "train", "evaluate", "rollout", "act"] {

@@ -67,7 +67,7 @@ fn actions_that_look_normalised_are_named_unless_declared_either_way() {
 #[test]
 fn unclipped_samples_look_normalised_too() {
     let samples = [-0.3, 0.5, 1.9, -0.8, 0.1, -1.4, 0.7, 0.2, -0.6, 1.2, 0.9, -0.1];
-    for settings in [&[][..], &LIMITS] {
+    for settings in [&[][..], &LIMITS, &["data.action_low=-200", "data.action_high=200"]] {
         assert_holds(&warnings(settings, |step| json!({"actions": [samples[step]]})), &["look normalised"]);
     }
 }
@@ -111,7 +111,69 @@ fn missing_rows_and_constant_actions_are_named() {
 #[test]
 fn copied_episodes_are_named() {
     assert_holds(
-        &warnings(&[], |step| json!({"obs": [step % 8], "new_obs": [step % 8 + 1]})),
+        &warnings(
+            &[],
+            |step| json!({"obs": [(step % 8) as f64 + 0.5], "new_obs": null, "rewards": 0.1 + (step % 8) as f64}),
+        ),
         &["exact copies", "1 episode"],
     );
+}
+
+#[test]
+fn rows_out_of_order_are_refused_and_gaps_are_named() {
+    let with = |times: [usize; 4]| warnings(&[], |step| json!({"t": times[step % 4], "new_obs": null}));
+    assert_eq!(with([0, 1, 2, 3]) + &with([0, 60, 120, 180]), "");
+    assert_holds(&with([3, 2, 1, 0]), &["error: log.json, line 2, field \"t\"", "Sort"]);
+    assert_holds(&with([0, 1, 3, 4]), &["warning: log.json, line 3, field \"t\"", "skips steps (3 rows"]);
+}
+
+#[test]
+fn a_null_flag_or_time_is_a_bad_cell() {
+    assert_holds(
+        &warnings(&[], |step| json!({"terminateds": (step != 3).then_some(false)})),
+        &["error: log.json, line 4, field \"terminateds\""],
+    );
+    assert_holds(&warnings(&[], |_| json!({"t": "noon"})), &["error: log.json, line 1, field \"t\""]);
+}
+
+#[test]
+fn missing_end_flags_are_named_where_they_matter() {
+    assert_eq!(warnings(&[], |_| json!({"truncateds": false})), "");
+    assert_holds(
+        &warnings(&[], |step| json!({"truncateds": false, "eps_id": step.min(2)})),
+        &["none has an end flag"],
+    );
+    assert_holds(&warnings(&[], |_| json!({"truncateds": false, "eps_id": 1})), &["one episode"]);
+}
+
+#[test]
+fn one_odd_cell_among_many_is_named() {
+    let with = |field: &str, usual: fn(usize) -> Value, odd: Value| {
+        let step = |step: usize| {
+            let mut record = json!({"obs": [step], "actions": step % 3, "rewards": 0, "terminateds": true});
+            record[field] = if step == 76 { odd.clone() } else { usual(step) };
+            record
+        };
+        load(&lines((0..200).map(step)), &job(&[]).data).unwrap().summary().warnings.join("\n")
+    };
+    assert_holds(
+        &with("actions", |step| json!(step % 3), json!(0.5)),
+        &["line 77, field \"actions\"", "read as continuous"],
+    );
+    assert_holds(
+        &with("obs", |step| json!([9.0 + step as f64 / 200.0]), json!([-9999])),
+        &["line 77, field \"obs\": -9,999 is far"],
+    );
+    assert_holds(
+        &with("actions", |step| json!(step), json!(0)),
+        &["199 choices", "--action-kind continuous"],
+    );
+    assert_holds(&with("obs", |_| json!(["north"]), json!([1])), &["leaves out 194", "--ignore"]);
+}
+
+#[test]
+fn lists_of_whole_numbers_are_described_but_need_their_kind_stated() {
+    let pairs = |step: usize| json!({"actions": [step, 100 + step]});
+    assert_holds(&warnings(&[], pairs), &["error: log.json, line 1", "--action-kind continuous"]);
+    assert_eq!(warnings(&["data.action_kind=continuous"], pairs), "");
 }

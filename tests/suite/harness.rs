@@ -5,8 +5,10 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::sync::LazyLock;
 
-use offbeat_tests::scenario::Scenario;
+use offbeat_core::ope::Assessment;
+use offbeat_tests::scenario::{Controller, Scenario};
 use offbeat_tests::worlds::balancer;
+use offbeat_tests::{assess, train};
 use serde_json::Value;
 use tempfile::TempDir;
 
@@ -133,6 +135,22 @@ pub fn assert_holds(text: &str, parts: &[&str]) {
 
 pub fn cartpole_log(episodes: usize, seed: u64) -> String {
     Scenario::built_in("cartpole").log(&balancer(0.05, 0.4), episodes, seed)
+}
+
+/// Judges a clone of `teacher` on a log of `logger`. Gives the true gain too.
+pub fn judge_clone(
+    scenario: &Scenario,
+    teacher: Controller,
+    logger: Controller,
+    episodes: usize,
+    seed: u64,
+) -> (f64, Assessment) {
+    let job = scenario.job(&["algo=bc", "steps=2000", &format!("seed={seed}")]);
+    let policy = train(&job, &scenario.log(teacher, episodes, 1000 + seed));
+    (
+        scenario.policy_value(&policy) - scenario.value(logger),
+        assess(&job, &policy, &scenario.log(logger, episodes, seed)),
+    )
 }
 
 /// JSON lines.

@@ -11,4 +11,5 @@ mod reader;
 mod run_folder;
 mod shared_data;
 mod stored_formats;
+mod traps;
 mod verdicts;

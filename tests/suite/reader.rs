@@ -117,6 +117,14 @@ fn batches_steps_and_packed_columns_give_the_same_log() {
             json!({"count": 5, "policy_batches": {"default_policy": batch()}, "type": "MultiAgentBatch"}),
         ]),
         steps(&batch(), [0, 1, 2, 3, 4]),
+        lines([with(
+            json!({"actions": ["0", "1", "0", "1", "1"], "rewards": ["1", "2.0", " 3", "1e1", 20]}),
+        )]),
+        lines([batch()])
+            .replace("terminateds", "terminated")
+            .replace("truncateds", "truncated")
+            .replace("eps_id", "episode_id"),
+        lines([with(json!({"terminated": [1, 1, 1, 1, 1]}))]),
         // Interleaved, with ids that are equal as f64.
         steps(&batch(), [0, 3, 1, 4, 2]),
         steps(&with(json!({"eps_id": ["a1", "a1", "a1", "b2", "b2"]})), [0, 3, 1, 4, 2]),

@@ -1,29 +1,13 @@
 //! The evaluation on logs whose true gain is known. `calibration` repeats these over many seeds.
 
-use offbeat_core::ope::{Assessment, Evaluation, Verdict};
+use offbeat_core::ope::{Evaluation, Verdict};
 use offbeat_tests::scenario::{Controller, Scenario};
 use offbeat_tests::worlds::{Offers, Plant, Shop, balancer};
 use offbeat_tests::{assess, job, load, train};
 use pollster::block_on;
 use serde_json::{Value, json};
 
-use crate::harness::{Scratch, assert_holds, cartpole_log, lines, number};
-
-/// Judges a clone of `teacher` on a log of `logger`. Gives the true gain too.
-fn judge_clone(
-    scenario: &Scenario,
-    teacher: Controller,
-    logger: Controller,
-    episodes: usize,
-    seed: u64,
-) -> (f64, Assessment) {
-    let job = scenario.job(&["algo=bc", "steps=2000", &format!("seed={seed}")]);
-    let policy = train(&job, &scenario.log(teacher, episodes, 1000 + seed));
-    (
-        scenario.policy_value(&policy) - scenario.value(logger),
-        assess(&job, &policy, &scenario.log(logger, episodes, seed)),
-    )
-}
+use crate::harness::{Scratch, assert_holds, cartpole_log, judge_clone, lines, number};
 
 #[test]
 fn the_demo_says_better_and_its_interval_holds_the_truth_for_17_seeds_of_20() {
@@ -186,6 +170,16 @@ fn episodes_that_training_saw_are_not_judged_even_under_other_ids() {
     assert_holds(
         &found["reasons"].to_string(),
         &["at least 8 episodes", "30 episodes of this log that the policy was trained on"],
+    );
+}
+
+#[test]
+fn a_ragged_log_that_cannot_say_why_episodes_stop_cannot_tell() {
+    let job = job(&["steps=50"]);
+    let log = cartpole_log(12, 2).replace("terminateds", "a").replace("truncateds", "b");
+    assert_holds(
+        &assess(&job, &train(&job, &cartpole_log(5, 1)), &log).reasons[0],
+        &["really ended or were cut off"],
     );
 }
 

@@ -5,13 +5,17 @@ use std::collections::BTreeSet;
 use super::config::{ActionKind, DataConfig};
 use super::dataset::View;
 use super::finding::{Finding, Tally};
-use crate::error::{Error, Result, require};
+use crate::error::{Result, require};
+use crate::policy::Scaler;
 use crate::space::{ActionSpace, column_name};
 use crate::stats::range;
 use crate::text::{count, number, percent};
 
 /// The most choices that a discrete action may have.
 const MAX_CODES: usize = 1024;
+/// More choices than this are more likely to be amounts.
+const MANY_CODES: usize = 30;
+const IF_AMOUNTS: &str = "If they are amounts, give --action-kind continuous.";
 /// An action beyond its limits by more than this share of their range is an error.
 const FAR: f64 = 0.25;
 /// No normalised sample is believed beyond this size, nor most of them beyond a third of it.
@@ -30,23 +34,53 @@ pub fn resolve(
     config: &DataConfig,
     findings: &mut Vec<Finding>,
 ) -> Result<(ActionSpace, bool)> {
-    let whole = || column(view, 0).all(|value| value.fract() == 0.0);
     let discrete = match config.action_kind {
         Some(kind) => kind == ActionKind::Discrete,
-        None if !config.action_low.is_empty() => {
+        None if config.action_low.is_empty() => looks_discrete(view, spelling, findings),
+        None => {
             if spelling.integers && spelling.scalar {
                 findings.push(Finding::warning("the actions are whole numbers, but were read as continuous because limits were given. If they are choices, leave the limits out."));
             }
             false
         }
-        None if spelling.integers => true,
-        None if spelling.scalar && whole() => {
-            findings.push(Finding::note("every action is a whole number, so they were read as discrete choices. If they are amounts, give --action-kind continuous."));
-            true
-        }
-        None => false,
     };
-    if discrete { Ok((discrete_space(view)?, false)) } else { continuous_space(view, config, findings) }
+    if discrete {
+        match codes(view) {
+            Ok(codes) => {
+                if codes.len() > MANY_CODES && config.action_kind.is_none() {
+                    findings.push(Finding::warning(format!(
+                        "the actions were read as {} that have no order. {IF_AMOUNTS}",
+                        count(codes.len(), "choice")
+                    )));
+                }
+                return Ok((ActionSpace::Discrete { codes }, false));
+            }
+            // The log is then still described, as if they were amounts.
+            Err(error) => findings.push(error),
+        }
+    }
+    continuous_space(view, config, findings)
+}
+
+fn looks_discrete(view: View, spelling: &Spelling, findings: &mut Vec<Finding>) -> bool {
+    if spelling.integers || !spelling.scalar {
+        return spelling.integers;
+    }
+    let mut fractions = Tally::default();
+    for step in view.steps().filter(|&step| view.action(step)[0].fract().abs() > 0.0) {
+        fractions.add(|| view.place(step, "actions"));
+    }
+    let whole = fractions.count == 0;
+    if whole {
+        findings.push(Finding::note(format!(
+            "every action is a whole number, so they were read as discrete choices. {IF_AMOUNTS}"
+        )));
+    } else if fractions.count * 20 < view.steps().len() {
+        findings.extend(fractions.finding(|amount| {
+            Finding::warning(format!("is not a whole number, unlike nearly all other actions ({} in all), so all were read as continuous. If they are choices, correct it.", count(amount, "step")))
+        }));
+    }
+    whole
 }
 
 /// The finite values of one number of the action.
@@ -58,18 +92,15 @@ fn share(view: View, index: usize, holds: impl Fn(f64) -> bool) -> f64 {
     column(view, index).filter(|&value| holds(value)).count() as f64 / view.steps().len() as f64
 }
 
-fn discrete_space(view: View) -> Result<ActionSpace> {
+fn codes(view: View) -> std::result::Result<Vec<i64>, Finding> {
     let refuse = |step, problem: String| {
-        Err(Error::Data(
-            view.place(step, "actions"),
-            format!("{problem} If the actions are amounts, give --action-kind continuous."),
-        ))
+        Err(Finding::error(format!("{problem} {IF_AMOUNTS}")).at(view.place(step, "actions")))
     };
     if view.action_width > 1 {
         return refuse(
             0,
             format!(
-                "each action has {} numbers, but a discrete action must be one choice.",
+                "each action has {} whole numbers, but a discrete action must be one code.",
                 view.action_width
             ),
         );
@@ -92,7 +123,7 @@ fn discrete_space(view: View) -> Result<ActionSpace> {
             );
         }
     }
-    Ok(ActionSpace::Discrete { codes: codes.into_iter().collect() })
+    Ok(codes.into_iter().collect())
 }
 
 fn continuous_space(
@@ -115,21 +146,18 @@ fn continuous_space(
             count(width, "number")
         ),
     )?;
-    let within_stated =
-        logged.iter().zip(&stated).all(|(logged, stated)| logged.0 >= stated.0 && logged.1 <= stated.1);
 
     let mut normalized = config.normalized_actions == Some(true);
-    if config.normalized_is_inherited {
-        normalized =
-            !(within_stated && (0..width).any(|index| share(view, index, |value| value.abs() > 1.0) > 0.01));
+    if let Some(own) = config.inherited_from.as_ref().filter(|own| own.width() == width) {
+        normalized = !is_in_user_units(view, &stated, own);
         findings.push(if normalized {
             Finding::note("the actions were read as normalised, as in the policy's own log. If they are in your units, give --normalized-actions=false.")
         } else {
-            Finding::warning("the policy's own log had normalised actions, but these fit your limits and not [-1, 1], so they were read in your units. If that is wrong, give --normalized-actions.")
+            Finding::warning("the policy's own log had normalised actions, but these resemble them only if they are already in your units, so they were read in your units. If that is wrong, give --normalized-actions.")
         });
     } else if config.normalized_actions.is_none()
         && stated != vec![(-1.0, 1.0); width]
-        && looks_normalized(view, &logged, within_stated && !stated.is_empty())
+        && looks_normalized(view, &logged, &stated)
     {
         findings.push(Finding::warning(
             "the actions look normalised to [-1, 1], but are not declared so. If they are, give --normalized-actions with the real \
@@ -140,24 +168,52 @@ fn continuous_space(
     for (index, &limits) in stated.iter().enumerate() {
         findings.extend(check_limits(view, index, limits, normalized));
     }
-    if stated.is_empty() {
+    if stated.is_empty() && !config.judges {
         findings.push(Finding::note("no action limits were given, so the policy keeps to the logged range. Give --action-low and --action-high to set them."));
     }
     let (low, high) = if stated.is_empty() { logged } else { stated }.into_iter().unzip();
     Ok((ActionSpace::Continuous { low, high }, normalized))
 }
 
-/// Actions look normalised when all lie in [-1, 1], or when no stated limits explain them and they
-/// lie on both sides of that range as unclipped samples do.
-fn looks_normalized(view: View, logged: &[(f64, f64)], within_stated: bool) -> bool {
+/// Whether the actions leave [-1, 1], and are more like those of a policy's own log when they are
+/// taken as they stand than when they are stretched to the limits.
+fn is_in_user_units(view: View, limits: &[(f64, f64)], own: &Scaler) -> bool {
+    let distance = |convert: &dyn Fn(f64, (f64, f64)) -> f64| {
+        let value = |step: usize, index: usize| {
+            Some(convert(view.action(step)[index], limits[index]))
+                .filter(|value| value.is_finite())
+                .unwrap_or(0.0)
+        };
+        let found = Scaler::fit(view.steps().len(), limits.len(), value);
+        let of_column = |i: usize| {
+            ((found.centre[i] - own.centre[i]).abs() + (found.spread[i] - own.spread[i]).abs())
+                / (limits[i].1 - limits[i].0)
+        };
+        (0..limits.len()).map(of_column).sum::<f64>()
+    };
+    let stretched = distance(&|value, (low, high)| low + (value.clamp(-1.0, 1.0) + 1.0) / 2.0 * (high - low));
+    (0..limits.len()).any(|index| share(view, index, |value| value.abs() > 1.0) > 0.0)
+        && 1.5 * distance(&|value, _| value) < stretched
+}
+
+/// Actions look normalised when all lie in [-1, 1]. So do those that lie on both sides of zero and
+/// mostly in that range, as unclipped samples do, unless they fill the stated limits or press
+/// against limits of their own.
+fn looks_normalized(view: View, logged: &[(f64, f64)], stated: &[(f64, f64)]) -> bool {
     let within = |size: f64| logged.iter().all(|(low, high)| *low >= -size && *high <= size);
-    let mostly =
-        |least: f64| (0..logged.len()).all(|index| share(view, index, |value| value.abs() <= 1.0) > least);
+    let like_samples = |(index, &(low, high)): (usize, &(f64, f64))| {
+        let at_edges = share(view, index, |value| (value - low).min(high - value) < 0.01 * (high - low));
+        low < 0.0
+            && high > 0.0
+            && share(view, index, |value| value.abs() <= 1.0) > 0.5
+            && (at_edges - 2.0 / view.steps().len() as f64) < 0.005
+    };
+    let fills = |(&(low, high), &(least, most)): (&(f64, f64), &(f64, f64))| {
+        low >= least && high <= most && 3.0 * (high - low) > most - least
+    };
+    let explained = !stated.is_empty() && logged.iter().zip(stated).all(fills);
     within(1.0 + 1e-6)
-        || (within(FAR_NORMALIZED)
-            && !within_stated
-            && logged.iter().all(|(low, high)| *low < 0.0 && *high > 0.0)
-            && mostly(0.6))
+        || (within(FAR_NORMALIZED) && !explained && logged.iter().enumerate().all(like_samples))
 }
 
 fn check_limits(view: View, index: usize, (low, high): (f64, f64), normalized: bool) -> Option<Finding> {

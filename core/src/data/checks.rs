@@ -106,3 +106,51 @@ pub fn constant_actions(view: View, findings: &mut Vec<Finding>) {
         }
     }
 }
+
+/// Names values that lie far from the rest of their column, such as -9999 for a missing reading.
+pub fn outliers(view: View, obs_names: &[String], findings: &mut Vec<Finding>) {
+    /// How many widths of the middle 96% of a column count as far.
+    const FAR: f64 = 100.0;
+    const SAMPLE: usize = 2000;
+    const LISTED: usize = 5;
+    let row = |step: usize| {
+        view.obs(step).iter().map(|&value| f64::from(value)).chain(view.action(step).iter().copied())
+    };
+    let mut samples = vec![Vec::new(); view.obs_width + view.action_width];
+    for step in view.steps().step_by((view.steps().len() / SAMPLE) | 1) {
+        samples
+            .iter_mut()
+            .zip(row(step))
+            .filter(|(_, value)| value.is_finite())
+            .for_each(|(sample, value)| sample.push(value));
+    }
+    let bounds = |mut sample: Vec<f64>| {
+        sample.sort_unstable_by(f64::total_cmp);
+        let (low, high) = (*sample.get(sample.len() / 50)?, sample[sample.len() - 1 - sample.len() / 50]);
+        (low < high).then_some((low - FAR * (high - low), high + FAR * (high - low)))
+    };
+    let mut columns: Vec<_> = samples
+        .into_iter()
+        .map(|sample| (bounds(sample).unwrap_or((f64::MIN, f64::MAX)), Tally::default(), 0.0))
+        .collect();
+    let name = |column: usize| {
+        obs_names
+            .get(column)
+            .cloned()
+            .unwrap_or_else(|| column_name("actions", column - view.obs_width, view.action_width))
+    };
+    for step in view.steps() {
+        for (column, (((low, high), far, first), value)) in columns.iter_mut().zip(row(step)).enumerate() {
+            if (value < *low || value > *high) && value.is_finite() {
+                far.add(|| {
+                    *first = value;
+                    view.place(step, &name(column))
+                });
+            }
+        }
+    }
+    let warning = |(_, far, first): (_, Tally, f64)| {
+        far.finding(|amount| Finding::warning(format!("{} is far from this column's other values ({} in all). If it stands for a missing reading, correct it or drop its episode.", number(first), count(amount, "step"))))
+    };
+    findings.extend(columns.into_iter().filter_map(warning).take(LISTED));
+}

@@ -3,8 +3,9 @@
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result, require};
-use crate::policy::Policy;
+use crate::policy::{Policy, Scaler};
 use crate::space::ActionSpace;
+use crate::text::count;
 
 /// Whether an action is a choice or an amount.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -37,10 +38,13 @@ pub struct DataConfig {
     pub time_limit: Option<usize>,
     /// Which policy's steps to read from a log that holds several.
     pub policy: Option<String>,
-    /// Set when `normalized_actions` comes from a policy and not from the user, so that a log that
-    /// is plainly in the user's units overrules it.
+    /// Set when the log is read to judge a policy.
     #[serde(skip)]
-    pub normalized_is_inherited: bool,
+    pub(super) judges: bool,
+    /// Set when `normalized_actions` comes from that policy and not from the user: how its own log's
+    /// actions were spread. A log that is plainly in the user's units then overrules it.
+    #[serde(skip)]
+    pub(super) inherited_from: Option<Scaler>,
 }
 
 impl DataConfig {
@@ -50,16 +54,15 @@ impl DataConfig {
             low.len() == high.len(),
             "data.action_high",
             format!(
-                "there are {} lower limits and {} upper ones. Give --action-low and --action-high one number per action.",
-                low.len(),
-                high.len()
+                "gives {} for {}. Give --action-low and --action-high one number per action.",
+                count(high.len(), "upper limit"),
+                count(low.len(), "lower limit")
             ),
         )?;
         for (index, (low, high)) in low.iter().zip(high).enumerate() {
             let usable = low < high && low.abs().max(high.abs()) < f64::from(f32::MAX);
             let message = format!(
-                "action {} has the limits {low} and {high}. Give finite limits, the lower one first.",
-                index + 1
+                "`actions[{index}]` has the limits {low} and {high}. Give finite limits, the lower one first."
             );
             require(usable, "data.action_low", message)?;
         }
@@ -92,19 +95,19 @@ impl DataConfig {
             ));
         }
         self.ignore.clear();
+        self.judges = true;
         if self.obs.is_empty() {
             self.obs = names.to_vec();
         }
         let kind = match policy.action_space() {
             ActionSpace::Discrete { .. } => ActionKind::Discrete,
             ActionSpace::Continuous { low, high } => {
-                if self.action_low.is_empty() && self.action_high.is_empty() {
-                    if self.normalized_actions.is_none() && policy.origin.normalized_actions {
-                        (self.normalized_actions, self.normalized_is_inherited) = (Some(true), true);
-                    }
-                    if self.normalized_actions == Some(true) {
-                        (self.action_low, self.action_high) = (low.clone(), high.clone());
-                    }
+                if self.normalized_actions.is_none() && policy.origin.normalized_actions {
+                    self.normalized_actions = Some(true);
+                    self.inherited_from = Some(policy.interface.action_scaler.clone());
+                }
+                if self.action_low.is_empty() && self.action_high.is_empty() && policy.origin.stated_limits {
+                    (self.action_low, self.action_high) = (low.clone(), high.clone());
                 }
                 ActionKind::Continuous
             }

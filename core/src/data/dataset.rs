@@ -53,8 +53,12 @@ pub struct Dataset {
     pub(crate) time_limit: Option<usize>,
     /// Whether every step has a believable action probability.
     pub(crate) has_probabilities: bool,
-    /// Steps whose next observation is not the observation of the following step.
+    /// Steps that the following step of their episode does not continue.
     pub(crate) chain_breaks: usize,
+    /// Whether episodes differ in length and the log has no field that says why they stop.
+    pub(crate) endings_unknown: bool,
+    /// Whether any real ending was inferred from a lone `dones`.
+    pub(crate) endings_guessed: bool,
     pub(super) findings: Arc<[Finding]>,
 }
 
@@ -201,10 +205,18 @@ impl<'a> View<'a> {
         episode.steps().map(|step| self.reward(step)).filter(|reward| reward.is_finite()).sum()
     }
 
+    fn batch(&self, step: usize) -> usize {
+        self.origins.partition_point(|origin| origin[0] as usize <= self.row(step)) - 1
+    }
+
+    /// The number of the file that a step is in.
+    pub fn file(&self, step: usize) -> u32 {
+        self.origins[self.batch(step)][1]
+    }
+
     /// Where a field of a step stands in the files.
     pub fn place(&self, step: usize, field: &str) -> Place {
-        let row = self.row(step);
-        let batch = self.origins.partition_point(|origin| origin[0] as usize <= row) - 1;
+        let (row, batch) = (self.row(step), self.batch(step));
         let [first, file, line] = self.origins[batch];
         let end = self.origins.get(batch + 1).map_or(self.rewards.len(), |next| next[0] as usize);
         let place = Place::in_file(&self.files[file as usize]).at_line(line.into()).at_field(field);

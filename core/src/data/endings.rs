@@ -42,6 +42,27 @@ pub fn resolve(
     Ok((episodes, limit))
 }
 
+/// Warns when no episode has an end flag although that matters. Says whether the log has no field
+/// for one either, so that real endings cannot be told from cut-offs.
+pub fn are_unknown(episodes: &[Episode], has_flags: bool, findings: &mut Vec<Finding>) -> bool {
+    if episodes.iter().any(|episode| episode.ending != Ending::Incomplete) {
+        return false;
+    }
+    let mut lengths: Vec<_> = episodes.iter().map(|episode| episode.len).collect();
+    lengths.sort_unstable();
+    let ragged = lengths[lengths.len() / 4] * 10 < lengths[lengths.len() - 1] * 9;
+    if ragged {
+        findings.push(Finding::warning(
+            "episodes differ in length, but none has an end flag, so all count as cut off. If some really ended, set `terminateds` on their last step; otherwise set `truncateds`.",
+        ));
+    } else if episodes.len() == 1 {
+        findings.push(Finding::warning(
+            "the whole log is one episode. To divide it, give each run an `eps_id`, or set `terminateds` or `truncateds` on its last step.",
+        ));
+    }
+    ragged && !has_flags
+}
+
 /// Whether far more episodes stop at the greatest length than just short of it.
 fn piles_up(flagged: &[(usize, Flag)], longest: usize) -> bool {
     let near = longest.saturating_sub(1).min(3);
@@ -74,7 +95,7 @@ fn explain(
         )));
     } else if done > 0 {
         findings.push(Finding::note(format!(
-            "`dones` can mark real endings or time limits. The lengths show no time limit, so it was read as a real ending in {}. If there is a limit, give --time-limit.",
+            "`dones` can mark real endings or time limits. The lengths show no time limit, so it was read as a real ending in {}. If they are cut-offs, rename the field to `truncateds`.",
             count(done, "episode")
         )));
     }

@@ -20,6 +20,17 @@ pub enum Flag {
     None,
 }
 
+/// What became of a row.
+pub enum Taken {
+    InOrder,
+    /// Its `t` skips steps.
+    AfterGap,
+    /// Its `t` is before that of the episode's previous row.
+    OutOfOrder,
+    /// It was not taken: it and the rows after it, this many in all, repeat earlier ones.
+    Repeats(usize),
+}
+
 /// The policy, the episode id and the agent.
 type Key = (usize, i128, i128);
 
@@ -45,18 +56,19 @@ pub struct Grouper {
     pub episodes: Vec<(usize, Flag)>,
     /// Episodes that were cut off because their id began again.
     pub restarts: usize,
+    /// Whether `t` has been seen to go up by one, so that it counts steps and is not a clock.
+    counts_steps: bool,
 }
 
 impl Grouper {
-    /// Takes the row `row`, and returns 0. If instead rows from there on repeat earlier ones,
-    /// returns how many do.
-    pub fn take(&mut self, batch: &Batch, row: usize, policy: usize, file: usize) -> usize {
+    /// Takes the row `row`, unless rows from there on repeat earlier ones.
+    pub fn take(&mut self, batch: &Batch, row: usize, policy: usize, file: usize) -> Taken {
         let id = |ids: &Option<PerRow<i128>>| ids.as_ref().map_or(i128::MIN, |ids| ids[row]);
         let key = (policy, id(&batch.episode), id(&batch.agent));
         let time = batch.time.as_ref().map(|times| times[row]);
         let repeats = time.map_or(0, |time| self.repeats(batch, row, key, time, file));
         if repeats > 0 {
-            return repeats;
+            return Taken::Repeats(repeats);
         }
 
         let Self { open, agents, episodes, restarts, .. } = self;
@@ -66,8 +78,16 @@ impl Grouper {
             Track { index: episodes.len() as u32 - 1, file, times: None, expected: None, rows: Vec::new() }
         };
         let track = open.entry(key).or_insert_with(&mut begin);
-        let counts_anew =
-            time.zip(track.times).is_some_and(|(time, (first, last))| time < last && time <= first);
+        let (mut counts_anew, mut taken) = (false, Taken::InOrder);
+        if let Some((time, (first, last))) = time.zip(track.times) {
+            counts_anew = time < last && (time == first || time == 0.0 || track.file != file);
+            self.counts_steps |= time == last + 1.0;
+            if time < last && !counts_anew {
+                taken = Taken::OutOfOrder;
+            } else if time >= last + 2.0 && self.counts_steps {
+                taken = Taken::AfterGap;
+            }
+        }
         let jumps = track.file != file
             && track.expected.is_some_and(|expected| expected != obs_hash(batch.obs.row(row)));
         if counts_anew || jumps {
@@ -86,7 +106,7 @@ impl Grouper {
         if episode.1 != Flag::None {
             self.close(key);
         }
-        0
+        taken
     }
 
     fn close(&mut self, key: Key) {

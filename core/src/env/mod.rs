@@ -75,8 +75,12 @@ impl EnvConfig {
         let in_range = time_limit.is_none_or(|limit| (1..=MAX_TIME_LIMIT).contains(&limit));
         require(in_range, "env.config.time_limit", format!("must be from 1 to {MAX_TIME_LIMIT}."))?;
         match self.id.to_lowercase().as_str() {
-            "cartpole" => Ok(Box::new(Simulator::new(cartpole::CartPole::default(), time_limit))),
-            "pendulum" => Ok(Box::new(Simulator::new(pendulum::Pendulum::default(), time_limit))),
+            "cartpole" | "cartpole-v1" => {
+                Ok(Box::new(Simulator::new(cartpole::CartPole::default(), time_limit)))
+            }
+            "pendulum" | "pendulum-v1" => {
+                Ok(Box::new(Simulator::new(pendulum::Pendulum::default(), time_limit)))
+            }
             _ => Err(Error::Setting(
                 "env.id".into(),
                 format!("there is no environment {:?}. Use one of: cartpole, pendulum.", self.id),

@@ -1,6 +1,6 @@
 //! A model of the logger, and what it says about whether the log covers the policy's actions.
 
-use super::fit::{Fitted, Lesson, Rows};
+use super::fit::{Fitted, Lesson, Rows, Sees};
 use super::sample::Sample;
 use super::task::Pace;
 use crate::error::Result;
@@ -16,13 +16,16 @@ const RARE_CHOICE: f32 = 0.01;
 /// For Gaussian noise that is beyond about three spreads.
 const RARE_AMOUNT: f64 = 0.003;
 const NEAR: f32 = 0.3;
+/// Where the logger is steadier than this share of the action's overall spread, an amount as near
+/// as that counts as its own.
+const SAME_AMOUNT: f32 = 0.1;
 /// A logger is deterministic where its own choice is this likely, or its spread this small.
 const SURE_CHOICE: f32 = 0.995;
 const SURE_AMOUNT: f32 = 0.04;
 
 /// Predicts the logged action from the observation.
 pub async fn fit(sample: &Sample, rows: &Rows, random: &mut Random, pace: &Pace) -> Result<Fitted> {
-    Lesson { sees_action: false, targets: &sample.actions, head: Some(sample.head), updates: UPDATES }
+    Lesson { sees: Sees::Nothing, targets: &sample.actions, head: Some(sample.head), updates: UPDATES }
         .fit(sample, rows, random, pace)
         .await
 }
@@ -30,6 +33,8 @@ pub async fn fit(sample: &Sample, rows: &Rows, random: &mut Random, pace: &Pace)
 pub struct Coverage {
     /// The share of steps at which the policy does what the logger hardly ever does there.
     pub untried: f64,
+    /// The same share among the episodes' first steps, whose choice can decide all that follows.
+    pub untried_at_start: f64,
     /// The share of steps at which the observation determines the logger's action.
     pub determined: f64,
     /// The fitted log-probability of each logged action, in the user's units.
@@ -53,24 +58,29 @@ pub async fn coverage(sample: &Sample, random: &mut Random, pace: &Pace) -> Resu
         .zip(logged)
         .map(|(outputs, action)| log_density(&sample.interface, outputs, action, true))
         .collect();
-    let share = |count: usize| count as f64 / sample.rows() as f64;
-    Ok(Coverage { untried: share(untried), determined: share(determined), log_probs })
+    let share = |flags: &[bool]| flags.iter().filter(|flag| **flag).count() as f64 / flags.len() as f64;
+    let at_start: Vec<_> = sample.units.iter().map(|unit| untried[unit.rows.start]).collect();
+    Ok(Coverage {
+        untried: share(&untried),
+        untried_at_start: share(&at_start),
+        determined: share(&determined),
+        log_probs,
+    })
 }
 
-fn choice_coverage(outputs: &[&[f32]], chosen: &[f32], choices: usize) -> (usize, usize) {
+fn choice_coverage(outputs: &[&[f32]], chosen: &[f32], choices: usize) -> (Vec<bool>, Vec<bool>) {
     let chance = |logits: &[f32], choice: usize| (logits[choice] - log_sum_exp(logits)).exp();
     let rare = RARE_CHOICE.min(0.2 / choices as f32);
-    let untried =
-        outputs.iter().zip(chosen).filter(|(logits, choice)| chance(logits, **choice as usize) < rare);
+    let untried = outputs.iter().zip(chosen).map(|(logits, choice)| chance(logits, *choice as usize) < rare);
     (
-        untried.count(),
-        outputs.iter().filter(|logits| chance(logits, most_likely(logits)) > SURE_CHOICE).count(),
+        untried.collect(),
+        outputs.iter().map(|logits| chance(logits, most_likely(logits)) > SURE_CHOICE).collect(),
     )
 }
 
 /// Compares with the logger's own errors and not with a Gaussian, so that a gap between two
 /// habits of the logger counts as untried.
-fn amount_coverage(sample: &Sample, outputs: &[&[f32]], width: usize) -> (usize, usize) {
+fn amount_coverage(sample: &Sample, outputs: &[&[f32]], width: usize) -> (Vec<bool>, Vec<bool>) {
     let scaler = &sample.interface.action_scaler;
     let policy_outputs = sample.policy_outputs(&sample.obs);
     let chosen: Vec<_> = policy_outputs
@@ -95,10 +105,10 @@ fn amount_coverage(sample: &Sample, outputs: &[&[f32]], width: usize) -> (usize,
             let at = error(row, scaler.scale(index, action[index]));
             let near = errors.partition_point(|error| *error <= at + NEAR)
                 - errors.partition_point(|error| *error < at - NEAR);
-            untried[row] |= (near as f64) < RARE_AMOUNT * errors.len() as f64;
+            untried[row] |= (near as f64) < RARE_AMOUNT * errors.len() as f64
+                && at.abs().max(1.0) * spread(row) > SAME_AMOUNT;
             determined[row] &= spread(row) < SURE_AMOUNT;
         }
     }
-    let count = |flags: Vec<bool>| flags.into_iter().filter(|flag| *flag).count();
-    (count(untried), count(determined))
+    (untried, determined)
 }

@@ -1,6 +1,6 @@
 //! Fits a small network to predict something about the logged steps, stopping before it overfits.
 
-use super::sample::{Sample, gather};
+use super::sample::{Sample, gather, with_flags};
 use super::task::Pace;
 use crate::error::Result;
 use crate::kernel::Mlp;
@@ -18,10 +18,18 @@ const CHECK_ROWS: usize = 2048;
 /// One wild step counts for no more than this in a check, per number predicted.
 const WORST_LOSS: f32 = 12.0;
 
+/// What a network sees beside the observation.
+#[derive(Clone, Copy)]
+pub enum Sees<'a> {
+    Nothing,
+    Action,
+    /// One flag per step of the sample.
+    ActionAndFlag(&'a [bool]),
+}
+
 /// What a network is asked to predict.
 pub struct Lesson<'a> {
-    /// Whether it sees the action as well as the observation.
-    pub sees_action: bool,
+    pub sees: Sees<'a>,
     /// One row per step of the sample.
     pub targets: &'a [f32],
     /// The targets' distribution, or `None` for the mean of one number.
@@ -48,10 +56,14 @@ impl Fitted {
 
 impl Lesson<'_> {
     fn examples(&self, sample: &Sample, rows: &[u32]) -> (Vec<f32>, Vec<f32>) {
-        let inputs = if self.sees_action {
-            sample.logged_inputs(rows)
-        } else {
-            gather(&sample.obs, sample.obs_width(), rows)
+        let inputs = match self.sees {
+            Sees::Nothing => gather(&sample.obs, sample.obs_width(), rows),
+            Sees::Action => sample.logged_inputs(rows),
+            Sees::ActionAndFlag(flags) => with_flags(
+                &sample.logged_inputs(rows),
+                sample.input_width(),
+                rows.iter().map(|&row| flags[row as usize]),
+            ),
         };
         (inputs, gather(self.targets, self.head.map_or(1, Head::targets), rows))
     }
@@ -80,7 +92,7 @@ impl Lesson<'_> {
         random: &mut Random,
         pace: &Pace,
     ) -> Result<Fitted> {
-        let width = if self.sees_action { sample.input_width() } else { sample.obs_width() };
+        let width = self.examples(sample, &[0]).0.len();
         let mlp = Mlp::new(width, &HIDDEN, self.head.map_or(1, Head::outputs));
         let mut learner = Learner::new(mlp.clone(), RATE, random, &sample.device);
         let check = if rows.check.len() > CHECK_ROWS {

@@ -46,8 +46,12 @@ struct Solution {
     thetas: Vec<DVector<f64>>,
 }
 
-/// `None` when the fit has no solution.
+/// `None` when the fit has no solution, or the final step has a reward of its own, which one fit for
+/// all steps would pay at every step that looks late.
 pub async fn run(sample: &Sample, random: &mut Random, pace: &Pace) -> Result<Option<Outcome>> {
+    if sample.final_steps.is_some() {
+        return Ok(None);
+    }
     let (obs_width, action_width) = (sample.obs_width(), sample.head.targets());
     let rows: Vec<_> =
         (0..sample.rows() as u32).filter(|&row| sample.next[row as usize] != Next::Unknown).collect();
@@ -186,7 +190,7 @@ mod tests {
     }
 
     fn unit(rows: std::ops::Range<usize>) -> Unit {
-        Unit { horizon: rows.len(), rows, logged_return: 0.0 }
+        Unit { horizon: rows.len(), rows, logged_return: 0.0, is_whole: true }
     }
 
     #[track_caller]

@@ -131,8 +131,10 @@ impl Evaluation {
 
     fn start(&mut self, sample: Sample, models: usize, seed: u64) {
         let reasons = &mut self.assessment.reasons;
-        if !sample.has_endings() && sample.rewards.iter().all(|reward| *reward == sample.rewards[0]) {
-            reasons.insert(0, "Every judged step earned the same reward and no episode ended early, so nothing shows what an action changes. Log episodes whose outcomes differ.".into());
+        if (!sample.has_endings() || sample.rewards[0] == 0.0)
+            && sample.rewards.iter().all(|reward| *reward == sample.rewards[0])
+        {
+            reasons.insert(0, "Every judged step earned the same reward, and no early ending changed a total, so nothing shows what an action changes. Log episodes whose outcomes differ.".into());
             return;
         }
         if sample.units.len() < self.assessment.episodes {
@@ -247,9 +249,12 @@ fn obstacles(dataset: &Dataset, episodes: &[Episode], time_limit: usize) -> Vec<
             count(MAX_HORIZON, "step")
         ));
     }
+    if dataset.endings_unknown {
+        reasons.push("Episodes differ in length, and the log does not say whether they really ended or were cut off. The gain depends on which. Add `terminateds` or `truncateds`.".into());
+    }
     let breaks = dataset.chain_breaks as f64 / dataset.view().steps().len() as f64;
     if breaks > MAX_BREAKS {
-        reasons.push(format!("At {} of steps `new_obs` is not the next `obs`, so the episodes' returns are unreliable. Log whole episodes in order, each with its own id.", percent(breaks)));
+        reasons.push(format!("At {} of steps the next row does not continue the episode, so the episodes' returns are unreliable. Log whole episodes in order, each with its own id.", percent(breaks)));
     }
     reasons
 }

@@ -9,6 +9,7 @@ use crate::nn::{Device, Head};
 use crate::policy::{Interface, Policy, draw};
 use crate::random::Random;
 use crate::space::ActionSpace;
+use crate::stats::{deviation, mean, range};
 
 /// On a large log, episodes are taken until they hold this many steps, or this many numbers.
 const MAX_ROWS: usize = 200_000;
@@ -31,6 +32,8 @@ pub struct Unit {
     pub rows: Range<usize>,
     pub horizon: usize,
     pub logged_return: f64,
+    /// False if the log merely stops during it, so that its last step is no final step.
+    pub is_whole: bool,
 }
 
 pub struct Sample {
@@ -49,6 +52,12 @@ pub struct Sample {
     /// Their log-probabilities in those units, if the log has them.
     pub log_probs: Option<Vec<f64>>,
     pub rewards: Vec<f64>,
+    /// Which steps are final ones, if those are rewarded unlike the rest, as a batch is paid its yield.
+    pub final_steps: Option<Vec<bool>>,
+    /// Whether real endings were inferred from a lone `dones`.
+    pub endings_guessed: bool,
+    /// Per episode of the whole log, the reward that lies beyond the range of these episodes' rewards.
+    pub unseen_reward: f64,
     pub device: Device,
 }
 
@@ -98,6 +107,9 @@ impl Sample {
                 steps.iter().map(|&step| view.log_prob(step as usize) - log_stretch(dataset)).collect()
             }),
             rewards: Vec::new(),
+            final_steps: None,
+            endings_guessed: dataset.endings_guessed,
+            unseen_reward: 0.0,
             device,
         };
         for (episode, horizon) in episodes.iter().zip(horizons) {
@@ -107,12 +119,43 @@ impl Sample {
                 false => Next::Unknown,
             };
             let rows = sample.rows()..sample.rows() + episode.len;
-            sample.units.push(Unit { rows, horizon, logged_return: view.episode_return(episode) });
+            sample.units.push(Unit {
+                rows,
+                horizon,
+                logged_return: view.episode_return(episode),
+                is_whole: episode.ending != Ending::Incomplete || episode.len == time_limit,
+            });
             episode.steps().for_each(|step| {
                 sample.push(dataset, step, if step == episode.last() { last } else { Next::Known })
             });
         }
+        sample.final_steps = sample.find_final_steps();
+        let (low, high) = range(sample.rewards.iter().copied());
+        let beyond =
+            view.steps().map(|step| view.reward(step)).map(|reward| (reward - reward.clamp(low, high)).abs());
+        sample.unseen_reward = beyond.sum::<f64>() / dataset.episodes.len() as f64;
         sample
+    }
+
+    /// Final steps are special if the reward changes into them far more than into the step before,
+    /// or always the same way.
+    fn find_final_steps(&self) -> Option<Vec<bool>> {
+        let reaches_horizon = |unit: &&Unit| unit.is_whole && self.next[unit.rows.end - 1] != Next::Ended;
+        let changes = |back: usize| -> Vec<_> {
+            let units = self.units.iter().filter(reaches_horizon).filter(|unit| unit.rows.len() > back);
+            units
+                .map(|unit| self.rewards[unit.rows.end - back] - self.rewards[unit.rows.end - back - 1])
+                .collect()
+        };
+        let (last, earlier) = (changes(1), (2..=6).flat_map(changes).collect::<Vec<_>>());
+        let size = |changes: &[f64]| mean(&changes.iter().map(|change| change * change).collect::<Vec<_>>());
+        let shifts = (mean(&last) - mean(&earlier)).abs()
+            > 5.0 * deviation(&last).max(deviation(&earlier)) / (last.len() as f64).sqrt();
+        (shifts || (!earlier.is_empty() && size(&last) > 6.0 * size(&earlier))).then(|| {
+            let mut flags = vec![false; self.rows()];
+            self.units.iter().filter(reaches_horizon).for_each(|unit| flags[unit.rows.end - 1] = true);
+            flags
+        })
     }
 
     fn push(&mut self, dataset: &Dataset, step: usize, next: Next) {
@@ -233,6 +276,15 @@ fn log_stretch(dataset: &Dataset) -> f64 {
         }
         _ => 0.0,
     }
+}
+
+/// A matrix that is `width` wide, with one more column. A set flag stands out as a rare scaled value would.
+pub fn with_flags(values: &[f32], width: usize, flags: impl Iterator<Item = bool>) -> Vec<f32> {
+    values
+        .chunks_exact(width)
+        .zip(flags)
+        .flat_map(|(row, flag)| row.iter().copied().chain([4.0 * f32::from(flag)]))
+        .collect()
 }
 
 /// The rows `rows` of a matrix that is `width` wide.

@@ -9,7 +9,16 @@ use crate::stats::{Interval, deviation, mean, range};
 use crate::text::{count, interval, number, percent, signed};
 
 /// No verdict if the policy's action is untried at more than this share of steps.
-const MAX_UNTRIED: f64 = 0.1;
+const MAX_UNTRIED: f64 = 0.02;
+/// Nor if it is untried at more than this share of first steps.
+const MAX_UNTRIED_AT_START: f64 = 0.25;
+/// Endings count as the policy's doing alone if the models foretell them this much better than age
+/// does. Those inferred from a lone `dones` need more.
+const FORESIGHT: f64 = 0.01;
+const FORESIGHT_IF_GUESSED: f64 = 0.2;
+/// The gain's interval widens by this many times the reward that the judged episodes cannot show,
+/// since a policy may bring a rare event about more often than the logger did.
+const UNSEEN_REWARD_FACTOR: f64 = 3.0;
 /// No verdict if the observation determines the logger's action at more than this share of steps.
 const MAX_DETERMINED: f64 = 0.85;
 /// No verdict if the policy's rollouts head out of the logged range at more than this share of steps.
@@ -46,7 +55,14 @@ pub fn has_settled(sample: &Sample, outcome: &linear::Outcome) -> bool {
 
 fn linear_estimator(sample: &Sample, outcome: Option<&linear::Outcome>) -> Estimator {
     let new = |policy, gain, note| Estimator::new("linear_fqe", "Linear fitted Q", policy, gain, note);
-    let Some(outcome) = outcome else { return new(None, None, "No figure: the fit diverged.".into()) };
+    let Some(outcome) = outcome else {
+        let cause = if sample.final_steps.is_some() {
+            "the final step is rewarded unlike the others"
+        } else {
+            "the fit diverged"
+        };
+        return new(None, None, format!("No figure: {cause}."));
+    };
     let gains: Vec<_> =
         outcome.returns.iter().zip(&sample.units).map(|(value, unit)| value - unit.logged_return).collect();
     let basis = format!(
@@ -69,7 +85,7 @@ fn over_members(members: &[model::Outcome], read: impl Fn(&model::Outcome) -> f6
     Interval::around(mean(&values), deviation(&values) * (1.0 + 1.0 / count).sqrt(), count)
 }
 
-fn model_estimator(members: &[model::Outcome], outside: f64) -> Estimator {
+fn model_estimator(members: &[model::Outcome], outside: f64, endings_guessed: bool) -> Estimator {
     let new = |policy, gain, note| Estimator::new("model_rollouts", "Model rollouts", policy, gain, note);
     let over_log = over_members(members, |member| member.policy - member.logged);
     let over_copy = over_members(members, |member| member.policy - member.replayed);
@@ -83,16 +99,27 @@ fn model_estimator(members: &[model::Outcome], outside: f64) -> Estimator {
             format!("No figure: {} of the policy's steps head out of the logged range.", percent(outside)),
         );
     }
-    let note = format!(
+    let mut gain = over_log.spanning(over_copy);
+    let mut note = format!(
         "{}. The interval spans the gain over the logged returns, {}, and over a copy of the logger in the same models, {}.",
         count(members.len(), "model"),
         signed(over_log.value),
         signed(over_copy.value)
     );
-    Estimator {
-        counted: true,
-        ..new(over_members(members, |member| member.policy), Some(over_log.spanning(over_copy)), note)
+    let foresight: Vec<_> = members.iter().filter_map(|member| Some(member.at_logged_lengths?.1)).collect();
+    if !foresight.is_empty()
+        && mean(&foresight) < if endings_guessed { FORESIGHT_IF_GUESSED } else { FORESIGHT }
+        && let Some(fixed) = over_members(members, |member| {
+            member.at_logged_lengths.map_or(member.policy, |(policy, _)| policy) - member.logged
+        })
+    {
+        gain = gain.spanning(fixed);
+        note += &format!(
+            " Endings may be due to age alone, so it also spans the gain over the logged lengths, {}.",
+            signed(fixed.value)
+        );
     }
+    Estimator { counted: true, ..new(over_members(members, |member| member.policy), Some(gain), note) }
 }
 
 /// The span of the intervals, around their mean weighted by precision.
@@ -120,10 +147,15 @@ fn obstacles(coverage: &Coverage, outside: f64) -> Vec<String> {
             percent(coverage.determined)
         ));
     }
-    if coverage.untried > MAX_UNTRIED {
+    if coverage.untried > MAX_UNTRIED || coverage.untried_at_start > MAX_UNTRIED_AT_START {
+        let (share, steps) = if coverage.untried > MAX_UNTRIED {
+            (coverage.untried, "steps")
+        } else {
+            (coverage.untried_at_start, "first steps")
+        };
         reasons.push(format!(
-            "At {} of steps the policy does something that the log hardly ever tried in that situation. Log episodes that try those actions, or train a policy that stays nearer to the log.",
-            percent(coverage.untried)
+            "At {} of {steps} the policy does something that the log hardly ever tried in that situation. Log episodes that try those actions, or train a policy that stays nearer to the log.",
+            percent(share)
         ));
     }
     if outside > MAX_OUTSIDE {
@@ -140,15 +172,20 @@ pub fn conclude(
     evidence: Evidence,
 ) -> Assessment {
     let outside = mean(&members.iter().map(|member| member.outside).collect::<Vec<_>>());
-    let mut estimators =
-        vec![model_estimator(members, outside), linear_estimator(sample, evidence.linear.as_ref())];
+    let mut estimators = vec![
+        model_estimator(members, outside, sample.endings_guessed),
+        linear_estimator(sample, evidence.linear.as_ref()),
+    ];
     let mean_length = sample.rows() as f64 / sample.units.len() as f64;
     let reward_size =
         deviation(&sample.rewards).max(if sample.has_endings() { mean(&sample.rewards).abs() } else { 0.0 });
     let least = RESOLUTION * reward_size * mean_length;
     let counted = || estimators.iter().filter(|estimator| estimator.counted);
-    let gain = combine(counted().filter_map(|estimator| estimator.gain), least);
-    let policy = combine(counted().filter_map(Estimator::policy), least);
+    let unseen = UNSEEN_REWARD_FACTOR * sample.unseen_reward;
+    let widen = |found: Interval| Interval { low: found.low - unseen, high: found.high + unseen, ..found };
+    let gains: Vec<_> = counted().filter_map(|estimator| estimator.gain).collect();
+    let gain = combine(gains.iter().copied(), least).map(widen);
+    let policy = combine(counted().filter_map(Estimator::policy), least).map(widen);
 
     let mut reasons = obstacles(&evidence.coverage, outside);
     if let (Some(gain), Some(weighted)) = (gain, evidence.cross_check.decisive)
@@ -166,6 +203,11 @@ pub fn conclude(
             "The models of the process did not settle on these episodes. More episodes would help.".into(),
         );
     }
+    // Weights that collapse are a sign that the log does not cover where the policy goes.
+    let collapsed = evidence.linear.is_some() && !estimators[1].counted;
+    if reasons.is_empty() && collapsed && gain.is_some_and(|gain| gain.low > 0.0) {
+        reasons.push("The models of the process show a gain, but fitted Q finds too few logged steps like the policy's to confirm it. Log episodes that act more like the policy.".into());
+    }
     match (assessment.behaviour, policy, gain) {
         (Some(behaviour), Some(policy), Some(gain)) if reasons.is_empty() => {
             // A linear fit can overshoot what the logged rewards allow.
@@ -178,7 +220,13 @@ pub fn conclude(
                 _ if gain.high < 0.0 => Verdict::Worse,
                 _ => Verdict::NoClearDifference,
             };
-            reasons.push(explain(assessment.verdict, &gain, counted().count()));
+            reasons.push(explain(assessment.verdict, &gain, &gains));
+            if unseen > 0.25 * gain.half_width() {
+                reasons.push(format!("The rest of the log has rewards far outside those of the judged episodes, so the interval was widened by {} each way.", number(unseen)));
+            }
+            if evidence.coverage.untried > MAX_UNTRIED / 4.0 {
+                reasons.push(format!("At {} of steps the policy does something that the log hardly ever tried, and its effect there is a guess.", percent(evidence.coverage.untried)));
+            }
             assessment.policy = Some(Interval {
                 value,
                 low: policy.low.min(value - least),
@@ -205,14 +253,24 @@ pub fn conclude(
     assessment
 }
 
-fn explain(verdict: Verdict, gain: &Interval, methods: usize) -> String {
-    let who = if methods == 1 { "The one method that passed its checks finds" } else { "Both methods find" };
+fn explain(verdict: Verdict, gain: &Interval, methods: &[Interval]) -> String {
+    let who =
+        if methods.len() == 1 { "The one method that passed its checks finds" } else { "Both methods find" };
     match verdict {
         Verdict::Better => {
             format!("{who} a gain. With 95% confidence it is at least {} per episode.", number(gain.low))
         }
         Verdict::Worse => {
             format!("{who} a loss. With 95% confidence it is at least {} per episode.", number(-gain.high))
+        }
+        _ if let [first, second] = methods
+            && (first.high < second.low || second.high < first.low) =>
+        {
+            format!(
+                "The two methods disagree: one finds {} per episode and the other {}. The observations may leave out something that matters.",
+                signed(first.value),
+                signed(second.value)
+            )
         }
         _ => format!(
             "The log fits anything from a loss of {} to a gain of {} per episode. More episodes, or more varied actions, would narrow that.",
@@ -229,12 +287,8 @@ mod tests {
     #[test]
     fn the_members_interval_is_that_of_a_further_member() {
         // Five members with spread √2.5: the half-width is 2.7764 × √2.5 × √1.2.
-        let members = [1.0, 2.0, 3.0, 4.0, 5.0].map(|policy| model::Outcome {
-            policy,
-            logged: 0.0,
-            replayed: 0.0,
-            outside: 0.0,
-        });
+        let members =
+            [1.0, 2.0, 3.0, 4.0, 5.0].map(|policy| model::Outcome { policy, ..model::Outcome::default() });
         assert!((over_members(&members, |member| member.policy).unwrap().half_width() - 4.8089).abs() < 1e-3);
     }
 
@@ -244,9 +298,9 @@ mod tests {
             policy: 50.0 + noise,
             logged: 30.0,
             replayed: 51.0,
-            outside: 0.0,
+            ..model::Outcome::default()
         });
-        let gain = model_estimator(&members, 0.0).gain.unwrap();
+        let gain = model_estimator(&members, 0.0, false).gain.unwrap();
         assert!(gain.low < 0.0 && gain.high > 20.0);
     }
 

@@ -43,6 +43,8 @@ pub(crate) struct Origin {
     pub algo: String,
     /// Whether the log held actions in [-1, 1] and not in the user's units.
     pub normalized_actions: bool,
+    /// Whether the action limits are the user's, and not the logged range.
+    pub stated_limits: bool,
     /// The time limit that the user stated.
     pub time_limit: Option<usize>,
     /// The identities of the episodes that training saw, ascending.

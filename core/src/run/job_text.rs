@@ -31,6 +31,12 @@ impl JobText {
                 format!("the job is not valid {format}: {problem}. Correct that line."),
             )
         };
+        if text.trim().is_empty() {
+            return Err(Error::Data(
+                Place::in_file(name),
+                "the job file is empty. Give the right file, or leave it out.".into(),
+            ));
+        }
         let table = if is_json(&text) {
             let json = serde_json::from_str(&text)
                 .map_err(|cause| refuse(cause.line() as u64, "JSON", &cause.to_string()))?;
@@ -143,6 +149,9 @@ fn without_nulls(json: serde_json::Value) -> serde_json::Value {
             .filter(|(_, value)| !value.is_null())
             .map(|(key, value)| (key, without_nulls(value)))
             .collect(),
+        serde_json::Value::Array(items) => items.into_iter().map(without_nulls).collect(),
+        // TOML has no null. As text, one inside a list is refused under its own key.
+        serde_json::Value::Null => "null".into(),
         other => other,
     }
 }
@@ -188,6 +197,10 @@ mod tests {
             "job, line 1, field \"steps\": found string \"many\". Give a whole number from 0."
         );
         assert!(error("[params]\ngamma = nan").contains("must be from 0 to 1"));
+        assert!(
+            error("{\"model\":\n{\"hidden\": [null]}}").starts_with("job, line 2, field \"model.hidden[0]\"")
+        );
+        assert!(error("\n").contains("empty"));
         assert!(error("version = 2\nnew_key = 1").contains("format version 2"));
         assert!(error("steps = = 3").starts_with("job, line 1: the job is not valid TOML"));
     }

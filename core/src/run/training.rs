@@ -171,7 +171,13 @@ impl Training {
             interface: self.experience.interface.clone(),
             mlp: self.algorithm.actor().mlp.clone(),
             params: self.keeper.params.clone(),
-            origin: Origin { algo: self.job.algo.as_str().to_owned(), normalized_actions, time_limit, seen },
+            origin: Origin {
+                algo: self.job.algo.as_str().to_owned(),
+                normalized_actions,
+                stated_limits: !self.job.data.action_low.is_empty(),
+                time_limit,
+                seen,
+            },
         }
     }
 }

@@ -67,10 +67,12 @@ pub fn run(args: &ActArgs) -> Result<()> {
 }
 
 fn answer(policy: &Policy, line: &[u8], random: Option<&mut Random>) -> Result<Value> {
-    let question = serde_json::from_slice::<serde_json::Map<_, _>>(line)
-        .and_then(|object| Question::deserialize(Value::Object(object)));
+    let question = match serde_json::from_slice(line) {
+        Ok(object @ Value::Object(_)) => Question::deserialize(object).map_err(|cause| cause.to_string()),
+        Ok(_) => Err("this is not a JSON object".to_owned()),
+        Err(cause) => Err(format!("this is not valid JSON at column {}", cause.column())),
+    };
     let Question { obs, mask } = question.map_err(|cause| {
-        let cause = cause.to_string().replace("line 1 ", "");
         Error::Observation(format!("{cause}. Write each line as {{\"obs\": [...]}} or {{\"obs\": {{\"name\": value}}}}, with finite numbers."))
     })?;
     let flag = |flag: &Value| match (flag.as_bool(), flag.as_f64()) {

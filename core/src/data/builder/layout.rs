@@ -59,6 +59,14 @@ impl Layout {
         if config.obs.is_empty() {
             selected = (0..all.len()).filter(|index| !ignored.contains(index)).collect();
         }
+        if let Some(twice) =
+            (1..selected.len()).find(|&at| !config.obs.is_empty() && selected[..at].contains(&selected[at]))
+        {
+            return Err(Error::Setting(
+                "data.obs".into(),
+                format!("names {:?} twice. Name it once.", all[selected[twice]]),
+            ));
+        }
         if selected.is_empty() {
             return Err(Error::Setting(
                 "data.ignore".into(),

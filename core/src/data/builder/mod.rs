@@ -2,6 +2,7 @@
 
 mod cells;
 mod layout;
+mod order;
 
 use bytemuck::cast_slice;
 
@@ -9,8 +10,8 @@ use super::actions::{self, Spelling};
 use super::batch::Batch;
 use super::config::DataConfig;
 use super::dataset::{Columns, Dataset};
-use super::episodes::Grouper;
-use super::finding::{Finding, Tally};
+use super::episodes::{Flag, Grouper, Taken};
+use super::finding::Finding;
 use super::store::{Column, Sink};
 use super::{checks, endings, identity};
 use crate::error::{Error, Place, Result};
@@ -18,6 +19,7 @@ use crate::space::{column_name, list_names};
 use crate::text::count;
 use cells::Cells;
 use layout::Layout;
+use order::OrderFaults;
 
 /// Steps are indexed by u32.
 const MAX_ROWS: usize = u32::MAX as usize;
@@ -43,7 +45,9 @@ pub struct Builder<S> {
     grouper: Grouper,
     cells: Cells,
     spelling: Spelling,
-    repeats: Tally,
+    order: OrderFaults,
+    /// Whether any line has a field for an end flag.
+    has_flags: bool,
     policies: Vec<String>,
     rows: usize,
     pub files: Vec<String>,
@@ -60,7 +64,8 @@ impl<S: Sink> Builder<S> {
             grouper: Grouper::default(),
             cells: Cells::default(),
             spelling: Spelling { integers: true, scalar: true },
-            repeats: Tally::default(),
+            order: OrderFaults::default(),
+            has_flags: false,
             policies: Vec::new(),
             rows: 0,
             files: Vec::new(),
@@ -102,6 +107,7 @@ impl<S: Sink> Builder<S> {
         }
         self.spelling.integers &= batch.actions.integers;
         self.spelling.scalar &= batch.actions.scalar;
+        self.has_flags |= batch.terminated.is_some() || batch.truncated.is_some() || batch.done.is_some();
         self.pending.origins.push([self.rows as u32, file as u32, line.min(u32::MAX.into()) as u32]);
 
         let mut row = 0;
@@ -110,11 +116,16 @@ impl<S: Sink> Builder<S> {
                 row: (batch.rows() > 1).then_some(row + 1),
                 ..at_line().at_field(field)
             };
-            let repeats = self.grouper.take(batch, row, policy, file);
-            if repeats > 0 {
-                (0..repeats).for_each(|_| self.repeats.add(at_line));
-                row += repeats;
-                continue;
+            match self.grouper.take(batch, row, policy, file) {
+                Taken::Repeats(repeats) => {
+                    (0..repeats).for_each(|_| self.order.repeats.add(at_line));
+                    row += repeats;
+                    continue;
+                }
+                Taken::OutOfOrder => self.order.backwards.add(|| place("t")),
+                // Next observations show a gap more surely than `t` does.
+                Taken::AfterGap if batch.next_obs.is_none() => self.order.gaps.add(|| place("t")),
+                Taken::AfterGap | Taken::InOrder => {}
             }
             let Pending { obs, next_obs, actions, rewards, log_probs, .. } = &mut self.pending;
             for (field, table, stored) in
@@ -129,6 +140,7 @@ impl<S: Sink> Builder<S> {
             self.cells
                 .numbers(action.iter().copied(), |index| place(&column_name("actions", index, action.len())));
             self.cells.numbers([batch.rewards[row]], |_| place("rewards"));
+            self.cells.numbers(batch.time.as_ref().map(|times| times[row]), |_| place("t"));
             self.cells.flags(batch, row, place);
             log_probs.push(self.cells.log_prob(batch, row, place));
             actions.extend_from_slice(action);
@@ -184,22 +196,12 @@ impl<S: Sink> Builder<S> {
         };
 
         findings.extend(self.cells.findings());
-        findings.extend(self.repeats.finding(|amount| {
-            Finding::note(format!(
-                "rows that repeat earlier ones with the same episode, agent and `t` were left out ({}).",
-                count(amount, "row")
-            ))
-        }));
+        let gaps = self.order.gaps.count;
+        findings.extend(self.order.findings(grouper.restarts));
         if policies.len() > 1 && config.policy.is_none() {
             findings.push(Finding::error(format!(
                 "the log mixes the steps of several policies. {}",
                 choose(&policies)
-            )));
-        }
-        if grouper.restarts > 0 {
-            findings.push(Finding::note(format!(
-                "{} began without an end flag before it: `t` counted anew, or the next file did not continue the same observations.",
-                count(grouper.restarts, "episode")
             )));
         }
         if !layout.unused.is_empty() {
@@ -214,7 +216,11 @@ impl<S: Sink> Builder<S> {
             endings::resolve(&grouper.episodes, config.time_limit, view.has_next_obs(), &mut findings)?;
         let (actions, normalized) = actions::resolve(view, &self.spelling, &config, &mut findings)?;
         let has_probabilities = checks::probabilities(view, &actions, &mut findings);
-        let chain_breaks = checks::chain_breaks(view, &episodes, &mut findings);
+        let chain_breaks = gaps + checks::chain_breaks(view, &episodes, &mut findings);
+        let endings_unknown = endings::are_unknown(&episodes, self.has_flags, &mut findings);
+        let endings_guessed =
+            grouper.episodes.iter().any(|&(len, flag)| flag == Flag::Done && Some(len) != time_limit);
+        checks::outliers(view, &layout.names, &mut findings);
         checks::distrust_resets(view, &mut episodes, &mut findings);
         checks::constant_actions(view, &mut findings);
         identity::assign(view, &mut episodes, &mut findings);
@@ -229,6 +235,8 @@ impl<S: Sink> Builder<S> {
             time_limit,
             has_probabilities,
             chain_breaks,
+            endings_unknown,
+            endings_guessed,
             findings,
         })
     }

@@ -72,6 +72,9 @@ pub fn one_row(value: Value, name: &str, root: bool) -> Table {
     match value {
         Value::Int(value) => of_numbers(name, 1, Numbers::Whole(vec![value as f64]), true),
         Value::Float(value) => of_numbers(name, 1, Numbers::Floats(vec![value]), true),
+        // Converters often leave numbers in quotes.
+        Value::Text(text) if let Ok(value) = text.trim().parse() => one_row(Value::Int(value), name, root),
+        Value::Text(text) if let Ok(value) = text.trim().parse() => one_row(Value::Float(value), name, root),
         Value::Null | Value::Text(_) => of_numbers(name, 1, Numbers::Whole(vec![f64::NAN]), true),
         Value::Array(Array { shape, numbers }) => {
             of_numbers(name, elements(&shape), numbers, shape.is_empty())

@@ -44,7 +44,7 @@ impl Field {
     fn find(key: &[u8]) -> Option<Self> {
         Some(match key {
             b"obs" => Self::Obs,
-            b"new_obs" | b"next_obs" => Self::NewObs,
+            b"new_obs" => Self::NewObs,
             b"actions" => Self::Actions,
             b"rewards" => Self::Rewards,
             b"terminateds" => Self::Terminateds,
@@ -56,6 +56,19 @@ impl Field {
             b"t" => Self::T,
             b"action_logp" => Self::ActionLogp,
             b"action_prob" => Self::ActionProb,
+            _ => return None,
+        })
+    }
+
+    /// What Gymnasium, D4RL and Minari call a field. Passing over an end flag would silently turn
+    /// endings into cut-offs. RLlib's own name wins where a line has both.
+    fn find_other_name(key: &[u8]) -> Option<Self> {
+        Some(match key {
+            b"next_obs" | b"next_observations" => Self::NewObs,
+            b"terminated" | b"terminations" | b"terminal" | b"terminals" => Self::Terminateds,
+            b"truncated" | b"truncations" | b"timeouts" => Self::Truncateds,
+            b"done" => Self::Dones,
+            b"episode_id" | b"episode" => Self::EpsId,
             _ => return None,
         })
     }
@@ -126,24 +139,25 @@ impl<'a> Reader<'a> {
 
     /// Reads a record, or one policy's part of a record.
     fn object(&mut self, policy: Option<String>, tuples: Tuples, batches: &mut Vec<Batch>) -> Result<()> {
-        let (mut fields, mut has_policies) = (Fields::default(), false);
+        let (mut fields, mut named, mut has_policies) = (Fields::default(), [false; NAMES.len()], false);
         let mut more = self.parser.open(b'{', b'}').map_err(|message| self.syntax(None, message))?;
         while more {
             let key = self.parser.key().map_err(|message| self.syntax(None, message))?;
-            let read = match Field::find(&key) {
-                Some(field) if fields.0[field as usize].is_some() => {
-                    Err("occurs twice in the line. Keep one.".into())
-                }
-                Some(field) => {
-                    let exact = matches!(field, Field::EpsId | Field::AgentIndex | Field::AgentId);
-                    self.parser.value(0, exact).map(|value| fields.0[field as usize] = Some(value))
-                }
-                None if *key == *b"policy_batches" && policy.is_none() => {
-                    has_policies = true;
-                    self.policies(tuples, batches).map(Ok)?
-                }
-                None => self.parser.skip(0),
-            };
+            let own = Field::find(&key);
+            let repeated = own.is_some_and(|field| std::mem::replace(&mut named[field as usize], true));
+            let read =
+                match own.or_else(|| Field::find_other_name(&key).filter(|field| !named[*field as usize])) {
+                    Some(_) if repeated => Err("occurs twice in the line. Keep one.".into()),
+                    Some(field) => {
+                        let exact = matches!(field, Field::EpsId | Field::AgentIndex | Field::AgentId);
+                        self.parser.value(0, exact).map(|value| fields.0[field as usize] = Some(value))
+                    }
+                    None if *key == *b"policy_batches" && policy.is_none() => {
+                        has_policies = true;
+                        self.policies(tuples, batches).map(Ok)?
+                    }
+                    None => self.parser.skip(0),
+                };
             more = read
                 .and_then(|()| self.parser.more(b'}'))
                 .map_err(|message| self.syntax(Some(&key), message))?;
@@ -175,7 +189,7 @@ impl Fields {
         let missing = |field: Field| {
             field.refuse(Ragged(
                 None,
-                "is missing. Every line of an RLlib log needs `obs`, `actions` and `rewards`.".into(),
+                "is missing. Every line of an RLlib log needs `obs`, `actions` and `rewards`. If this file is not a log, name the logs themselves or use a glob.".into(),
             ))
         };
         // A line whose reward is a bare number is one step.
@@ -213,10 +227,19 @@ impl Fields {
         Ok(Some(batch))
     }
 
-    /// An optional field that is null counts as absent. A required one is a bad cell.
+    /// A field that is null counts as absent, unless a guess at it would change the returns.
     fn take(&mut self, field: Field) -> Option<Value> {
         self.0[field as usize].take().filter(|value| {
-            !matches!(value, Value::Null) || matches!(field, Field::Obs | Field::Actions | Field::Rewards)
+            !matches!(value, Value::Null)
+                || matches!(
+                    field,
+                    Field::Obs
+                        | Field::Actions
+                        | Field::Rewards
+                        | Field::Terminateds
+                        | Field::Truncateds
+                        | Field::Dones
+                )
         })
     }
 

@@ -1,0 +1,99 @@
+//! How a model moves from one observation to the next.
+
+use std::collections::HashMap;
+
+use crate::kernel::distribution::{log_spread, log_sum_exp};
+use crate::nn::Head;
+use crate::ope::sample::{Next, Sample};
+use crate::policy::Scaler;
+use crate::random::Random;
+use crate::stats::range;
+
+/// A log has few states if there are at most this many, with this many steps for each.
+const MAX_STATES: usize = 128;
+const STEPS_PER_STATE: usize = 30;
+/// A step leaves the logged range if it is heading past it by this share of a usual change.
+const OVERSHOOT: f64 = 0.25;
+
+pub enum Motion {
+    /// Each column changes by a Gaussian amount, and stays within its logged range.
+    Drift { changes: Scaler, ranges: Vec<(f64, f64)> },
+    /// The next observation is one of these. Noise on each column would make impossible ones, such
+    /// as a one-hot code with two ones.
+    Jump { states: Vec<Vec<f32>> },
+}
+
+impl Motion {
+    /// The motion that suits the sample, and each step's target for [`Motion::head`].
+    pub fn of(sample: &Sample) -> (Self, Vec<f32>) {
+        Self::jump(sample).unwrap_or_else(|| Self::drift(sample))
+    }
+
+    fn jump(sample: &Sample) -> Option<(Self, Vec<f32>)> {
+        let (mut indices, mut states, mut targets) = (HashMap::new(), Vec::new(), Vec::new());
+        for next in sample.next_obs.chunks_exact(sample.obs_width()) {
+            let index = *indices.entry(bytemuck::cast_slice::<_, u32>(next)).or_insert_with(|| {
+                states.push(next.to_vec());
+                states.len() - 1
+            });
+            if index >= MAX_STATES.min(sample.rows() / STEPS_PER_STATE) {
+                return None;
+            }
+            targets.push(index as f32);
+        }
+        Some((Self::Jump { states }, targets))
+    }
+
+    fn drift(sample: &Sample) -> (Self, Vec<f32>) {
+        let width = sample.obs_width();
+        let change = |cell: usize| f64::from(sample.next_obs[cell] - sample.obs[cell]);
+        let known: Vec<_> = (0..sample.rows()).filter(|&row| sample.next[row] == Next::Known).collect();
+        let changes = Scaler::fit(known.len(), width, |row, column| change(known[row] * width + column));
+        let targets = (0..sample.obs.len()).map(|cell| changes.scale(cell % width, change(cell))).collect();
+        let column = |column: usize| {
+            sample
+                .obs
+                .iter()
+                .chain(&sample.next_obs)
+                .skip(column)
+                .step_by(width)
+                .map(|&value| f64::from(value))
+        };
+        (Self::Drift { changes, ranges: (0..width).map(|index| range(column(index))).collect() }, targets)
+    }
+
+    pub fn head(&self) -> Head {
+        match self {
+            Self::Drift { ranges, .. } => Head::Gaussian(ranges.len()),
+            Self::Jump { states } => Head::Categorical(states.len()),
+        }
+    }
+
+    /// Moves one observation on by a network's outputs, and says whether it was heading out of the logged range.
+    pub fn advance(&self, obs: &mut [f32], outputs: &[f32], luck: &mut Random) -> bool {
+        let mut outside = false;
+        match self {
+            Self::Drift { changes, ranges } => {
+                for (column, (value, &(low, high))) in obs.iter_mut().zip(ranges).enumerate() {
+                    let (expected, usual) = (
+                        f64::from(*value) + changes.unscale(column, outputs[column]),
+                        changes.spread[column],
+                    );
+                    outside |= (expected - high).max(low - expected) > OVERSHOOT * usual + 1e-4;
+                    let noise =
+                        usual * f64::from(log_spread(outputs[ranges.len() + column]).exp()) * luck.normal();
+                    *value = (expected + noise).clamp(low, high) as f32;
+                }
+            }
+            Self::Jump { states } => {
+                let (total, mut left) = (log_sum_exp(outputs), luck.uniform(0.0, 1.0) as f32);
+                let drawn = outputs.iter().position(|logit| {
+                    left -= (logit - total).exp();
+                    left < 0.0
+                });
+                obs.copy_from_slice(&states[drawn.unwrap_or(0)]);
+            }
+        }
+        outside
+    }
+}

@@ -1,0 +1,210 @@
+//! One model of the process: its next observation, its reward and its ending.
+
+use super::motion::Motion;
+use crate::error::Result;
+use crate::nn::Head;
+use crate::ope::fit::{Fitted, Lesson, Rows, Sees};
+use crate::ope::sample::{Next, Sample, Unit, gather, with_flags};
+use crate::ope::task::Pace;
+use crate::random::Random;
+use crate::stats::{deviation, mean, range};
+
+const MOTION_UPDATES: usize = 6000;
+const REWARD_UPDATES: usize = 3000;
+const ENDING_UPDATES: usize = 2000;
+pub const UPDATES: usize = MOTION_UPDATES + REWARD_UPDATES + ENDING_UPDATES;
+/// Rollouts stop once each has less than this chance of still going.
+const GONE: f64 = 1e-7;
+/// Ages are grouped into this many bands, to predict endings from age alone.
+const AGE_BANDS: usize = 8;
+
+/// What the models predict, one row per step. It is the same for all of them.
+pub struct Targets {
+    motion: Motion,
+    moves: Vec<f32>,
+    rewards: Vec<f32>,
+    /// The rewards' mean and spread, and their range.
+    reward_units: (f64, f64),
+    reward_range: (f64, f64),
+    endings: Vec<f32>,
+}
+
+impl Targets {
+    pub fn new(sample: &Sample) -> Self {
+        let (motion, moves) = Motion::of(sample);
+        // Rewards are not pulled in like the other columns: rare large ones count in full.
+        let (centre, spread) = (mean(&sample.rewards), deviation(&sample.rewards));
+        Self {
+            motion,
+            moves,
+            rewards: sample
+                .rewards
+                .iter()
+                .map(|reward| if spread > 0.0 { ((reward - centre) / spread) as f32 } else { 0.0 })
+                .collect(),
+            reward_units: (centre, spread),
+            reward_range: range(sample.rewards.iter().copied()),
+            endings: sample.next.iter().map(|next| f32::from(*next == Next::Ended)).collect(),
+        }
+    }
+}
+
+/// A rollout from a unit's first observation.
+#[derive(Clone, Copy)]
+pub struct Start<'a> {
+    pub unit: &'a Unit,
+    pub steps: usize,
+}
+
+/// A network is absent when the log leaves it nothing to predict.
+pub struct Process<'a> {
+    sample: &'a Sample,
+    targets: &'a Targets,
+    motion: Option<Fitted>,
+    reward: Option<Fitted>,
+    ending: Option<Fitted>,
+}
+
+impl<'a> Process<'a> {
+    pub async fn fit(
+        sample: &'a Sample,
+        targets: &'a Targets,
+        rows: &Rows,
+        random: &mut Random,
+        pace: &Pace,
+    ) -> Result<Self> {
+        let known = |rows: &[u32]| {
+            rows.iter().copied().filter(|&row| sample.next[row as usize] == Next::Known).collect()
+        };
+        let known = Rows { learn: known(&rows.learn), check: known(&rows.check) };
+        let lesson = |targets, head, updates| Lesson { sees: Sees::Action, targets, head, updates };
+        let sees = sample.final_steps.as_deref().map_or(Sees::Action, Sees::ActionAndFlag);
+        let lessons = [
+            (
+                !known.learn.is_empty(),
+                &known,
+                lesson(&targets.moves, Some(targets.motion.head()), MOTION_UPDATES),
+            ),
+            (
+                targets.reward_units.1 > 0.0,
+                rows,
+                Lesson { sees, ..lesson(&targets.rewards, None, REWARD_UPDATES) },
+            ),
+            (
+                sample.has_endings(),
+                rows,
+                lesson(&targets.endings, Some(Head::Categorical(2)), ENDING_UPDATES),
+            ),
+        ];
+        let mut fitted = [None, None, None];
+        for (network, (needed, rows, lesson)) in fitted.iter_mut().zip(lessons) {
+            if needed {
+                *network = Some(lesson.fit(sample, rows, random, pace).await?);
+            } else {
+                pace.spend(lesson.updates).await;
+            }
+        }
+        let [motion, reward, ending] = fitted;
+        Ok(Self { sample, targets, motion, reward, ending })
+    }
+
+    /// The mean return of `actor`, and the share of its steps that head out of the logged range.
+    /// If rollouts `may_end`, rewards are weighted by the chance of still going.
+    pub async fn play(
+        &self,
+        mut starts: Vec<Start<'_>>,
+        may_end: bool,
+        seed: u64,
+        pace: &Pace,
+        actor: impl Fn(&[f32], &mut Random) -> Vec<f32>,
+    ) -> (f64, f64) {
+        let (sample, motion, width) = (self.sample, &self.targets.motion, self.sample.obs_width());
+        // Separate streams give every actor the same luck.
+        let (mut luck, mut choices) = (Random::new(seed, "process"), Random::new(seed, "actor"));
+        starts.sort_by_key(|start| std::cmp::Reverse(start.steps));
+        let first_rows: Vec<_> = starts.iter().map(|start| start.unit.rows.start as u32).collect();
+        let (mut obs, mut alive) = (gather(&sample.obs, width, &first_rows), vec![1.0; starts.len()]);
+        let (mut total, mut outside, mut lived) = (0.0, 0.0, 0.0);
+        for step in 0.. {
+            alive.truncate(starts.partition_point(|start| start.steps > step));
+            if !alive.iter().any(|alive| *alive > GONE) {
+                break;
+            }
+            obs.truncate(alive.len() * width);
+            let inputs = sample.inputs(&obs, &actor(&obs, &mut choices));
+            let finals =
+                starts[..alive.len()].iter().map(|start| start.unit.is_whole && start.steps == step + 1);
+            total += self
+                .rewards(&inputs, finals)
+                .iter()
+                .zip(&alive)
+                .map(|(reward, alive)| reward * alive)
+                .sum::<f64>();
+            lived += alive.iter().sum::<f64>();
+            if let Some(ending) = self.ending.as_ref().filter(|_| may_end) {
+                alive
+                    .iter_mut()
+                    .zip(ending_chances(ending, &inputs))
+                    .for_each(|(alive, chance)| *alive *= 1.0 - chance);
+            }
+            if let Some(network) = &self.motion {
+                let outputs = network.predict(&inputs);
+                for ((obs, outputs), alive) in
+                    obs.chunks_exact_mut(width).zip(outputs.chunks_exact(motion.head().outputs())).zip(&alive)
+                {
+                    outside += alive * f64::from(motion.advance(obs, outputs, &mut luck));
+                }
+            }
+            pace.spend(1 + alive.len() / 256).await;
+        }
+        (total / starts.len() as f64, outside / lived)
+    }
+
+    fn rewards(&self, inputs: &[f32], finals: impl ExactSizeIterator<Item = bool>) -> Vec<f64> {
+        let ((centre, spread), (low, high)) = (self.targets.reward_units, self.targets.reward_range);
+        let outputs = match (&self.reward, &self.sample.final_steps) {
+            (None, _) => vec![0.0; finals.len()],
+            (Some(reward), None) => reward.predict(inputs),
+            (Some(reward), Some(_)) => reward.predict(&with_flags(inputs, self.sample.input_width(), finals)),
+        };
+        outputs.into_iter().map(|value| (centre + spread * f64::from(value)).clamp(low, high)).collect()
+    }
+
+    /// The share of the log loss of predicting endings from age alone that this model saves, on
+    /// episodes that it did not learn from. `None` if no episode ends.
+    pub fn foresight(&self, rows: &Rows) -> Option<f64> {
+        let (sample, ending) = (self.sample, self.ending.as_ref()?);
+        let ages: Vec<_> = sample.units.iter().flat_map(|unit| 0..unit.rows.len()).collect();
+        let ended = |row: u32| sample.next[row as usize] == Next::Ended;
+        // Each band holds as many endings as the others.
+        let mut ending_ages: Vec<_> =
+            (0..sample.rows()).filter(|&row| ended(row as u32)).map(|row| ages[row]).collect();
+        ending_ages.sort_unstable();
+        let band = |row: u32| {
+            (ending_ages.partition_point(|age| *age <= ages[row as usize]) * AGE_BANDS)
+                .div_ceil(ending_ages.len())
+        };
+        let mut counts = [(0.5, 1.0); AGE_BANDS + 1];
+        for &row in &rows.learn {
+            let (endings, steps) = &mut counts[band(row)];
+            (*endings, *steps) = (*endings + f64::from(ended(row)), *steps + 1.0);
+        }
+        let loss =
+            |(&row, chance): (&u32, f64)| -if ended(row) { chance } else { 1.0 - chance }.max(1e-6).ln();
+        let by_age: f64 =
+            rows.check.iter().map(|row| (row, counts[band(*row)].0 / counts[band(*row)].1)).map(loss).sum();
+        let by_model: f64 =
+            rows.check.iter().zip(ending_chances(ending, &sample.logged_inputs(&rows.check))).map(loss).sum();
+        Some(if by_age > 0.0 { 1.0 - by_model / by_age } else { 0.0 })
+    }
+}
+
+fn ending_chances(ending: &Fitted, inputs: &[f32]) -> Vec<f64> {
+    ending
+        .predict(inputs)
+        .as_chunks()
+        .0
+        .iter()
+        .map(|[goes_on, ends]| 1.0 / (1.0 + f64::from(goes_on - ends).exp()))
+        .collect()
+}
