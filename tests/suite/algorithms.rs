@@ -139,6 +139,17 @@ fn training_too_long_on_a_small_noisy_log_keeps_an_earlier_policy() {
 }
 
 #[test]
+fn marwil_copies_a_log_whose_steps_all_turned_out_alike() {
+    let scenario = Scenario::built_in("cartpole");
+    let mut episodes = scenario.episodes(&balancer(0.5, 0.1), 12, 1);
+    episodes.retain(|episode| episode.steps.len() == 200);
+    let log: String = episodes.iter().map(|episode| episode.to_line()).collect();
+    let [usual, copying] =
+        ["params.beta=1.5", "params.beta=0"].map(|beta| train(&job(&["steps=500", beta]), &log));
+    assert_eq!(usual, copying);
+}
+
+#[test]
 fn a_linear_model_learns_too() {
     let scenario = Scenario::built_in("cartpole");
     let policy = train(

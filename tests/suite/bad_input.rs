@@ -87,6 +87,7 @@ fn a_bad_setting_is_refused_by_key() {
         ("--set params.lr=-1", &["params.lr", "above 0"]),
         ("--set model.hidden=[1000000]", &["model.hidden", "4096"]),
         ("--set params.batch_size=0", &["params.batch_size"]),
+        ("--set params.batch_size=65536 --set model.hidden=[4096,4096]", &["params.batch_size", "32768"]),
         ("--algo bc --set params.beta=1", &["params.beta"]),
         ("--set params.bc_logstd_coeff=0.1", &["params.bc_logstd_coeff", "discrete"]),
         ("--algo dreamer", &["dreamer", "bc, marwil"]),

@@ -13,6 +13,7 @@ pub struct Experience {
     pub steps: Vec<u32>,
     /// The indices below this one are for training.
     pub training: usize,
+    training_episodes: usize,
     pub interface: Interface,
     pub head: Head,
     pub device: Device,
@@ -23,9 +24,14 @@ impl Experience {
         let episodes = [training, validation].concat();
         let steps: Vec<_> = episodes.iter().flat_map(Episode::steps).map(|step| step as u32).collect();
         let interface = dataset.interface(&steps);
+        let training_episodes = training.len();
         let (training, head) =
             (training.iter().map(|episode| episode.len).sum(), Head::of(&interface.actions));
-        Self { dataset, episodes, steps, training, interface, head, device }
+        Self { dataset, episodes, steps, training, training_episodes, interface, head, device }
+    }
+
+    pub fn training_episodes(&self) -> &[Episode] {
+        &self.episodes[..self.training_episodes]
     }
 
     /// The indices of a random training batch.

@@ -115,6 +115,8 @@ pub struct Marwil {
     norm: Tensor<2>,
     /// One for each index of the experience.
     returns: Vec<Return>,
+    /// The job's `beta`, or 0 if all training steps turned out alike.
+    beta: f64,
 }
 
 impl Marwil {
@@ -136,6 +138,7 @@ impl Marwil {
             value: model.learner(1, config.lr * config.vf_coeff, experience, random),
             norm: matrix(vec![(start / (scale * scale)).min(1e30) as f32], 1, &experience.device),
             returns,
+            beta: if outcomes_differ(experience) { config.beta } else { 0.0 },
             config,
         })
     }
@@ -151,6 +154,17 @@ impl Marwil {
         let (known, discounts) = returns.map(|it| (it.known, it.discount)).unzip();
         matrix(known, 1, device) + matrix(discounts, 1, device) * later
     }
+}
+
+/// If not, every true advantage is zero, and dividing by c would blow V's rounding up into weights.
+fn outcomes_differ(experience: &Experience) -> bool {
+    let (view, steps) = (experience.dataset.view(), &experience.steps[..experience.training]);
+    let first = view.reward(steps[0] as usize);
+    let ends = |episode: &Episode| {
+        episode.ending == Ending::Terminated && Some(episode.len) != experience.dataset.time_limit
+    };
+    steps.iter().any(|&step| view.reward(step as usize) != first)
+        || (first != 0.0 && experience.training_episodes().iter().any(ends))
 }
 
 /// For each step of an episode: the discounted sum of up to `n_step` rewards from it, the discount
@@ -211,8 +225,8 @@ fn next_norm(norm: Tensor<2>, squared: Tensor<1>, rate: f64) -> Tensor<2> {
 }
 
 /// The weight of each step. `advantages` is `[rows, 1]`.
-fn weights(advantages: Tensor<2>, norm: Tensor<2>, config: &MarwilConfig) -> Tensor<2> {
-    (advantages * ((norm.sqrt() + 1e-8).recip() * config.beta)).clamp(-30.0, config.max_weight.ln()).exp()
+fn weights(advantages: Tensor<2>, norm: Tensor<2>, beta: f64, max_weight: f64) -> Tensor<2> {
+    (advantages * ((norm.sqrt() + 1e-8).recip() * beta)).clamp(-30.0, max_weight.ln()).exp()
 }
 
 fn policy_loss(
@@ -243,7 +257,7 @@ impl Algorithm for Marwil {
         let value_loss = squared.clone().without_autodiff();
         self.norm =
             next_norm(self.norm.clone(), value_loss.clone(), config.moving_average_sqd_adv_norm_update_rate);
-        let weights = weights(advantages.without_autodiff(), self.norm.clone(), config);
+        let weights = weights(advantages.without_autodiff(), self.norm.clone(), self.beta, config.max_weight);
         let policy_loss = policy_loss(
             experience.head,
             self.actor.forward(obs),
@@ -265,7 +279,7 @@ impl Algorithm for Marwil {
     fn weights(&self, experience: &Experience, indices: &[u32]) -> Option<Tensor<2>> {
         let advantages =
             self.returns(experience, indices) - self.value.forward_averaged(experience.obs(indices));
-        Some(weights(advantages, self.norm.clone(), &self.config))
+        Some(weights(advantages, self.norm.clone(), self.beta, self.config.max_weight))
     }
 }
 
@@ -291,10 +305,9 @@ mod tests {
     fn the_loss_matches_a_hand_calculation() {
         // Advantages 4 and -2 have a mean square of 10, which takes c² from 2 a quarter of the way
         // to 4. So the weights are e² and 1/e. The actions have probabilities 3/4 and 1/2.
-        let (advantages, config) =
-            (cpu(&[4.0, -2.0], 1), MarwilConfig { beta: 1.0, ..MarwilConfig::default() });
+        let advantages = cpu(&[4.0, -2.0], 1);
         let squared = advantages.clone().square().mean();
-        let weights = weights(advantages, next_norm(cpu(&[2.0], 1), squared.clone(), 0.25), &config);
+        let weights = weights(advantages, next_norm(cpu(&[2.0], 1), squared.clone(), 0.25), 1.0, 20.0);
         assert_close(&values(weights.clone()), &[7.389_056, 0.367_879]);
         let outputs = cpu(&[0.0, 3f32.ln(), 2.0, 2.0], 2);
         let policy_loss = policy_loss(Head::Categorical(2), outputs, cpu(&[1.0, 0.0], 1), weights, 0.0);
@@ -315,13 +328,7 @@ mod tests {
 
     #[test]
     fn weights_are_capped_and_beta_zero_is_plain_cloning() {
-        let with = |beta| {
-            values(weights(
-                cpu(&[1e6, 0.0], 1),
-                cpu(&[1.0], 1),
-                &MarwilConfig { beta, ..MarwilConfig::default() },
-            ))
-        };
+        let with = |beta| values(weights(cpu(&[1e6, 0.0], 1), cpu(&[1.0], 1), beta, 20.0));
         assert_close(&with(1.0), &[20.0, 1.0]);
         assert_eq!(with(0.0), [1.0, 1.0]);
     }

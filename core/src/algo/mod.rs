@@ -16,6 +16,8 @@ pub(crate) use experience::Experience;
 const MAX_LAYERS: usize = 16;
 const MAX_WIDTH: usize = 4096;
 const MAX_BATCH: usize = 65_536;
+/// The most hidden values that one batch may make, which is 1 GiB of them.
+const MAX_ACTIVATIONS: usize = 1 << 28;
 
 /// An algorithm that learns a policy from a log.
 pub(crate) trait Algorithm: Send {
@@ -62,6 +64,17 @@ pub(crate) enum AlgoConfig {
 }
 
 impl AlgoConfig {
+    pub fn check_memory(&self, model: &ModelConfig) -> Result<()> {
+        let (Self::Bc(bc::BcConfig { batch_size, .. })
+        | Self::Marwil(marwil::MarwilConfig { batch_size, .. })) = self;
+        let most = MAX_ACTIVATIONS / model.hidden.iter().sum::<usize>().max(1);
+        require(
+            *batch_size <= most,
+            "params.batch_size",
+            format!("needs too much memory with this `model.hidden`. Give at most {most}."),
+        )
+    }
+
     /// Starts the algorithm, and gives its `[params]` with every default filled in.
     pub fn start(
         self,

@@ -19,7 +19,7 @@ pub fn section(summary: &TrainingSummary, metrics: &[Metrics]) -> String {
     ];
     let charts = [
         (
-            "Distance from the actions it imitates",
+            "Imitation error",
             errors,
             "On <i class=\"first\">training</i> and on <i class=\"second\">validation</i> episodes. Both should fall. If only the first does, the policy is learning noise. The dashed line marks the policy that was kept.",
         ),
@@ -48,7 +48,7 @@ pub fn section(summary: &TrainingSummary, metrics: &[Metrics]) -> String {
         0 => "There were too few episodes to set any aside for validation, so the latest policy was kept."
             .to_owned(),
         episodes => format!(
-            "The policy of update {} did best on {}, and was kept.",
+            "The policy of update {} was kept: the latest that was as good as any on {}.",
             number(summary.kept_step as f64),
             count(episodes, "validation episode")
         ),

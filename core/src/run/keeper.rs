@@ -12,6 +12,7 @@ use crate::kernel::Mlp;
 use crate::kernel::distribution::log_sum_exp;
 use crate::nn::{Head, read};
 use crate::random::Random;
+use crate::stats::{deviation, mean};
 
 /// The most steps that an error is measured on.
 const TRAINING_ROWS: usize = 1024;
@@ -73,13 +74,24 @@ fn weighted_mean(errors: &[f32], weights: &[f32]) -> f64 {
     total / weights.iter().map(|weight| f64::from(*weight)).sum::<f64>()
 }
 
+/// Whether `errors` exceed `best` by more than the standard error of their difference.
+fn is_clearly_worse(errors: &[f32], best: &[f32], weights: &[f32]) -> bool {
+    let differences: Vec<_> = errors
+        .iter()
+        .zip(best)
+        .zip(weights)
+        .map(|((error, best), weight)| f64::from((error - best) * weight))
+        .collect();
+    mean(&differences) > deviation(&differences) / (differences.len() as f64).sqrt()
+}
+
 pub struct Keeper {
     training: Probe,
     validation: Option<Probe>,
     /// The kept policy's update and parameters.
     pub step: u64,
     pub params: Vec<f32>,
-    /// Its error at each validation step; empty before the first policy is offered.
+    /// The best policy's error at each validation step; empty before the first policy is offered.
     errors: Vec<f32>,
 }
 
@@ -96,7 +108,7 @@ impl Keeper {
         }
     }
 
-    /// Keeps `params` if they are the best so far. Gives their training and validation errors.
+    /// Keeps `params` unless they are clearly worse than the best so far. Gives their training and validation errors.
     pub async fn offer(
         &mut self,
         step: u64,
@@ -114,8 +126,12 @@ impl Keeper {
         let (errors, weights) =
             (probe.errors(experience.head, &mlp, &params), probe.weights(algorithm, experience).await?);
         let validation = weighted_mean(&errors, &weights);
-        if self.errors.is_empty() || validation <= weighted_mean(&self.errors, &weights) {
-            (self.step, self.params, self.errors) = (step, params, errors);
+        let is_best = self.errors.is_empty() || validation <= weighted_mean(&self.errors, &weights);
+        if is_best || !is_clearly_worse(&errors, &self.errors, &weights) {
+            (self.step, self.params) = (step, params);
+        }
+        if is_best {
+            self.errors = errors;
         }
         Ok((training, Some(validation)))
     }

@@ -95,13 +95,15 @@ impl Cells {
         if let Some((field, amount)) =
             self.bad.iter().max_by_key(|(_, amount)| **amount).filter(|_| self.unlisted > 0)
         {
-            let remedy = if field.contains("obs") {
-                "A column that is not a reading can be left out with --ignore."
-            } else {
-                "Write labels as numeric codes."
+            let remedy = match field {
+                _ if field.contains("obs") => {
+                    " A column that is not a reading can be left out with --ignore."
+                }
+                _ if field.starts_with("actions") => " Write labels as numeric codes.",
+                _ => "",
             };
             findings.push(Finding::error(format!(
-                "the list leaves out {}. {field:?} has the most, {amount}. {remedy}",
+                "the list leaves out {}. {field:?} has the most, {amount}.{remedy}",
                 count(self.unlisted, "more bad cell")
             )));
         }
