@@ -113,7 +113,7 @@ fn each_of_marwils_settings_has_its_effect() {
     let with = |settings: &[&str]| train(&job(&[&["steps=500"], settings].concat()), &log);
     let usual = with(&[]);
     assert!(amount(&with(&["params.beta=0"])).abs() < 0.15);
-    assert!(amount(&with(&["params.beta=4"])) > amount(&usual) + 0.1);
+    assert!((0.2..amount(&usual) - 0.2).contains(&amount(&with(&["params.beta=0.5"]))));
     // A huge norm flattens the weights for as long as it does not follow the advantages.
     let start = "params.moving_average_sqd_adv_norm_start=1e4";
     assert!(amount(&with(&[start, "params.moving_average_sqd_adv_norm_update_rate=0"])).abs() < 0.15);
