@@ -86,6 +86,15 @@ fn wearing_out_faster_does_not_end_the_costs_of_episodes_that_are_cut_off_at_ran
     assert!(truth < 0.0 && found.verdict != Verdict::Better, "{truth}: {found:?}");
 }
 
+/// Judges a policy that always boosts, on the log of one that never does when `obs[0]` is set.
+#[track_caller]
+fn assert_boosting_is_untried(scenario: &Scenario, reason: &str) {
+    let careful = |obs: &[f64], random: &mut Random| mostly(0, 1.0 - obs[0])(obs, random);
+    let (truth, found) = judge_clone(scenario, &mostly(1, 0.1), &careful, 100, 1);
+    assert!(truth < 0.0 && found.verdict == Verdict::CannotTell, "{truth}: {found:?}");
+    assert_holds(&found.reasons[0], &[reason]);
+}
+
 #[test]
 fn an_action_never_tried_in_a_rare_situation_stops_the_verdict() {
     // Boosting pays, except in the 5% of steps with an alarm, when the logger never boosts.
@@ -98,10 +107,7 @@ fn an_action_never_tried_in_a_rare_situation_stops_the_verdict() {
             (reward, false)
         },
     );
-    let careful = |obs: &[f64], random: &mut Random| mostly(0, 1.0 - obs[0])(obs, random);
-    let (truth, found) = judge_clone(&line, &mostly(1, 0.1), &careful, 100, 1);
-    assert!(truth < 0.0 && found.verdict == Verdict::CannotTell, "{truth}: {found:?}");
-    assert_holds(&found.reasons[0], &["hardly ever tried"]);
+    assert_boosting_is_untried(&line, "hardly ever tried");
 }
 
 #[test]
@@ -115,10 +121,7 @@ fn a_first_choice_that_was_never_varied_stops_the_verdict() {
             (reward, false)
         },
     );
-    let careful = |obs: &[f64], random: &mut Random| mostly(0, 1.0 - obs[0])(obs, random);
-    let (truth, found) = judge_clone(&setup, &mostly(1, 0.1), &careful, 100, 1);
-    assert!(truth < 0.0 && found.verdict == Verdict::CannotTell, "{truth}: {found:?}");
-    assert_holds(&found.reasons[0], &["first steps"]);
+    assert_boosting_is_untried(&setup, "first steps");
 }
 
 #[test]

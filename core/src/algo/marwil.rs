@@ -160,9 +160,7 @@ impl Marwil {
 fn outcomes_differ(experience: &Experience) -> bool {
     let (view, steps) = (experience.dataset.view(), &experience.steps[..experience.training]);
     let first = view.reward(steps[0] as usize);
-    let ends = |episode: &Episode| {
-        episode.ending == Ending::Terminated && Some(episode.len) != experience.dataset.time_limit
-    };
+    let ends = |episode| experience.dataset.ends_early(episode);
     steps.iter().any(|&step| view.reward(step as usize) != first)
         || (first != 0.0 && experience.training_episodes().iter().any(ends))
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::config::{ActionKind, DataConfig};
-use super::dataset::View;
+use super::dataset::{View, stretch};
 use super::finding::{Finding, Tally};
 use crate::error::{Result, require};
 use crate::policy::Scaler;
@@ -191,9 +191,9 @@ fn is_in_user_units(view: View, limits: &[(f64, f64)], own: &Scaler) -> bool {
         };
         (0..limits.len()).map(of_column).sum::<f64>()
     };
-    let stretched = distance(&|value, (low, high)| low + (value.clamp(-1.0, 1.0) + 1.0) / 2.0 * (high - low));
-    (0..limits.len()).any(|index| share(view, index, |value| value.abs() > 1.0) > 0.0)
-        && 1.5 * distance(&|value, _| value) < stretched
+    (0..limits.len()).any(|index| column(view, index).any(|value| value.abs() > 1.0))
+        && 1.5 * distance(&|value, _| value)
+            < distance(&|value, limits| stretch(value.clamp(-1.0, 1.0), limits))
 }
 
 /// Actions look normalised when all lie in [-1, 1]. So do those that lie on both sides of zero and

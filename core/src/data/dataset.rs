@@ -81,12 +81,18 @@ impl Dataset {
         self.columns.view()
     }
 
+    /// Whether an episode really ended before the time limit. An ending at the limit is none: nothing
+    /// in the observation foretells it, and a model that took it for one would end episodes at random.
+    pub(crate) fn ends_early(&self, episode: &Episode) -> bool {
+        episode.ending == Ending::Terminated && Some(episode.len) != self.time_limit
+    }
+
     /// One number of a logged action in the user's units, before it is cut to the limits.
     #[inline]
     pub(crate) fn in_user_units(&self, index: usize, logged: f64) -> f64 {
         match &self.actions {
             ActionSpace::Continuous { low, high } if self.normalized => {
-                low[index] + (logged + 1.0) / 2.0 * (high[index] - low[index])
+                stretch(logged, (low[index], high[index]))
             }
             _ => logged,
         }
@@ -102,6 +108,12 @@ impl Dataset {
             ActionSpace::Discrete { .. } => logged,
         }
     }
+}
+
+/// What a normalised action stands for between its limits. It is not clipped.
+#[inline]
+pub(super) fn stretch(normalized: f64, (low, high): (f64, f64)) -> f64 {
+    low + (normalized + 1.0) / 2.0 * (high - low)
 }
 
 /// The sealed columns, as [`super::Column`] describes them.

@@ -86,12 +86,8 @@ impl Sample {
             codes.dedup();
         }
 
-        // An ending at a time limit is none: nothing in the observation foretells it, and a model
-        // that took it for one would let episodes end at random.
-        let ended = |episode: &Episode| {
-            episode.ending == Ending::Terminated && Some(episode.len) != dataset.time_limit
-        };
-        let lengths: Vec<_> = episodes.iter().map(|episode| (episode.len, ended(episode))).collect();
+        let lengths: Vec<_> =
+            episodes.iter().map(|episode| (episode.len, dataset.ends_early(episode))).collect();
         let horizons = horizons(&lengths, time_limit, &mut Random::new(seed, "horizons"));
         let mut sample = Self {
             policy: policy.clone(),
@@ -114,7 +110,7 @@ impl Sample {
         };
         for (episode, horizon) in episodes.iter().zip(horizons) {
             let last = match episode.has_final_obs {
-                _ if ended(episode) || time_limit == 1 => Next::Ended,
+                _ if dataset.ends_early(episode) || time_limit == 1 => Next::Ended,
                 true => Next::Known,
                 false => Next::Unknown,
             };
