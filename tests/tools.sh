@@ -1,7 +1,6 @@
 # Installs the tools that tests/run needs, once, outside the checkout.
 
-tools="${OFFBEAT_TOOLS:-${XDG_CACHE_HOME:-$HOME/.cache}/offbeat}"
-wasm_rust_version=1.96
+source web/toolchain.sh
 
 need_rust_linters() {
     { cargo fmt --version && cargo clippy --version; } >/dev/null 2>&1 || rustup component add rustfmt clippy
@@ -18,29 +17,16 @@ python_with() {
     echo "$folder/bin/python"
 }
 
-has_wasm_target() {
-    [ -d "$(rustc --print target-libdir --target wasm32-unknown-unknown)" ]
-}
-
-# Runs cargo with a toolchain that has the wasm32 target: the usual one if rustup can add the target,
-# or else conda-forge's. rustup can hang where its server is out of reach, so it gets a minute.
-wasm_cargo() {
-    local folder="$tools/wasm-toolchain"
-    local target="$folder/lib/rustlib/wasm32-unknown-unknown"
-    if ! has_wasm_target && [ ! -d "$target" ]; then
-        perl -e 'alarm 60; exec @ARGV' rustup target add wasm32-unknown-unknown || true
+# Prints the browser that the tests drive: OFFBEAT_CHROMIUM, one on PATH, or Debian's once it is installed.
+find_chromium() {
+    local name
+    for name in "${OFFBEAT_CHROMIUM:-chromium}" chromium-browser google-chrome; do
+        command -v "$name" && return
+    done
+    if has apt-get && [ "$(id -u)" = 0 ]; then
+        apt-get update -qq >&2 && DEBIAN_FRONTEND=noninteractive apt-get install -qq --yes chromium >/dev/null &&
+            command -v chromium && return
     fi
-    if has_wasm_target; then
-        cargo "$@"
-        return
-    fi
-    if [ ! -d "$target" ]; then
-        if ! command -v micromamba >/dev/null; then
-            echo "No wasm32 target. Run 'rustup target add wasm32-unknown-unknown', or install micromamba." >&2
-            return 1
-        fi
-        micromamba create --yes --quiet --prefix "$folder" --channel conda-forge \
-            "rust=$wasm_rust_version" "rust-std-wasm32-unknown-unknown=$wasm_rust_version"
-    fi
-    PATH="$folder/bin:$PATH" "$folder/bin/cargo" "$@"
+    echo "No Chromium. Install it or Chrome, or name it in OFFBEAT_CHROMIUM." >&2
+    return 1
 }

@@ -38,6 +38,9 @@ pub mod nn;
 pub mod ope;
 #[cfg(feature = "train")]
 #[doc(hidden)]
+pub mod pipeline;
+#[cfg(feature = "train")]
+#[doc(hidden)]
 pub mod random;
 #[cfg(feature = "train")]
 #[doc(hidden)]

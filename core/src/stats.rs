@@ -1,10 +1,10 @@
-//! Means, spreads and 95% intervals, in f64.
+//! Means, spreads, histograms and 95% intervals, in f64.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use statrs::distribution::{ContinuousCDF, StudentsT};
 
 /// An estimate with its 95% interval.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Interval {
     pub value: f64,
     pub low: f64,
@@ -49,6 +49,66 @@ impl Interval {
     }
 }
 
+/// Counts of values in bins of one width. A few whole numbers each get a bin of their own.
+#[derive(Clone, Debug)]
+pub struct Histogram {
+    start: f64,
+    width: f64,
+    /// Whether each bin holds only the value at its middle.
+    exact: bool,
+    counts: Vec<usize>,
+}
+
+pub struct Bin {
+    pub from: f64,
+    pub to: f64,
+    pub only: Option<f64>,
+    pub count: usize,
+}
+
+impl Histogram {
+    /// An empty one of at most `bins` bins, for values from `low` to `high`.
+    pub fn new((low, high): (f64, f64), whole: bool, bins: usize) -> Self {
+        let (start, width, exact, bins) = if low > high {
+            (0.0, 1.0, false, 1)
+        } else if low == high {
+            let width = (0.1 * low.abs()).max(1.0);
+            (low - 1.5 * width, width, true, 3)
+        } else if whole {
+            // Whole widths keep bins from holding unequal numbers of possible values.
+            let width = ((high - low + 1.0) / bins as f64).ceil();
+            (low - 0.5, width, width == 1.0, ((high - low + 1.0) / width).ceil() as usize)
+        } else {
+            (low, (high - low) / bins as f64, false, bins)
+        };
+        Self { start, width, exact, counts: vec![0; bins.max(1)] }
+    }
+
+    pub fn of(values: &[f64], bins: usize) -> Self {
+        let whole = values.iter().all(|value| value.fract() == 0.0);
+        let mut histogram = Self::new(range(values.iter().copied()), whole, bins);
+        values.iter().for_each(|value| histogram.add(*value));
+        histogram
+    }
+
+    /// Values that are not finite as f32 are bad cells, and are left out.
+    #[inline]
+    pub fn add(&mut self, value: f64) {
+        if (value as f32).is_finite() {
+            let bin = (((value - self.start) / self.width) as usize).min(self.counts.len() - 1);
+            self.counts[bin] += 1;
+        }
+    }
+
+    pub fn bins(&self) -> impl Iterator<Item = Bin> {
+        let at = |index: f64| self.start + index * self.width;
+        self.counts.iter().zip(0u32..).map(move |(&count, index)| {
+            let index = f64::from(index);
+            Bin { from: at(index), to: at(index + 1.0), only: self.exact.then(|| at(index + 0.5)), count }
+        })
+    }
+}
+
 /// The mean; 0 for no values.
 pub fn mean(values: &[f64]) -> f64 {
     values.iter().sum::<f64>() / values.len().max(1) as f64
@@ -78,6 +138,21 @@ pub fn normal_tail(z: f64) -> f64 {
 mod tests {
     use super::*;
     use crate::random::Random;
+
+    #[test]
+    fn a_histogram_counts_every_value_once_and_keeps_codes_apart() {
+        let filled = |values: &[f64]| -> Vec<_> {
+            Histogram::of(values, 4)
+                .bins()
+                .filter(|bin| bin.count > 0)
+                .map(|bin| (bin.only.unwrap_or(bin.from), bin.count))
+                .collect()
+        };
+        assert_eq!(filled(&[0.0, 0.5, 1.5, 4.0, f64::NAN]), [(0.0, 2), (1.0, 1), (3.0, 1)]);
+        assert_eq!(filled(&[2.0, 0.0, 2.0]), [(0.0, 1), (2.0, 2)]);
+        assert_eq!(filled(&[0.25, 0.25]), [(0.25, 2)]);
+        assert_eq!(filled(&[]), []);
+    }
 
     #[test]
     fn the_interval_of_a_mean_uses_students_t() {

@@ -36,6 +36,27 @@ pub fn count(amount: usize, noun: &str) -> String {
     format!("{} {noun}{}", with_commas(&amount.to_string()), if amount == 1 { "" } else { "s" })
 }
 
+/// An amount of bytes to two digits or so: `740 kB`, `1.3 GB`.
+pub fn size(bytes: f64) -> String {
+    let units = [(1e12, "TB"), (1e9, "GB"), (1e6, "MB"), (1e3, "kB")];
+    match units.into_iter().find(|(unit, _)| bytes >= *unit) {
+        Some((unit, name)) if bytes < 10.0 * unit => {
+            format!("{} {name}", number((10.0 * bytes / unit).round() / 10.0))
+        }
+        Some((unit, name)) => format!("{} {name}", number((bytes / unit).round())),
+        None => count(bytes as usize, "byte"),
+    }
+}
+
+/// A rough length of time: `8 s`, `3 min`, `2.5 h`.
+pub fn duration(seconds: f64) -> String {
+    match seconds {
+        ..90.0 => format!("{} s", seconds.round().max(1.0)),
+        ..5400.0 => format!("{} min", (seconds / 60.0).round()),
+        _ => format!("{} h", number((seconds / 360.0).round() / 10.0)),
+    }
+}
+
 /// A share as a whole percentage.
 pub fn percent(share: f64) -> String {
     if share > 0.0 && share < 0.01 { "under 1%".into() } else { format!("{:.0}%", share * 100.0) }
@@ -71,5 +92,7 @@ mod tests {
         let shown = [0.0, 197.0, -174.74, 12_003.6, 0.012_345, 1e-7, 3e15, 999.96].map(number);
         assert_eq!(shown, ["0", "197", "-174.7", "12,004", "0.01235", "1.00e-7", "3.00e15", "1,000"]);
         assert_eq!([count(1, "step"), count(4137, "step")], ["1 step", "4,137 steps"]);
+        assert_eq!([12.0, 740_400.0, 1.26e9].map(size), ["12 bytes", "740 kB", "1.3 GB"]);
+        assert_eq!([0.2, 170.0, 9000.0].map(duration), ["1 s", "3 min", "2.5 h"]);
     }
 }

@@ -18,6 +18,7 @@ use offbeat_core::run::JobText;
 Start here:
   offbeat demo                  see the whole thing on a made-up log
   offbeat train --data logs/    learn from your own, and get a verdict
+  offbeat serve                 do the same in a browser
 
 The exit status is 0 on success, 2 for bad input and 1 for any other failure."
 )]
@@ -65,6 +66,11 @@ Lines out:
   {"action": [4.2, 118]}   continuous actions, in your units and limits
   {"error": "..."}         for a bad line; the rest go on, and the exit status is 2"#)]
     Act(ActArgs),
+    /// Serve the page on this machine, and run the jobs that it hands over
+    #[command(after_help = "\
+Open the address that it prints. The server reads logs only under the current folder, and writes
+runs to runs/ there.")]
+    Serve(ServeArgs),
 }
 
 /// Whole numbers that a TOML file can hold.
@@ -238,4 +244,14 @@ pub struct ActArgs {
     /// Decides those draws [default: different each time]
     #[arg(long, value_name = "N", requires = "explore")]
     pub seed: Option<u64>,
+}
+
+#[derive(Args)]
+pub struct ServeArgs {
+    /// The port on 127.0.0.1, or 0 for any free one; a browser keeps its runs by port
+    #[arg(long, value_name = "N", default_value_t = 8741)]
+    pub port: u16,
+    /// Threads for a job's evaluation [default: all cores]
+    #[arg(long, value_name = "N")]
+    pub threads: Option<NonZeroUsize>,
 }

@@ -4,10 +4,11 @@ use std::fs::File;
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 
+use offbeat_core::pipeline::POLICY_FILE;
 use offbeat_core::{Error, Place, Policy, Result};
 use tempfile::NamedTempFile;
 
-pub const POLICY_FILE: &str = "policy.safetensors";
+pub const MAX_JOB_BYTES: u64 = 1 << 20;
 const MAX_POLICY_BYTES: u64 = 4 << 30;
 
 /// Bad input that lies with a whole file or folder.

@@ -5,42 +5,45 @@ use std::sync::Mutex;
 use std::thread;
 
 use offbeat_core::Result;
-use offbeat_core::ope::{Assessment, Evaluation};
+use offbeat_core::ope::{Assessment, Task};
+use offbeat_core::pipeline::Progress;
 use offbeat_core::stats::Interval;
 use offbeat_core::text::{count, number, signed};
 use pollster::block_on;
 
-use crate::terminal::{progress, table};
+use crate::terminal::table;
+use crate::watcher::Watcher;
 
-/// Work between two moves of the progress bar.
+/// Work between two reports of progress.
 const BUDGET: u64 = 500;
-const TICKS_PER_TASK: f64 = 1000.0;
 
-pub fn assess(mut evaluation: Evaluation, threads: Option<NonZeroUsize>) -> Result<Assessment> {
-    let tasks = evaluation.tasks();
-    let threads =
-        threads.or(thread::available_parallelism().ok()).map_or(1, NonZeroUsize::get).min(tasks.len());
-    let bar = progress("Judging", tasks.len() as u64 * TICKS_PER_TASK as u64, "{percent}%");
-    let queue = Mutex::new(tasks.iter_mut());
+/// Runs all tasks to their end, unless the watcher stops them.
+pub fn run(tasks: &mut [Task], threads: Option<NonZeroUsize>, watcher: &dyn Watcher) -> Result<()> {
+    let amount = tasks.len();
+    let threads = threads.or(thread::available_parallelism().ok()).map_or(1, NonZeroUsize::get).min(amount);
+    let (queue, total) = (Mutex::new(tasks.iter_mut()), Mutex::new(0.0));
     let next = || queue.lock().ok()?.next();
     let work = || {
         while let Some(task) = next() {
-            let (mut shown, mut done) = (0, false);
+            let mut done = false;
             while !done {
+                let before = task.progress();
                 done = block_on(task.step(BUDGET));
-                let ticks = (task.progress() * TICKS_PER_TASK) as u64;
-                bar.inc(ticks - std::mem::replace(&mut shown, ticks));
+                if let Ok(mut total) = total.lock() {
+                    *total += task.progress() - before;
+                    watcher.progress(Progress::judging(*total / amount as f64))?;
+                }
             }
         }
+        Ok(())
     };
     thread::scope(|scope| {
         for _ in 1..threads {
-            // A thread that cannot start only leaves more tasks to the others.
+            // A thread that cannot start, or stops early, only leaves more tasks to the others.
             let _ = thread::Builder::new().spawn_scoped(scope, work);
         }
-        work();
-    });
-    block_on(evaluation.finish())
+        work()
+    })
 }
 
 /// The verdict, its reasons and its figures. `truth` is a further column for the same three rows.

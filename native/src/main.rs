@@ -1,4 +1,4 @@
-//! The `offbeat` command: files, threads and the terminal around the core.
+//! The `offbeat` command: files, threads, the terminal and the local server around the core.
 
 mod cli;
 mod commands;
@@ -8,8 +8,10 @@ mod load;
 mod offline;
 mod play;
 mod run_folder;
+mod server;
 mod sources;
 mod terminal;
+mod watcher;
 
 use std::process::ExitCode;
 
@@ -30,6 +32,7 @@ fn main() -> ExitCode {
         Command::Evaluate(args) => commands::evaluate::run(&args, json),
         Command::Rollout(args) => commands::rollout::run(&args, json),
         Command::Act(args) => commands::act::run(&args),
+        Command::Serve(args) => commands::serve::run(&args, json),
     };
     match result {
         Ok(()) => ExitCode::SUCCESS,

@@ -1,10 +1,12 @@
 //! Plays episodes in a simulator, with progress.
 
 use offbeat_core::env::{Actor, EnvConfig, Rollout, check_fit};
+use offbeat_core::pipeline::{Progress, Stage};
 use offbeat_core::{Policy, Result};
 
 use crate::files::Draft;
-use crate::terminal::{progress, say};
+use crate::terminal::{Bars, say};
+use crate::watcher::Watcher;
 
 /// Refuses a policy that does not fit the environment, and warns of one that fits badly.
 pub fn check(policy: &Policy, env: &EnvConfig) -> Result<()> {
@@ -23,12 +25,16 @@ pub fn episodes(
     mut record: Option<Draft>,
 ) -> Result<Vec<f64>> {
     let (mut env, mut rollout, mut returns) = (env.build()?, Rollout::new(episodes, seed), Vec::new());
-    let bar = progress("Playing", episodes as u64, "{human_pos} of {human_len} episodes");
-    while returns.len() < episodes {
+    let bars = Bars::default();
+    while !rollout.is_done() {
+        bars.progress(Progress {
+            stage: Stage::Playing,
+            done: returns.len() as u64,
+            total: episodes as u64,
+        })?;
         for episode in rollout.step(&mut *env, actor)? {
             record.as_mut().map(|file| file.write(episode.to_line().as_bytes())).transpose()?;
             returns.push(episode.total_reward());
-            bar.inc(1);
         }
     }
     record.map(Draft::finish).transpose()?;

@@ -5,13 +5,10 @@ use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use offbeat_core::Result;
+use offbeat_core::pipeline::{JOB_FILE, METRICS_FILE, POLICY_FILE, REPORT_FILE};
 
 use crate::cli::Output;
-use crate::files::{Draft, POLICY_FILE, refuse, unreadable, unwritable};
-
-pub const JOB_FILE: &str = "job.toml";
-pub const METRICS_FILE: &str = "metrics.jsonl";
-pub const REPORT_FILE: &str = "report.html";
+use crate::files::{Draft, refuse, unreadable, unwritable};
 
 pub struct RunFolder {
     pub path: PathBuf,
@@ -35,7 +32,7 @@ impl RunFolder {
         if is_empty || output.overwrite { Ok(()) } else { Err(in_use(path)) }
     }
 
-    /// Takes the folder that the user named, or else the first free `runs/<stem>-<n>`.
+    /// Takes the folder that the user named, or else a numbered one.
     pub fn claim(output: &Output, stem: &str) -> Result<Self> {
         Self::check(output)?;
         let Some(path) = output.out.clone() else { return Self::numbered(stem) };
@@ -58,7 +55,8 @@ impl RunFolder {
         Ok(Self { path })
     }
 
-    fn numbered(stem: &str) -> Result<Self> {
+    /// Takes the first free `runs/<stem>-<n>`.
+    pub fn numbered(stem: &str) -> Result<Self> {
         let runs = Path::new("runs");
         fs::create_dir_all(runs).map_err(|cause| unwritable(runs, &cause))?;
         let mut number = 0;

@@ -1,16 +1,15 @@
 //! Turns what the user named (files, folders and globs) into files, in the order they were written.
 
-use std::cmp::Ordering;
 use std::collections::HashSet;
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
 use offbeat_core::Result;
+use offbeat_core::data::names::{by_name, is_hidden, is_log_name, no_log_in_folder};
 
 use crate::files::{refuse, unreadable};
 
 const GLOB_SIGNS: [char; 3] = ['*', '?', '['];
-const LOG_ENDINGS: [&str; 5] = [".json", ".jsonl", ".ndjson", ".gz", ".zip"];
 
 #[derive(Default)]
 pub struct Sources {
@@ -23,27 +22,26 @@ pub struct Sources {
 }
 
 impl Sources {
-    pub fn find(patterns: &[String]) -> Result<Self> {
+    /// With `inside`, a folder's path without links, only ordinary files under it are accepted.
+    pub fn find(patterns: &[String], inside: Option<&Path>) -> Result<Self> {
         let mut sources = Self::default();
         for pattern in patterns {
+            let admit =
+                |path: &Path| inside.map_or(Ok(()), |folder| require_inside(folder, path, pattern.as_ref()));
+            admit(pattern.as_ref())?;
             for path in expand(pattern)? {
                 let before = sources.files.len() + sources.repeated.len();
-                sources.add(&path)?;
+                sources.add(&path, &admit)?;
                 if sources.files.len() + sources.repeated.len() == before {
-                    return Err(refuse(
-                        &path,
-                        format!(
-                            "the folder holds no log. Offbeat reads RLlib JSON from files that end in {}.",
-                            LOG_ENDINGS.join(", ")
-                        ),
-                    ));
+                    return Err(refuse(&path, no_log_in_folder()));
                 }
             }
         }
         Ok(sources)
     }
 
-    fn add(&mut self, path: &Path) -> Result<()> {
+    fn add(&mut self, path: &Path, admit: &dyn Fn(&Path) -> Result<()>) -> Result<()> {
+        admit(path)?;
         // This also stops a link that leads back into its own folder.
         if !self.visited.insert(fs::canonicalize(path).unwrap_or_else(|_| path.to_owned())) {
             self.repeated.push(path.display().to_string());
@@ -53,7 +51,7 @@ impl Sources {
             for entry in sorted(entries.map_err(|cause| unreadable(path, &cause))?) {
                 let name = entry.file_name().unwrap_or_default().to_string_lossy();
                 if is_log_name(&name) || (entry.is_dir() && !is_hidden(&name)) {
-                    self.add(&entry)?;
+                    self.add(&entry, admit)?;
                 } else {
                     self.passed_over.push(entry.display().to_string());
                 }
@@ -63,6 +61,29 @@ impl Sources {
         }
         Ok(())
     }
+}
+
+/// Refuses a path that leads out of `folder`, whether or not anything is there, and one that is a pipe
+/// or a device. The refusal names only what was `asked` for, so it tells nothing of what lies outside.
+pub fn require_inside(folder: &Path, path: &Path, asked: &Path) -> Result<()> {
+    let whole = folder.join(path);
+    let real = whole.ancestors().find_map(|existing| fs::canonicalize(existing).ok());
+    if path.components().any(|part| part == Component::ParentDir)
+        || !real.is_some_and(|real| real.starts_with(folder))
+    {
+        let remedy = "Give a path under it, without `..` or a link that leaves it, or start the server where the log is.";
+        return Err(refuse(
+            asked,
+            format!("leads out of {}, the only folder that the server reads. {remedy}", folder.display()),
+        ));
+    }
+    if whole.metadata().is_ok_and(|found| !found.is_file() && !found.is_dir()) {
+        return Err(refuse(
+            asked,
+            "is or holds a pipe or a device, which the server does not read. Give ordinary files.",
+        ));
+    }
+    Ok(())
 }
 
 /// The paths that a name stands for. A name that exists is never taken as a glob.
@@ -96,44 +117,7 @@ pub fn under(folder: &Path, pattern: &str) -> String {
         .to_string()
 }
 
-fn is_hidden(name: &str) -> bool {
-    (name.starts_with('.') && !matches!(name, "." | "..")) || name == "__MACOSX"
-}
-
-/// Whether a file in a folder, or a member of an archive, is to be read.
-pub fn is_log_name(name: &str) -> bool {
-    !name.split('/').any(is_hidden) && LOG_ENDINGS.iter().any(|ending| name.to_lowercase().ends_with(ending))
-}
-
 fn sorted(mut paths: Vec<PathBuf>) -> Vec<PathBuf> {
     paths.sort_by(|a, b| by_name(&a.to_string_lossy(), &b.to_string_lossy()));
     paths
-}
-
-/// Name order, with runs of digits compared as numbers.
-pub fn by_name(a: &str, b: &str) -> Ordering {
-    fn pieces(name: &str) -> impl Iterator<Item = (u8, usize, &[u8])> {
-        name.as_bytes().chunk_by(|a, b| a.is_ascii_digit() && b.is_ascii_digit()).map(|piece| {
-            match piece[0] {
-                b'0'..=b'9' => {
-                    let digits = &piece[piece.iter().take_while(|digit| **digit == b'0').count()..];
-                    (b'0', digits.len(), digits)
-                }
-                other => (other, 0, piece),
-            }
-        })
-    }
-    pieces(a).cmp(pieces(b)).then_with(|| a.cmp(b))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn numbers_in_names_are_compared_as_numbers() {
-        let mut names = ["w-10_0.json", "w-2_10.json", "w-2_9.json", "w-02_11.json", "a.json"];
-        names.sort_by(|a, b| by_name(a, b));
-        assert_eq!(names, ["a.json", "w-2_9.json", "w-2_10.json", "w-02_11.json", "w-10_0.json"]);
-    }
 }

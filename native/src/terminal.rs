@@ -1,11 +1,15 @@
 //! Results on standard output; progress and warnings on standard error.
 
 use std::io::{ErrorKind, IsTerminal, Write};
+use std::sync::Mutex;
 
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use offbeat_core::data::Finding;
+use offbeat_core::pipeline::{Progress, Stage};
 use offbeat_core::{Error, Result};
 use serde::Serialize;
+
+use crate::watcher::Watcher;
 
 /// Names come from users' files, and must not steer the terminal.
 fn printable(text: &str) -> String {
@@ -46,16 +50,44 @@ pub fn print_result(json: bool, value: &impl Serialize, text: impl FnOnce() -> S
     if json { print_json(value) } else { write_line(printable(&text()).trim_end()) }.map(|_| ())
 }
 
-/// A bar that shows only on a terminal, and clears itself when it is dropped.
-pub fn progress(what: &'static str, total: u64, figures: &str) -> ProgressBar {
+/// Shows a bar for each stage where standard error is a terminal, and clears it when dropped.
+#[derive(Default)]
+pub struct Bars(Mutex<Option<(Stage, ProgressBar)>>);
+
+fn bar(Progress { stage, total, .. }: Progress) -> ProgressBar {
     if !std::io::stderr().is_terminal() {
         return ProgressBar::hidden();
     }
+    let (what, figures) = match stage {
+        Stage::Reading => ("Reading", "{bytes} of {total_bytes}"),
+        Stage::Learning => ("Learning", "{human_pos} of {human_len} updates"),
+        Stage::Judging => ("Judging", "{percent}%"),
+        Stage::Playing => ("Playing", "{human_pos} of {human_len} episodes"),
+    };
     let style = ProgressStyle::with_template(&format!("{{prefix:9}} {{bar:30}} {figures}  {{eta}} left"));
     ProgressBar::new(total)
         .with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()))
         .with_prefix(what)
         .with_finish(ProgressFinish::AndClear)
+}
+
+impl Watcher for Bars {
+    fn progress(&self, progress: Progress) -> Result<()> {
+        if let Ok(mut shown) = self.0.lock() {
+            shown.take_if(|(stage, bar)| {
+                *stage != progress.stage || bar.length().is_some_and(|total| total != progress.total)
+            });
+            shown.get_or_insert_with(|| (progress.stage, bar(progress))).1.set_position(progress.done);
+        }
+        Ok(())
+    }
+
+    fn say(&self, kind: &str, message: &str) {
+        if let Ok(mut shown) = self.0.lock() {
+            *shown = None;
+        }
+        say(kind, message);
+    }
 }
 
 /// Rows in aligned columns: the first to the left and the others to the right.

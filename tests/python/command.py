@@ -31,3 +31,9 @@ def record_random_play(folder: Path, env: str, episodes: int) -> Path:
     offbeat("train", "--data", seed, "--algo", "bc", "--steps", 1, "--no-evaluate", "--out", policy)
     offbeat("rollout", policy, "--env", env, "--episodes", episodes, "--explore", "--record", log)
     return log
+
+
+def act(policy: Path, observations: list[list[float]]) -> list[Any]:
+    lines = "".join(json.dumps({"obs": obs}) + "\n" for obs in observations)
+    done = subprocess.run([BINARY, "act", policy], input=lines, capture_output=True, text=True, check=True)
+    return [json.loads(line)["action"] for line in done.stdout.splitlines()]

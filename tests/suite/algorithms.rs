@@ -62,8 +62,12 @@ fn every_algorithm_repeats_exactly_however_the_run_is_cut_into_steps() {
 fn no_schedule_depends_on_the_length_of_the_run() {
     let dataset = load(&cartpole_log(20, 1), &job(&[]).data).unwrap();
     for algo in ALGORITHMS {
-        let [short, long] = ["steps=200", "steps=9000"]
-            .map(|steps| block_on(start(&job(&[algo, steps]), &dataset).step(200)).unwrap());
+        let [short, long] = ["steps=200", "steps=9000"].map(|steps| {
+            let mut training = start(&job(&[algo, steps]), &dataset);
+            block_on(training.step(200)).unwrap();
+            training.metrics().to_vec()
+        });
+        assert_eq!(short.len(), 6);
         assert_eq!(short, long, "{algo}");
     }
 }

@@ -19,7 +19,9 @@ pub fn root() -> &'static Path {
 /// Cargo does not build another package's binary for a test, so it is asked to here.
 pub static BINARY: LazyLock<PathBuf> = LazyLock::new(|| {
     let mut cargo = Command::new(env!("CARGO"));
-    cargo.args(["build", "--quiet", "--release", "--workspace"]).current_dir(root());
+    cargo
+        .args(["build", "--quiet", "--release", "--workspace", "--exclude", "offbeat-web"])
+        .current_dir(root());
     // Build scripts watch these, so the values that describe this test would cause a rebuild.
     for (name, _) in std::env::vars_os().filter(|(name, _)| {
         ["CARGO_PKG", "CARGO_MANIFEST"].iter().any(|start| name.to_string_lossy().starts_with(start))

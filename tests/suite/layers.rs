@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 use crate::harness::root;
 
 /// Each module of the core may import only from those before it.
-const ORDER: [&str; 15] = [
+const ORDER: [&str; 16] = [
     "error", "space", "kernel", "random", "stats", "text", "settings", "policy", "data", "nn", "env", "algo",
-    "ope", "run", "report",
+    "ope", "run", "report", "pipeline",
 ];
 
 fn sources(path: &Path) -> Vec<PathBuf> {

@@ -278,7 +278,8 @@ fn no_change_to_a_log_makes_reading_or_training_panic() {
         if let Ok(dataset) = load(&text, &job.data) {
             assert!(dataset.summary().mean_episode_return.is_finite() || dataset.require_clean().is_err());
             if dataset.require_clean().is_ok() {
-                accepted += pollster::block_on(offbeat_tests::start(&job, &dataset).step(2)).unwrap().len();
+                pollster::block_on(offbeat_tests::start(&job, &dataset).step(2)).unwrap();
+                accepted += 1;
             }
         }
     }

@@ -64,12 +64,18 @@ pub(crate) enum AlgoConfig {
 }
 
 impl AlgoConfig {
+    /// The steps in an update, and how many networks of the model's size it trains.
+    pub fn batch_and_networks(&self) -> (usize, usize) {
+        match self {
+            Self::Bc(config) => (config.batch_size, 1),
+            Self::Marwil(config) => (config.batch_size, 2),
+        }
+    }
+
     pub fn check_memory(&self, model: &ModelConfig) -> Result<()> {
-        let (Self::Bc(bc::BcConfig { batch_size, .. })
-        | Self::Marwil(marwil::MarwilConfig { batch_size, .. })) = self;
         let most = MAX_ACTIVATIONS / model.hidden.iter().sum::<usize>().max(1);
         require(
-            *batch_size <= most,
+            self.batch_and_networks().0 <= most,
             "params.batch_size",
             format!("needs too much memory with this `model.hidden`. Give at most {most}."),
         )

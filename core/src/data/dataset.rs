@@ -132,6 +132,19 @@ pub(super) struct Columns {
 }
 
 impl Columns {
+    pub fn bytes(&self) -> usize {
+        let all = [
+            &self.obs,
+            &self.next_obs,
+            &self.actions,
+            &self.rewards,
+            &self.log_probs,
+            &self.origins,
+            &self.order,
+        ];
+        all.iter().map(|column| (***column).as_ref().len()).sum()
+    }
+
     pub fn view(&self) -> View<'_> {
         fn typed<T: bytemuck::Pod>(bytes: &Bytes) -> &[T] {
             let bytes = (**bytes).as_ref();

@@ -10,6 +10,7 @@ use super::finding::Finding;
 use super::rllib;
 use super::store::Sink;
 use crate::error::{Error, Place, Result};
+use crate::space::list_names;
 
 /// The longest line, or the largest file whose objects span lines.
 const MAX_LINE_BYTES: usize = 1 << 30;
@@ -21,6 +22,7 @@ pub struct Loader<S> {
     file: File,
     /// Those of the record that is being read.
     batches: Vec<Batch>,
+    passed_over: Vec<String>,
 }
 
 /// The file that is being read.
@@ -42,7 +44,12 @@ struct File {
 impl<S: Sink> Loader<S> {
     pub fn new(config: &DataConfig, sink: S) -> Result<Self> {
         config.validate()?;
-        Ok(Self { builder: Builder::new(config.clone(), sink), file: File::default(), batches: Vec::new() })
+        Ok(Self {
+            builder: Builder::new(config.clone(), sink),
+            file: File::default(),
+            batches: Vec::new(),
+            passed_over: Vec::new(),
+        })
     }
 
     /// Starts a file. Give files in the order they were written, since episodes continue across them.
@@ -75,12 +82,29 @@ impl<S: Sink> Loader<S> {
         Ok(())
     }
 
-    /// Adds something that the caller found, such as a file that it passed over.
+    /// Adds something that the caller found, such as a file that was named twice.
     pub fn add_finding(&mut self, finding: Finding) {
         self.builder.findings.push(finding);
     }
 
-    pub fn finish(self) -> Result<Dataset> {
+    /// Notes a file that is not read, because its name is not that of a log.
+    pub fn pass_over(&mut self, name: String) {
+        self.passed_over.push(name);
+    }
+
+    /// About how much memory the whole log will take if `share` of it has been read, with what it
+    /// takes to parse the unfinished line.
+    pub fn bytes_needed(&self, share: f64) -> f64 {
+        self.builder.bytes() as f64 / share + 4.0 * self.file.text.len() as f64
+    }
+
+    pub fn finish(mut self) -> Result<Dataset> {
+        if !self.passed_over.is_empty() {
+            let names = list_names(&self.passed_over);
+            self.add_finding(Finding::note(format!(
+                "these files do not look like logs, and were not read: {names}."
+            )));
+        }
         self.builder.finish()
     }
 

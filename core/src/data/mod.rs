@@ -15,10 +15,12 @@ mod finding;
 mod identity;
 mod interface;
 mod loader;
+pub mod names;
 pub mod rllib;
 mod split;
 mod store;
 mod summary;
+mod unpack;
 
 pub use config::{ActionKind, DataConfig};
 pub use dataset::Dataset;
@@ -27,4 +29,4 @@ pub use finding::{Finding, Severity};
 pub use loader::Loader;
 pub(crate) use split::{MIN_TEST_EPISODES, Split, shuffled};
 pub use store::{Bytes, Column, MemorySink, Sink};
-pub use summary::{ColumnSummary, Summary};
+pub use summary::{ColumnSummary, Shape, Summary};

@@ -1,12 +1,25 @@
 //! The figures that describe a log, for `inspect` and the report.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::dataset::{Dataset, Ending};
 use super::finding::Finding;
 use crate::space::{ActionSpace, column_name};
-use crate::stats::{mean, range};
+use crate::stats::{Histogram, mean, range};
 use crate::text::number;
+
+const COLUMN_BINS: usize = 24;
+const RETURN_BINS: usize = 45;
+
+/// The sizes of a log that decide what a run on it costs.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Shape {
+    pub steps: usize,
+    pub obs_dim: usize,
+    /// The width of a policy network's output.
+    pub outputs: usize,
+    pub bytes: usize,
+}
 
 /// One column over its finite values. The figures are absent if it has none.
 #[derive(Clone, Debug, Serialize)]
@@ -15,6 +28,8 @@ pub struct ColumnSummary {
     pub mean: Option<f64>,
     pub min: Option<f64>,
     pub max: Option<f64>,
+    #[serde(skip)]
+    pub histogram: Histogram,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -47,7 +62,7 @@ pub struct Summary {
     pub reward: ColumnSummary,
     pub findings: Vec<Finding>,
     #[serde(skip)]
-    pub returns: Vec<f64>,
+    pub returns: Histogram,
 }
 
 impl ColumnSummary {
@@ -65,30 +80,39 @@ impl Summary {
     }
 }
 
-/// The count, sum, least and greatest of the finite values of several columns.
-struct Totals(Vec<(usize, f64, f64, f64)>);
+/// The count, sum, least and greatest of the finite values of several columns, and whether all are whole.
+struct Totals(Vec<(usize, f64, f64, f64, bool)>);
 
 impl Totals {
     fn new(width: usize) -> Self {
-        Self(vec![(0, 0.0, f64::INFINITY, f64::NEG_INFINITY); width])
+        Self(vec![(0, 0.0, f64::INFINITY, f64::NEG_INFINITY, true); width])
     }
 
     fn add<T: Copy + Into<f64>>(&mut self, row: &[T]) {
-        for ((count, sum, min, max), value) in self.0.iter_mut().zip(row.iter().map(|&value| value.into())) {
+        for ((count, sum, min, max, whole), value) in
+            self.0.iter_mut().zip(row.iter().map(|&value| value.into()))
+        {
             if (value as f32).is_finite() {
                 (*count, *sum, *min, *max) = (*count + 1, *sum + value, min.min(value), max.max(value));
+                *whole = *whole && value.fract() == 0.0;
             }
         }
     }
 
     fn column(&self, index: usize, name: String) -> ColumnSummary {
-        let (count, sum, min, max) = self.0[index];
+        let (count, sum, min, max, whole) = self.0[index];
+        let histogram = Histogram::new((min, max), whole, COLUMN_BINS);
         let [mean, min, max] = [sum / count as f64, min, max].map(|figure| (count > 0).then_some(figure));
-        ColumnSummary { name, mean, min, max }
+        ColumnSummary { name, mean, min, max, histogram }
     }
 }
 
 impl Dataset {
+    pub fn shape(&self) -> Shape {
+        let (view, outputs, bytes) = (self.view(), self.actions.head_width(), self.columns.bytes());
+        Shape { steps: view.steps().len(), obs_dim: view.obs_width, outputs, bytes }
+    }
+
     pub fn summary(&self) -> Summary {
         let view = self.view();
         let [mut obs, mut actions, mut reward] = [view.obs_width, view.action_width, 1].map(Totals::new);
@@ -97,8 +121,22 @@ impl Dataset {
             actions.add(view.action(step));
             reward.add(&[view.reward(step)]);
         }
-        let obs: Vec<_> =
+        let mut obs: Vec<_> =
             self.obs_names.iter().enumerate().map(|(index, name)| obs.column(index, name.clone())).collect();
+        let mut actions: Vec<_> = (0..view.action_width)
+            .map(|index| actions.column(index, column_name("actions", index, view.action_width)))
+            .collect();
+        let mut reward = reward.column(0, "rewards".into());
+        for step in view.steps() {
+            obs.iter_mut()
+                .zip(view.obs(step))
+                .for_each(|(column, &value)| column.histogram.add(value.into()));
+            actions
+                .iter_mut()
+                .zip(view.action(step))
+                .for_each(|(column, &value)| column.histogram.add(value));
+            reward.histogram.add(view.reward(step));
+        }
         let returns: Vec<_> = self.episodes.iter().map(|episode| view.episode_return(episode)).collect();
         let (shortest, longest) = range(self.episodes.iter().map(|episode| episode.len as f64));
         let ended = |ending: Ending| self.episodes.iter().filter(|episode| episode.ending == ending).count();
@@ -121,12 +159,10 @@ impl Dataset {
             chain_breaks: self.chain_breaks,
             action_space: self.actions.clone(),
             obs,
-            actions: (0..view.action_width)
-                .map(|index| actions.column(index, column_name("actions", index, view.action_width)))
-                .collect(),
-            reward: reward.column(0, "rewards".into()),
+            actions,
+            reward,
             findings: self.findings.to_vec(),
-            returns,
+            returns: Histogram::of(&returns, RETURN_BINS),
         }
     }
 }

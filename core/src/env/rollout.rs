@@ -25,6 +25,10 @@ impl Rollout {
         Self { seeds: Random::new(seed, "rollout"), left: episodes }
     }
 
+    pub fn is_done(&self) -> bool {
+        self.left == 0
+    }
+
     /// Plays the next few episodes to their end. Gives none once all are played.
     pub fn step(&mut self, env: &mut dyn Environment, actor: Actor) -> Result<Vec<Recording>> {
         let seeds: Vec<_> = (0..self.left.min(SLOTS)).map(|_| self.seeds.seed()).collect();

@@ -15,6 +15,15 @@ use crate::error::{Error, Result};
 pub(crate) use head::{Head, log_spreads};
 pub(crate) use learner::Learner;
 
+/// The machine's GPU. A process or a browser's worker can open it only once.
+#[cfg(feature = "wgpu")]
+pub async fn open_gpu() -> Result<Device> {
+    Device::wgpu_options()
+        .init_async()
+        .await
+        .map_err(|cause| Error::Failed(format!("no GPU can be opened: {cause}")))
+}
+
 /// A matrix with `width` columns, from values stored row after row.
 pub(crate) fn matrix(values: Vec<f32>, width: usize, device: &Device) -> Tensor<2> {
     let rows = values.len() / width;

@@ -19,7 +19,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::data::{Dataset, Ending, Episode, MIN_TEST_EPISODES, shuffled};
+use crate::data::{Dataset, Ending, Episode, MIN_TEST_EPISODES, Shape, shuffled};
 use crate::error::{Error, Place, Result, require};
 use crate::nn::{Device, Head};
 use crate::policy::Policy;
@@ -169,6 +169,33 @@ impl Evaluation {
 
     pub fn tasks(&mut self) -> &mut [Task] {
         &mut self.tasks
+    }
+
+    /// For a caller without threads: steps the first unfinished task, and says whether all are done.
+    pub async fn step(&mut self, budget: u64) -> bool {
+        if let Some(task) = self.tasks.iter_mut().find(|task| !task.is_done()) {
+            task.step(budget).await;
+        }
+        self.tasks.iter().all(Task::is_done)
+    }
+
+    /// The share that is done, from 0 to 1.
+    pub fn progress(&self) -> f64 {
+        self.tasks.iter().map(Task::progress).sum::<f64>() / self.tasks.len().max(1) as f64
+    }
+
+    /// About the most bytes and multiplications that it takes to judge a policy of so many `weights`
+    /// on `steps` of a log.
+    pub(crate) fn cost(config: &EvaluationConfig, steps: usize, log: &Shape, weights: f64) -> (f64, f64) {
+        if !config.enabled {
+            return (0.0, 0.0);
+        }
+        let rows = steps.min(sample::MAX_ROWS).min(sample::MAX_CELLS / log.obs_dim.max(1)) as f64;
+        let [first, second] = fit::HIDDEN.map(|width| width as f64);
+        let own = first * (second + (3 * log.obs_dim + log.outputs) as f64);
+        let fitting = (model::EXPECTED_WORK * fit::BATCH) as f64 * 3.0 * own;
+        let playing = rows.max(model::ROLLOUT_STEPS as f64) * (weights + 8.0 * own);
+        (rows * (16.0 * log.obs_dim as f64 + 200.0), (config.models + 1) as f64 * (fitting + playing))
     }
 
     /// Does whatever work is left, and gives the answer.

@@ -12,8 +12,8 @@ use crate::space::ActionSpace;
 use crate::stats::{deviation, mean, range};
 
 /// On a large log, episodes are taken until they hold this many steps, or this many numbers.
-const MAX_ROWS: usize = 200_000;
-const MAX_CELLS: usize = 20_000_000;
+pub const MAX_ROWS: usize = 200_000;
+pub const MAX_CELLS: usize = 20_000_000;
 
 /// What followed a step.
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -64,6 +64,10 @@ impl Task {
         self.result.is_some()
     }
 
+    pub(super) fn is_done(&self) -> bool {
+        self.result.is_some()
+    }
+
     /// The share that is done, from 0 to 1.
     pub fn progress(&self) -> f64 {
         if self.result.is_some() {

@@ -58,6 +58,18 @@ impl Policy {
         &self.interface.obs_names
     }
 
+    /// For each column: its least, its typical and its greatest value in the log.
+    #[doc(hidden)]
+    pub fn obs_ranges(&self) -> Vec<[f64; 3]> {
+        let Interface { obs_low, obs_scaler, obs_high, .. } = &self.interface;
+        obs_low
+            .iter()
+            .zip(&obs_scaler.centre)
+            .zip(obs_high)
+            .map(|((low, centre), high)| [*low, *centre, *high])
+            .collect()
+    }
+
     /// The actions that the policy chooses from.
     pub fn action_space(&self) -> &ActionSpace {
         &self.interface.actions

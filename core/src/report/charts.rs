@@ -1,57 +1,16 @@
-//! Charts as inline SVG. Their colours come from the style sheet.
+//! Charts as inline SVG, for the report and the page. Every text in them is escaped.
 
 use super::html::escape;
-use crate::stats::{Interval, range};
-use crate::text::{count, number, signed};
+use super::svg::{Axis, label, line, probe, rect, svg};
+use crate::stats::{Histogram, Interval};
+use crate::text::{count, interval, number, signed};
 
-/// A curve: its class, and its points.
-pub type Series = (&'static str, Vec<(f64, f64)>);
-
-/// Maps values to positions.
-struct Axis {
-    low: f64,
-    high: f64,
-    span: (f64, f64),
-}
-
-impl Axis {
-    /// Covers `values`, with the share `margin` of their range to spare on each side.
-    fn new(values: impl IntoIterator<Item = f64>, margin: f64, span: (f64, f64)) -> Self {
-        let (low, high) = range(values);
-        let spare = if high > low { margin * (high - low) } else { (0.1 * low.abs()).max(0.5) };
-        Self { low: low - spare, high: high + spare, span }
-    }
-
-    fn at(&self, value: f64) -> f64 {
-        self.span.0 + (value - self.low) / (self.high - self.low) * (self.span.1 - self.span.0)
-    }
-
-    /// At most about `most` round values, with their positions.
-    fn ticks(&self, most: f64) -> impl Iterator<Item = (f64, f64)> {
-        let rough = (self.high - self.low) / most;
-        let power = 10f64.powf(rough.log10().floor());
-        let step = [1.0, 2.0, 5.0]
-            .map(|factor| factor * power)
-            .into_iter()
-            .find(|step| *step >= rough)
-            .unwrap_or(10.0 * power);
-        let values = (0..=most as usize).map(move |index| ((self.low / step).ceil() + index as f64) * step);
-        values.filter(|value| *value <= self.high).map(|value| (value, self.at(value)))
-    }
-}
-
-/// A chart as wide as the page. Positions across are percentages, so that its text keeps its size.
-fn svg(height: f64, title: &str, body: &str) -> String {
-    format!("<svg height=\"{height}\" role=\"img\"><title>{}</title>{body}</svg>", escape(title))
-}
-
-fn line(class: &str, (x1, y1): (f64, f64), (x2, y2): (f64, f64)) -> String {
-    format!("<line class=\"{class}\" x1=\"{x1:.2}%\" y1=\"{y1:.1}\" x2=\"{x2:.2}%\" y2=\"{y2:.1}\"/>")
-}
-
-fn label(class: &str, (x, y): (f64, f64), text: &str) -> String {
-    format!("<text class=\"{class}\" x=\"{x:.2}%\" y=\"{y:.1}\">{}</text>", escape(text))
-}
+/// Where a plot's area starts and ends, from the top.
+const TOP: f64 = 22.0;
+const CURVES_BOTTOM: f64 = 160.0;
+const BARS_BOTTOM: f64 = 104.0;
+/// A long curve shows its values at about this many places.
+const PROBES: usize = 50;
 
 /// Gains with their intervals, one under another, against a line at zero. Each row is a class, a
 /// name and the gain.
@@ -60,69 +19,132 @@ pub fn gains(rows: &[(&str, &str, Interval)]) -> String {
     let axis =
         Axis::new(rows.iter().flat_map(|(_, _, gain)| [gain.low, gain.high]).chain([0.0]), 0.22, (4.0, 96.0));
     let mut body = String::new();
-    for (value, x) in axis.ticks(7.0) {
-        body +=
-            &(line("grid", (x, 22.0), (x, bottom)) + &label("middle", (x, bottom + 18.0), &signed(value)));
+    for (value, x) in axis.ticks(7.0, false) {
+        body += &(line("grid", (x, TOP), (x, bottom)) + &label("middle", (x, bottom + 18.0), &signed(value)));
     }
     let zero = axis.at(0.0);
     body += &line("zero", (zero, 4.0), (zero, bottom));
     body += &(label("end", (zero - 1.0, 14.0), "← worse") + &label("start", (zero + 1.0, 14.0), "better →"));
+    body += &label("middle", (50.0, bottom + 36.0), "reward per episode, more than the logged behaviour");
     for (index, (class, name, gain)) in rows.iter().enumerate() {
         let (x, y) = (axis.at(gain.value), 60.0 + 48.0 * index as f64);
+        let (left, right) = (axis.at(gain.low), axis.at(gain.high));
         // A name runs from its bar towards the middle, where there is room.
-        let (side, from) = if x > 50.0 { ("name end", gain.high) } else { ("name start", gain.low) };
-        let name = label(side, (axis.at(from), y - 13.0), &format!("{name}: {}", signed(gain.value)));
-        let bar = line("range", (axis.at(gain.low), y), (axis.at(gain.high), y));
-        body += &format!("<g class=\"{class}\">{name}{bar}<circle cx=\"{x:.2}%\" cy=\"{y}\" r=\"6\"/></g>");
-    }
-    svg(bottom + 26.0, "The gain per episode, with its 95% interval", &body)
-}
-
-/// Curves over updates, each with its class, and a mark at the update `mark`.
-pub fn curves(title: &str, series: &[Series], mark: Option<f64>) -> String {
-    let points = || series.iter().flat_map(|(_, points)| points);
-    let across = Axis::new(points().map(|point| point.0).chain([0.0]), 0.0, (16.0, 92.0));
-    let up = Axis::new(points().map(|point| point.1), 0.06, (150.0, 8.0));
-    let mut body = String::new();
-    for (value, y) in up.ticks(5.0) {
-        body += &(line("grid", (16.0, y), (92.0, y)) + &label("end", (14.0, y + 4.0), &number(value)));
-    }
-    across.ticks(4.0).for_each(|(value, x)| body += &label("middle", (x, 167.0), &number(value)));
-    body += &label("middle", (54.0, 184.0), "updates");
-    if let Some(x) = mark.map(|mark| across.at(mark)) {
-        body += &line("mark", (x, 8.0), (x, 150.0));
-    }
-    // A polyline takes no percentages, so it is drawn 100 wide and stretched.
-    body += "<svg viewBox=\"0 0 100 192\" preserveAspectRatio=\"none\">";
-    for (class, points) in series {
-        let path: Vec<_> =
-            points.iter().map(|&(x, y)| format!("{:.2},{:.1}", across.at(x), up.at(y))).collect();
-        // The first point is given twice, so that a curve of one point shows as a dot.
+        let (side, from) = if x > 50.0 { ("end", right) } else { ("start", left) };
+        let name =
+            label(&format!("name {side}"), (from, y - 13.0), &format!("{name}: {}", signed(gain.value)));
+        let bar = line("range", (left, y), (right, y));
+        let values = rect("", (0.0, 100.0), (y - 28.0, y + 20.0))
+            + &label(side, (from, y + 18.0), &interval(gain, signed));
         body += &format!(
-            "<polyline class=\"{class}\" points=\"{} {}\"/>",
-            path.first().map_or("", String::as_str),
-            path.join(" ")
+            "<g class=\"{class}\">{name}{bar}<circle cx=\"{x:.2}%\" cy=\"{y}\" r=\"6\"/></g><g class=\"probe\">{values}</g>"
         );
     }
-    svg(192.0, title, &(body + "</svg>"))
+    svg("gains", bottom + 44.0, "The gain per episode, with its 95% interval", &body)
 }
 
-/// How many episodes had each return.
-pub fn histogram(returns: &[f64]) -> String {
-    const BINS: usize = 45;
-    let axis = Axis::new(returns.iter().copied(), 0.03, (5.0, 95.0));
-    let mut counts = [0; BINS];
-    returns.iter().for_each(|&value| counts[(((axis.at(value) - 5.0) / 2.0) as usize).min(BINS - 1)] += 1);
-    let most = counts.into_iter().max().unwrap_or(1).max(1);
-    let mut body = line("grid", (5.0, 90.0), (95.0, 90.0));
-    for (bin, amount) in counts.into_iter().enumerate().filter(|(_, amount)| *amount > 0) {
-        let (x, height) = (5 + 2 * bin, (84.0 * amount as f64 / most as f64).max(1.5));
-        let title = count(amount, "episode");
-        body += &format!(
-            "<rect x=\"{x}%\" y=\"{:.1}\" width=\"1.8%\" height=\"{height:.1}\"><title>{title}</title></rect>",
-            90.0 - height
+pub struct Series {
+    pub class: &'static str,
+    pub name: String,
+    /// Ascending in the first number.
+    pub points: Vec<(f64, f64)>,
+}
+
+pub struct Curves<'a> {
+    pub title: &'a str,
+    /// What the axes measure.
+    pub across: &'a str,
+    pub up: &'a str,
+    /// The first one has a point.
+    pub series: &'a [Series],
+    /// Values that each axis covers, beside the points.
+    pub covers: (&'a [f64], &'a [f64]),
+    /// Whether the heights are codes, with nothing between them.
+    pub codes: bool,
+    /// Where a dashed line stands.
+    pub mark: Option<f64>,
+}
+
+impl Curves<'_> {
+    pub fn to_svg(&self) -> String {
+        let points = || self.series.iter().flat_map(|series| &series.points);
+        let across =
+            Axis::new(points().map(|point| point.0).chain(self.covers.0.to_vec()), 0.0, (0.0, 100.0));
+        let up = Axis::new(
+            points().map(|point| point.1).chain(self.covers.1.to_vec()),
+            0.06,
+            (CURVES_BOTTOM, TOP),
         );
+        let mut body = frame((&across, self.across), (&up, self.up), self.codes, CURVES_BOTTOM);
+        if let Some(x) = self.mark.map(|mark| across.at(mark)).filter(|x| (0.0..=100.0).contains(x)) {
+            body += &line("mark", (x, TOP), (x, CURVES_BOTTOM));
+        }
+        // A polyline takes no percentages, so it is drawn 100 wide and stretched.
+        let height = CURVES_BOTTOM + 40.0;
+        body += &format!("<svg viewBox=\"0 0 100 {height}\" preserveAspectRatio=\"none\">");
+        for Series { class, points, .. } in self.series {
+            // The first point is given twice, so that a curve of one point shows as a dot.
+            let path = points.first().into_iter().chain(points);
+            let path: Vec<_> = path.map(|&(x, y)| format!("{:.2},{:.1}", across.at(x), up.at(y))).collect();
+            body += &format!("<polyline class=\"{}\" points=\"{}\"/>", escape(class), path.join(" "));
+        }
+        svg("plot", height, self.title, &(body + "</svg>" + &self.probes(&across)))
     }
-    axis.ticks(6.0).for_each(|(value, x)| body += &label("middle", (x, 107.0), &number(value)));
-    svg(114.0, "Episodes by their return", &body)
+
+    fn probes(&self, across: &Axis) -> String {
+        let mut places: Vec<f64> = Vec::new();
+        for &(x, _) in self.series[0].points.iter().rev() {
+            if places.last().is_none_or(|last| across.at(*last) - across.at(x) >= 100.0 / PROBES as f64) {
+                places.push(x);
+            }
+        }
+        places.reverse();
+        let strip = |(index, &x): (usize, &f64)| {
+            let towards =
+                |other: Option<&f64>, edge: f64| other.map_or(edge, |other| across.at((x + other) / 2.0));
+            let span = (towards(places[..index].last(), 0.0), towards(places.get(index + 1), 100.0));
+            let values = self.series.iter().filter_map(|series| {
+                let (_, y) = series.points.iter().find(|point| point.0 == x)?;
+                Some(format!("{}: {}", series.name, if self.codes { y.to_string() } else { number(*y) }))
+            });
+            let place = format!("{}: {}", self.across, number(x));
+            probe(span, (TOP, CURVES_BOTTOM), &[place].into_iter().chain(values).collect::<Vec<_>>())
+        };
+        places.iter().enumerate().map(strip).collect()
+    }
+}
+
+/// How many of `counted`, such as steps, had each value of `measure`.
+pub fn histogram(histogram: &Histogram, measure: &str, counted: &str) -> String {
+    let bins: Vec<_> = histogram.bins().collect();
+    let across = Axis::new(bins.iter().flat_map(|bin| [bin.from, bin.to]), 0.02, (0.0, 100.0));
+    let up = Axis::new(bins.iter().map(|bin| bin.count as f64).chain([0.0, 1.0]), 0.0, (BARS_BOTTOM, TOP));
+    let mut bars = frame((&across, measure), (&up, &format!("{counted}s")), true, BARS_BOTTOM);
+    let mut probes = String::new();
+    for bin in bins.iter().filter(|bin| bin.count > 0) {
+        let (left, right) = (across.at(bin.from), across.at(bin.to));
+        let top = up.at(bin.count as f64).min(BARS_BOTTOM - 1.5);
+        bars +=
+            &rect("bar", (left + 0.06 * (right - left), right - 0.06 * (right - left)), (top, BARS_BOTTOM));
+        let values = bin.only.map_or(format!("{} to {}", number(bin.from), number(bin.to)), number);
+        probes += &probe((left, right), (TOP, BARS_BOTTOM), &[values, count(bin.count, counted)]);
+    }
+    svg("plot", BARS_BOTTOM + 40.0, &format!("{counted}s by {measure}"), &(bars + &probes))
+}
+
+/// The grid, and both axes with their ticks and names. `whole` is about the upward one.
+fn frame(
+    (across, across_name): (&Axis, &str),
+    (up, up_name): (&Axis, &str),
+    whole: bool,
+    bottom: f64,
+) -> String {
+    let mut body = label("unit", (0.0, 11.0), up_name) + &line("grid", (0.0, bottom), (100.0, bottom));
+    for (value, y) in up.ticks((bottom - TOP) / 27.0, whole) {
+        body += &(line("grid", (0.0, y), (100.0, y)) + &label("end", (-2.0, y + 4.0), &number(value)));
+    }
+    across
+        .ticks(4.0, false)
+        .for_each(|(value, x)| body += &label("middle", (x, bottom + 16.0), &number(value)));
+    body + &label("middle", (50.0, bottom + 33.0), across_name)
 }

@@ -5,8 +5,10 @@ use super::html::{escape, figures, prose, table};
 use crate::data::{ColumnSummary, Finding, Summary};
 use crate::text::{actions, count, number};
 
-/// Columns beyond this many are left out of the table.
-const MAX_COLUMNS: usize = 200;
+/// Columns beyond this many are folded away.
+const OPEN_COLUMNS: usize = 12;
+/// Of those, this many get a histogram, and the rest a row in a table.
+const DRAWN_COLUMNS: usize = 288;
 
 pub fn section(heading: &str, log: &Summary) -> String {
     let probabilities = if log.has_probabilities { "with probabilities" } else { "without probabilities" };
@@ -35,17 +37,38 @@ pub fn section(heading: &str, log: &Summary) -> String {
         [] => "<p>The check found nothing wrong, and made no guesses.</p>".to_owned(),
         findings => format!("<ul class=\"findings\">{}</ul>", findings.iter().map(item).collect::<String>()),
     };
-    let row = |column: &ColumnSummary| [column.name.clone()].into_iter().chain(column.figures()).collect();
-    let columns = log.obs.iter().take(MAX_COLUMNS).chain(&log.actions).chain([&log.reward]);
-    let more = match log.obs.len().saturating_sub(MAX_COLUMNS) {
-        0 => String::new(),
-        more => format!(" The table leaves out {}.", count(more, "observation column")),
+    let columns: Vec<_> = log.actions.iter().chain([&log.reward]).chain(&log.obs).collect();
+    let charts = |columns: &[&ColumnSummary]| {
+        format!("<div class=\"charts\">{}</div>", columns.iter().copied().map(column).collect::<String>())
     };
+    let (first, rest) = columns.split_at(columns.len().min(OPEN_COLUMNS));
+    let mut shown = charts(first);
+    if !rest.is_empty() {
+        let (drawn, listed) = rest.split_at(rest.len().min(DRAWN_COLUMNS));
+        let row =
+            |column: &&ColumnSummary| [column.name.clone()].into_iter().chain(column.figures()).collect();
+        let listed = (!listed.is_empty())
+            .then(|| table("columns", &["Column", "Least", "Mean", "Greatest"], listed.iter().map(row)));
+        shown += &format!(
+            "<details><summary>{}</summary>{}{}</details>",
+            count(rest.len(), "more column"),
+            charts(drawn),
+            listed.unwrap_or_default()
+        );
+    }
     format!(
-        "<section><h2>{}</h2>{overview}{findings}<h3>Episodes by return</h3>{}<h3>Columns, as logged</h3>{}<p class=\"quiet\">In your units, actions are {}.{more}</p></section>",
+        "<section><h2>{}</h2>{overview}{findings}<h3>Episodes by their total reward</h3>{}<h3>Columns, as logged</h3>{shown}<p class=\"quiet\">In your units, actions are {}.</p></section>",
         escape(heading),
-        histogram(&log.returns),
-        table("columns", &["Column", "Least", "Mean", "Greatest"], columns.map(row)),
+        histogram(&log.returns, "total reward (return)", "episode"),
         actions(&log.action_space)
+    )
+}
+
+fn column(column: &ColumnSummary) -> String {
+    let [least, mean, greatest] = column.figures();
+    let chart = histogram(&column.histogram, &column.name, "step");
+    let name = escape(&column.name);
+    format!(
+        "<figure><figcaption><b>{name}</b> {least} to {greatest}, mean {mean}</figcaption>{chart}</figure>"
     )
 }

@@ -1,49 +1,61 @@
 //! The report's learning curves, each with what it should look like.
 
-use super::charts::{Series, curves};
+use super::charts::{Curves, Series};
 use super::html::paragraph;
 use crate::run::{Metrics, TrainingSummary};
 use crate::text::{count, number};
 
-pub fn section(summary: &TrainingSummary, metrics: &[Metrics]) -> String {
-    let series = |read: &dyn Fn(&Metrics) -> Option<f64>| -> Vec<_> {
-        metrics
-            .iter()
-            .filter_map(|line| Some((line.step as f64, read(line).filter(|value| value.is_finite())?)))
-            .collect()
+/// The curves over `steps` updates, with a mark at the update `kept`.
+pub fn curves(metrics: &[Metrics], steps: u64, kept: Option<u64>) -> String {
+    // More points than a chart has pixels would only slow the page.
+    let thinned = || metrics.iter().rev().step_by(metrics.len().div_ceil(400).max(1)).rev();
+    let series = |class, name: &str, read: &dyn Fn(&Metrics) -> Option<f64>| {
+        let point = |line: &Metrics| Some((line.step as f64, read(line).filter(|value| value.is_finite())?));
+        Series { class, name: name.to_owned(), points: thinned().filter_map(point).collect() }
     };
-    let loss = |name: &str| series(&|line| line.losses.get(name).map(|&loss| loss.into()));
+    let loss =
+        |name: &str| vec![series("first", "loss", &|line| line.losses.get(name).map(|&loss| loss.into()))];
     let errors = vec![
-        ("first", series(&|line| Some(line.training_error))),
-        ("second", series(&|line| line.validation_error)),
+        series("first", "training", &|line| Some(line.training_error)),
+        series("second", "validation", &|line| line.validation_error),
     ];
-    let charts = [
-        (
+    let figure = |title: &str, up: &str, series: Vec<Series>, mark: Option<u64>, caption: &str| {
+        if series[0].points.is_empty() {
+            return String::new();
+        }
+        let (covers, mark) = ((&[0.0, steps as f64][..], &[][..]), mark.map(|step| step as f64));
+        let chart =
+            Curves { title, across: "updates", up, series: &series, covers, codes: false, mark }.to_svg();
+        let marked = if mark.is_some() { " The dashed line marks the policy that was kept." } else { "" };
+        format!("<figure><h3>{title}</h3>{chart}<figcaption>{caption}{marked}</figcaption></figure>")
+    };
+    let figures = [
+        figure(
             "Imitation error",
+            "squared error",
             errors,
-            "On <i class=\"first\">training</i> and on <i class=\"second\">validation</i> episodes. Both should fall. If only the first does, the policy is learning noise. The dashed line marks the policy that was kept.",
+            kept,
+            "How far the policy is from the logged actions, on <i class=\"first\">training</i> and on <i class=\"second\">validation</i> episodes. Both should fall. If only the first does, the policy is learning noise.",
         ),
-        (
+        figure(
             "Policy loss",
-            vec![("first", loss("policy_loss"))],
+            "nats",
+            loss("policy_loss"),
+            None,
             "It should level out. A loss that keeps climbing means that the learning rate is too high.",
         ),
-        (
+        figure(
             "Value loss",
-            vec![("first", loss("value_loss"))],
+            "squared standard units",
+            loss("value_loss"),
+            None,
             "How far results were from what was expected. It levels out at the part that is luck, or is due to the actions.",
         ),
     ];
-    let figure = |(index, (title, mut series, caption)): (usize, (&str, Vec<Series>, &str))| {
-        series.retain(|(_, points)| !points.is_empty());
-        let mark = (index == 0).then_some(summary.kept_step as f64);
-        (!series.is_empty()).then(|| {
-            format!(
-                "<figure><h3>{title}</h3>{}<figcaption>{caption}</figcaption></figure>",
-                curves(title, &series, mark)
-            )
-        })
-    };
+    format!("<div class=\"charts\">{}</div>", figures.concat())
+}
+
+pub(super) fn section(summary: &TrainingSummary, metrics: &[Metrics]) -> String {
     let kept = match summary.validation_episodes {
         0 => "There were too few episodes to set any aside for validation, so the latest policy was kept."
             .to_owned(),
@@ -58,9 +70,6 @@ pub fn section(summary: &TrainingSummary, metrics: &[Metrics]) -> String {
         count(summary.steps as usize, "update"),
         count(summary.training_episodes, "episode")
     );
-    let figures: String = charts.into_iter().enumerate().filter_map(figure).collect();
-    format!(
-        "<section><h2>Learning curves</h2>{}<div class=\"charts\">{figures}</div></section>",
-        paragraph("", &text)
-    )
+    let curves = curves(metrics, summary.steps, Some(summary.kept_step));
+    format!("<section><h2>Learning curves</h2>{}{curves}</section>", paragraph("", &text))
 }

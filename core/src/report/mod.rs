@@ -1,17 +1,17 @@
-//! `report.html`: one file that needs no script, no network and no other file.
+//! `report.html`: one file that needs no script, no network and no other file. The page shows the
+//! same pieces.
 
-mod charts;
-mod data_check;
-mod html;
-mod learning;
+pub mod charts;
+pub mod data_check;
+pub mod html;
+pub mod learning;
+pub mod response;
+mod svg;
 mod verdict;
-
-use serde::Serialize;
 
 use crate::data::Summary;
 use crate::ope::Assessment;
-use crate::run::{Metrics, TrainingSummary};
-use crate::stats::Interval;
+use crate::run::{Metrics, Simulation, TrainingSummary};
 use html::escape;
 
 /// Everything that a report can show. Parts that are absent are left out.
@@ -19,21 +19,18 @@ pub struct Report<'a> {
     pub assessment: Option<&'a Assessment>,
     pub simulation: Option<&'a Simulation>,
     pub training: Option<(&'a TrainingSummary, &'a [Metrics])>,
+    /// What is doubtful about the job.
+    pub warnings: &'a [String],
     /// Each log, under its heading.
     pub logs: Vec<(&'a str, &'a Summary)>,
     /// The job as TOML.
     pub settings: Option<&'a str>,
 }
 
-/// What really happened when the policy was played in a simulator.
-#[derive(Clone, Debug, Serialize)]
-pub struct Simulation {
-    pub env: String,
-    pub episodes: usize,
-    pub policy: Interval,
-    /// Known only where the logger can be played too.
-    pub behaviour: Option<Interval>,
-    pub gain: Option<Interval>,
+/// The sections of a report, each as HTML, for a page that has the report's style sheet.
+pub fn sections(report: &str) -> impl Iterator<Item = &str> {
+    let body = report.split_once("<main>").map_or("", |(_, body)| body);
+    body.split_inclusive("</section>").filter(|part| part.ends_with("</section>"))
 }
 
 impl Report<'_> {

@@ -1,9 +1,10 @@
 //! The report's first two sections: the verdict in words, and the gain as a picture.
 
 use super::html::{figures, paragraph, table};
-use super::{Report, Simulation, charts};
+use super::{Report, charts};
 use crate::data::Severity;
 use crate::ope::{Assessment, Estimator, Verdict};
+use crate::run::Simulation;
 use crate::stats::Interval;
 use crate::text::{count, interval, number, signed};
 
@@ -34,6 +35,7 @@ pub fn headline(report: &Report) -> String {
     if report.assessment.is_some_and(|assessment| assessment.verdict != Verdict::Better) {
         text += &paragraph("", "On this evidence, keep the current behaviour.");
     }
+    report.warnings.iter().for_each(|warning| text += &paragraph("quiet", &format!("Warning: {warning}")));
     let warnings = report
         .logs
         .iter()

@@ -1,25 +1,77 @@
-//! The demo's flawed controller, whose log Offbeat learns from.
+//! Flawed controllers of the built-in environments, whose logs Offbeat learns from in its demos.
 
-use crate::env::EnvConfig;
+use serde::{Deserialize, Serialize};
+
+use crate::env::{EnvConfig, Rollout};
 use crate::error::Result;
 use crate::random::Random;
 use crate::space::Action;
 
-/// Episodes in the demo's log.
-pub const EPISODES: usize = 300;
-
-/// How often the controller pushes the wrong way.
+/// How often the cart is pushed the wrong way.
 const SLIP: f64 = 0.2;
+/// The spread of the pendulum's torque around the intended one.
+const SHAKE: f64 = 1.0;
 
-/// CartPole, cut off after 200 steps.
-pub fn env() -> EnvConfig {
-    EnvConfig::new("cartpole", Some(200))
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Demo {
+    CartPole,
+    Pendulum,
+}
+
+impl Demo {
+    /// Where every demo's episodes are cut off.
+    pub const TIME_LIMIT: usize = 200;
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::CartPole => "cartpole",
+            Self::Pendulum => "pendulum",
+        }
+    }
+
+    /// How many episodes its log holds.
+    pub fn episodes(self) -> usize {
+        300
+    }
+
+    pub fn env(self) -> EnvConfig {
+        EnvConfig::new(self.name(), Some(Self::TIME_LIMIT))
+    }
+
+    /// The flawed controller, as an [`crate::env::Actor`].
+    pub fn act(self, obs: &[f64], random: &mut Random) -> Result<(Action, Option<f64>)> {
+        Ok(match self {
+            Self::CartPole => balance(obs, random),
+            Self::Pendulum => (swing(obs, random), None),
+        })
+    }
+
+    /// The controller's log, as RLlib JSON.
+    pub fn log(self, seed: u64) -> Result<String> {
+        let mut rollout = Rollout::new(self.episodes(), Random::new(seed, "demo log").seed());
+        let (mut env, mut log) = (self.env().build()?, String::new());
+        while !rollout.is_done() {
+            let episodes = rollout.step(&mut *env, &|obs, random| self.act(obs, random))?;
+            log.extend(episodes.iter().map(|episode| episode.to_line()));
+        }
+        Ok(log)
+    }
 }
 
 /// Pushes the cart under the pole. It is flawed twice: it hardly heeds how fast the pole is
 /// falling, so it overshoots, and now and then it slips.
-pub fn controller(obs: &[f64], random: &mut Random) -> Result<(Action, Option<f64>)> {
+fn balance(obs: &[f64], random: &mut Random) -> (Action, Option<f64>) {
     let intended = obs[2] + 0.03 * obs[3] > 0.0;
     let slips = random.uniform(0.0, 1.0) < SLIP;
-    Ok((Action::Discrete((intended != slips).into()), Some(if slips { SLIP } else { 1.0 - SLIP }.ln())))
+    (Action::Discrete((intended != slips).into()), Some(if slips { SLIP } else { 1.0 - SLIP }.ln()))
+}
+
+/// Pumps the pendulum up and tries to catch it, with too weak a grip and a shaking hand.
+fn swing(obs: &[f64], random: &mut Random) -> Action {
+    let (height, angle, spin) = (obs[0], obs[1].atan2(obs[0]), obs[2]);
+    let lacking_energy = 15.0 * (1.0 - height) - spin * spin / 2.0;
+    let torque =
+        if height > 0.85 { -5.0 * angle - 0.5 * spin } else { (lacking_energy * spin).clamp(-1.0, 1.0) };
+    Action::Continuous(vec![(torque + SHAKE * random.normal()).clamp(-2.0, 2.0)])
 }

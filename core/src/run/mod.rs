@@ -1,11 +1,15 @@
 //! A run: the job that describes it, and the state machine that trains its policy.
 
-pub mod demo;
+mod demo;
 mod job;
 mod job_text;
 mod keeper;
+mod simulation;
 mod training;
 
+pub use demo::Demo;
 pub use job::{DeviceChoice, Job};
 pub use job_text::JobText;
-pub use training::{Event, Metrics, Training, TrainingSummary};
+pub use simulation::Simulation;
+pub(crate) use simulation::Trial;
+pub use training::{Metrics, Training, TrainingSummary};

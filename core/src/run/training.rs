@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::job::Job;
 use super::keeper::Keeper;
@@ -17,23 +17,23 @@ use crate::random::Random;
 const EXPLODED: f32 = 1e6;
 
 /// One line of `metrics.jsonl`.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Metrics {
     pub step: u64,
     /// The algorithm's mean losses since the line before.
     #[serde(flatten)]
-    pub losses: BTreeMap<&'static str, f32>,
+    pub losses: BTreeMap<String, f32>,
     /// The policy's weighted squared error on fixed training steps, and on validation episodes.
     pub training_error: f64,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub validation_error: Option<f64>,
 }
 
-#[derive(Clone, Debug, PartialEq)]
-pub enum Event {
-    Metrics(Metrics),
-    /// Training has stopped. Holds the explanation.
-    Diverged(String),
+impl Metrics {
+    /// `metrics.jsonl`.
+    pub fn to_lines(metrics: &[Self]) -> String {
+        metrics.iter().filter_map(|line| serde_json::to_string(line).ok()).map(|line| line + "\n").collect()
+    }
 }
 
 /// What a run used and did.
@@ -57,6 +57,7 @@ pub struct Training {
     keeper: Keeper,
     random: Random,
     summary: TrainingSummary,
+    metrics: Vec<Metrics>,
     /// The sum of each loss, still on the device, and the update that the sums start after.
     losses: BTreeMap<&'static str, Tensor<1>>,
     reported: u64,
@@ -102,6 +103,7 @@ impl Training {
             keeper,
             random,
             summary,
+            metrics: Vec::new(),
             losses: BTreeMap::new(),
             reported: 0,
         })
@@ -116,13 +118,16 @@ impl Training {
         &self.summary
     }
 
+    pub fn metrics(&self) -> &[Metrics] {
+        &self.metrics
+    }
+
     pub fn is_done(&self) -> bool {
         self.summary.steps >= self.job.steps || self.summary.diverged.is_some()
     }
 
     /// Makes up to `budget` updates. The result does not depend on how a run is cut into budgets.
-    pub async fn step(&mut self, budget: u64) -> Result<Vec<Event>> {
-        let mut events = Vec::new();
+    pub async fn step(&mut self, budget: u64) -> Result<()> {
         let until = self.summary.steps.saturating_add(budget);
         while self.summary.steps < until && !self.is_done() {
             for (name, loss) in self.algorithm.update(&self.experience, &mut self.random) {
@@ -131,17 +136,17 @@ impl Training {
             }
             self.summary.steps += 1;
             if is_report(self.summary.steps) || self.is_done() {
-                events.push(self.report().await?);
+                self.report().await?;
             }
         }
-        Ok(events)
+        Ok(())
     }
 
-    async fn report(&mut self) -> Result<Event> {
+    async fn report(&mut self) -> Result<()> {
         let (step, mut losses) = (self.summary.steps, BTreeMap::new());
         let updates = (step - std::mem::replace(&mut self.reported, step)) as f32;
         for (name, sum) in std::mem::take(&mut self.losses) {
-            losses.extend(read(sum).await?.first().map(|sum| (name, sum / updates)));
+            losses.extend(read(sum).await?.first().map(|sum| (name.to_owned(), sum / updates)));
         }
         let params = self.algorithm.actor().averaged();
         let params = params.await?;
@@ -149,7 +154,8 @@ impl Training {
             let (training_error, validation_error) =
                 self.keeper.offer(step, params, &mut *self.algorithm, &self.experience).await?;
             self.summary.kept_step = self.keeper.step;
-            return Ok(Event::Metrics(Metrics { step, losses, training_error, validation_error }));
+            self.metrics.push(Metrics { step, losses, training_error, validation_error });
+            return Ok(());
         }
         let kept = match self.keeper.step {
             0 => "The last good policy is the untrained one".to_owned(),
@@ -158,8 +164,8 @@ impl Training {
         let message = format!(
             "Training diverged by update {step} and was stopped. {kept}. Lower `params.lr` and train again."
         );
-        self.summary.diverged = Some(message.clone());
-        Ok(Event::Diverged(message))
+        self.summary.diverged = Some(message);
+        Ok(())
     }
 
     /// The best policy so far.

@@ -1,27 +1,26 @@
 //! `offbeat demo`
 
 use offbeat_core::Result;
-use offbeat_core::random::Random;
-use offbeat_core::run::{Job, demo};
+use offbeat_core::run::{Demo, Job};
 use offbeat_core::text::count;
 
 use crate::cli::DemoArgs;
-use crate::files::Draft;
+
 use crate::offline::Prepared;
-use crate::play;
+
 use crate::run_folder::RunFolder;
-use crate::terminal::{print_result, say};
+use crate::terminal::{Bars, print_result, say};
 
 const LOG_FILE: &str = "log.json";
 
 pub fn run(args: &DemoArgs, json: bool) -> Result<()> {
     let folder = RunFolder::claim(&args.output, "demo")?;
-    let mut job = Job { env: Some(demo::env()), seed: args.work.seed.unwrap_or(0), ..Job::default() };
+    let demo = Demo::CartPole;
+    let mut job = Job { env: Some(demo.env()), seed: args.work.seed.unwrap_or(0), ..Job::default() };
     let log = folder.path.join(LOG_FILE);
-    let seed = Random::new(job.seed, "demo log").seed();
-    play::episodes(&demo::env(), &demo::controller, demo::EPISODES, seed, Some(Draft::replace(&log)?))?;
+    folder.write(LOG_FILE, demo.log(job.seed)?)?;
     job.data.train = vec![log.display().to_string()];
-    let logged = count(demo::EPISODES, "episode");
+    let logged = count(demo.episodes(), "episode");
     say(
         "demo",
         &format!(
@@ -31,8 +30,9 @@ pub fn run(args: &DemoArgs, json: bool) -> Result<()> {
     );
     say("demo", "learning and judging from that log alone; the simulator only checks the answer afterwards");
 
-    let outcome = Prepared::new(&job)?.run(&folder, args.work.threads, Some(&demo::controller))?;
-    print_result(json, &outcome, || {
-        format!("{}\nNext, with your own logs: offbeat train --data logs/", outcome.describe(&folder))
+    let prepared = Prepared::new(&job, Some(demo), None, &Bars::default())?;
+    let finished = prepared.run(&folder, args.work.threads, &Bars::default())?;
+    print_result(json, &finished, || {
+        format!("{}\nNext, with your own logs: offbeat train --data logs/", finished.describe(&folder))
     })
 }

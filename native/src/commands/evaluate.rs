@@ -8,7 +8,8 @@ use offbeat_core::text::count;
 
 use crate::cli::EvaluateArgs;
 use crate::files::{Draft, read_policy};
-use crate::terminal::print_result;
+use crate::sources::Sources;
+use crate::terminal::{Bars, print_result};
 use crate::{judge, load};
 
 pub fn run(args: &EvaluateArgs, json: bool) -> Result<()> {
@@ -17,16 +18,19 @@ pub fn run(args: &EvaluateArgs, json: bool) -> Result<()> {
     args.flags.apply(&mut text)?;
     let job = text.unchecked_job()?;
     let report_file = args.report.as_deref().map(Draft::create).transpose()?;
-    let dataset = load::read_clean(&args.data, &job.data.for_policy(&policy)?)?;
+    let (config, bars) = (job.data.for_policy(&policy)?, Bars::default());
+    let dataset = load::read_clean(Sources::find(&args.data, None)?, &config, &bars)?;
 
-    let evaluation = Evaluation::new(
+    let mut evaluation = Evaluation::new(
         &policy,
         &dataset,
         &job.evaluation,
         args.work.seed.unwrap_or(job.seed),
         &job.device.open()?.0,
     )?;
-    let mut assessment = judge::assess(evaluation, args.work.threads)?;
+    judge::run(evaluation.tasks(), args.work.threads, &bars)?;
+    drop(bars);
+    let mut assessment = pollster::block_on(evaluation.finish())?;
     assessment.reasons.extend(match seen_episodes(&policy, &dataset) {
         0 => None,
         seen => {
@@ -39,6 +43,7 @@ pub fn run(args: &EvaluateArgs, json: bool) -> Result<()> {
             assessment: Some(&assessment),
             simulation: None,
             training: None,
+            warnings: &[],
             logs: vec![("Data check", &summary)],
             settings: None,
         };

@@ -7,7 +7,8 @@ use offbeat_core::text::{actions, count, number};
 
 use crate::cli::InspectArgs;
 use crate::load;
-use crate::terminal::{print_result, say_findings, table};
+use crate::sources::Sources;
+use crate::terminal::{Bars, print_result, say_findings, table};
 
 /// Observation columns beyond this many are only in the JSON.
 const MAX_COLUMNS: usize = 40;
@@ -15,7 +16,8 @@ const MAX_COLUMNS: usize = 40;
 pub fn run(args: &InspectArgs, json: bool) -> Result<()> {
     let mut text = JobText::default();
     args.flags.apply(&mut text)?;
-    let summary = load::read(&args.data, &text.job()?.data)?.summary();
+    let config = text.job()?.data;
+    let summary = load::read(Sources::find(&args.data, None)?, &config, &Bars::default())?.summary();
     print_result(json, &summary, || describe(&summary))?;
     say_findings(&summary.findings);
     Ok(())

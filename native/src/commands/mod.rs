@@ -5,4 +5,5 @@ pub mod demo;
 pub mod evaluate;
 pub mod inspect;
 pub mod rollout;
+pub mod serve;
 pub mod train;

@@ -6,32 +6,25 @@ use offbeat_core::run::{Job, JobText};
 use offbeat_core::{Error, Result};
 
 use crate::cli::TrainArgs;
-use crate::files::{read_up_to, refuse};
-use crate::offline::Prepared;
+use crate::files::{MAX_JOB_BYTES, read_up_to, refuse};
+use crate::offline::{Prepared, require_log};
 use crate::run_folder::RunFolder;
 use crate::sources::{expand, under};
-use crate::terminal::print_result;
-
-const MAX_JOB_BYTES: u64 = 1 << 20;
+use crate::terminal::{Bars, print_result};
 
 pub fn run(args: &TrainArgs, json: bool) -> Result<()> {
     let text = job_text(args)?;
     let mut job = text.job()?;
-    if job.data.train.is_empty() {
-        return Err(Error::Setting(
-            "data.train".into(),
-            "no log was given. Name one with --data, or try `offbeat demo`.".into(),
-        ));
-    }
+    require_log(&job)?;
     if let Some(folder) = args.job.as_deref().and_then(Path::parent) {
         anchor(&mut job, folder, &text);
     }
     RunFolder::check(&args.output)?;
-    let prepared = Prepared::new(&job).map_err(|error| text.locate(error))?;
+    let prepared = Prepared::new(&job, None, None, &Bars::default()).map_err(|error| text.locate(error))?;
     let folder = RunFolder::claim(&args.output, job.algo.as_str())?;
-    let outcome = prepared.run(&folder, args.work.threads, None)?;
-    print_result(json, &outcome, || outcome.describe(&folder))?;
-    outcome.training.diverged.map_or(Ok(()), |message| Err(Error::Failed(message)))
+    let finished = prepared.run(&folder, args.work.threads, &Bars::default())?;
+    print_result(json, &finished, || finished.describe(&folder))?;
+    finished.outcome.training.diverged.map_or(Ok(()), |message| Err(Error::Failed(message)))
 }
 
 fn job_text(args: &TrainArgs) -> Result<JobText> {

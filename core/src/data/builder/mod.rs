@@ -166,6 +166,13 @@ impl<S: Sink> Builder<S> {
         drain(sink, Column::Origins, &mut pending.origins)
     }
 
+    /// About the size of the columns so far, counting next observations whether or not there are any.
+    pub fn bytes(&self) -> u64 {
+        let row =
+            self.layout.as_ref().map_or(0, |layout| 8 * (layout.names.len() + layout.action_width) + 32);
+        self.rows as u64 * row as u64
+    }
+
     pub fn finish(mut self) -> Result<Dataset> {
         self.flush()?;
         let Self { config, mut sink, grouper, mut findings, policies, .. } = self;

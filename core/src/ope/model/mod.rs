@@ -24,7 +24,7 @@ use process::{Process, Start};
 pub const EXPECTED_WORK: usize = process::UPDATES + behaviour::UPDATES + 1000;
 /// Few starts are repeated until there are this many rollouts, or they hold this many steps.
 const ROLLOUTS: usize = 512;
-const ROLLOUT_STEPS: usize = 150_000;
+pub const ROLLOUT_STEPS: usize = 150_000;
 /// Many starts are thinned out until they hold no more steps than this.
 const MAX_ROLLOUT_STEPS: usize = 1_000_000;
 

@@ -1,0 +1,202 @@
+//! A whole offline run as one state machine: learn, judge, play and report. The command, the server
+//! and the page all step this.
+
+mod cost;
+mod status;
+
+use serde::Serialize;
+
+use crate::data::{DataConfig, Dataset};
+use crate::env::{EnvConfig, check_fit};
+use crate::error::Result;
+use crate::nn::Device;
+use crate::ope::{Assessment, Evaluation, Task, check_spaces, seen_episodes};
+use crate::report::Report;
+use crate::run::{Demo, Job, Simulation, Training, TrainingSummary, Trial};
+use crate::text::count;
+pub use cost::Cost;
+pub use status::{JobState, JobStatus, Progress, Stage, UPLOAD_FOLDER};
+
+pub const JOB_FILE: &str = "job.toml";
+pub const POLICY_FILE: &str = "policy.safetensors";
+pub const METRICS_FILE: &str = "metrics.jsonl";
+pub const REPORT_FILE: &str = "report.html";
+
+/// Which of a job's logs is wanted.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Role {
+    Train,
+    Eval,
+}
+
+impl Role {
+    /// The files, folders or globs of this log.
+    pub fn sources(self, config: &DataConfig) -> &[String] {
+        if self == Self::Train { &config.train } else { &config.eval }
+    }
+
+    /// The heading of its data check.
+    pub fn heading(self) -> &'static str {
+        if self == Self::Train { "Data check" } else { "Data check: the evaluation log" }
+    }
+}
+
+/// What a finished run did and found. `train --json` prints it.
+#[derive(Clone, Debug, Serialize)]
+pub struct Outcome {
+    pub algo: &'static str,
+    #[serde(flatten)]
+    pub training: TrainingSummary,
+    pub train_seconds: f64,
+    pub device: &'static str,
+    pub evaluation: Option<Assessment>,
+    pub simulation: Option<Simulation>,
+}
+
+enum Phase {
+    Learning,
+    Judging(Evaluation),
+    Playing(Box<Trial>),
+    Done,
+}
+
+pub struct Pipeline {
+    dataset: Dataset,
+    eval: Option<Dataset>,
+    training: Training,
+    logger: Option<Demo>,
+    warnings: Vec<String>,
+    phase: Phase,
+    assessment: Option<Assessment>,
+    simulation: Option<Simulation>,
+}
+
+impl Pipeline {
+    /// Gets the job's logs from `read`, and refuses whatever would stop the run later. `logger` is
+    /// the demo that made the log, if one did.
+    pub async fn new(
+        job: &Job,
+        device: &Device,
+        logger: Option<Demo>,
+        read: &mut dyn FnMut(Role, &DataConfig) -> Result<Dataset>,
+    ) -> Result<Self> {
+        let dataset = read(Role::Train, &job.data)?;
+        let training = Training::new(job, &dataset, device).await?;
+        let (policy, mut warnings, mut eval) = (training.policy(), Vec::new(), None);
+        if let Some(env) = &job.env {
+            warnings.extend(check_fit(&policy, &env.build()?.spec())?);
+        }
+        if !job.data.eval.is_empty() {
+            let mut config = job.data.clone();
+            config.obs.clear();
+            let log = eval.insert(read(Role::Eval, &config.for_policy(&policy)?)?);
+            log.require_clean()?;
+            check_spaces(&policy, log)?;
+            if let seen @ 1.. = seen_episodes(&policy, log) {
+                warnings.push(format!(
+                    "the evaluation log shares {} with the training log. Those are not judged on.",
+                    count(seen, "episode")
+                ));
+            }
+        }
+        let phase = Phase::Learning;
+        Ok(Self { dataset, eval, training, logger, warnings, phase, assessment: None, simulation: None })
+    }
+
+    /// What is doubtful about the job, beside the findings of its logs.
+    pub fn warnings(&self) -> &[String] {
+        &self.warnings
+    }
+
+    pub fn training(&self) -> &Training {
+        &self.training
+    }
+
+    /// `None` once the run is done.
+    pub fn progress(&self) -> Option<Progress> {
+        let (stage, done, total) = match &self.phase {
+            Phase::Learning => (Stage::Learning, self.training.summary().steps, self.training.job().steps),
+            Phase::Judging(evaluation) => return Some(Progress::judging(evaluation.progress())),
+            Phase::Playing(trial) => (Stage::Playing, trial.played() as u64, Trial::EPISODES as u64),
+            Phase::Done => return None,
+        };
+        Some(Progress { stage, done, total })
+    }
+
+    /// While judging, the evaluation's tasks, for a caller that has threads to run them on.
+    pub fn tasks(&mut self) -> &mut [Task] {
+        if let Phase::Judging(evaluation) = &mut self.phase { evaluation.tasks() } else { &mut [] }
+    }
+
+    /// Does about `budget` updates' worth of work, all within one stage.
+    pub async fn step(&mut self, budget: u64) -> Result<()> {
+        match &mut self.phase {
+            Phase::Learning if !self.training.is_done() => self.training.step(budget).await?,
+            Phase::Learning => self.phase = self.after_learning()?,
+            Phase::Judging(evaluation) => {
+                if evaluation.step(budget).await
+                    && let Phase::Judging(evaluation) = std::mem::replace(&mut self.phase, Phase::Done)
+                {
+                    self.assessment = Some(evaluation.finish().await?);
+                    self.phase = self.after_judging()?;
+                }
+            }
+            Phase::Playing(trial) => {
+                if trial.step()? {
+                    (self.simulation, self.phase) = (trial.result(), Phase::Done);
+                }
+            }
+            Phase::Done => {}
+        }
+        Ok(())
+    }
+
+    fn after_learning(&self) -> Result<Phase> {
+        let job = self.training.job();
+        if self.training.summary().diverged.is_some() {
+            return Ok(Phase::Done);
+        }
+        if !job.evaluation.enabled {
+            return self.after_judging();
+        }
+        // The evaluation's networks are small whatever the policy's is, so they are fastest on the CPU.
+        let judged = self.eval.as_ref().unwrap_or(&self.dataset);
+        Evaluation::new(&self.training.policy(), judged, &job.evaluation, job.seed, &Device::flex())
+            .map(Phase::Judging)
+    }
+
+    fn after_judging(&self) -> Result<Phase> {
+        let job = self.training.job();
+        let Some(env) = &job.env else { return Ok(Phase::Done) };
+        // Returns are comparable with the log's only over episodes of the same length.
+        let env = if env.config.is_empty() { &EnvConfig::new(&env.id, self.dataset.time_limit) } else { env };
+        Ok(Phase::Playing(Box::new(Trial::new(env, self.training.policy(), self.logger, job.seed)?)))
+    }
+
+    /// The caller has the clock and chose the device.
+    pub fn outcome(&self, train_seconds: f64, device: &'static str) -> Outcome {
+        Outcome {
+            algo: self.training.job().algo.as_str(),
+            training: self.training.summary().clone(),
+            train_seconds,
+            device,
+            evaluation: self.assessment.clone(),
+            simulation: self.simulation.clone(),
+        }
+    }
+
+    /// `report.html`. `settings` is the job as the caller stores it.
+    pub fn report(&self, settings: &str) -> String {
+        let (log, eval) = (self.dataset.summary(), self.eval.as_ref().map(Dataset::summary));
+        let eval = eval.as_ref().map(|log| (Role::Eval.heading(), log));
+        Report {
+            assessment: self.assessment.as_ref(),
+            simulation: self.simulation.as_ref(),
+            training: Some((self.training.summary(), self.training.metrics())),
+            warnings: &self.warnings,
+            logs: [(Role::Train.heading(), &log)].into_iter().chain(eval).collect(),
+            settings: Some(settings),
+        }
+        .to_html()
+    }
+}

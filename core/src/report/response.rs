@@ -1,0 +1,91 @@
+//! How a policy's action changes with each input.
+
+use std::ops::Range;
+
+use super::charts::{Curves, Series};
+use super::html::escape;
+use crate::error::Result;
+use crate::policy::Policy;
+use crate::space::{ActionSpace, column_name};
+
+const POINTS: usize = 100;
+/// Further actions of one policy get no chart.
+const MAX_ACTIONS: usize = 8;
+
+/// A name for each number of an action.
+pub fn action_names(policy: &Policy) -> Vec<String> {
+    let width = if let ActionSpace::Continuous { low, .. } = policy.action_space() { low.len() } else { 1 };
+    (0..width).map(|index| column_name("action", index, width)).collect()
+}
+
+/// The values of `column` over its logged range, each with the action there.
+fn sweep(policy: &Policy, obs: &[f64], column: usize) -> Vec<(f64, Vec<f64>)> {
+    let (low, high) = (policy.interface.obs_low[column], policy.interface.obs_high[column]);
+    let values: Vec<_> =
+        (0..=POINTS).map(|point| low + (high - low) * point as f64 / POINTS as f64).collect();
+    let mut rows = obs.repeat(values.len());
+    rows.chunks_exact_mut(obs.len()).zip(&values).for_each(|(row, value)| row[column] = *value);
+    let outputs = policy.outputs(&rows);
+    let actions =
+        outputs.chunks_exact(policy.mlp.outputs()).map(|row| policy.interface.action(row).numbers());
+    values
+        .into_iter()
+        .zip(actions)
+        .filter(|(_, action)| action.iter().all(|value| value.is_finite()))
+        .collect()
+}
+
+/// A chart for each of `columns` and each number of the action, with the other inputs as in `obs`.
+pub fn responses(policy: &Policy, obs: &[f64], columns: Range<usize>) -> Result<String> {
+    policy.act(obs)?;
+    let (names, mut figures) = (action_names(policy), String::new());
+    for column in columns {
+        let (input, swept) = (&policy.obs_names()[column], sweep(policy, obs, column));
+        for (index, name) in names.iter().enumerate().take(MAX_ACTIONS) {
+            let (limits, codes) = match policy.action_space() {
+                ActionSpace::Discrete { codes } => (codes.iter().map(|code| *code as f64).collect(), true),
+                ActionSpace::Continuous { low, high } => (vec![low[index], high[index]], false),
+            };
+            let points = swept.iter().map(|(value, action)| (*value, action[index])).collect();
+            let (title, series) =
+                (&format!("{name} by {input}"), &[Series { class: "first", name: name.clone(), points }]);
+            let chart = Curves {
+                title,
+                across: input,
+                up: name,
+                series,
+                covers: (&[], &limits),
+                codes,
+                mark: Some(obs[column]),
+            };
+            figures += &format!(
+                "<figure><figcaption><b>{}</b></figcaption>{}</figure>",
+                escape(input),
+                chart.to_svg()
+            );
+        }
+    }
+    let more = if names.len() > MAX_ACTIONS {
+        format!("<p class=\"quiet\">Only the first {MAX_ACTIONS} actions are drawn.</p>")
+    } else {
+        String::new()
+    };
+    Ok(format!("<div class=\"charts\">{figures}</div>{more}"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::policy::tests::valve;
+
+    #[test]
+    fn one_input_moves_over_its_logged_range_and_the_others_stay() {
+        // The valve opens by 5 + 2 (temp - 100) / 10, and heeds nothing else.
+        let by_temp = sweep(&valve(), &[0.0, 0.0, 110.0], 2);
+        assert_eq!(
+            [&by_temp[0], &by_temp[50], &by_temp[100]],
+            [&(80.0, vec![1.0]), &(100.0, vec![5.0]), &(120.0, vec![9.0])]
+        );
+        assert!(sweep(&valve(), &[0.0, 0.0, 110.0], 0).iter().all(|(_, action)| action == &[7.0]));
+    }
+}

@@ -1,0 +1,75 @@
+//! Plays a trained policy in a simulator, and beside it the logger where that is known.
+
+use serde::Serialize;
+
+use super::demo::Demo;
+use crate::data::rllib::Recording;
+use crate::env::{EnvConfig, Environment, Rollout};
+use crate::error::Result;
+use crate::policy::Policy;
+use crate::random::Random;
+use crate::stats::Interval;
+
+/// What really happened when the policy was played in a simulator.
+#[derive(Clone, Debug, Serialize)]
+pub struct Simulation {
+    pub env: String,
+    pub episodes: usize,
+    pub policy: Interval,
+    /// Known only where the logger can be played too.
+    pub behaviour: Option<Interval>,
+    pub gain: Option<Interval>,
+}
+
+/// The state machine that makes a [`Simulation`]. Both players get the same starts.
+pub struct Trial {
+    id: String,
+    env: Box<dyn Environment>,
+    policy: (Policy, Rollout),
+    logger: Option<(Demo, Rollout)>,
+    own: Vec<f64>,
+    logged: Vec<f64>,
+}
+
+impl Trial {
+    pub const EPISODES: usize = 1000;
+
+    pub fn new(env: &EnvConfig, policy: Policy, logger: Option<Demo>, seed: u64) -> Result<Self> {
+        let rollout = || Rollout::new(Self::EPISODES, Random::new(seed, "simulation").seed());
+        Ok(Self {
+            id: env.id.clone(),
+            env: env.build()?,
+            policy: (policy, rollout()),
+            logger: logger.map(|demo| (demo, rollout())),
+            own: Vec::new(),
+            logged: Vec::new(),
+        })
+    }
+
+    pub fn played(&self) -> usize {
+        self.own.len()
+    }
+
+    /// Plays a few more episodes, and says whether all are played.
+    pub fn step(&mut self) -> Result<bool> {
+        let (policy, rollout) = &mut self.policy;
+        let episodes = rollout.step(&mut *self.env, &|obs, _| Ok((policy.act(obs)?, None)))?;
+        self.own.extend(episodes.iter().map(Recording::total_reward));
+        if let Some((demo, rollout)) = &mut self.logger {
+            let episodes = rollout.step(&mut *self.env, &|obs, random| demo.act(obs, random))?;
+            self.logged.extend(episodes.iter().map(Recording::total_reward));
+        }
+        Ok(rollout.is_done())
+    }
+
+    pub fn result(&self) -> Option<Simulation> {
+        let gains: Vec<_> = self.own.iter().zip(&self.logged).map(|(own, logged)| own - logged).collect();
+        Some(Simulation {
+            env: self.id.clone(),
+            episodes: self.own.len(),
+            policy: Interval::of_mean(&self.own)?,
+            behaviour: Interval::of_mean(&self.logged),
+            gain: Interval::of_mean(&gains),
+        })
+    }
+}

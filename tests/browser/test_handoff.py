@@ -1,0 +1,104 @@
+"""The page in front of a real `offbeat serve`."""
+
+import re
+import shutil
+from pathlib import Path
+
+from browser import offbeat_serve
+from command import offbeat
+from playwright.sync_api import expect
+
+ENDLESS = {"Updates": 100_000_000}
+
+
+def test_one_click_sends_the_log_and_brings_the_result_back(visit, server, cartpole, tmp_path):
+    log = tmp_path / "logs é/50% [a]#?.json"
+    log.parent.mkdir()
+    shutil.copy(cartpole, log)
+    tab = visit(server["url"])
+    assert server["token"] not in tab.page.url
+    tab.pick(log.parent, button="Choose a folder")
+    assert tab.train({"Updates": 2000}, "Train natively") == "The policy is better than the logged behaviour"
+    tab.sees("native, in runs/marwil-1")
+
+    served, brought = Path(server["folder"]), tab.save_run(tmp_path / "brought")
+    for file in brought.iterdir():
+        assert file.read_bytes() == (served / "runs/marwil-1" / file.name).read_bytes()
+    offbeat("train", "--data", cartpole, "--steps", 2000, "--out", tmp_path / "direct")
+    assert (brought / "policy.safetensors").read_bytes() == (tmp_path / "direct/policy.safetensors").read_bytes()
+
+    # A second job on the same log does not send it again.
+    tab.go("Data")
+    tab.train({"Updates": 20, "Other settings": "evaluation.enabled = false"}, "Train natively")
+    assert [file.name for file in (served / "runs/uploads").rglob("*.json")] == [log.name]
+
+
+def test_jobs_queue_can_be_cancelled_and_go_on_when_the_tab_closes(visit, server, cartpole):
+    shutil.copy(cartpole, Path(server["folder"]) / "there.json")
+    tab = visit(server["url"])
+    tab.page.get_by_label("Or a path under").fill("there.json")
+    tab.button("Use this path").click()
+    tab.plan(ENDLESS)
+    expect(tab.button("Train in this tab")).to_be_hidden()
+    tab.button("Train natively").click()
+    expect(tab.page.get_by_role("img", name="Imitation error")).to_be_visible()
+    tab.fill({"Updates": 500})
+    tab.button("Train natively").click()
+    tab.sees("1 job ahead of it")
+    tab.page.close()
+
+    # The address alone will do, since the browser has kept the token.
+    later = visit(server["url"].split("#")[0], beside=tab)
+    first = later.page.get_by_role("region", name="Run 1")
+    expect(first).to_contain_text(re.compile(r"of 100,000,000 updates · [\d,.]+ a second"))
+    first.get_by_role("button", name="Cancel").click()
+    later.verdict()
+    later.sees("500 updates on")
+    later.page.reload()
+    expect(later.page.get_by_role("checkbox")).to_have_count(1)
+    assert not (Path(server["folder"]) / "runs/uploads").exists()
+
+
+def test_the_servers_refusals_reach_the_page(visit, server, cartpole):
+    (Path(server["folder"]) / "bad.json").write_text('{"obs": [[1], [NaN]], "actions": [0, 1], "rewards": [1, 1]}')
+    tab = visit(server["url"])
+    for path, said in [(str(cartpole), "the only folder that the server reads"), ("bad.json", "line 1, row 2")]:
+        tab.go("Data")
+        tab.page.get_by_label("Or a path under").fill(path)
+        tab.button("Use this path").click()
+        tab.plan({})
+        tab.button("Train natively").click()
+        expect(tab.page.get_by_role("alert")).to_contain_text(said)
+        tab.button("Dismiss").click()
+
+
+def test_a_server_that_stops_and_starts_anew_is_explained(visit, cartpole, tmp_path):
+    with offbeat_serve(tmp_path) as first:
+        tab = visit(first["url"])
+        tab.pick(cartpole)
+        tab.plan(ENDLESS)
+        tab.button("Train natively").click()
+        tab.sees("Learning")
+    tab.sees("The server does not answer")
+    with offbeat_serve(tmp_path, int(re.search(r":(\d+)/", first["url"])[1])) as second:
+        tab.sees("is from an earlier start")
+        tab.button("Dismiss").click()
+        tab.page.goto(second["url"])
+        assert tab.train({"Updates": 20, "Other settings": "evaluation.enabled = false"}, "Train natively")
+
+
+def test_a_browser_with_a_wrong_token_host_or_origin_is_refused(visit, browsers, server, site, cartpole):
+    address = server["url"].split("#")[0]
+    tab = visit(f"{address}#token={'0' * 32}")
+    tab.sees("the token is missing, or is from an earlier start")
+    tab.pick(cartpole)
+    tab.plan({})
+    expect(tab.button("Train natively")).to_have_count(0)
+
+    with browsers[0].new_page() as page:
+        # Browsers take any name under localhost to be this machine.
+        assert page.goto(address.replace("127.0.0.1", "other.localhost")).status == 403
+        page.goto(f"{site}icon.svg")
+        send = """([url, token]) => fetch(url, {method: "POST", headers: {Authorization: `Bearer ${token}`}})
+            .then(() => "answered", () => "blocked")"""
+        assert page.evaluate(send, [f"{address}api/jobs", server["token"]]) == "blocked"

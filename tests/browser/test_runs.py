@@ -1,0 +1,81 @@
+"""Runs that are kept in the browser."""
+
+import json
+
+from command import ROOT, act
+from playwright.sync_api import expect
+
+FIXTURES = ROOT / "tests/fixtures/v1"
+
+STORE = """records => new Promise((resolve, reject) => {
+    const opening = indexedDB.open("offbeat");
+    opening.onsuccess = () => {
+        const writing = opening.result.transaction("runs", "readwrite");
+        records.forEach(record => writing.objectStore("runs").put(record));
+        writing.oncomplete = resolve;
+        writing.onerror = reject;
+    };
+})"""
+
+
+def test_runs_survive_a_reload_and_can_be_compared_and_deleted(visit, site, cartpole, tmp_path):
+    tab = visit(site)
+    tab.pick(cartpole)
+    tab.train({"Updates": 500, "Other settings": "evaluation.models = 5"})
+    tab.go("Data")
+    verdict = tab.train({"Updates": 400, "Method": "bc"})
+    before = tab.save_run(tmp_path / "before")
+
+    tab.go("Verdict")
+    tab.page.reload()
+    assert tab.verdict() == verdict
+    for name in ["Run 1", "Run 2"]:
+        tab.page.get_by_role("checkbox", name=name).check()
+    sides = tab.page.locator("table.sides")
+    expect(sides.get_by_role("row", name="Method")).to_have_text("MethodMARWILBC")
+    expect(sides.get_by_role("row", name="steps")).to_have_text("steps500400")
+    expect(sides.get_by_role("row", name="seed")).to_have_count(0)
+    after = tab.save_run(tmp_path / "after")
+    assert [file.read_bytes() for file in sorted(before.iterdir())] == [
+        file.read_bytes() for file in sorted(after.iterdir())
+    ]
+
+    tab.go("Verdict")
+    tab.page.get_by_role("listitem").filter(has_text="Run 2").get_by_role("button", name="Delete").click()
+    expect(tab.page.get_by_role("checkbox")).to_have_count(1)
+    tab.page.reload()
+    expect(tab.page.get_by_role("checkbox", name="Run 1")).to_be_visible()
+    expect(tab.page.get_by_role("checkbox")).to_have_count(1)
+
+
+def test_stored_runs_of_version_1_open_and_a_newer_one_is_named(visit, site, tmp_path):
+    policy = FIXTURES / "policy.safetensors"
+    records = json.loads((FIXTURES / "page-runs.json").read_text())
+    records[0]["content"]["finished"]["policy"] = records[1]["content"]["policy"] = list(policy.read_bytes())
+    tab = visit(site + "#verdict")
+    tab.sees("No verdict yet")
+    # The page keeps bytes as Uint8Array, which JSON cannot hold.
+    as_bytes = """records => {
+        const [{content: run}, {content: file}] = records;
+        run.finished.policy = file.policy = new Uint8Array(file.policy);
+        return records;
+    }"""
+    tab.page.evaluate(STORE, tab.page.evaluate_handle(as_bytes, [*records, {"id": "later", "version": 2}]))
+    tab.page.reload()
+    tab.sees("it has format version 2, and this page reads up to version 1")
+    assert tab.verdict() == "The policy is better than the logged behaviour"
+    tab.sees("Better, +70")
+    expect(tab.page.get_by_role("checkbox")).to_have_count(2)
+    tab.go("Use")
+    assert tab.download("Download the policy", tmp_path).read_bytes() == policy.read_bytes()
+    obs = [float(field.input_value()) for field in tab.page.get_by_role("textbox").all()]
+    assert abs(tab.act({})[0] - act(policy, [obs])[0][0]) < 1e-4
+
+
+def test_without_storage_the_page_says_so_and_still_trains(visit, site, cartpole):
+    refuse = "IDBFactory.prototype.open = () => { throw new DOMException('no', 'SecurityError') }"
+    tab = visit(site, prepare=lambda page: page.add_init_script(refuse))
+    tab.sees("This browser gives no storage")
+    tab.pick(cartpole)
+    tab.train({"Updates": 20, "Other settings": "evaluation.enabled = false"})
+    tab.sees("Run 1 cannot be stored in this browser")

@@ -1,0 +1,138 @@
+"""Starts Chromium, `offbeat serve` and a plain file server, and works the page as a user does."""
+
+import contextlib
+import functools
+import http.server
+import json
+import os
+import shutil
+import subprocess
+import threading
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from command import BINARY, ROOT
+from playwright.sync_api import Browser, Locator, Page, expect, sync_playwright
+
+BUILT_PAGE = ROOT / "native" / "page"
+SUB_PATH = "/some/where/"
+QUIET = ["--disable-quic", "--disable-background-networking", "--disable-component-update", "--disable-sync"]
+NO_GPU = ["--disable-gpu"]
+SOFTWARE_GPU = ["--enable-unsafe-webgpu", "--use-webgpu-adapter=swiftshader"]
+# Only a hang reaches this. No test depends on how long something takes.
+PATIENCE_MS = 240_000
+
+expect.set_options(timeout=PATIENCE_MS)
+
+
+@contextlib.contextmanager
+def chromium(*flag_sets: Sequence[str]) -> Iterator[list[Browser]]:
+    """One browser for each set of flags."""
+    program = os.environ.get("OFFBEAT_CHROMIUM") or shutil.which("chromium")
+    with sync_playwright() as playwright:
+        yield [playwright.chromium.launch(executable_path=program, args=[*QUIET, *flags]) for flags in flag_sets]
+
+
+@contextlib.contextmanager
+def offbeat_serve(folder: Path, port: int = 0) -> Iterator[dict[str, Any]]:
+    """What a server in `folder` prints as it starts."""
+    command = [str(BINARY), "serve", "--port", str(port), "--json"]
+    with subprocess.Popen(command, cwd=folder, stdout=subprocess.PIPE, text=True) as server:
+        try:
+            assert server.stdout is not None
+            yield json.loads(server.stdout.readline())
+        finally:
+            server.terminate()
+
+
+class UnderSubPath(http.server.SimpleHTTPRequestHandler):
+    def translate_path(self, path: str) -> str:
+        return super().translate_path(path.removeprefix(SUB_PATH) if path.startswith(SUB_PATH) else "missing")
+
+    def log_message(self, format: str, *args: Any) -> None:
+        pass
+
+
+@contextlib.contextmanager
+def static_host() -> Iterator[str]:
+    """The address of the built page on a server that knows nothing of Offbeat."""
+    handler = functools.partial(UnderSubPath, directory=str(BUILT_PAGE))
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        try:
+            yield f"http://127.0.0.1:{server.server_port}{SUB_PATH}"
+        finally:
+            server.shutdown()
+
+
+class Tab:
+    """The page, found by its roles and labels alone."""
+
+    def __init__(self, page: Page, url: str) -> None:
+        self.page = page
+        page.set_default_timeout(PATIENCE_MS)
+        page.goto(url)
+        expect(page.get_by_role("navigation")).to_be_visible()
+
+    def button(self, name: str) -> Locator:
+        return self.page.get_by_role("button", name=name, exact=True)
+
+    def sees(self, text: str) -> None:
+        expect(self.page.get_by_role("main")).to_contain_text(text)
+
+    def go(self, step: str) -> None:
+        link = self.page.get_by_role("navigation").get_by_role("link", name=step)
+        link.click()
+        expect(link).to_have_attribute("aria-current", "step")
+
+    def pick(self, *paths: Path, button: str = "Choose files") -> None:
+        with self.page.expect_file_chooser() as chooser:
+            self.button(button).click()
+        chooser.value.set_files(paths)
+
+    def unfold(self, summary: str) -> None:
+        details = self.page.locator("details", has=self.page.locator("summary", has_text=summary)).first
+        if details.get_attribute("open") is None:
+            details.locator("summary").first.click()
+
+    def fill(self, values: dict[str, object]) -> None:
+        for label, value in values.items():
+            field = self.page.get_by_label(label, exact=True)
+            if field.evaluate("field => field.tagName") == "SELECT":
+                field.select_option(str(value))
+            else:
+                field.fill(str(value))
+                field.blur()
+
+    def plan(self, settings: dict[str, object]) -> None:
+        """Goes on from a checked log, and changes settings."""
+        self.page.get_by_role("link", name="Continue to training").click()
+        self.unfold("Settings")
+        self.fill(settings)
+
+    def verdict(self) -> str:
+        return self.page.locator(".verdict h1").inner_text()
+
+    def train(self, settings: dict[str, object], button: str = "Train in this tab") -> str:
+        self.plan(settings)
+        self.button(button).click()
+        return self.verdict()
+
+    def download(self, button: str, folder: Path) -> Path:
+        with self.page.expect_download() as download:
+            self.button(button).click()
+        path = folder / download.value.suggested_filename
+        download.value.save_as(path)
+        return path
+
+    def save_run(self, folder: Path) -> Path:
+        """Downloads all files of the run that is shown, which makes a run folder."""
+        self.go("Use")
+        for what in ["policy", "report", "job", "curves"]:
+            self.download(f"Download the {what}", folder)
+        return folder
+
+    def act(self, obs: dict[str, float]) -> list[float]:
+        self.fill(dict(obs))
+        return [float(shown.get_attribute("title") or "nan") for shown in self.page.locator("output b").all()]

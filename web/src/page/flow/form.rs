@@ -1,0 +1,176 @@
+//! The settings as they were typed. Each field is a key of the job, so the core checks them all.
+
+use std::collections::HashMap;
+
+use leptos::prelude::*;
+use offbeat_core::Result;
+use offbeat_core::run::JobText;
+
+pub enum Kind {
+    /// One TOML value, or else text.
+    Value,
+    Text,
+    /// Between commas.
+    Numbers,
+    Names,
+    /// Values with their labels. The first is empty, and leaves the key out.
+    Choice(&'static [(&'static str, &'static str)]),
+    /// Any keys, as one `KEY=VALUE` to a line.
+    Lines,
+}
+
+pub struct Field {
+    pub key: &'static str,
+    pub label: &'static str,
+    pub kind: Kind,
+    /// What holds while the field is empty.
+    pub default: &'static str,
+    pub hint: &'static str,
+}
+
+const fn field(
+    key: &'static str,
+    label: &'static str,
+    kind: Kind,
+    default: &'static str,
+    hint: &'static str,
+) -> Field {
+    Field { key, label, kind, default, hint }
+}
+
+/// Hints name the command's flags, because its messages do.
+pub const ACTIONS: &[Field] = &[
+    field(
+        "data.action_low",
+        "Lowest actions",
+        Kind::Numbers,
+        "the least in the log",
+        "One number per action, such as 0, 0 (`--action-low`).",
+    ),
+    field(
+        "data.action_high",
+        "Highest actions",
+        Kind::Numbers,
+        "the greatest in the log",
+        "Such as 10, 200 (`--action-high`).",
+    ),
+    field(
+        "data.normalized_actions",
+        "Actions were logged",
+        Kind::Choice(&[("", "Not stated"), ("false", "In my units"), ("true", "Normalised, -1 to 1")]),
+        "",
+        "RLlib logs -1 to 1 for the limits (`--normalized-actions`).",
+    ),
+];
+
+pub const READING: &[Field] = &[
+    field(
+        "data.action_kind",
+        "Actions are",
+        Kind::Choice(&[("", "Guessed from the log"), ("discrete", "Choices"), ("continuous", "Amounts")]),
+        "",
+        "Whole numbers are taken as choices (`--action-kind`).",
+    ),
+    field(
+        "data.time_limit",
+        "Time limit, in steps",
+        Kind::Value,
+        "found in the log",
+        "Episodes this long were cut off (`--time-limit`).",
+    ),
+    field("data.obs", "Use only these inputs", Kind::Names, "all", "Column names between commas (`--obs`)."),
+    field(
+        "data.ignore",
+        "Leave out these inputs",
+        Kind::Names,
+        "none",
+        "Column names between commas (`--ignore`).",
+    ),
+    field(
+        "data.policy",
+        "Whose steps",
+        Kind::Text,
+        "the only policy's",
+        "For a log of several policies (`--policy`).",
+    ),
+];
+
+pub const TRAINING: &[Field] = &[
+    field(
+        "algo",
+        "Method",
+        Kind::Choice(&[("", "Lean on what worked (MARWIL)"), ("bc", "Copy the log (BC)")]),
+        "",
+        "Copying removes the log's noise, and ignores its rewards.",
+    ),
+    field("steps", "Updates", Kind::Value, "10000", "More take longer, and may learn more."),
+    field("model.hidden", "Layer widths", Kind::Numbers, "64, 64", "Wider fits more, and is slower."),
+    field("params.lr", "Learning rate", Kind::Value, "0.001", "Higher learns faster, and less steadily."),
+    field("params.batch_size", "Steps per update", Kind::Value, "256", "Higher is steadier, and slower."),
+    field(
+        "evaluation.test_share",
+        "Share kept for the verdict",
+        Kind::Value,
+        "0.3",
+        "Of the episodes. Training never sees them.",
+    ),
+    field("seed", "Seed", Kind::Value, "0", "The same seed repeats a run."),
+    field(
+        "device",
+        "Compute on",
+        Kind::Choice(&[("", "Chosen by size (auto)"), ("cpu", "CPU"), ("wgpu", "GPU (WebGPU)")]),
+        "",
+        "Small networks are faster on the CPU.",
+    ),
+    field(
+        "more",
+        "Other settings",
+        Kind::Lines,
+        "params.beta = 2",
+        "Any key of a job, one to a line (`--set`).",
+    ),
+];
+
+#[derive(Clone, Copy, Default)]
+pub struct Form(RwSignal<HashMap<&'static str, String>>);
+
+impl Form {
+    pub fn get(self, key: &str) -> String {
+        self.0.with(|values| values.get(key).cloned().unwrap_or_default())
+    }
+
+    pub fn set(self, key: &'static str, value: String) {
+        self.0.write().insert(key, value);
+    }
+
+    pub fn clear(self, groups: &[&[Field]]) {
+        self.0.write().retain(|key, _| !groups.iter().copied().flatten().any(|field| field.key == *key));
+    }
+
+    pub fn any_set(self, fields: &[Field]) -> bool {
+        fields.iter().any(|field| !self.get(field.key).trim().is_empty())
+    }
+
+    pub fn job_text(self, groups: &[&[Field]]) -> Result<JobText> {
+        let mut text = JobText::default();
+        for Field { key, kind, .. } in groups.iter().copied().flatten() {
+            let value = self.get(key);
+            match (kind, value.trim()) {
+                (_, "") => {}
+                (Kind::Value | Kind::Choice(_), value) => text.assign(&format!("{key}={value}"))?,
+                (Kind::Text, value) => text.set(key, Some(value))?,
+                (Kind::Numbers, value) => {
+                    text.assign(&format!("{key}=[{}]", value.trim_matches(['[', ']'])))?
+                }
+                (Kind::Names, value) => {
+                    text.set_list(key, &value.split(',').map(str::trim).collect::<Vec<_>>())?
+                }
+                (Kind::Lines, value) => value
+                    .lines()
+                    .filter(|line| !line.trim().is_empty())
+                    .try_for_each(|line| text.assign(line))?,
+            }
+        }
+        Ok(text)
+    }
+}

@@ -1,0 +1,144 @@
+//! Hands a job to `offbeat serve`, follows it, and brings the result back.
+
+use std::time::Duration;
+
+use leptos::prelude::*;
+use offbeat_core::pipeline::{
+    JOB_FILE, JobState, JobStatus, METRICS_FILE, POLICY_FILE, Progress, REPORT_FILE, UPLOAD_FOLDER,
+};
+use offbeat_core::run::Job;
+use offbeat_core::text::size;
+use offbeat_web::protocol::{Failure, Log, RunFiles};
+use wasm_bindgen_futures::spawn_local;
+
+use super::live::{Activity, Live};
+use super::{App, Host, Step};
+use crate::browser::server::{Facts, Server, Trouble};
+use crate::browser::store::Content;
+use crate::browser::{sleep, unique_name};
+
+const PLACE: &str = "the native program";
+const POLL: Duration = Duration::from_millis(200);
+const RETRY: Duration = Duration::from_secs(2);
+
+impl From<Trouble> for Failure {
+    fn from(trouble: Trouble) -> Self {
+        Self::other(trouble.message)
+    }
+}
+
+impl App {
+    pub fn hand_off(self, server: Server, facts: Facts, mut job: Job) {
+        let source = self.data.source.get_untracked();
+        self.follow(self.new_record(), job.steps, false, |live| async move {
+            live.state.write().place = PLACE;
+            job.data.train = self.send(&source.train, &server, &facts, &live).await?;
+            job.data.eval = self.send(&source.eval, &server, &facts, &live).await?;
+            let id = server.submit(&job.to_toml()?).await?.id;
+            live.state.write().handed = Some(id.clone());
+            self.runs
+                .save(&live.record_with(Content::Handed { job: id.clone(), steps: job.steps as f64 }))
+                .await;
+            collect(&server, &id, &live).await
+        });
+    }
+
+    /// Uploads a log unless the server has it, and gives its paths there.
+    async fn send(
+        self,
+        log: &Log,
+        server: &Server,
+        facts: &Facts,
+        live: &Live,
+    ) -> Result<Vec<String>, Failure> {
+        if log.files.is_empty() {
+            return Ok(log.names.clone());
+        }
+        if let Some(file) = log.files.iter().find(|file| file.blob.size() > facts.limits.file_bytes) {
+            let (name, limit) = (&file.name, size(facts.limits.file_bytes));
+            return Err(Failure::other(format!(
+                "{name}: an upload may be at most {limit}. Name its path on the server instead."
+            )));
+        }
+        let known = self.data.uploaded.with_value(|all| all.iter().find(|(id, _)| *id == log.id).cloned());
+        let batch = known.clone().map_or_else(unique_name, |(_, batch)| batch);
+        if known.is_none() {
+            let (mut before, total) = (0.0, log.bytes() as u64);
+            for file in &log.files {
+                let sent = |bytes| {
+                    live.advance(
+                        Activity::Sending(Progress::reading((before + bytes) as u64, total)),
+                        Vec::new(),
+                    )
+                };
+                server.upload(&batch, file, sent).await?;
+                before += file.blob.size();
+            }
+            self.data.uploaded.update_value(|all| all.push((log.id.clone(), batch.clone())));
+        }
+        Ok(log.names.iter().map(|name| format!("{UPLOAD_FOLDER}/{batch}/{name}")).collect())
+    }
+
+    /// Takes up the jobs that an earlier tab handed over.
+    pub(super) fn follow_handed_jobs(self, server: &Server) {
+        for record in self.runs.handed.try_update_value(std::mem::take).unwrap_or_default() {
+            let (Content::Handed { job, steps }, server) = (record.content.clone(), server.clone()) else {
+                continue;
+            };
+            self.follow(record, steps as u64, false, |live| async move {
+                live.state.update(|state| (state.place, state.handed) = (PLACE, Some(job.clone())));
+                collect(&server, &job, &live).await
+            });
+            self.go(Step::Train);
+        }
+    }
+
+    /// Cancels the server's `job`, and forgets the record `id`.
+    pub(super) fn withdraw(self, id: String, job: String) {
+        spawn_local(async move {
+            if let Host::Server(server, _) = self.host.get_untracked() {
+                // A server that does not answer, or does not know the job, is not running it.
+                let _ = server.cancel(&job).await;
+            }
+            self.runs.delete(id).await;
+        });
+    }
+}
+
+async fn collect(server: &Server, job: &str, live: &Live) -> Result<RunFiles, Failure> {
+    let result = loop {
+        let after = live.metrics.with_untracked(|lines| lines.last().map_or(0, |line| line.step));
+        let JobStatus { state, ahead, progress, metrics, warnings, error, result, .. } =
+            match server.status(job, after).await {
+                Err(Trouble { status: 0, .. }) => {
+                    live.advance(Activity::Unreachable, Vec::new());
+                    sleep(RETRY).await;
+                    continue;
+                }
+                status => status?,
+            };
+        live.state.write().notes = warnings;
+        match state {
+            JobState::Queued => live.advance(Activity::Waiting(ahead), metrics),
+            JobState::Running => {
+                live.advance(progress.map_or(Activity::Starting, Activity::Working), metrics)
+            }
+            JobState::Done => break result.unwrap_or_default(),
+            JobState::Failed => return Err(Failure::other(error.unwrap_or_default())),
+            JobState::Cancelled => return Err(Failure::other("The job was cancelled.")),
+        }
+        sleep(POLL).await;
+    };
+    let text =
+        async |name| server.file(job, name).await.map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
+    let files = RunFiles {
+        job: text(JOB_FILE).await?,
+        policy: server.file(job, POLICY_FILE).await?,
+        metrics: text(METRICS_FILE).await?,
+        report: text(REPORT_FILE).await?,
+        outcome: result.to_string(),
+    };
+    // The report has the data check.
+    live.state.write().notes.clear();
+    Ok(files)
+}

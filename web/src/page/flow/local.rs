@@ -1,0 +1,79 @@
+//! Trains in this tab: on WebGPU where the plan says so, and on the CPU otherwise or when that fails.
+
+use std::cell::RefCell;
+
+use leptos::prelude::*;
+use offbeat_web::protocol::{Cause, Failure, Reply, Request, RunFiles};
+
+use super::App;
+use super::live::{Activity, Live};
+use super::plan::Plan;
+use crate::browser::worker::{Remote, Worker, out_of_step};
+
+thread_local! {
+    /// The worker that trains. The tab runs one at a time.
+    static TRAINING: RefCell<Option<Remote>> = const { RefCell::new(None) };
+}
+
+fn send_pause(paused: bool) {
+    // A worker that is gone has nothing to pause, and its run reports that.
+    TRAINING
+        .with_borrow(|worker| worker.iter().for_each(|worker| drop(worker.send(&Request::Pause(paused)))));
+}
+
+impl Live {
+    pub fn pause(&self, paused: bool) {
+        self.state.write().pause(paused);
+        send_pause(paused);
+    }
+
+    async fn train(&self, worker: &mut Worker, request: &Request) -> Result<RunFiles, Failure> {
+        TRAINING.set(Some(worker.remote.clone()));
+        // A pause that was asked for before this worker began must hold for it too.
+        send_pause(self.state.with_untracked(|state| state.paused));
+        match worker
+            .ask(request, |progress, metrics| self.advance(Activity::Working(progress), metrics))
+            .await?
+        {
+            Reply::Finished(files) => Ok(files),
+            _ => Err(out_of_step()),
+        }
+    }
+}
+
+impl App {
+    pub fn trains_here(self) -> bool {
+        self.live.with(|all| all.iter().any(|live| live.in_tab && !live.has_failed()))
+    }
+
+    pub fn train_here(self, plan: Plan) {
+        let order = self.data.source.with_untracked(|source| source.order(&plan.job));
+        let idle = self.data.idle.try_update_value(Option::take).flatten().filter(|_| !plan.on_gpu);
+        self.follow(self.new_record(), plan.job.steps, true, |live| async move {
+            let request = Request::Train(order?);
+            if plan.on_gpu {
+                live.state.write().place = "this tab's GPU";
+                match async { live.train(&mut Worker::start(true).await?, &request).await }.await {
+                    Err(failure) if failure.cause != Cause::BadInput => {
+                        live.metrics.set(Vec::new());
+                        live.advance(Activity::Starting, Vec::new());
+                        let note = format!(
+                            "WebGPU failed, so the run started again on the CPU. The cause: {}",
+                            failure.message
+                        );
+                        live.state.write().notes.push(note);
+                    }
+                    result => return result,
+                }
+            }
+            live.state.write().place = "this tab's CPU";
+            let mut worker = match idle {
+                Some(worker) => worker,
+                None => Worker::start(false).await?,
+            };
+            let files = live.train(&mut worker, &request).await?;
+            self.data.idle.update_value(|idle| *idle = idle.take().or(Some(worker)));
+            Ok(files)
+        });
+    }
+}

@@ -1,0 +1,131 @@
+//! The page's state, and everything that changes it. It lives as long as the page, so work goes on
+//! whichever step is shown.
+
+pub mod data;
+pub mod form;
+mod handoff;
+pub mod live;
+mod local;
+pub mod plan;
+pub mod runs;
+
+use futures::future::{AbortHandle, abortable};
+use leptos::ev;
+use leptos::prelude::*;
+use wasm_bindgen::JsValue;
+use wasm_bindgen_futures::spawn_local;
+
+use crate::browser::server::{Facts, Server};
+use crate::browser::{Gpu, find_gpu};
+use data::Data;
+use form::Form;
+use live::Live;
+use runs::Runs;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Step {
+    Data,
+    Train,
+    Verdict,
+    Use,
+}
+
+impl Step {
+    pub const ALL: [Self; 4] = [Self::Data, Self::Train, Self::Verdict, Self::Use];
+
+    pub fn name(self) -> &'static str {
+        ["Data", "Train", "Verdict", "Use"][self as usize]
+    }
+
+    pub fn link(self) -> String {
+        format!("#{}", self.name().to_lowercase())
+    }
+}
+
+/// What the page came from.
+#[derive(Clone, PartialEq)]
+pub enum Host {
+    Static,
+    /// `offbeat serve`, which has not accepted this page. Holds why.
+    Unusable(String),
+    Server(Server, Facts),
+}
+
+#[derive(Clone, Copy)]
+pub struct App {
+    pub step: RwSignal<Step>,
+    pub host: RwSignal<Host>,
+    pub gpu: RwSignal<Gpu>,
+    pub form: Form,
+    pub data: Data,
+    pub runs: Runs,
+    /// Runs that are under way, and failed ones until they are dismissed.
+    pub live: RwSignal<Vec<Live>>,
+}
+
+/// Starts work that the handle can stop. Stopping drops it, with its worker or its request.
+fn spawn(work: impl Future<Output = ()> + 'static) -> AbortHandle {
+    let (work, handle) = abortable(work);
+    spawn_local(async { work.await.unwrap_or(()) });
+    handle
+}
+
+impl App {
+    pub fn start() -> Self {
+        let form = Form::default();
+        let app = Self {
+            step: RwSignal::new(Step::Data),
+            host: RwSignal::new(Host::Static),
+            gpu: RwSignal::new(Gpu::Missing),
+            form,
+            data: Data::new(form),
+            runs: Runs::default(),
+            live: RwSignal::default(),
+        };
+        let token = app.follow_address();
+        spawn_local(async move {
+            app.runs.load().await;
+            app.connect(token).await;
+        });
+        spawn_local(async move { app.gpu.set(find_gpu().await) });
+        window_event_listener(ev::hashchange, move |_| {
+            if let Some(token) = app.follow_address() {
+                spawn_local(app.connect(Some(token)));
+            }
+        });
+        window_event_listener(ev::beforeunload, move |event| {
+            if app.live.with_untracked(|all| all.iter().any(Live::needs_the_tab)) {
+                event.prevent_default();
+            }
+        });
+        app
+    }
+
+    pub fn go(self, step: Step) {
+        let _ = window().location().set_hash(&step.link());
+    }
+
+    /// Shows the step that the address names. A token is taken out of the address, and returned.
+    fn follow_address(self) -> Option<String> {
+        let fragment = window().location().hash().unwrap_or_default();
+        let step = Step::ALL.into_iter().find(|step| step.link() == fragment).unwrap_or(Step::Data);
+        self.step.set(step);
+        let token = fragment.strip_prefix("#token=")?;
+        let _ = window()
+            .history()
+            .and_then(|history| history.replace_state_with_url(&JsValue::NULL, "", Some(&step.link())));
+        Some(token.to_owned())
+    }
+
+    async fn connect(self, token: Option<String>) {
+        let Some(server) = Server::of_this_page(token.as_deref()) else { return };
+        match server.facts().await {
+            Ok(facts) => {
+                self.data.uploaded.set_value(Vec::new());
+                self.host.set(Host::Server(server.clone(), facts));
+                self.follow_handed_jobs(&server);
+            }
+            Err(trouble) => self.host.set(Host::Unusable(trouble.message)),
+        }
+    }
+}

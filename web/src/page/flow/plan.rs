@@ -1,0 +1,108 @@
+//! The job that the settings describe, what it would take in this tab, and on which device.
+
+use leptos::prelude::*;
+use offbeat_core::pipeline::Cost;
+use offbeat_core::run::{DeviceChoice, Job};
+use offbeat_core::text::{duration, size};
+use offbeat_core::{Error, Result};
+
+use super::App;
+use super::data::Status;
+use super::form::{ACTIONS, READING, TRAINING};
+use crate::browser::{Gpu, memory};
+
+/// The pace of the CPU worker on the machine of `docs/performance.md`.
+const MULTIPLICATIONS_PER_SECOND: f64 = 1.2e10;
+const SECONDS_PER_UPDATE: f64 = 1e-4;
+/// From this long, or this share of the tab's memory, the native program is recommended.
+const LONG_SECONDS: f64 = 300.0;
+const LARGE_SHARE: f64 = 0.5;
+
+#[derive(Clone, PartialEq)]
+pub struct Plan {
+    /// Its device is one that the command has too.
+    pub job: Job,
+    pub on_gpu: bool,
+    /// The device, and why.
+    pub device: &'static str,
+    /// Known once the logs have been read here.
+    cost: Option<Cost>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Fit {
+    Small,
+    Large,
+    /// Too large, or not read here.
+    NativeOnly,
+}
+
+impl App {
+    pub fn plan(self) -> Result<Plan> {
+        let text = self.form.job_text(&[ACTIONS, READING, TRAINING])?;
+        let mut job = text.unchecked_job()?;
+        if let Some(key) = ["data.train", "data.eval"].into_iter().find(|key| text.was_set(key)) {
+            return Err(Error::Setting(
+                key.into(),
+                "logs are chosen in the Data step. Leave this setting out.".into(),
+            ));
+        }
+        let wanted = job.device;
+        if wanted == DeviceChoice::Wgpu {
+            job.device = DeviceChoice::Auto;
+        }
+        self.data.source.with(|source| {
+            source.name_in(&mut job);
+            job.env = job.env.take().or(source.demo.map(|demo| demo.env()));
+        });
+        job.validate()?;
+        let cost = match self.data.status.get() {
+            Status::Checked(check) => Some(Cost::new(&job, &check.train, check.eval.as_ref())?),
+            _ => None,
+        };
+        let (on_gpu, device) = match (wanted, self.gpu.get(), cost.is_some_and(|cost| cost.suits_a_gpu())) {
+            (DeviceChoice::Cpu, ..) => (false, "the CPU, as you chose"),
+            (DeviceChoice::Wgpu, Gpu::Missing, _) => (false, "the CPU, because this browser has no WebGPU"),
+            (DeviceChoice::Wgpu, ..) => (true, "the GPU through WebGPU, as you chose"),
+            (_, _, false) => (false, "the CPU, which is faster than a GPU for a network this small"),
+            (_, Gpu::Missing, true) => {
+                (false, "the CPU: a GPU would suit this network, but this browser has no WebGPU")
+            }
+            (_, Gpu::Software, true) => {
+                (false, "the CPU: a GPU would suit this network, but this browser only imitates one")
+            }
+            (_, Gpu::Real, true) => (true, "the GPU through WebGPU, because the network is large"),
+        };
+        Ok(Plan { job, on_gpu, device, cost })
+    }
+}
+
+fn seconds(cost: &Cost) -> f64 {
+    let update = SECONDS_PER_UPDATE + cost.per_update / MULTIPLICATIONS_PER_SECOND;
+    cost.updates as f64 * update + cost.judging / MULTIPLICATIONS_PER_SECOND
+}
+
+impl Plan {
+    pub fn fit(&self) -> Fit {
+        match self.cost.filter(|cost| cost.bytes <= memory()) {
+            None => Fit::NativeOnly,
+            Some(cost) if cost.bytes > LARGE_SHARE * memory() || seconds(&cost) > LONG_SECONDS => Fit::Large,
+            Some(_) => Fit::Small,
+        }
+    }
+
+    /// The memory and the time, as a sentence.
+    pub fn estimate(&self) -> Option<String> {
+        let cost = self.cost?;
+        let (bytes, time) = (size(cost.bytes), duration(seconds(&cost)));
+        Some(match self.fit() {
+            Fit::NativeOnly => {
+                format!("This job needs about {bytes} of memory, and this tab keeps to {}.", size(memory()))
+            }
+            _ if self.on_gpu => {
+                format!("It needs about {bytes} of memory. The CPU would take roughly {time}.")
+            }
+            _ => format!("It needs about {bytes} of memory, and roughly {time} with the verdict."),
+        })
+    }
+}

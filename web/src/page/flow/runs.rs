@@ -1,0 +1,195 @@
+//! Finished runs and opened policy files, kept in the browser.
+
+use std::sync::Arc;
+
+use leptos::prelude::*;
+use offbeat_core::ope::Verdict;
+use offbeat_core::pipeline::POLICY_FILE;
+use offbeat_core::stats::Interval;
+use offbeat_core::text::size;
+use offbeat_core::{Error, Place, Policy, Result};
+use offbeat_web::protocol::{LogFile, RunFiles};
+use serde::Deserialize;
+
+use super::{App, Step};
+use crate::browser::files::contents;
+use crate::browser::memory;
+use crate::browser::store::{self, Content, Record};
+
+/// What the page uses of a run's outcome.
+#[derive(Deserialize)]
+pub struct Outcome {
+    /// Its folder on the server, if it ran there.
+    pub run: Option<String>,
+    pub algo: String,
+    pub train_seconds: f64,
+    pub device: String,
+    pub evaluation: Option<Judgement>,
+}
+
+#[derive(Deserialize)]
+pub struct Judgement {
+    pub verdict: Verdict,
+    pub behaviour: Option<Interval>,
+    pub policy: Option<Interval>,
+    pub gain: Option<Interval>,
+    pub episodes: usize,
+}
+
+pub struct Run {
+    pub record: Record,
+    pub outcome: Option<Outcome>,
+}
+
+/// A stored run never changes.
+impl PartialEq for Run {
+    fn eq(&self, other: &Self) -> bool {
+        self.record.id == other.record.id
+    }
+}
+
+impl Run {
+    fn new(record: Record) -> Arc<Self> {
+        let run = Self { record, outcome: None };
+        Arc::new(Self {
+            outcome: run.files().and_then(|files| serde_json::from_str(&files.outcome).ok()),
+            ..run
+        })
+    }
+
+    pub fn name(&self) -> String {
+        format!("Run {}", self.record.number)
+    }
+
+    pub fn files(&self) -> Option<&RunFiles> {
+        if let Content::Finished(files) = &self.record.content { Some(files) } else { None }
+    }
+
+    pub fn policy_bytes(&self) -> &[u8] {
+        match &self.record.content {
+            Content::Finished(RunFiles { policy, .. }) | Content::Policy(policy) => policy,
+            Content::Handed { .. } => &[],
+        }
+    }
+
+    pub fn policy(&self) -> Result<Policy> {
+        Policy::from_bytes(self.policy_bytes())
+    }
+
+    pub fn judgement(&self) -> Option<&Judgement> {
+        self.outcome.as_ref()?.evaluation.as_ref()
+    }
+
+    /// Where it was trained.
+    pub fn place(&self) -> String {
+        match &self.outcome {
+            None => "an opened file".into(),
+            Some(Outcome { run: Some(folder), .. }) => format!("native, in {folder}"),
+            Some(outcome) if outcome.device == "cpu" => "browser, CPU".into(),
+            Some(_) => "browser, WebGPU".into(),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct Runs {
+    /// The newest first.
+    pub all: RwSignal<Vec<Arc<Run>>>,
+    pub selected: RwSignal<Option<String>>,
+    pub compared: RwSignal<Vec<String>>,
+    /// What went wrong with storing or opening one.
+    pub notice: RwSignal<Option<String>>,
+    /// Jobs that the server had when the page was last closed.
+    pub(super) handed: StoredValue<Vec<Record>>,
+}
+
+impl Runs {
+    /// The selected run, or else the newest.
+    pub fn current(self) -> Option<Arc<Run>> {
+        let selected = self.selected.get();
+        self.all.with(|all| {
+            all.iter().find(|run| Some(&run.record.id) == selected.as_ref()).or(all.first()).cloned()
+        })
+    }
+
+    pub(super) fn last_number(self) -> Option<u32> {
+        let handed = self.handed.with_value(|all| all.iter().map(|record| record.number).max());
+        self.all.with_untracked(|all| all.iter().map(|run| run.record.number).max()).max(handed)
+    }
+
+    pub(super) async fn load(self) {
+        let records = store::all().await.unwrap_or_else(|cause| {
+            self.notice.set(Some(format!("This browser gives no storage ({cause}), so runs last only until the page is closed. Download what you need.")));
+            Vec::new()
+        });
+        for record in records {
+            match record {
+                Ok(record @ Record { content: Content::Handed { .. }, .. }) => {
+                    self.handed.update_value(|all| all.push(record))
+                }
+                Ok(record) => self.show(record),
+                Err(cause) => self
+                    .notice
+                    .set(Some(format!("A stored run is not shown, because {cause}. It is left as it is."))),
+            }
+        }
+    }
+
+    fn show(self, record: Record) {
+        self.all.update(|all| {
+            all.push(Run::new(record));
+            all.sort_by(|a, b| b.record.created.total_cmp(&a.record.created));
+        });
+    }
+
+    pub(super) async fn save(self, record: &Record) {
+        if let Err(cause) = store::set(&record.id, Some(record)).await {
+            let number = record.number;
+            self.notice.set(Some(format!("Run {number} cannot be stored in this browser ({cause}). Download its files before you close the page.")));
+        }
+    }
+
+    pub(super) async fn add(self, record: Record) {
+        self.save(&record).await;
+        self.show(record);
+    }
+
+    pub async fn delete(self, id: String) {
+        if let Err(cause) = store::set(&id, None).await {
+            self.notice.set(Some(format!("The run cannot be removed from this browser's storage ({cause}), so it may come back after a reload.")));
+        }
+        self.all.write().retain(|run| run.record.id != id);
+    }
+}
+
+impl App {
+    /// Adds a policy file to the runs, and shows it.
+    pub async fn open_policy(self, file: LogFile) {
+        let refuse = |message: String| Error::Data(Place::in_file(&file.name), message);
+        let read = async {
+            if file.blob.size() > memory() / 8.0 {
+                return Err(refuse(format!(
+                    "is over {}, too large to open as a policy here. Give a run's {POLICY_FILE}.",
+                    size(memory() / 8.0)
+                )));
+            }
+            let bytes = contents(&file).await?;
+            Policy::from_bytes(&bytes).map(|_| bytes).map_err(|error| refuse(error.to_string()))
+        };
+        match read.await {
+            Ok(bytes) => {
+                let record = Record {
+                    source: file.name,
+                    demo: None,
+                    content: Content::Policy(bytes),
+                    ..self.new_record()
+                };
+                self.runs.notice.set(None);
+                self.runs.selected.set(Some(record.id.clone()));
+                self.runs.add(record).await;
+                self.go(Step::Use);
+            }
+            Err(error) => self.runs.notice.set(Some(error.to_string())),
+        }
+    }
+}

@@ -1,0 +1,134 @@
+//! The list of stored runs, and some of them side by side.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use leptos::prelude::*;
+use offbeat_core::ope::Verdict;
+use offbeat_core::report::charts::gains;
+use offbeat_core::report::html::{paragraph, table};
+use offbeat_core::stats::Interval;
+use offbeat_core::text::{interval, number, signed};
+use wasm_bindgen_futures::spawn_local;
+
+use super::parts::button;
+use crate::flow::App;
+use crate::flow::runs::{Judgement, Run};
+
+/// The verdict in a word or two, and its class.
+fn verdict(run: &Run) -> (&'static str, &'static str) {
+    match run.judgement().map(|judgement| judgement.verdict) {
+        Some(Verdict::Better) => ("Better", "better"),
+        Some(Verdict::Worse) => ("Worse", "worse"),
+        Some(Verdict::NoClearDifference) => ("No clear difference", "open"),
+        Some(Verdict::CannotTell) => ("Cannot tell", "open"),
+        None => ("Not judged", "open"),
+    }
+}
+
+pub fn view(app: App) -> AnyView {
+    let runs = app.runs;
+    let side_by_side = move || {
+        let mut chosen = runs.all.get();
+        chosen.retain(|run| runs.compared.read().contains(&run.record.id));
+        chosen.reverse();
+        if chosen.len() > 1 { comparison(&chosen) } else { String::new() }
+    };
+    view! {
+        <section>
+            <h2>"Your runs"</h2>
+            <p class="quiet">"They are kept in this browser. Tick two or more to compare them."</p>
+            <ul class="runs"><For each=move || runs.all.get() key=|run| run.record.id.clone() children=move |run| row(app, &run) /></ul>
+            <div inner_html=side_by_side></div>
+        </section>
+    }
+    .into_any()
+}
+
+fn row(app: App, run: &Run) -> AnyView {
+    let (runs, id, name) = (app.runs, StoredValue::new(run.record.id.clone()), run.name());
+    let tick = move |event| {
+        let mut compared = runs.compared.write();
+        compared.retain(|other| *other != id.get_value());
+        compared.extend(event_target_checked(&event).then(|| id.get_value()));
+    };
+    let question = format!(
+        "Delete {name} from this browser? Its policy and report are lost unless you have downloaded them."
+    );
+    let delete = button("link", "Delete", move || {
+        if window().confirm_with_message(&question).unwrap_or(false) {
+            spawn_local(runs.delete(id.get_value()));
+        }
+    });
+    let show = button("link", "Show", move || {
+        runs.selected.set(Some(id.get_value()));
+        window().scroll_to_with_x_and_y(0.0, 0.0);
+    });
+    let made = js_sys::Date::new(&(1000.0 * run.record.created).into())
+        .to_locale_string("default", &wasm_bindgen::JsValue::UNDEFINED);
+    let (words, class) = verdict(run);
+    let gain =
+        run.judgement().and_then(|judgement| judgement.gain).map(|gain| format!(", {}", signed(gain.value)));
+    view! {
+        <li>
+            <label>
+                <input type="checkbox" prop:checked=move || runs.compared.read().contains(&id.get_value()) on:change=tick />
+                <span><b>{name}</b> " " {run.record.source.clone()} <small>{String::from(made)} " · " {run.place()}</small></span>
+            </label>
+            <span class=format!("badge {class}")>{words} {gain}</span>
+            <span class="row">{show} {delete}</span>
+        </li>
+    }
+    .into_any()
+}
+
+/// A stored job's settings by their dotted keys. Its tables are one deep and its values one line long.
+fn settings(run: &Run) -> BTreeMap<String, &str> {
+    let (mut found, mut table) = (BTreeMap::new(), String::new());
+    for line in run.files().iter().flat_map(|files| files.job.lines()) {
+        match (line.strip_prefix('['), line.split_once(" = ")) {
+            (Some(name), _) => table = name.replace(']', "."),
+            (_, Some((key, value))) => drop(found.insert(format!("{table}{key}"), value)),
+            _ => {}
+        }
+    }
+    found.remove("algo");
+    found.remove("data.train");
+    found
+}
+
+fn comparison(runs: &[Arc<Run>]) -> String {
+    let names: Vec<_> = runs.iter().map(|run| run.name()).collect();
+    let row = |label: &str, cell: &dyn Fn(&Run) -> Option<String>| -> Vec<String> {
+        [label.to_owned()].into_iter().chain(runs.iter().map(|run| cell(run).unwrap_or("–".into()))).collect()
+    };
+    let figure = |label: &str, pick: fn(&Judgement) -> Option<Interval>, show: fn(f64) -> String| {
+        row(label, &|run| Some(interval(&pick(run.judgement()?)?, show)))
+    };
+    let mut rows = vec![
+        row("Verdict", &|run| Some(verdict(run).0.into())),
+        figure("Gain per episode", |found| found.gain, signed),
+        figure("Policy", |found| found.policy, number),
+        figure("Logged behaviour", |found| found.behaviour, number),
+        row("Episodes judged", &|run| Some(number(run.judgement()?.episodes as f64))),
+        row("Log", &|run| Some(run.record.source.clone())),
+        row("Method", &|run| Some(run.outcome.as_ref()?.algo.to_uppercase())),
+        row("Trained", &|run| Some(format!("{:.1} s, {}", run.outcome.as_ref()?.train_seconds, run.place()))),
+    ];
+    let all: Vec<_> = runs.iter().map(|run| settings(run)).collect();
+    let keys: BTreeSet<_> = all.iter().flat_map(BTreeMap::keys).collect();
+    for key in
+        keys.into_iter().filter(|key| all.windows(2).any(|pair| pair[0].get(*key) != pair[1].get(*key)))
+    {
+        rows.push(row(key, &|run| settings(run).get(key).map(|value| (*value).to_owned())));
+    }
+    let bars: Vec<_> = runs
+        .iter()
+        .zip(&names)
+        .filter_map(|(run, name)| Some(("headline", name.as_str(), run.judgement()?.gain?)))
+        .collect();
+    let headings: Vec<_> = [""].into_iter().chain(names.iter().map(String::as_str)).collect();
+    let caution = "Settings are listed where they differ. Gains compare only between runs on the same log, and where their intervals overlap much, the order may be luck. The best of many runs looks better than it is: confirm it on a new log.";
+    let chart = if bars.is_empty() { String::new() } else { gains(&bars) };
+    format!("<h3>Side by side</h3>{chart}{}{}", table("sides", &headings, rows), paragraph("quiet", caution))
+}

@@ -1,0 +1,148 @@
+//! Small pieces that several steps use.
+
+use std::sync::Arc;
+
+use leptos::html;
+use leptos::prelude::*;
+use offbeat_core::report::html::prose;
+use offbeat_web::protocol::LogFile;
+use web_sys::Blob;
+
+use crate::browser::files::{download, picked};
+use crate::flow::form::{Field, Form, Kind};
+use crate::flow::runs::Run;
+use crate::flow::{App, Step};
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Tone {
+    Error,
+    Warning,
+}
+
+pub fn message(tone: Tone, text: &str) -> AnyView {
+    let (class, role) =
+        if tone == Tone::Error { ("message worse", "alert") } else { ("message open", "status") };
+    view! { <p class=class role=role inner_html=prose(text)></p> }.into_any()
+}
+
+/// Text in which `backticks` mark code.
+pub fn paragraph(class: &'static str, text: &str) -> AnyView {
+    view! { <p class=class inner_html=prose(text)></p> }.into_any()
+}
+
+/// HTML that the core's `report` module made.
+pub fn drawn(html: String) -> AnyView {
+    view! { <div inner_html=html></div> }.into_any()
+}
+
+pub fn heading(title: &'static str, lead: &'static str) -> AnyView {
+    view! { <div class="lead"><h1>{title}</h1><p>{lead}</p></div> }.into_any()
+}
+
+pub fn button(class: &'static str, label: &str, act: impl Fn() + 'static) -> AnyView {
+    fn made(class: &'static str, label: String, act: Box<dyn Fn()>) -> AnyView {
+        view! { <button type="button" class=class on:click=move |_| act()>{label}</button> }.into_any()
+    }
+    made(class, label.to_owned(), Box::new(act))
+}
+
+pub fn save_button(
+    class: &'static str,
+    label: &str,
+    name: &str,
+    contents: impl Fn() -> Blob + 'static,
+) -> AnyView {
+    let name = name.to_owned();
+    button(class, label, move || download(&name, &contents()))
+}
+
+pub fn link_to(class: &'static str, step: Step, label: &'static str) -> AnyView {
+    view! { <a class=format!("button {class}") href=step.link()>{label}</a> }.into_any()
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Pick {
+    File,
+    Files,
+    Folder,
+}
+
+/// A button that opens the browser's dialogue for files.
+pub fn picker(
+    class: &'static str,
+    label: &str,
+    pick: Pick,
+    take: impl Fn(Vec<LogFile>) + 'static,
+) -> AnyView {
+    let input = NodeRef::<html::Input>::new();
+    let open = button(class, label, move || {
+        let Some(input) = input.get_untracked() else { return };
+        let _ = input.toggle_attribute_with_force("webkitdirectory", pick == Pick::Folder);
+        input.click();
+    });
+    let changed = move |_| {
+        input
+            .get_untracked()
+            .map(|input| picked(&input))
+            .into_iter()
+            .filter(|files| !files.is_empty())
+            .for_each(&take)
+    };
+    view! { {open} <input type="file" hidden node_ref=input multiple=pick == Pick::Files on:change=changed /> }.into_any()
+}
+
+pub fn policy_picker(app: App) -> AnyView {
+    picker("", "Open a policy file", Pick::File, move |mut files| {
+        wasm_bindgen_futures::spawn_local(app.open_policy(files.remove(0)))
+    })
+}
+
+/// Each field with its label and hint. `settled` is called when one has been changed and left.
+pub fn fields(form: Form, fields: &'static [Field], settled: impl Fn() + Copy + 'static) -> AnyView {
+    let field = |Field { key, label, kind, default, hint }: &'static Field| {
+        let (value, hint_id) = (move || form.get(key), format!("{key}-hint"));
+        let (typed, changed) = (move |event| form.set(key, event_target_value(&event)), move |_| settled());
+        let control = match kind {
+            Kind::Choice(choices) => {
+                let option = |&(code, text): &(&'static str, &'static str)| {
+                    view! { <option value=code prop:selected=move || value() == code>{text}</option> }
+                };
+                let options = choices.iter().map(option).collect_view();
+                view! { <select id=*key aria-describedby=hint_id.clone() on:input=typed on:change=changed>{options}</select> }.into_any()
+            }
+            Kind::Lines => view! {
+                <textarea id=*key aria-describedby=hint_id.clone() rows="2" spellcheck="false" placeholder=*default prop:value=value on:input=typed></textarea>
+            }
+            .into_any(),
+            _ => view! {
+                <input id=*key aria-describedby=hint_id.clone() autocomplete="off" placeholder=*default prop:value=value on:input=typed on:change=changed />
+            }
+            .into_any(),
+        };
+        view! { <div class="field"><label for=*key>{*label}</label> {control} <small id=hint_id inner_html=prose(hint)></small></div> }
+    };
+    view! { <div class="fields">{fields.iter().map(field).collect_view()}</div> }.into_any()
+}
+
+/// Chooses among the stored runs.
+pub fn run_chooser(app: App) -> AnyView {
+    let options = move || {
+        let current = app.runs.current();
+        let option = |run: Arc<Run>| {
+            let label = format!("{}: {}", run.name(), run.record.source);
+            view! { <option value=run.record.id.clone() prop:selected=Some(&run) == current.as_ref()>{label}</option> }
+        };
+        app.runs.all.get().into_iter().map(option).collect_view()
+    };
+    let choose = move |event| app.runs.selected.set(Some(event_target_value(&event)));
+    view! { <select aria-label="Run to show" on:change=choose>{options}</select> }.into_any()
+}
+
+/// What the last two steps show before there is a run.
+pub fn no_runs(app: App, title: &'static str) -> AnyView {
+    view! {
+        {heading(title, "Train on a log first, or open a policy that was trained earlier.")}
+        <div class="row">{link_to("primary", Step::Data, "Choose a log")} {policy_picker(app)}</div>
+    }
+    .into_any()
+}

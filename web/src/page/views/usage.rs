@@ -1,0 +1,162 @@
+//! The last step: ask the policy, see what moves it, and take its files.
+
+use std::sync::Arc;
+
+use leptos::prelude::*;
+use offbeat_core::ope::Verdict;
+use offbeat_core::pipeline::{JOB_FILE, METRICS_FILE, POLICY_FILE, REPORT_FILE};
+use offbeat_core::report::response::{action_names, responses};
+use offbeat_core::text::{actions, count, number};
+use offbeat_core::{Action, Policy};
+use offbeat_web::protocol::RunFiles;
+
+use super::parts::{
+    Tone, button, heading, message, no_runs, paragraph, policy_picker, run_chooser, save_button,
+};
+use crate::browser::files::blob_of;
+use crate::flow::App;
+use crate::flow::runs::Run;
+
+/// Inputs whose charts are shown at a time.
+const CHARTS: usize = 6;
+
+pub fn view(app: App) -> AnyView {
+    let current = Memo::new(move |_| app.runs.current());
+    let any = Memo::new(move |_| current.read().is_some());
+    let body = move || {
+        if !any.get() {
+            return no_runs(app, "No policy yet");
+        }
+        view! {
+            {heading("Use the policy", "Describe a situation, and see what the policy would do.")}
+            <div class="row bar">{run_chooser(app)} {policy_picker(app)}</div>
+            {move || current.get().map(of_run)}
+        }
+        .into_any()
+    };
+    body.into_any()
+}
+
+fn of_run(run: Arc<Run>) -> AnyView {
+    let caution = match run.judgement().map(|judgement| judgement.verdict) {
+        Some(Verdict::Better) => None,
+        Some(verdict) => {
+            Some(format!("{}. On this evidence, keep the current behaviour.", verdict.headline()))
+        }
+        None => Some("This page has no verdict on this policy, so it cannot say that it is any good.".into()),
+    };
+    let asking = run.policy().map_or_else(|error| message(Tone::Error, &error.to_string()), asking);
+    view! { {caution.map(|text| message(Tone::Warning, &text))} {asking} {downloads(&run)} }.into_any()
+}
+
+fn asking(policy: Policy) -> AnyView {
+    let (names, ranges) = (policy.obs_names().to_vec(), policy.obs_ranges());
+    let limits = format!("Its actions are {}.", actions(policy.action_space()));
+    let typed: Vec<_> =
+        ranges.iter().map(|[_, usual, _]| RwSignal::new(number(*usual).replace(',', ""))).collect();
+    let inputs =
+        (0..names.len()).map(|index| input(index, &names[index], ranges[index], typed[index])).collect_view();
+    // What is no number becomes NaN, which the policy refuses by its column's name.
+    let obs = Signal::derive(move || {
+        typed.iter().map(|text| text.read().trim().parse().unwrap_or(f64::NAN)).collect::<Vec<f64>>()
+    });
+    let policy = StoredValue::new(policy);
+    let answer = move || match policy.read_value().act(&obs.get()) {
+        Err(error) => message(Tone::Error, &error.to_string()),
+        Ok(action) => {
+            let shown = if let Action::Discrete(code) = action {
+                vec![code.to_string()]
+            } else {
+                action.numbers().into_iter().map(number).collect()
+            };
+            let figure = |((name, shown), exact): ((String, String), f64)| view! { <div><span>{name}</span><b title=exact>{shown}</b></div> };
+            let figures =
+                action_names(&policy.read_value()).into_iter().zip(shown).zip(action.numbers()).map(figure);
+            view! { <div class="figures">{figures.collect_view()}</div> }.into_any()
+        }
+    };
+    let (first, total) = (RwSignal::new(0), names.len());
+    let charts = move || {
+        responses(&policy.read_value(), &obs.get(), first.get()..total.min(first.get() + CHARTS))
+            .unwrap_or_default()
+    };
+    let paging = (total > CHARTS).then(|| {
+        let place = move || {
+            format!("{} to {} of {}", first.get() + 1, total.min(first.get() + CHARTS), count(total, "input"))
+        };
+        let turn = move |pages: usize| {
+            first.update(|first| *first = (*first + pages * CHARTS) % total.next_multiple_of(CHARTS))
+        };
+        let (back, on) = (
+            button("", "Earlier inputs", move || turn(total.div_ceil(CHARTS) - 1)),
+            button("", "Later inputs", move || turn(1)),
+        );
+        view! { <div class="row">{back} {on} <span class="quiet">{place}</span></div> }
+    });
+    view! {
+        <section>
+            <h2>"The situation"</h2>
+            <div class="fields inputs">{inputs}</div>
+            <h2>"What the policy does"</h2>
+            <output class="action">{answer}</output>
+            {paragraph("quiet", &limits)}
+        </section>
+        <section>
+            <h2>"How the action changes with each input"</h2>
+            <p class="quiet">"One input moves over its logged range, and the others stay as above. The dashed line is its present value."</p>
+            {paging}
+            <div inner_html=charts></div>
+        </section>
+    }
+    .into_any()
+}
+
+fn input(index: usize, name: &str, [low, _, high]: [f64; 3], typed: RwSignal<String>) -> AnyView {
+    let value = move || typed.read().trim().parse::<f64>().ok();
+    let outside =
+        move || value().is_some_and(|value| (value as f32) < low as f32 || (value as f32) > high as f32);
+    let slide = move |event| {
+        // The slider stops at numbers no longer than its range needs.
+        let (share, decimals) =
+            (event_target_value(&event).parse().unwrap_or(0.0) / 100.0, 3.0 - (high - low).log10().floor());
+        let scale = 10f64.powf(decimals.clamp(0.0, 30.0));
+        let (least, most) = ((low * scale).ceil(), (high * scale).floor());
+        typed.set(((least + share * (most - least)).round() / scale).to_string());
+    };
+    let hint = move || {
+        format!(
+            "{} {} to {}",
+            if outside() { "Outside the log, which has" } else { "Logged:" },
+            number(low),
+            number(high)
+        )
+    };
+    let id = format!("input-{index}");
+    view! {
+        <div class="field">
+            <label for=id.clone()>{name.to_owned()}</label>
+            <input id=id autocomplete="off" bind:value=typed />
+            <input type="range" aria-hidden="true" tabindex="-1" disabled=low == high on:input=slide
+                prop:value=move || value().map_or(50.0, |value| 100.0 * (value - low) / (high - low)) />
+            <small class:outside=outside>{hint}</small>
+        </div>
+    }
+    .into_any()
+}
+
+fn downloads(run: &Arc<Run>) -> AnyView {
+    let own = Arc::clone(run);
+    let mut buttons =
+        vec![save_button("primary", "Download the policy", POLICY_FILE, move || blob_of(own.policy_bytes()))];
+    let text = |label, name, pick: fn(&RunFiles) -> &String| {
+        let run = Arc::clone(run);
+        save_button("", label, name, move || blob_of(run.files().map_or(&[], |files| pick(files).as_bytes())))
+    };
+    if run.files().is_some() {
+        buttons.push(text("Download the report", REPORT_FILE, |files| &files.report));
+        buttons.push(text("Download the job", JOB_FILE, |files| &files.job));
+        buttons.push(text("Download the curves", METRICS_FILE, |files| &files.metrics));
+    }
+    let text = "The policy file acts the same in the command: `offbeat act policy.safetensors`. The report opens in any browser. With the job beside its log, `offbeat train job.toml` trains it again.";
+    view! { <section><h2>"Take it with you"</h2> <div class="row">{buttons}</div> {paragraph("quiet", text)}</section> }.into_any()
+}

@@ -1,0 +1,116 @@
+//! The messages between the page and its worker.
+
+use offbeat_core::Error;
+use offbeat_core::data::Shape;
+use offbeat_core::pipeline::Progress;
+use offbeat_core::run::{Demo, Metrics};
+use serde::{Deserialize, Serialize};
+use web_sys::Blob;
+
+/// A file that the user gave. Sending it passes a handle, not its contents.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct LogFile {
+    /// Its path from the folder that was given, or else its own name.
+    pub name: String,
+    #[serde(with = "serde_wasm_bindgen::preserve")]
+    pub blob: Blob,
+}
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Log {
+    /// Differs for each choice of files, also when their names are the same.
+    pub id: String,
+    /// The files and folders that were given.
+    pub names: Vec<String>,
+    /// In the order to read them in.
+    pub files: Vec<LogFile>,
+    pub passed_over: Vec<String>,
+}
+
+impl Log {
+    pub fn bytes(&self) -> f64 {
+        self.files.iter().map(|file| file.blob.size()).sum()
+    }
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Order {
+    /// The job, as TOML.
+    pub job: String,
+    pub train: Log,
+    pub eval: Log,
+    pub demo: Option<Demo>,
+    /// The bytes that the logs may take once they are read.
+    pub memory: f64,
+}
+
+#[derive(Serialize, Deserialize)]
+pub enum Request {
+    Example(Demo),
+    Check(Order),
+    Train(Order),
+    Pause(bool),
+}
+
+#[derive(Serialize, Deserialize)]
+pub enum Reply {
+    /// The worker listens, and its device is open.
+    Ready,
+    /// With the metrics that are new.
+    Progress(Progress, Vec<Metrics>),
+    Example(#[serde(with = "serde_bytes")] Vec<u8>),
+    Checked(Check),
+    Finished(RunFiles),
+    Failed(Failure),
+}
+
+/// The data check of an order's logs.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct Check {
+    /// The report's sections about them.
+    pub html: String,
+    pub train: Shape,
+    pub eval: Option<Shape>,
+    pub warnings: Vec<String>,
+    /// Why they cannot be learned from, if so.
+    pub refusal: Option<String>,
+}
+
+/// What a run folder holds, and what `train --json` prints. This is part of the stored format of a run.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct RunFiles {
+    pub job: String,
+    #[serde(with = "serde_bytes")]
+    pub policy: Vec<u8>,
+    pub metrics: String,
+    pub report: String,
+    pub outcome: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Cause {
+    BadInput,
+    TooLarge,
+    Other,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Failure {
+    pub cause: Cause,
+    pub message: String,
+}
+
+impl Failure {
+    pub fn other(message: impl ToString) -> Self {
+        Self { cause: Cause::Other, message: message.to_string() }
+    }
+}
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        Self {
+            cause: if error.is_bad_input() { Cause::BadInput } else { Cause::Other },
+            message: error.to_string(),
+        }
+    }
+}
