@@ -2,6 +2,7 @@
 
 use offbeat_core::Error;
 use offbeat_core::data::Shape;
+use offbeat_core::ope::ModelOutcome;
 use offbeat_core::pipeline::Progress;
 use offbeat_core::run::{Demo, Metrics};
 use serde::{Deserialize, Serialize};
@@ -42,6 +43,7 @@ pub struct Order {
     pub demo: Option<Demo>,
     /// The bytes that the logs may take once they are read.
     pub memory: f64,
+    pub cores: usize,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -49,6 +51,13 @@ pub enum Request {
     Example(Demo),
     Check(Order),
     Train(Order),
+    /// One task of the evaluation of a policy that another worker trained for the order.
+    Judge {
+        order: Order,
+        #[serde(with = "serde_bytes")]
+        policy: Vec<u8>,
+        task: usize,
+    },
     Pause(bool),
 }
 
@@ -61,6 +70,7 @@ pub enum Reply {
     Example(#[serde(with = "serde_bytes")] Vec<u8>),
     Checked(Check),
     Finished(RunFiles),
+    Judged(Option<ModelOutcome>),
     Failed(Failure),
 }
 

@@ -69,7 +69,7 @@ fn layer_gradient<S: Simd>(simd: S, delta: &Planes, input: &Planes, weights: &mu
 
 /// Dot products of every plane of `delta` with every plane of `input`, `F` × 4 at a time.
 #[inline(always)]
-#[allow(clippy::needless_range_loop)]
+#[allow(unsafe_code, clippy::needless_range_loop)]
 fn weight_gradient<S: Simd, const F: usize>(simd: S, delta: &Planes, input: &Planes, grads: &mut [f32]) {
     let (lanes, zero) = (S::f32s::LEN, S::f32s::splat(simd, 0.0));
     let vectors = delta.padded() / lanes;
@@ -80,12 +80,18 @@ fn weight_gradient<S: Simd, const F: usize>(simd: S, delta: &Planes, input: &Pla
             let right = planes_from::<4>(input, feature);
             let mut sums = [zero; 16];
             for vector in 0..vectors {
+                // SAFETY: every plane has the same padded length, as asserted above, and `vectors` fit in it.
+                let load = |plane: &[f32]| {
+                    S::f32s::from_slice(simd, unsafe {
+                        plane.get_unchecked(vector * lanes..(vector + 1) * lanes)
+                    })
+                };
                 let mut inputs = [zero; 4];
                 for i in 0..4 {
-                    inputs[i] = load(simd, right[i], vector);
+                    inputs[i] = load(right[i]);
                 }
                 for f in 0..F {
-                    let delta = load(simd, left[f], vector);
+                    let delta = load(left[f]);
                     for i in 0..4 {
                         sums[f * 4 + i] = inputs[i].mul_add(delta, sums[f * 4 + i]);
                     }
@@ -112,12 +118,6 @@ fn planes_from<const N: usize>(planes: &Planes, first: usize) -> [&[f32]; N] {
         *slot = &planes.values()[index * planes.stride()..][..planes.padded()];
     }
     found
-}
-
-/// Slices of one known length let the compiler lift the bounds checks out of the loop.
-#[inline(always)]
-fn load<S: Simd>(simd: S, plane: &[f32], vector: usize) -> S::f32s {
-    S::f32s::from_slice(simd, &plane[vector * S::f32s::LEN..][..S::f32s::LEN])
 }
 
 /// The sum of the lanes of each of the first `count` vectors. Folding pairs of vectors together

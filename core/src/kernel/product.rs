@@ -42,11 +42,12 @@ struct Product<'a> {
 impl Product<'_> {
     #[inline(always)]
     fn run<S: Simd>(&self, simd: S, output: &mut Planes) {
-        // AVX-512 has 32 registers, enough for 4 × 4 sums; with 16, only 4 × 3 fit.
+        // AVX-512 has 32 registers, enough for 4 × 4 sums. With 16, one of 4 × 3 sums ends up in
+        // memory, which halves the speed.
         let done = if S::f32s::LEN == 16 {
             self.strips::<S, 4>(simd, 0, output)
         } else {
-            self.strips::<S, 3>(simd, 0, output)
+            self.strips::<S, 2>(simd, 0, output)
         };
         self.strips::<S, 1>(simd, done, output);
     }

@@ -26,6 +26,7 @@ use crate::policy::Policy;
 use crate::random::Random;
 use crate::stats::Interval;
 use crate::text::{actions, count, percent};
+pub use model::Outcome as ModelOutcome;
 pub use result::{Assessment, Estimator, Verdict};
 use sample::Sample;
 pub use task::Task;

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::task::Poll;
 
-use super::Part;
+use super::{ModelOutcome, Part};
 use crate::error::Result;
 
 /// Counts a task's work, in units of about one gradient update.
@@ -62,6 +62,17 @@ impl Task {
             .await;
         }
         self.result.is_some()
+    }
+
+    /// The result of a finished task that fits a model, as all but the first do.
+    pub fn model_outcome(&self) -> Option<ModelOutcome> {
+        if let Some(Ok(Part::Model(outcome))) = self.result { Some(outcome) } else { None }
+    }
+
+    /// Finishes this task with the result of the same task in a copy of its evaluation, for callers
+    /// whose cores share no memory.
+    pub fn adopt(&mut self, outcome: ModelOutcome) {
+        self.result = Some(Ok(Part::Model(outcome)));
     }
 
     pub(super) fn is_done(&self) -> bool {

@@ -11,6 +11,7 @@ use crate::env::{EnvConfig, check_fit};
 use crate::error::Result;
 use crate::nn::Device;
 use crate::ope::{Assessment, Evaluation, Task, check_spaces, seen_episodes};
+use crate::policy::Policy;
 use crate::report::Report;
 use crate::run::{Demo, Job, Simulation, Training, TrainingSummary, Trial};
 use crate::text::count;
@@ -53,6 +54,20 @@ pub struct Outcome {
     pub simulation: Option<Simulation>,
 }
 
+/// Gives one of a job's logs, read as the settings say.
+type Reader<'a> = &'a mut dyn FnMut(Role, &DataConfig) -> Result<Dataset>;
+
+fn read_eval(job: &Job, policy: &Policy, read: Reader) -> Result<Dataset> {
+    let mut config = job.data.clone();
+    config.obs.clear();
+    read(Role::Eval, &config.for_policy(policy)?)
+}
+
+/// The evaluation's networks are small whatever the policy's is, so they are fastest on the CPU.
+fn evaluation(job: &Job, policy: &Policy, judged: &Dataset) -> Result<Evaluation> {
+    Evaluation::new(policy, judged, &job.evaluation, job.seed, &Device::flex())
+}
+
 enum Phase {
     Learning,
     Judging(Evaluation),
@@ -74,12 +89,7 @@ pub struct Pipeline {
 impl Pipeline {
     /// Gets the job's logs from `read`, and refuses whatever would stop the run later. `logger` is
     /// the demo that made the log, if one did.
-    pub async fn new(
-        job: &Job,
-        device: &Device,
-        logger: Option<Demo>,
-        read: &mut dyn FnMut(Role, &DataConfig) -> Result<Dataset>,
-    ) -> Result<Self> {
+    pub async fn new(job: &Job, device: &Device, logger: Option<Demo>, read: Reader<'_>) -> Result<Self> {
         let dataset = read(Role::Train, &job.data)?;
         let training = Training::new(job, &dataset, device).await?;
         let (policy, mut warnings, mut eval) = (training.policy(), Vec::new(), None);
@@ -87,9 +97,7 @@ impl Pipeline {
             warnings.extend(check_fit(&policy, &env.build()?.spec())?);
         }
         if !job.data.eval.is_empty() {
-            let mut config = job.data.clone();
-            config.obs.clear();
-            let log = eval.insert(read(Role::Eval, &config.for_policy(&policy)?)?);
+            let log = eval.insert(read_eval(job, &policy, read)?);
             log.require_clean()?;
             check_spaces(&policy, log)?;
             if let seen @ 1.. = seen_episodes(&policy, log) {
@@ -101,6 +109,21 @@ impl Pipeline {
         }
         let phase = Phase::Learning;
         Ok(Self { dataset, eval, training, logger, warnings, phase, assessment: None, simulation: None })
+    }
+
+    /// A copy of the evaluation that a run of `job` makes of its `policy`.
+    pub fn evaluation(job: &Job, policy: &Policy, read: Reader) -> Result<Evaluation> {
+        let judged = if job.data.eval.is_empty() {
+            read(Role::Train, &job.data)
+        } else {
+            read_eval(job, policy, read)
+        };
+        evaluation(job, policy, &judged?)
+    }
+
+    /// The log that the policy is judged on.
+    pub fn judged(&self) -> &Dataset {
+        self.eval.as_ref().unwrap_or(&self.dataset)
     }
 
     /// What is doubtful about the job, beside the findings of its logs.
@@ -159,10 +182,7 @@ impl Pipeline {
         if !job.evaluation.enabled {
             return self.after_judging();
         }
-        // The evaluation's networks are small whatever the policy's is, so they are fastest on the CPU.
-        let judged = self.eval.as_ref().unwrap_or(&self.dataset);
-        Evaluation::new(&self.training.policy(), judged, &job.evaluation, job.seed, &Device::flex())
-            .map(Phase::Judging)
+        evaluation(job, &self.training.policy(), self.judged()).map(Phase::Judging)
     }
 
     fn after_judging(&self) -> Result<Phase> {

@@ -1,6 +1,7 @@
 //! The worker's loop: it takes one request after another, and can be paused during one.
 
 mod blob;
+mod helpers;
 mod logs;
 mod tasks;
 
@@ -85,7 +86,10 @@ pub fn start(open: impl Future<Output = Result<(Device, &'static str)>> + 'stati
     let receive =
         Closure::<dyn Fn(MessageEvent)>::new(
             move |event: MessageEvent| match serde_wasm_bindgen::from_value(event.data()) {
-                Ok(Request::Pause(paused)) => PAUSED.set(paused),
+                Ok(Request::Pause(paused)) => {
+                    PAUSED.set(paused);
+                    helpers::pause(paused);
+                }
                 Ok(request) => drop(sender.unbounded_send(request)),
                 Err(cause) => send(&Reply::Failed(Failure::other(format!(
                     "the page and its worker differ ({cause}). Reload the page."
@@ -105,6 +109,9 @@ pub fn start(open: impl Future<Output = Result<(Device, &'static str)>> + 'stati
                 Request::Example(demo) => demo.log(0).map(|log| Reply::Example(log.into_bytes())),
                 Request::Check(order) => tasks::check(&order, &device.0, &mut logs).await.map(Reply::Checked),
                 Request::Train(order) => tasks::train(&order, &device, &mut logs).await.map(Reply::Finished),
+                Request::Judge { order, policy, task } => {
+                    tasks::judge(&order, &policy, task, &mut logs).await.map(Reply::Judged)
+                }
                 Request::Pause(_) => continue,
             };
             send(&reply.unwrap_or_else(|error| Reply::Failed(logs.explain(error))));

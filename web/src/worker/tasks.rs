@@ -1,12 +1,14 @@
-//! The data check and the run, both on the core's pipeline.
+//! The data check, the run and a share of its judging, all on the core's pipeline.
 
 use offbeat_core::data::Dataset;
 use offbeat_core::nn::Device;
-use offbeat_core::pipeline::{JOB_FILE, Pipeline, Role};
+use offbeat_core::ope::ModelOutcome;
+use offbeat_core::pipeline::{JOB_FILE, Pipeline, Progress, Role, Stage};
 use offbeat_core::report::data_check;
 use offbeat_core::run::{Job, JobText, Metrics};
-use offbeat_core::{Error, Result};
+use offbeat_core::{Error, Policy, Result};
 
+use super::helpers::Helpers;
 use super::logs::Logs;
 use super::{Beat, listen, seconds, send};
 use crate::protocol::{Check, Order, Reply, RunFiles};
@@ -40,8 +42,15 @@ pub async fn train(
 ) -> Result<RunFiles> {
     let mut pipeline = prepare(&job(order)?, order, device, logs).await?;
     let (mut beat, mut reported, mut spent) = (Beat::default(), 0, 0.0);
+    let mut helpers = None;
     while let Some(progress) = pipeline.progress() {
+        match (progress.stage, &helpers) {
+            (Stage::Judging, None) => helpers = Some(Helpers::start(order, &mut pipeline)?),
+            (Stage::Judging, Some(_)) => {}
+            _ => helpers = None,
+        }
         if beat.is_due() {
+            let progress = helpers.as_ref().map_or(progress, |helpers| helpers.gather(pipeline.tasks()));
             let metrics = pipeline.training().metrics();
             send(&Reply::Progress(progress, metrics[reported..].to_vec()));
             reported = metrics.len();
@@ -60,4 +69,23 @@ pub async fn train(
         outcome: outcome.map_err(|cause| Error::Failed(format!("the result cannot be written: {cause}")))?,
         job,
     })
+}
+
+/// Gives nothing for a task whose result cannot be passed on.
+pub async fn judge(
+    order: &Order,
+    policy: &[u8],
+    task: usize,
+    logs: &mut Logs,
+) -> Result<Option<ModelOutcome>> {
+    let read = &mut |role, config: &_| logs.read(order, role, config);
+    let mut evaluation = Pipeline::evaluation(&job(order)?, &Policy::from_bytes(policy)?, read)?;
+    let (Some(task), mut beat) = (evaluation.tasks().get_mut(task), Beat::default()) else { return Ok(None) };
+    while !task.step(1).await {
+        if beat.is_due() {
+            send(&Reply::Progress(Progress::judging(task.progress()), Vec::new()));
+            listen().await;
+        }
+    }
+    Ok(task.model_outcome())
 }

@@ -10,6 +10,8 @@
 mod motion;
 mod process;
 
+use serde::{Deserialize, Serialize};
+
 use super::behaviour;
 use super::fit::Rows;
 use super::sample::Sample;
@@ -29,7 +31,7 @@ pub const ROLLOUT_STEPS: usize = 150_000;
 const MAX_ROLLOUT_STEPS: usize = 1_000_000;
 
 /// One model's mean returns per episode, over its resample.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct Outcome {
     pub policy: f64,
     pub logged: f64,

@@ -3,7 +3,6 @@
 pub mod files;
 pub mod server;
 pub mod store;
-pub mod worker;
 
 use std::time::Duration;
 
@@ -40,6 +39,10 @@ pub fn unique_name() -> String {
 pub fn memory() -> f64 {
     let gigabytes = property(&window().navigator(), "deviceMemory").and_then(|value| value.as_f64());
     gigabytes.map_or(MOST_MEMORY, |gigabytes| MOST_MEMORY.min(gigabytes * 1e9 / 8.0))
+}
+
+pub fn cores() -> usize {
+    (window().navigator().hardware_concurrency() as usize).max(1)
 }
 
 #[derive(Clone, Copy, PartialEq)]

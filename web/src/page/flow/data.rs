@@ -7,13 +7,13 @@ use leptos::prelude::*;
 use offbeat_core::Result;
 use offbeat_core::pipeline::{Progress, Role};
 use offbeat_core::run::{Demo, Job};
+use offbeat_web::client::{Worker, out_of_step};
 use offbeat_web::protocol::{Check, Failure, Log, LogFile, Order, Reply, Request};
 
 use super::form::{ACTIONS, Form, READING};
 use super::spawn;
 use crate::browser::files::{blob_of, log_of};
-use crate::browser::memory;
-use crate::browser::worker::{Worker, out_of_step};
+use crate::browser::{cores, memory};
 
 /// A log that lies on the server's machine has a name and no files.
 #[derive(Clone, Default)]
@@ -45,6 +45,7 @@ impl Source {
             eval: self.eval.clone(),
             demo: self.demo,
             memory: memory(),
+            cores: cores(),
         })
     }
 }

@@ -3,12 +3,12 @@
 use std::cell::RefCell;
 
 use leptos::prelude::*;
+use offbeat_web::client::{Remote, Worker, out_of_step};
 use offbeat_web::protocol::{Cause, Failure, Reply, Request, RunFiles};
 
 use super::App;
 use super::live::{Activity, Live};
 use super::plan::Plan;
-use crate::browser::worker::{Remote, Worker, out_of_step};
 
 thread_local! {
     /// The worker that trains. The tab runs one at a time.

@@ -9,11 +9,11 @@ use offbeat_core::{Error, Result};
 use super::App;
 use super::data::Status;
 use super::form::{ACTIONS, READING, TRAINING};
-use crate::browser::{Gpu, memory};
+use crate::browser::{Gpu, cores, memory};
 
 /// The pace of the CPU worker on the machine of `docs/performance.md`.
-const MULTIPLICATIONS_PER_SECOND: f64 = 1.2e10;
-const SECONDS_PER_UPDATE: f64 = 1e-4;
+const MULTIPLICATIONS_PER_SECOND: f64 = 8e9;
+const SECONDS_PER_UPDATE: f64 = 3e-4;
 /// From this long, or this share of the tab's memory, the native program is recommended.
 const LONG_SECONDS: f64 = 300.0;
 const LARGE_SHARE: f64 = 0.5;
@@ -79,7 +79,7 @@ impl App {
 
 fn seconds(cost: &Cost) -> f64 {
     let update = SECONDS_PER_UPDATE + cost.per_update / MULTIPLICATIONS_PER_SECOND;
-    cost.updates as f64 * update + cost.judging / MULTIPLICATIONS_PER_SECOND
+    cost.updates as f64 * update + cost.judging / MULTIPLICATIONS_PER_SECOND / cores().min(4) as f64
 }
 
 impl Plan {

@@ -1,12 +1,14 @@
-//! The page's end of a worker.
+//! A worker, as seen by the page or the worker that started it.
 
 use futures::StreamExt;
 use futures::channel::mpsc::{self, UnboundedReceiver};
 use offbeat_core::pipeline::Progress;
 use offbeat_core::run::Metrics;
-use offbeat_web::protocol::{Cause, Failure, Reply, Request};
+
 use wasm_bindgen::prelude::*;
 use web_sys::{ErrorEvent, Event, MessageEvent, WorkerOptions, WorkerType};
+
+use crate::protocol::{Cause, Failure, Reply, Request};
 
 /// Dropping it stops its work at once, and frees its memory.
 pub struct Worker {
