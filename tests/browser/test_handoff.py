@@ -25,7 +25,9 @@ def test_one_click_sends_the_log_and_brings_the_result_back(visit, server, cartp
     for file in brought.iterdir():
         assert file.read_bytes() == (served / "runs/marwil-1" / file.name).read_bytes()
     offbeat("train", "--data", cartpole, "--steps", 2000, "--out", tmp_path / "direct")
-    assert (brought / "policy.safetensors").read_bytes() == (tmp_path / "direct/policy.safetensors").read_bytes()
+    assert (brought / "policy.safetensors").read_bytes() == (
+        tmp_path / "direct/policy.safetensors"
+    ).read_bytes()
 
     # A second job on the same log does not send it again.
     tab.go("Data")
@@ -60,9 +62,14 @@ def test_jobs_queue_can_be_cancelled_and_go_on_when_the_tab_closes(visit, server
 
 
 def test_the_servers_refusals_reach_the_page(visit, server, cartpole):
-    (Path(server["folder"]) / "bad.json").write_text('{"obs": [[1], [NaN]], "actions": [0, 1], "rewards": [1, 1]}')
+    (Path(server["folder"]) / "bad.json").write_text(
+        '{"obs": [[1], [NaN]], "actions": [0, 1], "rewards": [1, 1]}'
+    )
     tab = visit(server["url"])
-    for path, said in [(str(cartpole), "the only folder that the server reads"), ("bad.json", "line 1, row 2")]:
+    for path, said in [
+        (str(cartpole), "the only folder that the server reads"),
+        ("bad.json", "line 1, row 2"),
+    ]:
         tab.go("Data")
         tab.page.get_by_label("Or a path under").fill(path)
         tab.button("Use this path").click()

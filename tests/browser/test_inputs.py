@@ -35,7 +35,9 @@ def test_a_bad_file_gets_the_commands_own_message_and_the_page_goes_on(visit, si
         ran = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
         assert ran.returncode == 2 and name in ran.stderr
         tab.pick(tmp_path / name)
-        expect(tab.page.get_by_role("alert")).to_have_text(ran.stderr.removeprefix("error: ").replace("`", ""))
+        expect(tab.page.get_by_role("alert")).to_have_text(
+            ran.stderr.removeprefix("error: ").replace("`", "")
+        )
         expect(tab.page.get_by_role("link", name="Continue to training")).to_have_count(0)
     tab.go("Use")
     tab.pick(tmp_path / "cut.json", button="Open a policy file")

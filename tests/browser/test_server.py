@@ -24,7 +24,9 @@ def api(server):
         answer = connection.getresponse()
         assert answer.getheader("Access-Control-Allow-Origin") is None
         contents = answer.read()
-        return answer.status, json.loads(contents) if answer.getheader("Content-Type") == "application/json" else contents
+        return answer.status, json.loads(contents) if answer.getheader(
+            "Content-Type"
+        ) == "application/json" else contents
 
     return call
 
@@ -66,7 +68,9 @@ def test_it_listens_on_one_loopback_address_and_a_taken_port_is_explained(server
     port = urlsplit(server["url"]).port
     if Path("/proc/net/tcp").exists():
         rows = [line.split() for line in Path("/proc/net/tcp").read_text().splitlines()]
-        assert [row[1] for row in rows if row[1].endswith(f":{port:04X}") and row[3] == "0A"] == [f"0100007F:{port:04X}"]
+        assert [row[1] for row in rows if row[1].endswith(f":{port:04X}") and row[3] == "0A"] == [
+            f"0100007F:{port:04X}"
+        ]
     ran = subprocess.run([BINARY, "serve", "--port", str(port)], capture_output=True, text=True, check=False)
     assert ran.returncode == 2 and "give another --port" in ran.stderr
 
@@ -79,7 +83,16 @@ def test_nothing_outside_its_folder_is_read_or_revealed(api, server, cartpole, t
     (served / "logs").mkdir()
     (served / "logs/inner.json").symlink_to(outside / "secret.json")
     (served / "link").symlink_to(outside)
-    patterns = [f"{outside}/s*", f"{outside}/absent", "../served-not", "link", "link/*", "link/absent", "logs", "*/s*"]
+    patterns = [
+        f"{outside}/s*",
+        f"{outside}/absent",
+        "../served-not",
+        "link",
+        "link/*",
+        "link/absent",
+        "logs",
+        "*/s*",
+    ]
     for pattern in patterns:
         for data in [{"train": pattern}, {"train": "own.json", "eval": pattern}]:
             status, answer = api("POST", "/api/jobs", {"data": data})
@@ -110,13 +123,18 @@ def test_a_link_that_is_made_while_the_job_waits_is_refused_too(api, server, car
 
 def test_an_upload_is_whole_or_absent_and_stays_in_its_folder(api, server):
     served = Path(server["folder"])
-    assert api("PUT", "/api/uploads/a/logs/b.json", b"12345") == (201, {"path": "runs/uploads/a/logs/b.json", "bytes": 5})
+    assert api("PUT", "/api/uploads/a/logs/b.json", b"12345") == (
+        201,
+        {"path": "runs/uploads/a/logs/b.json", "bytes": 5},
+    )
     assert "already exists" in api("PUT", "/api/uploads/a/logs/b.json", b"other")[1]["error"]
     for name in ["a/../../c", "a/..%2F..%2Fc", "../c", "a//c", "a/%2Fc", "a/./c", "a/c%00", "a%2F..%2F../c"]:
         assert api("PUT", f"/api/uploads/{name}", b"1")[0] == 400, name
     with socket.create_connection(("127.0.0.1", urlsplit(server["url"]).port)) as cut:
         head = f"Host: {urlsplit(server['url']).netloc}\r\nAuthorization: Bearer {server['token']}"
-        cut.sendall(f"PUT /api/uploads/a/cut.json HTTP/1.1\r\n{head}\r\nContent-Length: 99\r\n\r\n123".encode())
+        cut.sendall(
+            f"PUT /api/uploads/a/cut.json HTTP/1.1\r\n{head}\r\nContent-Length: 99\r\n\r\n123".encode()
+        )
         cut.shutdown(socket.SHUT_WR)
         while cut.recv(999):
             pass

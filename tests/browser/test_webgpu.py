@@ -6,7 +6,12 @@ import json
 import pytest
 from command import read_lines
 
-FEW = {"Updates": 4, "Layer widths": "16", "Learning rate": 0.03, "Other settings": "evaluation.enabled = false"}
+FEW = {
+    "Updates": 4,
+    "Layer widths": "16",
+    "Learning rate": 0.03,
+    "Other settings": "evaluation.enabled = false",
+}
 
 # Runs in the worker before its own code: the device is lost once it has been given work.
 LOSE_THE_DEVICE = """

@@ -20,8 +20,8 @@ SUB_PATH = "/some/where/"
 QUIET = ["--disable-quic", "--disable-background-networking", "--disable-component-update", "--disable-sync"]
 NO_GPU = ["--disable-gpu"]
 SOFTWARE_GPU = ["--enable-unsafe-webgpu", "--use-webgpu-adapter=swiftshader"]
-# Only a hang reaches this. No test depends on how long something takes.
-PATIENCE_MS = 240_000
+# In seconds. Only a hang reaches it, and no test depends on how long something takes.
+PATIENCE_MS = 1000 * int(os.environ.get("OFFBEAT_PATIENCE", "240"))
 
 expect.set_options(timeout=PATIENCE_MS)
 
@@ -31,7 +31,9 @@ def chromium(*flag_sets: Sequence[str]) -> Iterator[list[Browser]]:
     """One browser for each set of flags."""
     program = os.environ.get("OFFBEAT_CHROMIUM") or shutil.which("chromium")
     with sync_playwright() as playwright:
-        yield [playwright.chromium.launch(executable_path=program, args=[*QUIET, *flags]) for flags in flag_sets]
+        yield [
+            playwright.chromium.launch(executable_path=program, args=[*QUIET, *flags]) for flags in flag_sets
+        ]
 
 
 @contextlib.contextmanager

@@ -84,10 +84,14 @@ def example(browser: Browser, url: str, name: str, folder: Path, table: Table) -
             tab.go("Data")
             log = tab.download("Download this log", folder)
         # The same split as in the page needs the evaluation, which `train_seconds` leaves out.
-        native.append(offbeat("train", "--data", log, "--out", folder / "run", "--overwrite")["train_seconds"])
+        native.append(
+            offbeat("train", "--data", log, "--out", folder / "run", "--overwrite")["train_seconds"]
+        )
     table.row(f"{name}: first click to verdict, s", waits, 20)
     table.row(f"{name}: training in the page, s", own)
-    table.row(f"{name}: times the native training", [page / one for page, one in zip(own, native, strict=True)], 5)
+    table.row(
+        f"{name}: times the native training", [page / one for page, one in zip(own, native, strict=True)], 5
+    )
     table.row(f"{name}: longest main-thread task of any round (0 is under 50), ms", [max(tasks)], 100)
 
 
