@@ -10,6 +10,9 @@ use offbeat_core::pipeline::{JOB_FILE, METRICS_FILE, POLICY_FILE, REPORT_FILE};
 use crate::cli::Output;
 use crate::files::{Draft, refuse, unreadable, unwritable};
 
+/// Where runs go unless a folder is named.
+pub const RUNS: &str = "runs";
+
 pub struct RunFolder {
     pub path: PathBuf,
 }
@@ -57,7 +60,7 @@ impl RunFolder {
 
     /// Takes the first free `runs/<stem>-<n>`.
     pub fn numbered(stem: &str) -> Result<Self> {
-        let runs = Path::new("runs");
+        let runs = Path::new(RUNS);
         fs::create_dir_all(runs).map_err(|cause| unwritable(runs, &cause))?;
         let mut number = 0;
         loop {

@@ -8,6 +8,7 @@ use offbeat_core::Result;
 use offbeat_core::data::names::{by_name, is_hidden, is_log_name, no_log_in_folder};
 
 use crate::files::{refuse, unreadable};
+use crate::run_folder::RUNS;
 
 const GLOB_SIGNS: [char; 3] = ['*', '?', '['];
 
@@ -19,12 +20,14 @@ pub struct Sources {
     /// Files that were named more than once. They are read once.
     pub repeated: Vec<String>,
     visited: HashSet<PathBuf>,
+    /// The server's own output, which is no log of the folder around it.
+    output: Option<PathBuf>,
 }
 
 impl Sources {
     /// With `inside`, a folder's path without links, only ordinary files under it are accepted.
     pub fn find(patterns: &[String], inside: Option<&Path>) -> Result<Self> {
-        let mut sources = Self::default();
+        let mut sources = Self { output: inside.map(|folder| folder.join(RUNS)), ..Self::default() };
         for pattern in patterns {
             let admit =
                 |path: &Path| inside.map_or(Ok(()), |folder| require_inside(folder, path, pattern.as_ref()));
@@ -50,7 +53,8 @@ impl Sources {
                 fs::read_dir(path).and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
             for entry in sorted(entries.map_err(|cause| unreadable(path, &cause))?) {
                 let name = entry.file_name().unwrap_or_default().to_string_lossy();
-                if is_log_name(&name) || (entry.is_dir() && !is_hidden(&name)) {
+                let is_output = || self.output.is_some() && fs::canonicalize(&entry).ok() == self.output;
+                if is_log_name(&name) || (entry.is_dir() && !is_hidden(&name) && !is_output()) {
                     self.add(&entry, admit)?;
                 } else {
                     self.passed_over.push(entry.display().to_string());

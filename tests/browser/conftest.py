@@ -39,14 +39,14 @@ def visit(browsers):
     Every test fails on an uncaught error, a blocked resource or a request to another host."""
     profiles, faults = [], []
 
-    def open_tab(url, gpu=False, beside=None, prepare=None, **options):
+    def open_tab(url, gpu=False, beside=None, prepare=None, may_throw=False, **options):
         profile = beside.page.context if beside else browsers[gpu].new_context(**options)
         if not beside:
             profiles.append(profile)
             host = "/".join(url.split("/")[:3]) + "/"
             profile.on("request", lambda sent: host in sent.url or faults.append(sent.url))
         page = profile.new_page()
-        page.on("pageerror", lambda error: gpu or faults.append(error))
+        page.on("pageerror", lambda error: may_throw or faults.append(error))
         page.on("console", lambda line: "Content Security" in line.text and faults.append(line.text))
         page.on("dialog", lambda dialog: dialog.accept())
         if prepare:

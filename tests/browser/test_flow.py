@@ -171,3 +171,32 @@ def test_the_page_opened_from_disk_says_how_to_get_it(browsers, folder):
     with browsers[0].new_page() as page:
         page.goto((folder / "index.html").as_uri())
         expect(page.get_by_text("web/serve")).to_be_visible()
+
+
+def test_the_number_of_cores_does_not_change_the_verdict(visit, site, cartpole, tmp_path):
+    def run(cores):
+        claim = f"Object.defineProperty(navigator, 'hardwareConcurrency', {{value: {cores}}})"
+        workers = []
+        tab = visit(
+            site, prepare=lambda page: (page.add_init_script(claim), page.on("worker", workers.append))
+        )
+        tab.pick(cartpole)
+        tab.train({"Updates": 300, "Other settings": "evaluation.models = 5"})
+        assert len(workers) == cores
+        return (tab.save_run(tmp_path / str(cores)) / "report.html").read_text()
+
+    assert run(1) == run(3)
+
+
+def test_an_examples_settings_go_with_it_and_it_can_be_read_another_way(visit, site, cartpole):
+    tab = visit(site)
+    tab.button("Balance a pole").click()
+    tab.unfold("Action limits")
+    tab.fill({"Leave out these inputs": "obs[0]"})
+    tab.train({"Other settings": "evaluation.enabled = false"})
+    tab.sees("2,000 updates on")
+    expect(tab.page.get_by_role("img", name="The learned policy")).to_have_count(0)
+    tab.go("Data")
+    tab.pick(cartpole)
+    tab.plan({})
+    expect(tab.page.get_by_label("Updates", exact=True)).to_have_value("")

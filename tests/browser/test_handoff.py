@@ -34,6 +34,16 @@ def test_one_click_sends_the_log_and_brings_the_result_back(visit, server, cartp
     tab.train({"Updates": 20, "Other settings": "evaluation.enabled = false"}, "Train natively")
     assert [file.name for file in (served / "runs/uploads").rglob("*.json")] == [log.name]
 
+    # Unless it has been removed there. A file that has changed since it was chosen cannot be sent.
+    shutil.rmtree(served / "runs/uploads")
+    tab.go("Data")
+    tab.train({}, "Train natively")
+    shutil.rmtree(served / "runs/uploads")
+    log.write_text("changed")
+    tab.go("Train")
+    tab.button("Train natively").click()
+    tab.sees("has changed since it was chosen")
+
 
 def test_jobs_queue_can_be_cancelled_and_go_on_when_the_tab_closes(visit, server, cartpole):
     shutil.copy(cartpole, Path(server["folder"]) / "there.json")
@@ -109,3 +119,27 @@ def test_a_browser_with_a_wrong_token_host_or_origin_is_refused(visit, browsers,
         send = """([url, token]) => fetch(url, {method: "POST", headers: {Authorization: `Bearer ${token}`}})
             .then(() => "answered", () => "blocked")"""
         assert page.evaluate(send, [f"{address}api/jobs", server["token"]]) == "blocked"
+
+
+def test_a_cancel_that_gets_no_answer_keeps_the_job_and_spares_another_tabs_result(visit, server, cartpole):
+    first = visit(server["url"])
+    first.pick(cartpole)
+    first.plan({"Updates": 20, "Other settings": "evaluation.enabled = false"})
+    first.page.route("**/api/jobs/*", lambda route: route.abort())
+    first.button("Train natively").click()
+    first.sees("The server does not answer")
+    first.button("Cancel").click()
+    first.sees("it may still be running the job")
+    first.page.reload()
+    first.sees("The server does not answer")
+
+    second = visit(server["url"], beside=first)
+    second.verdict()
+    first.page.route(
+        "**/api/jobs/*", lambda to: to.continue_() if to.request.method == "DELETE" else to.abort()
+    )
+    with first.page.expect_response(lambda answer: answer.request.method == "DELETE"):
+        first.button("Cancel").click()
+    first.go("Verdict")
+    second.page.reload()
+    expect(second.page.get_by_role("checkbox")).to_have_count(1)

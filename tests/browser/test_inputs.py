@@ -125,3 +125,24 @@ def test_a_log_too_large_for_the_tab_is_offered_to_the_native_program(visit, sit
     tab.plan({"Layer widths": "512, 512"})
     tab.sees("This job needs about")
     expect(tab.button("Train in this tab")).to_be_hidden()
+
+
+def test_an_evaluation_folder_without_a_log_leaves_the_log_usable(visit, site, cartpole, tmp_path):
+    (tmp_path / "notes.txt").write_text("no log")
+    tab = visit(site)
+    tab.pick(cartpole)
+    tab.unfold("Action limits")
+    tab.pick(tmp_path, button="Choose an evaluation folder")
+    expect(tab.page.get_by_role("alert")).to_contain_text("the folder holds no log")
+    expect(tab.page.get_by_role("link", name="Continue to training")).to_be_visible()
+
+
+def test_an_input_with_a_narrow_range_starts_inside_it(visit, site, tmp_path):
+    steps = [{"obs": {"level": 47.3761 + step / 1e4}, "actions": step % 2, "rewards": 1} for step in range(9)]
+    (tmp_path / "log.json").write_text("".join(json.dumps(step) + "\n" for step in steps))
+    tab = visit(site)
+    tab.pick(tmp_path / "log.json")
+    tab.train({"Updates": 5})
+    tab.go("Use")
+    tab.sees("Logged: 47.376")
+    assert float(tab.page.get_by_label("level", exact=True).input_value()) == pytest.approx(47.3765, abs=1e-5)

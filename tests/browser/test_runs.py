@@ -2,6 +2,7 @@
 
 import json
 
+from browser import before_script
 from command import ROOT, act
 from playwright.sync_api import expect
 
@@ -79,3 +80,36 @@ def test_without_storage_the_page_says_so_and_still_trains(visit, site, cartpole
     tab.pick(cartpole)
     tab.train({"Updates": 20, "Other settings": "evaluation.enabled = false"})
     tab.sees("Run 1 cannot be stored in this browser")
+
+
+def test_a_run_that_ends_out_of_sight_is_announced_and_takes_nothing_away(visit, site, cartpole):
+    tab = visit(site)
+    tab.pick(cartpole)
+    tab.train({"Updates": 20, "Other settings": "evaluation.enabled = false"})
+    chooser = tab.page.get_by_label("Run to show").locator("option:checked")
+    for number, step, shown in [(2, "Use", 1), (3, "Data", 3)]:
+        tab.go("Train")
+        tab.unfold("Settings")
+        tab.fill({"Updates": 3000})
+        # In one go, so that the run cannot end in between.
+        tab.button("Train in this tab").evaluate(
+            f"button => (button.click(), location.hash = '{step.lower()}')"
+        )
+        tab.sees(f"Run {number} has finished")
+        tab.go("Use")
+        expect(chooser).to_contain_text(f"Run {shown}")
+        tab.button("Show its verdict").click()
+        expect(chooser).to_contain_text(f"Run {number}")
+
+
+def test_a_policy_outlasts_a_worker_that_fails_while_judging(visit, site, cartpole, tmp_path):
+    fail = """const post = postMessage;
+        self.postMessage = message => {
+            post(message);
+            if (message.Learned) reportError(new Error("out of memory"));
+        };"""
+    tab = visit(site, prepare=lambda page: before_script(page, "worker_loader.js", fail), may_throw=True)
+    tab.pick(cartpole)
+    assert tab.train({"Updates": 50}) == "The policy has not been judged"
+    tab.sees("judging it failed: This tab ran out of memory")
+    assert len(act(tab.save_run(tmp_path), [[0, 0, 0, 0]])) == 1

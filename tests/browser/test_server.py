@@ -101,7 +101,11 @@ def test_nothing_outside_its_folder_is_read_or_revealed(api, server, cartpole, t
     os.mkfifo(served / "pipe.json")
     assert "pipe or a device" in api("POST", "/api/jobs", {"data": {"train": "pipe.json"}})[1]["error"]
 
-    status, job = api("POST", "/api/jobs", {"steps": 1, "data": {"train": str(served / "own.json")}})
+    status, job = api(
+        "POST",
+        "/api/jobs",
+        {"steps": 1, "data": {"train": str(served / "own.json")}, "evaluation": {"enabled": False}},
+    )
     assert status == 201 and until(api, job, "done", "failed")["result"]["steps"] == 1
     for path in [f"/api/jobs/{job['id']}/files/..%2F..%2Fown.json", "/own.json", "/../own.json"]:
         assert api("GET", path)[0] == 404
@@ -162,3 +166,13 @@ def test_a_bad_job_is_refused_by_its_key(api):
         assert status == 400 and said in answer["error"]
     assert api("GET", "/api/jobs/1")[0] == 404
     assert "after" in api("GET", "/api/jobs/1?since=3")[1]["error"]
+
+
+def test_its_own_runs_and_uploads_are_no_part_of_its_folder_as_a_log(api, server, cartpole):
+    shutil.copy(cartpole, Path(server["folder"]) / "log.json")
+    api("PUT", "/api/uploads/a/other.json", b"no log")
+    for _ in range(2):
+        job = api(
+            "POST", "/api/jobs", {"steps": 1, "data": {"train": "."}, "evaluation": {"enabled": False}}
+        )[1]
+        assert until(api, job, "done", "failed")["state"] == "done"

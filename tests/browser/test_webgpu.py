@@ -4,6 +4,7 @@ import array
 import json
 
 import pytest
+from browser import before_script
 from command import read_lines
 
 FEW = {
@@ -54,10 +55,10 @@ def weights(policy):
 
 
 def test_a_lost_device_is_reported_and_the_cpu_finishes_the_run(visit, site, cartpole):
-    def lose(route):
-        route.fulfill(content_type="text/javascript", body=LOSE_THE_DEVICE + route.fetch().text())
+    def lose(page):
+        before_script(page, "worker-webgpu_loader.js", LOSE_THE_DEVICE)
 
-    tab = visit(site, gpu=True, prepare=lambda page: page.context.route("**/worker-webgpu_loader.js", lose))
+    tab = visit(site, gpu=True, prepare=lose, may_throw=True)
     tab.pick(cartpole)
     tab.train({**FEW, "Compute on": "wgpu"})
     tab.sees("WebGPU failed, so the run started again on the CPU")

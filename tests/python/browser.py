@@ -68,6 +68,12 @@ def static_host() -> Iterator[str]:
             server.shutdown()
 
 
+def before_script(page: Page, name: str, code: str) -> None:
+    """Runs `code` at the start of one of the page's scripts, such as a worker's."""
+    text = code + (BUILT_PAGE / name).read_text()
+    page.context.route(f"**/{name}", lambda route: route.fulfill(content_type="text/javascript", body=text))
+
+
 class Tab:
     """The page, found by its roles and labels alone."""
 

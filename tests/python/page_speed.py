@@ -17,6 +17,7 @@ from playwright.sync_api import Browser
 
 ROUNDS = 3
 EXAMPLES = ["Balance a pole", "Swing up a pendulum"]
+DEFAULTS: dict[str, object] = {"Updates": "", "Other settings": ""}
 LOG_BYTES = 300_000_000
 
 # The browser reports only tasks of 50 ms or more.
@@ -70,28 +71,30 @@ def first_screen(browser: Browser, url: str, table: Table) -> None:
 
 
 def example(browser: Browser, url: str, name: str, folder: Path, table: Table) -> None:
-    waits, own, native, tasks = [], [], [], []
+    waits: dict[str, list[float]] = {"as offered": [], "with the defaults": []}
+    own, ratios, tasks = [], [], []
     for _ in range(ROUNDS):
-        with fresh_tab(browser, url) as tab:
-            tab.page.evaluate(WATCH_TASKS)
-            started = time.perf_counter()
-            tab.button(name).click()
-            tab.train({})
-            waits.append(time.perf_counter() - started)
-            tab.page.wait_for_timeout(200)
-            tasks.append(tab.page.evaluate("window.longest"))
-            own.append(json.loads(tab.page.evaluate(STORED_OUTCOME))["train_seconds"])
-            tab.go("Data")
-            log = tab.download("Download this log", folder)
+        for kind, settings in zip(waits, [{}, DEFAULTS], strict=True):
+            with fresh_tab(browser, url) as tab:
+                tab.page.evaluate(WATCH_TASKS)
+                started = time.perf_counter()
+                tab.button(name).click()
+                tab.train(settings)
+                waits[kind].append(time.perf_counter() - started)
+                tab.page.wait_for_timeout(200)
+                tasks.append(tab.page.evaluate("window.longest"))
+                outcome = json.loads(tab.page.evaluate(STORED_OUTCOME))
+                tab.go("Data")
+                log = tab.download("Download this log", folder)
         # The same split as in the page needs the evaluation, which `train_seconds` leaves out.
-        native.append(
-            offbeat("train", "--data", log, "--out", folder / "run", "--overwrite")["train_seconds"]
-        )
-    table.row(f"{name}: first click to verdict, s", waits, 20)
-    table.row(f"{name}: training in the page, s", own)
-    table.row(
-        f"{name}: times the native training", [page / one for page, one in zip(own, native, strict=True)], 5
-    )
+        native = offbeat("train", "--data", log, "--out", folder / "run", "--overwrite")
+        assert native["steps"] == outcome["steps"]
+        own.append(outcome["train_seconds"])
+        ratios.append(own[-1] / native["train_seconds"])
+    table.row(f"{name}: first click to verdict, s", waits["as offered"], 20)
+    table.row(f"{name}: the same with the default settings, s", waits["with the defaults"])
+    table.row(f"{name}: default training in the page, s", own)
+    table.row(f"{name}: times the native training", ratios, 5)
     table.row(f"{name}: longest main-thread task of any round (0 is under 50), ms", [max(tasks)], 100)
 
 

@@ -8,11 +8,13 @@ use offbeat_core::run::Metrics;
 use wasm_bindgen::prelude::*;
 use web_sys::{ErrorEvent, Event, MessageEvent, WorkerOptions, WorkerType};
 
-use crate::protocol::{Cause, Failure, Reply, Request};
+use crate::protocol::{Cause, Failure, Reply, Request, RunFiles};
 
 /// Dropping it stops its work at once, and frees its memory.
 pub struct Worker {
     pub remote: Remote,
+    /// The last [`Reply::Learned`] of the present request.
+    pub learned: Option<RunFiles>,
     replies: UnboundedReceiver<Reply>,
     _listener: Closure<dyn Fn(Event)>,
 }
@@ -66,7 +68,7 @@ impl Worker {
         let listener = Closure::new(move |event: Event| drop(sender.unbounded_send(reply_of(&event))));
         worker.set_onmessage(Some(listener.as_ref().unchecked_ref()));
         worker.set_onerror(Some(listener.as_ref().unchecked_ref()));
-        let mut worker = Self { remote: Remote(worker), replies, _listener: listener };
+        let mut worker = Self { remote: Remote(worker), learned: None, replies, _listener: listener };
         worker.answer(|_, _| ()).await?;
         Ok(worker)
     }
@@ -77,6 +79,7 @@ impl Worker {
         request: &Request,
         watch: impl Fn(Progress, Vec<Metrics>),
     ) -> Result<Reply, Failure> {
+        self.learned = None;
         self.remote.send(request)?;
         self.answer(watch).await
     }
@@ -85,6 +88,7 @@ impl Worker {
         loop {
             match self.replies.next().await.ok_or_else(out_of_step)? {
                 Reply::Progress(progress, metrics) => watch(progress, metrics),
+                Reply::Learned(files) => self.learned = Some(files),
                 Reply::Failed(failure) => return Err(failure),
                 reply => return Ok(reply),
             }

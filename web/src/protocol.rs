@@ -69,6 +69,8 @@ pub enum Reply {
     Progress(Progress, Vec<Metrics>),
     Example(#[serde(with = "serde_bytes")] Vec<u8>),
     Checked(Check),
+    /// The run before it is judged, so that its policy outlasts a failure after that.
+    Learned(RunFiles),
     Finished(RunFiles),
     Judged(Option<ModelOutcome>),
     Failed(Failure),

@@ -1,6 +1,7 @@
 //! The episodes that an algorithm learns from, as scaled batches. The log itself is not copied.
 
 use crate::data::{Dataset, Episode};
+use crate::kernel::append;
 use crate::nn::{Device, Head, Tensor, matrix};
 use crate::policy::Interface;
 use crate::random::Random;
@@ -42,7 +43,9 @@ impl Experience {
     /// Scales raw observations, row after row.
     pub fn scaled<'a>(&self, rows: impl Iterator<Item = &'a [f32]>) -> Vec<f32> {
         // Each pass is a short loop, so that the processor can wait for many scattered rows at once.
-        let mut values = rows.collect::<Vec<_>>().concat();
+        let rows: Vec<_> = rows.collect();
+        let mut values = Vec::with_capacity(rows.len() * self.interface.obs_names.len());
+        rows.iter().for_each(|row| append(&mut values, row));
         self.interface.obs_scaler.scale_rows(&mut values);
         values
     }

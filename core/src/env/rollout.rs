@@ -11,8 +11,11 @@ use crate::text::{actions, count};
 /// Episodes that are played side by side.
 const SLOTS: usize = 16;
 
-/// Chooses an action for an observation, and gives its log-probability if it has one.
-pub type Actor<'a> = &'a dyn Fn(&[f64], &mut Random) -> Result<(Action, Option<f64>)>;
+/// An action, and its log-probability if it has one.
+type Choice = (Action, Option<f64>);
+
+/// Chooses for one observation.
+pub type Actor<'a> = &'a dyn Fn(&[f64], &mut Random) -> Result<Choice>;
 
 /// A state machine that plays a number of episodes. Episode `i` depends only on the seed and `i`.
 pub struct Rollout {
@@ -31,6 +34,29 @@ impl Rollout {
 
     /// Plays the next few episodes to their end. Gives none once all are played.
     pub fn step(&mut self, env: &mut dyn Environment, actor: Actor) -> Result<Vec<Recording>> {
+        self.play(env, |playing, randoms| {
+            playing.iter().map(|(slot, obs)| actor(obs, &mut randoms[*slot])).collect()
+        })
+    }
+
+    /// The same for a policy that [fits](check_fit) the environment. It acts in all episodes at once.
+    pub fn step_policy(&mut self, env: &mut dyn Environment, policy: &Policy) -> Result<Vec<Recording>> {
+        self.play(env, |playing, _| {
+            let outputs =
+                policy.outputs(&playing.iter().flat_map(|(_, obs)| obs).copied().collect::<Vec<_>>());
+            Ok(outputs
+                .chunks_exact(policy.mlp.outputs())
+                .map(|row| (policy.interface.action(row), None))
+                .collect())
+        })
+    }
+
+    /// `choose` gets the slot and observation of each episode that goes on, and every slot's generator.
+    fn play(
+        &mut self,
+        env: &mut dyn Environment,
+        choose: impl Fn(&[(usize, Vec<f64>)], &mut [Random]) -> Result<Vec<Choice>>,
+    ) -> Result<Vec<Recording>> {
         let seeds: Vec<_> = (0..self.left.min(SLOTS)).map(|_| self.seeds.seed()).collect();
         self.left -= seeds.len();
         let mut randoms: Vec<_> = seeds.iter().map(|&seed| Random::new(seed, "actor")).collect();
@@ -42,10 +68,7 @@ impl Rollout {
         let mut playing: Vec<_> =
             env.exchange(&resets)?.into_iter().map(|reply| reply.obs).enumerate().collect();
         while !playing.is_empty() {
-            let choices = playing
-                .iter()
-                .map(|(slot, obs)| actor(obs, &mut randoms[*slot]))
-                .collect::<Result<Vec<_>>>()?;
+            let choices = choose(&playing, &mut randoms)?;
             let requests: Vec<_> = playing
                 .iter()
                 .zip(&choices)

@@ -22,3 +22,14 @@ pub use mlp::Trace;
 fn flush_tiny(value: f32) -> f32 {
     if value.abs() < 1e-24 { 0.0 } else { value }
 }
+
+/// Appends a row to a matrix. In wasm a copy is a call into the browser, which costs more than a short row does.
+#[cfg(feature = "train")]
+#[inline(always)]
+pub fn append(values: &mut Vec<f32>, row: &[f32]) {
+    if cfg!(target_family = "wasm") && row.len() <= planes::LANES {
+        row.iter().for_each(|&value| values.push(value));
+    } else {
+        values.extend_from_slice(row);
+    }
+}

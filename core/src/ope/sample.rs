@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use super::horizon::horizons;
 use crate::data::{Dataset, Ending, Episode, MIN_TEST_EPISODES};
+use crate::kernel::append;
 use crate::kernel::distribution::most_likely;
 use crate::nn::{Device, Head};
 use crate::policy::{Interface, Policy, draw};
@@ -244,12 +245,12 @@ impl Sample {
         let mut inputs = Vec::with_capacity(obs.len() / self.obs_width() * self.input_width());
         for (obs, action) in obs.chunks_exact(self.obs_width()).zip(actions.chunks_exact(self.head.targets()))
         {
-            inputs.extend_from_slice(obs);
+            append(&mut inputs, obs);
             match self.head {
                 Head::Categorical(choices) => {
                     inputs.extend((0..choices).map(|choice| f32::from(choice == action[0] as usize)))
                 }
-                Head::Gaussian(_) => inputs.extend_from_slice(action),
+                Head::Gaussian(_) => append(&mut inputs, action),
             }
         }
         inputs
@@ -286,6 +287,6 @@ pub fn with_flags(values: &[f32], width: usize, flags: impl Iterator<Item = bool
 /// The rows `rows` of a matrix that is `width` wide.
 pub fn gather(values: &[f32], width: usize, rows: &[u32]) -> Vec<f32> {
     let mut gathered = Vec::with_capacity(rows.len() * width);
-    rows.iter().for_each(|&row| gathered.extend_from_slice(&values[row as usize * width..][..width]));
+    rows.iter().for_each(|&row| append(&mut gathered, &values[row as usize * width..][..width]));
     gathered
 }

@@ -8,7 +8,7 @@ use serde::Serialize;
 
 use crate::data::{DataConfig, Dataset};
 use crate::env::{EnvConfig, check_fit};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::nn::Device;
 use crate::ope::{Assessment, Evaluation, Task, check_spaces, seen_episodes};
 use crate::policy::Policy;
@@ -68,6 +68,18 @@ fn evaluation(job: &Job, policy: &Policy, judged: &Dataset) -> Result<Evaluation
     Evaluation::new(policy, judged, &job.evaluation, job.seed, &Device::flex())
 }
 
+/// Returns are comparable with the log's only over episodes of the same length.
+fn simulator(job: &Job, dataset: &Dataset) -> Result<Option<EnvConfig>> {
+    let Some(env) = job.env.as_ref().filter(|env| env.config.is_empty()) else { return Ok(job.env.clone()) };
+    let env = EnvConfig::new(&env.id, dataset.time_limit);
+    match env.build() {
+        Err(Error::Setting(key, message)) => {
+            Err(Error::Setting(key, format!("is the log's time limit unless you set it, and {message}")))
+        }
+        built => built.map(|_| Some(env)),
+    }
+}
+
 enum Phase {
     Learning,
     Judging(Evaluation),
@@ -93,7 +105,7 @@ impl Pipeline {
         let dataset = read(Role::Train, &job.data)?;
         let training = Training::new(job, &dataset, device).await?;
         let (policy, mut warnings, mut eval) = (training.policy(), Vec::new(), None);
-        if let Some(env) = &job.env {
+        if let Some(env) = simulator(job, &dataset)? {
             warnings.extend(check_fit(&policy, &env.build()?.spec())?);
         }
         if !job.data.eval.is_empty() {
@@ -187,10 +199,8 @@ impl Pipeline {
 
     fn after_judging(&self) -> Result<Phase> {
         let job = self.training.job();
-        let Some(env) = &job.env else { return Ok(Phase::Done) };
-        // Returns are comparable with the log's only over episodes of the same length.
-        let env = if env.config.is_empty() { &EnvConfig::new(&env.id, self.dataset.time_limit) } else { env };
-        Ok(Phase::Playing(Box::new(Trial::new(env, self.training.policy(), self.logger, job.seed)?)))
+        let Some(env) = simulator(job, &self.dataset)? else { return Ok(Phase::Done) };
+        Ok(Phase::Playing(Box::new(Trial::new(&env, self.training.policy(), self.logger, job.seed)?)))
     }
 
     /// The caller has the clock and chose the device.

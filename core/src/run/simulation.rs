@@ -53,7 +53,7 @@ impl Trial {
     /// Plays a few more episodes, and says whether all are played.
     pub fn step(&mut self) -> Result<bool> {
         let (policy, rollout) = &mut self.policy;
-        let episodes = rollout.step(&mut *self.env, &|obs, _| Ok((policy.act(obs)?, None)))?;
+        let episodes = rollout.step_policy(&mut *self.env, policy)?;
         self.own.extend(episodes.iter().map(Recording::total_reward));
         if let Some((demo, rollout)) = &mut self.logger {
             let episodes = rollout.step(&mut *self.env, &|obs, random| demo.act(obs, random))?;

@@ -9,7 +9,9 @@ use subtle::ConstantTimeEq;
 
 use super::{Answer, Context, Refusal, Shared};
 
-const ON_EVERY_ANSWER: [(HeaderName, &str); 4] = [
+const ON_EVERY_ANSWER: [(HeaderName, &str); 5] = [
+    // The policy in the page's own HTML does not reach its workers.
+    (header::CONTENT_SECURITY_POLICY, "default-src 'self'; script-src 'self' 'wasm-unsafe-eval'"),
     (header::CACHE_CONTROL, "no-cache"),
     (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
     (header::X_FRAME_OPTIONS, "DENY"),

@@ -20,7 +20,7 @@ use crate::protocol::{Failure, Reply, Request};
 use logs::Logs;
 
 /// Seconds between two reports of progress, which is also how long a pause takes to begin.
-const BEAT: f64 = 0.1;
+const BEAT: f64 = 0.2;
 
 thread_local! {
     static PAUSED: Cell<bool> = const { Cell::new(false) };

@@ -59,8 +59,15 @@ pub async fn train(
         let started = (!pipeline.training().is_done()).then(seconds);
         pipeline.step(1).await?;
         spent += started.map_or(0.0, |started| seconds() - started);
+        if started.is_some() && pipeline.training().is_done() {
+            send(&Reply::Learned(files(&pipeline, spent, name)?));
+        }
     }
-    let (training, outcome) = (pipeline.training(), serde_json::to_string(&pipeline.outcome(spent, name)));
+    files(&pipeline, spent, name)
+}
+
+fn files(pipeline: &Pipeline, spent: f64, device: &'static str) -> Result<RunFiles> {
+    let (training, outcome) = (pipeline.training(), serde_json::to_string(&pipeline.outcome(spent, device)));
     let job = training.job().to_toml()?;
     Ok(RunFiles {
         policy: training.policy().to_bytes()?,

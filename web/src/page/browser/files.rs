@@ -82,7 +82,11 @@ async fn children(folder: &FileSystemDirectoryEntry) -> std::result::Result<Vec<
 }
 
 fn unreadable(name: &str) -> Error {
-    Error::Data(Place::in_file(name), "cannot be read. Check its permissions, and choose it again.".into())
+    Error::Data(
+        Place::in_file(name),
+        "cannot be read, or has changed since it was chosen. Check its permissions, and choose it again."
+            .into(),
+    )
 }
 
 /// As the command does it: a file that was given is read whatever its name, and a folder's only if
@@ -112,6 +116,12 @@ pub fn log_of(mut files: Vec<LogFile>) -> Result<Log> {
 pub async fn contents(file: &LogFile) -> Result<Vec<u8>> {
     let buffer = JsFuture::from(file.blob.array_buffer()).await.map_err(|_| unreadable(&file.name))?;
     Ok(Uint8Array::new(&buffer).to_vec())
+}
+
+/// A browser refuses a file that has changed since it was chosen, and an upload does not say why it failed.
+pub async fn require_readable(file: &LogFile) -> Result<()> {
+    let blob = file.blob.slice_with_i32_and_i32(0, 1).map_err(|_| unreadable(&file.name))?;
+    contents(&LogFile { blob, name: file.name.clone() }).await.map(drop)
 }
 
 pub fn blob_of(bytes: &[u8]) -> Blob {

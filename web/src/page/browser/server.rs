@@ -22,6 +22,12 @@ pub struct Trouble {
     pub message: String,
 }
 
+impl Trouble {
+    pub fn silence() -> Self {
+        Self { status: 0, message: "`offbeat serve` does not answer. Check that it is still running.".into() }
+    }
+}
+
 type Result<T> = std::result::Result<T, Trouble>;
 
 #[derive(Clone, PartialEq, Deserialize)]
@@ -85,10 +91,7 @@ impl Server {
             request.send_with_opt_blob(body)?;
             Ok::<_, JsValue>(pending)
         };
-        let silence = || Trouble {
-            status: 0,
-            message: "`offbeat serve` does not answer. Check that it is still running.".into(),
-        };
+        let silence = Trouble::silence;
         let pending = start().map_err(|_| silence())?;
         while let Some(event) =
             events.next().await.filter(|event: &ProgressEvent| event.type_() == "progress")

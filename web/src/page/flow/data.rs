@@ -5,12 +5,13 @@ use std::sync::Arc;
 use futures::future::AbortHandle;
 use leptos::prelude::*;
 use offbeat_core::Result;
+use offbeat_core::data::DataConfig;
 use offbeat_core::pipeline::{Progress, Role};
 use offbeat_core::run::{Demo, Job};
 use offbeat_web::client::{Worker, out_of_step};
 use offbeat_web::protocol::{Check, Failure, Log, LogFile, Order, Reply, Request};
 
-use super::form::{ACTIONS, Form, READING};
+use super::form::{ACTIONS, EXAMPLE, Form, READING};
 use super::spawn;
 use crate::browser::files::{blob_of, log_of};
 use crate::browser::{cores, memory};
@@ -38,12 +39,19 @@ impl Source {
             (self.train.names.clone(), self.eval.names.iter().map(apart).collect());
     }
 
+    /// An example's simulator fits a policy only if the log is read as it was written.
+    pub fn demo_for(&self, job: &Job) -> Option<Demo> {
+        let mut reading = job.data.clone();
+        (reading.train, reading.eval) = Default::default();
+        self.demo.filter(|_| reading == DataConfig::default())
+    }
+
     pub fn order(&self, job: &Job) -> Result<Order> {
         Ok(Order {
             job: job.to_toml()?,
             train: self.train.clone(),
             eval: self.eval.clone(),
-            demo: self.demo,
+            demo: self.demo_for(job),
             memory: memory(),
             cores: cores(),
         })
@@ -75,6 +83,8 @@ pub struct Data {
     pub source: RwSignal<Source, LocalStorage>,
     pub status: RwSignal<Status>,
     pub progress: RwSignal<Option<Progress>>,
+    /// Why the last choice of a separate log was not taken.
+    pub eval_refusal: RwSignal<Option<String>>,
     reading: StoredValue<Option<AbortHandle>>,
     /// A CPU worker with nothing to do, which may still hold the logs.
     pub(super) idle: StoredValue<Option<Worker>, LocalStorage>,
@@ -89,6 +99,7 @@ impl Data {
             source: RwSignal::new_local(Source::default()),
             status: RwSignal::default(),
             progress: RwSignal::default(),
+            eval_refusal: RwSignal::default(),
             reading: StoredValue::default(),
             idle: StoredValue::new_local(None),
             uploaded: StoredValue::default(),
@@ -98,6 +109,7 @@ impl Data {
     pub fn choose(self, role: Role, files: Result<Vec<LogFile>>) {
         match files.and_then(log_of) {
             Ok(log) => self.set(role, log),
+            Err(error) if role == Role::Eval => self.eval_refusal.set(Some(error.to_string())),
             Err(error) => {
                 self.set(role, Log::default());
                 self.stop(Status::Failed(error.into()));
@@ -112,6 +124,10 @@ impl Data {
     }
 
     pub fn set(self, role: Role, log: Log) {
+        self.eval_refusal.set(None);
+        if role == Role::Train {
+            self.form.preset(&[]);
+        }
         self.source.update(|source| match role {
             Role::Train => (source.train, source.demo) = (log, None),
             Role::Eval => source.eval = log,
@@ -121,6 +137,7 @@ impl Data {
 
     pub fn load_example(self, demo: Demo) {
         self.form.clear(&[ACTIONS, READING]);
+        self.form.preset(EXAMPLE);
         self.source.set(Source::default());
         self.begin(async move {
             let mut worker = Worker::start(false).await?;

@@ -131,20 +131,33 @@ pub const TRAINING: &[Field] = &[
     ),
 ];
 
+/// The examples are simple enough for less work than the defaults do.
+pub const EXAMPLE: &[(&str, &str)] = &[("steps", "2000"), ("more", "evaluation.models = 5")];
+
 #[derive(Clone, Copy, Default)]
-pub struct Form(RwSignal<HashMap<&'static str, String>>);
+pub struct Form {
+    typed: RwSignal<HashMap<&'static str, String>>,
+    /// What the page filled in. It shows until the user types over it.
+    presets: RwSignal<&'static [(&'static str, &'static str)]>,
+}
 
 impl Form {
     pub fn get(self, key: &str) -> String {
-        self.0.with(|values| values.get(key).cloned().unwrap_or_default())
+        let preset =
+            || self.presets.get().iter().find(|preset| preset.0 == key).map(|preset| preset.1.into());
+        self.typed.with(|values| values.get(key).cloned()).or_else(preset).unwrap_or_default()
     }
 
     pub fn set(self, key: &'static str, value: String) {
-        self.0.write().insert(key, value);
+        self.typed.write().insert(key, value);
+    }
+
+    pub fn preset(self, presets: &'static [(&'static str, &'static str)]) {
+        self.presets.set(presets);
     }
 
     pub fn clear(self, groups: &[&[Field]]) {
-        self.0.write().retain(|key, _| !groups.iter().copied().flatten().any(|field| field.key == *key));
+        self.typed.write().retain(|key, _| !groups.iter().copied().flatten().any(|field| field.key == *key));
     }
 
     pub fn any_set(self, fields: &[Field]) -> bool {

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use futures::channel::oneshot;
 use leptos::prelude::*;
 use offbeat_core::pipeline::{
     JOB_FILE, JobState, JobStatus, METRICS_FILE, POLICY_FILE, Progress, REPORT_FILE, UPLOAD_FOLDER,
@@ -13,6 +14,7 @@ use wasm_bindgen_futures::spawn_local;
 
 use super::live::{Activity, Live};
 use super::{App, Host, Step};
+use crate::browser::files::require_readable;
 use crate::browser::server::{Facts, Server, Trouble};
 use crate::browser::store::Content;
 use crate::browser::{sleep, unique_name};
@@ -30,11 +32,19 @@ impl From<Trouble> for Failure {
 impl App {
     pub fn hand_off(self, server: Server, facts: Facts, mut job: Job) {
         let source = self.data.source.get_untracked();
-        self.follow(self.new_record(), job.steps, false, |live| async move {
+        self.follow(self.new_record(&job), job.steps, false, |live| async move {
             live.state.write().place = PLACE;
-            job.data.train = self.send(&source.train, &server, &facts, &live).await?;
-            job.data.eval = self.send(&source.eval, &server, &facts, &live).await?;
-            let id = server.submit(&job.to_toml()?).await?.id;
+            let id = loop {
+                let was_sent =
+                    self.data.uploaded.with_value(|all| all.iter().any(|(id, _)| *id == source.train.id));
+                job.data.train = self.send(&source.train, &server, &facts, &live).await?;
+                job.data.eval = self.send(&source.eval, &server, &facts, &live).await?;
+                match submit(server.clone(), job.to_toml()?).await {
+                    // Earlier uploads may have been removed from the server.
+                    Err(Trouble { status: 400, .. }) if was_sent => self.data.uploaded.set_value(Vec::new()),
+                    answer => break answer?,
+                }
+            };
             live.state.write().handed = Some(id.clone());
             self.runs
                 .save(&live.record_with(Content::Handed { job: id.clone(), steps: job.steps as f64 }))
@@ -71,6 +81,7 @@ impl App {
                         Vec::new(),
                     )
                 };
+                require_readable(file).await?;
                 server.upload(&batch, file, sent).await?;
                 before += file.blob.size();
             }
@@ -96,13 +107,27 @@ impl App {
     /// Cancels the server's `job`, and forgets the record `id`.
     pub(super) fn withdraw(self, id: String, job: String) {
         spawn_local(async move {
-            if let Host::Server(server, _) = self.host.get_untracked() {
-                // A server that does not answer, or does not know the job, is not running it.
-                let _ = server.cancel(&job).await;
+            // A server that does not know the job is not running it, but a silent one may be.
+            if let Host::Server(server, _) = self.host.get_untracked()
+                && let Err(Trouble { status: 0, .. }) = server.cancel(&job).await
+            {
+                let text = "The server did not answer, so it may still be running the job. Reload the page once it is back, and cancel again.";
+                return self.runs.notice.set(Some(text.into()));
             }
-            self.runs.delete(id).await;
+            self.runs.forget_handed(id).await;
         });
     }
+}
+
+/// Gives the job's id. A job whose sender is cancelled on the way is withdrawn once it has one.
+async fn submit(server: Server, job: String) -> Result<String, Trouble> {
+    let (sender, receiver) = oneshot::channel();
+    spawn_local(async move {
+        if let Err(Ok(id)) = sender.send(server.submit(&job).await.map(|status| status.id)) {
+            let _ = server.cancel(&id).await;
+        }
+    });
+    receiver.await.unwrap_or_else(|_| Err(Trouble::silence()))
 }
 
 async fn collect(server: &Server, job: &str, live: &Live) -> Result<RunFiles, Failure> {

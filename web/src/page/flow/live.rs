@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use futures::future::AbortHandle;
 use leptos::prelude::*;
 use offbeat_core::pipeline::Progress;
-use offbeat_core::run::Metrics;
+use offbeat_core::run::{Job, Metrics};
 use offbeat_web::protocol::{Failure, RunFiles};
 
 use super::data::title;
@@ -116,10 +116,11 @@ impl Live {
 }
 
 impl App {
-    /// A record with the next number, for a run on the chosen log.
-    pub(super) fn new_record(self) -> Record {
+    /// A record with the next number, for a run of `job` on the chosen log.
+    pub(super) fn new_record(self, job: &Job) -> Record {
         let under_way = self.live.with_untracked(|all| all.iter().map(|live| live.record.number).max());
-        let (source, demo) = self.data.source.with_untracked(|source| (title(&source.train), source.demo));
+        let (source, demo) =
+            self.data.source.with_untracked(|source| (title(&source.train), source.demo_for(job)));
         Record {
             version: VERSION,
             id: unique_name(),
@@ -146,21 +147,29 @@ impl App {
         let (work, state) = (work(live.clone()), live.state.clone());
         let stop = spawn(async move {
             match work.await {
-                Ok(files) => {
-                    self.runs.add(live.record_with(Content::Finished(files))).await;
-                    self.live.write().retain(|other| other.record.id != live.record.id);
-                    // A run that ends must not pull the user away from anything else.
-                    if self.step.get_untracked() == Step::Train
-                        && self.live.with_untracked(|all| all.iter().all(Live::has_failed))
-                    {
-                        self.runs.selected.set(Some(live.record.id));
-                        self.go(Step::Verdict);
-                    }
-                }
+                Ok(files) => self.finish(&live, files).await,
                 Err(failure) => live.state.write().show(Activity::Failed(failure)),
             }
         });
         state.write().stop = Some(stop);
+    }
+
+    /// A run that ends must not pull the user away from anything else, nor change the run they are reading.
+    async fn finish(self, live: &Live, files: RunFiles) {
+        let (runs, Record { id, number, .. }) = (self.runs, live.record.clone());
+        runs.selected.set(untrack(|| runs.current()).map(|run| run.record.id.clone()));
+        runs.add(live.record_with(Content::Finished(files))).await;
+        self.live.write().retain(|other| other.record.id != id);
+        let step = self.step.get_untracked();
+        if matches!(step, Step::Data | Step::Train) {
+            runs.selected.set(Some(id.clone()));
+        }
+        if step == Step::Train && self.live.with_untracked(|all| all.iter().all(Live::has_failed)) {
+            runs.arrived.set(None);
+            self.go(Step::Verdict);
+        } else {
+            runs.arrived.set(Some((id, number)));
+        }
     }
 
     /// Cancels a run, or dismisses one that failed.

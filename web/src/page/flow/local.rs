@@ -27,16 +27,26 @@ impl Live {
         send_pause(paused);
     }
 
-    async fn train(&self, worker: &mut Worker, request: &Request) -> Result<RunFiles, Failure> {
+    /// Gives the worker back if it can be used again.
+    async fn train(
+        &self,
+        mut worker: Worker,
+        request: &Request,
+    ) -> Result<(RunFiles, Option<Worker>), Failure> {
         TRAINING.set(Some(worker.remote.clone()));
         // A pause that was asked for before this worker began must hold for it too.
         send_pause(self.state.with_untracked(|state| state.paused));
-        match worker
-            .ask(request, |progress, metrics| self.advance(Activity::Working(progress), metrics))
-            .await?
-        {
-            Reply::Finished(files) => Ok(files),
-            _ => Err(out_of_step()),
+        let watch = |progress, metrics| self.advance(Activity::Working(progress), metrics);
+        match (worker.ask(request, watch).await, worker.learned.take()) {
+            (Ok(Reply::Finished(files)), _) => Ok((files, Some(worker))),
+            (Ok(_), _) => Err(out_of_step()),
+            (Err(failure), None) => Err(failure),
+            (Err(failure), Some(files)) => {
+                let note =
+                    format!("The policy was learned and is kept, but judging it failed: {}", failure.message);
+                self.state.write().notes.push(note);
+                Ok((files, None))
+            }
         }
     }
 }
@@ -49,11 +59,11 @@ impl App {
     pub fn train_here(self, plan: Plan) {
         let order = self.data.source.with_untracked(|source| source.order(&plan.job));
         let idle = self.data.idle.try_update_value(Option::take).flatten().filter(|_| !plan.on_gpu);
-        self.follow(self.new_record(), plan.job.steps, true, |live| async move {
+        self.follow(self.new_record(&plan.job), plan.job.steps, true, |live| async move {
             let request = Request::Train(order?);
             if plan.on_gpu {
                 live.state.write().place = "this tab's GPU";
-                match async { live.train(&mut Worker::start(true).await?, &request).await }.await {
+                match async { live.train(Worker::start(true).await?, &request).await }.await {
                     Err(failure) if failure.cause != Cause::BadInput => {
                         live.metrics.set(Vec::new());
                         live.advance(Activity::Starting, Vec::new());
@@ -63,16 +73,16 @@ impl App {
                         );
                         live.state.write().notes.push(note);
                     }
-                    result => return result,
+                    result => return result.map(|(files, _)| files),
                 }
             }
             live.state.write().place = "this tab's CPU";
-            let mut worker = match idle {
+            let worker = match idle {
                 Some(worker) => worker,
                 None => Worker::start(false).await?,
             };
-            let files = live.train(&mut worker, &request).await?;
-            self.data.idle.update_value(|idle| *idle = idle.take().or(Some(worker)));
+            let (files, worker) = live.train(worker, &request).await?;
+            self.data.idle.update_value(|idle| *idle = idle.take().or(worker));
             Ok(files)
         });
     }

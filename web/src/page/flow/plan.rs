@@ -53,7 +53,7 @@ impl App {
         }
         self.data.source.with(|source| {
             source.name_in(&mut job);
-            job.env = job.env.take().or(source.demo.map(|demo| demo.env()));
+            job.env = job.env.take().or(source.demo_for(&job).map(|demo| demo.env()));
         });
         job.validate()?;
         let cost = match self.data.status.get() {

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use leptos::prelude::*;
 use offbeat_core::ope::Verdict;
 use offbeat_core::pipeline::POLICY_FILE;
+use offbeat_core::run::Job;
 use offbeat_core::stats::Interval;
 use offbeat_core::text::size;
 use offbeat_core::{Error, Place, Policy, Result};
@@ -99,6 +100,8 @@ pub struct Runs {
     pub compared: RwSignal<Vec<String>>,
     /// What went wrong with storing or opening one.
     pub notice: RwSignal<Option<String>>,
+    /// The id and number of a run that finished while something else was shown.
+    pub arrived: RwSignal<Option<(String, u32)>>,
     /// Jobs that the server had when the page was last closed.
     pub(super) handed: StoredValue<Vec<Record>>,
 }
@@ -159,6 +162,15 @@ impl Runs {
             self.notice.set(Some(format!("The run cannot be removed from this browser's storage ({cause}), so it may come back after a reload.")));
         }
         self.all.write().retain(|run| run.record.id != id);
+        self.arrived.write().take_if(|(arrived, _)| *arrived == id);
+    }
+
+    /// Removes the record of a handed job, unless another tab has stored its result there.
+    pub(super) async fn forget_handed(self, id: String) {
+        let mut stored = store::all().await.unwrap_or_default().into_iter().flatten();
+        if stored.any(|record| record.id == id && matches!(record.content, Content::Handed { .. })) {
+            self.delete(id).await;
+        }
     }
 }
 
@@ -182,7 +194,7 @@ impl App {
                     source: file.name,
                     demo: None,
                     content: Content::Policy(bytes),
-                    ..self.new_record()
+                    ..self.new_record(&Job::default())
                 };
                 self.runs.notice.set(None);
                 self.runs.selected.set(Some(record.id.clone()));

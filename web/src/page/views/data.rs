@@ -139,6 +139,7 @@ fn options(app: App) -> AnyView {
                     {picker("", "Choose an evaluation folder", Pick::Folder, take)}
                 </div>
                 {server_path(app, Role::Eval)}
+                {move || data.eval_refusal.get().map(|text| message(Tone::Error, &text))}
             }
             .into_any()
         } else {

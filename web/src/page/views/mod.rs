@@ -49,6 +49,17 @@ pub fn shell(app: App) -> impl IntoView {
             .get()
             .map(|text| view! { <div class="notice">{message(Tone::Error, &text)} {dismiss}</div> })
     };
+    let arrived = move || {
+        let (id, number) = app.runs.arrived.get()?;
+        let show = button("", "Show its verdict", move || {
+            app.runs.selected.set(Some(id.clone()));
+            app.runs.arrived.set(None);
+            app.go(Step::Verdict);
+        });
+        Some(
+            view! { <div class="notice">{message(Tone::Warning, &format!("Run {number} has finished."))} {show}</div> },
+        )
+    };
     let refused = move || match app.host.get() {
         Host::Unusable(why) => {
             Some(message(Tone::Warning, &format!("Jobs cannot be handed to the native program: {why}")))
@@ -63,6 +74,7 @@ pub fn shell(app: App) -> impl IntoView {
         <main node_ref=main tabindex="-1" class:dragging=dragging>
             {refused}
             {notice}
+            {arrived}
             {move || match step.get() {
                 Step::Data => data::view(app),
                 Step::Train => train::view(app),

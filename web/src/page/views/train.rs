@@ -55,6 +55,9 @@ fn planning(app: App) -> AnyView {
         <section>
             <h2>{move || app.data.source.with(|source| title(&source.train))}</h2>
             <div aria-live="polite">{said}</div>
+            <p class="quiet" hidden=move || app.data.source.with(|source| source.demo.is_none())>
+                "An example starts with lighter settings than your own log would."
+            </p>
             <div class="row" hidden=move || fit.get() == Some(Fit::NativeOnly)>
                 <button
                     type="button"

@@ -53,7 +53,7 @@ fn asking(policy: Policy) -> AnyView {
     let (names, ranges) = (policy.obs_names().to_vec(), policy.obs_ranges());
     let limits = format!("Its actions are {}.", actions(policy.action_space()));
     let typed: Vec<_> =
-        ranges.iter().map(|[_, usual, _]| RwSignal::new(number(*usual).replace(',', ""))).collect();
+        ranges.iter().map(|&[low, usual, high]| RwSignal::new(rounded(usual, low, high))).collect();
     let inputs =
         (0..names.len()).map(|index| input(index, &names[index], ranges[index], typed[index])).collect_view();
     // What is no number becomes NaN, which the policy refuses by its column's name.
@@ -111,24 +111,31 @@ fn asking(policy: Policy) -> AnyView {
     .into_any()
 }
 
+/// No longer than its column's range needs, and inside that range.
+fn rounded(value: f64, low: f64, high: f64) -> String {
+    if low == high {
+        return (low as f32).to_string();
+    }
+    let decimals = (3.0 - (high - low).log10().floor()).clamp(0.0, 30.0);
+    let scale = 10f64.powf(decimals);
+    let whole = (value * scale).round().max((low * scale).ceil()).min((high * scale).floor());
+    format!("{:.*}", decimals as usize, whole / scale + 0.0)
+}
+
 fn input(index: usize, name: &str, [low, _, high]: [f64; 3], typed: RwSignal<String>) -> AnyView {
     let value = move || typed.read().trim().parse::<f64>().ok();
     let outside =
         move || value().is_some_and(|value| (value as f32) < low as f32 || (value as f32) > high as f32);
     let slide = move |event| {
-        // The slider stops at numbers no longer than its range needs.
-        let (share, decimals) =
-            (event_target_value(&event).parse().unwrap_or(0.0) / 100.0, 3.0 - (high - low).log10().floor());
-        let scale = 10f64.powf(decimals.clamp(0.0, 30.0));
-        let (least, most) = ((low * scale).ceil(), (high * scale).floor());
-        typed.set(((least + share * (most - least)).round() / scale).to_string());
+        let share = event_target_value(&event).parse().unwrap_or(0.0) / 100.0;
+        typed.set(rounded(low + share * (high - low), low, high));
     };
     let hint = move || {
         format!(
             "{} {} to {}",
             if outside() { "Outside the log, which has" } else { "Logged:" },
-            number(low),
-            number(high)
+            rounded(low, low, high),
+            rounded(high, low, high)
         )
     };
     let id = format!("input-{index}");
