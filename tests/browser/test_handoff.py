@@ -95,7 +95,7 @@ def test_a_server_that_stops_and_starts_anew_is_explained(visit, cartpole, tmp_p
         tab.pick(cartpole)
         tab.plan(ENDLESS)
         tab.button("Train natively").click()
-        tab.sees("Learning")
+        expect(tab.page.get_by_role("img", name="Imitation error")).to_be_visible()
     tab.sees("The server does not answer")
     with offbeat_serve(tmp_path, int(re.search(r":(\d+)/", first["url"])[1])) as second:
         tab.sees("is from an earlier start")

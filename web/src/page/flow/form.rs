@@ -99,7 +99,7 @@ pub const TRAINING: &[Field] = &[
     field(
         "algo",
         "Method",
-        Kind::Choice(&[("", "Lean on what worked (MARWIL)"), ("bc", "Copy the log (BC)")]),
+        Kind::Choice(&[("", "What worked (MARWIL)"), ("bc", "Copy the log (BC)")]),
         "",
         "Copying removes the log's noise, and ignores its rewards.",
     ),

@@ -37,10 +37,17 @@ pub fn view(app: App) -> AnyView {
             {move || server_path(app, Role::Train)}
         </section>
         {move || status(app)}
-        {move || has_log.get().then(|| options(app))}
+        {move || if has_log.get() { options(app) } else { format_help() }}
         {check}
     }
     .into_any()
+}
+
+fn format_help() -> AnyView {
+    let about = "One line for each decision: what you saw (`obs`), what you did (`actions`) and what it earned (`rewards`). Lines with the same `eps_id` are one episode, such as a batch or a day. A verdict needs at least 16 episodes, and actions that varied.";
+    let sample = r#"{"eps_id": 1, "obs": {"level": 9.2, "temp": 97}, "actions": [4.1], "rewards": -0.3}
+{"eps_id": 1, "obs": {"level": 9.0, "temp": 98}, "actions": [3.6], "rewards": -0.1}"#;
+    view! { <section><h2>"What a log holds"</h2> {paragraph("", about)} <pre>{sample}</pre></section> }.into_any()
 }
 
 fn server_path(app: App, role: Role) -> Option<AnyView> {

@@ -130,12 +130,14 @@ fn input(index: usize, name: &str, [low, _, high]: [f64; 3], typed: RwSignal<Str
         let share = event_target_value(&event).parse().unwrap_or(0.0) / 100.0;
         typed.set(rounded(low + share * (high - low), low, high));
     };
+    let narrow = high - low < 0.01 * high.abs();
+    let shown = move |end: f64| if narrow { rounded(end, low, high) } else { number(end) };
     let hint = move || {
         format!(
             "{} {} to {}",
             if outside() { "Outside the log, which has" } else { "Logged:" },
-            rounded(low, low, high),
-            rounded(high, low, high)
+            shown(low),
+            shown(high)
         )
     };
     let id = format!("input-{index}");
