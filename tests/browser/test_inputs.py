@@ -49,6 +49,8 @@ def test_a_bad_file_gets_the_commands_own_message_and_the_page_goes_on(visit, si
     tab.plan({})
     for settings, said in [
         ({"Updates": "many"}, 'setting steps: found string "many"'),
+        ({"Updates": "2,000"}, "Write a plain number"),
+        ({"Updates": 50, "Other settings": "steps = 5"}, "setting steps: is given twice"),
         ({"Updates": 50, "Other settings": "params.bta = 2"}, "Did you mean beta?"),
         ({"Other settings": "data.train = other.json"}, "logs are chosen in the Data step"),
     ]:
@@ -146,3 +148,17 @@ def test_an_input_with_a_narrow_range_starts_inside_it(visit, site, tmp_path):
     tab.go("Use")
     tab.sees("Logged: 47.376")
     assert float(tab.page.get_by_label("level", exact=True).input_value()) == pytest.approx(47.3765, abs=1e-5)
+
+
+def test_a_corrected_file_keeps_its_settings_and_another_log_does_not(visit, site, pendulum, tmp_path):
+    log, obs = tmp_path / "log.json", {"flow, m3/h": 1, "temp": 2}
+    log.write_text(json.dumps({"obs": obs, "actions": [0.5], "rewards": 1}))
+    tab = visit(site)
+    tab.pick(log)
+    tab.unfold("Action limits")
+    tab.fill({"Leave out these inputs": '"flow, m3/h"', "Lowest actions": "-7", "Highest actions": "7"})
+    tab.pick(log)
+    tab.sees("actions are from -7 to 7")
+    expect(tab.page.get_by_role("img", name="steps by flow")).to_have_count(0)
+    tab.pick(pendulum)
+    tab.sees("actions are from -2 to 2")

@@ -113,3 +113,13 @@ def test_a_policy_outlasts_a_worker_that_fails_while_judging(visit, site, cartpo
     assert tab.train({"Updates": 50}) == "The policy has not been judged"
     tab.sees("judging it failed: This tab ran out of memory")
     assert len(act(tab.save_run(tmp_path), [[0, 0, 0, 0]])) == 1
+
+
+def test_a_tab_takes_in_another_tabs_runs_when_it_is_returned_to(visit, site):
+    first = visit(site)
+    second = visit(site, beside=first)
+    second.pick(FIXTURES / "policy.safetensors")
+    second.sees("Run 1: policy.safetensors")
+    first.page.evaluate("dispatchEvent(new Event('focus'))")
+    first.go("Use")
+    first.sees("Run 1: policy.safetensors")

@@ -9,7 +9,6 @@ use crate::stats::{Histogram, mean, range};
 use crate::text::number;
 
 const COLUMN_BINS: usize = 24;
-const RETURN_BINS: usize = 45;
 
 /// The sizes of a log that decide what a run on it costs.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -62,7 +61,7 @@ pub struct Summary {
     pub reward: ColumnSummary,
     pub findings: Vec<Finding>,
     #[serde(skip)]
-    pub returns: Histogram,
+    pub returns: Vec<f64>,
 }
 
 impl ColumnSummary {
@@ -162,7 +161,7 @@ impl Dataset {
             actions,
             reward,
             findings: self.findings.to_vec(),
-            returns: Histogram::of(&returns, RETURN_BINS),
+            returns,
         }
     }
 }

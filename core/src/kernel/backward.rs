@@ -80,11 +80,10 @@ fn weight_gradient<S: Simd, const F: usize>(simd: S, delta: &Planes, input: &Pla
             let right = planes_from::<4>(input, feature);
             let mut sums = [zero; 16];
             for vector in 0..vectors {
-                // SAFETY: every plane has the same padded length, as asserted above, and `vectors` fit in it.
                 let load = |plane: &[f32]| {
-                    S::f32s::from_slice(simd, unsafe {
-                        plane.get_unchecked(vector * lanes..(vector + 1) * lanes)
-                    })
+                    // SAFETY: every plane has the same padded length, as asserted above, and `vectors` fit in it.
+                    let values = unsafe { plane.get_unchecked(vector * lanes..(vector + 1) * lanes) };
+                    S::f32s::from_slice(simd, values)
                 };
                 let mut inputs = [zero; 4];
                 for i in 0..4 {

@@ -82,7 +82,7 @@ fn simulator(job: &Job, dataset: &Dataset) -> Result<Option<EnvConfig>> {
 
 enum Phase {
     Learning,
-    Judging(Evaluation),
+    Judging(Box<Evaluation>),
     Playing(Box<Trial>),
     Done,
 }
@@ -194,7 +194,7 @@ impl Pipeline {
         if !job.evaluation.enabled {
             return self.after_judging();
         }
-        evaluation(job, &self.training.policy(), self.judged()).map(Phase::Judging)
+        Ok(Phase::Judging(Box::new(evaluation(job, &self.training.policy(), self.judged())?)))
     }
 
     fn after_judging(&self) -> Result<Phase> {

@@ -3,8 +3,10 @@
 use super::charts::histogram;
 use super::html::{escape, figures, prose, table};
 use crate::data::{ColumnSummary, Finding, Summary};
+use crate::stats::Histogram;
 use crate::text::{actions, count, number};
 
+const RETURN_BINS: usize = 45;
 /// Columns beyond this many are folded away.
 const OPEN_COLUMNS: usize = 12;
 /// Of those, this many get a histogram, and the rest a row in a table.
@@ -59,7 +61,7 @@ pub fn section(heading: &str, log: &Summary) -> String {
     format!(
         "<section><h2>{}</h2>{overview}{findings}<h3>Episodes by their total reward</h3>{}<h3>Columns, as logged</h3>{shown}<p class=\"quiet\">In your units, actions are {}.</p></section>",
         escape(heading),
-        histogram(&log.returns, "total reward (return)", "episode"),
+        histogram(&Histogram::of(&log.returns, RETURN_BINS), "total reward (return)", "episode"),
         actions(&log.action_space)
     )
 }

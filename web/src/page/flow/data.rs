@@ -127,6 +127,11 @@ impl Data {
         self.eval_refusal.set(None);
         if role == Role::Train {
             self.form.preset(&[]);
+            // A corrected file keeps its settings. Another log must not get this one's units.
+            if self.source.with_untracked(|source| source.train.names != log.names) {
+                self.form.clear(&[ACTIONS, READING]);
+                self.source.set(Source::default());
+            }
         }
         self.source.update(|source| match role {
             Role::Train => (source.train, source.demo) = (log, None),

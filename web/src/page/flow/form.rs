@@ -3,8 +3,11 @@
 use std::collections::HashMap;
 
 use leptos::prelude::*;
-use offbeat_core::Result;
 use offbeat_core::run::JobText;
+use offbeat_core::{Error, Result};
+
+/// A comma may mark thousands or decimals, so it is never guessed at.
+pub const PLAIN_NUMBER: &str = "Write a plain number with a point for decimals, such as 2000 or 0.25.";
 
 pub enum Kind {
     /// One TOML value, or else text.
@@ -38,7 +41,7 @@ const fn field(
     Field { key, label, kind, default, hint }
 }
 
-/// Hints name the command's flags, because its messages do.
+/// Hints name the command's flags and keys, because its messages do.
 pub const ACTIONS: &[Field] = &[
     field(
         "data.action_low",
@@ -78,14 +81,14 @@ pub const READING: &[Field] = &[
         "found in the log",
         "Episodes this long were cut off (`--time-limit`).",
     ),
-    field("data.obs", "Use only these inputs", Kind::Names, "all", "Column names between commas (`--obs`)."),
     field(
-        "data.ignore",
-        "Leave out these inputs",
+        "data.obs",
+        "Use only these inputs",
         Kind::Names,
-        "none",
-        "Column names between commas (`--ignore`).",
+        "all",
+        "Names between commas; all in quotes if one holds a comma (`--obs`).",
     ),
+    field("data.ignore", "Leave out these inputs", Kind::Names, "none", "Names, likewise (`--ignore`)."),
     field(
         "data.policy",
         "Whose steps",
@@ -101,26 +104,44 @@ pub const TRAINING: &[Field] = &[
         "Method",
         Kind::Choice(&[("", "What worked (MARWIL)"), ("bc", "Copy the log (BC)")]),
         "",
-        "Copying removes the log's noise, and ignores its rewards.",
+        "Copying removes the log's noise, and ignores its rewards (`algo`).",
     ),
-    field("steps", "Updates", Kind::Value, "10000", "More take longer, and may learn more."),
-    field("model.hidden", "Layer widths", Kind::Numbers, "64, 64", "Wider fits more, and is slower."),
-    field("params.lr", "Learning rate", Kind::Value, "0.001", "Higher learns faster, and less steadily."),
-    field("params.batch_size", "Steps per update", Kind::Value, "256", "Higher is steadier, and slower."),
+    field("steps", "Updates", Kind::Value, "10000", "More take longer, and may learn more (`steps`)."),
+    field(
+        "model.hidden",
+        "Layer widths",
+        Kind::Numbers,
+        "64, 64",
+        "Wider fits more, and is slower (`model.hidden`).",
+    ),
+    field(
+        "params.lr",
+        "Learning rate",
+        Kind::Value,
+        "0.001",
+        "Higher learns faster, and less steadily (`params.lr`).",
+    ),
+    field(
+        "params.batch_size",
+        "Steps per update",
+        Kind::Value,
+        "256",
+        "Higher is steadier, and slower (`params.batch_size`).",
+    ),
     field(
         "evaluation.test_share",
         "Share kept for the verdict",
         Kind::Value,
         "0.3",
-        "Of the episodes. Training never sees them.",
+        "Of the episodes. Training never sees them (`evaluation.test_share`).",
     ),
-    field("seed", "Seed", Kind::Value, "0", "The same seed repeats a run."),
+    field("seed", "Seed", Kind::Value, "0", "The same seed repeats a run (`seed`)."),
     field(
         "device",
         "Compute on",
         Kind::Choice(&[("", "Chosen by size (auto)"), ("cpu", "CPU"), ("wgpu", "GPU (WebGPU)")]),
         "",
-        "Small networks are faster on the CPU.",
+        "Small networks are faster on the CPU (`device`).",
     ),
     field(
         "more",
@@ -170,18 +191,31 @@ impl Form {
             let value = self.get(key);
             match (kind, value.trim()) {
                 (_, "") => {}
+                (Kind::Value, value) if value.contains([',', '%']) => {
+                    return Err(Error::Setting((*key).into(), format!("found {value:?}. {PLAIN_NUMBER}")));
+                }
                 (Kind::Value | Kind::Choice(_), value) => text.assign(&format!("{key}={value}"))?,
                 (Kind::Text, value) => text.set(key, Some(value))?,
                 (Kind::Numbers, value) => {
-                    text.assign(&format!("{key}=[{}]", value.trim_matches(['[', ']'])))?
+                    let numbers = value.split(['[', ']', ',', ' ']).filter(|number| !number.is_empty());
+                    text.assign(&format!("{key}=[{}]", numbers.collect::<Vec<_>>().join(", ")))?
                 }
+                (Kind::Names, value) if value.starts_with('"') => text.assign(&format!("{key}=[{value}]"))?,
                 (Kind::Names, value) => {
                     text.set_list(key, &value.split(',').map(str::trim).collect::<Vec<_>>())?
                 }
-                (Kind::Lines, value) => value
-                    .lines()
-                    .filter(|line| !line.trim().is_empty())
-                    .try_for_each(|line| text.assign(line))?,
+                (Kind::Lines, value) => {
+                    for line in value.lines().filter(|line| !line.trim().is_empty()) {
+                        let key = line.split('=').next().unwrap_or_default().trim();
+                        if text.was_set(key) {
+                            return Err(Error::Setting(
+                                key.into(),
+                                "is given twice. Clear one of the two.".into(),
+                            ));
+                        }
+                        text.assign(line)?;
+                    }
+                }
             }
         }
         Ok(text)

@@ -144,6 +144,7 @@ impl App {
             all.retain(|other| !other.has_failed() || other.state.with(|state| state.handed.is_some()));
             all.insert(0, live.clone());
         });
+        self.runs.notice.set(None);
         let (work, state) = (work(live.clone()), live.state.clone());
         let stop = spawn(async move {
             match work.await {
@@ -157,7 +158,7 @@ impl App {
     /// A run that ends must not pull the user away from anything else, nor change the run they are reading.
     async fn finish(self, live: &Live, files: RunFiles) {
         let (runs, Record { id, number, .. }) = (self.runs, live.record.clone());
-        runs.selected.set(untrack(|| runs.current()).map(|run| run.record.id.clone()));
+        runs.pin();
         runs.add(live.record_with(Content::Finished(files))).await;
         self.live.write().retain(|other| other.record.id != id);
         let step = self.step.get_untracked();

@@ -93,6 +93,7 @@ impl App {
                 spawn_local(app.connect(Some(token)));
             }
         });
+        window_event_listener(ev::focus, move |_| spawn_local(app.runs.refresh()));
         window_event_listener(ev::beforeunload, move |event| {
             if app.live.with_untracked(|all| all.iter().any(Live::needs_the_tab)) {
                 event.prevent_default();

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use leptos::prelude::*;
 use offbeat_core::ope::Verdict;
-use offbeat_core::pipeline::POLICY_FILE;
+use offbeat_core::pipeline::{POLICY_FILE, Role};
 use offbeat_core::run::Job;
 use offbeat_core::stats::Interval;
 use offbeat_core::text::size;
@@ -115,6 +115,11 @@ impl Runs {
         })
     }
 
+    /// Keeps showing the current run, whichever are added.
+    pub(super) fn pin(self) {
+        self.selected.set(untrack(|| self.current()).map(|run| run.record.id.clone()));
+    }
+
     pub(super) fn last_number(self) -> Option<u32> {
         let handed = self.handed.with_value(|all| all.iter().map(|record| record.number).max());
         self.all.with_untracked(|all| all.iter().map(|run| run.record.number).max()).max(handed)
@@ -138,7 +143,20 @@ impl Runs {
         }
     }
 
+    /// Adds the runs that other tabs have stored.
+    pub(super) async fn refresh(self) {
+        self.pin();
+        for record in store::all().await.unwrap_or_default().into_iter().flatten() {
+            if !matches!(record.content, Content::Handed { .. }) {
+                self.show(record);
+            }
+        }
+    }
+
     fn show(self, record: Record) {
+        if self.all.with_untracked(|all| all.iter().any(|run| run.record.id == record.id)) {
+            return;
+        }
         self.all.update(|all| {
             all.push(Run::new(record));
             all.sort_by(|a, b| b.record.created.total_cmp(&a.record.created));
@@ -175,6 +193,19 @@ impl Runs {
 }
 
 impl App {
+    /// Takes files as a log to learn from, unless they are one policy file.
+    pub async fn open(self, files: Result<Vec<LogFile>>) {
+        match files {
+            Ok(mut files) if files.len() == 1 && files[0].name.ends_with(".safetensors") => {
+                self.open_policy(files.remove(0)).await
+            }
+            files => {
+                self.data.choose(Role::Train, files);
+                self.go(Step::Data);
+            }
+        }
+    }
+
     /// Adds a policy file to the runs, and shows it.
     pub async fn open_policy(self, file: LogFile) {
         let refuse = |message: String| Error::Data(Place::in_file(&file.name), message);

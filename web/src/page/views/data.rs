@@ -16,7 +16,7 @@ use crate::flow::{App, Host, Step};
 pub fn view(app: App) -> AnyView {
     let data = app.data;
     let has_log = Memo::new(move |_| data.source.with(|source| !source.train.names.is_empty()));
-    let take = move |files| data.choose(Role::Train, Ok(files));
+    let take = move |files| wasm_bindgen_futures::spawn_local(app.open(Ok(files)));
     let check = move || {
         if let Status::Checked(check) = data.status.get() { Some(drawn(check.html.clone())) } else { None }
     };
@@ -47,7 +47,8 @@ fn format_help() -> AnyView {
     let about = "One line for each decision: what you saw (`obs`), what you did (`actions`) and what it earned (`rewards`). Lines with the same `eps_id` are one episode, such as a batch or a day. A verdict needs at least 16 episodes, and actions that varied.";
     let sample = r#"{"eps_id": 1, "obs": {"level": 9.2, "temp": 97}, "actions": [4.1], "rewards": -0.3}
 {"eps_id": 1, "obs": {"level": 9.0, "temp": 98}, "actions": [3.6], "rewards": -0.1}"#;
-    view! { <section><h2>"What a log holds"</h2> {paragraph("", about)} <pre>{sample}</pre></section> }.into_any()
+    view! { <section><h2>"What a log holds"</h2> {paragraph("", about)} <pre>{sample}</pre></section> }
+        .into_any()
 }
 
 fn server_path(app: App, role: Role) -> Option<AnyView> {

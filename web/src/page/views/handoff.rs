@@ -21,7 +21,7 @@ pub fn view(app: App, plan: Memo<Result<Plan>>, fit: Fit) -> AnyView {
     if let Host::Server(server, facts) = app.host.get() {
         let limit = size(facts.limits.file_bytes);
         let about = format!(
-            "It always trains on the CPU, several times as fast as a tab does. It has all of this machine's memory, and goes on when this tab is closed. Files of up to {limit} each are copied to its `runs/uploads` folder."
+            "It always trains on the CPU, several times as fast as a tab does. It has all of this machine's memory, and goes on when this tab is closed. Files that were not named by their path, of up to {limit} each, are copied to its `runs/uploads` folder."
         );
         let send = button(class, "Train natively", move || {
             untrack(job).into_iter().for_each(|job| app.hand_off(server.clone(), facts.clone(), job));

@@ -62,6 +62,18 @@ pub fn view(app: App, run: Live) -> AnyView {
         _ => None,
     };
     let failed = move || failure.read().is_some();
+    let cancel = move |_| {
+        let learned = state.with_untracked(|state| {
+            matches!(
+                state.activity,
+                Activity::Working(Progress { stage: Stage::Judging | Stage::Playing, .. })
+            )
+        });
+        let question = "The policy has been learned, and only its verdict is missing. Give it up?";
+        if !learned || window().confirm_with_message(question).unwrap_or(false) {
+            app.cancel(&run.get_value());
+        }
+    };
     view! {
         <section class="live" aria-label=name.clone()>
             <h2>{name.clone()} ": " {source}</h2>
@@ -74,7 +86,7 @@ pub fn view(app: App, run: Live) -> AnyView {
                 <button type="button" hidden=move || !in_tab || failed() on:click=move |_| run.get_value().pause(!paused.get_untracked())>
                     {move || if paused.get() { "Resume" } else { "Pause" }}
                 </button>
-                <button type="button" on:click=move |_| app.cancel(&run.get_value())>{move || if failed() { "Dismiss" } else { "Cancel" }}</button>
+                <button type="button" on:click=cancel>{move || if failed() { "Dismiss" } else { "Cancel" }}</button>
             </div>
             <div inner_html=move || metrics.with(|lines| curves(lines, steps, None))></div>
         </section>

@@ -13,7 +13,6 @@ mod verdict;
 
 use leptos::prelude::*;
 use leptos::{ev, html};
-use offbeat_core::pipeline::Role;
 use wasm_bindgen_futures::spawn_local;
 
 use crate::browser::files::dropped;
@@ -101,17 +100,7 @@ fn accept_drops(app: App) -> RwSignal<bool> {
     window_event_listener(ev::drop, move |event| {
         dragging.set(false);
         let Some(files) = with_files(&event).as_ref().map(dropped) else { return };
-        spawn_local(async move {
-            match files.await {
-                Ok(mut files) if files.len() == 1 && files[0].name.ends_with(".safetensors") => {
-                    app.open_policy(files.remove(0)).await
-                }
-                files => {
-                    app.data.choose(Role::Train, files);
-                    app.go(Step::Data);
-                }
-            }
-        });
+        spawn_local(async move { app.open(files.await).await });
     });
     dragging
 }

@@ -16,7 +16,7 @@ pub fn view(app: App) -> AnyView {
         _ if app.data.source.with(|source| source.train.names.is_empty()) => Some("No log is chosen yet."),
         Status::Empty | Status::Reading => Some("The log is still being read."),
         Status::Failed(failure) if failure.cause != Cause::TooLarge => Some("The log could not be read."),
-        Status::Checked(check) if check.refusal.is_some() => Some("The data check found an error."),
+        Status::Checked(check) if check.refusal.is_some() => Some("The Data step shows an error."),
         _ => None,
     });
     let body = move || {

@@ -7,7 +7,7 @@ use offbeat_core::ope::Verdict;
 use offbeat_core::pipeline::{JOB_FILE, METRICS_FILE, POLICY_FILE, REPORT_FILE};
 use offbeat_core::report::response::{action_names, responses};
 use offbeat_core::text::{actions, count, number};
-use offbeat_core::{Action, Policy};
+use offbeat_core::{Action, Error, Policy};
 use offbeat_web::protocol::RunFiles;
 
 use super::parts::{
@@ -15,6 +15,7 @@ use super::parts::{
 };
 use crate::browser::files::blob_of;
 use crate::flow::App;
+use crate::flow::form::PLAIN_NUMBER;
 use crate::flow::runs::Run;
 
 /// Inputs whose charts are shown at a time.
@@ -62,6 +63,7 @@ fn asking(policy: Policy) -> AnyView {
     });
     let policy = StoredValue::new(policy);
     let answer = move || match policy.read_value().act(&obs.get()) {
+        Err(error @ Error::Observation(_)) => message(Tone::Error, &format!("{error} {PLAIN_NUMBER}")),
         Err(error) => message(Tone::Error, &error.to_string()),
         Ok(action) => {
             let shown = if let Action::Discrete(code) = action {
