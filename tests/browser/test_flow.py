@@ -23,6 +23,7 @@ def test_a_log_becomes_a_verdict_and_files_that_the_command_takes(visit, site, c
     expect(tab.page.get_by_role("img", name=re.compile("^steps by"))).to_have_count(4 + 2)
 
     assert tab.train({"Updates": 2000}) == "The policy is better than the logged behaviour"
+    tab.sees("These are also in")
     shown = tab.page.locator("main h2").all_inner_texts()
     run = tab.save_run(tmp_path / "run")
     assert set(re.findall("<h2>(.*?)</h2>", (run / "report.html").read_text())) < set(shown)

@@ -1,6 +1,7 @@
 //! Small pieces that several steps use.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use leptos::html;
 use leptos::prelude::*;
@@ -33,6 +34,14 @@ pub fn paragraph(class: &'static str, text: &str) -> AnyView {
 /// HTML that the core's `report` module made.
 pub fn drawn(html: String) -> AnyView {
     view! { <div inner_html=html></div> }.into_any()
+}
+
+/// Draws in a task of its own, so that a long page does not hold up the browser all at once.
+pub fn soon(draw: impl Fn() -> AnyView + Send + Sync + 'static) -> AnyView {
+    let due = ArcRwSignal::new(false);
+    let signal = due.clone();
+    set_timeout(move || signal.set(true), Duration::ZERO);
+    (move || due.get().then(|| untrack(&draw))).into_any()
 }
 
 pub fn heading(title: &'static str, lead: &'static str) -> AnyView {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use leptos::prelude::*;
 use offbeat_core::report::sections;
 
-use super::parts::{Tone, drawn, link_to, message, no_runs, paragraph, run_chooser};
+use super::parts::{Tone, drawn, link_to, message, no_runs, paragraph, run_chooser, soon};
 use super::{compare, players};
 use crate::flow::runs::Run;
 use crate::flow::{App, Step};
@@ -38,10 +38,15 @@ fn answer(run: Arc<Run>) -> AnyView {
         return view! { <section><h1>"This policy was trained elsewhere"</h1> {paragraph("", text)}</section> }.into_any();
     };
     let notes = run.record.notes.iter().map(|note| message(Tone::Warning, note)).collect_view();
-    let demo = run.record.demo.zip(run.policy().ok()).map(|(demo, policy)| players::view(demo, policy));
+    let demo = run
+        .record
+        .demo
+        .zip(run.policy().ok())
+        .map(|(demo, policy)| soon(move || players::view(demo, policy.clone())));
     view! { {notes} {drawn(sections(&files.report).take(ANSWER).collect())} {demo} }.into_any()
 }
 
 fn details(run: Arc<Run>) -> AnyView {
-    drawn(run.files().iter().flat_map(|files| sections(&files.report)).skip(ANSWER).collect())
+    let parts = run.files().into_iter().flat_map(|files| sections(&files.report)).skip(ANSWER);
+    parts.map(str::to_owned).map(|part| soon(move || drawn(part.clone()))).collect_view().into_any()
 }
