@@ -168,7 +168,8 @@ pub struct TrainArgs {
     /// Logs to judge on [default: 30% of the episodes are held out]
     #[arg(long, value_name = "DATA", num_args = 1..)]
     pub eval_data: Vec<String>,
-    /// marwil leans on the actions that turned out well; bc copies the log [default: marwil]
+    /// marwil leans on the actions that turned out well; iql, td3bc and cql move further from the log;
+    /// bc copies it [default: marwil]
     #[arg(long, value_name = "NAME")]
     pub algo: Option<String>,
     /// Gradient updates [default: 10000]

@@ -88,6 +88,7 @@ impl Prepared {
                 }
             }
         }
+        folder.write(POLICY_FILE, pipeline.policy().to_bytes()?)?;
         folder.write(REPORT_FILE, pipeline.report(&settings))?;
         Ok(Finished {
             run: folder.path.display().to_string(),

@@ -52,6 +52,7 @@ def test_a_policy_file_acts_the_same_in_both_directions(visit, site, pendulum, t
     tab.train(UNJUDGED)
     assert_same(tab.save_run(tmp_path / "page"))
     tab.sees("Outside the log")
+    tab.sees("The policy was not judged when it was trained")
     expect(tab.page.get_by_role("img", name=re.compile("^action by"))).to_have_count(3)
     tab.fill({"obs[1]": "much"})
     tab.sees('"obs[1]" is not a finite number')

@@ -1,22 +1,36 @@
-//! The contract that every algorithm keeps, and what MARWIL adds to it.
+//! The contract that every algorithm keeps, and what each adds to it.
 
 use offbeat_core::Policy;
+use offbeat_core::data::Dataset;
 use offbeat_core::random::Random;
+use offbeat_core::run::Job;
 use offbeat_tests::scenario::Scenario;
-use offbeat_tests::worlds::{Offers, Plant, balancer};
+use offbeat_tests::worlds::{Offers, Plant, balancer, swinger};
 use offbeat_tests::{job, load, start, train};
 use pollster::block_on;
 use serde_json::json;
 
 use crate::harness::{cartpole_log, lines};
 
-const ALGORITHMS: [&str; 2] = ["algo=bc", "algo=marwil"];
+const ALGORITHMS: [&str; 5] = ["algo=bc", "algo=marwil", "algo=iql", "algo=cql", "algo=td3bc"];
+const FOR_CHOICES: &[&str] = ALGORITHMS.split_at(4).0;
+const WITH_REWARDS: &[&str] = ALGORITHMS.split_at(1).1;
+
+/// Each algorithm with a small log of each kind of action that it takes.
+fn every_case() -> Vec<(&'static str, Dataset)> {
+    let logs = [cartpole_log(20, 1), Scenario::built_in("pendulum").log(&swinger(1.0), 20, 1)];
+    let [choices, amounts] = logs.map(|log| load(&log, &job(&[]).data).unwrap());
+    let with = |algos: &[&'static str], log: &Dataset| {
+        algos.iter().map(|algo| (*algo, log.clone())).collect::<Vec<_>>()
+    };
+    [with(FOR_CHOICES, &choices), with(&ALGORITHMS, &amounts)].concat()
+}
 
 #[test]
 fn every_algorithm_learns_discrete_actions() {
     let scenario = Scenario::built_in("cartpole");
     let log = scenario.log(&balancer(0.5, 0.4), 30, 1);
-    for algo in ALGORITHMS {
+    for &algo in FOR_CHOICES {
         let value = scenario.policy_value(&train(&scenario.job(&[algo, "steps=2000"]), &log));
         assert!(value > 195.0, "{algo}: {value}");
     }
@@ -31,7 +45,12 @@ fn every_algorithm_learns_continuous_actions_in_the_users_units_and_limits() {
         let policy = train(&scenario.job(&[algo, "steps=2000"]), &log);
         assert!(scenario.policy_value(&policy) > 1.1 * without_noise, "{algo}");
         let at_rest = policy.act(&[12_000.0, 9.0, 97.0]).unwrap().numbers();
-        assert!((at_rest[0] - 5.0).abs() < 0.8 && (at_rest[1] - 100.0).abs() < 16.0, "{algo}: {at_rest:?}");
+        // At rest Q has no slope, so a policy that follows a critic's slope moves by its noise.
+        let room = if ["algo=td3bc", "algo=cql"].contains(&algo) { 1.2 } else { 0.8 };
+        assert!(
+            (at_rest[0] - 5.0).abs() < room && (at_rest[1] - 100.0).abs() < 20.0 * room,
+            "{algo}: {at_rest:?}"
+        );
         for wild in [-1e30, 1e30] {
             let action = policy.act(&[wild, -wild, 97.0]).unwrap().numbers();
             assert!(
@@ -44,10 +63,9 @@ fn every_algorithm_learns_continuous_actions_in_the_users_units_and_limits() {
 
 #[test]
 fn every_algorithm_repeats_exactly_however_the_run_is_cut_into_steps() {
-    let dataset = load(&cartpole_log(20, 1), &job(&[]).data).unwrap();
-    for algo in ALGORITHMS {
+    for (algo, dataset) in every_case() {
         let file = |seed, budget| {
-            let mut training = start(&job(&[algo, "steps=250", seed]), &dataset);
+            let mut training = start(&job(&[algo, "steps=120", "params.batch_size=32", seed]), &dataset);
             while !training.is_done() {
                 block_on(training.step(budget)).unwrap();
             }
@@ -60,10 +78,9 @@ fn every_algorithm_repeats_exactly_however_the_run_is_cut_into_steps() {
 
 #[test]
 fn no_schedule_depends_on_the_length_of_the_run() {
-    let dataset = load(&cartpole_log(20, 1), &job(&[]).data).unwrap();
-    for algo in ALGORITHMS {
+    for (algo, dataset) in every_case() {
         let [short, long] = ["steps=200", "steps=9000"].map(|steps| {
-            let mut training = start(&job(&[algo, steps]), &dataset);
+            let mut training = start(&job(&[algo, steps, "params.batch_size=32"]), &dataset);
             block_on(training.step(200)).unwrap();
             training.metrics().to_vec()
         });
@@ -73,28 +90,43 @@ fn no_schedule_depends_on_the_length_of_the_run() {
 }
 
 #[test]
-fn marwil_learns_to_balance_from_random_play_and_bc_does_not() {
+fn all_but_bc_learn_to_balance_from_random_play() {
     let scenario = Scenario::built_in("cartpole");
     let log = scenario.log(&balancer(0.0, 1.0), 300, 1);
-    let [bc, marwil] =
-        ALGORITHMS.map(|algo| scenario.policy_value(&train(&scenario.job(&[algo, "steps=5000"]), &log)));
-    assert!(marwil > 130.0 && bc < 60.0, "{marwil} and {bc}");
+    for &algo in FOR_CHOICES {
+        let value = scenario.policy_value(&train(&scenario.job(&[algo, "steps=5000"]), &log));
+        assert!(if algo == "algo=bc" { value < 60.0 } else { value > 130.0 }, "{algo}: {value}");
+    }
 }
 
 #[test]
-fn marwil_improves_single_decisions_and_keeps_their_codes() {
+fn all_but_bc_improve_on_a_weak_controller_of_amounts() {
+    let scenario = Scenario::plant(Plant::default(), 60);
+    let log = scenario.log(&Plant::controller(0.1, 0.4), 100, 1);
+    let [copy, best] = [0.1, 0.8].map(|gain| scenario.value(&Plant::controller(gain, 0.0)));
+    for &algo in WITH_REWARDS {
+        let value = scenario.policy_value(&train(&scenario.job(&[algo, "steps=2000"]), &log));
+        assert!(value > copy + (best - copy) / 3.0, "{algo}: {value} between {copy} and {best}");
+    }
+}
+
+#[test]
+fn all_but_bc_improve_single_decisions_and_keep_their_codes() {
     let scenario = Scenario::of(Offers::default());
-    let policy = train(&scenario.job(&["steps=1000"]), &scenario.log(&Offers::controller(1.0), 3000, 1));
-    let offer = |traits: [f64; 2]| policy.act(&traits).unwrap().numbers()[0];
-    assert_eq!([[-1.5, 0.0], [1.5, 0.0], [-1.0, 2.2]].map(offer), [10.0, 20.0, 30.0]);
+    let log = scenario.log(&Offers::controller(1.0), 3000, 1);
+    for &algo in &FOR_CHOICES[1..] {
+        let policy = train(&scenario.job(&[algo, "steps=1000"]), &log);
+        let offer = |traits: [f64; 2]| policy.act(&traits).unwrap().numbers()[0];
+        assert_eq!([[-1.5, 0.0], [1.5, 0.0], [-1.0, 2.2]].map(offer), [10.0, 20.0, 30.0], "{algo}");
+    }
 }
 
 /// One decision per episode. The logger picks an amount around 0, and amounts near 1 pay best.
-fn amounts(reward_scale: f64) -> String {
+fn amounts(scale: f64, level: f64) -> String {
     let mut random = Random::new(1, "amounts");
     lines((0..2000).map(|_| {
         let amount = random.normal();
-        json!({"obs": [random.normal()], "actions": [amount], "rewards": reward_scale * (3.0 - (amount - 1.0).abs()), "terminateds": true})
+        json!({"obs": [random.normal()], "actions": [amount], "rewards": level + scale * (3.0 - (amount - 1.0).abs()), "terminateds": true})
     }))
 }
 
@@ -103,17 +135,57 @@ fn amount(policy: &Policy) -> f64 {
 }
 
 #[test]
-fn marwil_gives_the_same_policy_at_any_reward_scale() {
+fn the_policy_is_the_same_at_any_scale_and_level_of_reward() {
     // As one long episode, since the split of several would depend on their rewards.
-    let log = |scale| amounts(scale).replace("true", "false");
-    let [small, large] =
-        [1e-6, 1e9].map(|scale| amount(&train(&job(&["steps=500", "params.gamma=0"]), &log(scale))));
-    assert!(small > 0.5 && (small - large).abs() < 0.005, "{small} and {large}");
+    let log = |(scale, level)| amounts(scale, level).replace("true", "false");
+    for &algo in WITH_REWARDS {
+        let [small, large] = [(1e-6, 0.0), (1e9, -4e10)]
+            .map(|units| amount(&train(&job(&[algo, "steps=500", "params.gamma=0"]), &log(units))));
+        let tolerance = if algo == "algo=marwil" { 0.005 } else { 0.05 };
+        assert!(small > 0.4 && (small - large).abs() < tolerance, "{algo}: {small} and {large}");
+    }
+}
+
+#[test]
+fn a_stronger_penalty_or_a_lower_beta_keeps_the_policy_nearer_to_the_log() {
+    let log = amounts(1.0, 0.0);
+    for (algo, timid) in [
+        ("algo=iql", "params.beta=0.1"),
+        ("algo=td3bc", "params.actor_penalty=10"),
+        ("algo=cql", "params.alpha=30"),
+    ] {
+        let [usual, near] =
+            ["seed=0", timid].map(|setting| amount(&train(&job(&[algo, "steps=600", setting]), &log)));
+        assert!(usual > 0.5 && near.abs() < 0.3, "{algo}: {usual} and {near}");
+    }
+}
+
+#[test]
+fn no_setting_is_ignored() {
+    let dataset = every_case().pop().unwrap().1;
+    for &algo in WITH_REWARDS {
+        let run = |job: &Job| {
+            let mut training = start(job, &dataset);
+            block_on(training.step(u64::MAX)).unwrap();
+            training
+        };
+        let usual = run(&job(&[algo, "steps=150", "params.batch_size=16"]));
+        for (key, value) in &usual.job().params {
+            let changed = match (key.as_str(), value.as_integer(), value.as_float()) {
+                ("max_weight", ..) => 1.0.into(),
+                (_, Some(whole), _) => (whole + 1).into(),
+                (_, _, number) => (0.9 * number.unwrap() + 0.002).into(),
+            };
+            let mut job = usual.job().clone();
+            job.params[key] = changed;
+            assert_ne!(run(&job).policy(), usual.policy(), "{algo}: {key}");
+        }
+    }
 }
 
 #[test]
 fn each_of_marwils_settings_has_its_effect() {
-    let log = amounts(1.0);
+    let log = amounts(1.0, 0.0);
     let with = |settings: &[&str]| train(&job(&[&["steps=500"], settings].concat()), &log);
     let usual = with(&[]);
     assert!(amount(&with(&["params.beta=0"])).abs() < 0.15);

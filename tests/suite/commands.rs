@@ -4,7 +4,7 @@ use std::io::{BufRead, BufReader, Write};
 use std::process::{Command, Stdio};
 
 use offbeat_tests::scenario::Scenario;
-use offbeat_tests::worlds::Plant;
+use offbeat_tests::worlds::{Plant, balancer};
 use serde_json::json;
 
 use crate::harness::{BINARY, Scratch, assert_holds, cartpole_log, lines, number};
@@ -139,4 +139,21 @@ fn every_command_has_help_and_a_pipe_gets_no_progress_bar() {
         assert_holds(&scratch.run(&format!("{command} --help")).stdout, &["Usage", "--json"]);
     }
     assert_eq!(scratch.run("train --data log.json --steps 50 --no-evaluate").stderr, "");
+}
+
+#[test]
+fn act_warns_unless_the_run_found_the_policy_better() {
+    let (scratch, question) = (Scratch::new(), "{\"obs\": [0, 0, 0, 0]}");
+    scratch.write("few.json", cartpole_log(5, 1));
+    scratch.write("many.json", Scenario::built_in("cartpole").log(&balancer(0.0, 1.0), 200, 1));
+    for (flags, said) in [
+        ("few.json --no-evaluate", "warning: The policy was not judged"),
+        ("few.json", "warning: This log cannot tell"),
+        ("many.json --set evaluation.models=5", ""),
+    ] {
+        scratch.json(&format!("train --steps 2000 --out run --overwrite --data {flags}"));
+        let ran = scratch.feed("act run", question);
+        assert!(ran.stderr.starts_with(said) && ran.stderr.is_empty() == said.is_empty(), "{}", ran.stderr);
+        assert!(ran.json()["action"].is_i64());
+    }
 }

@@ -76,9 +76,18 @@ fn the_report_is_one_file_with_the_verdict_first() {
     let report = scratch.text("run/report.html");
     let at = |part: &str| report.find(part).unwrap_or_else(|| panic!("no {part}"));
     assert!(
-        ["<h1>", "Gain per episode", "Learning curves", "<polyline", "Data check", "Settings"]
-            .map(at)
-            .is_sorted()
+        [
+            "<h1>",
+            "Gain per episode",
+            "Which inputs drive it",
+            "<polyline",
+            "Learning curves",
+            "Imitation error",
+            "Data check",
+            "Settings"
+        ]
+        .map(at)
+        .is_sorted()
     );
     assert!(["<script", "src=", "href=", "url(", "NaN"].iter().all(|part| !report.contains(part)));
 }

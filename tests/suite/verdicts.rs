@@ -1,6 +1,8 @@
 //! The evaluation on logs whose true gain is known. `calibration` repeats these over many seeds.
 
+use offbeat_core::Action;
 use offbeat_core::ope::{Evaluation, Verdict};
+use offbeat_core::random::Random;
 use offbeat_tests::scenario::{Controller, Scenario};
 use offbeat_tests::worlds::{Offers, Plant, Shop, balancer};
 use offbeat_tests::{assess, job, load, train};
@@ -214,4 +216,44 @@ fn the_answer_does_not_depend_on_how_tasks_are_stepped() {
     }
     assert!(rounds > 20);
     assert_eq!(block_on(evaluation.finish()).unwrap(), assess(&job, &policy, &log));
+}
+
+#[test]
+fn a_policy_that_only_matches_an_improving_logger_is_compared_with_its_last_episodes() {
+    let scenario = Scenario::plant(Plant::default(), 60);
+    let [early, late, teacher] =
+        [(0.1, 0.5), (0.8, 0.3), (0.3, 0.1)].map(|(gain, noise)| Plant::controller(gain, noise));
+    let job = scenario.job(&["algo=bc", "steps=1000"]);
+    let policy = train(&job, &scenario.log(&teacher, 30, 3));
+    let log = scenario.log(&early, 90, 1) + &scenario.log(&late, 30, 2);
+    let findings = format!("{:?}", load(&log, &job.data).unwrap().findings());
+    assert_holds(&findings, &["returns rise over the log: the last 30 episodes"]);
+
+    let found = assess(&job, &policy, &log);
+    let (latest, truth) = (found.latest.unwrap(), scenario.policy_value(&policy) - scenario.value(&late));
+    assert!(found.verdict == Verdict::Better && latest.gain.unwrap().holds(truth), "{truth}: {found:?}");
+    assert_holds(&found.reasons[0], &["not clearly better than the last 30 episodes"]);
+    assert_eq!(assess(&job, &policy, &scenario.log(&early, 20, 1)).latest, None);
+}
+
+#[test]
+fn the_explanation_finds_the_input_that_drives_the_policy_and_where_it_differs() {
+    // The logger usually makes offer 10. The policy makes offer 20 if the first trait is above 0.
+    let by_trait = |obs: &[f64], _: &mut Random| (Action::Discrete(if obs[0] > 0.0 { 20 } else { 10 }), None);
+    let (_, found) =
+        judge_clone(&Scenario::of(Offers::default()), &by_trait, &Offers::controller(0.5), 2000, 1);
+    let found = found.explanation.unwrap();
+    let [first, second] = &found.inputs[..] else { panic!("{found:?}") };
+    // Two steps lie on opposite sides of 0 half of the time.
+    assert!(
+        first.name == "obs[0]" && (first.influence - 0.5).abs() < 0.06 && second.influence < 0.03,
+        "{found:?}"
+    );
+    assert!(
+        (found.differs - 0.5).abs() < 0.06 && found.untried == 0.0 && found.beyond.is_none(),
+        "{found:?}"
+    );
+    for band in first.profile.iter().filter(|band| band.at.abs() > 0.3) {
+        assert!((band.differs - f64::from(band.at > 0.0)).abs() < 0.1, "{band:?}");
+    }
 }

@@ -4,7 +4,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Algorithm, Experience, ModelConfig, validate_optimiser};
+use super::{Aim, Algorithm, Experience, ModelConfig, validate_optimiser};
 use crate::error::Result;
 use crate::nn::{Head, Learner, Tensor};
 use crate::random::Random;
@@ -59,8 +59,8 @@ impl Algorithm for Bc {
         &self.actor
     }
 
-    fn weights(&self, _: &Experience, _: &[u32]) -> Option<Tensor<2>> {
-        None
+    fn aim(&self, _: &Experience, _: &[u32]) -> Aim {
+        Aim::Copy
     }
 }
 

@@ -69,6 +69,15 @@ impl Experience {
         matrix(self.obs_values(indices), self.interface.obs_names.len(), &self.device)
     }
 
+    /// The observations, their actions, and both side by side as a critic takes them.
+    pub fn batch(&self, indices: &[u32]) -> [Tensor<2>; 3] {
+        let (obs, actions) = (self.obs_values(indices), self.action_values(indices));
+        let width = self.interface.obs_names.len();
+        let pairs = self.head.beside(&obs, width, &actions);
+        [(obs, width), (actions, self.head.targets()), (pairs, width + self.head.inputs())]
+            .map(|(values, width)| matrix(values, width, &self.device))
+    }
+
     pub fn actions(&self, indices: &[u32]) -> Tensor<2> {
         matrix(self.action_values(indices), self.head.targets(), &self.device)
     }

@@ -1,14 +1,21 @@
 //! The learning algorithms, one to a file, and what they share.
 
+mod advantage;
+mod amounts;
 mod bc;
+mod cql;
+mod critics;
 mod experience;
+mod iql;
 mod marwil;
+mod returns;
+mod td3bc;
 
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Result, require};
 use crate::kernel::Mlp;
-use crate::nn::{Learner, Tensor};
+use crate::nn::{Head, Learner, Tensor};
 use crate::random::Random;
 use crate::settings::{from_table, to_table};
 pub(crate) use experience::Experience;
@@ -27,8 +34,17 @@ pub(crate) trait Algorithm: Send {
     /// The policy's network.
     fn actor(&self) -> &Learner;
 
-    /// How much it wants to imitate each of `experience`'s steps `indices`, or `None` if all alike.
-    fn weights(&self, experience: &Experience, indices: &[u32]) -> Option<Tensor<2>>;
+    /// What it wants of the policy at `experience`'s steps `indices`.
+    fn aim(&self, experience: &Experience, indices: &[u32]) -> Aim;
+}
+
+pub(crate) enum Aim {
+    /// To act as the log did, at all steps alike.
+    Copy,
+    /// The same, with these weights `[rows, 1]`.
+    Weighted(Box<Tensor<2>>),
+    /// To earn the most by its critics, which keep improving. A policy that is nearer to the log is then no better.
+    Reward,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -37,6 +53,9 @@ pub enum AlgoName {
     Bc,
     #[default]
     Marwil,
+    Iql,
+    Cql,
+    Td3bc,
 }
 
 impl AlgoName {
@@ -44,6 +63,9 @@ impl AlgoName {
         match self {
             Self::Bc => "bc",
             Self::Marwil => "marwil",
+            Self::Iql => "iql",
+            Self::Cql => "cql",
+            Self::Td3bc => "td3bc",
         }
     }
 
@@ -54,6 +76,11 @@ impl AlgoName {
             Self::Marwil => {
                 AlgoConfig::Marwil(from_table::<marwil::MarwilConfig>(params, "params")?.validated()?)
             }
+            Self::Iql => AlgoConfig::Iql(from_table::<iql::IqlConfig>(params, "params")?.validated()?),
+            Self::Cql => AlgoConfig::Cql(from_table::<cql::CqlConfig>(params, "params")?.validated()?),
+            Self::Td3bc => {
+                AlgoConfig::Td3bc(from_table::<td3bc::Td3bcConfig>(params, "params")?.validated()?)
+            }
         })
     }
 }
@@ -61,21 +88,39 @@ impl AlgoName {
 pub(crate) enum AlgoConfig {
     Bc(bc::BcConfig),
     Marwil(marwil::MarwilConfig),
+    Iql(iql::IqlConfig),
+    Cql(cql::CqlConfig),
+    Td3bc(td3bc::Td3bcConfig),
+}
+
+/// How much one update does.
+pub(crate) struct Load {
+    pub batch: usize,
+    /// The networks of the model's size that it trains.
+    pub networks: usize,
+    /// For each step of the batch, about how many rows go forward and back through one of them.
+    pub passes: usize,
 }
 
 impl AlgoConfig {
-    /// The steps in an update, and how many networks of the model's size it trains.
-    pub fn batch_and_networks(&self) -> (usize, usize) {
-        match self {
-            Self::Bc(config) => (config.batch_size, 1),
-            Self::Marwil(config) => (config.batch_size, 2),
-        }
+    pub fn load(&self, discrete: bool) -> Load {
+        let (batch, networks, passes) = match self {
+            Self::Bc(config) => (config.batch_size, 1, 1),
+            Self::Marwil(config) => (config.batch_size, 2, 2),
+            Self::Iql(config) => (config.batch_size, 4, 5),
+            Self::Cql(config) if discrete => (config.batch_size, 2, 2),
+            Self::Cql(config) => (config.batch_size, 3, 6 + 6 * config.samples()),
+            Self::Td3bc(config) => (config.batch_size, 3, 6),
+        };
+        Load { batch, networks, passes }
     }
 
-    pub fn check_memory(&self, model: &ModelConfig) -> Result<()> {
-        let most = MAX_ACTIVATIONS / model.hidden.iter().sum::<usize>().max(1);
+    /// Until the log is read, its actions count as `discrete`, which never needs more.
+    pub fn check_memory(&self, model: &ModelConfig, discrete: bool) -> Result<()> {
+        let Load { batch, networks, passes } = self.load(discrete);
+        let most = MAX_ACTIVATIONS / model.hidden.iter().sum::<usize>().max(1) / (passes / networks);
         require(
-            self.batch_and_networks().0 <= most,
+            batch <= most,
             "params.batch_size",
             format!("needs too much memory with this `model.hidden`. Give at most {most}."),
         )
@@ -88,17 +133,25 @@ impl AlgoConfig {
         experience: &Experience,
         random: &mut Random,
     ) -> Result<(Box<dyn Algorithm>, toml::Table)> {
-        Ok(match self {
-            Self::Bc(config) => {
-                let params = to_table(&config)?;
-                (Box::new(bc::Bc::new(config, model, experience, random)), params)
-            }
+        self.check_memory(model, matches!(experience.head, Head::Categorical(_)))?;
+        let (params, algorithm): (_, Box<dyn Algorithm>) = match self {
+            Self::Bc(config) => (to_table(&config), Box::new(bc::Bc::new(config, model, experience, random))),
             Self::Marwil(config) => {
                 let marwil = marwil::Marwil::new(config, model, experience, random)?;
-                let params = to_table(&marwil.config)?;
-                (Box::new(marwil), params)
+                (to_table(&marwil.config), Box::new(marwil))
             }
-        })
+            Self::Iql(config) => {
+                (to_table(&config), Box::new(iql::Iql::new(config, model, experience, random)))
+            }
+            Self::Cql(config) => {
+                let cql = cql::Cql::new(config, model, experience, random)?;
+                (to_table(&cql.config), Box::new(cql))
+            }
+            Self::Td3bc(config) => {
+                (to_table(&config), Box::new(td3bc::Td3bc::new(config, model, experience, random)?))
+            }
+        };
+        Ok((algorithm, params?))
     }
 }
 
@@ -141,4 +194,15 @@ fn validate_optimiser(lr: f64, batch_size: usize) -> Result<()> {
         "params.batch_size",
         format!("must be from 1 to {MAX_BATCH}."),
     )
+}
+
+/// Checks the range of the setting `key` of `[params]`.
+fn within(value: f64, low: f64, high: f64, key: &str) -> Result<()> {
+    require((low..=high).contains(&value), &format!("params.{key}"), format!("must be from {low} to {high}."))
+}
+
+/// Checks the two settings of [`returns::Returns`].
+fn validate_returns(gamma: f64, n_step: usize) -> Result<()> {
+    within(gamma, 0.0, 1.0, "gamma")?;
+    require(n_step > 0, "params.n_step", "must be at least 1.")
 }

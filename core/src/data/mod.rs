@@ -20,6 +20,7 @@ pub mod rllib;
 mod split;
 mod store;
 mod summary;
+mod trend;
 mod unpack;
 
 pub use config::{ActionKind, DataConfig};
@@ -30,3 +31,4 @@ pub use loader::Loader;
 pub(crate) use split::{MIN_TEST_EPISODES, Split, shuffled};
 pub use store::{Bytes, Column, MemorySink, Sink};
 pub use summary::{ColumnSummary, Shape, Summary};
+pub(crate) use trend::Trend;

@@ -17,6 +17,7 @@ pub struct Shape {
     pub obs_dim: usize,
     /// The width of a policy network's output.
     pub outputs: usize,
+    pub discrete: bool,
     pub bytes: usize,
 }
 
@@ -109,7 +110,8 @@ impl Totals {
 impl Dataset {
     pub fn shape(&self) -> Shape {
         let (view, outputs, bytes) = (self.view(), self.actions.head_width(), self.columns.bytes());
-        Shape { steps: view.steps().len(), obs_dim: view.obs_width, outputs, bytes }
+        let discrete = matches!(self.actions, ActionSpace::Discrete { .. });
+        Shape { steps: view.steps().len(), obs_dim: view.obs_width, outputs, discrete, bytes }
     }
 
     pub fn summary(&self) -> Summary {

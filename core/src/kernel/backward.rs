@@ -33,7 +33,7 @@ impl Mlp {
         delta.values_mut().iter_mut().for_each(|value| *value = super::flush_tiny(*value));
         let layers: Vec<_> = self.layers().collect();
         for (index, layer) in layers.into_iter().enumerate().rev() {
-            let input = &trace.0[index];
+            let input = &trace.planes[index];
             if let Some(grads) = &mut of_params {
                 let (weights, bias) =
                     grads[layer.weights.start..layer.bias.end].split_at_mut(layer.weights.len());
@@ -42,9 +42,11 @@ impl Mlp {
             if index > 0 || wanted[1] {
                 let weights =
                     Weights { values: &params[layer.weights], output_step: 1, input_step: layer.inputs };
-                let finish =
-                    Finish { bias: None, floor: f32::NEG_INFINITY, gate: (index > 0).then_some(input) };
+                let normed = index.checked_sub(1).and_then(|hidden| trace.norms.get(hidden));
+                let gate = (index > 0 && normed.is_none()).then_some(input);
+                let finish = Finish { bias: None, floor: f32::NEG_INFINITY, gate };
                 delta = product(level, weights, &delta, layer.inputs, finish);
+                normed.into_iter().for_each(|normed| normed.backward(level, input, &mut delta));
             }
         }
         [of_params, wanted[1].then(|| delta.to_rows())]

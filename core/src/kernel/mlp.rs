@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use fearless_simd::Level;
 
+use super::norm::{Normed, normalise};
 use super::planes::Planes;
 use super::product::{Finish, Weights, product};
 
@@ -14,6 +15,8 @@ const CHUNK_ROWS: usize = 256;
 #[derive(Clone, Debug, PartialEq)]
 pub struct Mlp {
     widths: Vec<usize>,
+    /// Whether each hidden layer's outputs are normalised. No policy's are.
+    pub layer_norm: bool,
 }
 
 /// Where one layer lies in the flat parameters.
@@ -26,25 +29,30 @@ pub struct Layer {
 
 /// The input and every layer's output, as the backward pass needs them.
 #[derive(Debug)]
-pub struct Trace(pub(super) Vec<Planes>);
+pub struct Trace {
+    pub(super) planes: Vec<Planes>,
+    /// One for each hidden layer, or none.
+    #[cfg_attr(not(feature = "train"), expect(dead_code))]
+    pub(super) norms: Vec<Normed>,
+}
 
 impl Trace {
     /// The network's output, row after row.
     pub fn output(&self) -> Vec<f32> {
-        self.0[self.0.len() - 1].to_rows()
+        self.planes[self.planes.len() - 1].to_rows()
     }
 
     /// What the last layer took in, row after row.
     #[cfg(feature = "train")]
     pub fn features(&self) -> Vec<f32> {
-        self.0[self.0.len() - 2].to_rows()
+        self.planes[self.planes.len() - 2].to_rows()
     }
 }
 
 impl Mlp {
     /// All widths must be positive.
     pub fn new(inputs: usize, hidden: &[usize], outputs: usize) -> Self {
-        Self { widths: [&[inputs], hidden, &[outputs]].concat() }
+        Self { widths: [&[inputs], hidden, &[outputs]].concat(), layer_norm: false }
     }
 
     pub fn inputs(&self) -> usize {
@@ -84,16 +92,22 @@ impl Mlp {
     }
 
     pub(super) fn trace_at(&self, level: Level, params: &[f32], input: &[f32]) -> Trace {
-        let mut planes = Vec::with_capacity(self.widths.len());
+        let (mut planes, mut norms) = (Vec::with_capacity(self.widths.len()), Vec::new());
         planes.push(Planes::from_rows(input, self.inputs()));
         for (index, layer) in self.layers().enumerate() {
             let weights =
                 Weights { values: &params[layer.weights], output_step: layer.inputs, input_step: 1 };
             let floor = if index < self.hidden().len() { 0.0 } else { f32::NEG_INFINITY };
             let finish = Finish { bias: Some(&params[layer.bias]), floor, gate: None };
-            planes.push(product(level, weights, &planes[index], layer.outputs, finish));
+            let mut output = product(level, weights, &planes[index], layer.outputs, finish);
+            if self.layer_norm && index < self.hidden().len() {
+                let normed;
+                (output, normed) = normalise(level, output);
+                norms.push(normed);
+            }
+            planes.push(output);
         }
-        Trace(planes)
+        Trace { planes, norms }
     }
 }
 

@@ -8,6 +8,7 @@
 mod backward;
 pub mod distribution;
 mod mlp;
+pub mod norm;
 #[cfg(feature = "train")]
 pub mod optimiser;
 mod planes;

@@ -3,6 +3,7 @@
 use burn::tensor::{Tensor, activation};
 
 use super::fused::{self, Kernel};
+use crate::kernel::append;
 use crate::kernel::distribution::{
     LOG_ROOT_TWO_PI, LOG_SPREAD_MIN, LOG_SPREAD_RANGE, LOG_SPREAD_SHIFT, gaussian, most_likely,
 };
@@ -37,6 +38,28 @@ impl Head {
             Self::Categorical(_) => 1,
             Self::Gaussian(width) => width,
         }
+    }
+
+    /// The columns that a target takes as a network's input: a choice has one for each code.
+    pub fn inputs(self) -> usize {
+        match self {
+            Self::Categorical(width) | Self::Gaussian(width) => width,
+        }
+    }
+
+    /// Rows of `obs_width` observations and of targets, side by side as a network's inputs.
+    pub fn beside(self, obs: &[f32], obs_width: usize, targets: &[f32]) -> Vec<f32> {
+        let mut inputs = Vec::with_capacity(obs.len() / obs_width * (obs_width + self.inputs()));
+        for (obs, target) in obs.chunks_exact(obs_width).zip(targets.chunks_exact(self.targets())) {
+            append(&mut inputs, obs);
+            match self {
+                Self::Categorical(choices) => {
+                    inputs.extend((0..choices).map(|choice| f32::from(choice == target[0] as usize)))
+                }
+                Self::Gaussian(_) => append(&mut inputs, target),
+            }
+        }
+        inputs
     }
 
     /// One log-probability per row, `[rows, 1]`. No gradient flows into `targets`.

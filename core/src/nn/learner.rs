@@ -49,7 +49,12 @@ impl Learner {
         forward(&self.mlp, self.state().params.clone(), input)
     }
 
-    /// The outputs of the averaged parameters, without gradients.
+    /// The outputs of the current parameters, which get no gradient from them. `input` may.
+    pub fn forward_frozen(&self, input: Tensor<2>) -> Tensor<2> {
+        forward(&self.mlp, self.state().params.clone().without_autodiff(), input)
+    }
+
+    /// Likewise for the averaged parameters.
     pub fn forward_averaged(&self, input: Tensor<2>) -> Tensor<2> {
         forward(&self.mlp, self.state().average.clone(), input)
     }

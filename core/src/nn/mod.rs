@@ -8,6 +8,7 @@ mod head;
 mod learner;
 mod network;
 
+pub(crate) use burn::tensor::Gradients;
 use burn::tensor::TensorData;
 pub use burn::tensor::{Device, Tensor};
 

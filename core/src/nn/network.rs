@@ -3,7 +3,7 @@
 use burn::tensor::{Tensor, activation::relu};
 
 use super::fused::{self, Kernel};
-use crate::kernel::{Mlp, Trace};
+use crate::kernel::{Mlp, Trace, norm};
 use crate::random::Random;
 
 /// The outputs `[rows, outputs]` for inputs `[rows, inputs]`.
@@ -15,8 +15,17 @@ fn plain(mlp: &Mlp, params: Tensor<1>, input: Tensor<2>) -> Tensor<2> {
     mlp.layers().enumerate().fold(input, |values, (index, layer)| {
         let weights = params.clone().slice(layer.weights).reshape([layer.outputs, layer.inputs]);
         let sums = values.matmul(weights.transpose()) + params.clone().slice(layer.bias).unsqueeze();
-        if index < mlp.hidden().len() { relu(sums) } else { sums }
+        match (index < mlp.hidden().len(), mlp.layer_norm) {
+            (false, _) => sums,
+            (true, false) => relu(sums),
+            (true, true) => normalise(relu(sums)),
+        }
     })
+}
+
+fn normalise(values: Tensor<2>) -> Tensor<2> {
+    let centred = values.clone() - values.mean_dim(1);
+    centred.clone() / (centred.square().mean_dim(1) + norm::EPSILON).sqrt()
 }
 
 /// Uniform weights within 1/√inputs. The last layer starts at a tenth of that, so that a new
@@ -60,7 +69,9 @@ mod tests {
         let mut random = Random::new(1, "test");
         for _ in 0..60 {
             let hidden: Vec<_> = (0..random.below(4)).map(|_| 1 + random.below(70)).collect();
-            let mlp = Mlp::new(1 + random.below(20), &hidden, 1 + random.below(9));
+            let mut mlp = Mlp::new(1 + random.below(20), &hidden, 1 + random.below(9));
+            // A narrow layer can have next to no spread, and dividing by that magnifies the rounding.
+            mlp.layer_norm = hidden.iter().all(|width| *width >= 12) && random.below(2) == 1;
             let rows = 1 + random.below(300);
             let params = vector(initial_params(&mlp, &mut random), &Device::flex());
             let input = cpu(&noise(rows * mlp.inputs(), &mut random), mlp.inputs());

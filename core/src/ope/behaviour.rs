@@ -33,18 +33,22 @@ pub async fn fit(sample: &Sample, rows: &Rows, random: &mut Random, pace: &Pace)
 pub struct Coverage {
     /// The share of steps at which the policy does what the logger hardly ever does there.
     pub untried: f64,
+    pub is_untried: Vec<bool>,
     /// The same share among the episodes' first steps, whose choice can decide all that follows.
     pub untried_at_start: f64,
     /// The share of steps at which the observation determines the logger's action.
     pub determined: f64,
     /// The fitted log-probability of each logged action, in the user's units.
     pub log_probs: Vec<f64>,
+    /// The logger's most likely action at each step, as a target of the sample's head.
+    pub usual: Vec<f32>,
 }
 
 pub async fn coverage(sample: &Sample, random: &mut Random, pace: &Pace) -> Result<Coverage> {
     let units = sample.units.len();
     let rows = Rows { learn: sample.rows_of(units / 4..units), check: sample.rows_of(0..units / 4) };
     let outputs = fit(sample, &rows, random, pace).await?.predict(&sample.obs);
+    let usual = sample.actions_of(&sample.interface, outputs.clone(), None);
     let outputs: Vec<_> = outputs.chunks_exact(sample.head.outputs()).collect();
     let (untried, determined) = match sample.head {
         Head::Categorical(choices) => {
@@ -64,7 +68,9 @@ pub async fn coverage(sample: &Sample, random: &mut Random, pace: &Pace) -> Resu
         untried: share(&untried),
         untried_at_start: share(&at_start),
         determined: share(&determined),
+        is_untried: untried,
         log_probs,
+        usual,
     })
 }
 

@@ -4,10 +4,12 @@
 
 mod behaviour;
 mod cross_check;
+pub mod explain;
 mod features;
 mod fit;
 mod horizon;
 pub mod importance;
+mod latest;
 mod linear;
 mod model;
 mod result;
@@ -19,15 +21,17 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::data::{Dataset, Ending, Episode, MIN_TEST_EPISODES, Shape, shuffled};
+use crate::data::{Dataset, Ending, Episode, MIN_TEST_EPISODES, Shape, Trend, shuffled};
 use crate::error::{Error, Place, Result, require};
 use crate::nn::{Device, Head};
 use crate::policy::Policy;
+pub use crate::policy::Verdict;
 use crate::random::Random;
 use crate::stats::Interval;
 use crate::text::{actions, count, percent};
+pub use latest::Latest;
 pub use model::Outcome as ModelOutcome;
-pub use result::{Assessment, Estimator, Verdict};
+pub use result::{Assessment, Estimator};
 use sample::Sample;
 pub use task::Task;
 use verdict::Evidence;
@@ -79,6 +83,7 @@ pub struct Evaluation {
     assessment: Assessment,
     sample: Option<Arc<Sample>>,
     tasks: Vec<Task>,
+    trend: Option<Trend>,
 }
 
 impl Evaluation {
@@ -107,8 +112,11 @@ impl Evaluation {
             episodes: episodes.len(),
             steps: episodes.iter().map(|episode| episode.len).sum(),
             estimators: Vec::new(),
+            latest: None,
+            explanation: None,
         };
-        let mut evaluation = Self { assessment, sample: None, tasks: Vec::new() };
+        let trend = Trend::of(dataset.view(), &dataset.episodes);
+        let mut evaluation = Self { assessment, sample: None, tasks: Vec::new(), trend };
         if evaluation.assessment.reasons.is_empty() {
             let limit_is_known = dataset.time_limit.or(policy.origin.time_limit).is_some()
                 || dataset.episodes.iter().any(|episode| episode.ending == Ending::Truncated);
@@ -155,7 +163,8 @@ impl Evaluation {
                     .await?
                     .filter(|outcome| verdict::has_settled(sample, outcome));
                 let cross_check = cross_check::run(sample, &coverage, linear.as_ref(), &pace).await;
-                Ok(Part::Rest(Box::new(Evidence { coverage, linear, cross_check })))
+                let explanation = explain::run(sample, &coverage, random, &pace).await;
+                Ok(Part::Rest(Box::new(Evidence { coverage, linear, cross_check, explanation })))
             },
         ));
         for member in 0..models {
@@ -210,10 +219,12 @@ impl Evaluation {
                 None => {}
             }
         }
-        Ok(match self.sample.zip(evidence) {
+        let mut assessment = match self.sample.zip(evidence) {
             Some((sample, evidence)) => verdict::conclude(self.assessment, &sample, &members, evidence),
             None => self.assessment,
-        })
+        };
+        self.trend.into_iter().for_each(|trend| latest::compare(&mut assessment, trend));
+        Ok(assessment)
     }
 }
 

@@ -1,29 +1,11 @@
 //! The answer: what `evaluate --json` prints.
 
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
+use super::Latest;
+use super::explain::Explanation;
+use crate::policy::Verdict;
 use crate::stats::Interval;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Verdict {
-    Better,
-    Worse,
-    NoClearDifference,
-    CannotTell,
-}
-
-impl Verdict {
-    /// The verdict in plain words.
-    pub fn headline(self) -> &'static str {
-        match self {
-            Self::Better => "The policy is better than the logged behaviour",
-            Self::Worse => "The policy is worse than the logged behaviour",
-            Self::NoClearDifference => "No clear difference from the logged behaviour",
-            Self::CannotTell => "This log cannot tell whether the policy is better",
-        }
-    }
-}
 
 /// All returns are undiscounted, per episode, and in the log's units.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -39,6 +21,10 @@ pub struct Assessment {
     pub episodes: usize,
     pub steps: usize,
     pub estimators: Vec<Estimator>,
+    /// Present if returns trend over the log.
+    pub latest: Option<Latest>,
+    #[serde(skip)]
+    pub explanation: Option<Explanation>,
 }
 
 /// One method's figures. `value`, `low` and `high` are the policy's return.

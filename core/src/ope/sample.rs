@@ -235,25 +235,12 @@ impl Sample {
 
     /// The width of [`Sample::inputs`].
     pub fn input_width(&self) -> usize {
-        match self.head {
-            Head::Categorical(width) | Head::Gaussian(width) => self.obs_width() + width,
-        }
+        self.obs_width() + self.head.inputs()
     }
 
     /// Observations and actions side by side, with a choice as one column per code.
     pub fn inputs(&self, obs: &[f32], actions: &[f32]) -> Vec<f32> {
-        let mut inputs = Vec::with_capacity(obs.len() / self.obs_width() * self.input_width());
-        for (obs, action) in obs.chunks_exact(self.obs_width()).zip(actions.chunks_exact(self.head.targets()))
-        {
-            append(&mut inputs, obs);
-            match self.head {
-                Head::Categorical(choices) => {
-                    inputs.extend((0..choices).map(|choice| f32::from(choice == action[0] as usize)))
-                }
-                Head::Gaussian(_) => append(&mut inputs, action),
-            }
-        }
-        inputs
+        self.head.beside(obs, self.obs_width(), actions)
     }
 
     /// [`Sample::inputs`] of the logged steps `rows`.

@@ -2,9 +2,11 @@
 
 use super::behaviour::Coverage;
 use super::cross_check::CrossCheck;
-use super::result::{Assessment, Estimator, Verdict};
+use super::explain::Explanation;
+use super::result::{Assessment, Estimator};
 use super::sample::Sample;
 use super::{linear, model};
+use crate::policy::Verdict;
 use crate::stats::{Interval, deviation, mean, range};
 use crate::text::{count, interval, number, percent, signed};
 
@@ -33,6 +35,7 @@ pub struct Evidence {
     pub coverage: Coverage,
     pub linear: Option<linear::Outcome>,
     pub cross_check: CrossCheck,
+    pub explanation: Explanation,
 }
 
 /// The least and the greatest mean return that rewards in the logged range allow.
@@ -248,6 +251,7 @@ pub fn conclude(
             };
         }),
     }
+    assessment.explanation = outside.is_finite().then_some(Explanation { outside, ..evidence.explanation });
     assessment.reasons.splice(0..0, reasons);
     assessment.estimators = [estimators, evidence.cross_check.estimators].concat();
     assessment

@@ -25,19 +25,19 @@ pub struct Cost {
 impl Cost {
     /// `log` is the one to learn from, and `eval` the separate one to judge on.
     pub fn new(job: &Job, log: &Shape, eval: Option<&Shape>) -> Result<Self> {
-        let (batch, networks) = job.algo.config(job.params.clone())?.batch_and_networks();
-        let (batch, networks) = (batch as f64, networks as f64);
+        let load = job.algo.config(job.params.clone())?.load(log.discrete);
+        let (rows, networks) = ((load.batch * load.passes) as f64, load.networks as f64);
         let widths = [&[log.obs_dim], &job.model.hidden[..], &[log.outputs]].concat();
         let weights: f64 = widths.windows(2).map(|pair| pair[0] as f64 * pair[1] as f64).sum();
         // Six copies of the weights: themselves, their gradient, Adam's two, the average and the kept one.
-        let numbers = networks * (6.0 * weights + 2.0 * batch * widths.iter().sum::<usize>() as f64);
+        let numbers = 6.0 * networks * weights + 2.0 * rows * widths.iter().sum::<usize>() as f64;
         let judged = eval.map_or((log.steps as f64 * job.evaluation.test_share) as usize, |eval| eval.steps);
         let (judging_bytes, judging) = Evaluation::cost(&job.evaluation, judged, log, weights);
         let logs = (log.bytes + eval.map_or(0, |eval| eval.bytes)) as f64;
         Ok(Self {
             bytes: logs + BYTES_PER_STEP * log.steps as f64 + 4.0 * numbers + judging_bytes,
             // The backward pass costs twice the forward pass.
-            per_update: 3.0 * networks * batch * weights,
+            per_update: 3.0 * rows * weights,
             updates: job.steps,
             judging,
         })
@@ -57,8 +57,12 @@ mod tests {
     fn cost(assignments: &[&str]) -> Cost {
         let mut text = JobText::default();
         assignments.iter().for_each(|assignment| text.assign(assignment).unwrap());
-        Cost::new(&text.job().unwrap(), &Shape { steps: 1000, obs_dim: 4, outputs: 2, bytes: 60_000 }, None)
-            .unwrap()
+        Cost::new(
+            &text.job().unwrap(),
+            &Shape { steps: 1000, obs_dim: 4, outputs: 2, discrete: true, bytes: 60_000 },
+            None,
+        )
+        .unwrap()
     }
 
     #[test]

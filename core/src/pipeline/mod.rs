@@ -147,6 +147,13 @@ impl Pipeline {
         &self.training
     }
 
+    /// The best policy so far, with its verdict once there is one.
+    pub fn policy(&self) -> Policy {
+        let mut policy = self.training.policy();
+        policy.origin.verdict = self.assessment.as_ref().map(|assessment| assessment.verdict);
+        policy
+    }
+
     /// `None` once the run is done.
     pub fn progress(&self) -> Option<Progress> {
         let (stage, done, total) = match &self.phase {

@@ -5,6 +5,7 @@ mod explore;
 mod file;
 mod named;
 mod scaler;
+mod verdict;
 
 use serde::{Deserialize, Serialize};
 
@@ -14,6 +15,7 @@ use crate::space::{Action, ActionSpace, list_names};
 #[cfg(feature = "train")]
 pub(crate) use explore::{draw, log_density};
 pub(crate) use scaler::Scaler;
+pub use verdict::Verdict;
 
 /// Maps an observation to an action. Scaling and limits are inside.
 #[derive(Clone, Debug, PartialEq)]
@@ -47,6 +49,8 @@ pub(crate) struct Origin {
     pub stated_limits: bool,
     /// The time limit that the user stated.
     pub time_limit: Option<usize>,
+    /// What its run found, if it was judged.
+    pub verdict: Option<Verdict>,
     /// The identities of the episodes that training saw, ascending.
     #[serde(skip)]
     pub seen: Vec<u64>,

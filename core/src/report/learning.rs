@@ -39,7 +39,7 @@ pub fn curves(metrics: &[Metrics], steps: u64, kept: Option<u64>) -> String {
         ),
         figure(
             "Policy loss",
-            "nats",
+            "loss",
             loss("policy_loss"),
             None,
             "It should level out. A loss that keeps climbing means that the learning rate is too high.",
@@ -51,12 +51,23 @@ pub fn curves(metrics: &[Metrics], steps: u64, kept: Option<u64>) -> String {
             None,
             "How far results were from what was expected. It levels out at the part that is luck, or is due to the actions.",
         ),
+        figure(
+            "Critic loss",
+            "squared standard units",
+            loss("critic_loss"),
+            None,
+            "How far results were from what was expected of each action. It levels out at the part that is luck. If it keeps climbing, the values are running away: keep the policy nearer to the log.",
+        ),
     ];
     format!("<div class=\"charts\">{}</div>", figures.concat())
 }
 
 pub(super) fn section(summary: &TrainingSummary, metrics: &[Metrics]) -> String {
     let kept = match summary.validation_episodes {
+        _ if !summary.imitates => {
+            "This method leaves the log on purpose, so its imitation error may rise, and the latest policy was kept."
+                .to_owned()
+        }
         0 => "There were too few episodes to set any aside for validation, so the latest policy was kept."
             .to_owned(),
         episodes => format!(

@@ -3,6 +3,7 @@
 
 pub mod charts;
 pub mod data_check;
+mod explanation;
 pub mod html;
 pub mod learning;
 pub mod response;
@@ -39,6 +40,7 @@ impl Report<'_> {
         if let Some(assessment) = self.assessment.filter(|assessment| assessment.behaviour.is_some()) {
             body += &verdict::gain(assessment, self.simulation);
         }
+        body.extend(self.assessment.and_then(|found| found.explanation.as_ref()).map(explanation::section));
         if let Some((summary, metrics)) = self.training {
             body += &learning::section(summary, metrics);
         }

@@ -75,11 +75,14 @@ pub fn gain(assessment: &Assessment, simulation: Option<&Simulation>) -> String 
     if let Some(gain) = assessment.gain {
         let counted = assessment.estimators.iter().filter(|estimator| estimator.counted);
         let methods = counted.filter_map(|estimator| Some(("method", estimator.label, estimator.gain?)));
+        let latest =
+            assessment.latest.and_then(|latest| Some(("method", "Over the last episodes", latest.gain?)));
         let truth = simulation.and_then(|simulation| Some(("truth", "True gain", simulation.gain?)));
         body += &charts::gains(
             &[("headline", "Estimated gain", gain)]
                 .into_iter()
                 .chain(methods)
+                .chain(latest)
                 .chain(truth)
                 .collect::<Vec<_>>(),
         );

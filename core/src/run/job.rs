@@ -76,7 +76,7 @@ impl Job {
         self.device.open()?;
         self.data.validate()?;
         self.model.validate()?;
-        self.algo.config(self.params.clone())?.check_memory(&self.model)?;
+        self.algo.config(self.params.clone())?.check_memory(&self.model, true)?;
         self.evaluation.validate()?;
         if let Some(env) = &self.env {
             env.build()?;

@@ -2,11 +2,12 @@
 //!
 //! The measure is the squared error of the policy's action on validation episodes, weighted as the
 //! algorithm weighs them. Those weights change as it learns, so the errors of the best policy so far
-//! are kept step by step and weighed afresh for every comparison.
+//! are kept step by step and weighed afresh for every comparison. An algorithm that does not
+//! imitate has no such measure, and its latest policy is kept.
 
 use std::ops::Range;
 
-use crate::algo::{Algorithm, Experience};
+use crate::algo::{Aim, Algorithm, Experience};
 use crate::error::Result;
 use crate::kernel::Mlp;
 use crate::kernel::distribution::log_sum_exp;
@@ -61,9 +62,9 @@ impl Probe {
     }
 
     async fn weights(&self, algorithm: &mut dyn Algorithm, experience: &Experience) -> Result<Vec<f32>> {
-        match algorithm.weights(experience, &self.indices) {
-            Some(weights) => read(weights).await,
-            None => Ok(vec![1.0; self.indices.len()]),
+        match algorithm.aim(experience, &self.indices) {
+            Aim::Weighted(weights) => read(*weights).await,
+            Aim::Copy | Aim::Reward => Ok(vec![1.0; self.indices.len()]),
         }
     }
 }
@@ -88,6 +89,7 @@ fn is_clearly_worse(errors: &[f32], best: &[f32], weights: &[f32]) -> bool {
 pub struct Keeper {
     training: Probe,
     validation: Option<Probe>,
+    pub imitates: bool,
     /// The kept policy's update and parameters.
     pub step: u64,
     pub params: Vec<f32>,
@@ -96,12 +98,18 @@ pub struct Keeper {
 }
 
 impl Keeper {
-    pub fn new(experience: &Experience, params: Vec<f32>, random: &mut Random) -> Self {
+    pub fn new(
+        algorithm: &dyn Algorithm,
+        experience: &Experience,
+        params: Vec<f32>,
+        random: &mut Random,
+    ) -> Self {
         let held_back = experience.training..experience.steps.len();
         Self {
             training: Probe::new(experience, 0..experience.training, TRAINING_ROWS, random),
             validation: (!held_back.is_empty())
                 .then(|| Probe::new(experience, held_back, VALIDATION_ROWS, random)),
+            imitates: !matches!(algorithm.aim(experience, &[0]), Aim::Reward),
             step: 0,
             params,
             errors: Vec::new(),
@@ -127,7 +135,7 @@ impl Keeper {
             (probe.errors(experience.head, &mlp, &params), probe.weights(algorithm, experience).await?);
         let validation = weighted_mean(&errors, &weights);
         let is_best = self.errors.is_empty() || validation <= weighted_mean(&self.errors, &weights);
-        if is_best || !is_clearly_worse(&errors, &self.errors, &weights) {
+        if !self.imitates || is_best || !is_clearly_worse(&errors, &self.errors, &weights) {
             (self.step, self.params) = (step, params);
         }
         if is_best {

@@ -43,6 +43,9 @@ pub struct TrainingSummary {
     pub steps: u64,
     /// The update whose policy is delivered.
     pub kept_step: u64,
+    /// Whether the algorithm's error on validation episodes can choose that update.
+    #[serde(skip)]
+    pub imitates: bool,
     pub training_episodes: usize,
     pub validation_episodes: usize,
     pub held_out_episodes: usize,
@@ -87,10 +90,12 @@ impl Training {
         let (algorithm, params) =
             job.algo.config(job.params.clone())?.start(&job.model, &experience, &mut random)?;
         let first = algorithm.actor().averaged();
-        let keeper = Keeper::new(&experience, first.await?, &mut Random::new(job.seed, "probes"));
+        let first = first.await?;
+        let keeper = Keeper::new(&*algorithm, &experience, first, &mut Random::new(job.seed, "probes"));
         let summary = TrainingSummary {
             steps: 0,
             kept_step: 0,
+            imitates: keeper.imitates,
             training_episodes: split.training.len(),
             validation_episodes: split.validation.len(),
             held_out_episodes: split.test.len(),
@@ -182,6 +187,7 @@ impl Training {
                 normalized_actions,
                 stated_limits: !self.job.data.action_low.is_empty(),
                 time_limit,
+                verdict: None,
                 seen,
             },
         }

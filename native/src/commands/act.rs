@@ -25,6 +25,7 @@ struct Question {
 
 pub fn run(args: &ActArgs) -> Result<()> {
     let policy = read_policy(&args.policy)?;
+    policy.caution().into_iter().for_each(|caution| say("warning", &caution));
     // A trial that is restarted must not repeat its draws, so without a seed the system supplies one.
     let mut random =
         args.explore.then(|| Random::new(args.seed.unwrap_or_else(|| RandomState::new().hash_one(0)), "act"));

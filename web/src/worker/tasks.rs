@@ -70,7 +70,7 @@ fn files(pipeline: &Pipeline, spent: f64, device: &'static str) -> Result<RunFil
     let (training, outcome) = (pipeline.training(), serde_json::to_string(&pipeline.outcome(spent, device)));
     let job = training.job().to_toml()?;
     Ok(RunFiles {
-        policy: training.policy().to_bytes()?,
+        policy: pipeline.policy().to_bytes()?,
         metrics: Metrics::to_lines(training.metrics()),
         report: pipeline.report(&job),
         outcome: outcome.map_err(|cause| Error::Failed(format!("the result cannot be written: {cause}")))?,

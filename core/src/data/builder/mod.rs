@@ -230,6 +230,7 @@ impl<S: Sink> Builder<S> {
         checks::outliers(view, &layout.names, &mut findings);
         checks::distrust_resets(view, &mut episodes, &mut findings);
         checks::constant_actions(view, &mut findings);
+        findings.extend(super::Trend::of(view, &episodes).map(super::Trend::finding));
         identity::assign(view, &mut episodes, &mut findings);
         findings.sort_by_key(|finding| finding.severity);
         let (episodes, obs_names, findings) = (episodes.into(), layout.names.into(), findings.into());

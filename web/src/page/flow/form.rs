@@ -102,9 +102,15 @@ pub const TRAINING: &[Field] = &[
     field(
         "algo",
         "Method",
-        Kind::Choice(&[("", "What worked (MARWIL)"), ("bc", "Copy the log (BC)")]),
+        Kind::Choice(&[
+            ("", "What worked (MARWIL)"),
+            ("iql", "The best logged steps (IQL)"),
+            ("td3bc", "Better amounts (TD3+BC)"),
+            ("cql", "Distrust the untried (CQL)"),
+            ("bc", "Copy the log (BC)"),
+        ]),
         "",
-        "Copying removes the log's noise, and ignores its rewards (`algo`).",
+        "IQL, TD3+BC and CQL go further from the log, and take longer (`algo`).",
     ),
     field("steps", "Updates", Kind::Value, "10000", "More take longer, and may learn more (`steps`)."),
     field(

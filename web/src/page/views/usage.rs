@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use leptos::prelude::*;
-use offbeat_core::ope::Verdict;
 use offbeat_core::pipeline::{JOB_FILE, METRICS_FILE, POLICY_FILE, REPORT_FILE};
 use offbeat_core::report::response::{action_names, responses};
 use offbeat_core::text::{actions, count, number};
@@ -39,14 +38,9 @@ pub fn view(app: App) -> AnyView {
 }
 
 fn of_run(run: Arc<Run>) -> AnyView {
-    let caution = match run.judgement().map(|judgement| judgement.verdict) {
-        Some(Verdict::Better) => None,
-        Some(verdict) => {
-            Some(format!("{}. On this evidence, keep the current behaviour.", verdict.headline()))
-        }
-        None => Some("This page has no verdict on this policy, so it cannot say that it is any good.".into()),
-    };
-    let asking = run.policy().map_or_else(|error| message(Tone::Error, &error.to_string()), asking);
+    let policy = run.policy();
+    let caution = policy.as_ref().ok().and_then(Policy::caution);
+    let asking = policy.map_or_else(|error| message(Tone::Error, &error.to_string()), asking);
     view! { {caution.map(|text| message(Tone::Warning, &text))} {asking} {downloads(&run)} }.into_any()
 }
 

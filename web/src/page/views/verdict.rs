@@ -34,7 +34,7 @@ pub fn view(app: App) -> AnyView {
 
 fn answer(run: Arc<Run>) -> AnyView {
     let Some(files) = run.files() else {
-        let text = "A policy file holds no verdict. Its report is in its run folder, and `offbeat evaluate` judges it on a new log.";
+        let text = "Its report is in its run folder, and `offbeat evaluate` judges it on a new log. The Use step warns unless its run found it better than the log.";
         return view! { <section><h1>"This policy was trained elsewhere"</h1> {paragraph("", text)}</section> }.into_any();
     };
     let notes = run.record.notes.iter().map(|note| message(Tone::Warning, note)).collect_view();

@@ -1,0 +1,48 @@
+//! Measures advantages against their own usual size, so that a setting means the same on every log.
+
+use crate::nn::{Device, Tensor, matrix};
+
+/// The share of the way that a norm moves at each update, unless a job sets it.
+pub const RATE: f64 = 0.01;
+
+/// c, the root of a running mean of squared advantages.
+pub struct Norm {
+    /// `[1, 1]`.
+    squared: Tensor<2>,
+    rate: f64,
+}
+
+impl Norm {
+    pub fn new(squared: f64, rate: f64, device: &Device) -> Self {
+        Self { squared: matrix(vec![squared.min(1e30) as f32], 1, device), rate }
+    }
+
+    /// Takes in a batch's mean squared advantage.
+    pub fn follow(&mut self, squared: Tensor<1>) {
+        self.squared = self.squared.clone() * (1.0 - self.rate) + squared.unsqueeze() * self.rate;
+    }
+
+    /// c, `[1, 1]`.
+    pub fn size(&self) -> Tensor<2> {
+        self.squared.clone().sqrt() + 1e-8
+    }
+}
+
+/// min(exp(`beta` × advantage / c), `max_weight`) for `advantages` `[rows, 1]`.
+pub fn weights(advantages: Tensor<2>, norm: &Norm, beta: f64, max_weight: f64) -> Tensor<2> {
+    (advantages * (norm.size().recip() * beta)).clamp(-30.0, max_weight.ln()).exp()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::nn::testing::{assert_close, cpu, values};
+
+    #[test]
+    fn weights_are_capped_and_beta_zero_is_plain_cloning() {
+        let norm = Norm::new(1.0, RATE, &Device::flex());
+        let with = |beta| values(weights(cpu(&[1e6, 0.0], 1), &norm, beta, 20.0));
+        assert_close(&with(1.0), &[20.0, 1.0]);
+        assert_eq!(with(0.0), [1.0, 1.0]);
+    }
+}

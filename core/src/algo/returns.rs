@@ -1,0 +1,166 @@
+//! What a value network is fitted to: each step's next rewards, and the value of what follows them.
+//!
+//! Values are in standard units: the log's whole returns have a mean of 0 and a spread of 1 in them.
+//! So no setting depends on the reward's units. A real ending is worth what no further reward is
+//! worth in those units, and a time limit keeps the value of the last observation.
+
+use super::Experience;
+use crate::data::{Ending, Episode};
+use crate::nn::{Tensor, matrix};
+use crate::stats::{deviation, mean, range};
+
+/// A step's return: `known + discount * (the value after step `last`)`.
+#[derive(Clone, Copy, Debug, PartialEq)]
+struct Return {
+    known: f32,
+    discount: f32,
+    last: u32,
+    /// If not, the step's own observation stands in for the one after it.
+    has_next_obs: bool,
+    has_next_action: bool,
+}
+
+pub struct Returns {
+    /// One for each index of the experience.
+    each: Vec<Return>,
+    /// One standard unit, in the reward's units.
+    pub scale: f64,
+    /// How much one step's reward can matter, in standard units.
+    pub step_size: f64,
+    /// If not, every true advantage is zero, and what a network finds is its own rounding.
+    pub differ: bool,
+    /// The least and the greatest value that rewards in the logged range can add up to.
+    possible: [f64; 2],
+}
+
+impl Returns {
+    pub fn new(experience: &Experience, gamma: f64, n_step: usize) -> Self {
+        let (view, episodes) = (experience.dataset.view(), &experience.episodes);
+        // In a log of single decisions nothing follows any of them, whatever the flags say.
+        let single_steps = experience.steps.len() == episodes.len();
+        let of_episode = |episode: &Episode, n_step: usize| {
+            let rewards: Vec<_> = episode.steps().map(|step| view.reward(step)).collect();
+            partial_returns(&rewards, single_steps || episode.ending == Ending::Terminated, gamma, n_step)
+        };
+        let steps = experience.steps.len() as f64;
+        let mean_reward = episodes.iter().map(|episode| view.episode_return(episode)).sum::<f64>() / steps;
+        let usual_tail = mean_reward * (1.0 - gamma).recip().min(steps / episodes.len() as f64);
+        let whole: Vec<_> = episodes
+            .iter()
+            .flat_map(|episode| of_episode(episode, usize::MAX))
+            .map(|(sum, discount, _)| sum + discount * usual_tail)
+            .collect();
+        let centre = mean(&whole);
+        let scale =
+            Some(deviation(&whole).max(1e-6 * centre.abs())).filter(|scale| *scale > 1e-100).unwrap_or(1.0);
+
+        let standard = |episode: &Episode| {
+            let episode = *episode;
+            of_episode(&episode, n_step).into_iter().map(move |(sum, discount, last)| Return {
+                known: ((sum + (discount - 1.0) * centre) / scale) as f32,
+                discount: discount as f32,
+                last: (episode.start + last) as u32,
+                has_next_obs: last + 1 < episode.len || episode.has_final_obs,
+                has_next_action: last + 1 < episode.len,
+            })
+        };
+        let ends = episodes.iter().any(|episode| episode.ending == Ending::Terminated);
+        let rewards = experience.steps.iter().map(|&step| view.reward(step as usize));
+        let (low, high) = range(rewards.chain(ends.then_some(0.0)));
+        let size = if single_steps { scale } else { reward_size(experience) };
+        Self {
+            each: episodes.iter().flat_map(standard).collect(),
+            scale,
+            step_size: if size > 0.0 { (size / scale).clamp(1e-3, 1.0) } else { 1.0 },
+            differ: reward_size(experience) > 0.0,
+            possible: [low, high]
+                .map(|reward| ((reward / (1.0 - gamma).max(1e-9) - centre) / scale).clamp(-1e9, 1e9)),
+        }
+    }
+
+    fn of(&self, indices: &[u32]) -> impl Iterator<Item = Return> {
+        indices.iter().map(|&index| self.each[index as usize])
+    }
+
+    /// The observations that follow the rewards of `indices`.
+    pub fn later_obs(&self, experience: &Experience, indices: &[u32]) -> Tensor<2> {
+        let view = experience.dataset.view();
+        let later = self.of(indices).map(|it| {
+            if it.has_next_obs { view.next_obs(it.last as usize) } else { view.obs(it.last as usize) }
+        });
+        matrix(experience.scaled(later), view.obs_width, &experience.device)
+    }
+
+    /// The logged actions at those observations, and `[rows, 1]` flags that are 0 where there is none.
+    pub fn later_actions(&self, experience: &Experience, indices: &[u32]) -> (Tensor<2>, Tensor<2>) {
+        let (later, flags): (Vec<_>, _) = self
+            .of(indices)
+            .zip(indices)
+            .map(|(it, &index)| {
+                let ahead = it.last - experience.steps[index as usize] + u32::from(it.has_next_action);
+                (index + ahead, f32::from(it.has_next_action))
+            })
+            .unzip();
+        (experience.actions(&later), matrix(flags, 1, &experience.device))
+    }
+
+    /// Cuts values to those that the logged rewards allow. The value of an untried action can otherwise
+    /// feed on itself without end.
+    pub fn bounded(&self, values: Tensor<2>) -> Tensor<2> {
+        values.clamp(self.possible[0], self.possible[1])
+    }
+
+    /// The returns `[rows, 1]`, given the values of [`Returns::later_obs`].
+    pub fn given(&self, indices: &[u32], later: Tensor<2>) -> Tensor<2> {
+        let (known, discounts) = self.of(indices).map(|it| (it.known, it.discount)).unzip();
+        matrix(known, 1, &later.device()) + matrix(discounts, 1, &later.device()) * later
+    }
+}
+
+/// The spread of the training steps' rewards, or their mean where that is more and an ending can stop them.
+fn reward_size(experience: &Experience) -> f64 {
+    let (view, steps) = (experience.dataset.view(), &experience.steps[..experience.training]);
+    // Measured from the first, so that equal rewards have no spread at all.
+    let first = view.reward(steps[0] as usize);
+    let rewards: Vec<_> = steps.iter().map(|&step| view.reward(step as usize) - first).collect();
+    let ends = |episode| experience.dataset.ends_early(episode);
+    let stake = if experience.training_episodes().iter().any(ends) { first + mean(&rewards) } else { 0.0 };
+    stake.abs().max(deviation(&rewards))
+}
+
+/// For each step of an episode: the discounted sum of up to `n_step` rewards from it, the discount
+/// of what follows them, and the last of those steps. Nothing follows a real ending.
+fn partial_returns(rewards: &[f64], ends: bool, gamma: f64, n_step: usize) -> Vec<(f64, f64, usize)> {
+    let mut to_go = vec![0.0; rewards.len() + 1];
+    for step in (0..rewards.len()).rev() {
+        to_go[step] = rewards[step] + gamma * to_go[step + 1];
+    }
+    let of_step = |step: usize| {
+        let stop = step.saturating_add(n_step).min(rewards.len());
+        let discount = gamma.powf((stop - step) as f64);
+        (
+            to_go[step] - discount * to_go[stop],
+            if ends && stop == rewards.len() { 0.0 } else { discount },
+            stop - 1,
+        )
+    };
+    (0..rewards.len()).map(of_step).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_time_limit_keeps_future_value_and_an_ending_does_not() {
+        assert_eq!(
+            partial_returns(&[1.0, 2.0, 4.0], false, 0.5, 2),
+            [(2.0, 0.25, 1), (4.0, 0.25, 2), (4.0, 0.5, 2)]
+        );
+        assert_eq!(
+            partial_returns(&[1.0, 2.0, 4.0], true, 0.5, 2),
+            [(2.0, 0.25, 1), (4.0, 0.0, 2), (4.0, 0.0, 2)]
+        );
+        assert_eq!(partial_returns(&[1.0, 2.0, 4.0], true, 0.5, usize::MAX)[0], (3.0, 0.0, 2));
+    }
+}
