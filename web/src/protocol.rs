@@ -1,11 +1,13 @@
 //! The messages between the page and its worker.
 
+use js_sys::{Array, Uint8Array};
 use offbeat_core::Error;
 use offbeat_core::data::Shape;
 use offbeat_core::ope::ModelOutcome;
 use offbeat_core::pipeline::Progress;
 use offbeat_core::run::{Demo, Metrics};
 use serde::{Deserialize, Serialize};
+use wasm_bindgen::UnwrapThrowExt;
 use web_sys::Blob;
 
 /// A file that the user gave. Sending it passes a handle, not its contents.
@@ -15,6 +17,10 @@ pub struct LogFile {
     pub name: String,
     #[serde(with = "serde_wasm_bindgen::preserve")]
     pub blob: Blob,
+}
+
+pub fn blob_of(bytes: &[u8]) -> Blob {
+    Blob::new_with_u8_array_sequence(&Array::of1(&Uint8Array::from(bytes))).expect_throw("bytes make a blob")
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -67,7 +73,7 @@ pub enum Reply {
     Ready,
     /// With the metrics that are new.
     Progress(Progress, Vec<Metrics>),
-    Example(#[serde(with = "serde_bytes")] Vec<u8>),
+    Example(LogFile),
     Checked(Check),
     /// The run before it is judged, so that its policy outlasts a failure after that.
     Learned(RunFiles),

@@ -1,7 +1,7 @@
 //! The report's section on what the policy does differently, and why.
 
 use super::charts::{Curves, Series};
-use super::html::{escape, figures, paragraph, table};
+use super::html::{figures, paragraph, table};
 use crate::ope::explain::{APART, Band, Explanation, Input, MAX_INPUTS};
 use crate::text::{count, percent};
 
@@ -63,20 +63,16 @@ fn profile(input: &Input, action: Option<&str>) -> String {
         let (title, across) = (&format!("{up} against {}", input.name), &input.name);
         let chart =
             Curves { title, across, up, series: &series, covers: (&[], covers), codes: false, mark: None };
-        format!(
-            "<figure>{}<figcaption><b>{}</b>: {caption}</figcaption></figure>",
-            chart.to_svg(),
-            escape(across)
-        )
+        format!("<figure>{}<figcaption>{caption}</figcaption></figure>", chart.to_svg())
     };
     let amounts = action.map(|action| {
         let read = |band: &Band| band.amounts.map(|[logged, own]| [own, logged]);
         let caption =
-            "the mean action of <i class=\"first\">the policy</i> and of <i class=\"second\">the log</i>.";
+            "The mean action of <i class=\"first\">the policy</i> and of <i class=\"second\">the log</i>.";
         figure(action, ["policy", "log"], &[], read, caption)
     });
     let read = |band: &Band| Some([100.0 * band.differs, 100.0 * band.untried]);
-    let caption = "how often the action is <i class=\"first\">not the usual one</i>, and <i class=\"second\">hardly ever tried</i>.";
+    let caption = "How often the action is <i class=\"first\">not the usual one</i>, and <i class=\"second\">hardly ever tried</i>.";
     amounts.unwrap_or_default()
         + &figure("% of steps", ["not usual", "untried"], &[0.0, 100.0], read, caption)
 }

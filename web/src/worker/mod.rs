@@ -16,7 +16,7 @@ use wasm_bindgen::prelude::*;
 use wasm_bindgen_futures::{JsFuture, spawn_local};
 use web_sys::{DedicatedWorkerGlobalScope, MessageChannel, MessageEvent};
 
-use crate::protocol::{Failure, Reply, Request};
+use crate::protocol::{Failure, LogFile, Reply, Request, blob_of};
 use logs::Logs;
 
 /// Seconds between two reports of progress, which is also how long a pause takes to begin.
@@ -106,7 +106,12 @@ pub fn start(open: impl Future<Output = Result<(Device, &'static str)>> + 'stati
         let mut logs = Logs::default();
         while let Some(request) = requests.next().await {
             let reply = match request {
-                Request::Example(demo) => demo.log(0).map(|log| Reply::Example(log.into_bytes())),
+                Request::Example(demo) => demo.log(0).map(|log| {
+                    Reply::Example(LogFile {
+                        name: format!("{}-example.json", demo.name()),
+                        blob: blob_of(log.as_bytes()),
+                    })
+                }),
                 Request::Check(order) => tasks::check(&order, &device.0, &mut logs).await.map(Reply::Checked),
                 Request::Train(order) => tasks::train(&order, &device, &mut logs).await.map(Reply::Finished),
                 Request::Judge { order, policy, task } => {

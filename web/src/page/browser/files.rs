@@ -6,6 +6,7 @@ use js_sys::{Array, Promise, Uint8Array};
 use leptos::prelude::{document, set_timeout};
 use offbeat_core::data::names::{by_name, is_log_name, no_log_in_folder};
 use offbeat_core::{Error, Place, Result};
+pub use offbeat_web::protocol::blob_of;
 use offbeat_web::protocol::{Log, LogFile};
 use wasm_bindgen::prelude::*;
 use wasm_bindgen_futures::JsFuture;
@@ -122,10 +123,6 @@ pub async fn contents(file: &LogFile) -> Result<Vec<u8>> {
 pub async fn require_readable(file: &LogFile) -> Result<()> {
     let blob = file.blob.slice_with_i32_and_i32(0, 1).map_err(|_| unreadable(&file.name))?;
     contents(&LogFile { blob, name: file.name.clone() }).await.map(drop)
-}
-
-pub fn blob_of(bytes: &[u8]) -> Blob {
-    Blob::new_with_u8_array_sequence(&Array::of1(&Uint8Array::from(bytes))).expect_throw("bytes make a blob")
 }
 
 pub fn download(name: &str, blob: &Blob) {

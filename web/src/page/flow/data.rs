@@ -13,7 +13,7 @@ use offbeat_web::protocol::{Check, Failure, Log, LogFile, Order, Reply, Request}
 
 use super::form::{ACTIONS, EXAMPLE, Form, READING};
 use super::spawn;
-use crate::browser::files::{blob_of, log_of};
+use crate::browser::files::log_of;
 use crate::browser::{cores, memory};
 
 /// A log that lies on the server's machine has a name and no files.
@@ -146,13 +146,10 @@ impl Data {
         self.source.set(Source::default());
         self.begin(async move {
             let mut worker = Worker::start(false).await?;
-            let Reply::Example(bytes) = worker.ask(&Request::Example(demo), |_, _| ()).await? else {
+            let Reply::Example(file) = worker.ask(&Request::Example(demo), |_, _| ()).await? else {
                 return Err(out_of_step());
             };
-            let train = log_of(vec![LogFile {
-                name: format!("{}-example.json", demo.name()),
-                blob: blob_of(&bytes),
-            }])?;
+            let train = log_of(vec![file])?;
             self.source.set(Source { train, eval: Log::default(), demo: Some(demo) });
             self.read(worker).await
         });
