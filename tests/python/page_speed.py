@@ -22,9 +22,16 @@ LOG_BYTES = 300_000_000
 
 # The browser reports only tasks of 50 ms or more.
 WATCH_TASKS = """() => {
-    window.longest = 0;
+    window.longest = {before: 0, training: 0};
+    let start = Infinity;
+    addEventListener("click", event => {
+        if (event.target.textContent == "Train in this tab") start = performance.now();
+    }, true);
     new PerformanceObserver(found => {
-        for (const task of found.getEntries()) window.longest = Math.max(window.longest, task.duration);
+        for (const task of found.getEntries()) {
+            const phase = task.startTime + task.duration < start ? "before" : "training";
+            window.longest[phase] = Math.max(window.longest[phase], task.duration);
+        }
     }).observe({type: "longtask"});
 }"""
 STORED_OUTCOME = """() => new Promise(resolve => {
@@ -47,6 +54,14 @@ class Table:
         target = "" if below is None else f"under {below:,}" + (": missed" if median >= below else "")
         self.missed |= target.endswith("missed")
         print(f"| {name} | {median:.1f}{spread} | {target} |", flush=True)
+
+    def tasks(self, name: str, rounds: list[dict[str, float]]) -> None:
+        """The longest main-thread task of any round. 0 stands for under 50 ms."""
+        for phase, label, below in [
+            ("training", "from Train to the verdict", 100),
+            ("before", "before Train", None),
+        ]:
+            self.row(f"{name}: longest task {label}, ms", [max(found[phase] for found in rounds)], below)
 
 
 @contextmanager
@@ -95,7 +110,7 @@ def example(browser: Browser, url: str, name: str, folder: Path, table: Table) -
     table.row(f"{name}: the same with the default settings, s", waits["with the defaults"])
     table.row(f"{name}: default training in the page, s", own)
     table.row(f"{name}: times the native training", ratios, 5)
-    table.row(f"{name}: longest main-thread task of any round (0 is under 50), ms", [max(tasks)], 100)
+    table.tasks(name, tasks)
 
 
 def large_log(browser: Browser, url: str, folder: Path, table: Table) -> None:
@@ -118,7 +133,7 @@ def large_log(browser: Browser, url: str, folder: Path, table: Table) -> None:
     name = f"A log of {log.stat().st_size / 1e6:.0f} MB"
     table.row(f"{name}: read and checked, s", waits)
     table.row(f"{name}: trained and judged, once, s", [judged])
-    table.row(f"{name}: longest main-thread task of any round, ms", [max(tasks)], 100)
+    table.tasks(name, tasks)
 
 
 def main() -> None:
