@@ -5,6 +5,9 @@ use toml::Table;
 
 use crate::error::{Error, Result};
 
+/// How the message about an unknown key starts.
+pub const NO_SUCH_KEY: &str = "there is no such key";
+
 /// `prefix` is the table's own key, or empty at the top.
 pub fn from_table<T: DeserializeOwned>(table: Table, prefix: &str) -> Result<T> {
     serde_path_to_error::deserialize(table).map_err(|error| {
@@ -23,7 +26,7 @@ pub fn to_table<T: Serialize>(settings: &T) -> Result<Table> {
 /// Puts serde's message in the user's terms, and suggests the nearest name.
 fn reword(message: &str) -> String {
     let quoted: Vec<_> = message.split('`').skip(1).step_by(2).collect();
-    let unknown = [("unknown field", "there is no such key"), ("unknown variant", "there is no such choice")];
+    let unknown = [("unknown field", NO_SUCH_KEY), ("unknown variant", "there is no such choice")];
     if let (Some((_, problem)), [given, known @ ..]) =
         (unknown.iter().find(|(start, _)| message.starts_with(start)), &quoted[..])
     {

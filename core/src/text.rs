@@ -64,17 +64,23 @@ pub fn percent(share: f64) -> String {
 
 /// An action space: `the choices 0, 1`, or `from 0 to 10 and from 0 to 200`.
 pub fn actions(space: &ActionSpace) -> String {
+    let (low, high) = space.limits();
+    let ranges =
+        low.iter().zip(high).map(|(low, high)| format!("from {} to {}", number(*low), number(*high)));
     match space {
         ActionSpace::Discrete { codes } if codes.len() > 12 => count(codes.len(), "choice"),
         ActionSpace::Discrete { codes } => {
             format!("the choices {}", codes.iter().map(i64::to_string).collect::<Vec<_>>().join(", "))
         }
-        ActionSpace::Continuous { low, high } => low
-            .iter()
-            .zip(high)
-            .map(|(low, high)| format!("from {} to {}", number(*low), number(*high)))
-            .collect::<Vec<_>>()
-            .join(" and "),
+        ActionSpace::Continuous { .. } => ranges.collect::<Vec<_>>().join(" and "),
+        ActionSpace::Mixed { combinations, .. } => {
+            let width = combinations.first().map_or(0, Vec::len);
+            let choices = match width {
+                1 => count(combinations.len(), "choice"),
+                _ => format!("{} of {width} choices", count(combinations.len(), "combination")),
+            };
+            [choices].into_iter().chain(ranges).collect::<Vec<_>>().join(" and ")
+        }
     }
 }
 

@@ -5,8 +5,8 @@ use std::path::PathBuf;
 
 use clap::builder::RangedU64ValueParser;
 use clap::{Args, Parser, Subcommand};
-use offbeat_core::Result;
-use offbeat_core::run::JobText;
+use offbeat_core::run::{Demo, JobText};
+use offbeat_core::{Result, VARIATION};
 
 /// Learns a better policy from logged decisions, and says whether it really beats the log.
 #[derive(Parser)]
@@ -50,7 +50,7 @@ The log is read as the policy's own log was, unless flags say otherwise. Episode
 was trained on are left out.
 
 Example:
-  offbeat evaluate runs/marwil-1 --data new-logs/ --report verdict.html")]
+  offbeat evaluate runs/auto-1 --data new-logs/ --report verdict.html")]
     Evaluate(EvaluateArgs),
     /// Play a policy in a simulator
     #[command(after_help = "Example:\n  offbeat rollout runs/demo-1 --env cartpole --episodes 50")]
@@ -60,10 +60,11 @@ Example:
   {"obs": [0.1, 0.0, 0.02, -0.3]}
   {"obs": {"pressure": 12000, "flow": 9.1}}
   {"obs": [0.1, 0.0, 0.02, -0.3], "mask": [true, false]}
+  {"obs": [0.1, 0.0, 0.02, -0.3], "reset": true}     an episode begins: forget the history
 
 Lines out:
   {"action": 1}            a discrete action, as its logged code
-  {"action": [4.2, 118]}   continuous actions, in your units and limits
+  {"action": [4.2, 118]}   several numbers, in your units and limits
   {"error": "..."}         for a bad line; the rest go on, and the exit status is 2"#)]
     Act(ActArgs),
     /// Serve the page on this machine, and run the jobs that it hands over
@@ -87,9 +88,18 @@ pub struct DataFlags {
     /// Leave out these observation columns
     #[arg(long, value_name = "K,L", value_delimiter = ',')]
     ignore: Vec<String>,
-    /// Whether actions are choices or amounts [default: whole numbers are discrete]
-    #[arg(long, value_name = "KIND", value_parser = ["discrete", "continuous"])]
-    action_kind: Option<String>,
+    /// Observation columns that are 1 where a choice was allowed, in order of its code [default: action_mask]
+    #[arg(long, value_name = "M,N", value_delimiter = ',')]
+    allowed: Vec<String>,
+    /// How many of the latest observations the policy sees [default: 1]
+    #[arg(long, value_name = "N", value_parser = from(1))]
+    history: Option<u64>,
+    /// Cut an unbroken log into blocks of this many steps, which count as episodes [default: 50 to 200]
+    #[arg(long, value_name = "STEPS", value_parser = from(1))]
+    block: Option<u64>,
+    /// Choices or amounts: one kind for all numbers of an action, or one each [default: whole numbers are discrete]
+    #[arg(long, value_name = "KIND", value_delimiter = ',', value_parser = ["discrete", "continuous"])]
+    action_kind: Vec<String>,
     /// The least value of each action, in your units [default: the least in the log]
     #[arg(long, value_name = "0,0", value_delimiter = ',', allow_hyphen_values = true)]
     action_low: Vec<f64>,
@@ -113,7 +123,10 @@ impl DataFlags {
         job.set_list("data.ignore", &self.ignore)?;
         job.set_list("data.action_low", &self.action_low)?;
         job.set_list("data.action_high", &self.action_high)?;
-        job.set("data.action_kind", self.action_kind.clone())?;
+        job.set_list("data.action_kind", &self.action_kind)?;
+        job.set_list("data.allowed", &self.allowed)?;
+        job.set("data.history", self.history.map(u64::cast_signed))?;
+        job.set("data.block", self.block.map(u64::cast_signed))?;
         job.set("data.normalized_actions", self.normalized_actions)?;
         job.set("data.time_limit", self.time_limit.map(u64::cast_signed))?;
         job.set("data.policy", self.log_policy.clone())
@@ -125,7 +138,7 @@ pub struct Work {
     /// Decides all randomness: the same seed gives the same result [default: 0]
     #[arg(long, value_name = "N", value_parser = from(0))]
     pub seed: Option<u64>,
-    /// Threads for the evaluation; the result does not depend on it [default: all cores]
+    /// Threads to work on; the result does not depend on it [default: all cores]
     #[arg(long, value_name = "N")]
     pub threads: Option<NonZeroUsize>,
 }
@@ -141,7 +154,32 @@ pub struct Output {
 }
 
 #[derive(Args)]
+pub struct Explore {
+    /// Run a trial: vary the actions at random within their limits, and give their probabilities
+    #[arg(long)]
+    explore: bool,
+    /// The least variation: the share of choices made at random, and an amount's spread as a share of
+    /// half its range [default: 0.2]
+    #[arg(long, value_name = "SHARE", requires = "explore", value_parser = share)]
+    variation: Option<f64>,
+}
+
+fn share(text: &str) -> std::result::Result<f64, &'static str> {
+    text.parse().ok().filter(|share| (0.0..=1.0).contains(share)).ok_or("give a number from 0 to 1")
+}
+
+impl Explore {
+    /// `None` unless a trial is asked for.
+    pub fn variation(&self) -> Option<f64> {
+        self.explore.then(|| self.variation.unwrap_or(VARIATION))
+    }
+}
+
+#[derive(Args)]
 pub struct DemoArgs {
+    /// The world to log
+    #[arg(long, value_name = "ENV", default_value = "cartpole", value_parser = Demo::ALL.map(Demo::name))]
+    pub env: String,
     #[command(flatten)]
     pub output: Output,
     #[command(flatten)]
@@ -165,26 +203,26 @@ pub struct TrainArgs {
     /// RLlib JSON logs to learn from: files, folders, globs, zip or gzip
     #[arg(long, value_name = "DATA", num_args = 1..)]
     pub data: Vec<String>,
-    /// Logs to judge on [default: 30% of the episodes are held out]
+    /// Logs to judge on [default: 30% of the episodes are held out, or a small log is cross-fitted]
     #[arg(long, value_name = "DATA", num_args = 1..)]
     pub eval_data: Vec<String>,
-    /// marwil leans on the actions that turned out well; iql, td3bc and cql move further from the log;
-    /// bc copies it [default: marwil]
+    /// auto trains several and keeps the surest gain; marwil leans on the actions that turned out well;
+    /// iql, td3bc and cql move further from the log; bc copies it [default: auto]
     #[arg(long, value_name = "NAME")]
     pub algo: Option<String>,
-    /// Gradient updates [default: 10000]
+    /// Gradient updates of each policy [default: 10000]
     #[arg(long, value_name = "N", value_parser = from(1))]
     pub steps: Option<u64>,
     /// Set any key of the job, such as params.lr=0.0003
     #[arg(long, value_name = "KEY=VALUE")]
     pub set: Vec<String>,
-    /// Also play the policy in a simulator: cartpole or pendulum
+    /// Also play the policy in a simulator: cartpole, pendulum, process, inventory or offers
     #[arg(long, value_name = "ENV")]
     pub env: Option<String>,
     /// Where to compute: auto or cpu [default: auto]
     #[arg(long, value_name = "DEVICE")]
     pub device: Option<String>,
-    /// Give no verdict, and learn from all episodes
+    /// Give no verdict, and hold no episodes out for one
     #[arg(long)]
     pub no_evaluate: bool,
     #[command(flatten)]
@@ -215,7 +253,7 @@ pub struct EvaluateArgs {
 pub struct RolloutArgs {
     /// A run folder, or its policy.safetensors
     pub policy: PathBuf,
-    /// cartpole or pendulum
+    /// cartpole, pendulum, process, inventory or offers
     #[arg(long, value_name = "ENV")]
     pub env: String,
     /// How many episodes to play
@@ -224,12 +262,11 @@ pub struct RolloutArgs {
     /// Decides the starts
     #[arg(long, value_name = "N", default_value_t = 0)]
     pub seed: u64,
-    /// Cut episodes off after this many steps [default: cartpole 500, pendulum 200]
+    /// Cut episodes off after this many steps [default: the simulator's own]
     #[arg(long, value_name = "STEPS")]
     pub time_limit: Option<usize>,
-    /// Draw actions from the policy's training distribution, and not its best one
-    #[arg(long)]
-    pub explore: bool,
+    #[command(flatten)]
+    pub explore: Explore,
     /// Write the episodes to a new file, as a log that `train` reads
     #[arg(long, value_name = "FILE")]
     pub record: Option<PathBuf>,
@@ -239,9 +276,8 @@ pub struct RolloutArgs {
 pub struct ActArgs {
     /// A run folder, or its policy.safetensors
     pub policy: PathBuf,
-    /// Draw actions from the policy's training distribution, and give their probabilities
-    #[arg(long)]
-    pub explore: bool,
+    #[command(flatten)]
+    pub explore: Explore,
     /// Decides those draws [default: different each time]
     #[arg(long, value_name = "N", requires = "explore")]
     pub seed: Option<u64>,
@@ -252,7 +288,7 @@ pub struct ServeArgs {
     /// The port on 127.0.0.1, or 0 for any free one; a browser keeps its runs by port
     #[arg(long, value_name = "N", default_value_t = 8741)]
     pub port: u16,
-    /// Threads for a job's evaluation [default: all cores]
+    /// Threads for a job [default: all cores]
     #[arg(long, value_name = "N")]
     pub threads: Option<NonZeroUsize>,
 }

@@ -3,7 +3,6 @@
 mod cli;
 mod commands;
 mod files;
-mod judge;
 mod load;
 mod offline;
 mod play;
@@ -11,6 +10,8 @@ mod run_folder;
 mod server;
 mod sources;
 mod terminal;
+mod threads;
+mod verdict;
 mod watcher;
 
 use std::process::ExitCode;

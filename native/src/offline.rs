@@ -6,9 +6,9 @@ use std::time::{Duration, Instant};
 
 use offbeat_core::data::DataConfig;
 use offbeat_core::pipeline::{
-    JOB_FILE, METRICS_FILE, Outcome, POLICY_FILE, Pipeline, REPORT_FILE, Role, Stage,
+    JOB_FILE, METRICS_FILE, Outcome, POLICY_FILE, Pipeline, REPORT_FILE, Recommendation, Role, Stage,
 };
-use offbeat_core::run::{Demo, Job, Metrics, Simulation, TrainingSummary};
+use offbeat_core::run::{Demo, Job, Learned, Metrics, Simulation, TrainingSummary};
 use offbeat_core::text::{count, interval, number};
 use offbeat_core::{Error, Result};
 use pollster::block_on;
@@ -17,10 +17,8 @@ use serde::Serialize;
 use crate::run_folder::RunFolder;
 use crate::sources::{Sources, under};
 use crate::watcher::Watcher;
-use crate::{judge, load};
+use crate::{load, threads, verdict};
 
-/// Updates between two reports of progress.
-const BUDGET: u64 = 20;
 /// A run that is killed loses at most this much of its policy.
 const SAVE_EVERY: Duration = Duration::from_secs(10);
 
@@ -67,28 +65,40 @@ impl Prepared {
         watcher: &dyn Watcher,
     ) -> Result<Finished> {
         let Self { mut pipeline, device } = self;
-        let settings = portable(pipeline.training().job().clone()).to_toml()?;
+        let settings = portable(pipeline.job().clone()).to_toml()?;
         folder.write(JOB_FILE, &settings)?;
-        let (mut spent, mut saved) = (Duration::ZERO, Instant::now());
-        while let Some(progress) = pipeline.progress() {
-            watcher.progress(progress)?;
-            if progress.stage == Stage::Judging {
-                judge::run(pipeline.tasks(), threads, watcher)?;
+        let save = |learned: &Learned| {
+            folder.write(POLICY_FILE, learned.policy.to_bytes()?)?;
+            folder.write(METRICS_FILE, Metrics::to_lines(&learned.metrics))
+        };
+        let (mut spent, mut has_learned) = (Duration::ZERO, false);
+        while block_on(pipeline.advance())? {
+            watcher.progress(pipeline.progress())?;
+            if !std::mem::replace(&mut has_learned, pipeline.has_learned()) && has_learned {
+                save(&pipeline.learned())?;
             }
-            let (learns, started) = (!pipeline.training().is_done(), Instant::now());
-            block_on(pipeline.step(BUDGET))?;
-            if learns {
-                spent += started.elapsed();
-                let training = pipeline.training();
-                watcher.metrics(training.metrics());
-                if training.is_done() || saved.elapsed() >= SAVE_EVERY {
-                    folder.write(POLICY_FILE, training.policy().to_bytes()?)?;
-                    folder.write(METRICS_FILE, Metrics::to_lines(training.metrics()))?;
-                    saved = Instant::now();
+            let (monitor, mut looked, mut saved) = (pipeline.monitor(), Instant::now(), Instant::now());
+            let (mut learns, mut lines) = (monitor.progress().stage == Stage::Learning, 0);
+            let watch = || {
+                let (progress, since) = (monitor.progress(), std::mem::replace(&mut looked, Instant::now()));
+                if std::mem::replace(&mut learns, progress.stage == Stage::Learning) {
+                    spent += looked - since;
                 }
+                monitor.look(|learned| {
+                    watcher.metrics(&learned.metrics);
+                    if has_learned || saved.elapsed() < SAVE_EVERY || learned.metrics.len() == lines {
+                        return Ok(());
+                    }
+                    (saved, lines) = (Instant::now(), learned.metrics.len());
+                    save(learned)
+                })?;
+                watcher.progress(progress)
+            };
+            if !pipeline.tasks().is_empty() {
+                threads::run(pipeline.tasks(), threads, watch)?;
             }
         }
-        folder.write(POLICY_FILE, pipeline.policy().to_bytes()?)?;
+        save(&pipeline.learned())?;
         folder.write(REPORT_FILE, pipeline.report(&settings))?;
         Ok(Finished {
             run: folder.path.display().to_string(),
@@ -114,10 +124,14 @@ impl Finished {
         let outcome = &self.outcome;
         let TrainingSummary { steps, training_episodes, .. } = outcome.training;
         let updates = count(steps as usize, "update");
+        let others = !outcome.candidates.is_empty()
+            || outcome.evaluation.as_ref().is_some_and(|found| found.cross_fitted);
         let mut text = format!(
-            "Trained {} on {} for {updates} in {:.1} s.\n\n",
+            "{}Trained {} on {} for {updates}{} in {:.1} s.\n\n",
+            verdict::candidates(&outcome.candidates),
             outcome.algo,
             count(training_episodes, "episode"),
+            if others { ", and the policies that it was compared with," } else { "" },
             outcome.train_seconds
         );
         if let Some(assessment) = &outcome.evaluation {
@@ -126,7 +140,7 @@ impl Finished {
                 .as_ref()
                 .filter(|truth| truth.gain.is_some())
                 .map(|truth| [truth.behaviour, Some(truth.policy), truth.gain]);
-            text += &judge::describe(assessment, truth);
+            text += &verdict::describe(assessment, truth);
         }
         match &outcome.simulation {
             Some(Simulation { gain: Some(_), episodes, .. }) => {
@@ -142,6 +156,9 @@ impl Finished {
                 )
             }
             None => {}
+        }
+        if outcome.recommendation == Some(Recommendation::KeepCurrent) {
+            text = format!("{}\nOn this evidence, keep the current behaviour.", text.trim_end());
         }
         format!("{}\n\n{}", text.trim_end(), folder.describe())
     }

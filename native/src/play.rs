@@ -16,15 +16,16 @@ pub fn check(policy: &Policy, env: &EnvConfig) -> Result<()> {
     Ok(())
 }
 
-/// Plays episodes and gives their returns, writing them to `record` as a log.
+/// Lets an actor play a policy, and gives the returns, writing them to `record` as a log.
 pub fn episodes(
     env: &EnvConfig,
-    actor: Actor,
+    (policy, actor): (&Policy, Actor),
     episodes: usize,
     seed: u64,
     mut record: Option<Draft>,
 ) -> Result<Vec<f64>> {
-    let (mut env, mut rollout, mut returns) = (env.build()?, Rollout::new(episodes, seed), Vec::new());
+    let (mut env, mut rollout, mut returns) =
+        (env.build()?, Rollout::new(episodes, seed).for_policy(policy), Vec::new());
     let bars = Bars::default();
     while !rollout.is_done() {
         bars.progress(Progress {

@@ -57,7 +57,8 @@ def test_a_policy_file_acts_the_same_in_both_directions(visit, site, pendulum, t
     tab.fill({"obs[1]": "much"})
     tab.sees('"obs[1]" is not a finite number')
 
-    offbeat("train", "--data", pendulum, "--steps", 200, "--seed", 5, "--out", tmp_path / "command")
+    settings = ["--algo", "marwil", "--steps", 200, "--seed", 5]
+    offbeat("train", "--data", pendulum, *settings, "--out", tmp_path / "command")
     tab.pick(tmp_path / "command/policy.safetensors", button="Open a policy file")
     expect(tab.button("Download the report")).to_have_count(0)
     assert_same(tmp_path / "command")
@@ -175,15 +176,17 @@ def test_the_page_opened_from_disk_says_how_to_get_it(browsers, folder):
         expect(page.get_by_text("web/serve")).to_be_visible()
 
 
-def test_the_number_of_cores_does_not_change_the_verdict(visit, site, cartpole, tmp_path):
+def test_the_number_of_cores_does_not_change_what_auto_finds(visit, site, pendulum, tmp_path):
     def run(cores):
         claim = f"Object.defineProperty(navigator, 'hardwareConcurrency', {{value: {cores}}})"
         workers = []
         tab = visit(
             site, prepare=lambda page: (page.add_init_script(claim), page.on("worker", workers.append))
         )
-        tab.pick(cartpole)
-        tab.train({"Updates": 300, "Other settings": "evaluation.models = 5"})
+        tab.pick(pendulum)
+        tab.train({"Method": "", "Updates": 200, "Other settings": "evaluation.models = 5"})
+        tab.sees("Cross-fitted on all 10 episodes")
+        tab.sees("Chosen: ")
         assert len(workers) == cores
         return (tab.save_run(tmp_path / str(cores)) / "report.html").read_text()
 

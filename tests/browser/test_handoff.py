@@ -24,7 +24,7 @@ def test_one_click_sends_the_log_and_brings_the_result_back(visit, server, cartp
     served, brought = Path(server["folder"]), tab.save_run(tmp_path / "brought")
     for file in brought.iterdir():
         assert file.read_bytes() == (served / "runs/marwil-1" / file.name).read_bytes()
-    offbeat("train", "--data", cartpole, "--steps", 2000, "--out", tmp_path / "direct")
+    offbeat("train", "--data", cartpole, "--algo", "marwil", "--steps", 2000, "--out", tmp_path / "direct")
     assert (brought / "policy.safetensors").read_bytes() == (
         tmp_path / "direct/policy.safetensors"
     ).read_bytes()

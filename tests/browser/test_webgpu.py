@@ -29,17 +29,20 @@ GPUAdapter.prototype.requestDevice = async function (...asked) {
 """
 
 
-@pytest.mark.parametrize(("log", "width"), [("cartpole", 4), ("pendulum", 3)])
-def test_updates_on_webgpu_match_the_cpus(visit, site, request, tmp_path, log, width):
+@pytest.mark.parametrize(
+    ("log", "width", "method"),
+    [("cartpole", 4, "marwil"), ("cartpole", 4, "cql"), ("pendulum", 3, "iql"), ("pendulum", 3, "td3bc")],
+)
+def test_updates_on_webgpu_match_the_cpus(visit, site, request, tmp_path, log, width, method):
     tab = visit(site, gpu=True)
     tab.pick(request.getfixturevalue(log))
     for device, place in [("wgpu", "browser, WebGPU"), ("cpu", "browser, CPU")]:
         tab.go("Data")
-        tab.train({**FEW, "Compute on": device})
+        tab.train({**FEW, "Method": method, "Compute on": device})
         assert place in tab.page.get_by_role("listitem").filter(has_text="Run").first.inner_text()
         tab.save_run(tmp_path / device)
     [on_gpu], [on_cpu] = (read_lines(tmp_path / device / "metrics.jsonl") for device in ["wgpu", "cpu"])
-    assert {"policy_loss", "value_loss", "training_error"} <= set(on_cpu)
+    assert {"policy_loss", "training_error"} <= set(on_cpu)
     assert on_gpu == pytest.approx(on_cpu, rel=1e-4)
     on_gpu, on_cpu = (weights(tmp_path / device / "policy.safetensors") for device in ["wgpu", "cpu"])
     # Each update moves a weight by about the learning rate, which is 100 times this.

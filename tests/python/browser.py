@@ -114,10 +114,10 @@ class Tab:
                 field.blur()
 
     def plan(self, settings: dict[str, object]) -> None:
-        """Goes on from a checked log, and changes settings."""
+        """Goes on from a checked log, and changes settings. Unless they name a method, it is quick MARWIL."""
         self.page.get_by_role("link", name="Continue to training").click()
         self.unfold("Settings")
-        self.fill(settings)
+        self.fill({"Method": "marwil", **settings})
 
     def verdict(self) -> str:
         return self.page.locator(".verdict h1").inner_text()

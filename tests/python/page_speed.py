@@ -102,7 +102,7 @@ def example(browser: Browser, url: str, name: str, folder: Path, table: Table) -
                 tab.go("Data")
                 log = tab.download("Download this log", folder)
         # The same split as in the page needs the evaluation, which `train_seconds` leaves out.
-        native = offbeat("train", "--data", log, "--out", folder / "run", "--overwrite")
+        native = offbeat("train", "--data", log, "--algo", "marwil", "--out", folder / "run", "--overwrite")
         assert native["steps"] == outcome["steps"]
         own.append(outcome["train_seconds"])
         ratios.append(own[-1] / native["train_seconds"])

@@ -1,18 +1,20 @@
 //! What the tests and the benchmarks share: small worlds with known answers, and logs of them.
 
+pub mod calibration;
 pub mod scenario;
 pub mod worlds;
 
-use offbeat_core::data::{DataConfig, Dataset, Loader, MemorySink};
+use offbeat_core::data::{DataConfig, Dataset, Loader, MemorySink, Split};
 use offbeat_core::ope::{Assessment, Evaluation};
+use offbeat_core::pipeline::Pipeline;
 use offbeat_core::run::{Job, JobText, Training};
 use offbeat_core::{Policy, Result};
 use pollster::block_on;
 
-/// A job from `KEY=VALUE` settings.
+/// A job from `KEY=VALUE` settings. It trains MARWIL, which is quick, unless they say otherwise.
 pub fn job(settings: &[&str]) -> Job {
     let mut text = JobText::default();
-    settings.iter().for_each(|setting| text.assign(setting).unwrap());
+    ["algo=marwil"].iter().chain(settings).for_each(|setting| text.assign(setting).unwrap());
     text.job().unwrap()
 }
 
@@ -33,7 +35,8 @@ pub fn load(text: &str, config: &DataConfig) -> Result<Dataset> {
 }
 
 pub fn start(job: &Job, dataset: &Dataset) -> Training {
-    block_on(Training::new(job, dataset, &job.device.open().unwrap().0)).unwrap()
+    let split = Split::of(dataset, if job.evaluation.enabled { 0.3 } else { 0.0 }, job.seed);
+    block_on(Training::new(job, dataset, &split, &job.device.open().unwrap().0)).unwrap()
 }
 
 pub fn train(job: &Job, log: &str) -> Policy {
@@ -43,6 +46,16 @@ pub fn train(job: &Job, log: &str) -> Policy {
 }
 
 pub fn assess(job: &Job, policy: &Policy, log: &str) -> Assessment {
-    let (dataset, device) = (load(log, &job.data).unwrap(), job.device.open().unwrap().0);
-    block_on(Evaluation::new(policy, &dataset, &job.evaluation, job.seed, &device).unwrap().finish()).unwrap()
+    let mut evaluation =
+        Evaluation::new(policy, &load(log, &job.data).unwrap(), &job.evaluation, job.seed).unwrap();
+    block_on(evaluation.judge(policy)).unwrap()
+}
+
+/// A whole run on one thread.
+pub fn run(job: &Job, log: &str) -> Pipeline {
+    let device = job.device.open().unwrap().0;
+    let mut pipeline =
+        block_on(Pipeline::new(job, &device, None, &mut |_, config| load(log, config))).unwrap();
+    while block_on(pipeline.advance()).unwrap() {}
+    pipeline
 }

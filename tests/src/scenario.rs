@@ -1,15 +1,50 @@
 //! A world with the way that its log is kept, so that logs and true values can be made of it.
 
+use std::collections::HashMap;
+use std::rc::Rc;
+
 use offbeat_core::data::rllib::Recording;
-use offbeat_core::env::{EnvConfig, Environment, Rollout, Simulator, World};
+use offbeat_core::env::{EnvConfig, Environment, Reply, Request, Rollout, Simulator, Spec, World};
 use offbeat_core::random::Random;
 use offbeat_core::run::Job;
 use offbeat_core::stats::mean;
-use offbeat_core::{Action, Policy};
+use offbeat_core::{Action, Policy, Result};
 
 use crate::worlds::{Choice, PLANT_HALF_RANGES, Plant};
 
 pub type Controller<'a> = &'a dyn Fn(&[f64], &mut Random) -> Choice;
+
+pub type Owned = Rc<dyn Fn(&[f64], &mut Random) -> Choice>;
+
+struct Deaf {
+    inner: Box<dyn Environment>,
+    controller: Owned,
+    /// Each copy's observation and generator.
+    slots: HashMap<usize, (Vec<f64>, Random)>,
+}
+
+impl Environment for Deaf {
+    fn spec(&self) -> Spec {
+        self.inner.spec()
+    }
+
+    fn exchange(&mut self, requests: &[Request]) -> Result<Vec<Reply>> {
+        let reply = |request: &Request| {
+            let (Request::Reset { slot, .. } | Request::Step { slot, .. }) = *request;
+            let request = if let Request::Reset { seed, .. } = *request {
+                self.slots.insert(slot, (Vec::new(), Random::new(seed, "deaf")));
+                request.clone()
+            } else {
+                let (obs, random) = self.slots.get_mut(&slot).unwrap();
+                Request::Step { slot, action: (self.controller)(obs, random).0 }
+            };
+            let reply = self.inner.exchange(&[request])?.remove(0);
+            self.slots.get_mut(&slot).unwrap().0.clone_from(&reply.obs);
+            Ok(reply)
+        };
+        requests.iter().map(reply).collect()
+    }
+}
 
 pub struct Scenario {
     env: Box<dyn Fn() -> Box<dyn Environment>>,
@@ -32,7 +67,21 @@ impl Scenario {
     }
 
     pub fn built_in(id: &'static str) -> Self {
-        Self::new(move || EnvConfig::new(id, Some(200)).build().unwrap())
+        Self::limited(id, ["cartpole", "pendulum"].contains(&id).then_some(200))
+    }
+
+    pub fn limited(id: &'static str, steps: Option<usize>) -> Self {
+        Self::new(move || EnvConfig::new(id, steps).build().unwrap())
+    }
+
+    /// The world then ignores all actions, and follows `controller`.
+    #[must_use]
+    pub fn deaf(self, controller: Owned) -> Self {
+        let inner = self.env;
+        let env = move || {
+            Box::new(Deaf { inner: inner(), controller: controller.clone(), slots: HashMap::new() }) as _
+        };
+        Self { env: Box::new(env), ..self }
     }
 
     pub fn plant(plant: Plant, steps: usize) -> Self {
@@ -64,9 +113,18 @@ impl Scenario {
     }
 
     pub fn episodes(&self, controller: Controller, count: usize, seed: u64) -> Vec<Recording> {
+        self.play(count, seed, |rollout, env| rollout.step(env, &|obs, random| Ok(controller(obs, random))))
+    }
+
+    fn play(
+        &self,
+        count: usize,
+        seed: u64,
+        step: impl Fn(&mut Rollout, &mut dyn Environment) -> Result<Vec<Recording>>,
+    ) -> Vec<Recording> {
         let (mut env, mut rollout, mut episodes) = ((self.env)(), Rollout::new(count, seed), Vec::new());
         while episodes.len() < count {
-            episodes.extend(rollout.step(&mut *env, &|obs, random| Ok(controller(obs, random))).unwrap());
+            episodes.extend(step(&mut rollout, &mut *env).unwrap());
         }
         let (limit, mut cuts) = (env.spec().time_limit, Random::new(seed, "cuts"));
         for episode in episodes.iter_mut().filter(|_| self.ragged) {
@@ -105,17 +163,18 @@ impl Scenario {
 
     /// The true mean return, from about 200,000 steps whose luck is the same for every controller.
     pub fn value(&self, controller: Controller) -> f64 {
-        let count = (200_000 / (self.env)().spec().time_limit).min(20_000);
-        mean(
-            &self
-                .episodes(controller, count, u64::MAX)
-                .iter()
-                .map(Recording::total_reward)
-                .collect::<Vec<_>>(),
-        )
+        self.mean_return(|rollout, env| rollout.step(env, &|obs, random| Ok(controller(obs, random))))
     }
 
     pub fn policy_value(&self, policy: &Policy) -> f64 {
-        self.value(&|obs, _| (policy.act(obs).unwrap(), None))
+        self.mean_return(|rollout, env| rollout.step_policy(env, policy))
+    }
+
+    fn mean_return(
+        &self,
+        step: impl Fn(&mut Rollout, &mut dyn Environment) -> Result<Vec<Recording>>,
+    ) -> f64 {
+        let count = (200_000 / (self.env)().spec().time_limit).min(20_000);
+        mean(&self.play(count, u64::MAX, step).iter().map(Recording::total_reward).collect::<Vec<_>>())
     }
 }

@@ -1,7 +1,11 @@
-//! Small worlds, each with controllers of known quality.
+//! A further small world, and controllers of known quality for it and the built-in ones.
 
+use offbeat_core::env::inventory::ORDERS;
+use offbeat_core::env::offers::OFFERS;
+use offbeat_core::env::process::{MAX_POWER, SENSORS};
 use offbeat_core::env::{Spec, World};
 use offbeat_core::random::Random;
+pub use offbeat_core::run::sometimes_random;
 use offbeat_core::{Action, ActionSpace};
 
 /// An action with its log-probability, if it has one.
@@ -68,76 +72,25 @@ impl World for Plant {
     }
 }
 
-/// A shop that orders 0, 5, 10 or 15 items a day, and sells to a random demand of about 6.
-#[derive(Clone, Default)]
-pub struct Shop {
-    stock: f64,
-}
-
-const ORDERS: [i64; 4] = [0, 5, 10, 15];
-
-impl Shop {
-    /// Orders up to `level`, of which about 11 is best, but at random with the chance `chance`.
-    pub fn controller(level: f64, chance: f64) -> impl Fn(&[f64], &mut Random) -> Choice {
-        move |obs, random| {
-            sometimes_random(
-                &ORDERS,
-                (((level - obs[0]) / 5.0).round().clamp(0.0, 3.0)) as usize,
-                chance,
-                random,
-            )
-        }
+/// For the inventory: orders up to `level`, of which about 11 is best, but at random with the chance `chance`.
+pub fn stocker(level: f64, chance: f64) -> impl Fn(&[f64], &mut Random) -> Choice {
+    move |obs, random| {
+        sometimes_random(&ORDERS, ((level - obs[0]) / 5.0).round().clamp(0.0, 3.0) as usize, chance, random)
     }
 }
 
-impl World for Shop {
-    fn spec(&self) -> Spec {
-        Spec { obs_width: 1, actions: ActionSpace::discrete(ORDERS.to_vec()), time_limit: 40 }
-    }
-
-    fn reset(&mut self, random: &mut Random) {
-        self.stock = random.uniform(0.0, 15.0);
-    }
-
-    fn step(&mut self, action: &[f64], random: &mut Random) -> (f64, bool) {
-        let stock = (self.stock + action[0]).min(40.0);
-        let sold = stock.min((6.0 + 3.0 * random.normal()).max(0.0));
-        self.stock = stock - sold;
-        (3.0 * sold - action[0] - 0.3 * self.stock, false)
-    }
-
-    fn obs(&self) -> Vec<f64> {
-        vec![self.stock]
-    }
+/// For the offers: makes offer 10, but a random one with the chance `chance`.
+pub fn offerer(chance: f64) -> impl Fn(&[f64], &mut Random) -> Choice {
+    move |_, random| sometimes_random(&OFFERS, 0, chance, random)
 }
 
-/// One decision: which of the offers 10, 20 and 30 to make to a customer with two traits.
-#[derive(Clone, Default)]
-pub struct Offers([f64; 2]);
-
-impl Offers {
-    /// Makes offer 10, but a random one with the chance `chance`.
-    pub fn controller(chance: f64) -> impl Fn(&[f64], &mut Random) -> Choice {
-        move |_, random| sometimes_random(&[10, 20, 30], 0, chance, random)
-    }
-}
-
-impl World for Offers {
-    fn spec(&self) -> Spec {
-        Spec { obs_width: 2, actions: ActionSpace::discrete(vec![10, 20, 30]), time_limit: 1 }
-    }
-
-    fn reset(&mut self, random: &mut Random) {
-        self.0 = [random.normal(), random.normal()];
-    }
-
-    fn step(&mut self, action: &[f64], random: &mut Random) -> (f64, bool) {
-        let profits = [0.0, self.0[0], self.0[1].abs() - 1.0];
-        (100.0 + 20.0 * (profits[action[0] as usize / 10 - 1] + random.normal()), true)
-    }
-
-    fn obs(&self) -> Vec<f64> {
-        self.0.to_vec()
+/// For the process: offsets the share `skill` of what temperature, feed and last setting will bring.
+pub fn heater(skill: f64, noise: f64) -> impl Fn(&[f64], &mut Random) -> Choice {
+    move |obs, random| {
+        let [temperature, feed] = [0, 1].map(|index| (obs[index] - SENSORS[index].0) / SENSORS[index].1);
+        let wanted = skill * (-0.4 * temperature + 0.6 * feed - 0.3 * (2.0 * obs[3] / MAX_POWER - 1.0));
+        let (setting, _) = noisy(&[wanted.clamp(-1.0, 1.0)], noise, random);
+        (Action::Continuous(vec![(setting[0].clamp(-1.0, 1.0) + 1.0) / 2.0 * MAX_POWER]), None)
     }
 }
 
@@ -148,11 +101,16 @@ pub fn balancer(damping: f64, chance: f64) -> impl Fn(&[f64], &mut Random) -> Ch
 
 /// For Pendulum: pumps energy in until it is near the top, and then holds it there.
 pub fn swinger(noise: f64) -> impl Fn(&[f64], &mut Random) -> Choice {
+    weak_swinger(1.0, noise)
+}
+
+/// The same with the share `strength` of the torque.
+pub fn weak_swinger(strength: f64, noise: f64) -> impl Fn(&[f64], &mut Random) -> Choice {
     move |obs, random| {
         let (angle, spin) = (obs[1].atan2(obs[0]), obs[2]);
         let lacking = 15.0 * (1.0 - obs[0]) - spin * spin / 2.0;
         let torque = if obs[0] > 0.85 { -10.0 * angle - 2.0 * spin } else { 0.5 * lacking * spin };
-        let (action, _) = noisy(&[torque.clamp(-2.0, 2.0)], noise, random);
+        let (action, _) = noisy(&[strength * torque.clamp(-2.0, 2.0)], noise, random);
         (Action::Continuous(vec![action[0].clamp(-2.0, 2.0)]), None)
     }
 }
@@ -161,11 +119,4 @@ fn noisy(means: &[f64], noise: f64, random: &mut Random) -> (Vec<f64>, Option<f6
     let draws: Vec<_> = means.iter().map(|_| random.normal()).collect();
     let log_prob = draws.iter().map(|z| -0.5 * z * z - (noise * std::f64::consts::TAU.sqrt()).ln()).sum();
     (means.iter().zip(draws).map(|(mean, z)| mean + noise * z).collect(), (noise > 0.0).then_some(log_prob))
-}
-
-/// Takes the choice number `intended`, but a random one with the chance `chance`.
-pub fn sometimes_random(codes: &[i64], intended: usize, chance: f64, random: &mut Random) -> Choice {
-    let taken = if random.uniform(0.0, 1.0) < chance { random.below(codes.len()) } else { intended };
-    let probability = chance / codes.len() as f64 + if taken == intended { 1.0 - chance } else { 0.0 };
-    (Action::Discrete(codes[taken]), Some(probability.ln()))
 }

@@ -5,7 +5,7 @@ use offbeat_core::data::Dataset;
 use offbeat_core::random::Random;
 use offbeat_core::run::Job;
 use offbeat_tests::scenario::Scenario;
-use offbeat_tests::worlds::{Offers, Plant, balancer, swinger};
+use offbeat_tests::worlds::{Plant, balancer, offerer, swinger};
 use offbeat_tests::{job, load, start, train};
 use pollster::block_on;
 use serde_json::json;
@@ -112,8 +112,8 @@ fn all_but_bc_improve_on_a_weak_controller_of_amounts() {
 
 #[test]
 fn all_but_bc_improve_single_decisions_and_keep_their_codes() {
-    let scenario = Scenario::of(Offers::default());
-    let log = scenario.log(&Offers::controller(1.0), 3000, 1);
+    let scenario = Scenario::built_in("offers");
+    let log = scenario.log(&offerer(1.0), 3000, 1);
     for &algo in &FOR_CHOICES[1..] {
         let policy = train(&scenario.job(&[algo, "steps=1000"]), &log);
         let offer = |traits: [f64; 2]| policy.act(&traits).unwrap().numbers()[0];
@@ -197,7 +197,7 @@ fn each_of_marwils_settings_has_its_effect() {
     let spread = |policy: &Policy| {
         let mut random = Random::new(1, "draws");
         offbeat_core::stats::deviation(
-            &[(); 2000].map(|()| policy.explore(&[0.0], None, &mut random).unwrap().0.numbers()[0]),
+            &[(); 2000].map(|()| policy.explore(&[0.0], None, 0.0, &mut random).unwrap().0.numbers()[0]),
         )
     };
     assert!(spread(&with(&["params.bc_logstd_coeff=0.75"])) > 1.5 * spread(&usual));

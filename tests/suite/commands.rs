@@ -138,7 +138,7 @@ fn every_command_has_help_and_a_pipe_gets_no_progress_bar() {
         assert_holds(&scratch.run("--help").stdout, &[command]);
         assert_holds(&scratch.run(&format!("{command} --help")).stdout, &["Usage", "--json"]);
     }
-    assert_eq!(scratch.run("train --data log.json --steps 50 --no-evaluate").stderr, "");
+    assert_eq!(scratch.run("train --data log.json --algo bc --steps 50 --no-evaluate").stderr, "");
 }
 
 #[test]
@@ -151,7 +151,7 @@ fn act_warns_unless_the_run_found_the_policy_better() {
         ("few.json", "warning: This log cannot tell"),
         ("many.json --set evaluation.models=5", ""),
     ] {
-        scratch.json(&format!("train --steps 2000 --out run --overwrite --data {flags}"));
+        scratch.json(&format!("train --algo marwil --steps 2000 --out run --overwrite --data {flags}"));
         let ran = scratch.feed("act run", question);
         assert!(ran.stderr.starts_with(said) && ran.stderr.is_empty() == said.is_empty(), "{}", ran.stderr);
         assert!(ran.json()["action"].is_i64());

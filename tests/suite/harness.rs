@@ -55,7 +55,7 @@ impl Scratch {
     /// Also with a briefly trained policy in `run`.
     pub fn with_policy() -> Self {
         let scratch = Self::with_log();
-        scratch.json("train --data log.json --steps 300 --no-evaluate --out run");
+        scratch.json("train --data log.json --algo marwil --steps 300 --no-evaluate --out run");
         scratch
     }
 

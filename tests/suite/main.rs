@@ -1,7 +1,9 @@
 //! End-to-end tests: the core through its front-end interface, and the built command.
 
 mod algorithms;
+mod auto;
 mod bad_input;
+mod calibration;
 mod commands;
 mod data_check;
 mod files;
@@ -10,6 +12,7 @@ mod layers;
 mod reader;
 mod run_folder;
 mod shared_data;
+mod spaces;
 mod stored_formats;
 mod traps;
 mod verdicts;

@@ -18,8 +18,10 @@ fn the_same_seed_gives_the_same_policy_file_and_the_saved_job_repeats_it() {
     }
     assert_holds(
         &scratch.text("a/job.toml"),
-        &["version = 1", "beta = ", "moving_average_sqd_adv_norm_start = ", "hidden = [64, 64]"],
+        &["version = 1", "algo = \"auto\"", "cross_fit = true", "hidden = [64, 64]"],
     );
+    scratch.json("train --data log.json --algo marwil --steps 300 --no-evaluate --out a --overwrite");
+    assert_holds(&scratch.text("a/job.toml"), &["beta = ", "moving_average_sqd_adv_norm_start = "]);
     let last: Value = serde_json::from_str(scratch.text("a/metrics.jsonl").lines().last().unwrap()).unwrap();
     assert!(last["step"] == 300 && number(&last["value_loss"]) > 0.0);
 }
@@ -35,9 +37,10 @@ fn a_folder_in_use_is_never_overwritten_unasked() {
     scratch.run("train --data gone.json --out run --overwrite").refused(&["gone.json"]);
     assert!(scratch.bytes("run/policy.safetensors") == before && scratch.path("run/report.html").exists());
 
-    scratch.json("train --data log.json --steps 5 --no-evaluate --out run --overwrite");
+    scratch.json("train --data log.json --algo bc --steps 5 --no-evaluate --out run --overwrite");
     assert!(scratch.bytes("run/policy.safetensors") != before && scratch.text("run/notes.txt") == "mine");
-    let runs = [(); 2].map(|()| scratch.json("train --data log.json --steps 5 --no-evaluate")["run"].clone());
+    let runs = [(); 2]
+        .map(|()| scratch.json("train --data log.json --algo bc --steps 5 --no-evaluate")["run"].clone());
     assert_ne!(runs[0], runs[1]);
 }
 
@@ -45,7 +48,7 @@ fn a_folder_in_use_is_never_overwritten_unasked() {
 fn paths_in_a_job_are_relative_to_its_file() {
     let scratch = Scratch::with_log();
     scratch.write("study[2]/logs/a.json", scratch.bytes("log.json"));
-    scratch.write("study[2]/job.toml", "steps = 5\n[data]\ntrain = ['logs/*.json']\n");
+    scratch.write("study[2]/job.toml", "algo = 'bc'\nsteps = 5\n[data]\ntrain = ['logs/*.json']\n");
     assert_eq!(scratch.json("train study[2]/job.toml --no-evaluate --out a")["steps"], 5);
     assert_eq!(scratch.json("train a/job.toml --steps 6")["steps"], 6);
 }
@@ -72,7 +75,7 @@ fn a_diverging_run_stops_says_so_and_keeps_a_policy_that_acts() {
 #[test]
 fn the_report_is_one_file_with_the_verdict_first() {
     let scratch = Scratch::with_log();
-    scratch.json("train --data log.json --steps 300 --set evaluation.models=5 --out run");
+    scratch.json("train --data log.json --algo marwil --steps 300 --set evaluation.models=5 --out run");
     let report = scratch.text("run/report.html");
     let at = |part: &str| report.find(part).unwrap_or_else(|| panic!("no {part}"));
     assert!(

@@ -4,7 +4,7 @@ use offbeat_core::Action;
 use offbeat_core::ope::{Evaluation, Verdict};
 use offbeat_core::random::Random;
 use offbeat_tests::scenario::{Controller, Scenario};
-use offbeat_tests::worlds::{Offers, Plant, Shop, balancer};
+use offbeat_tests::worlds::{Plant, balancer, offerer, stocker, weak_swinger};
 use offbeat_tests::{assess, job, load, train};
 use pollster::block_on;
 use serde_json::{Value, json};
@@ -32,7 +32,7 @@ fn a_worse_policy_on_a_log_of_mixed_lengths_is_never_called_better() {
     let cases: [(Scenario, Controller, Controller); 4] = [
         (plant(), &weak, &good),
         (plant().with_lone_dones(), &weak, &good),
-        (Scenario::of(Shop::default()).ragged(), &Shop::controller(22.0, 0.3), &Shop::controller(11.0, 0.3)),
+        (Scenario::built_in("inventory").ragged(), &stocker(22.0, 0.3), &stocker(11.0, 0.3)),
         (Scenario::built_in("cartpole").ragged(), &balancer(0.0, 0.2), &balancer(0.05, 0.4)),
     ];
     for (index, (scenario, teacher, logger)) in cases.iter().enumerate() {
@@ -85,11 +85,23 @@ fn a_logger_that_never_varies_cannot_tell_and_gives_no_figures() {
 }
 
 #[test]
+fn a_sharp_switch_is_not_taken_for_variation_nor_rare_variation_for_none() {
+    let scenario = Scenario::limited("pendulum", Some(100));
+    let is_determined = |logger: Controller| {
+        let dataset = load(&scenario.log(logger, 100, 1), &job(&[]).data).unwrap();
+        block_on(offbeat_core::ope::is_determined(&dataset, 0))
+    };
+    assert!(is_determined(&weak_swinger(0.45, 0.0)));
+    assert!(!is_determined(&weak_swinger(0.45, 0.1)));
+    assert!(!is_determined(&|obs, random| weak_swinger(0.45, f64::from(random.below(20) == 0))(obs, random)));
+}
+
+#[test]
 fn on_single_decisions_every_estimator_finds_the_truth() {
     for probabilities in [true, false] {
-        let mut scenario = Scenario::of(Offers::default());
+        let mut scenario = Scenario::built_in("offers");
         scenario.probabilities = probabilities;
-        let (job, logger) = (scenario.job(&["steps=1000"]), Offers::controller(0.8));
+        let (job, logger) = (scenario.job(&["steps=1000"]), offerer(0.8));
         let policy = train(&job, &scenario.log(&logger, 2000, 1));
         let (found, truth) =
             (assess(&job, &policy, &scenario.log(&logger, 4000, 2)), scenario.policy_value(&policy));
@@ -148,7 +160,7 @@ fn nine_long_plant_episodes_give_finite_figures_with_or_without_probabilities() 
         scenario.probabilities = probabilities;
         scratch.write("train.json", scenario.log(&logger, 30, 1));
         scratch.write("eval.json", scenario.log(&logger, 9, 2));
-        let run = scratch.json("train --data train.json --eval-data eval.json --normalized-actions --action-low 0,0 --action-high 10,200 --out run");
+        let run = scratch.json("train --algo marwil --data train.json --eval-data eval.json --normalized-actions --action-low 0,0 --action-high 10,200 --out run");
         let found = &run["evaluation"];
         assert_all_modest(found);
         assert_eq!((&found["verdict"], &found["episodes"]), (&json!("better"), &json!(9)));
@@ -200,14 +212,8 @@ fn constant_rewards_cannot_tell() {
 fn the_answer_does_not_depend_on_how_tasks_are_stepped() {
     let job = job(&["steps=200", "evaluation.models=5"]);
     let (policy, log) = (train(&job, &cartpole_log(10, 1)), cartpole_log(8, 2));
-    let mut evaluation = Evaluation::new(
-        &policy,
-        &load(&log, &job.data).unwrap(),
-        &job.evaluation,
-        job.seed,
-        &job.device.open().unwrap().0,
-    )
-    .unwrap();
+    let mut evaluation =
+        Evaluation::new(&policy, &load(&log, &job.data).unwrap(), &job.evaluation, job.seed).unwrap();
     let mut rounds = 0;
     while evaluation.tasks().iter_mut().rev().map(|task| block_on(task.step(97))).filter(|done| !done).count()
         > 0
@@ -215,7 +221,7 @@ fn the_answer_does_not_depend_on_how_tasks_are_stepped() {
         rounds += 1;
     }
     assert!(rounds > 20);
-    assert_eq!(block_on(evaluation.finish()).unwrap(), assess(&job, &policy, &log));
+    assert_eq!(block_on(evaluation.judge(&policy)).unwrap(), assess(&job, &policy, &log));
 }
 
 #[test]
@@ -240,8 +246,7 @@ fn a_policy_that_only_matches_an_improving_logger_is_compared_with_its_last_epis
 fn the_explanation_finds_the_input_that_drives_the_policy_and_where_it_differs() {
     // The logger usually makes offer 10. The policy makes offer 20 if the first trait is above 0.
     let by_trait = |obs: &[f64], _: &mut Random| (Action::Discrete(if obs[0] > 0.0 { 20 } else { 10 }), None);
-    let (_, found) =
-        judge_clone(&Scenario::of(Offers::default()), &by_trait, &Offers::controller(0.5), 2000, 1);
+    let (_, found) = judge_clone(&Scenario::built_in("offers"), &by_trait, &offerer(0.5), 2000, 1);
     let found = found.explanation.unwrap();
     let [first, second] = &found.inputs[..] else { panic!("{found:?}") };
     // Two steps lie on opposite sides of 0 half of the time.

@@ -3,8 +3,7 @@
 use js_sys::{Array, Uint8Array};
 use offbeat_core::Error;
 use offbeat_core::data::Shape;
-use offbeat_core::ope::ModelOutcome;
-use offbeat_core::pipeline::Progress;
+use offbeat_core::pipeline::{Product, Progress, Work};
 use offbeat_core::run::{Demo, Metrics};
 use serde::{Deserialize, Serialize};
 use wasm_bindgen::UnwrapThrowExt;
@@ -57,13 +56,8 @@ pub enum Request {
     Example(Demo),
     Check(Order),
     Train(Order),
-    /// One task of the evaluation of a policy that another worker trained for the order.
-    Judge {
-        order: Order,
-        #[serde(with = "serde_bytes")]
-        policy: Vec<u8>,
-        task: usize,
-    },
+    /// A piece of another worker's run. A worker helps with only one order.
+    Help(Order, Work),
     Pause(bool),
 }
 
@@ -78,7 +72,7 @@ pub enum Reply {
     /// The run before it is judged, so that its policy outlasts a failure after that.
     Learned(RunFiles),
     Finished(RunFiles),
-    Judged(Option<ModelOutcome>),
+    Helped(Option<Product>),
     Failed(Failure),
 }
 

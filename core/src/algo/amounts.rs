@@ -19,7 +19,7 @@ pub struct Amounts {
 }
 
 impl Amounts {
-    /// `None` if the actions are discrete.
+    /// `None` if the actions hold a choice.
     pub fn of(experience: &Experience) -> Option<Self> {
         let ActionSpace::Continuous { low, high } = &experience.interface.actions else { return None };
         let scaler = &experience.interface.action_scaler;
@@ -66,7 +66,7 @@ pub fn distance(actions: Tensor<2>, logged: Tensor<2>) -> Tensor<2> {
 pub fn spread_loss(outputs: Tensor<2>, logged: Tensor<2>) -> Tensor<1> {
     let width = logged.dims()[1];
     let parts = vec![outputs.clone().narrow(1, 0, width).detach(), outputs.narrow(1, width, width)];
-    Head::Gaussian(width).log_prob(Tensor::cat(parts, 1), logged).mean() * -SPREAD_WEIGHT
+    Head::gaussian(width).log_prob(Tensor::cat(parts, 1), logged).mean() * -SPREAD_WEIGHT
 }
 
 #[cfg(test)]

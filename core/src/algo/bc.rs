@@ -4,7 +4,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Aim, Algorithm, Experience, ModelConfig, validate_optimiser};
+use super::{Algorithm, Experience, ModelConfig, validate_optimiser};
 use crate::error::Result;
 use crate::nn::{Head, Learner, Tensor};
 use crate::random::Random;
@@ -49,8 +49,8 @@ fn loss(head: Head, outputs: Tensor<2>, actions: Tensor<2>) -> Tensor<1> {
 impl Algorithm for Bc {
     fn update(&mut self, experience: &Experience, random: &mut Random) -> Vec<(&'static str, Tensor<1>)> {
         let batch = experience.draw(self.config.batch_size, random);
-        let loss =
-            loss(experience.head, self.actor.forward(experience.obs(&batch)), experience.actions(&batch));
+        let outputs = experience.among_allowed(&batch, self.actor.forward(experience.obs(&batch)));
+        let loss = loss(experience.head, outputs, experience.actions(&batch));
         self.actor.update(&mut loss.backward());
         vec![("policy_loss", loss.without_autodiff())]
     }
@@ -59,8 +59,8 @@ impl Algorithm for Bc {
         &self.actor
     }
 
-    fn aim(&self, _: &Experience, _: &[u32]) -> Aim {
-        Aim::Copy
+    fn imitates(&self) -> bool {
+        true
     }
 }
 
@@ -73,13 +73,13 @@ mod tests {
     fn discrete_loss_matches_a_hand_calculation() {
         // The logged actions have probabilities 3/4 and 1/2: (0.287682 + 0.693147) / 2.
         let outputs = cpu(&[0.0, 3f32.ln(), 2.0, 2.0], 2);
-        assert_close(&values(loss(Head::Categorical(2), outputs, cpu(&[1.0, 0.0], 1))), &[0.490_415]);
+        assert_close(&values(loss(Head::categorical(2), outputs, cpu(&[1.0, 0.0], 1))), &[0.490_415]);
     }
 
     #[test]
     fn continuous_loss_matches_a_hand_calculation() {
         // Two numbers of spread 1 that miss by 1 and 2: 1/2 + 4/2 + ln(2π).
         let outputs = cpu(&[1.0, -1.0, 0.0, 0.0], 4);
-        assert_close(&values(loss(Head::Gaussian(2), outputs, cpu(&[0.0, 1.0], 2))), &[4.337_877]);
+        assert_close(&values(loss(Head::gaussian(2), outputs, cpu(&[0.0, 1.0], 2))), &[4.337_877]);
     }
 }

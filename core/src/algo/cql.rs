@@ -16,14 +16,14 @@
 //! - There are 2 draws from each source by default, not 10.
 //! - Draws are Gaussian and cut to the limits, not squashed by tanh. A mean beyond a limit is pulled back.
 //! - Discrete Q is V(s) + A(s, a) - max A(s, ·), from two networks. A is the policy's, so the penalty is
-//!   its cross-entropy, and V is the value of s'.
+//!   its cross-entropy, and V is the value of s'. Both the sum and the greatest are over the allowed choices.
 
 use serde::{Deserialize, Serialize};
 
 use super::amounts::Amounts;
 use super::critics::{Critics, critic_loss, pair};
 use super::returns::Returns;
-use super::{Aim, Algorithm, Experience, ModelConfig, validate_optimiser, validate_returns, within};
+use super::{Algorithm, Experience, ModelConfig, validate_optimiser, validate_returns, within};
 use crate::error::{Result, require};
 use crate::kernel::distribution::LOG_ROOT_TWO_PI;
 use crate::nn::{Head, Learner, Tensor, log_spreads};
@@ -124,6 +124,9 @@ impl Cql {
             config.alpha = Some(config.alpha());
             Valuer::Continuous(Box::new((Critics::new(model, false, config.lr, experience, random), amounts)))
         } else {
+            let message =
+                "cql needs actions that are all choices or all amounts, and these are mixed. Use iql.";
+            require(experience.head.amounts == 0, "algo", message)?;
             let message = "applies to continuous actions, and these are discrete. Leave it out.";
             require(config.samples.is_none(), "params.samples", message)?;
             require(config.temperature.is_none(), "params.temperature", message)?;
@@ -208,7 +211,7 @@ fn discrete_losses(
     alpha: f64,
     unit: f64,
 ) -> Losses {
-    let head = Head::Categorical(logits.dims()[1]);
+    let head = Head::categorical(logits.dims()[1]);
     let best = logits.clone().without_autodiff().argmax(1).float();
     let taken = head.log_prob(logits.clone(), actions);
     let critic = (values + (taken.clone() - head.log_prob(logits, best)) * unit - returns).square().mean();
@@ -227,7 +230,8 @@ impl Algorithm for Cql {
                     value.forward(obs.clone()),
                     self.returns.given(&batch, self.returns.bounded(value.forward_averaged(later))),
                 ];
-                let (logits, actions) = (self.actor.forward(obs), experience.actions(&batch));
+                let logits = experience.among_allowed(&batch, self.actor.forward(obs));
+                let actions = experience.actions(&batch);
                 discrete_losses(logits, actions, values, self.config.alpha(), self.returns.step_size)
             }
         };
@@ -242,10 +246,6 @@ impl Algorithm for Cql {
 
     fn actor(&self) -> &Learner {
         &self.actor
-    }
-
-    fn aim(&self, _: &Experience, _: &[u32]) -> Aim {
-        Aim::Reward
     }
 }
 
@@ -274,7 +274,7 @@ mod tests {
         let (amounts, outputs) =
             (Amounts::new(&[[-50.0, 50.0]; 2], &Device::flex()), cpu(&[1.0, -2.0, 0.5, -1.0], 4));
         let (actions, log_density) = draw(&amounts, outputs.clone(), &mut Random::new(1, "test"));
-        assert_close(&values(log_density), &values(Head::Gaussian(2).log_prob(outputs, actions)));
+        assert_close(&values(log_density), &values(Head::gaussian(2).log_prob(outputs, actions)));
     }
 
     #[test]

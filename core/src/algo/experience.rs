@@ -26,8 +26,7 @@ impl Experience {
         let steps: Vec<_> = episodes.iter().flat_map(Episode::steps).map(|step| step as u32).collect();
         let interface = dataset.interface(&steps);
         let training_episodes = training.len();
-        let (training, head) =
-            (training.iter().map(|episode| episode.len).sum(), Head::of(&interface.actions));
+        let (training, head) = (training.iter().map(|episode| episode.len).sum(), interface.actions.head());
         Self { dataset, episodes, steps, training, training_episodes, interface, head, device }
     }
 
@@ -76,6 +75,25 @@ impl Experience {
         let pairs = self.head.beside(&obs, width, &actions);
         [(obs, width), (actions, self.head.targets()), (pairs, width + self.head.inputs())]
             .map(|(values, width)| matrix(values, width, &self.device))
+    }
+
+    /// Rules out the choices that were not allowed at `indices`, in a policy's outputs for those steps.
+    pub fn forbid(&self, indices: &[u32], outputs: &mut [f32], logit: f32) {
+        let view = self.dataset.view();
+        for (&index, logits) in indices.iter().zip(outputs.chunks_exact_mut(self.head.outputs())) {
+            let obs = view.obs(self.steps[index as usize] as usize);
+            self.interface.forbidden(obs).for_each(|choice| logits[choice] = logit);
+        }
+    }
+
+    /// The same on a device. No loss or target then involves a forbidden choice.
+    pub fn among_allowed(&self, indices: &[u32], outputs: Tensor<2>) -> Tensor<2> {
+        if self.interface.allowed.is_empty() {
+            return outputs;
+        }
+        let mut shifts = vec![0.0; indices.len() * self.head.outputs()];
+        self.forbid(indices, &mut shifts, -1e9);
+        outputs + matrix(shifts, self.head.outputs(), &self.device)
     }
 
     pub fn actions(&self, indices: &[u32]) -> Tensor<2> {

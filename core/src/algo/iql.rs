@@ -22,7 +22,7 @@ use super::advantage::{Norm, RATE, weights};
 use super::amounts::{distance, spread_loss};
 use super::critics::{Critics, critic_loss};
 use super::returns::Returns;
-use super::{Aim, Algorithm, Experience, ModelConfig, validate_optimiser, validate_returns, within};
+use super::{Algorithm, Experience, ModelConfig, validate_optimiser, validate_returns, within};
 use crate::error::Result;
 use crate::nn::{Head, Learner, Tensor};
 use crate::random::Random;
@@ -102,9 +102,15 @@ fn value_loss(advantages: Tensor<2>, expectile: f64) -> Tensor<1> {
 /// Amounts are fitted as under one spread for all situations. With a spread of their own, situations
 /// in which the log is steady would drown out the others.
 fn policy_loss(head: Head, outputs: Tensor<2>, actions: Tensor<2>, weights: Tensor<2>) -> Tensor<1> {
-    let Head::Gaussian(width) = head else { return (head.log_prob(outputs, actions) * -weights).mean() };
-    (distance(outputs.clone().narrow(1, 0, width), actions.clone()) * weights).mean()
-        + spread_loss(outputs, actions)
+    let [choice, amounts] = head.split(outputs, actions);
+    let choice = choice.map(|[logits, chosen]| {
+        (Head::categorical(head.choices).log_prob(logits, chosen) * -weights.clone()).mean()
+    });
+    let amounts = amounts.map(|[outputs, logged]| {
+        (distance(outputs.clone().narrow(1, 0, head.amounts), logged.clone()) * weights).mean()
+            + spread_loss(outputs, logged)
+    });
+    choice.into_iter().chain(amounts).reduce(Tensor::add).expect("a head has a choice or an amount")
 }
 
 impl Algorithm for Iql {
@@ -122,7 +128,8 @@ impl Algorithm for Iql {
         self.norm.follow(advantages.clone().square().mean());
         let beta = if self.returns.differ { self.config.beta } else { 0.0 };
         let weights = weights(advantages, &self.norm, beta, self.config.max_weight);
-        let policy_loss = policy_loss(experience.head, self.actor.forward(obs), actions, weights);
+        let outputs = experience.among_allowed(&batch, self.actor.forward(obs));
+        let policy_loss = policy_loss(experience.head, outputs, actions, weights);
 
         let mut grads = (value_loss.clone() + critic_loss.clone() + policy_loss.clone()).backward();
         self.value.update(&mut grads);
@@ -135,10 +142,6 @@ impl Algorithm for Iql {
 
     fn actor(&self) -> &Learner {
         &self.actor
-    }
-
-    fn aim(&self, _: &Experience, _: &[u32]) -> Aim {
-        Aim::Reward
     }
 }
 
@@ -160,10 +163,15 @@ mod tests {
         let advantages = cpu(&[2.0, -2.0], 1);
         let weights = weights(advantages.clone(), &Norm::new(4.0, RATE, &advantages.device()), 3.0, 10.0);
         let outputs = cpu(&[0.0, 3f32.ln(), 2.0, 2.0], 2);
-        let loss = policy_loss(Head::Categorical(2), outputs, cpu(&[1.0, 0.0], 1), weights);
+        let loss = policy_loss(Head::categorical(2), outputs, cpu(&[1.0, 0.0], 1), weights);
         assert_close(&values(loss), &[1.455_665]);
         // The action misses by 2 at a spread of 1: 3 × 4 + 0.01 × (4 / 2 + 0.918939).
-        let loss = policy_loss(Head::Gaussian(1), cpu(&[1.0, 0.0], 2), cpu(&[-1.0], 1), cpu(&[3.0], 1));
+        let loss = policy_loss(Head::gaussian(1), cpu(&[1.0, 0.0], 2), cpu(&[-1.0], 1), cpu(&[3.0], 1));
         assert_close(&values(loss), &[12.029_189]);
+        // The same amount goes with the second of two choices, which has probability 3/4: plus 3 × 0.287682.
+        let outputs = cpu(&[0.0, 3f32.ln(), 9.0, 9.0, 1.0, 0.0], 6);
+        let loss =
+            policy_loss(Head { choices: 2, amounts: 1 }, outputs, cpu(&[1.0, -1.0], 2), cpu(&[3.0], 1));
+        assert_close(&values(loss), &[12.892_235]);
     }
 }

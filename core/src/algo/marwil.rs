@@ -21,7 +21,7 @@ use serde::{Deserialize, Serialize};
 
 use super::advantage::{Norm, weights};
 use super::returns::Returns;
-use super::{Aim, Algorithm, Experience, ModelConfig, validate_optimiser, validate_returns, within};
+use super::{Algorithm, Experience, ModelConfig, validate_optimiser, validate_returns, within};
 use crate::error::{Result, require};
 use crate::nn::{Head, Learner, Tensor, log_spreads};
 use crate::random::Random;
@@ -107,9 +107,9 @@ impl Marwil {
         random: &mut Random,
     ) -> Result<Self> {
         require(
-            config.bc_logstd_coeff == 0.0 || matches!(experience.head, Head::Gaussian(_)),
+            config.bc_logstd_coeff == 0.0 || experience.head.choices == 0,
             "params.bc_logstd_coeff",
-            "applies to continuous actions, and these are discrete. Leave it out.",
+            "applies to continuous actions, and these hold a choice. Leave it out.",
         )?;
         let returns = Returns::new(experience, config.gamma, config.n_step);
         let (scale, rate) = (returns.scale, config.moving_average_sqd_adv_norm_update_rate);
@@ -160,7 +160,7 @@ impl Algorithm for Marwil {
         let weights = weights(advantages.without_autodiff(), &self.norm, self.beta, config.max_weight);
         let policy_loss = policy_loss(
             experience.head,
-            self.actor.forward(obs),
+            experience.among_allowed(&batch, self.actor.forward(obs)),
             experience.actions(&batch),
             weights,
             config.bc_logstd_coeff,
@@ -176,10 +176,14 @@ impl Algorithm for Marwil {
         &self.actor
     }
 
-    fn aim(&self, experience: &Experience, indices: &[u32]) -> Aim {
+    fn imitates(&self) -> bool {
+        true
+    }
+
+    fn weights(&self, experience: &Experience, indices: &[u32]) -> Option<Tensor<2>> {
         let advantages =
             self.returns(experience, indices) - self.value.forward_averaged(experience.obs(indices));
-        Aim::Weighted(weights(advantages, &self.norm, self.beta, self.config.max_weight).into())
+        Some(weights(advantages, &self.norm, self.beta, self.config.max_weight))
     }
 }
 
@@ -199,7 +203,7 @@ mod tests {
         let weights = weights(advantages, &norm, 1.0, 20.0);
         assert_close(&values(weights.clone()), &[7.389_056, 0.367_879]);
         let outputs = cpu(&[0.0, 3f32.ln(), 2.0, 2.0], 2);
-        let policy_loss = policy_loss(Head::Categorical(2), outputs, cpu(&[1.0, 0.0], 1), weights, 0.0);
+        let policy_loss = policy_loss(Head::categorical(2), outputs, cpu(&[1.0, 0.0], 1), weights, 0.0);
         // (7.389056 × 0.287682 + 0.367879 × 0.693147) / 2 + 0.4 × 10 / 2.
         assert_close(&values(total_loss(policy_loss, squared, 0.4)), &[3.190_347]);
     }
@@ -210,7 +214,7 @@ mod tests {
         // -2 × (1.5 - 0.918939 + 0.5 × -1.5).
         let outputs = cpu(&[0.3, -2.5f32.ln()], 2);
         assert_close(
-            &values(policy_loss(Head::Gaussian(1), outputs, cpu(&[0.3], 1), cpu(&[2.0], 1), 0.5)),
+            &values(policy_loss(Head::gaussian(1), outputs, cpu(&[0.3], 1), cpu(&[2.0], 1), 0.5)),
             &[0.337_877],
         );
     }

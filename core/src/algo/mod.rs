@@ -13,11 +13,11 @@ mod td3bc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::error::{Result, require};
+use crate::error::{Error, Result, require};
 use crate::kernel::Mlp;
-use crate::nn::{Head, Learner, Tensor};
+use crate::nn::{Learner, Tensor};
 use crate::random::Random;
-use crate::settings::{from_table, to_table};
+use crate::settings::{NO_SUCH_KEY, from_table, to_table};
 pub(crate) use experience::Experience;
 
 const MAX_LAYERS: usize = 16;
@@ -34,24 +34,25 @@ pub(crate) trait Algorithm: Send {
     /// The policy's network.
     fn actor(&self) -> &Learner;
 
-    /// What it wants of the policy at `experience`'s steps `indices`.
-    fn aim(&self, experience: &Experience, indices: &[u32]) -> Aim;
-}
+    /// Whether it aims to act as the log did. If it aims to earn the most by its critics, which keep
+    /// improving, a policy that is nearer to the log is no better.
+    fn imitates(&self) -> bool {
+        false
+    }
 
-pub(crate) enum Aim {
-    /// To act as the log did, at all steps alike.
-    Copy,
-    /// The same, with these weights `[rows, 1]`.
-    Weighted(Box<Tensor<2>>),
-    /// To earn the most by its critics, which keep improving. A policy that is nearer to the log is then no better.
-    Reward,
+    /// How much imitating `experience`'s steps `indices` matters, `[rows, 1]`, unless all matter alike.
+    fn weights(&self, _experience: &Experience, _indices: &[u32]) -> Option<Tensor<2>> {
+        None
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum AlgoName {
-    Bc,
+    /// Trains several of the others, and chooses one.
     #[default]
+    Auto,
+    Bc,
     Marwil,
     Iql,
     Cql,
@@ -61,6 +62,7 @@ pub enum AlgoName {
 impl AlgoName {
     pub fn as_str(self) -> &'static str {
         match self {
+            Self::Auto => "auto",
             Self::Bc => "bc",
             Self::Marwil => "marwil",
             Self::Iql => "iql",
@@ -69,9 +71,18 @@ impl AlgoName {
         }
     }
 
+    /// Whether its `[params]` have this key.
+    pub(crate) fn takes(self, key: &str) -> bool {
+        let found = self.config(toml::Table::from_iter([(key.to_owned(), 1.into())]));
+        !matches!(found, Err(Error::Setting(_, message)) if message.starts_with(NO_SUCH_KEY))
+    }
+
     /// Checks a `[params]` table against this algorithm.
     pub(crate) fn config(self, params: toml::Table) -> Result<AlgoConfig> {
         Ok(match self {
+            Self::Auto => {
+                return Err(Error::Failed("auto has no settings but those of its candidates".into()));
+            }
             Self::Bc => AlgoConfig::Bc(from_table::<bc::BcConfig>(params, "params")?.validated()?),
             Self::Marwil => {
                 AlgoConfig::Marwil(from_table::<marwil::MarwilConfig>(params, "params")?.validated()?)
@@ -133,7 +144,7 @@ impl AlgoConfig {
         experience: &Experience,
         random: &mut Random,
     ) -> Result<(Box<dyn Algorithm>, toml::Table)> {
-        self.check_memory(model, matches!(experience.head, Head::Categorical(_)))?;
+        self.check_memory(model, experience.head.amounts == 0)?;
         let (params, algorithm): (_, Box<dyn Algorithm>) = match self {
             Self::Bc(config) => (to_table(&config), Box::new(bc::Bc::new(config, model, experience, random))),
             Self::Marwil(config) => {

@@ -67,12 +67,13 @@ impl Returns {
         let ends = episodes.iter().any(|episode| episode.ending == Ending::Terminated);
         let rewards = experience.steps.iter().map(|&step| view.reward(step as usize));
         let (low, high) = range(rewards.chain(ends.then_some(0.0)));
-        let size = if single_steps { scale } else { reward_size(experience) };
+        let reward_size = experience.dataset.reward_size(experience.training_episodes());
+        let size = if single_steps { scale } else { reward_size };
         Self {
             each: episodes.iter().flat_map(standard).collect(),
             scale,
             step_size: if size > 0.0 { (size / scale).clamp(1e-3, 1.0) } else { 1.0 },
-            differ: reward_size(experience) > 0.0,
+            differ: reward_size > 0.0,
             possible: [low, high]
                 .map(|reward| ((reward / (1.0 - gamma).max(1e-9) - centre) / scale).clamp(-1e9, 1e9)),
         }
@@ -115,17 +116,6 @@ impl Returns {
         let (known, discounts) = self.of(indices).map(|it| (it.known, it.discount)).unzip();
         matrix(known, 1, &later.device()) + matrix(discounts, 1, &later.device()) * later
     }
-}
-
-/// The spread of the training steps' rewards, or their mean where that is more and an ending can stop them.
-fn reward_size(experience: &Experience) -> f64 {
-    let (view, steps) = (experience.dataset.view(), &experience.steps[..experience.training]);
-    // Measured from the first, so that equal rewards have no spread at all.
-    let first = view.reward(steps[0] as usize);
-    let rewards: Vec<_> = steps.iter().map(|&step| view.reward(step as usize) - first).collect();
-    let ends = |episode| experience.dataset.ends_early(episode);
-    let stake = if experience.training_episodes().iter().any(ends) { first + mean(&rewards) } else { 0.0 };
-    stake.abs().max(deviation(&rewards))
 }
 
 /// For each step of an episode: the discounted sum of up to `n_step` rewards from it, the discount

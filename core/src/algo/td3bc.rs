@@ -23,7 +23,7 @@ use super::advantage::{Norm, RATE};
 use super::amounts::{Amounts, distance, spread_loss};
 use super::critics::{Critics, critic_loss, pair};
 use super::returns::Returns;
-use super::{Aim, Algorithm, Experience, ModelConfig, validate_optimiser, validate_returns, within};
+use super::{Algorithm, Experience, ModelConfig, validate_optimiser, validate_returns, within};
 use crate::error::{Error, Result};
 use crate::nn::{Learner, Tensor};
 use crate::random::Random;
@@ -92,7 +92,7 @@ impl Td3bc {
         experience: &Experience,
         random: &mut Random,
     ) -> Result<Self> {
-        let discrete = "td3bc needs continuous actions, and these are discrete. Use iql or cql, or give --action-kind continuous if they are amounts.";
+        let discrete = "td3bc needs continuous actions, and these hold a choice. Use iql, or give --action-kind continuous if they are amounts.";
         Ok(Self {
             amounts: Amounts::of(experience).ok_or_else(|| Error::Setting("algo".into(), discrete.into()))?,
             actor: model.learner(experience.head.outputs(), config.lr, experience, random),
@@ -155,10 +155,6 @@ impl Algorithm for Td3bc {
 
     fn actor(&self) -> &Learner {
         &self.actor
-    }
-
-    fn aim(&self, _: &Experience, _: &[u32]) -> Aim {
-        Aim::Reward
     }
 }
 

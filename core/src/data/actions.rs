@@ -3,23 +3,19 @@
 use std::collections::BTreeSet;
 
 use super::config::{ActionKind, DataConfig};
-use super::dataset::{View, stretch};
+use super::dataset::View;
 use super::finding::{Finding, Tally};
 use crate::error::{Result, require};
-use crate::policy::Scaler;
-use crate::space::{ActionSpace, column_name};
-use crate::stats::range;
-use crate::text::{count, number, percent};
+use crate::space::{ActionSpace, column_name, list_names};
+use crate::text::count;
 
-/// The most choices that a discrete action may have.
+/// The most choices, or combinations of choices, that an action may have.
 const MAX_CODES: usize = 1024;
 /// More choices than this are more likely to be amounts.
 const MANY_CODES: usize = 30;
 const IF_AMOUNTS: &str = "If they are amounts, give --action-kind continuous.";
-/// An action beyond its limits by more than this share of their range is an error.
-const FAR: f64 = 0.25;
-/// No normalised sample is believed beyond this size, nor most of them beyond a third of it.
-const FAR_NORMALIZED: f64 = 9.0;
+/// Beside amounts, whole numbers are taken as codes only in a log with this many steps for each.
+const STEPS_PER_CODE: usize = 10;
 
 /// How the actions were written, over the whole log.
 pub struct Spelling {
@@ -34,32 +30,77 @@ pub fn resolve(
     config: &DataConfig,
     findings: &mut Vec<Finding>,
 ) -> Result<(ActionSpace, bool)> {
-    let discrete = match config.action_kind {
-        Some(kind) => kind == ActionKind::Discrete,
-        None if config.action_low.is_empty() => looks_discrete(view, spelling, findings),
-        None => {
-            if spelling.integers && spelling.scalar {
-                findings.push(Finding::warning("the actions are whole numbers, but were read as continuous because limits were given. If they are choices, leave the limits out."));
-            }
-            false
+    let mut discrete = kinds(view, spelling, config, findings)?;
+    let combinations = combinations(view, &discrete).unwrap_or_else(|error| {
+        // The log is then still described, as if they were amounts.
+        findings.push(error);
+        discrete.fill(false);
+        Vec::new()
+    });
+    if discrete == [true] {
+        if combinations.len() > MANY_CODES && config.action_kind.is_empty() {
+            findings.push(Finding::warning(format!(
+                "the actions were read as {} that have no order. {IF_AMOUNTS}",
+                count(combinations.len(), "choice")
+            )));
         }
-    };
-    if discrete {
-        match codes(view) {
-            Ok(codes) => {
-                if codes.len() > MANY_CODES && config.action_kind.is_none() {
-                    findings.push(Finding::warning(format!(
-                        "the actions were read as {} that have no order. {IF_AMOUNTS}",
-                        count(codes.len(), "choice")
-                    )));
-                }
-                return Ok((ActionSpace::Discrete { codes }, false));
-            }
-            // The log is then still described, as if they were amounts.
-            Err(error) => findings.push(error),
-        }
+        return Ok((ActionSpace::Discrete { codes: combinations.concat() }, false));
     }
-    continuous_space(view, config, findings)
+    let amounts: Vec<_> = (0..discrete.len()).filter(|&index| !discrete[index]).collect();
+    let (limits, normalized) = super::amounts::resolve(view, &amounts, config, findings)?;
+    let (low, high) = limits.into_iter().unzip();
+    Ok(match combinations.len() {
+        0 => (ActionSpace::Continuous { low, high }, normalized),
+        _ => (ActionSpace::Mixed { discrete, combinations, low, high }, normalized),
+    })
+}
+
+/// For each number of the action, whether it is a code.
+fn kinds(
+    view: View,
+    spelling: &Spelling,
+    config: &DataConfig,
+    findings: &mut Vec<Finding>,
+) -> Result<Vec<bool>> {
+    let (width, stated) = (view.action_width, &config.action_kind);
+    if !stated.is_empty() {
+        let message = format!(
+            "gives {}, but each logged action has {}. Give one kind for all, or one for each.",
+            count(stated.len(), "kind"),
+            count(width, "number")
+        );
+        require(stated.len() == 1 || stated.len() == width, "data.action_kind", message)?;
+        return Ok(stated.iter().cycle().take(width).map(|kind| *kind == ActionKind::Discrete).collect());
+    }
+    if config.action_low.len() == width || (width == 1 && !config.action_low.is_empty()) {
+        if spelling.integers && spelling.scalar {
+            findings.push(Finding::warning("the actions are whole numbers, but were read as continuous because limits were given. If they are choices, leave the limits out."));
+        }
+        return Ok(vec![false; width]);
+    }
+    if width == 1 {
+        return Ok(vec![looks_discrete(view, spelling, findings)]);
+    }
+    let found: Vec<_> = (0..width).map(|index| spelling.integers || has_few_codes(view, index)).collect();
+    let names: Vec<_> =
+        (0..width).filter(|&index| found[index]).map(|index| column_name("actions", index, width)).collect();
+    if !names.is_empty() {
+        findings.push(Finding::note(format!(
+            "{} hold only whole numbers, so they were read as choices. To overrule that, give --action-kind one kind for each number, such as discrete,continuous.",
+            list_names(&names)
+        )));
+    }
+    Ok(found)
+}
+
+/// Whether one number of the action takes a few whole values, each of them often.
+fn has_few_codes(view: View, index: usize) -> bool {
+    let mut codes = BTreeSet::new();
+    let few = column(view, index).all(|value| {
+        codes.insert(value as i64);
+        value.fract() == 0.0 && codes.len() <= MANY_CODES
+    });
+    few && codes.len() > 1 && view.steps().len() >= STEPS_PER_CODE * codes.len()
 }
 
 fn looks_discrete(view: View, spelling: &Spelling, findings: &mut Vec<Finding>) -> bool {
@@ -84,37 +125,31 @@ fn looks_discrete(view: View, spelling: &Spelling, findings: &mut Vec<Finding>) 
 }
 
 /// The finite values of one number of the action.
-fn column(view: View<'_>, index: usize) -> impl Iterator<Item = f64> {
+pub(super) fn column(view: View<'_>, index: usize) -> impl Iterator<Item = f64> {
     view.steps().map(move |step| view.action(step)[index]).filter(|value| value.is_finite())
 }
 
-fn share(view: View, index: usize, holds: impl Fn(f64) -> bool) -> f64 {
-    column(view, index).filter(|&value| holds(value)).count() as f64 / view.steps().len() as f64
-}
-
-fn codes(view: View) -> std::result::Result<Vec<i64>, Finding> {
+/// The codes that occur together in the `discrete` numbers, ascending. There are none if there is no such number.
+fn combinations(view: View, discrete: &[bool]) -> std::result::Result<Vec<Vec<i64>>, Finding> {
     let refuse = |step, problem: String| {
         Err(Finding::error(format!("{problem} {IF_AMOUNTS}")).at(view.place(step, "actions")))
     };
-    if view.action_width > 1 {
-        return refuse(
-            0,
-            format!(
-                "each action has {} whole numbers, but a discrete action must be one code.",
-                view.action_width
-            ),
-        );
-    }
-    let mut codes = BTreeSet::new();
-    for step in view.steps().filter(|&step| view.action(step)[0].is_finite()) {
-        let code = view.action(step)[0];
-        if code.fract() != 0.0 || code.abs() >= 2f64.powi(53) {
+    let (mut found, mut codes) = (BTreeSet::new(), Vec::new());
+    for step in view.steps().take_while(|_| discrete.contains(&true)) {
+        let logged =
+            || view.action(step).iter().zip(discrete).filter(|(_, is_code)| **is_code).map(|(code, _)| *code);
+        if !logged().all(f64::is_finite) {
+            continue;
+        }
+        if let Some(code) = logged().find(|code| code.fract() != 0.0 || code.abs() >= 2f64.powi(53)) {
             return refuse(
                 step,
                 format!("{code} is not a whole number below 2^53, so it cannot be the code of a choice."),
             );
         }
-        if codes.insert(code as i64) && codes.len() > MAX_CODES {
+        codes.clear();
+        codes.extend(logged().map(|code| code as i64));
+        if !found.contains(&codes) && found.insert(codes.clone()) && found.len() > MAX_CODES {
             return refuse(
                 step,
                 format!(
@@ -123,137 +158,5 @@ fn codes(view: View) -> std::result::Result<Vec<i64>, Finding> {
             );
         }
     }
-    Ok(codes.into_iter().collect())
-}
-
-fn continuous_space(
-    view: View,
-    config: &DataConfig,
-    findings: &mut Vec<Finding>,
-) -> Result<(ActionSpace, bool)> {
-    let width = view.action_width;
-    let logged: Vec<_> = (0..width)
-        .map(|index| range(column(view, index)))
-        .map(|(low, high)| if low <= high { (low, high) } else { (0.0, 0.0) })
-        .collect();
-    let stated: Vec<_> = config.action_low.iter().copied().zip(config.action_high.iter().copied()).collect();
-    require(
-        stated.is_empty() || stated.len() == width,
-        "data.action_low",
-        format!(
-            "gives {}, but each logged action has {}. Give one limit for each.",
-            count(stated.len(), "limit"),
-            count(width, "number")
-        ),
-    )?;
-
-    let mut normalized = config.normalized_actions == Some(true);
-    if let Some(own) = config.inherited_from.as_ref().filter(|own| own.width() == width) {
-        normalized = !is_in_user_units(view, &stated, own);
-        findings.push(if normalized {
-            Finding::note("the actions were read as normalised, as in the policy's own log. If they are in your units, give --normalized-actions=false.")
-        } else {
-            Finding::warning("the policy's own log had normalised actions, but these resemble them only if they are already in your units, so they were read in your units. If that is wrong, give --normalized-actions.")
-        });
-    } else if config.normalized_actions.is_none()
-        && stated != vec![(-1.0, 1.0); width]
-        && looks_normalized(view, &logged, &stated)
-    {
-        findings.push(Finding::warning(
-            "the actions look normalised to [-1, 1], but are not declared so. If they are, give --normalized-actions with the real \
-             --action-low and --action-high. If they are already in your units, give --normalized-actions=false.",
-        ));
-    }
-
-    for (index, &limits) in stated.iter().enumerate() {
-        findings.extend(check_limits(view, index, limits, normalized));
-    }
-    if stated.is_empty() && !config.judges {
-        findings.push(Finding::note("no action limits were given, so the policy keeps to the logged range. Give --action-low and --action-high to set them."));
-    }
-    let (low, high) = if stated.is_empty() { logged } else { stated }.into_iter().unzip();
-    Ok((ActionSpace::Continuous { low, high }, normalized))
-}
-
-/// Whether the actions leave [-1, 1], and are more like those of a policy's own log when they are
-/// taken as they stand than when they are stretched to the limits.
-fn is_in_user_units(view: View, limits: &[(f64, f64)], own: &Scaler) -> bool {
-    let distance = |convert: &dyn Fn(f64, (f64, f64)) -> f64| {
-        let value = |step: usize, index: usize| {
-            Some(convert(view.action(step)[index], limits[index]))
-                .filter(|value| value.is_finite())
-                .unwrap_or(0.0)
-        };
-        let found = Scaler::fit(view.steps().len(), limits.len(), value);
-        let of_column = |i: usize| {
-            ((found.centre[i] - own.centre[i]).abs() + (found.spread[i] - own.spread[i]).abs())
-                / (limits[i].1 - limits[i].0)
-        };
-        (0..limits.len()).map(of_column).sum::<f64>()
-    };
-    (0..limits.len()).any(|index| column(view, index).any(|value| value.abs() > 1.0))
-        && 1.5 * distance(&|value, _| value)
-            < distance(&|value, limits| stretch(value.clamp(-1.0, 1.0), limits))
-}
-
-/// Actions look normalised when all lie in [-1, 1]. So do those that lie on both sides of zero and
-/// mostly in that range, as unclipped samples do, unless they fill the stated limits or press
-/// against limits of their own.
-fn looks_normalized(view: View, logged: &[(f64, f64)], stated: &[(f64, f64)]) -> bool {
-    let within = |size: f64| logged.iter().all(|(low, high)| *low >= -size && *high <= size);
-    let like_samples = |(index, &(low, high)): (usize, &(f64, f64))| {
-        let at_edges = share(view, index, |value| (value - low).min(high - value) < 0.01 * (high - low));
-        low < 0.0
-            && high > 0.0
-            && share(view, index, |value| value.abs() <= 1.0) > 0.5
-            && (at_edges - 2.0 / view.steps().len() as f64) < 0.005
-    };
-    let fills = |(&(low, high), &(least, most)): (&(f64, f64), &(f64, f64))| {
-        low >= least && high <= most && 3.0 * (high - low) > most - least
-    };
-    let explained = !stated.is_empty() && logged.iter().zip(stated).all(fills);
-    within(1.0 + 1e-6)
-        || (within(FAR_NORMALIZED) && !explained && logged.iter().enumerate().all(like_samples))
-}
-
-fn check_limits(view: View, index: usize, (low, high): (f64, f64), normalized: bool) -> Option<Finding> {
-    let name = column_name("actions", index, view.action_width);
-    let beyond = |low: f64, high: f64| {
-        let (mut tally, mut first) = (Tally::default(), None);
-        for step in view.steps() {
-            let value = view.action(step)[index];
-            if value.is_finite() && (value < low || value > high) {
-                first.get_or_insert(value);
-                tally.add(|| view.place(step, &name));
-            }
-        }
-        (tally, number(first.unwrap_or_default()))
-    };
-    let of_all = |amount: usize| {
-        format!("{}, {} of all", count(amount, "step"), percent(amount as f64 / view.steps().len() as f64))
-    };
-    if normalized {
-        let mostly_far = share(view, index, |value| value.abs() > FAR_NORMALIZED / 3.0) > 0.5;
-        let size = if mostly_far { FAR_NORMALIZED / 3.0 } else { FAR_NORMALIZED };
-        let (far, value) = beyond(-size, size);
-        let error = far.finding(|amount| {
-            Finding::error(format!("{value} is too far outside [-1, 1] to be a normalised action ({}). If the log is in your units, leave out --normalized-actions.", of_all(amount)))
-        });
-        return error.or_else(|| {
-            beyond(-1.0, 1.0).0.finding(|amount| {
-                Finding::note(format!("normalised samples beyond [-1, 1] were clipped ({}).", of_all(amount)))
-            })
-        });
-    }
-    let limits = format!("the limits {} to {}", number(low), number(high));
-    let (far, value) = beyond(low - FAR * (high - low), high + FAR * (high - low));
-    far.finding(|amount| {
-        Finding::error(format!("{value} is far outside {limits} ({}). Correct the limits or the log, or give --normalized-actions if actions were logged in [-1, 1].", of_all(amount)))
-    })
-    .or_else(|| {
-        // A limit such as 0.1 is not exact in a log of f32 values.
-        let rounding = 1e-6 * low.abs().max(high.abs());
-        let (near, value) = beyond(low - rounding, high + rounding);
-        near.finding(|amount| Finding::warning(format!("{value} is outside {limits}, and was clipped ({}). Check the limits.", of_all(amount))))
-    })
+    Ok(found.into_iter().collect())
 }

@@ -64,7 +64,7 @@ pub fn probabilities(view: View, actions: &ActionSpace, findings: &mut Vec<Findi
         _ if low.abs().max(high.abs()) < 1e-9 && varies => Some(Finding::warning(
             "every action probability is 1, although the actions vary. Either it is a placeholder, or the logger never tried anything else in the same situation.",
         )),
-        ActionSpace::Discrete { .. } if high > 1e-4 => Some(Finding::warning(format!(
+        _ if actions.head().amounts == 0 && high > 1e-4 => Some(Finding::warning(format!(
             "an action probability is {}, but that of a choice cannot exceed 1.",
             number(high.exp())
         ))),
@@ -84,12 +84,10 @@ pub fn probabilities(view: View, actions: &ActionSpace, findings: &mut Vec<Findi
 
 /// Whether a constant log-probability is that of a logger that picks evenly.
 fn is_uniform(actions: &ActionSpace, log_prob: f64) -> bool {
-    let sizes = match actions {
-        ActionSpace::Discrete { codes } => [(codes.len() as f64).ln(); 2],
-        ActionSpace::Continuous { low, high } => {
-            [low.iter().zip(high).map(|(low, high)| (high - low).ln()).sum(), low.len() as f64 * 2f64.ln()]
-        }
-    };
+    let ((low, high), choices) = (actions.limits(), (actions.head().choices.max(1) as f64).ln());
+    let volumes =
+        [low.iter().zip(high).map(|(low, high)| (high - low).ln()).sum(), low.len() as f64 * 2f64.ln()];
+    let sizes = volumes.map(|volume: f64| volume + choices);
     sizes.iter().any(|log_size| (log_prob + log_size).abs() < 0.05)
 }
 

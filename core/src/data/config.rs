@@ -2,10 +2,12 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::MAX_HORIZON;
 use crate::error::{Error, Result, require};
 use crate::policy::{Policy, Scaler};
-use crate::space::ActionSpace;
 use crate::text::count;
+
+const MAX_HISTORY: usize = 64;
 
 /// Whether an action is a choice or an amount.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -26,11 +28,17 @@ pub struct DataConfig {
     pub obs: Vec<String>,
     /// Observation columns to leave out.
     pub ignore: Vec<String>,
-    /// When absent, whole numbers are discrete and anything else is continuous.
-    pub action_kind: Option<ActionKind>,
-    /// The least value of each action, in the user's units. When empty, the least in the log.
+    /// Observation columns that are 1 where a choice was allowed, in ascending order of its code.
+    pub allowed: Vec<String>,
+    /// How many of the latest observations the policy sees, from 1 to 64. Higher shows it what the present one hides.
+    pub history: Option<usize>,
+    /// The length of the blocks that an unbroken log is cut into. Higher counts later effects, and leaves fewer blocks.
+    pub block: Option<usize>,
+    /// One kind for all numbers of an action, or one for each. When empty, whole numbers are discrete.
+    pub action_kind: Vec<ActionKind>,
+    /// The least value of each amount, in the user's units. When empty, the least in the log.
     pub action_low: Vec<f64>,
-    /// The greatest value of each action. When empty, the greatest in the log.
+    /// The greatest value of each amount. When empty, the greatest in the log.
     pub action_high: Vec<f64>,
     /// Whether actions were logged in [-1, 1], which stands for the range between the limits.
     pub normalized_actions: Option<bool>,
@@ -45,6 +53,11 @@ pub struct DataConfig {
     /// actions were spread. A log that is plainly in the user's units then overrules it.
     #[serde(skip)]
     pub(super) inherited_from: Option<Scaler>,
+    /// The length of that policy's blocks, and the codes that its flags are about.
+    #[serde(skip)]
+    pub(super) inherited_block: Option<usize>,
+    #[serde(skip)]
+    pub(super) inherited_codes: Vec<i64>,
 }
 
 impl DataConfig {
@@ -72,10 +85,20 @@ impl DataConfig {
             "the log does not say what -1 and 1 stand for. Give the real limits with --action-low and --action-high.",
         )?;
         require(
-            self.action_kind != Some(ActionKind::Discrete) || low.is_empty(),
+            self.action_kind.is_empty()
+                || self.action_kind.contains(&ActionKind::Continuous)
+                || low.is_empty(),
             "data.action_low",
             "discrete actions have no limits. Leave them out.",
         )?;
+        let message = format!("must be from 1 to {MAX_HISTORY}.");
+        require(
+            self.history.is_none_or(|steps| (1..=MAX_HISTORY).contains(&steps)),
+            "data.history",
+            message,
+        )?;
+        let message = format!("must be from 2 to {MAX_HORIZON}.");
+        require(self.block.is_none_or(|steps| (2..=MAX_HORIZON).contains(&steps)), "data.block", message)?;
         require(self.time_limit != Some(0), "data.time_limit", "must be at least 1.")?;
         require(
             self.obs.is_empty() || self.ignore.is_empty(),
@@ -87,7 +110,7 @@ impl DataConfig {
     /// Fills in what the user left open from the way that `policy`'s own log was read, and selects
     /// the policy's columns. `obs` may name other columns to stand in for them.
     pub fn for_policy(mut self, policy: &Policy) -> Result<Self> {
-        let names = policy.obs_names();
+        let (names, interface, origin) = (policy.step_names(), &policy.interface, &policy.origin);
         if let Some(used) = self.ignore.iter().find(|name| names.contains(name)) {
             return Err(Error::Setting(
                 "data.ignore".into(),
@@ -99,22 +122,46 @@ impl DataConfig {
         if self.obs.is_empty() {
             self.obs = names.to_vec();
         }
-        let kind = match policy.action_space() {
-            ActionSpace::Discrete { .. } => ActionKind::Discrete,
-            ActionSpace::Continuous { low, high } => {
-                if self.normalized_actions.is_none() && policy.origin.normalized_actions {
-                    self.normalized_actions = Some(true);
-                    self.inherited_from = Some(policy.interface.action_scaler.clone());
-                }
-                if self.action_low.is_empty() && self.action_high.is_empty() && policy.origin.stated_limits {
-                    (self.action_low, self.action_high) = (low.clone(), high.clone());
-                }
-                ActionKind::Continuous
-            }
-        };
+        let (low, high) = interface.actions.limits();
+        if self.normalized_actions.is_none() && origin.normalized_actions {
+            self.normalized_actions = Some(true);
+            self.inherited_from = Some(interface.action_scaler.clone());
+        }
+        if self.action_low.is_empty() && self.action_high.is_empty() && origin.stated_limits {
+            (self.action_low, self.action_high) = (low.to_vec(), high.to_vec());
+        }
+
+        let kind = |is_code| if is_code { ActionKind::Discrete } else { ActionKind::Continuous };
+        let mut kinds: Vec<_> = interface.actions.columns().map(kind).collect();
         let message =
-            format!("the policy's actions are {}. Leave this setting out.", policy.action_space().kind());
-        require(*self.action_kind.get_or_insert(kind) == kind, "data.action_kind", message)?;
+            format!("the policy's actions are {}. Leave this setting out.", interface.actions.kind());
+        require(
+            self.action_kind.iter().cycle().zip(&kinds).all(|(given, own)| given == own),
+            "data.action_kind",
+            message,
+        )?;
+        if kinds.iter().all(|kind| *kind == kinds[0]) {
+            kinds.truncate(1);
+        }
+        self.action_kind = kinds;
+
+        let history = interface.earlier + 1;
+        let message = format!("the policy sees {}. Leave this setting out.", count(history, "observation"));
+        require(self.history.is_none_or(|given| given == history), "data.history", message)?;
+        self.history = (history > 1).then_some(history);
+
+        let message = "must be that of the policy's own log, or the steps it was trained on are not recognised. Leave it out.";
+        require(origin.block.zip(self.block).is_none_or(|(own, given)| own == given), "data.block", message)?;
+        self.inherited_block = origin.block;
+
+        let message = "the policy was trained without allowed choices. Train it again with this setting.";
+        require(self.allowed.is_empty() || !interface.allowed.is_empty(), "data.allowed", message)?;
+        self.inherited_codes = interface.allowed.iter().map(|(code, _)| *code).collect();
+        if self.allowed.is_empty() {
+            let stand_ins = if self.obs.len() == names.len() { &self.obs } else { names };
+            let name = |(_, column): &(i64, usize)| stand_ins[column - interface.present().start].clone();
+            self.allowed = interface.allowed.iter().map(name).collect();
+        }
         Ok(self)
     }
 }

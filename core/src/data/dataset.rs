@@ -3,10 +3,13 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use super::Trend;
+use super::blocks::Blocks;
 use super::finding::{Finding, Severity};
 use super::store::Bytes;
 use crate::error::{Error, Place, Result};
 use crate::space::ActionSpace;
+use crate::stats::{deviation, mean};
 
 /// How an episode stops.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -44,8 +47,14 @@ impl Episode {
 #[derive(Clone)]
 pub struct Dataset {
     pub(super) columns: Columns,
+    /// The units that are learned from and judged: the logged episodes, or blocks of them.
     pub(crate) episodes: Arc<[Episode]>,
+    pub(crate) blocks: Option<Blocks>,
+    /// With the earlier observations of a history.
     pub(crate) obs_names: Arc<[String]>,
+    /// Codes, each with the column of those that is 0 where it is forbidden.
+    pub(crate) allowed: Vec<(i64, usize)>,
+    pub(crate) trend: Option<Trend>,
     pub(crate) actions: ActionSpace,
     /// Whether the logged actions are in [-1, 1].
     pub(crate) normalized: bool,
@@ -77,8 +86,15 @@ impl Dataset {
         Err(Error::Data(first.place.clone(), lines.join("\n")))
     }
 
+    /// Its observations are whole windows.
     pub(crate) fn view(&self) -> View<'_> {
-        self.columns.view()
+        let (view, columns) = (self.columns.view(), &self.columns);
+        if columns.earlier == 0 {
+            return view;
+        }
+        let (obs, starts) = (typed::<f32>(&columns.windows), typed(&columns.window_starts));
+        let obs_width = view.obs_width * (columns.earlier + 1);
+        View { obs, next_obs: &obs[view.obs_width..], obs_rows: starts, obs_width, ..view }
     }
 
     /// Whether an episode really ended before the time limit. An ending at the limit is none: nothing
@@ -87,26 +103,32 @@ impl Dataset {
         episode.ending == Ending::Terminated && Some(episode.len) != self.time_limit
     }
 
-    /// One number of a logged action in the user's units, before it is cut to the limits.
-    #[inline]
-    pub(crate) fn in_user_units(&self, index: usize, logged: f64) -> f64 {
-        match &self.actions {
-            ActionSpace::Continuous { low, high } if self.normalized => {
-                stretch(logged, (low[index], high[index]))
-            }
-            _ => logged,
-        }
+    /// The spread of the rewards of some episodes, or their mean where that is more and an ending can
+    /// stop them. It is 0 if all steps turned out alike, so that nothing shows what an action changes.
+    pub(crate) fn reward_size(&self, episodes: &[Episode]) -> f64 {
+        let view = self.view();
+        // Measured from the first, so that equal rewards have no spread at all.
+        let first = episodes.first().map_or(0.0, |episode| view.reward(episode.start));
+        let rewards: Vec<_> =
+            episodes.iter().flat_map(Episode::steps).map(|step| view.reward(step) - first).collect();
+        let can_stop =
+            rewards.len() > episodes.len() && episodes.iter().any(|episode| self.ends_early(episode));
+        deviation(&rewards).max(if can_stop { (first + mean(&rewards)).abs() } else { 0.0 })
     }
 
-    /// One number of a logged action as it took effect: in the user's units and within the limits.
+    /// One amount of a logged action in the user's units, before it is cut to the limits.
     #[inline]
-    pub(crate) fn applied(&self, index: usize, logged: f64) -> f64 {
-        match &self.actions {
-            ActionSpace::Continuous { low, high } => {
-                self.in_user_units(index, logged).clamp(low[index], high[index])
-            }
-            ActionSpace::Discrete { .. } => logged,
-        }
+    pub(crate) fn in_user_units(&self, amount: usize, logged: f64) -> f64 {
+        let (low, high) = self.actions.limits();
+        if self.normalized { stretch(logged, (low[amount], high[amount])) } else { logged }
+    }
+
+    /// The amounts of a logged action as they took effect: in the user's units and within the limits.
+    #[inline]
+    pub(crate) fn applied(&self, logged: &[f64]) -> impl Iterator<Item = f64> {
+        let (low, high) = self.actions.limits();
+        let amounts = self.actions.amounts_in(logged).enumerate();
+        amounts.map(|(amount, logged)| self.in_user_units(amount, logged).clamp(low[amount], high[amount]))
     }
 }
 
@@ -126,6 +148,10 @@ pub(super) struct Columns {
     pub log_probs: Bytes,
     pub origins: Bytes,
     pub order: Bytes,
+    pub windows: Bytes,
+    pub window_starts: Bytes,
+    /// The observations of a window before the present one.
+    pub earlier: usize,
     pub obs_width: usize,
     pub action_width: usize,
     pub files: Arc<[String]>,
@@ -141,15 +167,14 @@ impl Columns {
             &self.log_probs,
             &self.origins,
             &self.order,
+            &self.windows,
+            &self.window_starts,
         ];
         all.iter().map(|column| (***column).as_ref().len()).sum()
     }
 
+    /// The log as it was read, without windows.
     pub fn view(&self) -> View<'_> {
-        fn typed<T: bytemuck::Pod>(bytes: &Bytes) -> &[T] {
-            let bytes = (**bytes).as_ref();
-            if bytes.is_empty() { &[] } else { bytemuck::cast_slice(bytes) }
-        }
         View {
             obs: typed(&self.obs),
             next_obs: typed(&self.next_obs),
@@ -158,11 +183,18 @@ impl Columns {
             log_probs: typed(&self.log_probs),
             origins: typed(&self.origins),
             order: typed(&self.order),
+            obs_rows: typed(&self.order),
+            stride: self.obs_width,
             obs_width: self.obs_width,
             action_width: self.action_width,
             files: &self.files,
         }
     }
+}
+
+fn typed<T: bytemuck::Pod>(bytes: &Bytes) -> &[T] {
+    let bytes = (**bytes).as_ref();
+    if bytes.is_empty() { &[] } else { bytemuck::cast_slice(bytes) }
 }
 
 /// Reads a dataset by step.
@@ -175,6 +207,9 @@ pub struct View<'a> {
     log_probs: &'a [f64],
     origins: &'a [[u32; 3]],
     order: &'a [u32],
+    /// The row at which each step's observation starts, and the numbers in a row.
+    obs_rows: &'a [u32],
+    stride: usize,
     pub obs_width: usize,
     pub action_width: usize,
     files: &'a [String],
@@ -192,7 +227,7 @@ impl<'a> View<'a> {
 
     #[inline]
     pub fn obs(&self, step: usize) -> &'a [f32] {
-        &self.obs[self.row(step) * self.obs_width..][..self.obs_width]
+        &self.obs[self.obs_rows[step] as usize * self.stride..][..self.obs_width]
     }
 
     pub fn has_next_obs(&self) -> bool {
@@ -203,7 +238,7 @@ impl<'a> View<'a> {
     #[inline]
     pub fn next_obs(&self, step: usize) -> &'a [f32] {
         if self.has_next_obs() {
-            &self.next_obs[self.row(step) * self.obs_width..][..self.obs_width]
+            &self.next_obs[self.obs_rows[step] as usize * self.stride..][..self.obs_width]
         } else {
             self.obs(step + 1)
         }

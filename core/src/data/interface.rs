@@ -10,36 +10,34 @@ impl Dataset {
     pub(crate) fn interface(&self, steps: &[u32]) -> Interface {
         let view = self.view();
         let obs = |row: usize, column: usize| f64::from(view.obs(steps[row] as usize)[column]);
-        let action = |row: usize, index: usize| self.applied(index, view.action(steps[row] as usize)[index]);
         let (obs_low, obs_high) =
             (0..view.obs_width).map(|column| range((0..steps.len()).map(|row| obs(row, column)))).unzip();
+        let amount = |row: usize, index: usize| {
+            self.applied(view.action(steps[row] as usize)).nth(index).unwrap_or_default()
+        };
+        // A column has one scale at all ages, so that a scaled window can slide.
+        let (earlier, width) = (self.columns.earlier, self.columns.obs_width);
+        let Scaler { centre, spread } =
+            Scaler::fit(steps.len(), width, |row, column| obs(row, earlier * width + column));
         Interface {
             obs_names: self.obs_names.to_vec(),
-            obs_scaler: Scaler::fit(steps.len(), view.obs_width, obs),
+            obs_scaler: Scaler { centre: centre.repeat(earlier + 1), spread: spread.repeat(earlier + 1) },
             obs_low,
             obs_high,
             actions: self.actions.clone(),
-            action_scaler: match self.actions {
-                ActionSpace::Discrete { .. } => Scaler::default(),
-                ActionSpace::Continuous { .. } => Scaler::fit(steps.len(), view.action_width, action),
-            },
+            action_scaler: Scaler::fit(steps.len(), self.actions.head().amounts, amount),
+            earlier,
+            allowed: self.allowed.clone(),
         }
     }
 
-    /// Appends a logged action as a network's target: the index of its code, or its scaled numbers.
+    /// Appends a logged action as a network's target: the number of its choice, and its scaled amounts.
     #[inline]
     pub(crate) fn extend_target(&self, interface: &Interface, logged: &[f64], targets: &mut Vec<f32>) {
-        match &interface.actions {
-            ActionSpace::Discrete { codes } => {
-                targets.push(codes.partition_point(|&code| code < logged[0] as i64) as f32)
-            }
-            ActionSpace::Continuous { .. } => {
-                targets.extend(
-                    logged.iter().enumerate().map(|(index, &value)| {
-                        interface.action_scaler.scale(index, self.applied(index, value))
-                    }),
-                );
-            }
+        if !matches!(interface.actions, ActionSpace::Continuous { .. }) {
+            targets.push(interface.actions.choice_in(logged).unwrap_or_default() as f32);
         }
+        let scale = |(index, amount)| interface.action_scaler.scale(index, amount);
+        targets.extend(self.applied(logged).enumerate().map(scale));
     }
 }

@@ -4,7 +4,9 @@
 //! in the order they arrive, and at the end works out episodes, endings and the action space.
 
 mod actions;
+mod amounts;
 mod batch;
+mod blocks;
 mod builder;
 mod checks;
 mod config;
@@ -12,9 +14,11 @@ mod dataset;
 mod endings;
 mod episodes;
 mod finding;
+mod history;
 mod identity;
 mod interface;
 mod loader;
+mod masks;
 pub mod names;
 pub mod rllib;
 mod split;
@@ -23,12 +27,14 @@ mod summary;
 mod trend;
 mod unpack;
 
+pub(crate) use blocks::MAX_HORIZON;
 pub use config::{ActionKind, DataConfig};
 pub use dataset::Dataset;
 pub(crate) use dataset::{Ending, Episode};
 pub use finding::{Finding, Severity};
 pub use loader::Loader;
-pub(crate) use split::{MIN_TEST_EPISODES, Split, shuffled};
+pub use split::Split;
+pub(crate) use split::{MIN_TEST_EPISODES, shuffled};
 pub use store::{Bytes, Column, MemorySink, Sink};
 pub use summary::{ColumnSummary, Shape, Summary};
 pub(crate) use trend::Trend;

@@ -2,26 +2,26 @@
 
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-use super::dataset::Episode;
+use super::dataset::{Dataset, Episode};
 
 /// Below this many independent episodes no verdict is given.
 pub const MIN_TEST_EPISODES: usize = 8;
 /// Fewer validation episodes than this would choose an update by luck.
 const MIN_VALIDATION_EPISODES: usize = 3;
 
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Split {
-    pub training: Vec<Episode>,
-    /// Decides which update's policy is kept. Empty for a very small log.
-    pub validation: Vec<Episode>,
+    pub(crate) training: Vec<Episode>,
+    /// Decides which candidate, and which update's policy, is kept. Empty for a very small log.
+    pub(crate) validation: Vec<Episode>,
     /// Only the verdict sees these.
-    pub test: Vec<Episode>,
+    pub(crate) test: Vec<Episode>,
 }
 
 impl Split {
     /// Holds out `test_share` of the episodes, and at least enough for a verdict. A log with under
     /// twice that many holds out none, since it could then neither teach nor judge.
-    pub fn new(episodes: &[Episode], test_share: f64, seed: u64) -> Self {
+    pub(crate) fn new(episodes: &[Episode], test_share: f64, seed: u64) -> Self {
         let mut training = shuffled(episodes, seed);
         let total = training.len();
         let test = if test_share > 0.0 && total >= 2 * MIN_TEST_EPISODES {
@@ -35,6 +35,20 @@ impl Split {
             if rest >= 4 * MIN_VALIDATION_EPISODES { (rest / 8).max(MIN_VALIDATION_EPISODES) } else { 0 };
         let validation = training.split_off(rest - validation);
         Self { training, validation, test }
+    }
+
+    pub fn of(dataset: &Dataset, test_share: f64, seed: u64) -> Self {
+        Self::new(&dataset.episodes, test_share, seed)
+    }
+
+    /// With enough validation episodes to compare policies on, if that leaves as many to learn from.
+    pub(crate) fn for_choosing(mut self) -> Self {
+        let rest = self.training.len() + self.validation.len();
+        if rest >= 2 * MIN_TEST_EPISODES {
+            self.training.append(&mut self.validation);
+            self.validation = self.training.split_off(rest - (rest / 4).max(MIN_TEST_EPISODES));
+        }
+        self
     }
 }
 

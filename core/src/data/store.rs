@@ -7,7 +7,7 @@ use crate::error::{Error, Result};
 /// A finished column. Its bytes must start at a multiple of 8.
 pub type Bytes = Arc<dyn AsRef<[u8]> + Send + Sync>;
 
-/// The columns of a dataset. All but `Order` are in the order that the log was read.
+/// The columns of a dataset. Those before `Order` are in the order that the log was read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Column {
     /// f32, one row per step.
@@ -24,6 +24,11 @@ pub enum Column {
     Origins,
     /// u32: the rows, episode after episode.
     Order,
+    /// f32, only with a history: each episode's observations in order, after copies of its first and
+    /// before the one that follows its last. A step's window is then one run of them.
+    Windows,
+    /// u32, only with a history: the row of `Windows` at which each step's window starts.
+    WindowStarts,
 }
 
 /// Takes a dataset's columns as they are read.
@@ -35,7 +40,7 @@ pub trait Sink {
 
 /// Keeps the columns in memory.
 #[derive(Default)]
-pub struct MemorySink([Aligned; 7]);
+pub struct MemorySink([Aligned; 9]);
 
 #[derive(Default)]
 struct Aligned {

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::dataset::{Dataset, Ending};
 use super::finding::Finding;
-use crate::space::{ActionSpace, column_name};
+use crate::space::{ActionSpace, Head, column_name};
 use crate::stats::{Histogram, mean, range};
 use crate::text::number;
 
@@ -13,11 +13,14 @@ const COLUMN_BINS: usize = 24;
 /// The sizes of a log that decide what a run on it costs.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Shape {
+    /// Or blocks, if it is cut.
+    pub episodes: usize,
     pub steps: usize,
     pub obs_dim: usize,
     /// The width of a policy network's output.
     pub outputs: usize,
-    pub discrete: bool,
+    pub choices: usize,
+    pub amounts: usize,
     pub bytes: usize,
 }
 
@@ -52,6 +55,8 @@ pub struct Summary {
     /// Episodes without an end flag.
     pub incomplete: usize,
     pub time_limit: Option<usize>,
+    /// The length of the blocks that an unbroken log is cut into.
+    pub block: Option<usize>,
     /// Whether every step has a believable action probability.
     pub has_probabilities: bool,
     pub chain_breaks: usize,
@@ -109,21 +114,37 @@ impl Totals {
 
 impl Dataset {
     pub fn shape(&self) -> Shape {
-        let (view, outputs, bytes) = (self.view(), self.actions.head_width(), self.columns.bytes());
-        let discrete = matches!(self.actions, ActionSpace::Discrete { .. });
-        Shape { steps: view.steps().len(), obs_dim: view.obs_width, outputs, discrete, bytes }
+        let (view, outputs, bytes) = (self.view(), self.actions.head().outputs(), self.columns.bytes());
+
+        let Head { choices, amounts } = self.actions.head();
+        Shape {
+            episodes: self.episodes.len(),
+            steps: view.steps().len(),
+            obs_dim: view.obs_width,
+            outputs,
+            choices,
+            amounts,
+            bytes,
+        }
     }
 
     pub fn summary(&self) -> Summary {
-        let view = self.view();
+        let view = self.columns.view();
+        let (episodes, time_limit) = match &self.blocks {
+            Some(blocks) => (&blocks.logged, blocks.time_limit),
+            None => (&self.episodes, self.time_limit),
+        };
         let [mut obs, mut actions, mut reward] = [view.obs_width, view.action_width, 1].map(Totals::new);
         for step in view.steps() {
             obs.add(view.obs(step));
             actions.add(view.action(step));
             reward.add(&[view.reward(step)]);
         }
-        let mut obs: Vec<_> =
-            self.obs_names.iter().enumerate().map(|(index, name)| obs.column(index, name.clone())).collect();
+        let mut obs: Vec<_> = self.obs_names[self.obs_names.len() - view.obs_width..]
+            .iter()
+            .enumerate()
+            .map(|(index, name)| obs.column(index, name.clone()))
+            .collect();
         let mut actions: Vec<_> = (0..view.action_width)
             .map(|index| actions.column(index, column_name("actions", index, view.action_width)))
             .collect();
@@ -138,11 +159,11 @@ impl Dataset {
                 .for_each(|(column, &value)| column.histogram.add(value));
             reward.histogram.add(view.reward(step));
         }
-        let returns: Vec<_> = self.episodes.iter().map(|episode| view.episode_return(episode)).collect();
-        let (shortest, longest) = range(self.episodes.iter().map(|episode| episode.len as f64));
-        let ended = |ending: Ending| self.episodes.iter().filter(|episode| episode.ending == ending).count();
+        let returns: Vec<_> = episodes.iter().map(|episode| view.episode_return(episode)).collect();
+        let (shortest, longest) = range(episodes.iter().map(|episode| episode.len as f64));
+        let ended = |ending: Ending| episodes.iter().filter(|episode| episode.ending == ending).count();
         Summary {
-            episodes: self.episodes.len(),
+            episodes: episodes.len(),
             steps: view.steps().len(),
             obs_dim: view.obs_width,
             action_kind: self.actions.kind(),
@@ -155,7 +176,8 @@ impl Dataset {
             terminated: ended(Ending::Terminated),
             truncated: ended(Ending::Truncated),
             incomplete: ended(Ending::Incomplete),
-            time_limit: self.time_limit,
+            time_limit,
+            block: self.blocks.as_ref().map(|blocks| blocks.length),
             has_probabilities: self.has_probabilities,
             chain_breaks: self.chain_breaks,
             action_space: self.actions.clone(),

@@ -1,7 +1,10 @@
 //! Environments, which exchange batches of requests and replies, and the built-in ones.
 
 mod cartpole;
+pub mod inventory;
+pub mod offers;
 mod pendulum;
+pub mod process;
 mod rollout;
 mod world;
 
@@ -51,7 +54,7 @@ pub trait Environment {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct EnvConfig {
-    /// `cartpole` or `pendulum`.
+    /// The name of a built-in one.
     pub id: String,
     /// The environment's own settings. The built-in ones take `time_limit`.
     pub config: toml::Table,
@@ -81,9 +84,15 @@ impl EnvConfig {
             "pendulum" | "pendulum-v1" => {
                 Ok(Box::new(Simulator::new(pendulum::Pendulum::default(), time_limit)))
             }
+            "process" => Ok(Box::new(Simulator::new(process::Process::default(), time_limit))),
+            "inventory" => Ok(Box::new(Simulator::new(inventory::Inventory::default(), time_limit))),
+            "offers" => Ok(Box::new(Simulator::new(offers::Offers::default(), time_limit))),
             _ => Err(Error::Setting(
                 "env.id".into(),
-                format!("there is no environment {:?}. Use one of: cartpole, pendulum.", self.id),
+                format!(
+                    "there is no environment {:?}. Use one of: cartpole, pendulum, process, inventory, offers.",
+                    self.id
+                ),
             )),
         }
     }

@@ -3,7 +3,7 @@
 use super::{Environment, Request, Spec};
 use crate::data::rllib::{Recording, Transition};
 use crate::error::{Result, require};
-use crate::policy::Policy;
+use crate::policy::{Policy, Session};
 use crate::random::Random;
 use crate::space::{Action, ActionSpace};
 use crate::text::{actions, count};
@@ -21,11 +21,18 @@ pub type Actor<'a> = &'a dyn Fn(&[f64], &mut Random) -> Result<Choice>;
 pub struct Rollout {
     seeds: Random,
     left: usize,
+    earlier: usize,
 }
 
 impl Rollout {
     pub fn new(episodes: usize, seed: u64) -> Self {
-        Self { seeds: Random::new(seed, "rollout"), left: episodes }
+        Self { seeds: Random::new(seed, "rollout"), left: episodes, earlier: 0 }
+    }
+
+    /// Actors then get as many of the latest observations as `policy` takes.
+    #[must_use]
+    pub fn for_policy(self, policy: &Policy) -> Self {
+        Self { earlier: policy.interface.earlier, ..self }
     }
 
     pub fn is_done(&self) -> bool {
@@ -41,6 +48,7 @@ impl Rollout {
 
     /// The same for a policy that [fits](check_fit) the environment. It acts in all episodes at once.
     pub fn step_policy(&mut self, env: &mut dyn Environment, policy: &Policy) -> Result<Vec<Recording>> {
+        self.earlier = policy.interface.earlier;
         self.play(env, |playing, _| {
             let outputs =
                 policy.outputs(&playing.iter().flat_map(|(_, obs)| obs).copied().collect::<Vec<_>>());
@@ -67,8 +75,11 @@ impl Rollout {
             seeds.iter().enumerate().map(|(slot, &seed)| Request::Reset { slot, seed }).collect();
         let mut playing: Vec<_> =
             env.exchange(&resets)?.into_iter().map(|reply| reply.obs).enumerate().collect();
+        let mut sessions = vec![Session::default(); seeds.len()];
         while !playing.is_empty() {
-            let choices = choose(&playing, &mut randoms)?;
+            let window =
+                |(slot, obs): &(usize, Vec<f64>)| (*slot, sessions[*slot].push(obs, self.earlier).to_vec());
+            let choices = choose(&playing.iter().map(window).collect::<Vec<_>>(), &mut randoms)?;
             let requests: Vec<_> = playing
                 .iter()
                 .zip(&choices)
@@ -99,7 +110,7 @@ impl Rollout {
 
 /// Refuses a policy that cannot act in an environment, and warns if their limits differ much.
 pub fn check_fit(policy: &Policy, spec: &Spec) -> Result<Option<String>> {
-    let width = policy.obs_names().len();
+    let width = policy.step_names().len();
     let message = format!(
         "it gives {}, but the policy takes {width}. Use the environment that the log came from.",
         count(spec.obs_width, "observation value")

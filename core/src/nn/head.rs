@@ -3,63 +3,55 @@
 use burn::tensor::{Tensor, activation};
 
 use super::fused::{self, Kernel};
+use super::matrix;
 use crate::kernel::append;
 use crate::kernel::distribution::{
     LOG_ROOT_TWO_PI, LOG_SPREAD_MIN, LOG_SPREAD_RANGE, LOG_SPREAD_SHIFT, gaussian, most_likely,
 };
-use crate::space::ActionSpace;
-
-/// The distribution that a network's outputs describe.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Head {
-    /// Logits of this many choices. A target is one column that holds the index of the choice.
-    Categorical(usize),
-    /// Means and then raw spreads of this many independent numbers.
-    Gaussian(usize),
-}
+use crate::space::Head;
 
 impl Head {
-    pub fn of(actions: &ActionSpace) -> Self {
-        match actions {
-            ActionSpace::Discrete { codes } => Self::Categorical(codes.len()),
-            ActionSpace::Continuous { low, .. } => Self::Gaussian(low.len()),
-        }
-    }
-
-    pub fn outputs(self) -> usize {
-        match self {
-            Self::Categorical(choices) => choices,
-            Self::Gaussian(width) => 2 * width,
-        }
-    }
-
     pub fn targets(self) -> usize {
-        match self {
-            Self::Categorical(_) => 1,
-            Self::Gaussian(width) => width,
-        }
+        self.choices.min(1) + self.amounts
     }
 
     /// The columns that a target takes as a network's input: a choice has one for each code.
     pub fn inputs(self) -> usize {
-        match self {
-            Self::Categorical(width) | Self::Gaussian(width) => width,
-        }
+        self.choices + self.amounts
+    }
+
+    /// A target's choice, which is 0 if there is none, and its amounts.
+    #[inline]
+    pub fn parts(self, target: &[f32]) -> (usize, &[f32]) {
+        if self.choices == 0 { (0, target) } else { (target[0] as usize, &target[1..]) }
     }
 
     /// Rows of `obs_width` observations and of targets, side by side as a network's inputs.
     pub fn beside(self, obs: &[f32], obs_width: usize, targets: &[f32]) -> Vec<f32> {
         let mut inputs = Vec::with_capacity(obs.len() / obs_width * (obs_width + self.inputs()));
         for (obs, target) in obs.chunks_exact(obs_width).zip(targets.chunks_exact(self.targets())) {
+            let (chosen, amounts) = self.parts(target);
             append(&mut inputs, obs);
-            match self {
-                Self::Categorical(choices) => {
-                    inputs.extend((0..choices).map(|choice| f32::from(choice == target[0] as usize)))
-                }
-                Self::Gaussian(_) => append(&mut inputs, target),
-            }
+            inputs.extend((0..self.choices).map(|choice| f32::from(choice == chosen)));
+            append(&mut inputs, amounts);
         }
         inputs
+    }
+
+    /// The outputs and targets of the choices, and those of the amounts that go with each row's choice.
+    pub fn split(self, outputs: Tensor<2>, targets: Tensor<2>) -> [Option<[Tensor<2>; 2]>; 2] {
+        let Self { choices, amounts } = self;
+        match (choices, amounts) {
+            (_, 0) => [Some([outputs, targets]), None],
+            (0, _) => [None, Some([outputs, targets])],
+            _ => {
+                let (chosen, first) = (targets.clone().narrow(1, 0, 1), self.amounts_of(0));
+                let first =
+                    matrix(first.map(|column| column as f32).collect(), 2 * amounts, &targets.device());
+                let own = outputs.clone().gather(1, (chosen.clone() * (2 * amounts) as f64 + first).int());
+                [Some([outputs.narrow(1, 0, choices), chosen]), Some([own, targets.narrow(1, 1, amounts)])]
+            }
+        }
     }
 
     /// One log-probability per row, `[rows, 1]`. No gradient flows into `targets`.
@@ -73,39 +65,38 @@ impl Head {
     }
 
     fn plain(self, outputs: Tensor<2>, targets: Tensor<2>) -> Tensor<2> {
-        match self {
-            Self::Categorical(_) => activation::log_softmax(outputs, 1).gather(1, targets.int()),
-            Self::Gaussian(width) => {
-                let log_spreads = log_spreads(outputs.clone());
-                let z = (outputs.narrow(1, 0, width) - targets) / log_spreads.clone().exp();
-                (z.square() * -0.5 - log_spreads - LOG_ROOT_TWO_PI).sum_dim(1)
-            }
-        }
+        let [choice, amounts] = self.split(outputs, targets);
+        let choice =
+            choice.map(|[logits, chosen]| activation::log_softmax(logits, 1).gather(1, chosen.int()));
+        let amounts = amounts.map(|[outputs, targets]| {
+            let log_spreads = log_spreads(outputs.clone());
+            let z = (outputs.narrow(1, 0, self.amounts) - targets) / log_spreads.clone().exp();
+            (z.square() * -0.5 - log_spreads - LOG_ROOT_TWO_PI).sum_dim(1)
+        });
+        choice.into_iter().chain(amounts).reduce(Tensor::add).expect("a head has a choice or an amount")
     }
 
-    /// The log-probability of one row, with its derivative by each output written to `slopes`.
+    /// The log-probability of one row. Its derivative by each output is written to `slopes`, which start at 0.
+    #[inline]
     pub fn row(self, outputs: &[f32], target: &[f32], slopes: &mut [f32]) -> f32 {
-        match self {
-            Self::Categorical(_) => {
-                let (top, chosen) = (outputs[most_likely(outputs)], target[0] as usize);
-                let mut total = 0.0;
-                for (slope, &logit) in slopes.iter_mut().zip(outputs) {
-                    *slope = (logit - top).max(-60.0).exp();
-                    total += *slope;
-                }
-                slopes.iter_mut().for_each(|slope| *slope /= -total);
-                slopes[chosen] += 1.0;
-                outputs[chosen] - top - f32::ln(total)
+        let ((chosen, amounts), mut log_prob) = (self.parts(target), 0.0);
+        if self.choices > 0 {
+            let (logits, slopes) = (&outputs[..self.choices], &mut slopes[..self.choices]);
+            let (top, mut total) = (logits[most_likely(logits)], 0.0);
+            for (slope, &logit) in slopes.iter_mut().zip(logits) {
+                *slope = (logit - top).max(-60.0).exp();
+                total += *slope;
             }
-            Self::Gaussian(width) => (0..width)
-                .map(|i| {
-                    let log_density;
-                    [log_density, slopes[i], slopes[width + i]] =
-                        gaussian(outputs[i], outputs[width + i], target[i]);
-                    log_density
-                })
-                .sum(),
+            slopes.iter_mut().for_each(|slope| *slope /= -total);
+            slopes[chosen] += 1.0;
+            log_prob = logits[chosen] - top - f32::ln(total);
         }
+        for (mean, &value) in self.amounts_of(chosen).zip(amounts) {
+            let (raw, log_density) = (mean + self.amounts, &mut 0.0);
+            [*log_density, slopes[mean], slopes[raw]] = gaussian(outputs[mean], outputs[raw], value);
+            log_prob += *log_density;
+        }
+        log_prob
     }
 }
 
@@ -153,14 +144,16 @@ mod tests {
     #[test]
     fn the_fused_heads_match_plain_burn_in_outputs_and_gradients() {
         let mut random = Random::new(2, "test");
-        for head in [1, 2, 7].into_iter().flat_map(|width| [Head::Categorical(width), Head::Gaussian(width)])
-        {
+        for head in [1, 2, 7].into_iter().flat_map(|width| {
+            [Head::categorical(width), Head::gaussian(width), Head { choices: 3, amounts: width }]
+        }) {
             let rows = 37;
             let outputs = cpu(&noise(rows * head.outputs(), &mut random), head.outputs());
-            let targets = match head {
-                Head::Categorical(choices) => (0..rows).map(|_| random.below(choices) as f32).collect(),
-                Head::Gaussian(width) => noise(rows * width, &mut random),
+            let target = |_| {
+                let choice = (head.choices > 0).then(|| random.below(head.choices) as f32);
+                choice.into_iter().chain(noise(head.amounts, &mut random))
             };
+            let targets: Vec<_> = (0..rows).flat_map(target).collect();
             let weights = cpu(&noise(rows, &mut random), 1);
             let [found, expected] = [Head::log_prob, Head::plain].map(|log_prob| {
                 let outputs = outputs.clone().autodiff().require_grad();
@@ -175,7 +168,7 @@ mod tests {
     #[test]
     fn extreme_logits_stay_finite() {
         assert_eq!(
-            values(Head::Categorical(2).log_prob(cpu(&[500.0, -500.0], 2), cpu(&[1.0], 1))),
+            values(Head::categorical(2).log_prob(cpu(&[500.0, -500.0], 2), cpu(&[1.0], 1))),
             [-1000.0]
         );
     }

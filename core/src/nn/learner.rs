@@ -70,12 +70,48 @@ impl Learner {
         let Some(State { params, mean, square, average }) = self.state.take() else { return };
         self.updates += 1;
         let step = AdamStep::new(self.lr, CLIP, self.updates);
-        // At first the average follows closely, so that it soon forgets the random start.
-        let rate = AVERAGING.max(10.0 / (9.0 + self.updates as f32));
+        let rate = averaging(self.updates);
         let tensors = [params.without_autodiff(), mean, square, average];
         let update = if fused::on_cpu(&grad) { fused_update } else { plain_update };
         let [params, mean, square, average] = update(step, rate, tensors, grad);
         self.state = Some(State { params: params.autodiff().require_grad(), mean, square, average });
+    }
+}
+
+/// At first the average follows closely, so that it soon forgets the random start.
+fn averaging(updates: u64) -> f32 {
+    AVERAGING.max(10.0 / (9.0 + updates as f32))
+}
+
+/// The same on the CPU's kernels alone, for a loss whose slopes the caller knows. The evaluation's
+/// many small networks would spend a third of their time on tensors.
+pub struct Direct {
+    mlp: Mlp,
+    pub average: Vec<f32>,
+    lr: f32,
+    updates: u64,
+    /// The parameters, and Adam's mean and mean square.
+    state: [Vec<f32>; 3],
+}
+
+impl Direct {
+    pub fn new(mlp: Mlp, lr: f32, random: &mut Random) -> Self {
+        let params = initial_params(&mlp, random);
+        let zeros = vec![0.0; params.len()];
+        Self { mlp, average: params.clone(), lr, updates: 0, state: [params, zeros.clone(), zeros] }
+    }
+
+    /// One step of Adam. `slopes` turns the outputs for `inputs` into the loss's derivatives by them.
+    pub fn update(&mut self, inputs: &[f32], slopes: impl FnOnce(Vec<f32>) -> Vec<f32>) {
+        let [params, mean, square] = &mut self.state;
+        let trace = self.mlp.trace(params, inputs);
+        let [Some(grads), _] = self.mlp.backward(params, &trace, &slopes(trace.output()), [true, false])
+        else {
+            return;
+        };
+        self.updates += 1;
+        adam(AdamStep::new(self.lr, CLIP, self.updates), params, mean, square, &grads);
+        blend(&mut self.average, params, averaging(self.updates));
     }
 }
 

@@ -13,7 +13,9 @@ use burn::tensor::TensorData;
 pub use burn::tensor::{Device, Tensor};
 
 use crate::error::{Error, Result};
-pub(crate) use head::{Head, log_spreads};
+pub(crate) use crate::space::Head;
+pub(crate) use head::log_spreads;
+pub(crate) use learner::Direct;
 pub(crate) use learner::Learner;
 
 /// The machine's GPU. A process or a browser's worker can open it only once.

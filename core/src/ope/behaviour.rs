@@ -1,15 +1,19 @@
 //! A model of the logger, and what it says about whether the log covers the policy's actions.
 
 use super::fit::{Fitted, Lesson, Rows, Sees};
+use super::neighbours;
 use super::sample::Sample;
 use super::task::Pace;
-use crate::error::Result;
 use crate::kernel::distribution::{log_spread, log_sum_exp, most_likely};
 use crate::nn::Head;
-use crate::policy::log_density;
+use crate::policy::{Policy, log_density};
 use crate::random::Random;
 
 pub const UPDATES: usize = 2000;
+/// No verdict if the observation determines the logger's action at more than this share of steps.
+pub const MAX_DETERMINED: f64 = 0.85;
+/// From this share, the other steps are checked for whether it is only the fit that is unsure.
+const SUSPECT: f64 = 0.25;
 /// A choice is untried where the logger takes it less often than this, or than a fifth of an even share.
 const RARE_CHOICE: f32 = 0.01;
 /// An amount is untried where under this share of logged actions lie within `NEAR` spreads of it.
@@ -24,97 +28,163 @@ const SURE_CHOICE: f32 = 0.995;
 const SURE_AMOUNT: f32 = 0.04;
 
 /// Predicts the logged action from the observation.
-pub async fn fit(sample: &Sample, rows: &Rows, random: &mut Random, pace: &Pace) -> Result<Fitted> {
-    Lesson { sees: Sees::Nothing, targets: &sample.actions, head: Some(sample.head), updates: UPDATES }
+pub async fn fit(sample: &Sample, rows: &Rows, updates: usize, random: &mut Random, pace: &Pace) -> Fitted {
+    Lesson { sees: Sees::Nothing, targets: &sample.actions, head: Some(sample.head), updates }
         .fit(sample, rows, random, pace)
         .await
 }
 
+/// The same from all episodes, but for a quarter that say when to stop.
+pub async fn fit_all(sample: &Sample, updates: usize, random: &mut Random, pace: &Pace) -> Fitted {
+    let units = sample.units.len();
+    let rows = Rows { learn: sample.rows_of(units / 4..units), check: sample.rows_of(0..units / 4) };
+    fit(sample, &rows, updates, random, pace).await
+}
+
+/// A fitted logger's outputs for scaled observations. It too keeps to the allowed choices.
+pub fn outputs(sample: &Sample, logger: &Fitted, obs: &[f32]) -> Vec<f32> {
+    let mut outputs = logger.predict(obs);
+    if !sample.interface.allowed.is_empty() {
+        sample.interface.forbid(&sample.unscaled(obs), &mut outputs);
+    }
+    outputs
+}
+
+/// What a fitted logger does at each step of a sample.
+pub struct Habits {
+    outputs: Vec<f32>,
+    /// For each amount, the logged ones' distances from the usual one in spreads, ascending.
+    errors: Vec<Vec<f32>>,
+    /// The share of steps at which the observation determines the logger's action.
+    pub determined: f64,
+}
+
 pub struct Coverage {
-    /// The share of steps at which the policy does what the logger hardly ever does there.
-    pub untried: f64,
+    /// For each step, whether the policy does what the logger hardly ever does there.
     pub is_untried: Vec<bool>,
+    /// The share of such steps.
+    pub untried: f64,
     /// The same share among the episodes' first steps, whose choice can decide all that follows.
     pub untried_at_start: f64,
     /// The share of steps at which the observation determines the logger's action.
     pub determined: f64,
-    /// The fitted log-probability of each logged action, in the user's units.
-    pub log_probs: Vec<f64>,
-    /// The logger's most likely action at each step, as a target of the sample's head.
-    pub usual: Vec<f32>,
 }
 
-pub async fn coverage(sample: &Sample, random: &mut Random, pace: &Pace) -> Result<Coverage> {
-    let units = sample.units.len();
-    let rows = Rows { learn: sample.rows_of(units / 4..units), check: sample.rows_of(0..units / 4) };
-    let outputs = fit(sample, &rows, random, pace).await?.predict(&sample.obs);
-    let usual = sample.actions_of(&sample.interface, outputs.clone(), None);
-    let outputs: Vec<_> = outputs.chunks_exact(sample.head.outputs()).collect();
-    let (untried, determined) = match sample.head {
-        Head::Categorical(choices) => {
-            choice_coverage(&outputs, &sample.policy_actions(&sample.obs, None), choices)
-        }
-        Head::Gaussian(width) => amount_coverage(sample, &outputs, width),
-    };
-    let logged = sample.raw_actions.chunks_exact(sample.head.targets());
-    let log_probs = outputs
-        .iter()
-        .zip(logged)
-        .map(|(outputs, action)| log_density(&sample.interface, outputs, action, true))
-        .collect();
-    let share = |flags: &[bool]| flags.iter().filter(|flag| **flag).count() as f64 / flags.len() as f64;
-    let at_start: Vec<_> = sample.units.iter().map(|unit| untried[unit.rows.start]).collect();
-    Ok(Coverage {
-        untried: share(&untried),
-        untried_at_start: share(&at_start),
-        determined: share(&determined),
-        is_untried: untried,
-        log_probs,
-        usual,
-    })
+fn share(flags: impl ExactSizeIterator<Item = bool>) -> f64 {
+    let all = flags.len() as f64;
+    flags.filter(|flag| *flag).count() as f64 / all
 }
 
-fn choice_coverage(outputs: &[&[f32]], chosen: &[f32], choices: usize) -> (Vec<bool>, Vec<bool>) {
-    let chance = |logits: &[f32], choice: usize| (logits[choice] - log_sum_exp(logits)).exp();
-    let rare = RARE_CHOICE.min(0.2 / choices as f32);
-    let untried = outputs.iter().zip(chosen).map(|(logits, choice)| chance(logits, *choice as usize) < rare);
-    (
-        untried.collect(),
-        outputs.iter().map(|logits| chance(logits, most_likely(logits)) > SURE_CHOICE).collect(),
-    )
+fn chance(logits: &[f32], choice: usize) -> f32 {
+    logits.get(choice).map_or(1.0, |logit| (logit - log_sum_exp(logits)).exp())
 }
 
-/// Compares with the logger's own errors and not with a Gaussian, so that a gap between two
-/// habits of the logger counts as untried.
-fn amount_coverage(sample: &Sample, outputs: &[&[f32]], width: usize) -> (Vec<bool>, Vec<bool>) {
-    let scaler = &sample.interface.action_scaler;
-    let policy_outputs = sample.policy_outputs(&sample.obs);
-    let chosen: Vec<_> = policy_outputs
-        .chunks_exact(2 * width)
-        .map(|row| sample.policy.interface.action(row).numbers())
-        .collect();
-    let (mut untried, mut determined) = (vec![false; outputs.len()], vec![true; outputs.len()]);
-    for index in 0..width {
-        if scaler.spread[index] == 0.0 {
-            let differs = |action: &Vec<f64>| {
-                (action[index] - scaler.centre[index]).abs() > 1e-6 * scaler.centre[index].abs()
+/// The mean and the spread of one amount of a choice, in one row of outputs.
+fn gaussian(head: Head, outputs: &[f32], choice: usize, amount: usize) -> (f32, f32) {
+    let own = &outputs[head.amounts_of(choice)];
+    (own[amount], log_spread(own[head.amounts + amount]).exp())
+}
+
+impl Habits {
+    pub fn new(sample: &Sample, logger: &Fitted) -> Self {
+        let (head, outputs) = (sample.head, outputs(sample, logger, &sample.obs));
+        let errors_of = |amount: usize| {
+            let error = |(outputs, target)| {
+                let (choice, logged) = head.parts(target);
+                let (mean, spread) = gaussian(head, outputs, choice, amount);
+                (logged[amount] - mean) / spread
             };
-            untried.iter_mut().zip(&chosen).for_each(|(untried, action)| *untried |= differs(action));
-            continue;
-        }
-        let spread = |row: usize| log_spread(outputs[row][width + index]).exp();
-        let error = |row: usize, value: f32| (value - outputs[row][index]) / spread(row);
-        let mut errors: Vec<_> =
-            (0..outputs.len()).map(|row| error(row, sample.actions[row * width + index])).collect();
-        errors.sort_unstable_by(f32::total_cmp);
-        for (row, action) in chosen.iter().enumerate() {
-            let at = error(row, scaler.scale(index, action[index]));
-            let near = errors.partition_point(|error| *error <= at + NEAR)
-                - errors.partition_point(|error| *error < at - NEAR);
-            untried[row] |= (near as f64) < RARE_AMOUNT * errors.len() as f64
-                && at.abs().max(1.0) * spread(row) > SAME_AMOUNT;
-            determined[row] &= spread(row) < SURE_AMOUNT;
+            let rows = outputs.chunks_exact(head.outputs()).zip(sample.actions.chunks_exact(head.targets()));
+            let mut errors: Vec<_> = rows.map(error).collect();
+            errors.sort_unstable_by(f32::total_cmp);
+            errors
+        };
+        let habits = Self { errors: (0..head.amounts).map(errors_of).collect(), outputs, determined: 0.0 };
+        Self { determined: habits.find_determined(sample), ..habits }
+    }
+
+    /// The steps at which the logger varies over `slack` times what a deterministic one would.
+    pub fn unsure(&self, sample: &Sample, slack: f32) -> Vec<usize> {
+        let (head, scaler) = (sample.head, &sample.interface.action_scaler);
+        let is_sure = |outputs: &[f32]| {
+            let (logits, choice) = (&outputs[..head.choices], most_likely(&outputs[..head.choices]));
+            let steady = |amount: usize| {
+                scaler.spread[amount] == 0.0
+                    || gaussian(head, outputs, choice, amount).1 < slack * SURE_AMOUNT
+            };
+            1.0 - chance(logits, choice) < slack * (1.0 - SURE_CHOICE) && (0..head.amounts).all(steady)
+        };
+        (0..sample.rows()).filter(|&row| !is_sure(self.at(head, row))).collect()
+    }
+
+    fn at(&self, head: Head, row: usize) -> &[f32] {
+        &self.outputs[row * head.outputs()..][..head.outputs()]
+    }
+
+    fn find_determined(&self, sample: &Sample) -> f64 {
+        let (head, unsure) = (sample.head, self.unsure(sample, 1.0));
+        let logged = |row: usize| head.parts(&sample.actions[row * head.targets()..][..head.targets()]);
+        let differ = |row: usize, other: usize| {
+            let ((choice, own), (theirs, others)) = (logged(row), logged(other));
+            let apart = |amount: usize| {
+                let [(mean, spread), (their_mean, _)] =
+                    [row, other].map(|row| gaussian(head, self.at(head, row), choice, amount));
+                let gap = own[amount] - others[amount];
+                gap.abs().min((gap - mean + their_mean).abs()) > NEAR * spread
+            };
+            choice != theirs || (0..head.amounts).any(apart)
+        };
+        let sure = 1.0 - unsure.len() as f64 / sample.rows() as f64;
+        if (SUSPECT..=MAX_DETERMINED).contains(&sure) && neighbours::agree(sample, &unsure, differ) {
+            1.0
+        } else {
+            sure
         }
     }
-    (untried, determined)
+
+    /// The logger's most likely action at each step, as a target of the sample's head.
+    pub fn usual(&self, sample: &Sample) -> Vec<f32> {
+        sample.actions_of(&sample.interface, self.outputs.clone(), None)
+    }
+
+    /// The fitted log-probability of each logged action, in the user's units.
+    pub fn log_probs(&self, sample: &Sample) -> Vec<f64> {
+        let logged = sample.raw_actions.chunks_exact(sample.interface.actions.columns().count());
+        let rows = self.outputs.chunks_exact(sample.head.outputs()).zip(logged);
+        rows.map(|(outputs, action)| log_density(&sample.interface, outputs, action, true)).collect()
+    }
+
+    pub fn coverage(&self, sample: &Sample, policy: &Policy) -> Coverage {
+        let (space, head) = (&sample.interface.actions, sample.head);
+        let untried = |(outputs, own): (&[f32], &[f32])| {
+            let action = policy.interface.action(own).numbers();
+            let choice = space.choice_in(&action).unwrap_or_default();
+            let is_far =
+                |(amount, value)| self.is_far(sample, gaussian(head, outputs, choice, amount), amount, value);
+            chance(&outputs[..head.choices], choice) < RARE_CHOICE.min(0.2 / head.choices as f32)
+                || space.amounts_in(&action).enumerate().any(is_far)
+        };
+        let own = policy.outputs(&sample.unscaled(&sample.obs));
+        let rows = self.outputs.chunks_exact(head.outputs()).zip(own.chunks_exact(policy.mlp.outputs()));
+        let is_untried: Vec<_> = rows.map(untried).collect();
+        Coverage {
+            untried: share(is_untried.iter().copied()),
+            untried_at_start: share(sample.units.iter().map(|unit| is_untried[unit.rows.start])),
+            determined: self.determined,
+            is_untried,
+        }
+    }
+
+    /// Compares with the logger's own errors and not with a Gaussian, so that a gap between two
+    /// habits of the logger counts as untried.
+    fn is_far(&self, sample: &Sample, (mean, spread): (f32, f32), amount: usize, value: f64) -> bool {
+        let (scaler, errors) = (&sample.interface.action_scaler, &self.errors[amount]);
+        if scaler.spread[amount] == 0.0 {
+            return (value - scaler.centre[amount]).abs() > 1e-6 * scaler.centre[amount].abs();
+        }
+        let at = (scaler.scale(amount, value) - mean) / spread;
+        let near = errors.partition_point(|error| *error <= at + NEAR)
+            - errors.partition_point(|error| *error < at - NEAR);
+        (near as f64) < RARE_AMOUNT * errors.len() as f64 && at.abs().max(1.0) * spread > SAME_AMOUNT
+    }
 }

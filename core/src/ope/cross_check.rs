@@ -1,14 +1,13 @@
 //! Applies the importance-sampling family to the judged episodes, and refuses figures that its
 //! weights cannot carry.
 
-use super::behaviour::Coverage;
+use super::behaviour::Habits;
 use super::importance::{Estimates, Step, estimate};
 use super::linear;
 use super::result::Estimator;
 use super::sample::Sample;
 use super::task::Pace;
-use crate::nn::Head;
-use crate::policy::log_density;
+use crate::policy::{Policy, log_density};
 use crate::stats::{Interval, deviation};
 use crate::text::{count, number};
 
@@ -74,26 +73,31 @@ pub struct CrossCheck {
     pub decisive: Option<Interval>,
 }
 
-pub async fn run(
+/// The steps of a sample, with their weights and values for `policy`.
+pub fn steps(
     sample: &Sample,
-    coverage: &Coverage,
+    policy: &Policy,
+    habits: &Habits,
     values: Option<&linear::Outcome>,
-    pace: &Pace,
-) -> CrossCheck {
-    let logger = sample.log_probs.as_ref().unwrap_or(&coverage.log_probs);
+) -> Vec<Step> {
+    let logger = sample.log_probs.clone().unwrap_or_else(|| habits.log_probs(sample));
     let step = |(row, log_prob): (usize, f64)| {
         let (q, v) = values.map_or((0.0, 0.0), |values| (values.q[row], values.v[row]));
         Step { reward: sample.rewards[row], log_ratio: log_prob - logger[row], q, v }
     };
-    let steps: Vec<_> = policy_log_probs(sample).into_iter().enumerate().map(step).collect();
+    policy_log_probs(sample, policy).into_iter().enumerate().map(step).collect()
+}
+
+/// `sample` is one of those that the episodes are from.
+pub async fn run(sample: &Sample, episodes: &[&[Step]], has_values: bool, pace: &Pace) -> CrossCheck {
     let without = |group: usize| {
-        let kept = sample.units.iter().enumerate().filter(|(index, _)| index % GROUPS != group);
-        estimate(&kept.map(|(_, unit)| &steps[unit.rows.clone()]).collect::<Vec<_>>(), 1.0)
+        let kept = episodes.iter().enumerate().filter(|(index, _)| index % GROUPS != group);
+        estimate(&kept.map(|(_, steps)| *steps).collect::<Vec<_>>(), 1.0)
     };
     let (whole, mut partial) = (without(GROUPS), Vec::new());
-    for group in (0..GROUPS.min(sample.units.len())).filter(|_| whole.ess >= MIN_EFFECTIVE) {
+    for group in (0..GROUPS.min(episodes.len())).filter(|_| whole.ess >= MIN_EFFECTIVE) {
         partial.push(without(group));
-        pace.spend(1 + steps.len() / 1024).await;
+        pace.spend(1 + sample.rows() / 1024).await;
     }
     let jackknife = |read: &dyn Fn(&Estimates) -> f64| {
         let groups = partial.len() as f64;
@@ -101,11 +105,11 @@ pub async fn run(
         Interval::around(read(&whole), spread * (groups - 1.0) / groups.sqrt(), groups.min(whole.ess))
     };
 
-    let discrete = matches!(sample.head, Head::Categorical(_));
+    let discrete = sample.head.amounts == 0;
     let basis = format!(
         "Effective sample size {} of {}.{}{}",
         number((whole.ess * 10.0).round() / 10.0),
-        count(sample.units.len(), "episode"),
+        count(episodes.len(), "episode"),
         if sample.log_probs.is_some() { "" } else { " The logger's probabilities were fitted." },
         if discrete {
             ""
@@ -119,7 +123,7 @@ pub async fn run(
             Form { weighted: false, .. } if whole.mean_weight.ln().abs() > MEAN_WEIGHT_FACTOR.ln() => {
                 Some("the weights do not average near 1")
             }
-            Form { needs_q: true, .. } if values.is_none() => Some("fitted Q gave no values"),
+            Form { needs_q: true, .. } if !has_values => Some("fitted Q gave no values"),
             _ => None,
         };
         let (policy, gain) = match refusal {
@@ -140,22 +144,15 @@ pub async fn run(
 }
 
 /// The policy's log-probability of each logged action. A discrete policy always takes one choice.
-fn policy_log_probs(sample: &Sample) -> Vec<f64> {
-    match sample.head {
-        Head::Categorical(_) => {
-            let chosen = sample.policy_actions(&sample.obs, None);
-            chosen
-                .iter()
-                .zip(&sample.actions)
-                .map(|(chosen, logged)| if chosen == logged { 0.0 } else { f64::NEG_INFINITY })
-                .collect()
-        }
-        Head::Gaussian(width) => {
-            // Logged probabilities are those of the unclipped sample, and fitted ones of the clipped.
-            let (outputs, cut) = (sample.policy_outputs(&sample.obs), sample.log_probs.is_none());
-            let rows = outputs.chunks_exact(2 * width).zip(sample.raw_actions.chunks_exact(width));
-            rows.map(|(outputs, action)| log_density(&sample.policy.interface, outputs, action, cut))
-                .collect()
-        }
+fn policy_log_probs(sample: &Sample, policy: &Policy) -> Vec<f64> {
+    if sample.head.amounts == 0 {
+        let chosen = sample.policy_actions(policy, &sample.obs, None);
+        let log_prob = |(chosen, logged)| if chosen == logged { 0.0 } else { f64::NEG_INFINITY };
+        return chosen.iter().zip(&sample.actions).map(log_prob).collect();
     }
+    // Logged probabilities are those of the unclipped sample, and fitted ones of the clipped.
+    let (outputs, cut) = (policy.outputs(&sample.unscaled(&sample.obs)), sample.log_probs.is_none());
+    let logged = sample.raw_actions.chunks_exact(policy.action_space().columns().count());
+    let rows = outputs.chunks_exact(policy.mlp.outputs()).zip(logged);
+    rows.map(|(outputs, action)| log_density(&policy.interface, outputs, action, cut)).collect()
 }

@@ -1,11 +1,11 @@
 //! What drives a policy, and where it acts unlike the logger, on the episodes that it is judged on.
 
-use super::behaviour::Coverage;
+use super::behaviour::{Coverage, Habits};
 use super::sample::{Sample, gather};
 use super::task::Pace;
 use crate::nn::Head;
+use crate::policy::Policy;
 use crate::random::Random;
-use crate::space::column_name;
 use crate::stats::range;
 
 /// Two amounts differ if they are this many spreads of the logged actions apart.
@@ -62,14 +62,23 @@ fn differences(head: Head, first: &[f32], second: &[f32]) -> Vec<bool> {
     rows.map(|(first, second)| first.iter().zip(second).any(|(a, b)| (a - b).abs() > APART)).collect()
 }
 
-async fn influences(sample: &Sample, all: &[u32], random: &mut Random, pace: &Pace) -> Vec<(usize, f64)> {
+async fn influences(
+    sample: &Sample,
+    policy: &Policy,
+    all: &[u32],
+    random: &mut Random,
+    pace: &Pace,
+) -> Vec<(usize, f64)> {
     let width = sample.obs_width();
     let [obs, others] = [(); 2].map(|()| gather(&sample.obs, width, &random.resample(all, STEPS)));
-    let (usual, mut found) = (sample.policy_actions(&obs, None), Vec::new());
-    for column in (0..width).filter(|_| width <= MAX_INPUTS) {
+    let (usual, mut found) = (sample.policy_actions(policy, &obs, None), Vec::new());
+    let own = sample.interface.obs_names.len();
+    for column in (0..own).filter(|_| own <= MAX_INPUTS) {
         let mut changed = obs.clone();
-        (column..obs.len()).step_by(width).for_each(|cell| changed[cell] = others[cell]);
-        let changes = differences(sample.head, &usual, &sample.policy_actions(&changed, None));
+        (sample.memory.width() + column..obs.len())
+            .step_by(width)
+            .for_each(|cell| changed[cell] = others[cell]);
+        let changes = differences(sample.head, &usual, &sample.policy_actions(policy, &changed, None));
         found.push((column, changes.iter().filter(|changes| **changes).count() as f64 / STEPS as f64));
         pace.spend(3).await;
     }
@@ -93,43 +102,42 @@ fn bands(rows: &[u32], value: impl Fn(usize) -> f32) -> Vec<Vec<u32>> {
 /// `outside` is left at 0, since only the models know it.
 pub(super) async fn run(
     sample: &Sample,
-    coverage: &Coverage,
+    policy: &Policy,
+    (habits, coverage): (&Habits, &Coverage),
     random: &mut Random,
     pace: &Pace,
 ) -> Explanation {
-    let (all, own) = (sample.rows_of(0..sample.units.len()), sample.policy_actions(&sample.obs, None));
-    let (differs, interface) = (differences(sample.head, &own, &coverage.usual), &sample.interface);
-    let amounts = if let Head::Gaussian(width) = sample.head { width } else { 0 };
+    let (all, own) =
+        (sample.rows_of(0..sample.units.len()), sample.policy_actions(policy, &sample.obs, None));
+    let usual = habits.usual(sample);
+    let (differs, interface) = (differences(sample.head, &own, &usual), &sample.interface);
+    let (amounts, width) = (sample.head.amounts, sample.head.targets());
+    let cell = |row: usize, index: usize| (row + 1) * width - amounts + index;
     let logged: Vec<_> = (0..amounts)
-        .map(|index| range(sample.actions.iter().skip(index).step_by(amounts).map(|&value| f64::from(value))))
+        .map(|index| range((0..sample.rows()).map(|row| f64::from(sample.actions[cell(row, index)]))))
         .collect();
     let is_beyond = |row: usize| {
-        own[row * amounts..]
-            .iter()
-            .zip(&logged)
-            .any(|(&own, (low, high))| !(low - 1e-3..=high + 1e-3).contains(&own.into()))
+        let within = |(index, (low, high)): (usize, &(f64, f64))| {
+            (low - 1e-3..=high + 1e-3).contains(&own[cell(row, index)].into())
+        };
+        !logged.iter().enumerate().all(within)
     };
-    let gap = |index: usize| {
-        mean_over(&all, |row| {
-            (own[row * amounts + index] - coverage.usual[row * amounts + index]).abs().into()
-        })
-    };
+    let gap =
+        |index: usize| mean_over(&all, |row| (own[cell(row, index)] - usual[cell(row, index)]).abs().into());
     let shown = (0..amounts)
         .map(|index| (index, gap(index)))
         .max_by(|a, b| a.1.total_cmp(&b.1))
         .map(|(index, _)| index);
 
     let profile = |column: usize| {
-        let value = |row: usize| sample.obs[row * sample.obs_width() + column];
+        let value = |row: usize| sample.obs[row * sample.obs_width() + sample.memory.width() + column];
         let band = |rows: Vec<u32>| Band {
             at: mean_over(&rows, |row| interface.obs_scaler.unscale(column, value(row))),
             differs: mean_over(&rows, |row| differs[row].into()),
             untried: mean_over(&rows, |row| coverage.is_untried[row].into()),
             amounts: shown.map(|index| {
                 [&sample.actions, &own].map(|actions| {
-                    mean_over(&rows, |row| {
-                        interface.action_scaler.unscale(index, actions[row * amounts + index])
-                    })
+                    mean_over(&rows, |row| interface.action_scaler.unscale(index, actions[cell(row, index)]))
                 })
             }),
         };
@@ -145,8 +153,13 @@ pub(super) async fn run(
         untried: coverage.untried,
         beyond: shown.map(|_| mean_over(&all, |row| is_beyond(row).into())),
         outside: 0.0,
-        action: shown.map(|index| column_name("action", index, amounts)),
-        inputs: influences(sample, &all, random, pace).await.into_iter().enumerate().map(input).collect(),
+        action: shown.and_then(|index| interface.actions.amount_names().nth(index)),
+        inputs: influences(sample, policy, &all, random, pace)
+            .await
+            .into_iter()
+            .enumerate()
+            .map(input)
+            .collect(),
     }
 }
 

@@ -3,12 +3,11 @@
 
 use nalgebra::DMatrix;
 
-use super::fit::{BATCH, HIDDEN, RATE};
+use super::fit::{BATCH, HIDDEN, RATE, squared_error_slopes};
 use super::sample::{Next, Sample, gather};
 use super::task::Pace;
-use crate::error::Result;
 use crate::kernel::Mlp;
-use crate::nn::{Learner, matrix};
+use crate::nn::Direct;
 use crate::random::Random;
 use crate::stats::{deviation, mean};
 
@@ -32,10 +31,9 @@ impl Features {
         next_actions: &[f32],
         random: &mut Random,
         pace: &Pace,
-    ) -> Result<Self> {
-        let (width, device) = (sample.input_width(), &sample.device);
-        let mlp = Mlp::new(width, &HIDDEN, DISCOUNTS.len());
-        let mut learner = Learner::new(mlp.clone(), RATE, random, device);
+    ) -> Self {
+        let mlp = Mlp::new(sample.input_width(), &HIDDEN, DISCOUNTS.len());
+        let mut learner = Direct::new(mlp.clone(), RATE, random);
         // Each output is a mean reward per step, in standard units. After an ending the reward is 0.
         let centre = mean(&sample.rewards);
         let spread = deviation(&sample.rewards)
@@ -58,15 +56,12 @@ impl Features {
                     if ended { (now + discount * after_ending, 0.0) } else { (now, discount) }
                 })
             };
-            let (known, carried) = batch.iter().flat_map(terms).unzip();
-            let later = learner.forward_averaged(matrix(next, width, device));
-            let targets =
-                matrix(known, DISCOUNTS.len(), device) + matrix(carried, DISCOUNTS.len(), device) * later;
-            let outputs = learner.forward(matrix(sample.logged_inputs(&batch), width, device));
-            learner.update(&mut (outputs - targets).square().mean().backward());
+            let later = batch.iter().flat_map(terms).zip(mlp.forward(&learner.average, &next));
+            let targets: Vec<_> = later.map(|((known, carried), later)| known + carried * later).collect();
+            learner.update(&sample.logged_inputs(&batch), |outputs| squared_error_slopes(&outputs, &targets));
             pace.spend(1).await;
         }
-        Ok(Self { mlp, params: learner.averaged().await? })
+        Self { mlp, params: learner.average }
     }
 
     /// The features of `inputs`, one column per row of them.

@@ -1,10 +1,11 @@
 //! Fits a small network to predict something about the logged steps, stopping before it overfits.
 
+use serde::{Deserialize, Serialize};
+
 use super::sample::{Sample, gather, with_flags};
 use super::task::Pace;
-use crate::error::Result;
 use crate::kernel::Mlp;
-use crate::nn::{Head, Learner, matrix};
+use crate::nn::{Direct, Head};
 use crate::random::Random;
 
 pub const HIDDEN: [usize; 2] = [64, 64];
@@ -43,15 +44,26 @@ pub struct Rows {
     pub check: Vec<u32>,
 }
 
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Fitted {
-    mlp: Mlp,
+    inputs: usize,
+    outputs: usize,
     params: Vec<f32>,
 }
 
 impl Fitted {
     pub fn predict(&self, inputs: &[f32]) -> Vec<f32> {
-        self.mlp.forward(&self.params, inputs)
+        Mlp::new(self.inputs, &HIDDEN, self.outputs).forward(&self.params, inputs)
     }
+}
+
+/// The derivatives of the mean squared error.
+pub fn squared_error_slopes(outputs: &[f32], targets: &[f32]) -> Vec<f32> {
+    outputs
+        .iter()
+        .zip(targets)
+        .map(|(output, target)| 2.0 * (output - target) / outputs.len() as f32)
+        .collect()
 }
 
 impl Lesson<'_> {
@@ -84,17 +96,23 @@ impl Lesson<'_> {
         .sum()
     }
 
+    /// The derivatives of a batch's mean loss by its outputs.
+    fn slopes(&self, outputs: &[f32], targets: &[f32]) -> Vec<f32> {
+        let Some(head) = self.head else { return squared_error_slopes(outputs, targets) };
+        let mut slopes = vec![0.0; outputs.len()];
+        let rows = outputs.chunks_exact(head.outputs()).zip(targets.chunks_exact(head.targets()));
+        for ((outputs, target), slopes) in rows.zip(slopes.chunks_exact_mut(head.outputs())) {
+            head.row(outputs, target, slopes);
+        }
+        slopes.iter_mut().for_each(|slope| *slope /= -(BATCH as f32));
+        slopes
+    }
+
     /// `rows.learn` must not be empty. Without `rows.check`, all updates are made.
-    pub async fn fit(
-        &self,
-        sample: &Sample,
-        rows: &Rows,
-        random: &mut Random,
-        pace: &Pace,
-    ) -> Result<Fitted> {
+    pub async fn fit(&self, sample: &Sample, rows: &Rows, random: &mut Random, pace: &Pace) -> Fitted {
         let width = self.examples(sample, &[0]).0.len();
         let mlp = Mlp::new(width, &HIDDEN, self.head.map_or(1, Head::outputs));
-        let mut learner = Learner::new(mlp.clone(), RATE, random, &sample.device);
+        let mut learner = Direct::new(mlp.clone(), RATE, random);
         let check = if rows.check.len() > CHECK_ROWS {
             &random.resample(&rows.check, CHECK_ROWS)
         } else {
@@ -102,29 +120,23 @@ impl Lesson<'_> {
         };
         let (check_inputs, check_targets) = self.examples(sample, check);
 
-        let (mut best, mut best_loss, mut best_at) = (learner.averaged().await?, f64::INFINITY, 0);
+        let (mut best, mut best_loss, mut best_at) = (learner.average.clone(), f64::INFINITY, 0);
         let mut done = 0;
         while done < self.updates && done - best_at <= PATIENCE.max(best_at) {
             let round = CHECK_EVERY.max(done / 10).min(self.updates - done);
             for _ in 0..round {
                 let (inputs, targets) = self.examples(sample, &random.resample(&rows.learn, BATCH));
-                let outputs = learner.forward(matrix(inputs, width, &sample.device));
-                let targets = matrix(targets, self.head.map_or(1, Head::targets), &sample.device);
-                let loss = match self.head {
-                    Some(head) => -head.log_prob(outputs, targets).mean(),
-                    None => (outputs - targets).square().mean(),
-                };
-                learner.update(&mut loss.backward());
+                learner.update(&inputs, |outputs| self.slopes(&outputs, &targets));
                 pace.spend(1).await;
             }
             done += round;
-            let params = learner.averaged().await?;
+            let params = learner.average.clone();
             let loss = self.check_loss(&mlp.forward(&params, &check_inputs), &check_targets);
             if loss <= best_loss && params.iter().all(|param| param.is_finite()) {
                 (best, best_loss, best_at) = (params, loss, done);
             }
         }
         pace.spend(self.updates - done).await;
-        Ok(Fitted { mlp, params: best })
+        Fitted { inputs: width, outputs: mlp.outputs(), params: best }
     }
 }

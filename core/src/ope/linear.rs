@@ -18,8 +18,7 @@ use nalgebra::{DMatrix, DVector};
 use super::features::Features;
 use super::sample::{Next, Sample, Unit, gather};
 use super::task::Pace;
-use crate::error::Result;
-use crate::nn::Head;
+use crate::policy::Policy;
 use crate::random::Random;
 
 const RIDGE: f64 = 1e-6;
@@ -48,15 +47,15 @@ struct Solution {
 
 /// `None` when the fit has no solution, or the final step has a reward of its own, which one fit for
 /// all steps would pay at every step that looks late.
-pub async fn run(sample: &Sample, random: &mut Random, pace: &Pace) -> Result<Option<Outcome>> {
+pub async fn run(sample: &Sample, policy: &Policy, random: &mut Random, pace: &Pace) -> Option<Outcome> {
     if sample.final_steps.is_some() {
-        return Ok(None);
+        return None;
     }
     let (obs_width, action_width) = (sample.obs_width(), sample.head.targets());
     let rows: Vec<_> =
         (0..sample.rows() as u32).filter(|&row| sample.next[row as usize] != Next::Unknown).collect();
-    let next_actions = sample.policy_actions(&sample.next_obs, None);
-    let features = Features::learn(sample, &rows, &next_actions, random, pace).await?;
+    let next_actions = sample.policy_actions(policy, &sample.next_obs, None);
+    let features = Features::learn(sample, &rows, &next_actions, random, pace).await;
     let chunk = |rows: &[u32]| {
         let mut next = features.of(&sample
             .inputs(&gather(&sample.next_obs, obs_width, rows), &gather(&next_actions, action_width, rows)));
@@ -71,21 +70,18 @@ pub async fn run(sample: &Sample, random: &mut Random, pace: &Pace) -> Result<Op
     };
     let acted = |rows: &[u32], random: Option<&mut Random>| {
         let obs = gather(&sample.obs, obs_width, rows);
-        features.of(&sample.inputs(&obs, &sample.policy_actions(&obs, random)))
+        features.of(&sample.inputs(&obs, &sample.policy_actions(policy, &obs, random)))
     };
     let starts = acted(&sample.units.iter().map(|unit| unit.rows.start as u32).collect::<Vec<_>>(), None);
-    let Some(Solution { returns, effective_steps, thetas }) =
-        solve(&sample.units, &starts, &rows, chunk, pace).await
-    else {
-        return Ok(None);
-    };
+    let Solution { returns, effective_steps, thetas } =
+        solve(&sample.units, &starts, &rows, chunk, pace).await?;
 
     let left: Vec<_> =
         sample.units.iter().flat_map(|unit| (0..unit.rows.len()).map(|step| unit.horizon - step)).collect();
     let (mut q, mut v) = (Vec::new(), Vec::new());
     for rows in sample.rows_of(0..sample.units.len()).chunks(CHUNK) {
         // Importance weights use the training distribution of a continuous policy, so V must too.
-        let drawn = matches!(sample.head, Head::Gaussian(_)).then_some(&mut *random);
+        let drawn = (sample.head.amounts > 0).then_some(&mut *random);
         for (values, features) in
             [(&mut q, features.of(&sample.logged_inputs(rows))), (&mut v, acted(rows, drawn))]
         {
@@ -98,7 +94,7 @@ pub async fn run(sample: &Sample, random: &mut Random, pace: &Pace) -> Result<Op
         }
         pace.spend(10).await;
     }
-    Ok(Some(Outcome { returns, effective_steps, q, v }))
+    Some(Outcome { returns, effective_steps, q, v })
 }
 
 /// `starts` holds the features of the policy's first action in each unit. `rows` is ascending.

@@ -2,10 +2,11 @@
 
 use serde::Serialize;
 
-use super::Latest;
 use super::explain::Explanation;
+use super::{Latest, TrialPlan};
 use crate::policy::Verdict;
 use crate::stats::Interval;
+use crate::text::count;
 
 /// All returns are undiscounted, per episode, and in the log's units.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -20,11 +21,31 @@ pub struct Assessment {
     /// The episodes and steps that were judged.
     pub episodes: usize,
     pub steps: usize,
+    /// The length of the blocks that count as episodes, in an unbroken log.
+    pub block: Option<usize>,
+    /// Whether each half of the log judged a policy from the other half.
+    pub cross_fitted: bool,
     pub estimators: Vec<Estimator>,
     /// Present if returns trend over the log.
     pub latest: Option<Latest>,
+    /// Present if the log cannot tell, and that of a trial could.
+    pub trial: Option<TrialPlan>,
     #[serde(skip)]
     pub explanation: Option<Explanation>,
+}
+
+impl Assessment {
+    /// What the figures rest on, as a sentence.
+    pub fn basis(&self) -> String {
+        let judged = format!("{} ({})", count(self.episodes, "episode"), count(self.steps, "step"));
+        if self.cross_fitted {
+            format!(
+                "Cross-fitted on all {judged}: each half judged a policy that had learned from the other half, and the delivered policy, which learned from both, was checked against that."
+            )
+        } else {
+            format!("Judged on {judged} that training never saw.")
+        }
+    }
 }
 
 /// One method's figures. `value`, `low` and `high` are the policy's return.

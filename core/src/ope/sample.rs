@@ -3,10 +3,11 @@
 use std::ops::Range;
 
 use super::horizon::horizons;
+use super::memory::Memory;
 use crate::data::{Dataset, Ending, Episode, MIN_TEST_EPISODES};
 use crate::kernel::append;
 use crate::kernel::distribution::most_likely;
-use crate::nn::{Device, Head};
+use crate::nn::Head;
 use crate::policy::{Interface, Policy, draw};
 use crate::random::Random;
 use crate::space::ActionSpace;
@@ -38,11 +39,12 @@ pub struct Unit {
 }
 
 pub struct Sample {
-    pub policy: Policy,
-    /// Fitted to these episodes. Its choices are those of the log and of the policy together.
+    /// Fitted to these episodes. Its choices are those of the log and of the policies together.
     pub interface: Interface,
     pub head: Head,
     pub units: Vec<Unit>,
+    pub memory: Memory,
+    /// Each row holds the memory, and then the columns of `interface`.
     pub obs: Vec<f32>,
     pub next_obs: Vec<f32>,
     pub next: Vec<Next>,
@@ -59,42 +61,38 @@ pub struct Sample {
     pub endings_guessed: bool,
     /// Per episode of the whole log, the reward that lies beyond the range of these episodes' rewards.
     pub unseen_reward: f64,
-    pub device: Device,
+    /// Whether the episodes are blocks of an unbroken log.
+    pub are_blocks: bool,
 }
 
 impl Sample {
-    /// `episodes` must be in random order, since only the first ones may be taken.
+    /// `episodes` must be in random order, since only the first ones are taken, until they hold `rows` steps.
     pub fn new(
-        policy: &Policy,
+        space: &ActionSpace,
         dataset: &Dataset,
         episodes: &[Episode],
         time_limit: usize,
+        rows: usize,
         seed: u64,
-        device: Device,
     ) -> Self {
         let view = dataset.view();
-        let cap = MAX_ROWS.min(MAX_CELLS / view.obs_width);
+        let cap = rows.min(MAX_CELLS / view.obs_width);
         let before =
             episodes.iter().scan(0, |rows, episode| Some(std::mem::replace(rows, *rows + episode.len)));
-        let episodes = &episodes[..before.take_while(|rows| *rows < cap).count().max(MIN_TEST_EPISODES)];
+        let taken = before.take_while(|rows| *rows < cap).count().max(MIN_TEST_EPISODES);
+        let episodes = &episodes[..taken.min(episodes.len())];
         let steps: Vec<_> = episodes.iter().flat_map(Episode::steps).map(|step| step as u32).collect();
         let mut interface = dataset.interface(&steps);
-        if let (ActionSpace::Discrete { codes }, ActionSpace::Discrete { codes: more }) =
-            (&mut interface.actions, policy.action_space())
-        {
-            codes.extend(more);
-            codes.sort_unstable();
-            codes.dedup();
-        }
+        interface.actions.include(space);
 
         let lengths: Vec<_> =
             episodes.iter().map(|episode| (episode.len, dataset.ends_early(episode))).collect();
         let horizons = horizons(&lengths, time_limit, &mut Random::new(seed, "horizons"));
         let mut sample = Self {
-            policy: policy.clone(),
-            head: Head::of(&interface.actions),
+            head: interface.actions.head(),
             interface,
             units: Vec::new(),
+            memory: Memory::default(),
             obs: Vec::new(),
             next_obs: Vec::new(),
             next: Vec::new(),
@@ -107,7 +105,7 @@ impl Sample {
             final_steps: None,
             endings_guessed: dataset.endings_guessed,
             unseen_reward: 0.0,
-            device,
+            are_blocks: dataset.blocks.is_some(),
         };
         for (episode, horizon) in episodes.iter().zip(horizons) {
             let last = match episode.has_final_obs {
@@ -164,9 +162,10 @@ impl Sample {
         );
         self.next.push(next);
         dataset.extend_target(&self.interface, view.action(step), &mut self.actions);
-        self.raw_actions.extend(
-            view.action(step).iter().enumerate().map(|(index, &value)| dataset.in_user_units(index, value)),
-        );
+        let mut amounts = 0..;
+        self.raw_actions.extend(dataset.actions.columns().zip(view.action(step)).map(|(is_code, &value)| {
+            if is_code { value } else { dataset.in_user_units(amounts.next().unwrap_or_default(), value) }
+        }));
         self.rewards.push(view.reward(step));
     }
 
@@ -175,7 +174,7 @@ impl Sample {
     }
 
     pub fn obs_width(&self) -> usize {
-        self.interface.obs_names.len()
+        self.memory.width() + self.interface.obs_names.len()
     }
 
     pub fn longest_horizon(&self) -> usize {
@@ -192,23 +191,24 @@ impl Sample {
         indices.into_iter().flat_map(|unit| self.units[unit].rows.clone()).map(|row| row as u32).collect()
     }
 
-    /// The policy network's outputs for scaled observations.
-    pub fn policy_outputs(&self, obs: &[f32]) -> Vec<f32> {
-        let rows = obs.chunks_exact(self.obs_width());
-        let raw: Vec<_> = rows
-            .flat_map(|row| {
-                row.iter()
+    /// Scaled observations in the user's units, without the memory.
+    pub fn unscaled(&self, obs: &[f32]) -> Vec<f64> {
+        let (scaler, mut raw) = (&self.interface.obs_scaler, Vec::with_capacity(obs.len()));
+        for row in obs.chunks_exact(self.obs_width()) {
+            raw.extend(
+                row[self.memory.width()..]
+                    .iter()
                     .enumerate()
-                    .map(|(column, &value)| self.interface.obs_scaler.unscale(column, value))
-            })
-            .collect();
-        self.policy.outputs(&raw)
+                    .map(|(column, &value)| scaler.unscale(column, value)),
+            );
+        }
+        raw
     }
 
-    /// The actions that the policy takes at scaled observations, as targets of `head`. With `random`,
+    /// The actions that a policy takes at scaled observations, as targets of `head`. With `random`,
     /// draws from its training distribution instead.
-    pub fn policy_actions(&self, obs: &[f32], random: Option<&mut Random>) -> Vec<f32> {
-        self.actions_of(&self.policy.interface, self.policy_outputs(obs), random)
+    pub fn policy_actions(&self, policy: &Policy, obs: &[f32], random: Option<&mut Random>) -> Vec<f32> {
+        self.actions_of(&policy.interface, policy.outputs(&self.unscaled(obs)), random)
     }
 
     /// Likewise for the outputs of any network that acts through `interface`.
@@ -218,17 +218,23 @@ impl Sample {
         mut outputs: Vec<f32>,
         mut random: Option<&mut Random>,
     ) -> Vec<f32> {
-        let mut targets = Vec::new();
-        for row in outputs.chunks_exact_mut(interface.actions.head_width()) {
-            if let Some(random) = &mut random {
-                draw(&interface.actions, row, random);
+        let (head, own, space) = (interface.actions.head(), &self.interface, &interface.actions);
+        let same = head.choices == self.head.choices;
+        let renumbered = |choice: usize| {
+            if same {
+                return choice;
             }
-            match (&interface.actions, &self.interface.actions) {
-                (ActionSpace::Discrete { codes: own }, ActionSpace::Discrete { codes }) => {
-                    targets.push(codes.partition_point(|code| *code < own[most_likely(row)]) as f32);
-                }
-                _ => self.interface.action_scaler.extend(&interface.action(row).numbers(), &mut targets),
-            }
+            own.actions.choice_in(&space.action(choice, std::iter::repeat(0.0)).numbers()).unwrap_or_default()
+        };
+        let (choices, mut targets): (Vec<_>, _) = ((0..head.choices).map(renumbered).collect(), Vec::new());
+        for row in outputs.chunks_exact_mut(head.outputs()) {
+            let choice = match &mut random {
+                Some(random) => draw(interface, row, random),
+                None => most_likely(&row[..head.choices]),
+            };
+            targets.extend(choices.get(choice).map(|&choice| choice as f32));
+            let amounts = interface.amounts(&row[head.amounts_of(choice)]).enumerate();
+            targets.extend(amounts.map(|(index, amount)| own.action_scaler.scale(index, amount)));
         }
         targets
     }
@@ -254,12 +260,8 @@ impl Sample {
 
 /// The logarithm of the factor by which the user's units stretch the logged ones.
 fn log_stretch(dataset: &Dataset) -> f64 {
-    match &dataset.actions {
-        ActionSpace::Continuous { low, high } if dataset.normalized => {
-            low.iter().zip(high).map(|(low, high)| ((high - low) / 2.0).ln()).sum()
-        }
-        _ => 0.0,
-    }
+    let (low, high) = dataset.actions.limits();
+    low.iter().zip(high).filter(|_| dataset.normalized).map(|(low, high)| ((high - low) / 2.0).ln()).sum()
 }
 
 /// A matrix that is `width` wide, with one more column. A set flag stands out as a rare scaled value would.

@@ -1,15 +1,14 @@
-//! A piece of an evaluation that the caller advances a little at a time, on any thread.
+//! A piece of work that the caller advances a little at a time, on any thread.
 //!
 //! The work is an `async` function that calls [`Pace::spend`] as it goes. That suspends it once the
 //! caller's budget is used up, so the compiler writes the state machine.
 
 use std::future::poll_fn;
-use std::pin::Pin;
+use std::pin::{Pin, pin};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
-use std::task::Poll;
+use std::task::{Context, Poll, Waker};
 
-use super::{ModelOutcome, Part};
 use crate::error::Result;
 
 /// Counts a task's work, in units of about one gradient update.
@@ -21,6 +20,22 @@ pub struct Pace {
 }
 
 impl Pace {
+    /// Does a short piece of work at once. It may wait for nothing but its pace.
+    pub fn at_once<T>(work: impl AsyncFnOnce(&Self) -> T) -> T {
+        let pace = Self::unlimited();
+        let mut work = pin!(work(&pace));
+        loop {
+            if let Poll::Ready(result) = work.as_mut().poll(&mut Context::from_waker(Waker::noop())) {
+                return result;
+            }
+        }
+    }
+
+    /// For work that is never suspended.
+    pub fn unlimited() -> Self {
+        Self { allowed: u64::MAX.into(), ..Self::default() }
+    }
+
     pub async fn spend(&self, units: usize) {
         self.spent.fetch_add(units as u64, Relaxed);
         poll_fn(|_| {
@@ -32,66 +47,81 @@ impl Pace {
     }
 }
 
-pub struct Task {
-    work: Pin<Box<dyn Future<Output = Result<Part>> + Send>>,
+/// Shows how far a task has come, also while another thread steps it.
+#[derive(Clone)]
+pub struct Gauge {
     pace: Arc<Pace>,
-    expected: usize,
-    pub(super) result: Option<Result<Part>>,
+    /// The most units that are known to be done elsewhere.
+    known: Arc<AtomicU64>,
+    expected: u64,
 }
 
-impl Task {
+impl Gauge {
+    /// In units.
+    pub fn done(&self) -> u64 {
+        self.pace.spent.load(Relaxed).min(self.expected - 1).max(self.known.load(Relaxed))
+    }
+
+    /// From 0 to 1, which only a finished task has.
+    pub fn share(&self) -> f64 {
+        self.done() as f64 / self.expected as f64
+    }
+
+    /// Counts a copy of the task that has come so far.
+    pub fn raise(&self, share: f64) {
+        self.known.fetch_max((share * self.expected as f64) as u64, Relaxed);
+    }
+}
+
+pub struct Task<T> {
+    work: Pin<Box<dyn Future<Output = Result<T>> + Send>>,
+    pub gauge: Gauge,
+    result: Option<Result<T>>,
+}
+
+impl<T> Task<T> {
     /// `expected` is about how many units the work spends.
-    pub(super) fn new<F: Future<Output = Result<Part>> + Send + 'static>(
-        expected: usize,
+    pub(crate) fn new<F: Future<Output = Result<T>> + Send + 'static>(
+        expected: u64,
         start: impl FnOnce(Arc<Pace>) -> F,
     ) -> Self {
-        let pace = Arc::new(Pace::default());
-        Self { work: Box::pin(start(Arc::clone(&pace))), pace, expected, result: None }
+        let gauge = Gauge { pace: Arc::default(), known: Arc::default(), expected: expected.max(1) };
+        Self { work: Box::pin(start(Arc::clone(&gauge.pace))), gauge, result: None }
     }
 
     /// Does about `budget` gradient updates' worth of work, and says whether the task is done.
     pub async fn step(&mut self, budget: u64) -> bool {
         if self.result.is_none() {
-            self.pace.allowed.store(self.pace.spent.load(Relaxed).saturating_add(budget.max(1)), Relaxed);
-            self.result = poll_fn(|context| match self.work.as_mut().poll(context) {
+            let pace = &self.gauge.pace;
+            pace.allowed.store(pace.spent.load(Relaxed).saturating_add(budget.max(1)), Relaxed);
+            let result = poll_fn(|context| match self.work.as_mut().poll(context) {
                 Poll::Ready(result) => Poll::Ready(Some(result)),
-                Poll::Pending if self.pace.paused.load(Relaxed) => Poll::Ready(None),
+                Poll::Pending if pace.paused.load(Relaxed) => Poll::Ready(None),
                 // Waiting for the device, which will wake this task.
                 Poll::Pending => Poll::Pending,
-            })
-            .await;
+            });
+            result.await.into_iter().for_each(|result| self.adopt(result));
         }
+        self.is_done()
+    }
+
+    /// Finishes this task with the result of a copy of it, for callers whose cores share no memory.
+    pub fn adopt(&mut self, result: Result<T>) {
+        self.gauge.known.store(self.gauge.expected, Relaxed);
+        self.result = Some(result);
+    }
+
+    pub fn is_done(&self) -> bool {
         self.result.is_some()
     }
 
-    /// The result of a finished task that fits a model, as all but the first do.
-    pub fn model_outcome(&self) -> Option<ModelOutcome> {
-        if let Some(Ok(Part::Model(outcome))) = self.result { Some(outcome) } else { None }
-    }
-
-    /// Finishes this task with the result of the same task in a copy of its evaluation, for callers
-    /// whose cores share no memory.
-    pub fn adopt(&mut self, outcome: ModelOutcome) {
-        self.result = Some(Ok(Part::Model(outcome)));
-    }
-
-    pub(super) fn is_done(&self) -> bool {
-        self.result.is_some()
-    }
-
-    /// The share that is done, from 0 to 1.
-    pub fn progress(&self) -> f64 {
-        if self.result.is_some() {
-            1.0
-        } else {
-            (self.pace.spent.load(Relaxed) as f64 / self.expected as f64).min(0.99)
+    /// Does whatever work is left.
+    pub async fn finish(mut self) -> Result<T> {
+        loop {
+            match self.result {
+                Some(result) => return result,
+                None => self.step(u64::MAX).await,
+            };
         }
-    }
-}
-
-#[cfg(test)]
-impl Pace {
-    pub fn unlimited() -> Self {
-        Self { allowed: u64::MAX.into(), ..Self::default() }
     }
 }

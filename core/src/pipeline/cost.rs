@@ -2,8 +2,8 @@
 
 use crate::data::Shape;
 use crate::error::Result;
-use crate::ope::Evaluation;
-use crate::run::Job;
+use crate::run::{Candidate, Job};
+use crate::space::Head;
 
 /// Multiplications in one update from which a GPU should win: a CPU then needs several
 /// milliseconds, which is about what it takes to hand an update's many small operations to a GPU.
@@ -15,8 +15,9 @@ const BYTES_PER_STEP: f64 = 24.0;
 pub struct Cost {
     /// The logs, the networks with their optimisers, a batch on its way through them, and the evaluation.
     pub bytes: f64,
-    /// Multiplications in one update of training.
+    /// Multiplications in one update, as a mean over the candidates.
     pub per_update: f64,
+    /// Of all policies together.
     pub updates: u64,
     /// The most multiplications that judging can need. It stops early where the process is simple.
     pub judging: f64,
@@ -25,21 +26,40 @@ pub struct Cost {
 impl Cost {
     /// `log` is the one to learn from, and `eval` the separate one to judge on.
     pub fn new(job: &Job, log: &Shape, eval: Option<&Shape>) -> Result<Self> {
-        let load = job.algo.config(job.params.clone())?.load(log.discrete);
-        let (rows, networks) = ((load.batch * load.passes) as f64, load.networks as f64);
+        let candidates = Candidate::all(job, Head { choices: log.choices, amounts: log.amounts })?;
         let widths = [&[log.obs_dim], &job.model.hidden[..], &[log.outputs]].concat();
         let weights: f64 = widths.windows(2).map(|pair| pair[0] as f64 * pair[1] as f64).sum();
-        // Six copies of the weights: themselves, their gradient, Adam's two, the average and the kept one.
-        let numbers = 6.0 * networks * weights + 2.0 * rows * widths.iter().sum::<usize>() as f64;
-        let judged = eval.map_or((log.steps as f64 * job.evaluation.test_share) as usize, |eval| eval.steps);
-        let (judging_bytes, judging) = Evaluation::cost(&job.evaluation, judged, log, weights);
+        let (mut numbers, mut per_update, rivals) = (0.0f64, 0.0, candidates.len());
+        for Candidate { algo, params } in candidates {
+            let load = algo.config(params)?.load(log.amounts == 0);
+            let (rows, networks) = ((load.batch * load.passes) as f64, load.networks as f64);
+            // Six copies of the weights: themselves, their gradient, Adam's two, the average and the kept one.
+            numbers =
+                numbers.max(6.0 * networks * weights + 2.0 * rows * widths.iter().sum::<usize>() as f64);
+            // The backward pass costs twice the forward pass.
+            per_update += 3.0 * rows * weights / rivals as f64;
+        }
+        // Each jury's steps, and the policies that it hears.
+        let (crosses, mut juries) = (job.cross_fits(log), Vec::new());
+        if crosses {
+            juries.extend([(log.steps / 2, 2 * rivals); 2]);
+        } else if rivals > 1 {
+            juries.push((log.steps / 4, rivals));
+        }
+        let held_out =
+            (job.judges_own_log() && !crosses).then(|| (log.steps as f64 * job.test_share()) as usize);
+        juries.extend(eval.map(|eval| eval.steps).or(held_out).map(|steps| (steps, 1)));
+        let costs =
+            || juries.iter().map(|&(steps, policies)| job.evaluation.cost(steps, log, policies, weights));
         let logs = (log.bytes + eval.map_or(0, |eval| eval.bytes)) as f64;
         Ok(Self {
-            bytes: logs + BYTES_PER_STEP * log.steps as f64 + 4.0 * numbers + judging_bytes,
-            // The backward pass costs twice the forward pass.
-            per_update: 3.0 * rows * weights,
-            updates: job.steps,
-            judging,
+            bytes: logs
+                + BYTES_PER_STEP * log.steps as f64
+                + 4.0 * numbers
+                + costs().map(|cost| cost.0).sum::<f64>(),
+            per_update,
+            updates: job.steps.saturating_mul(if crosses { 2 * rivals + 1 } else { rivals } as u64),
+            judging: costs().map(|cost| cost.1).sum(),
         })
     }
 
@@ -59,7 +79,15 @@ mod tests {
         assignments.iter().for_each(|assignment| text.assign(assignment).unwrap());
         Cost::new(
             &text.job().unwrap(),
-            &Shape { steps: 1000, obs_dim: 4, outputs: 2, discrete: true, bytes: 60_000 },
+            &Shape {
+                episodes: 10,
+                steps: 1000,
+                obs_dim: 4,
+                outputs: 2,
+                choices: 2,
+                amounts: 0,
+                bytes: 60_000,
+            },
             None,
         )
         .unwrap()
@@ -76,6 +104,6 @@ mod tests {
     #[test]
     fn only_a_large_update_suits_a_gpu() {
         assert!(!cost(&["steps=100000000"]).suits_a_gpu());
-        assert!(cost(&["model.hidden=[512, 512]"]).suits_a_gpu());
+        assert!(cost(&["algo=marwil", "model.hidden=[512, 512]"]).suits_a_gpu());
     }
 }

@@ -2,7 +2,11 @@
 //! and the page all step this.
 
 mod cost;
+mod monitor;
+mod schedule;
 mod status;
+mod work;
+mod workshop;
 
 use serde::Serialize;
 
@@ -10,13 +14,15 @@ use crate::data::{DataConfig, Dataset};
 use crate::env::{EnvConfig, check_fit};
 use crate::error::{Error, Result};
 use crate::nn::Device;
-use crate::ope::{Assessment, Evaluation, Task, check_spaces, seen_episodes};
-use crate::policy::Policy;
+use crate::ope::{Assessment, Task, Verdict};
 use crate::report::Report;
-use crate::run::{Demo, Job, Simulation, Training, TrainingSummary, Trial};
-use crate::text::count;
+use crate::run::{Demo, Job, Learned, Simulation, Standing, TrainingSummary, Trial};
 pub use cost::Cost;
+pub use monitor::Monitor;
+use schedule::Schedule;
 pub use status::{JobState, JobStatus, Progress, Stage, UPLOAD_FOLDER};
+pub use work::{Product, Work};
+pub use workshop::Workshop;
 
 pub const JOB_FILE: &str = "job.toml";
 pub const POLICY_FILE: &str = "policy.safetensors";
@@ -42,14 +48,26 @@ impl Role {
     }
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Recommendation {
+    TryPolicy,
+    KeepCurrent,
+}
+
 /// What a finished run did and found. `train --json` prints it.
 #[derive(Clone, Debug, Serialize)]
 pub struct Outcome {
-    pub algo: &'static str,
+    /// That of the delivered policy.
+    pub algo: String,
     #[serde(flatten)]
     pub training: TrainingSummary,
     pub train_seconds: f64,
     pub device: &'static str,
+    /// Empty unless `auto` chose among several.
+    pub candidates: Vec<Standing>,
+    /// Absent if nothing speaks for or against the policy.
+    pub recommendation: Option<Recommendation>,
     pub evaluation: Option<Assessment>,
     pub simulation: Option<Simulation>,
 }
@@ -57,44 +75,30 @@ pub struct Outcome {
 /// Gives one of a job's logs, read as the settings say.
 type Reader<'a> = &'a mut dyn FnMut(Role, &DataConfig) -> Result<Dataset>;
 
-fn read_eval(job: &Job, policy: &Policy, read: Reader) -> Result<Dataset> {
-    let mut config = job.data.clone();
-    config.obs.clear();
-    read(Role::Eval, &config.for_policy(policy)?)
-}
-
-/// The evaluation's networks are small whatever the policy's is, so they are fastest on the CPU.
-fn evaluation(job: &Job, policy: &Policy, judged: &Dataset) -> Result<Evaluation> {
-    Evaluation::new(policy, judged, &job.evaluation, job.seed, &Device::flex())
-}
-
-/// Returns are comparable with the log's only over episodes of the same length.
-fn simulator(job: &Job, dataset: &Dataset) -> Result<Option<EnvConfig>> {
-    let Some(env) = job.env.as_ref().filter(|env| env.config.is_empty()) else { return Ok(job.env.clone()) };
-    let env = EnvConfig::new(&env.id, dataset.time_limit);
-    match env.build() {
-        Err(Error::Setting(key, message)) => {
-            Err(Error::Setting(key, format!("is the log's time limit unless you set it, and {message}")))
+/// The simulator to play the policy in, if it fits. Returns are comparable with the log's
+/// only over episodes of the same length.
+fn simulator(env: &EnvConfig, shop: &mut Workshop, learned: &Learned) -> Result<EnvConfig> {
+    let own =
+        if env.config.is_empty() { EnvConfig::new(&env.id, shop.dataset.time_limit) } else { env.clone() };
+    let built = own.build().map_err(|error| match error {
+        Error::Setting(key, message) if own != *env => {
+            Error::Setting(key, format!("is the log's time limit unless you set it, and {message}"))
         }
-        built => built.map(|_| Some(env)),
-    }
+        error => error,
+    })?;
+    shop.warnings.extend(check_fit(&learned.policy, &built.spec())?);
+    Ok(own)
 }
 
-enum Phase {
-    Learning,
-    Judging(Box<Evaluation>),
-    Playing(Box<Trial>),
-    Done,
-}
-
+/// A run goes in rounds of tasks that do not depend on each other.
 pub struct Pipeline {
-    dataset: Dataset,
-    eval: Option<Dataset>,
-    training: Training,
-    logger: Option<Demo>,
-    warnings: Vec<String>,
-    phase: Phase,
-    assessment: Option<Assessment>,
+    schedule: Schedule,
+    works: Vec<Work>,
+    tasks: Vec<Task<Product>>,
+    monitor: Monitor,
+    /// The simulator and the demo that made the log, until it is their turn.
+    env: Option<(EnvConfig, Option<Demo>)>,
+    trial: Option<Box<Trial>>,
     simulation: Option<Simulation>,
 }
 
@@ -102,135 +106,139 @@ impl Pipeline {
     /// Gets the job's logs from `read`, and refuses whatever would stop the run later. `logger` is
     /// the demo that made the log, if one did.
     pub async fn new(job: &Job, device: &Device, logger: Option<Demo>, read: Reader<'_>) -> Result<Self> {
-        let dataset = read(Role::Train, &job.data)?;
-        let training = Training::new(job, &dataset, device).await?;
-        let (policy, mut warnings, mut eval) = (training.policy(), Vec::new(), None);
-        if let Some(env) = simulator(job, &dataset)? {
-            warnings.extend(check_fit(&policy, &env.build()?.spec())?);
-        }
-        if !job.data.eval.is_empty() {
-            let log = eval.insert(read_eval(job, &policy, read)?);
-            log.require_clean()?;
-            check_spaces(&policy, log)?;
-            if let seen @ 1.. = seen_episodes(&policy, log) {
-                warnings.push(format!(
-                    "the evaluation log shares {} with the training log. Those are not judged on.",
-                    count(seen, "episode")
-                ));
-            }
-        }
-        let phase = Phase::Learning;
-        Ok(Self { dataset, eval, training, logger, warnings, phase, assessment: None, simulation: None })
+        let mut schedule = Schedule::new(Workshop::new(job, device, read).await?);
+        let monitor = Monitor::new(&schedule, &[], &[]);
+        let env =
+            job.env.as_ref().map(|env| monitor.look(|learned| simulator(env, &mut schedule.shop, learned)));
+        let env = env.transpose()?.map(|env| (env, logger));
+        Ok(Self {
+            schedule,
+            works: Vec::new(),
+            tasks: Vec::new(),
+            monitor,
+            env,
+            trial: None,
+            simulation: None,
+        })
     }
 
-    /// A copy of the evaluation that a run of `job` makes of its `policy`.
-    pub fn evaluation(job: &Job, policy: &Policy, read: Reader) -> Result<Evaluation> {
-        let judged = if job.data.eval.is_empty() {
-            read(Role::Train, &job.data)
-        } else {
-            read_eval(job, policy, read)
-        };
-        evaluation(job, policy, &judged?)
+    /// The job with its defaults filled in.
+    pub fn job(&self) -> &Job {
+        &self.schedule.shop.job
     }
 
-    /// The log that the policy is judged on.
-    pub fn judged(&self) -> &Dataset {
-        self.eval.as_ref().unwrap_or(&self.dataset)
+    /// The size of its logs in memory.
+    pub fn bytes(&self) -> usize {
+        let shop = &self.schedule.shop;
+        shop.eval.iter().chain([&shop.dataset]).map(|log| log.shape().bytes).sum()
     }
 
     /// What is doubtful about the job, beside the findings of its logs.
     pub fn warnings(&self) -> &[String] {
-        &self.warnings
+        &self.schedule.shop.warnings
     }
 
-    pub fn training(&self) -> &Training {
-        &self.training
+    /// Whether the policy to deliver is finished.
+    pub fn has_learned(&self) -> bool {
+        self.schedule.delivered().is_some()
     }
 
-    /// The best policy so far, with its verdict once there is one.
-    pub fn policy(&self) -> Policy {
-        let mut policy = self.training.policy();
-        policy.origin.verdict = self.assessment.as_ref().map(|assessment| assessment.verdict);
-        policy
+    /// The policy to deliver, with its verdict once there is one. Until it is finished, the first one so far.
+    pub fn learned(&self) -> Learned {
+        let mut learned =
+            self.schedule.delivered().cloned().unwrap_or_else(|| self.monitor.look(Learned::clone));
+        learned.policy.origin.verdict =
+            self.schedule.assessment.as_ref().map(|assessment| assessment.verdict);
+        learned
     }
 
-    /// `None` once the run is done.
-    pub fn progress(&self) -> Option<Progress> {
-        let (stage, done, total) = match &self.phase {
-            Phase::Learning => (Stage::Learning, self.training.summary().steps, self.training.job().steps),
-            Phase::Judging(evaluation) => return Some(Progress::judging(evaluation.progress())),
-            Phase::Playing(trial) => (Stage::Playing, trial.played() as u64, Trial::EPISODES as u64),
-            Phase::Done => return None,
-        };
-        Some(Progress { stage, done, total })
+    /// It holds for this round.
+    pub fn monitor(&self) -> Monitor {
+        self.monitor.clone()
     }
 
-    /// While judging, the evaluation's tasks, for a caller that has threads to run them on.
-    pub fn tasks(&mut self) -> &mut [Task] {
-        if let Phase::Judging(evaluation) = &mut self.phase { evaluation.tasks() } else { &mut [] }
-    }
-
-    /// Does about `budget` updates' worth of work, all within one stage.
-    pub async fn step(&mut self, budget: u64) -> Result<()> {
-        match &mut self.phase {
-            Phase::Learning if !self.training.is_done() => self.training.step(budget).await?,
-            Phase::Learning => self.phase = self.after_learning()?,
-            Phase::Judging(evaluation) => {
-                if evaluation.step(budget).await
-                    && let Phase::Judging(evaluation) = std::mem::replace(&mut self.phase, Phase::Done)
-                {
-                    self.assessment = Some(evaluation.finish().await?);
-                    self.phase = self.after_judging()?;
-                }
+    pub fn progress(&self) -> Progress {
+        match &self.trial {
+            Some(trial) => {
+                Progress { stage: Stage::Playing, done: trial.played() as u64, total: Trial::EPISODES as u64 }
             }
-            Phase::Playing(trial) => {
-                if trial.step()? {
-                    (self.simulation, self.phase) = (trial.result(), Phase::Done);
-                }
-            }
-            Phase::Done => {}
+            None => self.monitor.progress(),
         }
-        Ok(())
     }
 
-    fn after_learning(&self) -> Result<Phase> {
-        let job = self.training.job();
-        if self.training.summary().diverged.is_some() {
-            return Ok(Phase::Done);
-        }
-        if !job.evaluation.enabled {
-            return self.after_judging();
-        }
-        Ok(Phase::Judging(Box::new(evaluation(job, &self.training.policy(), self.judged())?)))
+    /// This round's tasks, the most urgent first, for a caller that has threads to run them on.
+    pub fn tasks(&mut self) -> &mut [Task<Product>] {
+        &mut self.tasks
     }
 
-    fn after_judging(&self) -> Result<Phase> {
-        let job = self.training.job();
-        let Some(env) = simulator(job, &self.dataset)? else { return Ok(Phase::Done) };
-        Ok(Phase::Playing(Box::new(Trial::new(&env, self.training.policy(), self.logger, job.seed)?)))
+    /// Those of them that a [`Workshop`] of the same job could do, each by its place.
+    pub fn portable(&self) -> Vec<(usize, Work)> {
+        self.works.iter().copied().enumerate().filter(|(_, work)| self.schedule.is_portable(*work)).collect()
+    }
+
+    /// Does about `budget` updates' worth of the first unfinished task, and says whether there was one.
+    pub async fn step(&mut self, budget: u64) -> bool {
+        let Some(task) = self.tasks.iter_mut().find(|task| !task.is_done()) else { return false };
+        task.step(budget).await;
+        true
+    }
+
+    /// Finishes this round and begins the next, and says whether there is one. Those in a simulator have no tasks.
+    pub async fn advance(&mut self) -> Result<bool> {
+        let mut round = Vec::new();
+        for (work, task) in self.works.drain(..).zip(self.tasks.drain(..)) {
+            round.push((work, task.finish().await?));
+        }
+        if let Some(trial) = &mut self.trial {
+            let is_done = trial.step()?;
+            self.simulation = is_done.then(|| trial.result()).flatten();
+            return Ok(!is_done);
+        }
+        self.schedule.take(round);
+        (self.works, self.tasks) = self.schedule.next_round();
+        self.monitor = Monitor::new(&self.schedule, &self.works, &self.tasks);
+        if let Some(learned) = self
+            .schedule
+            .delivered()
+            .filter(|learned| self.tasks.is_empty() && learned.summary.diverged.is_none())
+            && let Some((env, logger)) = self.env.take()
+        {
+            self.trial = Some(Box::new(Trial::new(&env, learned.policy.clone(), logger, self.job().seed)?));
+        }
+        Ok(!self.tasks.is_empty() || self.trial.is_some())
     }
 
     /// The caller has the clock and chose the device.
     pub fn outcome(&self, train_seconds: f64, device: &'static str) -> Outcome {
+        let (Learned { policy, summary, .. }, candidates) = (self.learned(), self.schedule.standings());
+        let none_wins = !candidates.is_empty()
+            && candidates.iter().all(|one| one.gain.is_none_or(|gain| gain.low <= 0.0));
         Outcome {
-            algo: self.training.job().algo.as_str(),
-            training: self.training.summary().clone(),
+            algo: policy.origin.algo,
+            training: summary,
             train_seconds,
             device,
-            evaluation: self.assessment.clone(),
+            candidates,
+            recommendation: match policy.origin.verdict {
+                Some(Verdict::Better) => Some(Recommendation::TryPolicy),
+                verdict => (verdict.is_some() || none_wins).then_some(Recommendation::KeepCurrent),
+            },
+            evaluation: self.schedule.assessment.clone(),
             simulation: self.simulation.clone(),
         }
     }
 
     /// `report.html`. `settings` is the job as the caller stores it.
     pub fn report(&self, settings: &str) -> String {
-        let (log, eval) = (self.dataset.summary(), self.eval.as_ref().map(Dataset::summary));
+        let (shop, learned) = (&self.schedule.shop, self.learned());
+        let (log, eval) = (shop.dataset.summary(), shop.eval.as_ref().map(Dataset::summary));
         let eval = eval.as_ref().map(|log| (Role::Eval.heading(), log));
         Report {
-            assessment: self.assessment.as_ref(),
+            assessment: self.schedule.assessment.as_ref(),
             simulation: self.simulation.as_ref(),
-            training: Some((self.training.summary(), self.training.metrics())),
-            warnings: &self.warnings,
+            training: Some(&learned),
+            candidates: &self.schedule.standings(),
+            warnings: &shop.warnings,
             logs: [(Role::Train.heading(), &log)].into_iter().chain(eval).collect(),
             settings: Some(settings),
         }

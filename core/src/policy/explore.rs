@@ -1,65 +1,109 @@
-//! The distribution that a policy was trained as, for varied actions and their probabilities.
+//! Varied actions with their probabilities: the distribution that a policy was trained as, and trials.
 
-use super::{Interface, Policy};
+use super::{FORBIDDEN, Interface, Policy};
 use crate::error::Result;
-use crate::kernel::distribution::{gaussian, log_spread, log_sum_exp};
+use crate::kernel::distribution::{LOG_ROOT_TWO_PI, log_spread, log_sum_exp, most_likely};
 use crate::random::Random;
-use crate::space::{Action, ActionSpace};
+use crate::space::Action;
 use crate::stats::normal_tail;
+
+/// How much a trial varies, unless the user says.
+pub const VARIATION: f64 = 0.2;
 
 impl Policy {
     /// An action drawn from the policy's training distribution, and its log-probability.
     ///
-    /// For continuous actions this is the log density in the user's units. A number that is cut to
-    /// a limit contributes the probability of landing beyond that limit.
+    /// The share `variation` of choices is made evenly among the allowed ones, and an amount's spread
+    /// is at least that share of half its range. So the copy of a logger that never varied does vary.
+    ///
+    /// For amounts this is the log density in the user's units. One that is cut to a limit
+    /// contributes the probability of landing beyond that limit.
     #[doc(hidden)]
-    pub fn explore(&self, obs: &[f64], mask: Option<&[bool]>, random: &mut Random) -> Result<(Action, f64)> {
-        let outputs = self.checked_outputs(obs, mask)?;
-        let mut drawn = outputs.clone();
-        draw(&self.interface.actions, &mut drawn, random);
-        let action = self.interface.action(&drawn);
-        let log_prob = log_density(&self.interface, &outputs, &action.numbers(), true);
-        Ok((action, log_prob))
+    pub fn explore(
+        &self,
+        obs: &[f64],
+        mask: Option<&[bool]>,
+        variation: f64,
+        random: &mut Random,
+    ) -> Result<(Action, f64)> {
+        let (mut outputs, interface) = (self.checked_outputs(obs, mask)?, &self.interface);
+        let (head, (low, high)) = (interface.actions.head(), interface.actions.limits());
+        even_out(&mut outputs[..head.choices], variation as f32);
+        let choice = draw_choice(&outputs[..head.choices], random);
+        let (mut log_prob, mut amounts) = (log_chance(&outputs[..head.choices], choice), Vec::new());
+        for (index, (mean, spread)) in gaussians(interface, &outputs, choice).enumerate() {
+            let (low, high) = (low[index], high[index]);
+            // A mean far beyond a limit would leave no variation once it is cut.
+            let mean = if variation > 0.0 { mean.clamp(low, high) } else { mean };
+            let spread = spread.max(variation * (high - low) / 2.0);
+            amounts.push((mean + spread * random.normal()).clamp(low, high));
+            log_prob += log_amount(amounts[index], (mean, spread), Some((low, high)));
+        }
+        Ok((interface.actions.action(choice, amounts.into_iter()), log_prob))
     }
 }
 
-/// Changes one row of network outputs so that its most likely action is a random draw from it.
-pub fn draw(actions: &ActionSpace, outputs: &mut [f32], random: &mut Random) {
-    match actions {
-        // The greatest of the logits plus Gumbel noise is a draw from their softmax.
-        ActionSpace::Discrete { .. } => {
-            outputs.iter_mut().for_each(|logit| *logit -= (-random.uniform(1e-300, 1.0).ln()).ln() as f32);
-        }
-        ActionSpace::Continuous { low, .. } => {
-            let (means, spreads) = outputs.split_at_mut(low.len());
-            for (mean, raw) in means.iter_mut().zip(spreads) {
-                *mean += log_spread(*raw).exp() * random.normal() as f32;
-            }
-        }
+/// Changes logits so that the share `share` of the chance is spread evenly over the allowed choices.
+fn even_out(logits: &mut [f32], share: f32) {
+    if logits.is_empty() || share == 0.0 {
+        return;
+    }
+    let (total, allowed) = (log_sum_exp(logits), logits.iter().filter(|logit| **logit > FORBIDDEN).count());
+    for logit in logits.iter_mut().filter(|logit| **logit > FORBIDDEN) {
+        *logit = ((1.0 - share) * (*logit - total).exp() + share / allowed as f32).ln();
     }
 }
 
-/// The log-probability of `action`, in the user's codes or units, under one row of outputs.
-/// With `cut`, a number on a limit stands for all draws beyond it.
+/// The greatest of the logits plus Gumbel noise is a draw from their softmax.
+fn draw_choice(logits: &[f32], random: &mut Random) -> usize {
+    let noisy = logits.iter().map(|logit| logit - (-random.uniform(1e-300, 1.0).ln()).ln() as f32);
+    most_likely(&noisy.collect::<smallvec::SmallVec<[f32; 16]>>())
+}
+
+fn log_chance(logits: &[f32], choice: usize) -> f64 {
+    logits.get(choice).map_or(0.0, |logit| f64::from(logit - log_sum_exp(logits)))
+}
+
+/// The mean and the spread of each amount of a choice, in the user's units.
+fn gaussians(interface: &Interface, outputs: &[f32], choice: usize) -> impl Iterator<Item = (f64, f64)> {
+    let (head, scaler) = (interface.actions.head(), &interface.action_scaler);
+    let own = &outputs[head.amounts_of(choice)];
+    (0..head.amounts).map(move |i| {
+        (scaler.unscale(i, own[i]), scaler.spread[i] * f64::from(log_spread(own[head.amounts + i]).exp()))
+    })
+}
+
+/// With `cut`, a value on one of those limits stands for all draws beyond it.
+fn log_amount(value: f64, (mean, spread): (f64, f64), cut: Option<(f64, f64)>) -> f64 {
+    let z = (value - mean) / spread;
+    match cut {
+        _ if spread == 0.0 => 0.0,
+        Some((_, high)) if value >= high => normal_tail(z).max(f64::MIN_POSITIVE).ln(),
+        Some((low, _)) if value <= low => normal_tail(-z).max(f64::MIN_POSITIVE).ln(),
+        _ => -0.5 * z * z - spread.ln() - f64::from(LOG_ROOT_TWO_PI),
+    }
+}
+
+/// Draws a choice from one row of outputs, and changes the means of its amounts to draws.
+pub fn draw(interface: &Interface, outputs: &mut [f32], random: &mut Random) -> usize {
+    let head = interface.actions.head();
+    let choice = draw_choice(&outputs[..head.choices], random);
+    let (means, spreads) = outputs[head.amounts_of(choice)].split_at_mut(head.amounts);
+    for (mean, raw) in means.iter_mut().zip(spreads) {
+        *mean += log_spread(*raw).exp() * random.normal() as f32;
+    }
+    choice
+}
+
+/// The log-probability of `action`, in the user's codes and units, under one row of outputs.
+/// With `cut`, an amount on a limit stands for all draws beyond it.
 pub fn log_density(interface: &Interface, outputs: &[f32], action: &[f64], cut: bool) -> f64 {
-    match &interface.actions {
-        ActionSpace::Discrete { codes } => codes
-            .binary_search(&(action[0] as i64))
-            .map_or(f64::NEG_INFINITY, |index| f64::from(outputs[index] - log_sum_exp(outputs))),
-        ActionSpace::Continuous { low, high } => {
-            let scaler = &interface.action_scaler;
-            let of_column = |i: usize| {
-                let (mean, raw, value) = (outputs[i], outputs[low.len() + i], scaler.scale(i, action[i]));
-                let z = f64::from((value - mean) / log_spread(raw).exp());
-                match action[i] {
-                    at if cut && at >= high[i] => normal_tail(z).max(f64::MIN_POSITIVE).ln(),
-                    at if cut && at <= low[i] => normal_tail(-z).max(f64::MIN_POSITIVE).ln(),
-                    _ => f64::from(gaussian(mean, raw, value)[0]) - scaler.spread[i].ln(),
-                }
-            };
-            (0..low.len()).filter(|&i| scaler.spread[i] > 0.0).map(of_column).sum()
-        }
-    }
+    let (space, (low, high)) = (&interface.actions, interface.actions.limits());
+    let Some(choice) = space.choice_in(action) else { return f64::NEG_INFINITY };
+    let amounts = space.amounts_in(action).zip(gaussians(interface, outputs, choice)).enumerate();
+    let amounts =
+        amounts.map(|(i, (value, gaussian))| log_amount(value, gaussian, cut.then(|| (low[i], high[i]))));
+    log_chance(&outputs[..space.head().choices], choice) + amounts.sum::<f64>()
 }
 
 #[cfg(test)]
@@ -79,12 +123,15 @@ mod tests {
 
     #[test]
     fn choices_are_drawn_as_often_as_their_probability() {
-        let (actions, mut random) = (ActionSpace::Discrete { codes: vec![0, 1] }, Random::new(1, "test"));
-        let second = |_: &usize| {
-            let mut logits = [0.0, 3f32.ln()];
-            draw(&actions, &mut logits, &mut random);
-            logits[1] > logits[0]
-        };
+        let mut random = Random::new(1, "test");
+        let second = |_: &usize| draw_choice(&[0.0, 3f32.ln()], &mut random) == 1;
         assert!((0..20_000).filter(second).count().abs_diff(15_000) < 250);
+    }
+
+    #[test]
+    fn a_trial_shares_its_variation_among_the_allowed_choices() {
+        let mut logits = [50.0, FORBIDDEN, 0.0];
+        even_out(&mut logits, 0.2);
+        assert_eq!(logits.map(|logit| (100.0 * logit.exp()).round()), [90.0, 0.0, 10.0]);
     }
 }

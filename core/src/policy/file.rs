@@ -46,7 +46,8 @@ impl Policy {
     pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
         let Header { hidden, interface, mut origin, .. } = read_header(bytes)?;
         let tensors = SafeTensors::deserialize(bytes).map_err(damaged)?;
-        let widths = [&[interface.obs_names.len()], &hidden[..], &[interface.actions.head_width()]].concat();
+        let widths =
+            [&[interface.obs_names.len()], &hidden[..], &[interface.actions.head().outputs()]].concat();
         if !is_consistent(&interface) || widths.contains(&0) {
             return Err(damaged("its spaces and scalers do not fit together"));
         }
@@ -65,7 +66,7 @@ impl Policy {
         }
         let seen = tensors.tensor(SEEN).map_err(damaged)?;
         origin.seen = seen.data().as_chunks().0.iter().map(|bytes| u64::from_le_bytes(*bytes)).collect();
-        let mlp = Mlp::new(widths[0], &hidden, interface.actions.head_width());
+        let mlp = Mlp::new(widths[0], &hidden, interface.actions.head().outputs());
         Ok(Self { interface, mlp, params, origin })
     }
 
@@ -127,15 +128,28 @@ fn read_header(bytes: &[u8]) -> Result<Header> {
 
 fn is_consistent(interface: &Interface) -> bool {
     let width = interface.obs_names.len();
-    let actions_fit = match &interface.actions {
+    let (low, high) = interface.actions.limits();
+    let choices_fit = match &interface.actions {
         ActionSpace::Discrete { codes } => codes.is_sorted(),
-        ActionSpace::Continuous { low, high } => {
-            low.len() == high.len()
-                && interface.action_scaler.fits(low.len())
-                && low.iter().zip(high).all(|(low, high)| low <= high)
+        ActionSpace::Continuous { .. } => true,
+        ActionSpace::Mixed { discrete, combinations, .. } => {
+            let codes = discrete.iter().filter(|is_code| **is_code).count();
+            codes + low.len() == discrete.len()
+                && !combinations.is_empty()
+                && combinations.is_sorted()
+                && combinations.iter().all(|combination| combination.len() == codes)
         }
     };
-    actions_fit
+    let mut flags: Vec<_> = interface.allowed.iter().map(|(_, column)| *column).collect();
+    flags.sort_unstable();
+    choices_fit
+        && low.len() == high.len()
+        && interface.action_scaler.fits(low.len())
+        && low.iter().zip(high).all(|(low, high)| low <= high)
+        && interface.earlier < width
+        && width.is_multiple_of(interface.earlier + 1)
+        && flags.is_sorted_by(|a, b| a < b)
+        && flags.iter().all(|column| interface.present().contains(column))
         && interface.obs_scaler.fits(width)
         && interface.obs_low.len() == width
         && interface.obs_high.len() == width

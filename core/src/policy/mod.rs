@@ -5,7 +5,10 @@ mod explore;
 mod file;
 mod named;
 mod scaler;
+mod session;
 mod verdict;
+
+use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
@@ -13,9 +16,15 @@ use crate::error::{Error, Result};
 use crate::kernel::{Mlp, distribution::most_likely};
 use crate::space::{Action, ActionSpace, list_names};
 #[cfg(feature = "train")]
+pub use explore::VARIATION;
+#[cfg(feature = "train")]
 pub(crate) use explore::{draw, log_density};
 pub(crate) use scaler::Scaler;
+pub use session::Session;
 pub use verdict::Verdict;
+
+/// The logit of a choice that is not allowed.
+pub(crate) const FORBIDDEN: f32 = f32::MIN;
 
 /// Maps an observation to an action. Scaling and limits are inside.
 #[derive(Clone, Debug, PartialEq)]
@@ -35,8 +44,14 @@ pub(crate) struct Interface {
     pub obs_low: Vec<f64>,
     pub obs_high: Vec<f64>,
     pub actions: ActionSpace,
-    /// Has no columns when actions are discrete.
+    /// Has a column for each amount.
     pub action_scaler: Scaler,
+    /// How many earlier observations stand before the present one, the oldest first.
+    #[serde(default)]
+    pub earlier: usize,
+    /// Codes, each with the observation column that is 0 where it is forbidden.
+    #[serde(default)]
+    pub allowed: Vec<(i64, usize)>,
 }
 
 /// What a policy was learned from, so that it is judged fairly later.
@@ -49,6 +64,8 @@ pub(crate) struct Origin {
     pub stated_limits: bool,
     /// The time limit that the user stated.
     pub time_limit: Option<usize>,
+    /// The length of the blocks that the log was cut into.
+    pub block: Option<usize>,
     /// What its run found, if it was judged.
     pub verdict: Option<Verdict>,
     /// The identities of the episodes that training saw, ascending.
@@ -57,20 +74,28 @@ pub(crate) struct Origin {
 }
 
 impl Policy {
-    /// The observation's columns, in the order that [`Policy::act`] takes them.
+    /// The observation's columns, in the order that [`Policy::act`] takes them. A policy with a history
+    /// takes its last observations in one list, the oldest first, and those have names such as `temp[t-1]`.
     pub fn obs_names(&self) -> &[String] {
         &self.interface.obs_names
     }
 
-    /// For each column: its least, its typical and its greatest value in the log.
+    /// The columns of one step's observation.
+    pub(crate) fn step_names(&self) -> &[String] {
+        &self.obs_names()[self.interface.present()]
+    }
+
+    /// For each column: its least, its typical and its greatest value in the log. A choice is typically allowed.
     #[doc(hidden)]
     pub fn obs_ranges(&self) -> Vec<[f64; 3]> {
-        let Interface { obs_low, obs_scaler, obs_high, .. } = &self.interface;
+        let Interface { obs_low, obs_scaler, obs_high, allowed, .. } = &self.interface;
+        let mut typical = obs_scaler.centre.clone();
+        allowed.iter().for_each(|(_, column)| typical[*column] = obs_high[*column]);
         obs_low
             .iter()
-            .zip(&obs_scaler.centre)
+            .zip(typical)
             .zip(obs_high)
-            .map(|((low, centre), high)| [*low, *centre, *high])
+            .map(|((low, typical), high)| [*low, typical, *high])
             .collect()
     }
 
@@ -82,7 +107,7 @@ impl Policy {
     /// The action for one raw observation. The same observation always gives the same action.
     ///
     /// # Errors
-    /// When the observation has the wrong length or a value that is not finite.
+    /// When the observation has the wrong length or a value that is not finite, or allows no action.
     pub fn act(&self, obs: &[f64]) -> Result<Action> {
         self.act_within(obs, None)
     }
@@ -96,12 +121,7 @@ impl Policy {
     fn checked_outputs(&self, obs: &[f64], mask: Option<&[bool]>) -> Result<Vec<f32>> {
         let names = self.obs_names();
         if obs.len() != names.len() {
-            return Err(Error::Observation(format!(
-                "the observation has {} values, but the policy takes {}. Give {}, in that order.",
-                obs.len(),
-                names.len(),
-                list_names(names)
-            )));
+            return Err(wrong_length(obs.len(), names));
         }
         if let Some(column) = obs.iter().position(|value| !value.is_finite()) {
             return Err(Error::Observation(format!(
@@ -115,6 +135,9 @@ impl Policy {
                 "the policy's weights overflow on this observation. Train it again.".into(),
             ));
         }
+        if self.interface.forbidden(obs).count() == outputs.len() {
+            return Err(none_allowed());
+        }
         match (mask, self.action_space()) {
             (None, _) => {}
             (Some(mask), ActionSpace::Discrete { codes })
@@ -124,7 +147,10 @@ impl Policy {
                     .iter_mut()
                     .zip(mask)
                     .filter(|(_, allowed)| !**allowed)
-                    .for_each(|(logit, _)| *logit = f32::NEG_INFINITY);
+                    .for_each(|(logit, _)| *logit = FORBIDDEN);
+                if outputs.iter().all(|logit| *logit == FORBIDDEN) {
+                    return Err(none_allowed());
+                }
             }
             (Some(_), ActionSpace::Discrete { codes }) => {
                 return Err(Error::Observation(format!(
@@ -132,7 +158,9 @@ impl Policy {
                 )));
             }
             (Some(_), _) => {
-                return Err(Error::Observation("continuous actions take no mask. Leave it out.".into()));
+                return Err(Error::Observation(
+                    "only an action that is one choice takes a mask. Leave it out.".into(),
+                ));
             }
         }
         Ok(outputs)
@@ -144,20 +172,61 @@ impl Policy {
         for row in obs.chunks_exact(self.mlp.inputs()) {
             self.interface.obs_scaler.extend(row, &mut scaled);
         }
-        self.mlp.forward(&self.params, &scaled)
+        let mut outputs = self.mlp.forward(&self.params, &scaled);
+        self.interface.forbid(obs, &mut outputs);
+        outputs
     }
 }
 
+fn wrong_length(found: usize, names: &[String]) -> Error {
+    Error::Observation(format!(
+        "the observation has {found} values, but the policy takes {}. Give {}, in that order.",
+        names.len(),
+        list_names(names)
+    ))
+}
+
+fn none_allowed() -> Error {
+    Error::Observation("no choice that the policy knows is allowed. Allow at least one.".into())
+}
+
 impl Interface {
+    /// The columns of the present observation.
+    pub fn present(&self) -> Range<usize> {
+        let width = self.obs_names.len();
+        width - width / (self.earlier + 1)..width
+    }
+
     /// The action that one row of network outputs stands for.
     pub fn action(&self, outputs: &[f32]) -> Action {
-        match &self.actions {
-            ActionSpace::Discrete { codes } => Action::Discrete(codes[most_likely(outputs)]),
-            ActionSpace::Continuous { low, high } => Action::Continuous(
-                (0..low.len())
-                    .map(|i| self.action_scaler.unscale(i, outputs[i]).clamp(low[i], high[i]))
-                    .collect(),
-            ),
+        let head = self.actions.head();
+        let choice = most_likely(&outputs[..head.choices]);
+        self.actions.action(choice, self.amounts(&outputs[head.amounts_of(choice)]))
+    }
+
+    /// Scaled means, in the user's units and limits.
+    pub fn amounts(&self, means: &[f32]) -> impl Iterator<Item = f64> {
+        let (low, high) = self.actions.limits();
+        (0..low.len()).map(move |i| self.action_scaler.unscale(i, means[i]).clamp(low[i], high[i]))
+    }
+
+    /// The numbers of the choices that a raw observation forbids.
+    pub fn forbidden<T: Copy + Into<f64>>(&self, obs: &[T]) -> impl Iterator<Item = usize> {
+        let codes = if let ActionSpace::Discrete { codes } = &self.actions { &codes[..] } else { &[] };
+        let unset = self.allowed.iter().filter(move |(_, column)| obs[*column].into() < 0.5);
+        unset.filter_map(|(code, _)| codes.binary_search(code).ok())
+    }
+
+    /// Rules out forbidden choices in the outputs for raw observations. Where all are, none is.
+    pub fn forbid<T: Copy + Into<f64>>(&self, obs: &[T], outputs: &mut [f32]) {
+        if self.allowed.is_empty() {
+            return;
+        }
+        let rows = outputs.chunks_exact_mut(self.actions.head().outputs());
+        for (obs, logits) in obs.chunks_exact(self.obs_names.len()).zip(rows) {
+            if self.forbidden(obs).count() < logits.len() {
+                self.forbidden(obs).for_each(|choice| logits[choice] = FORBIDDEN);
+            }
         }
     }
 }
@@ -176,6 +245,8 @@ pub(crate) mod tests {
                 obs_high: vec![1.0, 1.0, 120.0],
                 actions: ActionSpace::Continuous { low: vec![0.0], high: vec![10.0] },
                 action_scaler: Scaler { centre: vec![5.0], spread: vec![2.0] },
+                earlier: 0,
+                allowed: Vec::new(),
             },
             mlp: Mlp::new(3, &[], 2),
             params: vec![0.0, 0.0, 1.0, 0.0, 0.0, 0.0, 0.0, 0.0],

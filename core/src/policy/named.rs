@@ -6,34 +6,51 @@ use super::Policy;
 use crate::error::{Error, Result};
 use crate::space::{column_name, list_names};
 
-impl Policy {
-    /// Puts a JSON observation in the order of [`Policy::obs_names`].
-    ///
-    /// An object may be nested as it was logged, or name the columns directly. Names that the
-    /// policy does not use are passed over, so a whole record can be given.
-    #[doc(hidden)]
-    pub fn obs_from_json(&self, obs: &Value) -> Result<Vec<f64>> {
-        let (names, mut cells) = (self.obs_names(), Vec::new());
-        flatten(obs, String::new(), &mut cells);
-        let number = |name: &str, cell: &Value| {
-            let value = cell.as_f64().or(cell.as_bool().map(f64::from));
-            value.ok_or_else(|| {
-                Error::Observation(format!("{name:?} is {cell}, which is not a number. Give its reading."))
-            })
+#[derive(Debug, PartialEq)]
+pub enum Given {
+    Step(Vec<f64>),
+    /// The present observation after all earlier ones.
+    Window(Vec<f64>),
+}
+
+/// Puts a JSON observation in the policy's order. `optional` holds the columns of a step that may be
+/// left out, each with its value then.
+///
+/// An object may be nested as it was logged, or name the columns directly. Names that the
+/// policy does not use are passed over, so a whole record can be given.
+pub fn read(policy: &Policy, obs: &Value, optional: &[(usize, f64)]) -> Result<Given> {
+    let (names, mut cells) = (policy.step_names(), Vec::new());
+    flatten(obs, String::new(), &mut cells);
+    let number = |name: &str, cell: &Value| {
+        let value = cell.as_f64().or(cell.as_bool().map(f64::from));
+        value.ok_or_else(|| {
+            Error::Observation(format!("{name:?} is {cell}, which is not a number. Give its reading."))
+        })
+    };
+    let (listed, all) = (!obs.is_object(), policy.obs_names());
+    if listed && cells.len() == all.len() && all.len() > names.len() {
+        let values = all.iter().zip(&cells).map(|(name, (_, cell))| number(name, cell));
+        return values.collect::<Result<_>>().map(Given::Window);
+    }
+    if listed && ![names.len(), names.len() - optional.len()].contains(&cells.len()) {
+        return Err(super::wrong_length(cells.len(), names));
+    }
+    let (short, mut rest) = (cells.len() < names.len(), cells.iter());
+    let find = |(column, name): (usize, &String)| {
+        let otherwise = optional.iter().find(|(own, _)| *own == column).map(|(_, value)| *value);
+        let cell = match otherwise {
+            _ if !listed => cells.iter().find(|(given, _)| given == name),
+            Some(_) if short => None,
+            _ => rest.next(),
         };
-        if !obs.is_object() {
-            let name = |index: usize| names.get(index).map_or("obs", String::as_str);
-            return cells.iter().enumerate().map(|(index, (_, cell))| number(name(index), cell)).collect();
-        }
-        let find = |name: &String| match cells.iter().find(|(given, _)| given == name) {
-            Some((_, cell)) => number(name, cell),
-            None => Err(Error::Observation(format!(
+        cell.map(|(_, cell)| number(name, cell)).or(otherwise.map(Ok)).unwrap_or_else(|| {
+            Err(Error::Observation(format!(
                 "the observation has no {name:?}. The policy takes {}.",
                 list_names(names)
-            ))),
-        };
-        names.iter().map(find).collect()
-    }
+            )))
+        })
+    };
+    names.iter().enumerate().map(find).collect::<Result<_>>().map(Given::Step)
 }
 
 /// Names the leaves as the log reader does.
@@ -84,6 +101,7 @@ mod tests {
     use serde_json::json;
 
     use super::super::tests::valve;
+    use super::*;
 
     #[test]
     fn nested_flat_and_listed_observations_agree() {
@@ -93,14 +111,21 @@ mod tests {
             json!({"sensors": {"temp": [3]}, "pos": [1, 2], "operator": "day shift"}),
             json!({"sensors.temp": 3, "pos[1]": 2, "pos[0]": true}),
         ] {
-            assert_eq!(valve().obs_from_json(&obs).unwrap(), [1.0, 2.0, 3.0]);
+            assert_eq!(read(&valve(), &obs, &[]).unwrap(), Given::Step(vec![1.0, 2.0, 3.0]));
+        }
+    }
+
+    #[test]
+    fn an_optional_column_may_be_left_out_of_a_list_or_an_object() {
+        for obs in [json!([1, 3]), json!({"pos[0]": 1, "sensors.temp": 3})] {
+            assert_eq!(read(&valve(), &obs, &[(1, 7.0)]).unwrap(), Given::Step(vec![1.0, 7.0, 3.0]));
         }
     }
 
     #[test]
     fn a_missing_or_blank_column_is_named() {
         for obs in [json!({"pos": [1, 2]}), json!([1, 2, null])] {
-            assert!(valve().obs_from_json(&obs).unwrap_err().to_string().contains("\"sensors.temp\""));
+            assert!(read(&valve(), &obs, &[]).unwrap_err().to_string().contains("\"sensors.temp\""));
         }
     }
 }

@@ -2,7 +2,8 @@
 
 use super::charts::{Curves, Series};
 use super::html::paragraph;
-use crate::run::{Metrics, TrainingSummary};
+use crate::run::{Learned, Metrics};
+use crate::stats::Interval;
 use crate::text::{count, number};
 
 /// The curves over `steps` updates, with a mark at the update `kept`.
@@ -29,7 +30,23 @@ pub fn curves(metrics: &[Metrics], steps: u64, kept: Option<u64>) -> String {
         let marked = if mark.is_some() { " The dashed line marks the policy that was kept." } else { "" };
         format!("<figure><h3>{title}</h3>{chart}<figcaption>{caption}{marked}</figcaption></figure>")
     };
+    let bound = |class, name, read: fn(Interval) -> f64| {
+        let point = |line: &Metrics| Some((line.step as f64, read(line.validation_gain?)));
+        Series { class, name: String::from(name), points: metrics.iter().filter_map(point).collect() }
+    };
+    let gains = vec![
+        bound("first", "gain", |gain| gain.value),
+        bound("second", "lower bound", |gain| gain.low),
+        bound("second", "upper bound", |gain| gain.high),
+    ];
     let figures = [
+        figure(
+            "Validation gain",
+            "reward per episode",
+            gains,
+            None,
+            "<i class=\"first\">The gain</i> on episodes that the policy did not learn from, with <i class=\"second\">its interval</i>. If it has peaked, train for fewer updates. A point is missing where the log could not tell.",
+        ),
         figure(
             "Imitation error",
             "squared error",
@@ -62,10 +79,10 @@ pub fn curves(metrics: &[Metrics], steps: u64, kept: Option<u64>) -> String {
     format!("<div class=\"charts\">{}</div>", figures.concat())
 }
 
-pub(super) fn section(summary: &TrainingSummary, metrics: &[Metrics]) -> String {
+pub(super) fn section(Learned { summary, metrics, imitates, .. }: &Learned) -> String {
     let kept = match summary.validation_episodes {
-        _ if !summary.imitates => {
-            "This method leaves the log on purpose, so its imitation error may rise, and the latest policy was kept."
+        _ if !imitates => {
+            "This method aims at reward and not at the log, so its imitation error may rise, and the latest policy was kept."
                 .to_owned()
         }
         0 => "There were too few episodes to set any aside for validation, so the latest policy was kept."

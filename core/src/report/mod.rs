@@ -1,6 +1,7 @@
 //! `report.html`: one file that needs no script, no network and no other file. The page shows the
 //! same pieces.
 
+mod candidates;
 pub mod charts;
 pub mod data_check;
 mod explanation;
@@ -12,14 +13,15 @@ mod verdict;
 
 use crate::data::Summary;
 use crate::ope::Assessment;
-use crate::run::{Metrics, Simulation, TrainingSummary};
+use crate::run::{Learned, Simulation, Standing};
 use html::escape;
 
 /// Everything that a report can show. Parts that are absent are left out.
 pub struct Report<'a> {
     pub assessment: Option<&'a Assessment>,
     pub simulation: Option<&'a Simulation>,
-    pub training: Option<(&'a TrainingSummary, &'a [Metrics])>,
+    pub training: Option<&'a Learned>,
+    pub candidates: &'a [Standing],
     /// What is doubtful about the job.
     pub warnings: &'a [String],
     /// Each log, under its heading.
@@ -40,10 +42,11 @@ impl Report<'_> {
         if let Some(assessment) = self.assessment.filter(|assessment| assessment.behaviour.is_some()) {
             body += &verdict::gain(assessment, self.simulation);
         }
-        body.extend(self.assessment.and_then(|found| found.explanation.as_ref()).map(explanation::section));
-        if let Some((summary, metrics)) = self.training {
-            body += &learning::section(summary, metrics);
+        if !self.candidates.is_empty() {
+            body += &candidates::section(self.candidates);
         }
+        body.extend(self.assessment.and_then(|found| found.explanation.as_ref()).map(explanation::section));
+        body.extend(self.training.map(learning::section));
         for (heading, summary) in &self.logs {
             body += &data_check::section(heading, summary);
         }

@@ -14,8 +14,15 @@ const MAX_ACTIONS: usize = 8;
 
 /// A name for each number of an action.
 pub fn action_names(policy: &Policy) -> Vec<String> {
-    let width = if let ActionSpace::Continuous { low, .. } = policy.action_space() { low.len() } else { 1 };
+    let width = policy.action_space().columns().count();
     (0..width).map(|index| column_name("action", index, width)).collect()
+}
+
+/// The values that a chart of the action's number `index` must cover, and whether they are codes.
+fn extent(space: &ActionSpace, index: usize) -> (Vec<f64>, bool) {
+    let ((low, high), choices) = (space.limits(), space.head().choices.max(1));
+    let ends = |choice| [low, high].map(|ends| space.action(choice, ends.iter().copied()).numbers()[index]);
+    ((0..choices).flat_map(ends).collect(), space.columns().nth(index) == Some(true))
 }
 
 /// The values of `column` over its logged range, each with the action there.
@@ -42,10 +49,7 @@ pub fn responses(policy: &Policy, obs: &[f64], columns: Range<usize>) -> Result<
     for column in columns {
         let (input, swept) = (&policy.obs_names()[column], sweep(policy, obs, column));
         for (index, name) in names.iter().enumerate().take(MAX_ACTIONS) {
-            let (limits, codes) = match policy.action_space() {
-                ActionSpace::Discrete { codes } => (codes.iter().map(|code| *code as f64).collect(), true),
-                ActionSpace::Continuous { low, high } => (vec![low[index], high[index]], false),
-            };
+            let (limits, codes) = extent(policy.action_space(), index);
             let points = swept.iter().map(|(value, action)| (*value, action[index])).collect();
             let (title, series) =
                 (&format!("{name} by {input}"), &[Series { class: "first", name: name.clone(), points }]);

@@ -9,7 +9,7 @@ use crate::stats::Interval;
 use crate::text::{count, interval, number, signed};
 
 pub fn headline(report: &Report) -> String {
-    let diverged = report.training.and_then(|(summary, _)| summary.diverged.as_deref());
+    let diverged = report.training.and_then(|learned| learned.summary.diverged.as_deref());
     let (class, title, mut text) = match (report.assessment, diverged) {
         (Some(assessment), _) => {
             let class = match assessment.verdict {
@@ -90,9 +90,8 @@ pub fn gain(assessment: &Assessment, simulation: Option<&Simulation>) -> String 
     body += &paragraph(
         "quiet",
         &format!(
-            "Total reward per episode, with 95% intervals, judged on {} ({}) that training never saw. If the logger acted on something that the log does not hold, any estimate can be biased.",
-            count(assessment.episodes, "episode"),
-            count(assessment.steps, "step")
+            "Total reward per episode, with 95% intervals. {} If the logger acted on something that the log does not hold, any estimate can be biased.",
+            assessment.basis()
         ),
     );
     if !assessment.estimators.is_empty() {

@@ -2,6 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::env::inventory::ORDERS;
+use crate::env::offers::OFFERS;
+use crate::env::process::{MAX_POWER, SENSORS};
 use crate::env::{EnvConfig, Rollout};
 use crate::error::Result;
 use crate::random::Random;
@@ -17,26 +20,41 @@ const SHAKE: f64 = 1.0;
 pub enum Demo {
     CartPole,
     Pendulum,
+    Process,
+    Inventory,
+    Offers,
 }
 
 impl Demo {
-    /// Where every demo's episodes are cut off.
+    pub const ALL: [Self; 5] = [Self::CartPole, Self::Pendulum, Self::Process, Self::Inventory, Self::Offers];
+    /// Where the episodes of CartPole and Pendulum are cut off.
     pub const TIME_LIMIT: usize = 200;
 
     pub fn name(self) -> &'static str {
+        ["cartpole", "pendulum", "process", "inventory", "offers"][self as usize]
+    }
+
+    /// What its controller does.
+    pub fn task(self) -> &'static str {
         match self {
-            Self::CartPole => "cartpole",
-            Self::Pendulum => "pendulum",
+            Self::CartPole => "balance a pole on a cart",
+            Self::Pendulum => "swing up a pendulum",
+            Self::Process => "hold a vessel's temperature",
+            Self::Inventory => "stock a shop",
+            Self::Offers => "make the right offer",
         }
     }
 
     /// How many episodes its log holds.
     pub fn episodes(self) -> usize {
-        300
+        if self == Self::Offers { 6000 } else { 300 }
     }
 
     pub fn env(self) -> EnvConfig {
-        EnvConfig::new(self.name(), Some(Self::TIME_LIMIT))
+        EnvConfig::new(
+            self.name(),
+            matches!(self, Self::CartPole | Self::Pendulum).then_some(Self::TIME_LIMIT),
+        )
     }
 
     /// The flawed controller, as an [`crate::env::Actor`].
@@ -44,6 +62,16 @@ impl Demo {
         Ok(match self {
             Self::CartPole => balance(obs, random),
             Self::Pendulum => (swing(obs, random), None),
+            Self::Process => (heat(obs, random), None),
+            // It fills the shelves far beyond the demand.
+            Self::Inventory => sometimes_random(
+                &ORDERS,
+                ((22.0 - obs[0]) / 5.0).round().clamp(0.0, 3.0) as usize,
+                0.4,
+                random,
+            ),
+            // It favours one offer, whoever the customer is.
+            Self::Offers => sometimes_random(&OFFERS, 0, 0.7, random),
         })
     }
 
@@ -74,4 +102,23 @@ fn swing(obs: &[f64], random: &mut Random) -> Action {
     let torque =
         if height > 0.85 { -5.0 * angle - 0.5 * spin } else { (lacking_energy * spin).clamp(-1.0, 1.0) };
     Action::Continuous(vec![(torque + SHAKE * random.normal()).clamp(-2.0, 2.0)])
+}
+
+/// Heeds the temperature a little and the feed not at all, with a shaking hand.
+fn heat(obs: &[f64], random: &mut Random) -> Action {
+    let (usual, spread) = SENSORS[0];
+    let setting = -0.1 * (obs[0] - usual) / spread + 0.4 * random.normal();
+    Action::Continuous(vec![(setting.clamp(-1.0, 1.0) + 1.0) / 2.0 * MAX_POWER])
+}
+
+/// Takes the choice number `intended`, but a random one with the chance `chance`.
+pub fn sometimes_random(
+    codes: &[i64],
+    intended: usize,
+    chance: f64,
+    random: &mut Random,
+) -> (Action, Option<f64>) {
+    let taken = if random.uniform(0.0, 1.0) < chance { random.below(codes.len()) } else { intended };
+    let probability = chance / codes.len() as f64 + if taken == intended { 1.0 - chance } else { 0.0 };
+    (Action::Discrete(codes[taken]), Some(probability.ln()))
 }

@@ -2,11 +2,12 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::candidates::Candidate;
 use crate::algo::{AlgoName, ModelConfig};
 use crate::data::DataConfig;
 use crate::env::EnvConfig;
 use crate::error::{Error, Result, require};
-use crate::nn::Device;
+use crate::nn::{Device, Head};
 use crate::ope::EvaluationConfig;
 
 /// The version of the job format that this build writes, and the newest that it reads.
@@ -39,7 +40,7 @@ impl DeviceChoice {
 pub struct Job {
     pub version: u64,
     pub algo: AlgoName,
-    /// Gradient updates, from 1.
+    /// Gradient updates of each policy that is trained, from 1.
     pub steps: u64,
     /// Decides all randomness: the split, the first weights, the batches and the evaluation.
     pub seed: u64,
@@ -76,7 +77,10 @@ impl Job {
         self.device.open()?;
         self.data.validate()?;
         self.model.validate()?;
-        self.algo.config(self.params.clone())?.check_memory(&self.model, true)?;
+        // Continuous actions have the most candidates.
+        for Candidate { algo, params } in Candidate::all(self, Head::gaussian(1))? {
+            algo.config(params)?.check_memory(&self.model, true)?;
+        }
         self.evaluation.validate()?;
         if let Some(env) = &self.env {
             env.build()?;

@@ -7,7 +7,8 @@ use crate::error::{Error, Place, Result, require};
 use crate::settings::from_table;
 
 /// Keys that take a list, for which a single value stands for a list of one.
-const LISTS: [&str; 6] = ["train", "eval", "obs", "ignore", "action_low", "action_high"];
+const LISTS: [&str; 8] =
+    ["train", "eval", "obs", "ignore", "allowed", "action_kind", "action_low", "action_high"];
 
 #[derive(Default)]
 pub struct JobText {

@@ -7,11 +7,12 @@
 
 use std::ops::Range;
 
-use crate::algo::{Aim, Algorithm, Experience};
+use crate::algo::{Algorithm, Experience};
 use crate::error::Result;
 use crate::kernel::Mlp;
 use crate::kernel::distribution::log_sum_exp;
-use crate::nn::{Head, read};
+use crate::nn::read;
+use crate::policy::FORBIDDEN;
 use crate::random::Random;
 use crate::stats::{deviation, mean};
 
@@ -37,24 +38,19 @@ impl Probe {
     }
 
     /// For choices this is the Brier score, and for amounts it is in standard units.
-    fn errors(&self, head: Head, mlp: &Mlp, params: &[f32]) -> Vec<f32> {
-        let error = |(outputs, action): (&[f32], &[f32])| match head {
-            Head::Categorical(_) => {
-                let total = log_sum_exp(outputs);
-                outputs
-                    .iter()
-                    .enumerate()
-                    .map(|(choice, logit)| {
-                        ((logit - total).exp() - f32::from(choice == action[0] as usize)).powi(2)
-                    })
-                    .sum()
-            }
-            Head::Gaussian(width) => {
-                outputs.iter().zip(action).map(|(mean, value)| (mean - value).powi(2)).sum::<f32>()
-                    / width as f32
-            }
+    fn errors(&self, experience: &Experience, mlp: &Mlp, params: &[f32]) -> Vec<f32> {
+        let (head, mut outputs) = (experience.head, mlp.forward(params, &self.obs));
+        experience.forbid(&self.indices, &mut outputs, FORBIDDEN);
+        let error = |(outputs, action): (&[f32], &[f32])| {
+            let ((chosen, amounts), logits) = (head.parts(action), &outputs[..head.choices]);
+            let total = if logits.is_empty() { 0.0 } else { log_sum_exp(logits) };
+            let miss = |(choice, logit): (usize, &f32)| (logit - total).exp() - f32::from(choice == chosen);
+            let misses =
+                outputs[head.amounts_of(chosen)].iter().zip(amounts).map(|(mean, value)| mean - value);
+            logits.iter().enumerate().map(miss).map(|miss| miss * miss).sum::<f32>()
+                + misses.map(|miss| miss * miss).sum::<f32>() / head.amounts.max(1) as f32
         };
-        mlp.forward(params, &self.obs)
+        outputs
             .chunks_exact(head.outputs())
             .zip(self.actions.chunks_exact(head.targets()))
             .map(error)
@@ -62,9 +58,9 @@ impl Probe {
     }
 
     async fn weights(&self, algorithm: &mut dyn Algorithm, experience: &Experience) -> Result<Vec<f32>> {
-        match algorithm.aim(experience, &self.indices) {
-            Aim::Weighted(weights) => read(*weights).await,
-            Aim::Copy | Aim::Reward => Ok(vec![1.0; self.indices.len()]),
+        match algorithm.weights(experience, &self.indices) {
+            Some(weights) => read(weights).await,
+            None => Ok(vec![1.0; self.indices.len()]),
         }
     }
 }
@@ -109,7 +105,7 @@ impl Keeper {
             training: Probe::new(experience, 0..experience.training, TRAINING_ROWS, random),
             validation: (!held_back.is_empty())
                 .then(|| Probe::new(experience, held_back, VALIDATION_ROWS, random)),
-            imitates: !matches!(algorithm.aim(experience, &[0]), Aim::Reward),
+            imitates: algorithm.imitates(),
             step: 0,
             params,
             errors: Vec::new(),
@@ -126,13 +122,13 @@ impl Keeper {
     ) -> Result<(f64, Option<f64>)> {
         let mlp = algorithm.actor().mlp.clone();
         let weights = self.training.weights(algorithm, experience).await?;
-        let training = weighted_mean(&self.training.errors(experience.head, &mlp, &params), &weights);
+        let training = weighted_mean(&self.training.errors(experience, &mlp, &params), &weights);
         let Some(probe) = &self.validation else {
             (self.step, self.params) = (step, params);
             return Ok((training, None));
         };
         let (errors, weights) =
-            (probe.errors(experience.head, &mlp, &params), probe.weights(algorithm, experience).await?);
+            (probe.errors(experience, &mlp, &params), probe.weights(algorithm, experience).await?);
         let validation = weighted_mean(&errors, &weights);
         let is_best = self.errors.is_empty() || validation <= weighted_mean(&self.errors, &weights);
         if !self.imitates || is_best || !is_clearly_worse(&errors, &self.errors, &weights) {

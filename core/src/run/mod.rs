@@ -1,15 +1,20 @@
 //! A run: the job that describes it, and the state machine that trains its policy.
 
+mod candidates;
 mod demo;
+mod design;
 mod job;
 mod job_text;
 mod keeper;
 mod simulation;
 mod training;
 
-pub use demo::Demo;
+pub(crate) use candidates::best;
+pub use candidates::{Candidate, Standing};
+pub use demo::{Demo, sometimes_random};
+pub(crate) use design::Design;
 pub use job::{DeviceChoice, Job};
 pub use job_text::JobText;
 pub use simulation::Simulation;
 pub(crate) use simulation::Trial;
-pub use training::{Metrics, Training, TrainingSummary};
+pub use training::{Learned, Metrics, Training, TrainingSummary};

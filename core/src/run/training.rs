@@ -12,6 +12,7 @@ use crate::error::Result;
 use crate::nn::{Device, Tensor, read};
 use crate::policy::{Origin, Policy};
 use crate::random::Random;
+use crate::stats::Interval;
 
 /// In standard units, no healthy loss or weight comes near this.
 const EXPLODED: f32 = 1e6;
@@ -27,6 +28,9 @@ pub struct Metrics {
     pub training_error: f64,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub validation_error: Option<f64>,
+    /// The gain on validation episodes, at intervals of a long run.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub validation_gain: Option<Interval>,
 }
 
 impl Metrics {
@@ -37,20 +41,42 @@ impl Metrics {
 }
 
 /// What a run used and did.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct TrainingSummary {
     /// The updates that were made.
     pub steps: u64,
     /// The update whose policy is delivered.
     pub kept_step: u64,
-    /// Whether the algorithm's error on validation episodes can choose that update.
-    #[serde(skip)]
-    pub imitates: bool,
     pub training_episodes: usize,
     pub validation_episodes: usize,
     pub held_out_episodes: usize,
     /// Why training stopped early, if it did.
     pub diverged: Option<String>,
+}
+
+/// What a training has made so far.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Learned {
+    #[serde(with = "as_file")]
+    pub policy: Policy,
+    pub summary: TrainingSummary,
+    pub metrics: Vec<Metrics>,
+    /// Whether the algorithm's error on validation episodes can choose the update to keep.
+    pub imitates: bool,
+}
+
+mod as_file {
+    use serde::{Deserialize, Deserializer, Serialize, Serializer, de, ser};
+
+    use crate::policy::Policy;
+
+    pub fn serialize<S: Serializer>(policy: &Policy, serializer: S) -> Result<S::Ok, S::Error> {
+        policy.to_bytes().map_err(ser::Error::custom)?.serialize(serializer)
+    }
+
+    pub fn deserialize<'a, D: Deserializer<'a>>(deserializer: D) -> Result<Policy, D::Error> {
+        Policy::from_bytes(&Vec::deserialize(deserializer)?).map_err(de::Error::custom)
+    }
 }
 
 pub struct Training {
@@ -78,13 +104,10 @@ fn is_report(step: u64) -> bool {
 }
 
 impl Training {
-    /// Holds out test episodes, unless the job has a separate log to judge on or wants no verdict.
-    pub async fn new(job: &Job, dataset: &Dataset, device: &Device) -> Result<Self> {
+    /// The job names one algorithm.
+    pub async fn new(job: &Job, dataset: &Dataset, split: &Split, device: &Device) -> Result<Self> {
         job.validate()?;
         dataset.require_clean()?;
-        let test_share =
-            if job.evaluation.enabled && job.data.eval.is_empty() { job.evaluation.test_share } else { 0.0 };
-        let split = Split::new(&dataset.episodes, test_share, job.seed);
         let experience = Experience::new(dataset.clone(), &split.training, &split.validation, device.clone());
         let mut random = Random::new(job.seed, "training");
         let (algorithm, params) =
@@ -95,7 +118,7 @@ impl Training {
         let summary = TrainingSummary {
             steps: 0,
             kept_step: 0,
-            imitates: keeper.imitates,
+
             training_episodes: split.training.len(),
             validation_episodes: split.validation.len(),
             held_out_episodes: split.test.len(),
@@ -159,7 +182,13 @@ impl Training {
             let (training_error, validation_error) =
                 self.keeper.offer(step, params, &mut *self.algorithm, &self.experience).await?;
             self.summary.kept_step = self.keeper.step;
-            self.metrics.push(Metrics { step, losses, training_error, validation_error });
+            self.metrics.push(Metrics {
+                step,
+                losses,
+                training_error,
+                validation_error,
+                validation_gain: None,
+            });
             return Ok(());
         }
         let kept = match self.keeper.step {
@@ -171,6 +200,27 @@ impl Training {
         );
         self.summary.diverged = Some(message);
         Ok(())
+    }
+
+    pub fn learned(&self) -> Learned {
+        Learned {
+            policy: self.policy(),
+            summary: self.summary.clone(),
+            metrics: self.metrics.clone(),
+            imitates: self.keeper.imitates,
+        }
+    }
+
+    /// Brings an earlier [`Training::learned`] up to date, which is quicker than making another.
+    pub(crate) fn refresh(&self, learned: &mut Learned) {
+        learned.policy.params.clone_from(&self.keeper.params);
+        learned.summary.clone_from(&self.summary);
+        learned.metrics.extend_from_slice(&self.metrics[learned.metrics.len()..]);
+    }
+
+    /// Adds to the latest line of the metrics.
+    pub(crate) fn note_gain(&mut self, gain: Option<Interval>) {
+        self.metrics.last_mut().into_iter().for_each(|line| line.validation_gain = gain);
     }
 
     /// The best policy so far.
@@ -187,6 +237,7 @@ impl Training {
                 normalized_actions,
                 stated_limits: !self.job.data.action_low.is_empty(),
                 time_limit,
+                block: self.experience.dataset.blocks.as_ref().map(|blocks| blocks.length),
                 verdict: None,
                 seen,
             },

@@ -5,7 +5,7 @@ use std::io::{BufRead, Read};
 
 use offbeat_core::random::Random;
 use offbeat_core::text::count;
-use offbeat_core::{Error, Place, Policy, Result};
+use offbeat_core::{Error, Place, Policy, Result, Session};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -21,14 +21,18 @@ const MAX_LINE_BYTES: u64 = 16 << 20;
 struct Question {
     obs: Value,
     mask: Option<Vec<Value>>,
+    /// An episode begins, so earlier observations no longer count.
+    #[serde(default)]
+    reset: bool,
 }
 
 pub fn run(args: &ActArgs) -> Result<()> {
     let policy = read_policy(&args.policy)?;
     policy.caution().into_iter().for_each(|caution| say("warning", &caution));
     // A trial that is restarted must not repeat its draws, so without a seed the system supplies one.
-    let mut random =
-        args.explore.then(|| Random::new(args.seed.unwrap_or_else(|| RandomState::new().hash_one(0)), "act"));
+    let random = || Random::new(args.seed.unwrap_or_else(|| RandomState::new().hash_one(0)), "act");
+    let (mut trial, mut session) =
+        (args.explore.variation().map(|variation| (variation, random())), Session::default());
     let (mut input, mut line, mut refused) = (std::io::stdin().lock(), Vec::new(), 0);
     for number in 1.. {
         line.clear();
@@ -51,7 +55,7 @@ pub fn run(args: &ActArgs) -> Result<()> {
         if text.is_empty() {
             continue;
         }
-        let reply = answer(&policy, text, random.as_mut()).unwrap_or_else(|error| {
+        let reply = answer(&policy, &mut session, text, trial.as_mut()).unwrap_or_else(|error| {
             refused += 1;
             say("error", &format!("{}: {error}", place()));
             json!({ "error": error.to_string() })
@@ -67,26 +71,34 @@ pub fn run(args: &ActArgs) -> Result<()> {
     }
 }
 
-fn answer(policy: &Policy, line: &[u8], random: Option<&mut Random>) -> Result<Value> {
+fn answer(
+    policy: &Policy,
+    session: &mut Session,
+    line: &[u8],
+    trial: Option<&mut (f64, Random)>,
+) -> Result<Value> {
     let question = match serde_json::from_slice(line) {
         Ok(object @ Value::Object(_)) => Question::deserialize(object).map_err(|cause| cause.to_string()),
         Ok(_) => Err("this is not a JSON object".to_owned()),
         Err(cause) => Err(format!("this is not valid JSON at column {}", cause.column())),
     };
-    let Question { obs, mask } = question.map_err(|cause| {
+    let Question { obs, mask, reset } = question.map_err(|cause| {
         Error::Observation(format!("{cause}. Write each line as {{\"obs\": [...]}} or {{\"obs\": {{\"name\": value}}}}, with finite numbers."))
     })?;
+    if reset {
+        *session = Session::default();
+    }
     let flag = |flag: &Value| match (flag.as_bool(), flag.as_f64()) {
         (Some(true), _) | (_, Some(1.0)) => Ok(true),
         (Some(false), _) | (_, Some(0.0)) => Ok(false),
         _ => Err(Error::Observation(format!("the mask holds {flag}. Give true or false for each choice."))),
     };
     let mask = mask.map(|mask| mask.iter().map(flag).collect::<Result<Vec<_>>>()).transpose()?;
-    let obs = policy.obs_from_json(&obs)?;
-    Ok(match random {
-        None => json!({ "action": policy.act_within(&obs, mask.as_deref())? }),
-        Some(random) => {
-            let (action, log_prob) = policy.explore(&obs, mask.as_deref(), random)?;
+    let obs = session.observe(policy, &obs, mask.as_deref())?;
+    Ok(match trial {
+        None => json!({ "action": policy.act_within(obs, mask.as_deref())? }),
+        Some((variation, random)) => {
+            let (action, log_prob) = policy.explore(obs, mask.as_deref(), *variation, random)?;
             json!({ "action": action, "action_prob": log_prob.exp(), "action_logp": log_prob })
         }
     })

@@ -1,13 +1,12 @@
 //! `offbeat demo`
 
 use offbeat_core::Result;
+use offbeat_core::algo::AlgoName;
 use offbeat_core::run::{Demo, Job};
 use offbeat_core::text::count;
 
 use crate::cli::DemoArgs;
-
 use crate::offline::Prepared;
-
 use crate::run_folder::RunFolder;
 use crate::terminal::{Bars, print_result, say};
 
@@ -15,18 +14,21 @@ const LOG_FILE: &str = "log.json";
 
 pub fn run(args: &DemoArgs, json: bool) -> Result<()> {
     let folder = RunFolder::claim(&args.output, "demo")?;
-    let demo = Demo::CartPole;
-    let mut job = Job { env: Some(demo.env()), seed: args.work.seed.unwrap_or(0), ..Job::default() };
+    let demo = Demo::ALL.into_iter().find(|demo| demo.name() == args.env).unwrap_or(Demo::CartPole);
+    // One quick algorithm, since a first look should take seconds.
+    let mut job = Job {
+        algo: AlgoName::Marwil,
+        env: Some(demo.env()),
+        seed: args.work.seed.unwrap_or(0),
+        ..Job::default()
+    };
     let log = folder.path.join(LOG_FILE);
     folder.write(LOG_FILE, demo.log(job.seed)?)?;
     job.data.train = vec![log.display().to_string()];
     let logged = count(demo.episodes(), "episode");
     say(
         "demo",
-        &format!(
-            "a flawed controller tried to balance a pole on a cart for {logged}, logged in {}",
-            log.display()
-        ),
+        &format!("a flawed controller tried to {} for {logged}, logged in {}", demo.task(), log.display()),
     );
     say("demo", "learning and judging from that log alone; the simulator only checks the answer afterwards");
 

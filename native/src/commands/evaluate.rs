@@ -1,7 +1,8 @@
 //! `offbeat evaluate`
 
 use offbeat_core::Result;
-use offbeat_core::ope::{Evaluation, seen_episodes};
+use offbeat_core::ope::{Evaluation, Gauge, seen_episodes};
+use offbeat_core::pipeline::Progress;
 use offbeat_core::report::Report;
 use offbeat_core::run::JobText;
 use offbeat_core::text::count;
@@ -10,7 +11,8 @@ use crate::cli::EvaluateArgs;
 use crate::files::{Draft, read_policy};
 use crate::sources::Sources;
 use crate::terminal::{Bars, print_result};
-use crate::{judge, load};
+use crate::watcher::Watcher;
+use crate::{load, threads, verdict};
 
 pub fn run(args: &EvaluateArgs, json: bool) -> Result<()> {
     let policy = read_policy(&args.policy)?;
@@ -21,16 +23,14 @@ pub fn run(args: &EvaluateArgs, json: bool) -> Result<()> {
     let (config, bars) = (job.data.for_policy(&policy)?, Bars::default());
     let dataset = load::read_clean(Sources::find(&args.data, None)?, &config, &bars)?;
 
-    let mut evaluation = Evaluation::new(
-        &policy,
-        &dataset,
-        &job.evaluation,
-        args.work.seed.unwrap_or(job.seed),
-        &job.device.open()?.0,
-    )?;
-    judge::run(evaluation.tasks(), args.work.threads, &bars)?;
+    let mut evaluation =
+        Evaluation::new(&policy, &dataset, &job.evaluation, args.work.seed.unwrap_or(job.seed))?;
+    let gauges: Vec<_> = evaluation.tasks().iter().map(|task| task.gauge.clone()).collect();
+    // Hearing the policy comes after the tasks, and counts as one more.
+    let share = || gauges.iter().map(Gauge::share).sum::<f64>() / (gauges.len() + 1) as f64;
+    threads::run(evaluation.tasks(), args.work.threads, || bars.progress(Progress::judging(share())))?;
+    let mut assessment = pollster::block_on(evaluation.judge(&policy))?;
     drop(bars);
-    let mut assessment = pollster::block_on(evaluation.finish())?;
     assessment.reasons.extend(match seen_episodes(&policy, &dataset) {
         0 => None,
         seen => {
@@ -43,6 +43,7 @@ pub fn run(args: &EvaluateArgs, json: bool) -> Result<()> {
             assessment: Some(&assessment),
             simulation: None,
             training: None,
+            candidates: &[],
             warnings: &[],
             logs: vec![("Data check", &summary)],
             settings: None,
@@ -50,5 +51,5 @@ pub fn run(args: &EvaluateArgs, json: bool) -> Result<()> {
         file.write(report.to_html().as_bytes())?;
         file.finish()?;
     }
-    print_result(json, &assessment, || judge::describe(&assessment, None))
+    print_result(json, &assessment, || verdict::describe(&assessment, None))
 }

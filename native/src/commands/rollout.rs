@@ -17,14 +17,14 @@ pub fn run(args: &RolloutArgs, json: bool) -> Result<()> {
     let env = EnvConfig::new(&args.env, args.time_limit);
     play::check(&policy, &env)?;
     let actor = |obs: &[f64], random: &mut Random| {
-        if args.explore {
-            policy.explore(obs, None, random).map(|(action, log_prob)| (action, Some(log_prob)))
+        if let Some(variation) = args.explore.variation() {
+            policy.explore(obs, None, variation, random).map(|(action, log_prob)| (action, Some(log_prob)))
         } else {
             Ok((policy.act(obs)?, None))
         }
     };
     let record = args.record.as_deref().map(Draft::create).transpose()?;
-    let returns = play::episodes(&env, &actor, args.episodes, args.seed, record)?;
+    let returns = play::episodes(&env, (&policy, &actor), args.episodes, args.seed, record)?;
     print_result(
         json,
         &json!({ "episodes": returns.len(), "mean_return": mean(&returns), "returns": returns }),

@@ -1,5 +1,5 @@
-//! Judges on several cores. Threads would need headers that a static host cannot be asked for, so
-//! further workers each read the log, and fit some of the evaluation's models.
+//! Works on several cores. Threads would need headers that a static host cannot be asked for, so
+//! further workers each read the log, and fit some of the models or train some of the candidates.
 //!
 //! They take tasks from the back while this worker takes them from the front, whatever has been
 //! taken. Any worker gives the same result for a task, so a helper that is slow or fails costs only time.
@@ -8,9 +8,8 @@ use std::cell::RefCell;
 use std::rc::Rc;
 
 use futures::future::{AbortHandle, abortable, join_all};
-use offbeat_core::Result;
-use offbeat_core::ope::{ModelOutcome, Task};
-use offbeat_core::pipeline::{Pipeline, Progress, Stage};
+use offbeat_core::ope::{Gauge, Task};
+use offbeat_core::pipeline::{Pipeline, Product, Progress, Stage, Work};
 use wasm_bindgen_futures::spawn_local;
 
 use super::PAUSED;
@@ -28,49 +27,39 @@ pub fn pause(paused: bool) {
     REMOTES.with_borrow(|all| all.iter().for_each(|helper| drop(helper.send(&Request::Pause(paused)))));
 }
 
-/// By task.
 struct Board {
-    /// The tasks that no helper has taken and this worker has not begun.
-    free: std::ops::Range<usize>,
-    shares: Vec<f64>,
-    outcomes: Vec<Option<ModelOutcome>>,
+    /// The work that no helper has taken, each with its task's place and gauge.
+    free: Vec<(usize, Work, Gauge)>,
+    done: Vec<(usize, Product)>,
 }
 
-/// Dropping it ends the helpers.
+/// Those of one round. Dropping it ends them.
 pub struct Helpers {
     board: Rc<RefCell<Board>>,
     stop: AbortHandle,
 }
 
 impl Helpers {
-    /// As many as there are cores and memory for. `pipeline` is judging.
-    pub fn start(order: &Order, pipeline: &mut Pipeline) -> Result<Self> {
-        let (tasks, policy) = (pipeline.tasks().len(), pipeline.training().policy().to_bytes()?);
-        let copies = order.memory / (2.0 * pipeline.judged().shape().bytes as f64 + BYTES_PER_HELPER);
-        let amount = order.cores.min(tasks).min(copies as usize).saturating_sub(1);
-        let board = Rc::new(RefCell::new(Board {
-            free: 1..tasks,
-            shares: vec![0.0; tasks],
-            outcomes: vec![None; tasks],
-        }));
-        let helpers: Vec<_> =
-            (0..amount).map(|_| help(order.clone(), policy.clone(), Rc::clone(&board))).collect();
+    /// As many as there are tasks, cores and memory for. They have only a CPU, so they learn only if this worker does `on_cpu`.
+    pub fn start(order: &Order, pipeline: &mut Pipeline, on_cpu: bool) -> Self {
+        let (mut portable, tasks) = (pipeline.portable(), pipeline.tasks());
+        portable.retain(|(place, work)| *place > 0 && (on_cpu || !matches!(work, Work::Learn(_))));
+        let free: Vec<_> =
+            portable.into_iter().map(|(place, work)| (place, work, tasks[place].gauge.clone())).collect();
+        let copies = order.memory / (2.0 * pipeline.bytes() as f64 + BYTES_PER_HELPER);
+        let amount = order.cores.min(copies as usize).saturating_sub(1).min(free.len());
+        let board = Rc::new(RefCell::new(Board { free, done: Vec::new() }));
+        let helpers: Vec<_> = (0..amount).map(|_| help(order.clone(), Rc::clone(&board))).collect();
         let (work, stop) = abortable(join_all(helpers));
-        spawn_local(async { drop(work.await) });
-        Ok(Self { board, stop })
+        if amount > 0 {
+            spawn_local(async { drop(work.await) });
+        }
+        Self { board, stop }
     }
 
-    /// Takes in what the helpers have finished, and gives the progress of all workers together.
-    pub fn gather(&self, tasks: &mut [Task]) -> Progress {
-        let (mut board, mut total) = (self.board.borrow_mut(), 0.0);
-        for (index, task) in tasks.iter_mut().enumerate() {
-            if task.progress() > 0.0 && index == board.free.start {
-                board.free.start += 1;
-            }
-            board.outcomes[index].take().into_iter().for_each(|outcome| task.adopt(outcome));
-            total += task.progress().max(board.shares[index]);
-        }
-        Progress::judging(total / tasks.len().max(1) as f64)
+    /// Takes in what the helpers have finished.
+    pub fn gather(&self, tasks: &mut [Task<Product>]) {
+        self.board.borrow_mut().done.drain(..).for_each(|(place, product)| tasks[place].adopt(Ok(product)));
     }
 }
 
@@ -81,19 +70,19 @@ impl Drop for Helpers {
     }
 }
 
-async fn help(order: Order, policy: Vec<u8>, board: Rc<RefCell<Board>>) -> Option<()> {
+async fn help(order: Order, board: Rc<RefCell<Board>>) -> Option<()> {
     let mut worker = Worker::start(false).await.ok()?;
     REMOTES.with_borrow_mut(|all| all.push(worker.remote.clone()));
     pause(PAUSED.get());
     loop {
-        let task = board.borrow_mut().free.next_back()?;
+        let (place, work, gauge) = board.borrow_mut().free.pop().filter(|(_, _, gauge)| gauge.done() == 0)?;
         let watch = |progress: Progress, _| {
             if progress.stage == Stage::Judging {
-                board.borrow_mut().shares[task] = progress.share();
+                gauge.raise(progress.share());
             }
         };
-        let request = Request::Judge { order: order.clone(), policy: policy.clone(), task };
-        let Reply::Judged(outcome) = worker.ask(&request, watch).await.ok()? else { return None };
-        board.borrow_mut().outcomes[task] = outcome;
+        let request = Request::Help(order.clone(), work);
+        let Reply::Helped(product) = worker.ask(&request, watch).await.ok()? else { return None };
+        board.borrow_mut().done.push((place, product?));
     }
 }

@@ -103,7 +103,7 @@ pub fn start(open: impl Future<Output = Result<(Device, &'static str)>> + 'stati
             Err(error) => return send(&Reply::Failed(error.into())),
         };
         send(&Reply::Ready);
-        let mut logs = Logs::default();
+        let (mut logs, mut shop) = (Logs::default(), None);
         while let Some(request) = requests.next().await {
             let reply = match request {
                 Request::Example(demo) => demo.log(0).map(|log| {
@@ -114,8 +114,8 @@ pub fn start(open: impl Future<Output = Result<(Device, &'static str)>> + 'stati
                 }),
                 Request::Check(order) => tasks::check(&order, &device.0, &mut logs).await.map(Reply::Checked),
                 Request::Train(order) => tasks::train(&order, &device, &mut logs).await.map(Reply::Finished),
-                Request::Judge { order, policy, task } => {
-                    tasks::judge(&order, &policy, task, &mut logs).await.map(Reply::Judged)
+                Request::Help(order, work) => {
+                    tasks::help(&order, work, &device.0, &mut logs, &mut shop).await.map(Reply::Helped)
                 }
                 Request::Pause(_) => continue,
             };

@@ -1,12 +1,11 @@
-//! The data check, the run and a share of its judging, all on the core's pipeline.
+//! The data check, the run and a share of another worker's run, all on the core's pipeline.
 
 use offbeat_core::data::Dataset;
 use offbeat_core::nn::Device;
-use offbeat_core::ope::ModelOutcome;
-use offbeat_core::pipeline::{JOB_FILE, Pipeline, Progress, Role, Stage};
+use offbeat_core::pipeline::{JOB_FILE, Pipeline, Product, Progress, Role, Stage, Work, Workshop};
 use offbeat_core::report::data_check;
 use offbeat_core::run::{Job, JobText, Metrics};
-use offbeat_core::{Error, Policy, Result};
+use offbeat_core::{Error, Result};
 
 use super::helpers::Helpers;
 use super::logs::Logs;
@@ -41,58 +40,61 @@ pub async fn train(
     logs: &mut Logs,
 ) -> Result<RunFiles> {
     let mut pipeline = prepare(&job(order)?, order, device, logs).await?;
-    let (mut beat, mut reported, mut spent) = (Beat::default(), 0, 0.0);
-    let mut helpers = None;
-    while let Some(progress) = pipeline.progress() {
-        match (progress.stage, &helpers) {
-            (Stage::Judging, None) => helpers = Some(Helpers::start(order, &mut pipeline)?),
-            (Stage::Judging, Some(_)) => {}
-            _ => helpers = None,
-        }
-        if beat.is_due() {
-            let progress = helpers.as_ref().map_or(progress, |helpers| helpers.gather(pipeline.tasks()));
-            let metrics = pipeline.training().metrics();
-            send(&Reply::Progress(progress, metrics[reported..].to_vec()));
-            reported = metrics.len();
-            listen().await;
-        }
-        let started = (!pipeline.training().is_done()).then(seconds);
-        pipeline.step(1).await?;
-        spent += started.map_or(0.0, |started| seconds() - started);
-        if started.is_some() && pipeline.training().is_done() {
+    let (mut beat, mut reported, mut spent, mut has_learned) = (Beat::default(), 0, 0.0, false);
+    while pipeline.advance().await? {
+        if !std::mem::replace(&mut has_learned, pipeline.has_learned()) && has_learned {
             send(&Reply::Learned(files(&pipeline, spent, name)?));
+        }
+        let (helpers, monitor) = (Helpers::start(order, &mut pipeline, *name == "cpu"), pipeline.monitor());
+        loop {
+            if beat.is_due() {
+                let metrics = monitor.look(|learned| learned.metrics[reported..].to_vec());
+                reported += metrics.len();
+                send(&Reply::Progress(pipeline.progress(), metrics));
+                listen().await;
+                helpers.gather(pipeline.tasks());
+            }
+            let started = (pipeline.progress().stage == Stage::Learning).then(seconds);
+            if !pipeline.step(1).await {
+                break;
+            }
+            spent += started.map_or(0.0, |started| seconds() - started);
         }
     }
     files(&pipeline, spent, name)
 }
 
 fn files(pipeline: &Pipeline, spent: f64, device: &'static str) -> Result<RunFiles> {
-    let (training, outcome) = (pipeline.training(), serde_json::to_string(&pipeline.outcome(spent, device)));
-    let job = training.job().to_toml()?;
+    let (learned, outcome) = (pipeline.learned(), serde_json::to_string(&pipeline.outcome(spent, device)));
+    let job = pipeline.job().to_toml()?;
     Ok(RunFiles {
-        policy: pipeline.policy().to_bytes()?,
-        metrics: Metrics::to_lines(training.metrics()),
+        policy: learned.policy.to_bytes()?,
+        metrics: Metrics::to_lines(&learned.metrics),
         report: pipeline.report(&job),
         outcome: outcome.map_err(|cause| Error::Failed(format!("the result cannot be written: {cause}")))?,
         job,
     })
 }
 
-/// Gives nothing for a task whose result cannot be passed on.
-pub async fn judge(
+/// `shop` is kept for the order's next piece. Gives nothing for work that cannot be done here.
+pub async fn help(
     order: &Order,
-    policy: &[u8],
-    task: usize,
+    work: Work,
+    device: &Device,
     logs: &mut Logs,
-) -> Result<Option<ModelOutcome>> {
+    shop: &mut Option<Workshop>,
+) -> Result<Option<Product>> {
     let read = &mut |role, config: &_| logs.read(order, role, config);
-    let mut evaluation = Pipeline::evaluation(&job(order)?, &Policy::from_bytes(policy)?, read)?;
-    let (Some(task), mut beat) = (evaluation.tasks().get_mut(task), Beat::default()) else { return Ok(None) };
+    let shop = match shop {
+        Some(shop) => shop,
+        None => shop.insert(Workshop::new(&job(order)?, device, read).await?),
+    };
+    let (Some(mut task), mut beat) = (shop.task(work), Beat::default()) else { return Ok(None) };
     while !task.step(1).await {
         if beat.is_due() {
-            send(&Reply::Progress(Progress::judging(task.progress()), Vec::new()));
+            send(&Reply::Progress(Progress::judging(task.gauge.share()), Vec::new()));
             listen().await;
         }
     }
-    Ok(task.model_outcome())
+    task.finish().await.map(Some)
 }

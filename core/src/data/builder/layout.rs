@@ -2,7 +2,8 @@
 
 use crate::data::batch::{Batch, Part, column_names, describe};
 use crate::data::config::DataConfig;
-use crate::error::{Error, Place, Result};
+use crate::data::masks::USUAL_KEY;
+use crate::error::{Error, Place, Result, require};
 use crate::space::list_names;
 use crate::text::count;
 
@@ -18,7 +19,9 @@ pub struct Layout {
     /// The observation columns that are used, and their names.
     pub selected: Vec<usize>,
     pub names: Vec<String>,
-    /// The names of those that are not.
+    /// Those of them that say which choices were allowed.
+    pub flags: Vec<usize>,
+    /// The names of the columns that are not used.
     pub unused: Vec<String>,
 }
 
@@ -73,7 +76,35 @@ impl Layout {
                 "leaves no observation column. Keep at least one.".into(),
             ));
         }
+        let usual = || {
+            let found = find(&USUAL_KEY.to_owned()).unwrap_or_default();
+            if !config.judges && found.iter().all(|column| selected.contains(column)) {
+                found
+            } else {
+                Vec::new()
+            }
+        };
+        let named = config.allowed.iter().map(find).collect::<Result<Vec<_>>>()?.concat();
+        let mut flags = Vec::new();
+        for column in if named.is_empty() { usual() } else { named } {
+            if !selected.contains(&column) {
+                selected.push(column);
+            }
+            let at = selected.iter().position(|own| *own == column).unwrap_or_default();
+            require(
+                !flags.contains(&at),
+                "data.allowed",
+                format!("names {:?} twice. Name it once.", all[column]),
+            )?;
+            flags.push(at);
+        }
+        require(
+            selected.len() * config.history.unwrap_or(1) <= MAX_OBS_WIDTH,
+            "data.history",
+            format!("gives the policy over {MAX_OBS_WIDTH} inputs. Lower it, or use fewer columns."),
+        )?;
         Ok(Self {
+            flags,
             obs: batch.obs.parts.to_vec(),
             has_next_obs: batch.next_obs.is_some(),
             action_width: batch.actions.width(),

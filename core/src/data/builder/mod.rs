@@ -4,6 +4,8 @@ mod cells;
 mod layout;
 mod order;
 
+use std::sync::Arc;
+
 use bytemuck::cast_slice;
 
 use super::actions::{self, Spelling};
@@ -13,7 +15,7 @@ use super::dataset::{Columns, Dataset};
 use super::episodes::{Flag, Grouper, Taken};
 use super::finding::Finding;
 use super::store::{Column, Sink};
-use super::{checks, endings, identity};
+use super::{Trend, blocks, checks, endings, history, identity, masks};
 use crate::error::{Error, Place, Result};
 use crate::space::{column_name, list_names};
 use crate::text::count;
@@ -189,7 +191,8 @@ impl<S: Sink> Builder<S> {
             });
         };
         sink.append(Column::Order, cast_slice(&grouper.order()))?;
-        let columns = Columns {
+        let (earlier, none) = (config.history.unwrap_or(1) - 1, Arc::new([]));
+        let mut columns = Columns {
             obs: sink.seal(Column::Obs)?,
             next_obs: sink.seal(Column::NextObs)?,
             actions: sink.seal(Column::Actions)?,
@@ -197,6 +200,9 @@ impl<S: Sink> Builder<S> {
             log_probs: sink.seal(Column::LogProbs)?,
             origins: sink.seal(Column::Origins)?,
             order: sink.seal(Column::Order)?,
+            windows: none.clone(),
+            window_starts: none,
+            earlier,
             obs_width: layout.names.len(),
             action_width: layout.action_width,
             files: self.files.into(),
@@ -224,28 +230,43 @@ impl<S: Sink> Builder<S> {
         let (actions, normalized) = actions::resolve(view, &self.spelling, &config, &mut findings)?;
         let has_probabilities = checks::probabilities(view, &actions, &mut findings);
         let chain_breaks = gaps + checks::chain_breaks(view, &episodes, &mut findings);
-        let endings_unknown = endings::are_unknown(&episodes, self.has_flags, &mut findings);
+        let allowed = masks::resolve(view, (&layout.flags, &layout.names), &actions, &config, &mut findings);
+        let block = blocks::length(&episodes, &config)?;
+        let endings_unknown =
+            block.is_none() && endings::are_unknown(&episodes, self.has_flags, &mut findings);
         let endings_guessed =
             grouper.episodes.iter().any(|&(len, flag)| flag == Flag::Done && Some(len) != time_limit);
         checks::outliers(view, &layout.names, &mut findings);
         checks::distrust_resets(view, &mut episodes, &mut findings);
         checks::constant_actions(view, &mut findings);
-        findings.extend(super::Trend::of(view, &episodes).map(super::Trend::finding));
         identity::assign(view, &mut episodes, &mut findings);
+        history::write(view, &episodes, earlier, &mut sink)?;
+        let logged: Arc<[_]> = episodes.into();
+        let episodes =
+            block.map_or(logged.clone(), |length| blocks::cut(view, &logged, length, &mut findings).into());
+        let trend = Trend::of(view, &episodes);
+        findings.extend(trend.map(Trend::finding));
         findings.sort_by_key(|finding| finding.severity);
-        let (episodes, obs_names, findings) = (episodes.into(), layout.names.into(), findings.into());
+        (columns.windows, columns.window_starts) =
+            (sink.seal(Column::Windows)?, sink.seal(Column::WindowStarts)?);
         Ok(Dataset {
             columns,
             episodes,
-            obs_names,
+            blocks: block.map(|length| blocks::Blocks { length, logged, time_limit }),
+            obs_names: history::names(&layout.names, earlier).into(),
+            allowed: allowed
+                .iter()
+                .map(|(code, column)| (*code, earlier * layout.names.len() + column))
+                .collect(),
+            trend,
             actions,
             normalized,
-            time_limit,
+            time_limit: block.or(time_limit),
             has_probabilities,
             chain_breaks,
             endings_unknown,
             endings_guessed,
-            findings,
+            findings: findings.into(),
         })
     }
 }

@@ -218,12 +218,6 @@ impl Fields {
             log_prob: self.numbers(Field::ActionLogp, rows)?,
             prob: self.numbers(Field::ActionProb, rows)?,
         };
-        if batch.actions.parts.len() > 1 {
-            return Err(Field::Actions.refuse(Ragged(
-                None,
-                "has several parts. Log each action as one choice, or as one list of numbers.".into(),
-            )));
-        }
         Ok(Some(batch))
     }
 

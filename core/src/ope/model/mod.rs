@@ -1,11 +1,12 @@
 //! Model rollouts: learn how the process responds from a resample of the episodes, and play the
 //! policy in it from the logged starts. The spread over several such models is the error.
 //!
-//! Each model is also asked two other ways, because all models can share one mistake:
+//! Each model is also asked in other ways, because all models can share one mistake:
 //! - It plays a fitted copy of the logger. A model that flatters every policy shows a gain over the
 //!   logged returns, but none over that copy.
 //! - It plays the policy for exactly the logged lengths. If age and not the observation is what
 //!   ends episodes, a policy cannot gain by making them look older.
+//! - In an unbroken log it plays on past the block. A policy that lives off a stock looks good in one.
 
 mod motion;
 mod process;
@@ -14,24 +15,38 @@ use serde::{Deserialize, Serialize};
 
 use super::behaviour;
 use super::fit::Rows;
-use super::sample::Sample;
+use super::sample::{Sample, Unit};
 use super::task::Pace;
-use crate::error::Result;
+use crate::policy::Policy;
 use crate::random::Random;
 use crate::stats::mean;
 pub use process::Targets;
 use process::{Process, Start};
 
-/// About how much work one model is.
-pub const EXPECTED_WORK: usize = process::UPDATES + behaviour::UPDATES + 1000;
-/// Few starts are repeated until there are this many rollouts, or they hold this many steps.
+/// About how much work it is to fit one model.
+pub const EXPECTED_WORK: usize = process::UPDATES + behaviour::UPDATES + 300;
+/// Starts are repeated until there are this many rollouts, or they hold this many steps.
 const ROLLOUTS: usize = 512;
-pub const ROLLOUT_STEPS: usize = 150_000;
+pub const ROLLOUT_STEPS: usize = 60_000;
 /// Many starts are thinned out until they hold no more steps than this.
 const MAX_ROLLOUT_STEPS: usize = 1_000_000;
+/// The long run is as long as this many blocks.
+pub const LONG_RUN: usize = 4;
+
+/// One model, fitted to a resample of the episodes. It serves any policy.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Member {
+    process: Process,
+    drawn: Vec<usize>,
+    luck: u32,
+    /// The mean return of the fitted copy of the logger.
+    replayed: f64,
+    /// Where episodes end: the share by which the observation and action foretell that better than age does.
+    pub foresight: Option<f64>,
+}
 
 /// One model's mean returns per episode, over its resample.
-#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default)]
 pub struct Outcome {
     pub policy: f64,
     pub logged: f64,
@@ -39,41 +54,73 @@ pub struct Outcome {
     pub replayed: f64,
     /// The share of the policy's steps that head out of the logged range.
     pub outside: f64,
-    /// Where episodes end: the policy over the logged lengths, and the share by which the observation
-    /// and action foretell an ending better than the episode's age does.
-    pub at_logged_lengths: Option<(f64, f64)>,
+    /// The policy over the logged lengths, if it was asked for.
+    pub at_logged_lengths: Option<f64>,
+    /// The policy's mean per block over a long run, in an unbroken log.
+    pub long_run: Option<f64>,
 }
 
-pub async fn run(sample: &Sample, targets: &Targets, mut random: Random, pace: &Pace) -> Result<Outcome> {
-    let random = &mut random;
-    let all: Vec<_> = (0..sample.units.len()).collect();
-    let mut drawn = random.resample(&all, all.len());
-    drawn.sort_unstable();
-    let left_out = all.iter().copied().filter(|unit| drawn.binary_search(unit).is_err());
-    let rows = Rows { learn: sample.rows_of(drawn.iter().copied()), check: sample.rows_of(left_out) };
-    let process = Process::fit(sample, targets, &rows, random, pace).await?;
-    let logger = behaviour::fit(sample, &rows, random, pace).await?;
+fn starts<'a>(sample: &'a Sample, drawn: &[usize], steps: impl Fn(&Unit) -> usize) -> Vec<Start<'a>> {
+    let start = |&unit: &usize| Start { unit: &sample.units[unit], steps: steps(&sample.units[unit]) };
+    let starts: Vec<_> = drawn.iter().map(start).collect();
+    let steps = starts.iter().fold(0usize, |steps, start| steps.saturating_add(start.steps));
+    let repeated = starts.repeat(ROLLOUTS.div_ceil(starts.len()).min(ROLLOUT_STEPS / steps).max(1));
+    repeated.into_iter().step_by(steps.div_ceil(MAX_ROLLOUT_STEPS)).collect()
+}
 
-    let units = || drawn.iter().map(|&unit| &sample.units[unit]);
-    let starts = |as_logged: bool| {
-        let starts: Vec<_> = units()
-            .map(|unit| Start { unit, steps: if as_logged { unit.rows.len() } else { unit.horizon } })
-            .collect();
-        let steps = starts.iter().fold(0usize, |steps, start| steps.saturating_add(start.steps));
-        let repeated = starts.repeat(ROLLOUTS.div_ceil(starts.len()).min(ROLLOUT_STEPS / steps).max(1));
-        repeated.into_iter().step_by(steps.div_ceil(MAX_ROLLOUT_STEPS)).collect()
-    };
-    let seed = random.seed();
-    let act = |obs: &[f32], _: &mut Random| sample.policy_actions(obs, None);
-    let copy = |obs: &[f32], random: &mut Random| {
-        sample.actions_of(&sample.interface, logger.predict(obs), Some(random))
-    };
-    let (policy, outside) = process.play(starts(false), true, seed, pace, act).await;
-    let (replayed, _) = process.play(starts(false), true, seed, pace, copy).await;
-    let at_logged_lengths = match process.foresight(&rows) {
-        Some(foresight) => Some((process.play(starts(true), false, seed, pace, act).await.0, foresight)),
-        None => None,
-    };
-    let logged = mean(&units().map(|unit| unit.logged_return).collect::<Vec<_>>());
-    Ok(Outcome { policy, logged, replayed, outside, at_logged_lengths })
+impl Member {
+    /// The sample has several episodes.
+    pub async fn fit(sample: &Sample, targets: &Targets, random: &mut Random, pace: &Pace) -> Self {
+        let all: Vec<_> = (0..sample.units.len()).collect();
+        let (mut drawn, mut left_out) = (Vec::new(), Vec::new());
+        // Without an episode that is left out, nothing would stop the fit.
+        while left_out.is_empty() {
+            drawn = random.resample(&all, all.len());
+            drawn.sort_unstable();
+            left_out.extend(all.iter().filter(|unit| drawn.binary_search(unit).is_err()));
+        }
+        let rows = Rows { learn: sample.rows_of(drawn.iter().copied()), check: sample.rows_of(left_out) };
+        let process = Process::fit(sample, targets, &rows, random, pace).await;
+        let logger = behaviour::fit(sample, &rows, behaviour::UPDATES, random, pace).await;
+        let copy = |obs: &[f32], random: &mut Random| {
+            sample.actions_of(&sample.interface, behaviour::outputs(sample, &logger, obs), Some(random))
+        };
+        let (luck, starts) = (random.seed() as u32, starts(sample, &drawn, |unit| unit.horizon));
+        let (replayed, _) = process.play((sample, targets), starts, true, luck.into(), pace, copy).await;
+        Self { foresight: process.foresight(sample, &rows), process, drawn, luck, replayed }
+    }
+
+    pub async fn play(
+        &self,
+        (sample, targets): (&Sample, &Targets),
+        policy: &Policy,
+        at_logged_lengths: bool,
+        pace: &Pace,
+    ) -> Outcome {
+        let play = |steps: fn(&Unit) -> usize, may_end: bool| {
+            let act = |obs: &[f32], _: &mut Random| sample.policy_actions(policy, obs, None);
+            self.process.play(
+                (sample, targets),
+                starts(sample, &self.drawn, steps),
+                may_end,
+                self.luck.into(),
+                pace,
+                act,
+            )
+        };
+        let (own, outside) = play(|unit| unit.horizon, true).await;
+        let logged =
+            mean(&self.drawn.iter().map(|&unit| sample.units[unit].logged_return).collect::<Vec<_>>());
+        let mut outcome =
+            Outcome { policy: own, logged, replayed: self.replayed, outside, ..Outcome::default() };
+        if at_logged_lengths {
+            outcome.at_logged_lengths = Some(play(|unit| unit.rows.len(), false).await.0);
+        }
+        if sample.are_blocks && !sample.has_endings() {
+            let (total, outside) = play(|unit| LONG_RUN * unit.horizon, true).await;
+            (outcome.long_run, outcome.outside) =
+                (Some(total / LONG_RUN as f64), outside.max(outcome.outside));
+        }
+        outcome
+    }
 }

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use crate::kernel::distribution::{log_spread, log_sum_exp};
 use crate::nn::Head;
+use crate::ope::memory::Memory;
 use crate::ope::sample::{Next, Sample};
 use crate::policy::Scaler;
 use crate::random::Random;
@@ -16,8 +17,9 @@ const STEPS_PER_STATE: usize = 30;
 const OVERSHOOT: f64 = 0.25;
 
 pub enum Motion {
-    /// Each column changes by a Gaussian amount, and stays within its logged range.
-    Drift { changes: Scaler, ranges: Vec<(f64, f64)> },
+    /// Each column of the present observation changes by a Gaussian amount, and stays within its logged
+    /// range. A flag, which has only two values, takes one of them. Earlier observations slide back.
+    Drift { changes: Scaler, ranges: Vec<(f64, f64)>, flags: Vec<bool> },
     /// The next observation is one of these. Noise on each column would make impossible ones, such
     /// as a one-hot code with two ones.
     Jump { states: Vec<Vec<f32>> },
@@ -46,11 +48,16 @@ impl Motion {
 
     fn drift(sample: &Sample) -> (Self, Vec<f32>) {
         let width = sample.obs_width();
-        let change = |cell: usize| f64::from(sample.next_obs[cell] - sample.obs[cell]);
+        let present = width - sample.interface.present().len()..width;
+        let change = |row: usize, column: usize| {
+            let cell = row * width + present.start + column;
+            f64::from(sample.next_obs[cell] - sample.obs[cell])
+        };
         let known: Vec<_> = (0..sample.rows()).filter(|&row| sample.next[row] == Next::Known).collect();
-        let changes = Scaler::fit(known.len(), width, |row, column| change(known[row] * width + column));
-        let targets = (0..sample.obs.len()).map(|cell| changes.scale(cell % width, change(cell))).collect();
-        let column = |column: usize| {
+        let changes = Scaler::fit(known.len(), present.len(), |row, column| change(known[row], column));
+        let cells = (0..sample.rows()).flat_map(|row| (0..present.len()).map(move |column| (row, column)));
+        let targets = cells.map(|(row, column)| changes.scale(column, change(row, column))).collect();
+        let values = |column: usize| {
             sample
                 .obs
                 .iter()
@@ -59,26 +66,46 @@ impl Motion {
                 .step_by(width)
                 .map(|&value| f64::from(value))
         };
-        (Self::Drift { changes, ranges: (0..width).map(|index| range(column(index))).collect() }, targets)
+        let ranges: Vec<_> = present.clone().map(|column| range(values(column))).collect();
+        let is_flag =
+            |(column, &(low, high))| low < high && values(column).all(|value| value == low || value == high);
+        let flags = present.clone().zip(&ranges).map(is_flag).collect();
+        (Self::Drift { changes, ranges, flags }, targets)
     }
 
     pub fn head(&self) -> Head {
         match self {
-            Self::Drift { ranges, .. } => Head::Gaussian(ranges.len()),
-            Self::Jump { states } => Head::Categorical(states.len()),
+            Self::Drift { ranges, .. } => Head::gaussian(ranges.len()),
+            Self::Jump { states } => Head::categorical(states.len()),
         }
     }
 
-    /// Moves one observation on by a network's outputs, and says whether it was heading out of the logged range.
-    pub fn advance(&self, obs: &mut [f32], outputs: &[f32], luck: &mut Random) -> bool {
+    /// Moves one observation on by a network's inputs and outputs, and says whether it was heading out of the logged range.
+    pub fn advance(
+        &self,
+        memory: Memory,
+        obs: &mut [f32],
+        (inputs, outputs): (&[f32], &[f32]),
+        luck: &mut Random,
+    ) -> bool {
         let mut outside = false;
         match self {
-            Self::Drift { changes, ranges } => {
-                for (column, (value, &(low, high))) in obs.iter_mut().zip(ranges).enumerate() {
+            Self::Drift { changes, ranges, flags } => {
+                memory.slide(obs, inputs);
+                let obs = &mut obs[memory.width()..];
+                let present = obs.len() - ranges.len();
+                if present > 0 {
+                    obs.copy_within(ranges.len().., 0);
+                }
+                for (column, (value, &(low, high))) in obs[present..].iter_mut().zip(ranges).enumerate() {
                     let (expected, usual) = (
                         f64::from(*value) + changes.unscale(column, outputs[column]),
                         changes.spread[column],
                     );
+                    if flags[column] {
+                        *value = if luck.uniform(low, high) < expected { high } else { low } as f32;
+                        continue;
+                    }
                     outside |= (expected - high).max(low - expected) > OVERSHOOT * usual + 1e-4;
                     let noise =
                         usual * f64::from(log_spread(outputs[ranges.len() + column]).exp()) * luck.normal();

@@ -1,7 +1,8 @@
 //! One model of the process: its next observation, its reward and its ending.
 
+use serde::{Deserialize, Serialize};
+
 use super::motion::Motion;
-use crate::error::Result;
 use crate::nn::Head;
 use crate::ope::fit::{Fitted, Lesson, Rows, Sees};
 use crate::ope::sample::{Next, Sample, Unit, gather, with_flags};
@@ -57,22 +58,21 @@ pub struct Start<'a> {
 }
 
 /// A network is absent when the log leaves it nothing to predict.
-pub struct Process<'a> {
-    sample: &'a Sample,
-    targets: &'a Targets,
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Process {
     motion: Option<Fitted>,
     reward: Option<Fitted>,
     ending: Option<Fitted>,
 }
 
-impl<'a> Process<'a> {
+impl Process {
     pub async fn fit(
-        sample: &'a Sample,
-        targets: &'a Targets,
+        sample: &Sample,
+        targets: &Targets,
         rows: &Rows,
         random: &mut Random,
         pace: &Pace,
-    ) -> Result<Self> {
+    ) -> Self {
         let known = |rows: &[u32]| {
             rows.iter().copied().filter(|&row| sample.next[row as usize] == Next::Known).collect()
         };
@@ -93,32 +93,33 @@ impl<'a> Process<'a> {
             (
                 sample.has_endings(),
                 rows,
-                lesson(&targets.endings, Some(Head::Categorical(2)), ENDING_UPDATES),
+                lesson(&targets.endings, Some(Head::categorical(2)), ENDING_UPDATES),
             ),
         ];
         let mut fitted = [None, None, None];
         for (network, (needed, rows, lesson)) in fitted.iter_mut().zip(lessons) {
             if needed {
-                *network = Some(lesson.fit(sample, rows, random, pace).await?);
+                *network = Some(lesson.fit(sample, rows, random, pace).await);
             } else {
                 pace.spend(lesson.updates).await;
             }
         }
         let [motion, reward, ending] = fitted;
-        Ok(Self { sample, targets, motion, reward, ending })
+        Self { motion, reward, ending }
     }
 
     /// The mean return of `actor`, and the share of its steps that head out of the logged range.
     /// If rollouts `may_end`, rewards are weighted by the chance of still going.
     pub async fn play(
         &self,
+        (sample, targets): (&Sample, &Targets),
         mut starts: Vec<Start<'_>>,
         may_end: bool,
         seed: u64,
         pace: &Pace,
         actor: impl Fn(&[f32], &mut Random) -> Vec<f32>,
     ) -> (f64, f64) {
-        let (sample, motion, width) = (self.sample, &self.targets.motion, self.sample.obs_width());
+        let (motion, width) = (&targets.motion, sample.obs_width());
         // Separate streams give every actor the same luck.
         let (mut luck, mut choices) = (Random::new(seed, "process"), Random::new(seed, "actor"));
         starts.sort_by_key(|start| std::cmp::Reverse(start.steps));
@@ -135,7 +136,7 @@ impl<'a> Process<'a> {
             let finals =
                 starts[..alive.len()].iter().map(|start| start.unit.is_whole && start.steps == step + 1);
             total += self
-                .rewards(&inputs, finals)
+                .rewards((sample, targets), &inputs, finals)
                 .iter()
                 .zip(&alive)
                 .map(|(reward, alive)| reward * alive)
@@ -149,10 +150,11 @@ impl<'a> Process<'a> {
             }
             if let Some(network) = &self.motion {
                 let outputs = network.predict(&inputs);
-                for ((obs, outputs), alive) in
-                    obs.chunks_exact_mut(width).zip(outputs.chunks_exact(motion.head().outputs())).zip(&alive)
-                {
-                    outside += alive * f64::from(motion.advance(obs, outputs, &mut luck));
+                let rows = inputs
+                    .chunks_exact(sample.input_width())
+                    .zip(outputs.chunks_exact(motion.head().outputs()));
+                for ((obs, row), alive) in obs.chunks_exact_mut(width).zip(rows).zip(&alive) {
+                    outside += alive * f64::from(motion.advance(sample.memory, obs, row, &mut luck));
                 }
             }
             pace.spend(1 + alive.len() / 256).await;
@@ -160,20 +162,25 @@ impl<'a> Process<'a> {
         (total / starts.len() as f64, outside / lived)
     }
 
-    fn rewards(&self, inputs: &[f32], finals: impl ExactSizeIterator<Item = bool>) -> Vec<f64> {
-        let ((centre, spread), (low, high)) = (self.targets.reward_units, self.targets.reward_range);
-        let outputs = match (&self.reward, &self.sample.final_steps) {
+    fn rewards(
+        &self,
+        (sample, targets): (&Sample, &Targets),
+        inputs: &[f32],
+        finals: impl ExactSizeIterator<Item = bool>,
+    ) -> Vec<f64> {
+        let ((centre, spread), (low, high)) = (targets.reward_units, targets.reward_range);
+        let outputs = match (&self.reward, &sample.final_steps) {
             (None, _) => vec![0.0; finals.len()],
             (Some(reward), None) => reward.predict(inputs),
-            (Some(reward), Some(_)) => reward.predict(&with_flags(inputs, self.sample.input_width(), finals)),
+            (Some(reward), Some(_)) => reward.predict(&with_flags(inputs, sample.input_width(), finals)),
         };
         outputs.into_iter().map(|value| (centre + spread * f64::from(value)).clamp(low, high)).collect()
     }
 
     /// The share of the log loss of predicting endings from age alone that this model saves, on
     /// episodes that it did not learn from. `None` if no episode ends.
-    pub fn foresight(&self, rows: &Rows) -> Option<f64> {
-        let (sample, ending) = (self.sample, self.ending.as_ref()?);
+    pub fn foresight(&self, sample: &Sample, rows: &Rows) -> Option<f64> {
+        let ending = self.ending.as_ref()?;
         let ages: Vec<_> = sample.units.iter().flat_map(|unit| 0..unit.rows.len()).collect();
         let ended = |row: u32| sample.next[row as usize] == Next::Ended;
         // Each band holds as many endings as the others.

@@ -48,7 +48,7 @@ pub const ACTIONS: &[Field] = &[
         "Lowest actions",
         Kind::Numbers,
         "the least in the log",
-        "One number per action, such as 0, 0 (`--action-low`).",
+        "One number per amount, such as 0, 0 (`--action-low`).",
     ),
     field(
         "data.action_high",
@@ -90,6 +90,27 @@ pub const READING: &[Field] = &[
     ),
     field("data.ignore", "Leave out these inputs", Kind::Names, "none", "Names, likewise (`--ignore`)."),
     field(
+        "data.allowed",
+        "Inputs that allow a choice",
+        Kind::Names,
+        "action_mask, if there",
+        "One input of 0 or 1 for each choice, in order of its code (`--allowed`).",
+    ),
+    field(
+        "data.history",
+        "Observations to see",
+        Kind::Value,
+        "1",
+        "More show what is still on its way in a process with delays (`--history`).",
+    ),
+    field(
+        "data.block",
+        "Block length, in steps",
+        Kind::Value,
+        "50 to 200, if unbroken",
+        "An unbroken log is cut into blocks that count as episodes (`--block`).",
+    ),
+    field(
         "data.policy",
         "Whose steps",
         Kind::Text,
@@ -103,14 +124,15 @@ pub const TRAINING: &[Field] = &[
         "algo",
         "Method",
         Kind::Choice(&[
-            ("", "What worked (MARWIL)"),
+            ("", "Try several (auto)"),
+            ("marwil", "What worked (MARWIL)"),
             ("iql", "The best logged steps (IQL)"),
             ("td3bc", "Better amounts (TD3+BC)"),
             ("cql", "Distrust the untried (CQL)"),
             ("bc", "Copy the log (BC)"),
         ]),
         "",
-        "IQL, TD3+BC and CQL go further from the log, and take longer (`algo`).",
+        "Auto keeps the surest gain. One method alone is several times quicker (`algo`).",
     ),
     field("steps", "Updates", Kind::Value, "10000", "More take longer, and may learn more (`steps`)."),
     field(
@@ -131,15 +153,15 @@ pub const TRAINING: &[Field] = &[
         "params.batch_size",
         "Steps per update",
         Kind::Value,
-        "256",
+        "256, or less for auto",
         "Higher is steadier, and slower (`params.batch_size`).",
     ),
     field(
         "evaluation.test_share",
         "Share kept for the verdict",
         Kind::Value,
-        "0.3",
-        "Of the episodes. Training never sees them (`evaluation.test_share`).",
+        "0.3, or a cross-fit",
+        "Of the episodes. Left empty, each half of a small log judges the other (`evaluation.test_share`).",
     ),
     field("seed", "Seed", Kind::Value, "0", "The same seed repeats a run (`seed`)."),
     field(
@@ -159,7 +181,8 @@ pub const TRAINING: &[Field] = &[
 ];
 
 /// The examples are simple enough for less work than the defaults do.
-pub const EXAMPLE: &[(&str, &str)] = &[("steps", "2000"), ("more", "evaluation.models = 5")];
+pub const EXAMPLE: &[(&str, &str)] =
+    &[("algo", "marwil"), ("steps", "2000"), ("more", "evaluation.models = 5")];
 
 #[derive(Clone, Copy, Default)]
 pub struct Form {

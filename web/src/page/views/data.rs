@@ -130,6 +130,7 @@ fn story(demo: Demo) -> &'static str {
         Demo::Pendulum => {
             "A weak, shaky controller tried to swing a pendulum up and hold it there. Each step cost more the further it hung from upright, so the best total is near 0."
         }
+        _ => "A flawed controller made this log.",
     }
 }
 

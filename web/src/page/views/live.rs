@@ -61,6 +61,10 @@ pub fn view(app: App, run: Live) -> AnyView {
         Activity::Sending(progress) | Activity::Working(progress) => Some(progress.share()),
         _ => None,
     };
+    let several = Memo::new(move |before| {
+        let now = matches!(state.read().activity, Activity::Working(Progress { stage: Stage::Learning, total, .. }) if total > steps);
+        now || before == Some(&true)
+    });
     let failed = move || failure.read().is_some();
     let cancel = move |_| {
         let learned = state.with_untracked(|state| {
@@ -69,7 +73,7 @@ pub fn view(app: App, run: Live) -> AnyView {
                 Activity::Working(Progress { stage: Stage::Judging | Stage::Playing, .. })
             )
         });
-        let question = "The policy has been learned, and only its verdict is missing. Give it up?";
+        let question = "A policy has been learned, and the verdict is still missing. Give it up?";
         if !learned || window().confirm_with_message(question).unwrap_or(false) {
             app.cancel(&run.get_value());
         }
@@ -88,6 +92,7 @@ pub fn view(app: App, run: Live) -> AnyView {
                 </button>
                 <button type="button" on:click=cancel>{move || if failed() { "Dismiss" } else { "Cancel" }}</button>
             </div>
+<p class="quiet" hidden=move || !several.get()>"This run trains several policies. These are the curves of the first."</p>
             <div inner_html=move || metrics.with(|lines| curves(lines, steps, None))></div>
         </section>
     }

@@ -1,0 +1,123 @@
+//! The question about some episodes, from what is known without any fit to the verdict.
+
+use super::methods::{self, Hearings};
+use super::result::Assessment;
+use super::task::Pace;
+use super::{TrialPlan, Verdict, latest, time_limit, verdict};
+use crate::data::{Dataset, Ending, Episode, MAX_HORIZON, MIN_TEST_EPISODES, Trend};
+use crate::space::ActionSpace;
+use crate::stats::Interval;
+use crate::text::{count, percent};
+
+/// With more breaks than this per step, the episodes' returns cannot be believed.
+const MAX_BREAKS: f64 = 0.05;
+
+#[derive(Clone)]
+pub struct Case {
+    /// `cannot_tell`, until hearings show otherwise.
+    assessment: Assessment,
+    /// Whether hearings could.
+    pub is_open: bool,
+    pub time_limit: usize,
+    trend: Option<Trend>,
+    trial: TrialPlan,
+}
+
+impl Case {
+    /// `space` is that of the policies, and `stated` the time limit that their own log was given.
+    pub fn new(space: &ActionSpace, dataset: &Dataset, episodes: &[Episode], stated: Option<usize>) -> Self {
+        let returns: Vec<_> = episodes.iter().map(|episode| dataset.view().episode_return(episode)).collect();
+        let time_limit = time_limit(dataset, stated);
+        let mut reasons = obstacles(dataset, episodes, time_limit);
+        let is_open = reasons.is_empty();
+        let limit_is_known = dataset.time_limit.or(stated).is_some()
+            || dataset.episodes.iter().any(|episode| episode.ending == Ending::Truncated);
+        if is_open
+            && !limit_is_known
+            && time_limit > 1
+            && episodes.iter().any(|episode| episode.ending == Ending::Terminated)
+        {
+            reasons.push(format!(
+                "The log shows no time limit, so the policy is judged for at most {}, the longest episode. If episodes may run longer, give --time-limit.",
+                count(time_limit, "step")
+            ));
+        }
+        let block = dataset.blocks.as_ref().map(|blocks| blocks.length);
+        reasons.extend(block.map(|length| {
+            format!("The log is unbroken, so an episode here is a block of {}.", count(length, "step"))
+        }));
+        let assessment = Assessment {
+            verdict: Verdict::CannotTell,
+            reasons,
+            behaviour: Interval::of_mean(&returns),
+            policy: None,
+            gain: None,
+            gain_per_step: None,
+            episodes: episodes.len(),
+            steps: episodes.iter().map(|episode| episode.len).sum(),
+            block,
+            cross_fitted: false,
+            estimators: Vec::new(),
+            latest: None,
+            trial: None,
+            explanation: None,
+        };
+        Self { assessment, is_open, time_limit, trend: dataset.trend, trial: TrialPlan::new(dataset, space) }
+    }
+
+    /// A case that is not open has no hearings. In a cross-fit, `judged` are those of each half's
+    /// policy on the other half, and `delivered` those of the policy that learned from both.
+    pub async fn decide(self, judged: Hearings<'_>, delivered: Hearings<'_>, pace: &Pace) -> Assessment {
+        let Self { mut assessment, trend, trial, .. } = self;
+        if !judged.is_empty() {
+            if methods::episodes(judged) < assessment.episodes {
+                assessment.reasons.push(format!(
+                    "The log is large, so the gain rests on a random sample of {}.",
+                    count(methods::episodes(judged), "episode")
+                ));
+            }
+            let earlier = judged[0].bench.sample.interface.earlier;
+            if let Some(steps @ 1..) = judged.iter().map(|hearing| hearing.bench.sample.memory.steps).max() {
+                assessment.reasons.push(format!("What happens next depends on more than the policy sees, so the models were also given the last {}. A policy may do better with --history {}.", count(steps, "step"), earlier.max(steps) + 1));
+            }
+            assessment.cross_fitted = !delivered.is_empty();
+            if verdict::conclude(&mut assessment, judged, delivered, pace).await {
+                assessment.reasons.push(trial.describe());
+                assessment.trial = Some(trial);
+            }
+        }
+        trend.into_iter().for_each(|trend| latest::compare(&mut assessment, trend));
+        assessment
+    }
+}
+
+/// Why these episodes cannot be judged at all.
+fn obstacles(dataset: &Dataset, episodes: &[Episode], time_limit: usize) -> Vec<String> {
+    let mut reasons = Vec::new();
+    if episodes.len() < MIN_TEST_EPISODES {
+        reasons.push(format!(
+            "A verdict needs at least {MIN_TEST_EPISODES} episodes that training has not seen, and this log has {} (of {} in all). \
+             Log more episodes, or cut long ones into shorter blocks with --block.",
+            episodes.len(),
+            dataset.episodes.len()
+        ));
+    }
+    if time_limit > MAX_HORIZON {
+        reasons.push(format!(
+            "Episodes run for up to {}, and at most {} can be judged. Give a lower --time-limit, or --block.",
+            count(time_limit, "step"),
+            count(MAX_HORIZON, "step")
+        ));
+    }
+    if dataset.endings_unknown {
+        reasons.push("Episodes differ in length, and the log does not say whether they really ended or were cut off. The gain depends on which. Add `terminateds` or `truncateds`.".into());
+    }
+    let breaks = dataset.chain_breaks as f64 / dataset.view().steps().len() as f64;
+    if breaks > MAX_BREAKS {
+        reasons.push(format!("At {} of steps the next row does not continue the episode, so the episodes' returns are unreliable. Log whole episodes in order, each with its own id.", percent(breaks)));
+    }
+    if reasons.is_empty() && dataset.reward_size(episodes) == 0.0 {
+        reasons.push("Every judged step earned the same reward, and no early ending changed a total, so nothing shows what an action changes. Log episodes whose outcomes differ.".into());
+    }
+    reasons
+}

@@ -1,0 +1,57 @@
+//! The `[evaluation]` table of a job.
+
+use serde::{Deserialize, Serialize};
+
+use super::{fit, model, sample};
+use crate::data::Shape;
+use crate::error::{Result, require};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct EvaluationConfig {
+    /// Whether to give a verdict. If not, no episode is held out for one.
+    pub enabled: bool,
+    /// Whether each half of the log judges what was learned from the other. When absent, a small log's do.
+    pub cross_fit: Option<bool>,
+    /// The share of episodes to hold out instead, from 0.05 to 0.9. Higher judges more sharply and teaches less.
+    pub test_share: Option<f64>,
+    /// How many models of the process to fit, from 5 to 100. Higher narrows the interval a little.
+    pub models: usize,
+    /// Updates between two points of the validation gain's curve, in whole thousands. A run too short for three has none.
+    pub every: u64,
+}
+
+impl Default for EvaluationConfig {
+    fn default() -> Self {
+        Self { enabled: true, cross_fit: None, test_share: None, models: 8, every: 5000 }
+    }
+}
+
+impl EvaluationConfig {
+    pub(crate) fn validate(&self) -> Result<()> {
+        let (key, share) = ("evaluation.test_share", self.test_share);
+        require(share.is_none_or(|share| (0.05..=0.9).contains(&share)), key, "must be from 0.05 to 0.9.")?;
+        let message = "a cross-fit holds no episodes out. Leave out this or `evaluation.cross_fit`.";
+        require(share.is_none() || self.cross_fit != Some(true), key, message)?;
+        require(
+            self.every > 0 && self.every.is_multiple_of(1000),
+            "evaluation.every",
+            "must be 1000, 2000 and so on.",
+        )?;
+        require((5..=100).contains(&self.models), "evaluation.models", "must be from 5 to 100.")
+    }
+
+    /// About the most bytes and multiplications that one jury takes, to hear `policies` of so many
+    /// `weights` on `steps` of a log.
+    pub(crate) fn cost(&self, steps: usize, log: &Shape, policies: usize, weights: f64) -> (f64, f64) {
+        let rows = steps.min(sample::MAX_ROWS).min(sample::MAX_CELLS / log.obs_dim.max(1)) as f64;
+        let [first, second] = fit::HIDDEN.map(|width| width as f64);
+        let own = first * (second + (3 * log.obs_dim + log.outputs) as f64);
+        let fitting = (model::EXPECTED_WORK * fit::BATCH) as f64 * 3.0 * own;
+        let playing = rows.max(model::ROLLOUT_STEPS as f64) * (weights + 8.0 * own);
+        (
+            rows * (16.0 * log.obs_dim as f64 + 200.0),
+            (self.models + 1) as f64 * (fitting + policies as f64 * playing),
+        )
+    }
+}

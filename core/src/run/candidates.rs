@@ -1,0 +1,128 @@
+//! The algorithms and settings that `auto` tries.
+
+use serde::Serialize;
+use toml::{Table, toml};
+
+use super::job::Job;
+use crate::algo::AlgoName::{self, Auto, Bc, Cql, Iql, Marwil, Td3bc};
+use crate::error::{Error, Result};
+use crate::space::Head;
+use crate::stats::Interval;
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Candidate {
+    pub algo: AlgoName,
+    /// Where it departs from the algorithm's defaults.
+    pub params: Table,
+}
+
+/// The safest comes first. Batches are smaller than the algorithms' own, so that all fit in about the
+/// time of a few. CQL and IQL come in two strengths, since a cautious one may merely copy the log.
+fn usual(head: Head) -> Vec<(AlgoName, Table)> {
+    let (light, cql) = (toml! { batch_size = 128 }, |alpha: f64| match head.amounts {
+        0 => toml! { alpha = alpha batch_size = 128 },
+        _ => toml! { alpha = alpha batch_size = 64 samples = 1 },
+    });
+    let bolder = match head {
+        Head { amounts: 0, .. } => vec![(Cql, cql(4.0)), (Cql, cql(0.5))],
+        Head { choices: 0, .. } => vec![(Td3bc, light.clone()), (Cql, cql(1.0)), (Cql, cql(0.25))],
+        _ => vec![(Iql, toml! { beta = 3.0 batch_size = 128 })],
+    };
+    [vec![(Iql, light.clone())], bolder, vec![(Marwil, light.clone()), (Bc, light)]].concat()
+}
+
+impl Candidate {
+    /// What `job` trains on actions of this kind. With `auto`, each of its `[params]` goes to every
+    /// candidate that has that key.
+    pub(crate) fn all(job: &Job, head: Head) -> Result<Vec<Self>> {
+        if job.algo != Auto {
+            return Ok(vec![Self { algo: job.algo, params: job.params.clone() }]);
+        }
+        let mut all = Vec::new();
+        for (algo, mut params) in usual(head) {
+            params.extend(job.params.clone().into_iter().filter(|(key, _)| algo.takes(key)));
+            let candidate = Self { algo, params };
+            if !all.contains(&candidate) {
+                all.push(candidate);
+            }
+        }
+        let Some(key) = job.params.keys().find(|key| !all.iter().any(|one| one.algo.takes(key))) else {
+            return Ok(all);
+        };
+        if Td3bc.takes(key) {
+            let message = "belongs to td3bc, which needs continuous actions. Leave it out.";
+            return Err(Error::Setting(format!("params.{key}"), message.into()));
+        }
+        Iql.config(Table::from_iter([(key.clone(), 1.into())])).map(|_| all)
+    }
+
+    /// The job that trains this one alone.
+    pub fn job(&self, job: &Job) -> Job {
+        Job { algo: self.algo, params: self.params.clone(), ..job.clone() }
+    }
+
+    /// Such as `cql, alpha 0.25`.
+    pub fn name(&self) -> String {
+        let strength =
+            ["alpha", "beta"].into_iter().find_map(|key| Some(format!(", {key} {}", self.params.get(key)?)));
+        format!("{}{}", self.algo.as_str(), strength.unwrap_or_default().trim_end_matches(".0"))
+    }
+}
+
+/// How a candidate did on validation episodes.
+#[derive(Clone, Debug, Serialize)]
+pub struct Standing {
+    pub name: String,
+    #[serde(flatten)]
+    pub candidate: Candidate,
+    pub gain: Option<Interval>,
+    /// Why there is no gain, if there is none.
+    pub note: Option<String>,
+    pub chosen: bool,
+}
+
+impl Standing {
+    /// Why this one was chosen.
+    pub fn why(&self) -> String {
+        let name = &self.name;
+        match self.gain {
+            Some(gain) if gain.low > 0.0 => {
+                format!("Chosen: {name}, whose gain on validation episodes has the highest lower bound.")
+            }
+            Some(_) => format!(
+                "No candidate clearly beat the log on validation episodes. Chosen: {name}, whose lower bound is the highest."
+            ),
+            None => format!(
+                "The validation episodes could judge no candidate. Chosen: {name}, which is the safest."
+            ),
+        }
+    }
+}
+
+/// The place of the gain with the highest lower bound: the first of equals, or of all if there is no gain.
+pub fn best(gains: impl Iterator<Item = Option<Interval>>) -> usize {
+    let lows = gains.enumerate().filter_map(|(index, gain)| Some((index, gain?.low)));
+    lows.reduce(|best, next| if next.1 > best.1 { next } else { best }).map_or(0, |(index, _)| index)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_surest_gain_wins_and_not_the_greatest() {
+        let gain = |value: f64, low: f64| Some(Interval { value, low, high: 2.0 * value - low });
+        assert_eq!(best([None, gain(9.0, -1.0), gain(3.0, 2.0), gain(2.5, 2.0)].into_iter()), 2);
+        assert_eq!(best([None, None].into_iter()), 0);
+    }
+
+    #[test]
+    fn a_setting_goes_to_the_candidates_that_have_it() {
+        let all = |params| Candidate::all(&Job { params, ..Job::default() }, Head::categorical(2));
+        let names: Vec<_> =
+            all(toml! { alpha = 2 beta = 0.5 }).unwrap().iter().map(Candidate::name).collect();
+        assert_eq!(names, ["iql, beta 0.5", "cql, alpha 2", "marwil, beta 0.5", "bc"]);
+        assert!(all(toml! { actor_penalty = 1 }).unwrap_err().to_string().contains("td3bc"));
+        assert!(all(toml! { gama = 1 }).unwrap_err().to_string().contains("Did you mean `gamma`"));
+    }
+}

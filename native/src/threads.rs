@@ -1,0 +1,45 @@
+//! Runs the core's tasks on threads.
+
+use std::num::NonZeroUsize;
+use std::sync::Mutex;
+use std::thread;
+
+use offbeat_core::Result;
+use offbeat_core::ope::Task;
+use pollster::block_on;
+
+/// About the updates between two calls of `watch`.
+const BUDGET: u64 = 50;
+
+/// Runs all tasks to their end, unless `watch` gives an error.
+pub fn run<T: Send>(
+    tasks: &mut [Task<T>],
+    threads: Option<NonZeroUsize>,
+    watch: impl FnMut() -> Result<()> + Send,
+) -> Result<()> {
+    let threads =
+        threads.or(thread::available_parallelism().ok()).map_or(1, NonZeroUsize::get).min(tasks.len());
+    let (queue, watching) = (Mutex::new(tasks.iter_mut()), Mutex::new((watch, Ok(()))));
+    let next = || queue.lock().ok()?.next();
+    let goes_on = || {
+        watching.lock().is_ok_and(|mut watching| {
+            let (watch, result) = &mut *watching;
+            *result = result.clone().and_then(|()| watch());
+            result.is_ok()
+        })
+    };
+    let work = || {
+        while let Some(task) = next() {
+            while goes_on() && !block_on(task.step(BUDGET)) {}
+        }
+        goes_on();
+    };
+    thread::scope(|scope| {
+        for _ in 1..threads {
+            // A thread that cannot start only leaves more tasks to the others.
+            let _ = thread::Builder::new().spawn_scoped(scope, work);
+        }
+        work();
+    });
+    watching.into_inner().map_or(Ok(()), |(_, result)| result)
+}

@@ -1,0 +1,52 @@
+//! Puts a run's findings into words.
+
+use offbeat_core::ope::Assessment;
+use offbeat_core::run::Standing;
+use offbeat_core::stats::Interval;
+use offbeat_core::text::{number, signed};
+
+use crate::terminal::table;
+
+/// The candidates of `auto`, and which of them was chosen.
+pub fn candidates(standings: &[Standing]) -> String {
+    let Some(chosen) = standings.iter().find(|one| one.chosen) else { return String::new() };
+    let row = |one: &Standing| match one.gain {
+        Some(gain) => vec![
+            one.name.clone(),
+            signed(gain.value),
+            format!("{} to {}", signed(gain.low), signed(gain.high)),
+        ],
+        None => vec![one.name.clone(), "–".into(), "set aside".into()],
+    };
+    let heading = ["Candidate", "Validation gain", "95% interval"].map(String::from).to_vec();
+    let rows: Vec<_> = [heading].into_iter().chain(standings.iter().map(row)).collect();
+    format!("{}\n{}\n\n", table(&rows), chosen.why())
+}
+
+/// The verdict, its reasons and its figures. `truth` is a further column for the same three rows.
+pub fn describe(assessment: &Assessment, truth: Option<[Option<Interval>; 3]>) -> String {
+    let mut text = format!("{}.\n", assessment.verdict.headline());
+    assessment.reasons.iter().for_each(|reason| text += &format!("{reason}\n"));
+    let figures = [
+        ("Logged behaviour", assessment.behaviour, number as fn(f64) -> String),
+        ("Policy", assessment.policy, number),
+        ("Gain", assessment.gain, signed),
+    ];
+    let mut rows = vec![["Reward per episode", "Estimate", "95% interval"].map(String::from).to_vec()];
+    rows[0].extend(truth.map(|_| "True value".to_owned()));
+    for (index, (name, estimate, show)) in figures.into_iter().enumerate() {
+        let value = |found: Option<Interval>| found.map_or("–".to_owned(), |found| show(found.value));
+        let range =
+            estimate.map_or("–".to_owned(), |found| format!("{} to {}", show(found.low), show(found.high)));
+        rows.push(
+            [name.to_owned(), value(estimate), range]
+                .into_iter()
+                .chain(truth.map(|truth| value(truth[index])))
+                .collect(),
+        );
+    }
+    if assessment.behaviour.is_some() {
+        text += &format!("\n{}\n{}\n", table(&rows), assessment.basis());
+    }
+    text
+}
