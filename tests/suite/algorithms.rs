@@ -136,8 +136,10 @@ fn amount(policy: &Policy) -> f64 {
 
 #[test]
 fn the_policy_is_the_same_at_any_scale_and_level_of_reward() {
-    // As one long episode, since the split of several would depend on their rewards.
-    let log = |(scale, level)| amounts(scale, level).replace("true", "false");
+    // As one episode, too short for blocks, since the split of several would depend on their rewards.
+    let log = |(scale, level)| {
+        amounts(scale, level).replace("true", "false").lines().take(790).collect::<Vec<_>>().join("\n")
+    };
     for &algo in WITH_REWARDS {
         let [small, large] = [(1e-6, 0.0), (1e9, -4e10)]
             .map(|units| amount(&train(&job(&[algo, "steps=500", "params.gamma=0"]), &log(units))));

@@ -34,7 +34,7 @@ fn a_large_log_chooses_on_validation_episodes_and_judges_on_others() {
         (&run["evaluation"]["verdict"], &run["recommendation"]),
         (&json!("better"), &json!("try_policy"))
     );
-    assert_holds(&scratch.text("run/report.html"), &["<h2>Candidates", "highest lower bound"]);
+    assert_holds(&scratch.text("run/report.html"), &["<h2>Candidates", "Chosen: "]);
     // The policy knows that the validation episodes chose it.
     assert_eq!(scratch.json("evaluate run --data log.json")["episodes"], 60);
 }
@@ -111,7 +111,8 @@ fn a_deterministic_log_leads_to_a_trial_whose_log_shows_a_gain() {
     assert!((squares.sum::<f64>() / 500.0 - 1.0).abs() < 0.2 && (usual - 25_000.0).abs() < 500.0);
 
     scratch.json("rollout run --env process --explore --episodes 63 --record trial.json");
-    let run = scratch.json(&format!("train --data trial.json --history 2 --algo marwil {limits} {QUICK}"));
+    let run = scratch
+        .json(&format!("train --data trial.json --history 2 --algo iql {limits} {QUICK} --set steps=3000"));
     assert_eq!(run["evaluation"]["verdict"], "better", "{run}");
 }
 

@@ -92,7 +92,7 @@ fn a_bad_setting_is_refused_by_key() {
             &["params.batch_size", "32768"],
         ),
         ("--algo bc --set params.beta=1", &["params.beta"]),
-        ("--set params.bc_logstd_coeff=0.1", &["params.bc_logstd_coeff", "discrete"]),
+        ("--set params.bc_logstd_coeff=0.1", &["params.bc_logstd_coeff", "a choice"]),
         ("--algo td3bc", &["td3bc needs continuous actions", "iql"]),
         ("--algo cql --set params.samples=4", &["params.samples", "discrete"]),
         ("--algo iql --set params.expectile=1", &["params.expectile", "from 0.5 to 0.99"]),

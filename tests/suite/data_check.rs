@@ -172,8 +172,11 @@ fn one_odd_cell_among_many_is_named() {
 }
 
 #[test]
-fn lists_of_whole_numbers_are_described_but_need_their_kind_stated() {
+fn lists_of_many_different_whole_numbers_may_be_amounts() {
     let pairs = |step: usize| json!({"actions": [step, 100 + step]});
-    assert_holds(&warnings(&[], pairs), &["error: log.json, line 1", "--action-kind continuous"]);
+    assert_holds(
+        &warnings(&[], pairs),
+        &["warning: ", "choices that have no order", "--action-kind continuous"],
+    );
     assert_eq!(warnings(&["data.action_kind=continuous"], pairs), "");
 }

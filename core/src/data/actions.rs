@@ -37,13 +37,15 @@ pub fn resolve(
         discrete.fill(false);
         Vec::new()
     });
+    let codes = |column: usize| combinations.iter().map(|codes| codes[column]).collect::<BTreeSet<_>>().len();
+    let most = (0..combinations.first().map_or(0, Vec::len)).map(codes).max().unwrap_or(0);
+    if most > MANY_CODES && config.action_kind.is_empty() {
+        findings.push(Finding::warning(format!(
+            "the actions were read as {} that have no order. {IF_AMOUNTS}",
+            count(most, "choice")
+        )));
+    }
     if discrete == [true] {
-        if combinations.len() > MANY_CODES && config.action_kind.is_empty() {
-            findings.push(Finding::warning(format!(
-                "the actions were read as {} that have no order. {IF_AMOUNTS}",
-                count(combinations.len(), "choice")
-            )));
-        }
         return Ok((ActionSpace::Discrete { codes: combinations.concat() }, false));
     }
     let amounts: Vec<_> = (0..discrete.len()).filter(|&index| !discrete[index]).collect();
