@@ -88,6 +88,13 @@ fn a_long_run_plots_its_validation_gain_and_learns_the_same_policy() {
 }
 
 #[test]
+fn the_saved_job_of_a_cross_fit_repeats_its_verdict() {
+    let scratch = shop(12);
+    let first = scratch.json(&format!("train --data log.json --algo marwil {QUICK} --set steps=200"));
+    assert_eq!(scratch.json("train run/job.toml")["evaluation"], first["evaluation"]);
+}
+
+#[test]
 fn a_deterministic_log_leads_to_a_trial_whose_log_shows_a_gain() {
     let (scratch, limits) = (Scratch::new(), "--action-low 0 --action-high 50000");
     scratch.write("log.json", Scenario::built_in("process").log(&heater(0.1, 0.0), 30, 1));

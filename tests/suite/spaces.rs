@@ -60,6 +60,18 @@ fn a_forbidden_choice_has_no_part_in_a_loss() {
 }
 
 #[test]
+fn steps_without_a_choice_do_not_make_a_logger_deterministic_and_obs_keeps_the_mask() {
+    let mut random = Random::new(1, "forced");
+    let log = lines((0..3000).map(|_| {
+        let free = usize::from(random.below(10) == 0);
+        json!({"obs": {"action_mask": [1, free], "x": random.normal()}, "actions": free * random.below(2), "rewards": 0, "terminateds": true})
+    }));
+    let job = job(&["steps=1", "data.obs=x"]);
+    assert!(!pollster::block_on(offbeat_core::ope::is_determined(&load(&log, &job.data).unwrap(), 0)));
+    assert_eq!(train(&job, &log).obs_names(), ["x", "action_mask[0]", "action_mask[1]"]);
+}
+
+#[test]
 fn act_takes_the_flags_in_the_observation_or_as_a_mask() {
     let scratch = Scratch::new();
     scratch.write("log.json", masked_log(1).replace("action_mask", "may"));
@@ -187,6 +199,11 @@ fn an_unbroken_log_is_judged_in_blocks_and_those_are_recognised_when_it_grows() 
 
     scratch.write("grown.json", log(4950));
     assert_eq!(scratch.json("evaluate run --data grown.json")["episodes"], 5);
+    scratch.write("start.json", log(330));
+    assert_holds(
+        &scratch.json("evaluate run --data start.json")["reasons"].to_string(),
+        &["Left out: 3 episodes"],
+    );
     scratch.run("evaluate run --data grown.json --block 50").refused(&["data.block"]);
     scratch.run("inspect log.json --block 2000").refused(&["data.block", "4,400 steps"]);
 }

@@ -6,7 +6,7 @@ use offbeat_core::random::Random;
 use offbeat_core::{Action, ActionSpace};
 use offbeat_tests::scenario::Scenario;
 use offbeat_tests::worlds::{Choice, sometimes_random};
-use offbeat_tests::{assess, job, load, load_files, train};
+use offbeat_tests::{assess, job, load, load_files, run, train};
 use serde_json::json;
 
 use crate::harness::{assert_holds, judge_clone, lines};
@@ -200,4 +200,20 @@ fn episodes_that_are_equal_by_chance_all_count_and_a_grown_log_is_still_recognis
         &load_files(&files, &job.data, 4096).unwrap().summary().warnings[0],
         &["exact copies", "100 episodes"],
     );
+}
+
+#[test]
+fn a_bill_that_falls_between_the_blocks_of_an_unbroken_log_is_not_forgotten() {
+    // A boost earns 1 at once, and costs 3 on the episode's last step, which is in no block.
+    let (mut random, mut owed) = (Random::new(1, "bill"), 0.0);
+    let log = lines((1..=5400).map(|step| {
+        let (boost, last) = (random.below(2), step % 900 == 0);
+        owed += 3.0 * boost as f64;
+        let reward =
+            boost as f64 + 0.1 * random.normal() - if last { std::mem::take(&mut owed) } else { 0.0 };
+        json!({"obs": [random.normal()], "actions": boost, "rewards": reward, "truncateds": last})
+    }));
+    let found =
+        run(&job(&["steps=200", "evaluation.models=5"]), &log).outcome(0.0, "cpu").evaluation.unwrap();
+    assert!(found.cross_fitted && found.verdict == Verdict::NoClearDifference, "{found:?}");
 }

@@ -240,6 +240,9 @@ fn a_policy_that_only_matches_an_improving_logger_is_compared_with_its_last_epis
     assert!(found.verdict == Verdict::Better && latest.gain.unwrap().holds(truth), "{truth}: {found:?}");
     assert_holds(&found.reasons[0], &["not clearly better than the last 30 episodes"]);
     assert_eq!(assess(&job, &policy, &scenario.log(&early, 20, 1)).latest, None);
+    // When a log has grown since training, its new episodes are the latest, and need no correction.
+    let of_early = train(&job, &scenario.log(&early, 90, 1));
+    assert_eq!(assess(&job, &of_early, &log).latest, None);
 }
 
 #[test]

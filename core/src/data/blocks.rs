@@ -47,19 +47,25 @@ pub fn length(episodes: &[Episode], config: &DataConfig) -> Result<Option<usize>
     let unbroken =
         longest > MAX_HORIZON || (episodes.len() < MIN_TEST_EPISODES && steps >= UNBROKEN * episodes.len());
     let usual = (steps / (BLOCKS + BLOCKS / PER_GAP)).clamp(LENGTHS.0, LENGTHS.1);
-    Ok(config.block.or(config.inherited_block.or(unbroken.then_some(usual)).filter(fits)))
+    // A policy knows the steps that it saw only as blocks of its own length.
+    let inherited = config.inherited_block.filter(|length| longest > *length);
+    Ok(config.block.or(inherited).or(unbroken.then_some(usual).filter(fits)))
 }
 
 /// Blocks start at fixed steps of their episode, so a log that grows keeps those it had. A part of a
-/// block at the end is kept only if it holds a real ending, or is a whole episode.
+/// block at the end is kept only if it is a whole episode, or holds a real ending. So is a gap that holds one.
 fn of_episode(episode: Episode, length: usize) -> impl Iterator<Item = Episode> {
-    (0..episode.len).step_by(length + length.div_ceil(PER_GAP)).filter_map(move |offset| {
+    let (period, ends) = (length + length.div_ceil(PER_GAP), episode.ending == Ending::Terminated);
+    let last_gap = (episode.len - 1) / period * period + length;
+    let offsets =
+        (0..episode.len).step_by(period).chain((ends && last_gap < episode.len).then_some(last_gap));
+    offsets.filter_map(move |offset| {
         let block =
             Episode { start: episode.start + offset, len: length.min(episode.len - offset), ..episode };
         if block.last() < episode.last() {
             return Some(Episode { ending: Ending::Truncated, has_final_obs: true, ..block });
         }
-        (block.len == length || offset == 0 || episode.ending == Ending::Terminated).then_some(block)
+        (block.len == length || offset == 0 || ends).then_some(block)
     })
 }
 
@@ -100,5 +106,8 @@ mod tests {
         };
         assert_eq!(cut(Ending::Incomplete), [(7, 20, Ending::Truncated), (29, 20, Ending::Truncated)]);
         assert_eq!(cut(Ending::Terminated)[2], (51, 6, Ending::Terminated));
+        let in_a_gap =
+            Episode { start: 0, len: 44, ending: Ending::Terminated, has_final_obs: false, identity: 0 };
+        assert_eq!(of_episode(in_a_gap, 20).last(), Some(Episode { start: 42, len: 2, ..in_a_gap }));
     }
 }

@@ -100,7 +100,8 @@ impl Dataset {
     /// Whether an episode really ended before the time limit. An ending at the limit is none: nothing
     /// in the observation foretells it, and a model that took it for one would end episodes at random.
     pub(crate) fn ends_early(&self, episode: &Episode) -> bool {
-        episode.ending == Ending::Terminated && Some(episode.len) != self.time_limit
+        episode.ending == Ending::Terminated
+            && (self.blocks.is_some() || Some(episode.len) != self.time_limit)
     }
 
     /// The spread of the rewards of some episodes, or their mean where that is more and an ending can

@@ -1,7 +1,7 @@
 //! Whether a log's latest episodes earned more or less than those before them, as when the logger was
 //! learning or the process drifts. The order of the log is taken to be that of time.
 
-use super::dataset::{Ending, Episode, View};
+use super::dataset::{Dataset, Ending, Episode, View};
 use super::finding::Finding;
 use crate::stats::{Interval, deviation, mean};
 use crate::text::{count, number};
@@ -30,6 +30,22 @@ impl Trend {
         let unfinished = episodes.last().is_some_and(|last| last.ending == Ending::Incomplete);
         let whole = &episodes[..episodes.len() - usize::from(unfinished)];
         Self::among(&whole.iter().map(|episode| view.episode_return(episode)).collect::<Vec<_>>())
+    }
+
+    /// The trend that a gain over `judged` needs. Those are a random part of a log that was split, but
+    /// its end if it has grown since training.
+    pub fn beside(dataset: &Dataset, judged: &[Episode]) -> Option<Self> {
+        let place = |episode: &Episode| {
+            dataset.episodes.partition_point(|other| other.start < episode.start) as f64 + 0.5
+        };
+        let middle = mean(&judged.iter().map(place).collect::<Vec<_>>()) / dataset.episodes.len() as f64;
+        // An even draw from 0 to 1 has a variance of 1/12.
+        if (middle - 0.5).abs() * (12.0 * judged.len() as f64).sqrt() < 3.0 {
+            return dataset.trend;
+        }
+        let mut in_order = judged.to_vec();
+        in_order.sort_unstable_by_key(|episode| episode.start);
+        Self::of(dataset.view(), &in_order)
     }
 
     fn among(returns: &[f64]) -> Option<Self> {

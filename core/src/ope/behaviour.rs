@@ -6,7 +6,7 @@ use super::sample::Sample;
 use super::task::Pace;
 use crate::kernel::distribution::{log_spread, log_sum_exp, most_likely};
 use crate::nn::Head;
-use crate::policy::{Policy, log_density};
+use crate::policy::{FORBIDDEN, Policy, log_density};
 use crate::random::Random;
 
 pub const UPDATES: usize = 2000;
@@ -57,6 +57,8 @@ pub struct Habits {
     errors: Vec<Vec<f32>>,
     /// The share of steps at which the observation determines the logger's action.
     pub determined: f64,
+    /// The steps at which more than one action was allowed. The shares are of those.
+    free: usize,
 }
 
 pub struct Coverage {
@@ -99,7 +101,13 @@ impl Habits {
             errors.sort_unstable_by(f32::total_cmp);
             errors
         };
-        let habits = Self { errors: (0..head.amounts).map(errors_of).collect(), outputs, determined: 0.0 };
+        let is_free = |logits: &&[f32]| {
+            sample.interface.allowed.is_empty()
+                || logits.iter().filter(|logit| **logit > FORBIDDEN).count() > 1
+        };
+        let free = outputs.chunks_exact(head.outputs()).filter(is_free).count().max(1);
+        let habits =
+            Self { free, errors: (0..head.amounts).map(errors_of).collect(), outputs, determined: 0.0 };
         Self { determined: habits.find_determined(sample), ..habits }
     }
 
@@ -115,6 +123,11 @@ impl Habits {
             1.0 - chance(logits, choice) < slack * (1.0 - SURE_CHOICE) && (0..head.amounts).all(steady)
         };
         (0..sample.rows()).filter(|&row| !is_sure(self.at(head, row))).collect()
+    }
+
+    /// The share of steps that are not `unsure`.
+    pub fn sure(&self, unsure: &[usize]) -> f64 {
+        1.0 - unsure.len() as f64 / self.free as f64
     }
 
     fn at(&self, head: Head, row: usize) -> &[f32] {
@@ -134,7 +147,7 @@ impl Habits {
             };
             choice != theirs || (0..head.amounts).any(apart)
         };
-        let sure = 1.0 - unsure.len() as f64 / sample.rows() as f64;
+        let sure = self.sure(&unsure);
         if (SUSPECT..=MAX_DETERMINED).contains(&sure) && neighbours::agree(sample, &unsure, differ) {
             1.0
         } else {
@@ -168,7 +181,7 @@ impl Habits {
         let rows = self.outputs.chunks_exact(head.outputs()).zip(own.chunks_exact(policy.mlp.outputs()));
         let is_untried: Vec<_> = rows.map(untried).collect();
         Coverage {
-            untried: share(is_untried.iter().copied()),
+            untried: is_untried.iter().filter(|untried| **untried).count() as f64 / self.free as f64,
             untried_at_start: share(sample.units.iter().map(|unit| is_untried[unit.rows.start])),
             determined: self.determined,
             is_untried,

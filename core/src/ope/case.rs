@@ -62,7 +62,13 @@ impl Case {
             trial: None,
             explanation: None,
         };
-        Self { assessment, is_open, time_limit, trend: dataset.trend, trial: TrialPlan::new(dataset, space) }
+        Self {
+            assessment,
+            is_open,
+            time_limit,
+            trend: Trend::beside(dataset, episodes),
+            trial: TrialPlan::new(dataset, space),
+        }
     }
 
     /// A case that is not open has no hearings. In a cross-fit, `judged` are those of each half's
@@ -78,7 +84,11 @@ impl Case {
             }
             let earlier = judged[0].bench.sample.interface.earlier;
             if let Some(steps @ 1..) = judged.iter().map(|hearing| hearing.bench.sample.memory.steps).max() {
-                assessment.reasons.push(format!("What happens next depends on more than the policy sees, so the models were also given the last {}. A policy may do better with --history {}.", count(steps, "step"), earlier.max(steps) + 1));
+                let advice = format!(
+                    " A policy may do better with --history {}, above all if an input shows its last action.",
+                    steps + 1
+                );
+                assessment.reasons.push(format!("What happens next seems to depend on more than the policy sees, so the models were also given the last {}.{}", count(steps, "step"), if steps > earlier { &advice } else { "" }));
             }
             assessment.cross_fitted = !delivered.is_empty();
             if verdict::conclude(&mut assessment, judged, delivered, pace).await {

@@ -152,10 +152,12 @@ async fn needed(sample: &Sample, random: &mut Random, pace: &Pace) -> Option<Mem
     };
     let without = left(Memory::default())?;
     let worth = |memory: Memory| {
+        // On few steps a wide memory explains some errors by chance.
+        let least = OF_ERRORS + 2.0 * memory.width() as f64 / rows.len() as f64;
         let gains = without.iter().zip(left(memory)?).map(|(without, with)| (without - with, without));
         Some(
             gains
-                .filter(|(gain, without)| *gain > OF_VARIANCE.max(OF_ERRORS * *without))
+                .filter(|(gain, without)| *gain > OF_VARIANCE.max(least * *without))
                 .map(|(gain, without)| gain / without)
                 .sum::<f64>(),
         )

@@ -38,7 +38,9 @@ impl Assessment {
     /// What the figures rest on, as a sentence.
     pub fn basis(&self) -> String {
         let judged = format!("{} ({})", count(self.episodes, "episode"), count(self.steps, "step"));
-        if self.cross_fitted {
+        if self.estimators.is_empty() {
+            format!("The logged behaviour is that of {judged}.")
+        } else if self.cross_fitted {
             format!(
                 "Cross-fitted on all {judged}: each half judged a policy that had learned from the other half, and the delivered policy, which learned from both, was checked against that."
             )

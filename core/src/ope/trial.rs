@@ -34,7 +34,8 @@ pub async fn is_determined(dataset: &Dataset, seed: u64) -> bool {
     let mut habits = async |updates| {
         Habits::new(&sample, &behaviour::fit_all(&sample, updates, random, &Pace::unlimited()).await)
     };
-    2 * habits(GLANCE.1).await.unsure(&sample, GLANCE.0).len() < sample.rows()
+    let glance = habits(GLANCE.1).await;
+    glance.sure(&glance.unsure(&sample, GLANCE.0)) > 0.5
         && habits(behaviour::UPDATES).await.determined > MAX_DETERMINED
 }
 

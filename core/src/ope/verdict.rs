@@ -7,7 +7,7 @@ use super::methods::{self, Hearings, MAX_OUTSIDE, pooled, possible_returns};
 use super::result::{Assessment, Estimator};
 use super::task::Pace;
 use crate::policy::Verdict;
-use crate::stats::{Interval, deviation, mean};
+use crate::stats::{Interval, deviation, mean, range};
 use crate::text::{interval, number, percent, signed};
 
 /// No verdict if the policy's action is untried at more than this share of steps.
@@ -97,9 +97,16 @@ pub async fn conclude(
     });
     let least = RESOLUTION * reward_size * mean_length;
     let counted = || estimators.iter().filter(|estimator| estimator.counted);
-    // A cross-fit judges every episode, so no reward goes unseen.
-    let unseen =
-        if let [hearing] = judged { UNSEEN_REWARD_FACTOR * hearing.bench.sample.unseen_reward } else { 0.0 };
+    // A cross-fit sees every reward, unless it leaves out gaps or takes a sample.
+    let samples = || judged.iter().map(|hearing| &hearing.bench.sample);
+    let sees_all = judged.len() > 1
+        && episodes.len() == assessment.episodes
+        && samples().all(|sample| !sample.are_blocks);
+    let unseen = if sees_all {
+        0.0
+    } else {
+        UNSEEN_REWARD_FACTOR * range(samples().map(|sample| sample.unseen_reward)).0
+    };
     let widen = |found: Interval, other: Option<Interval>| {
         Interval { low: found.low - unseen, high: found.high + unseen, ..found }
             .spanning(other.unwrap_or(found))

@@ -21,6 +21,8 @@ use crate::stats::Interval;
 /// A run has a curve of its validation gain if it is long enough for this many points.
 const CURVE_POINTS: u64 = 3;
 
+const DIVERGED: &str = "Training diverged.";
+
 pub struct Schedule {
     pub shop: Workshop,
     pub assessment: Option<Assessment>,
@@ -79,7 +81,7 @@ impl Schedule {
         let mut hearings = Vec::new();
         for &(lot, panel) in venues {
             if self.learned.get(&(lot, candidate))?.summary.diverged.is_some() {
-                return Some(Err("Training diverged.".into()));
+                return Some(Err(DIVERGED.into()));
             }
             hearings.push(&**self.hearings.get(&Work::Hear(panel, (lot, candidate), Purpose::Compare))?);
         }
@@ -90,7 +92,9 @@ impl Schedule {
         let gains = (0..self.shop.candidates.len())
             .filter(|_| self.chooses())
             .map(|candidate| self.gain(candidate, venues));
-        Some(best(gains.collect::<Option<Vec<_>>>()?.into_iter().map(Result::ok)))
+        let gains = gains.collect::<Option<Vec<_>>>()?;
+        let safest = gains.iter().position(|gain| gain.as_ref().err().is_none_or(|note| note != DIVERGED));
+        Some(best(gains.into_iter().map(Result::ok)).or(safest).unwrap_or(0))
     }
 
     pub fn chosen(&self) -> Option<usize> {

@@ -39,6 +39,11 @@ pub struct Workshop {
     device: Device,
 }
 
+/// A training on one episode, which costs next to nothing.
+async fn tryout(job: &Job, dataset: &Dataset, device: &Device) -> Result<Training> {
+    Training::new(job, dataset, &Split::new(&dataset.episodes[..1], 0.0, 0), device).await
+}
+
 /// The candidates that are worth training, and the design for them.
 async fn plan(
     job: &Job,
@@ -49,8 +54,7 @@ async fn plan(
     let mut candidates = Candidate::all(job, dataset.actions.head())?;
     for candidate in candidates.iter().skip(1) {
         // A setting that does not suit the log is refused now, and not when its turn comes.
-        Training::new(&candidate.job(job), dataset, &Split::new(&dataset.episodes[..1], 0.0, 0), device)
-            .await?;
+        tryout(&candidate.job(job), dataset, device).await?;
     }
     let chooses = candidates.len() > 1;
     if (chooses || job.evaluation.enabled) && is_determined(dataset, job.seed).await {
@@ -76,6 +80,12 @@ async fn plan(
             "that leaves these `params` without effect: {}. Choose an algorithm with --algo.",
             list_names(&unused)
         ));
+    }
+    if job.evaluation.test_share.is_some() && !job.judges_own_log() {
+        warnings.push(
+            "`evaluation.test_share` has no effect, since no verdict is given on this log. Leave it out."
+                .into(),
+        );
     }
     Ok((candidates, design))
 }
@@ -130,6 +140,11 @@ impl Workshop {
 
         if job.algo != AlgoName::Auto {
             job.params.clone_from(&lead.job().params);
+            if design.halves.is_some() {
+                // A default that follows the episodes stays open, since each half has its own.
+                let other = tryout(&candidates[0].job(&job), &dataset, device).await?;
+                job.params.retain(|key, value| other.job().params.get(key) == Some(value));
+            }
         }
         if design.halves.is_some() {
             job.evaluation.cross_fit = Some(true);

@@ -99,10 +99,10 @@ impl Standing {
     }
 }
 
-/// The place of the gain with the highest lower bound: the first of equals, or of all if there is no gain.
-pub fn best(gains: impl Iterator<Item = Option<Interval>>) -> usize {
+/// The place of the gain with the highest lower bound: the first of equals.
+pub fn best(gains: impl Iterator<Item = Option<Interval>>) -> Option<usize> {
     let lows = gains.enumerate().filter_map(|(index, gain)| Some((index, gain?.low)));
-    lows.reduce(|best, next| if next.1 > best.1 { next } else { best }).map_or(0, |(index, _)| index)
+    lows.reduce(|best, next| if next.1 > best.1 { next } else { best }).map(|(index, _)| index)
 }
 
 #[cfg(test)]
@@ -112,8 +112,8 @@ mod tests {
     #[test]
     fn the_surest_gain_wins_and_not_the_greatest() {
         let gain = |value: f64, low: f64| Some(Interval { value, low, high: 2.0 * value - low });
-        assert_eq!(best([None, gain(9.0, -1.0), gain(3.0, 2.0), gain(2.5, 2.0)].into_iter()), 2);
-        assert_eq!(best([None, None].into_iter()), 0);
+        assert_eq!(best([None, gain(9.0, -1.0), gain(3.0, 2.0), gain(2.5, 2.0)].into_iter()), Some(2));
+        assert_eq!(best([None, None].into_iter()), None);
     }
 
     #[test]

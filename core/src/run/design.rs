@@ -29,7 +29,8 @@ impl Job {
 
     /// A log is cross-fitted if it must judge or choose, and is too small to spare episodes for that.
     pub(crate) fn cross_fits(&self, log: &Shape) -> bool {
-        let small = self.evaluation.test_share.is_none() && (log.episodes < SMALL.0 || log.steps < SMALL.1);
+        let small = (self.evaluation.test_share.is_none() || !self.judges_own_log())
+            && (log.episodes < SMALL.0 || log.steps < SMALL.1);
         (self.judges_own_log() || self.algo == AlgoName::Auto)
             && log.episodes >= MIN_TEST_EPISODES
             && self.evaluation.cross_fit.unwrap_or(small)

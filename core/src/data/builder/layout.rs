@@ -78,7 +78,7 @@ impl Layout {
         }
         let usual = || {
             let found = find(&USUAL_KEY.to_owned()).unwrap_or_default();
-            if !config.judges && found.iter().all(|column| selected.contains(column)) {
+            if !config.judges && !found.iter().any(|column| ignored.contains(column)) {
                 found
             } else {
                 Vec::new()

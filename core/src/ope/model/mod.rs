@@ -116,8 +116,8 @@ impl Member {
         if at_logged_lengths {
             outcome.at_logged_lengths = Some(play(|unit| unit.rows.len(), false).await.0);
         }
-        if sample.are_blocks && !sample.has_endings() {
-            let (total, outside) = play(|unit| LONG_RUN * unit.horizon, true).await;
+        if sample.are_blocks {
+            let (total, outside) = play(|unit| LONG_RUN * unit.horizon, false).await;
             (outcome.long_run, outcome.outside) =
                 (Some(total / LONG_RUN as f64), outside.max(outcome.outside));
         }
