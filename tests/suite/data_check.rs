@@ -173,10 +173,13 @@ fn one_odd_cell_among_many_is_named() {
 
 #[test]
 fn lists_of_many_different_whole_numbers_may_be_amounts() {
-    let pairs = |step: usize| json!({"actions": [step, 100 + step]});
-    assert_holds(
-        &warnings(&[], pairs),
-        &["warning: ", "choices that have no order", "--action-kind continuous"],
+    let found = |steps: usize, settings: &[&str]| {
+        let step = |step: usize| json!({"obs": [step], "actions": [step, step % 2], "rewards": 0});
+        load(&lines((0..steps).map(step)), &job(settings).data).unwrap().summary().warnings.join(" ")
+    };
+    assert_holds(&found(40, &[]), &["40 choices that have no order", "--action-kind continuous"]);
+    assert!(
+        !found(20, &[]).contains("no order")
+            && !found(40, &["data.action_kind=continuous"]).contains("choices")
     );
-    assert_eq!(warnings(&["data.action_kind=continuous"], pairs), "");
 }
