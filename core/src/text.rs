@@ -79,7 +79,8 @@ pub fn actions(space: &ActionSpace) -> String {
                 1 => count(combinations.len(), "choice"),
                 _ => format!("{} of {width} choices", count(combinations.len(), "combination")),
             };
-            [choices].into_iter().chain(ranges).collect::<Vec<_>>().join(" and ")
+            let amounts = ranges.collect::<Vec<_>>().join(" and ");
+            if amounts.is_empty() { choices } else { format!("{choices}, with amounts {amounts}") }
         }
     }
 }

@@ -148,6 +148,8 @@ fn several_choices_and_mixed_actions_are_learned_judged_and_answered_as_logged()
     let run = scratch
         .json("train --data log.json --steps 300 --action-low -9 --action-high 9 --set evaluation.models=5");
     assert_eq!(run["candidates"].as_array().unwrap().len(), 4);
+    scratch.write("log.json", mixed_log(1, false) + &mixed_log(2, false).replace("feed", "speed"));
+    scratch.run("inspect log.json").refused(&["line 3001", "speed", "feed"]);
 }
 
 #[test]

@@ -52,7 +52,7 @@ pub fn curves(metrics: &[Metrics], steps: u64, kept: Option<u64>) -> String {
             "squared error",
             errors,
             kept,
-            "How far the policy is from the logged actions, on <i class=\"first\">training</i> and on <i class=\"second\">validation</i> episodes. Both should fall. If only the first does, the policy is learning noise.",
+            "How far the policy is from the logged actions, on <i class=\"first\">training</i> and on <i class=\"second\">validation</i> episodes. With BC and MARWIL both should fall, and with the others both may rise. If they drift apart, the policy is learning noise.",
         ),
         figure(
             "Policy loss",

@@ -14,6 +14,7 @@ const MAX_ACTION_WIDTH: usize = 1024;
 
 pub struct Layout {
     obs: Vec<Part>,
+    actions: Vec<Part>,
     has_next_obs: bool,
     pub action_width: usize,
     /// The observation columns that are used, and their names.
@@ -106,6 +107,7 @@ impl Layout {
         Ok(Self {
             flags,
             obs: batch.obs.parts.to_vec(),
+            actions: batch.actions.parts.to_vec(),
             has_next_obs: batch.next_obs.is_some(),
             action_width: batch.actions.width(),
             names: selected.iter().map(|&index| all[index].clone()).collect(),
@@ -145,6 +147,10 @@ impl Layout {
                     self.action_width
                 ),
             );
+        }
+        if self.actions.len().min(batch.actions.parts.len()) > 1 && batch.actions.parts[..] != self.actions {
+            let [found, expected] = [describe(&batch.actions.parts), describe(&self.actions)];
+            return refuse("actions", format!("has {found}, but the first had {expected}."));
         }
         Ok(())
     }
