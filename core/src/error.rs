@@ -43,7 +43,10 @@ pub struct Place {
     /// The line in the file, from 1.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub line: Option<u64>,
-    /// The row within a line that holds several, from 1.
+    /// The episode, as a file that stores them one by one numbers it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub episode: Option<u32>,
+    /// The row of a table, or within a line or an episode that holds several, from 1.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub row: Option<usize>,
     /// The field or column.
@@ -76,11 +79,13 @@ impl Place {
 
 impl fmt::Display for Place {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let noun = if self.line.is_none() && self.row.is_some() { "column" } else { "field" };
         let parts = [
             self.file.clone(),
             self.line.map(|line| format!("line {line}")),
+            self.episode.map(|episode| format!("episode {episode}")),
             self.row.map(|row| format!("row {row}")),
-            self.field.as_ref().map(|field| format!("field {field:?}")),
+            self.field.as_ref().map(|field| format!("{noun} {field:?}")),
         ];
         out.write_str(&parts.into_iter().flatten().collect::<Vec<_>>().join(", "))
     }

@@ -19,11 +19,11 @@ mod space;
 
 pub use error::{Error, Place, Result};
 pub use policy::Policy;
-#[doc(hidden)]
-pub use policy::Session;
 #[cfg(feature = "train")]
 #[doc(hidden)]
 pub use policy::VARIATION;
+#[doc(hidden)]
+pub use policy::{Input, Labels, Session};
 pub use space::{Action, ActionSpace};
 
 #[cfg(feature = "train")]

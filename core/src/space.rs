@@ -87,16 +87,6 @@ impl ActionSpace {
         listed.iter().copied().chain(std::iter::repeat_n(false, alike))
     }
 
-    /// What each amount is called, by its place among an action's numbers.
-    #[cfg(feature = "train")]
-    pub(crate) fn amount_names(&self) -> impl Iterator<Item = String> {
-        let width = self.columns().count();
-        self.columns()
-            .enumerate()
-            .filter(|(_, is_code)| !is_code)
-            .map(move |(index, _)| column_name("action", index, width))
-    }
-
     /// The amounts among an action's numbers.
     #[cfg(feature = "train")]
     pub(crate) fn amounts_in(&self, numbers: &[f64]) -> impl Iterator<Item = f64> {

@@ -134,6 +134,22 @@ pub fn normal_tail(z: f64) -> f64 {
     0.5 * statrs::function::erf::erfc(z / std::f64::consts::SQRT_2)
 }
 
+/// The middle value, or the upper of the two. It is NaN if there are none.
+pub fn median(mut values: Vec<f64>) -> f64 {
+    let middle = values.len() / 2;
+    if values.is_empty() { f64::NAN } else { *values.select_nth_unstable_by(middle, f64::total_cmp).1 }
+}
+
+/// Pearson's. It is 0 if either does not vary.
+pub fn correlation(a: &[f64], b: &[f64]) -> f64 {
+    let product = |a: &[f64], b: &[f64]| {
+        let (centre_a, centre_b) = (mean(a), mean(b));
+        a.iter().zip(b).map(|(a, b)| (a - centre_a) * (b - centre_b)).sum::<f64>()
+    };
+    let varies = |values: &[f64]| values.iter().any(|value| *value != values[0]);
+    if varies(a) && varies(b) { product(a, b) / (product(a, a).sqrt() * product(b, b).sqrt()) } else { 0.0 }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

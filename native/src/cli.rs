@@ -5,8 +5,10 @@ use std::path::PathBuf;
 
 use clap::builder::RangedU64ValueParser;
 use clap::{Args, Parser, Subcommand};
-use offbeat_core::run::{Demo, JobText};
-use offbeat_core::{Result, VARIATION};
+use offbeat_core::VARIATION;
+use offbeat_core::run::Demo;
+
+use crate::data_flags::{DataFlags, SpellingFlags};
 
 /// Learns a better policy from logged decisions, and says whether it really beats the log.
 #[derive(Parser)]
@@ -41,6 +43,7 @@ pub enum Command {
     #[command(after_help = "\
 Examples:
   offbeat train --data logs/
+  offbeat train --data sales.csv --action offer --reward profit --rows independent
   offbeat train --data logs/ --normalized-actions --action-low 0,0 --action-high 10,200
   offbeat train job.toml --set params.beta=2 --set model.hidden=[128,128]")]
     Train(TrainArgs),
@@ -55,15 +58,18 @@ Example:
     /// Play a policy in a simulator
     #[command(after_help = "Example:\n  offbeat rollout runs/demo-1 --env cartpole --episodes 50")]
     Rollout(RolloutArgs),
-    /// Answer observations on standard input with actions, one JSON line each
-    #[command(after_help = r#"Lines in:
+    /// Recommend an action for each row of a table, or for each JSON line on standard input
+    #[command(after_help = r#"Example:
+  offbeat act runs/auto-1 --data new.csv --out advice.csv
+
+Lines in:
   {"obs": [0.1, 0.0, 0.02, -0.3]}
   {"obs": {"pressure": 12000, "flow": 9.1}}
   {"obs": [0.1, 0.0, 0.02, -0.3], "mask": [true, false]}
   {"obs": [0.1, 0.0, 0.02, -0.3], "reset": true}     an episode begins: forget the history
 
 Lines out:
-  {"action": 1}            a discrete action, as its logged code
+  {"action": 1}            a discrete action, as its logged code or label
   {"action": [4.2, 118]}   several numbers, in your units and limits
   {"error": "..."}         for a bad line; the rest go on, and the exit status is 2"#)]
     Act(ActArgs),
@@ -75,62 +81,8 @@ runs to runs/ there.")]
 }
 
 /// Whole numbers that a TOML file can hold.
-fn from(least: u64) -> RangedU64ValueParser {
+pub fn from(least: u64) -> RangedU64ValueParser {
     (least..=i64::MAX as u64).into()
-}
-
-#[derive(Args)]
-#[command(next_help_heading = "Reading the log")]
-pub struct DataFlags {
-    /// Use only these observation columns, in this order
-    #[arg(long, value_name = "A,B", value_delimiter = ',')]
-    obs: Vec<String>,
-    /// Leave out these observation columns
-    #[arg(long, value_name = "K,L", value_delimiter = ',')]
-    ignore: Vec<String>,
-    /// Observation columns that are 1 where a choice was allowed, in order of its code [default: action_mask]
-    #[arg(long, value_name = "M,N", value_delimiter = ',')]
-    allowed: Vec<String>,
-    /// How many of the latest observations the policy sees [default: 1]
-    #[arg(long, value_name = "N", value_parser = from(1))]
-    history: Option<u64>,
-    /// Cut an unbroken log into blocks of this many steps, which count as episodes [default: 50 to 200]
-    #[arg(long, value_name = "STEPS", value_parser = from(1))]
-    block: Option<u64>,
-    /// Choices or amounts: one kind for all numbers of an action, or one each [default: whole numbers are discrete]
-    #[arg(long, value_name = "KIND", value_delimiter = ',', value_parser = ["discrete", "continuous"])]
-    action_kind: Vec<String>,
-    /// The least value of each action, in your units [default: the least in the log]
-    #[arg(long, value_name = "0,0", value_delimiter = ',', allow_hyphen_values = true)]
-    action_low: Vec<f64>,
-    /// The greatest value of each action [default: the greatest in the log]
-    #[arg(long, value_name = "10,200", value_delimiter = ',', allow_hyphen_values = true)]
-    action_high: Vec<f64>,
-    /// Actions were logged in [-1, 1], standing for the limits; RLlib does this by default
-    #[arg(long, value_name = "false", num_args = 0..=1, require_equals = true, default_missing_value = "true", hide_possible_values = true)]
-    normalized_actions: Option<bool>,
-    /// Episodes that end after this many steps were cut off, whatever their flag says
-    #[arg(long, value_name = "STEPS", value_parser = from(1))]
-    time_limit: Option<u64>,
-    /// Whose steps to read from a log of several policies
-    #[arg(long = "policy", value_name = "NAME")]
-    log_policy: Option<String>,
-}
-
-impl DataFlags {
-    pub fn apply(&self, job: &mut JobText) -> Result<()> {
-        job.set_list("data.obs", &self.obs)?;
-        job.set_list("data.ignore", &self.ignore)?;
-        job.set_list("data.action_low", &self.action_low)?;
-        job.set_list("data.action_high", &self.action_high)?;
-        job.set_list("data.action_kind", &self.action_kind)?;
-        job.set_list("data.allowed", &self.allowed)?;
-        job.set("data.history", self.history.map(u64::cast_signed))?;
-        job.set("data.block", self.block.map(u64::cast_signed))?;
-        job.set("data.normalized_actions", self.normalized_actions)?;
-        job.set("data.time_limit", self.time_limit.map(u64::cast_signed))?;
-        job.set("data.policy", self.log_policy.clone())
-    }
 }
 
 #[derive(Args)]
@@ -188,7 +140,7 @@ pub struct DemoArgs {
 
 #[derive(Args)]
 pub struct InspectArgs {
-    /// RLlib JSON logs: files, folders, globs, zip or gzip
+    /// Tables or logs (CSV, xlsx, Parquet, JSON, HDF5, npz): files, folders, globs, zip or gzip
     #[arg(value_name = "DATA", required = true)]
     pub data: Vec<String>,
     #[command(flatten)]
@@ -200,7 +152,7 @@ pub struct TrainArgs {
     /// A job file, TOML or JSON; flags overrule it
     #[arg(value_name = "JOB.toml")]
     pub job: Option<PathBuf>,
-    /// RLlib JSON logs to learn from: files, folders, globs, zip or gzip
+    /// Tables or logs to learn from: files, folders, globs, zip or gzip
     #[arg(long, value_name = "DATA", num_args = 1..)]
     pub data: Vec<String>,
     /// Logs to judge on [default: 30% of the episodes are held out, or a small log is cross-fitted]
@@ -237,7 +189,7 @@ pub struct TrainArgs {
 pub struct EvaluateArgs {
     /// A run folder, or its policy.safetensors
     pub policy: PathBuf,
-    /// RLlib JSON logs to judge on: files, folders, globs, zip or gzip
+    /// Tables or logs to judge on: files, folders, globs, zip or gzip
     #[arg(long, value_name = "DATA", num_args = 1.., required = true)]
     pub data: Vec<String>,
     /// Also write the verdict as a report, to a new file
@@ -281,6 +233,14 @@ pub struct ActArgs {
     /// Decides those draws [default: different each time]
     #[arg(long, value_name = "N", requires = "explore")]
     pub seed: Option<u64>,
+    /// A table of situations, whose columns are matched by name
+    #[arg(long, value_name = "DATA", num_args = 1..)]
+    pub data: Vec<String>,
+    /// Write that table with its actions to a new .csv or .tsv file [default: standard output]
+    #[arg(long, value_name = "FILE", requires = "data")]
+    pub out: Option<PathBuf>,
+    #[command(flatten)]
+    pub spelling: SpellingFlags,
 }
 
 #[derive(Args)]

@@ -13,7 +13,10 @@ use crate::watcher::Watcher;
 
 /// Reads a log whatever its cells hold.
 pub fn read(sources: Sources, config: &DataConfig, watcher: &dyn Watcher) -> Result<Dataset> {
-    let mut loader = Loader::new(config, MemorySink::default())?;
+    feed(Loader::new(config, MemorySink::default())?, sources, watcher)?.finish()
+}
+
+pub fn feed(mut loader: Loader, sources: Sources, watcher: &dyn Watcher) -> Result<Loader> {
     let Sources { files, passed_over, repeated, .. } = sources;
     let sizes: Vec<_> =
         files.iter().map(|file| file.metadata().map_or(0, |metadata| metadata.len())).collect();
@@ -31,7 +34,7 @@ pub fn read(sources: Sources, config: &DataConfig, watcher: &dyn Watcher) -> Res
             "these were named more than once, and were read once: {names}."
         )));
     }
-    loader.finish()
+    Ok(loader)
 }
 
 /// Reads a log to learn from or judge on: refuses bad cells, and shows all other findings.

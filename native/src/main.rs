@@ -2,6 +2,7 @@
 
 mod cli;
 mod commands;
+mod data_flags;
 mod files;
 mod load;
 mod offline;
@@ -26,13 +27,19 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> ExitCode {
     let Cli { command, json } = Cli::parse();
+    let show_panic = std::panic::take_hook();
+    std::panic::set_hook(Box::new(move |panic| {
+        if !offbeat_core::data::is_guarded() {
+            show_panic(panic);
+        }
+    }));
     let result = match command {
         Command::Demo(args) => commands::demo::run(&args, json),
         Command::Inspect(args) => commands::inspect::run(&args, json),
         Command::Train(args) => commands::train::run(&args, json),
         Command::Evaluate(args) => commands::evaluate::run(&args, json),
         Command::Rollout(args) => commands::rollout::run(&args, json),
-        Command::Act(args) => commands::act::run(&args),
+        Command::Act(args) => commands::act::run(&args, json),
         Command::Serve(args) => commands::serve::run(&args, json),
     };
     match result {

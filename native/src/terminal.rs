@@ -37,6 +37,14 @@ fn write_line(text: &str) -> Result<bool> {
     }
 }
 
+/// Prints a table. Its own separators and line ends are all the control signs that it may hold on a terminal.
+pub fn print_table(text: &str) -> Result<()> {
+    let text = text.replace("\r\n", "\n");
+    let shown = || text.split('\t').map(printable).collect::<Vec<_>>().join("\t");
+    let text = if std::io::stdout().is_terminal() { shown() } else { text };
+    write_line(text.trim_end_matches('\n')).map(drop)
+}
+
 /// Prints a value as one line of JSON, and says whether anyone is still reading.
 pub fn print_json(value: &impl Serialize) -> Result<bool> {
     write_line(

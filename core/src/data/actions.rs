@@ -6,16 +6,16 @@ use super::config::{ActionKind, DataConfig};
 use super::dataset::View;
 use super::finding::{Finding, Tally};
 use crate::error::{Result, require};
-use crate::space::{ActionSpace, column_name, list_names};
+use crate::space::{ActionSpace, list_names};
 use crate::text::count;
 
 /// The most choices, or combinations of choices, that an action may have.
-const MAX_CODES: usize = 1024;
+pub(super) const MAX_CODES: usize = 1024;
 /// More choices than this are more likely to be amounts.
-const MANY_CODES: usize = 30;
+pub(super) const MANY_CODES: usize = 30;
 const IF_AMOUNTS: &str = "If they are amounts, give --action-kind continuous.";
 /// Beside amounts, whole numbers are taken as codes only in a log with this many steps for each.
-const STEPS_PER_CODE: usize = 10;
+pub(super) const STEPS_PER_CODE: usize = 10;
 
 /// How the actions were written, over the whole log.
 pub struct Spelling {
@@ -85,7 +85,7 @@ fn kinds(
     }
     let found: Vec<_> = (0..width).map(|index| spelling.integers || has_few_codes(view, index)).collect();
     let names: Vec<_> =
-        (0..width).filter(|&index| found[index]).map(|index| column_name("actions", index, width)).collect();
+        (0..width).filter(|&index| found[index]).map(|index| view.action_name(index)).collect();
     if !names.is_empty() {
         findings.push(Finding::note(format!(
             "{} hold only whole numbers, so they were read as choices. To overrule that, give --action-kind one kind for each number, such as discrete,continuous.",

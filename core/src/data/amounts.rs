@@ -6,7 +6,6 @@ use super::dataset::{View, stretch};
 use super::finding::{Finding, Tally};
 use crate::error::{Result, require};
 use crate::policy::Scaler;
-use crate::space::column_name;
 use crate::stats::range;
 use crate::text::{count, number, percent};
 
@@ -115,7 +114,7 @@ fn looks_normalized(view: View, amounts: &[usize], logged: &[(f64, f64)], stated
 }
 
 fn check_limits(view: View, index: usize, (low, high): (f64, f64), normalized: bool) -> Option<Finding> {
-    let name = column_name("actions", index, view.action_width);
+    let name = view.action_name(index);
     let beyond = |low: f64, high: f64| {
         let (mut tally, mut first) = (Tally::default(), None);
         for step in view.steps() {

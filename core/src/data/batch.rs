@@ -49,6 +49,11 @@ pub fn column_names(parts: &[Part]) -> Vec<String> {
         .collect()
 }
 
+/// Whether a column such as `pos[0]` or `pos.x` belongs to `name`.
+pub fn is_part_of(column: &str, name: &str) -> bool {
+    column.strip_prefix(name).is_some_and(|rest| rest.starts_with(['[', '.']))
+}
+
 /// `3 numbers`, or `3 numbers ("pos", "temp")` when they come in named parts.
 pub fn describe(parts: &[Part]) -> String {
     let total = count(parts.iter().map(|part| part.width).sum(), "number");

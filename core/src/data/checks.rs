@@ -2,7 +2,7 @@
 
 use super::dataset::{Ending, Episode, View};
 use super::finding::{Finding, Tally};
-use crate::space::{ActionSpace, column_name};
+use crate::space::ActionSpace;
 use crate::stats::range;
 use crate::text::{count, number};
 
@@ -96,10 +96,10 @@ pub fn constant_actions(view: View, findings: &mut Vec<Finding>) {
     for index in (0..view.action_width).filter(|_| view.steps().len() > 1) {
         let (low, high) = range(view.steps().map(|step| view.action(step)[index]));
         if low == high {
-            let name = column_name("actions", index, view.action_width);
+            let name = view.action_name(index);
             findings.push(Finding::warning(format!(
                 "{name:?} is always {}, so the log cannot show what another value would do.",
-                number(low)
+                view.naming.labels.label(index, low).map_or(number(low), |label| format!("{label:?}"))
             )));
         }
     }
@@ -132,10 +132,7 @@ pub fn outliers(view: View, obs_names: &[String], findings: &mut Vec<Finding>) {
         .map(|sample| (bounds(sample).unwrap_or((f64::MIN, f64::MAX)), Tally::default(), 0.0))
         .collect();
     let name = |column: usize| {
-        obs_names
-            .get(column)
-            .cloned()
-            .unwrap_or_else(|| column_name("actions", column - view.obs_width, view.action_width))
+        obs_names.get(column).cloned().unwrap_or_else(|| view.action_name(column - view.obs_width))
     };
     for step in view.steps() {
         for (column, (((low, high), far, first), value)) in columns.iter_mut().zip(row(step)).enumerate() {

@@ -3,8 +3,9 @@
 use serde::{Deserialize, Serialize};
 
 use super::MAX_HORIZON;
+use super::table::{Dates, Decimal, Endings, Recipe, Rows, Span};
 use crate::error::{Error, Result, require};
-use crate::policy::{Policy, Scaler};
+use crate::policy::{Labels, Policy, Scaler};
 use crate::text::count;
 
 const MAX_HISTORY: usize = 64;
@@ -15,6 +16,17 @@ const MAX_HISTORY: usize = 64;
 pub enum ActionKind {
     Discrete,
     Continuous,
+}
+
+/// What to do about a cell that is blank or no usable number.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum BadCells {
+    #[default]
+    Refuse,
+    Drop,
+    /// An input is filled. A row with another bad cell is dropped.
+    Fill,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -46,6 +58,42 @@ pub struct DataConfig {
     pub time_limit: Option<usize>,
     /// Which policy's steps to read from a log that holds several.
     pub policy: Option<String>,
+    pub bad_cells: Option<BadCells>,
+    /// A table's columns that hold the decision. This and the keys below are guessed when absent.
+    pub action: Vec<String>,
+    /// A column, or a formula over columns.
+    pub reward: Option<String>,
+    /// How many rows after a decision its reward stands.
+    pub reward_delay: Option<usize>,
+    /// The column whose equal values join rows into an episode.
+    pub episode: Option<String>,
+    /// The column that orders the rows.
+    pub time: Option<String>,
+    /// The logger's probability of its action, or the logarithm of that.
+    pub propensity: Option<String>,
+    pub terminated: Option<String>,
+    pub truncated: Option<String>,
+    /// Columns of numbers that are only names for categories.
+    pub categories: Vec<String>,
+    /// How the rows relate where there is no episode column.
+    pub rows: Option<Rows>,
+    /// How episodes stop where no flag says so.
+    pub endings: Option<Endings>,
+    /// A longer time between two rows starts a new episode.
+    pub gap: Option<Span>,
+    /// The column of a historian's export that names each reading's sensor.
+    pub tag: Option<String>,
+    /// The time between two decisions, which such an export is resampled to.
+    pub interval: Option<Span>,
+    pub decimal: Option<Decimal>,
+    pub dates: Option<Dates>,
+    /// The sheet of a workbook. When absent, the first visible one that holds a table.
+    pub sheet: Option<String>,
+    /// The labels of the policy that is judged, and how its own table was read.
+    #[serde(skip)]
+    pub(super) inherited_labels: Labels,
+    #[serde(skip)]
+    pub(super) inherited_recipe: Option<Recipe>,
     /// Set when the log is read to judge a policy.
     #[serde(skip)]
     pub(super) judges: bool,
@@ -101,16 +149,50 @@ impl DataConfig {
         require(self.block.is_none_or(|steps| (2..=MAX_HORIZON).contains(&steps)), "data.block", message)?;
         require(self.time_limit != Some(0), "data.time_limit", "must be at least 1.")?;
         require(
-            self.obs.is_empty() || self.ignore.is_empty(),
-            "data.ignore",
-            "cannot be combined with `data.obs`. Give one of them.",
-        )
+            self.episode.is_none() || self.rows.is_none(),
+            "data.rows",
+            "is for a table without an episode column. Give either it or `data.episode`.",
+        )?;
+        let both = self.ignore.iter().find(|name| self.obs.contains(name));
+        let message = format!(
+            "names {:?}, which `data.obs` names too. Keep it in one of them.",
+            both.map_or("", |name| name)
+        );
+        require(both.is_none(), "data.ignore", message)
+    }
+
+    /// The first key that is set and has a meaning only for a table.
+    pub(super) fn table_key(&self) -> Option<&'static str> {
+        let keys = [
+            ("data.action", !self.action.is_empty()),
+            ("data.reward", self.reward.is_some()),
+            ("data.reward_delay", self.reward_delay.is_some()),
+            ("data.episode", self.episode.is_some()),
+            ("data.time", self.time.is_some()),
+            ("data.propensity", self.propensity.is_some()),
+            ("data.terminated", self.terminated.is_some()),
+            ("data.truncated", self.truncated.is_some()),
+            ("data.categories", !self.categories.is_empty()),
+            ("data.rows", self.rows.is_some()),
+            ("data.endings", self.endings.is_some()),
+            ("data.gap", self.gap.is_some()),
+            ("data.tag", self.tag.is_some()),
+            ("data.interval", self.interval.is_some()),
+            ("data.decimal", self.decimal.is_some()),
+            ("data.dates", self.dates.is_some()),
+            ("data.sheet", self.sheet.is_some()),
+        ];
+        keys.into_iter().find(|(_, is_set)| *is_set).map(|(key, _)| key)
     }
 
     /// Fills in what the user left open from the way that `policy`'s own log was read, and selects
     /// the policy's columns. `obs` may name other columns to stand in for them.
     pub fn for_policy(mut self, policy: &Policy) -> Result<Self> {
-        let (names, interface, origin) = (policy.step_names(), &policy.interface, &policy.origin);
+        let (inputs, interface, origin) = (policy.step_inputs(), &policy.interface, &policy.origin);
+        let names: &[String] = &inputs.iter().map(|input| input.name.clone()).collect::<Vec<_>>();
+        (self.inherited_labels, self.inherited_recipe) = (interface.labels.clone(), Recipe::of(policy)?);
+        self.bad_cells =
+            self.bad_cells.or(self.inherited_recipe.as_ref().and_then(|recipe| recipe.bad_cells));
         if let Some(used) = self.ignore.iter().find(|name| names.contains(name)) {
             return Err(Error::Setting(
                 "data.ignore".into(),
@@ -159,7 +241,10 @@ impl DataConfig {
         self.inherited_codes = interface.allowed.iter().map(|(code, _)| *code).collect();
         if self.allowed.is_empty() {
             let stand_ins = if self.obs.len() == names.len() { &self.obs } else { names };
-            let name = |(_, column): &(i64, usize)| stand_ins[column - interface.present().start].clone();
+            let name = |(_, column): &(i64, usize)| {
+                let column = column - interface.present().start;
+                stand_ins[inputs.partition_point(|input| input.columns.end <= column)].clone()
+            };
             self.allowed = interface.allowed.iter().map(name).collect();
         }
         Ok(self)

@@ -6,6 +6,8 @@ use std::sync::Arc;
 use super::Trend;
 use super::blocks::Blocks;
 use super::finding::{Finding, Severity};
+use super::naming::Naming;
+use super::spot::Spot;
 use super::store::Bytes;
 use crate::error::{Error, Place, Result};
 use crate::space::ActionSpace;
@@ -156,6 +158,7 @@ pub(super) struct Columns {
     pub obs_width: usize,
     pub action_width: usize,
     pub files: Arc<[String]>,
+    pub naming: Arc<Naming>,
 }
 
 impl Columns {
@@ -189,6 +192,7 @@ impl Columns {
             obs_width: self.obs_width,
             action_width: self.action_width,
             files: &self.files,
+            naming: &self.naming,
         }
     }
 }
@@ -206,7 +210,7 @@ pub struct View<'a> {
     actions: &'a [f64],
     rewards: &'a [f64],
     log_probs: &'a [f64],
-    origins: &'a [[u32; 3]],
+    origins: &'a [[u32; 4]],
     order: &'a [u32],
     /// The row at which each step's observation starts, and the numbers in a row.
     obs_rows: &'a [u32],
@@ -214,6 +218,7 @@ pub struct View<'a> {
     pub obs_width: usize,
     pub action_width: usize,
     files: &'a [String],
+    pub naming: &'a Naming,
 }
 
 impl<'a> View<'a> {
@@ -278,9 +283,14 @@ impl<'a> View<'a> {
     /// Where a field of a step stands in the files.
     pub fn place(&self, step: usize, field: &str) -> Place {
         let (row, batch) = (self.row(step), self.batch(step));
-        let [first, file, line] = self.origins[batch];
+        let [first, file, unit, before] = self.origins[batch];
         let end = self.origins.get(batch + 1).map_or(self.rewards.len(), |next| next[0] as usize);
-        let place = Place::in_file(&self.files[file as usize]).at_line(line.into()).at_field(field);
-        Place { row: (end - first as usize > 1).then_some(row - first as usize + 1), ..place }
+        let (file, first) = (&self.files[file as usize], first as usize);
+        Spot { unit, before }.place_of(file, row - first, end - first).at_field(self.naming.of(field))
+    }
+
+    /// What the log calls one number of an action.
+    pub fn action_name(&self, index: usize) -> String {
+        self.naming.labels.action_name("actions", index, self.action_width)
     }
 }

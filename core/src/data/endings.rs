@@ -53,7 +53,7 @@ pub fn are_unknown(episodes: &[Episode], has_flags: bool, findings: &mut Vec<Fin
     let ragged = lengths[lengths.len() / 4] * 10 < lengths[lengths.len() - 1] * 9;
     if ragged {
         findings.push(Finding::warning(
-            "episodes differ in length, but none has an end flag, so all count as cut off. If some really ended, set `terminateds` on their last step; otherwise set `truncateds`.",
+            "episodes differ in length, but none has an end flag, so all count as cut off. If some really ended, set `terminateds` on their last step; otherwise set `truncateds`. For a table, give --endings real or --endings cut-off.",
         ));
     } else if episodes.len() == 1 {
         findings.push(Finding::warning(
@@ -95,7 +95,7 @@ fn explain(
         )));
     } else if done > 0 {
         findings.push(Finding::note(format!(
-            "`dones` can mark real endings or time limits. The lengths show no time limit, so it was read as a real ending in {}. If they are cut-offs, rename the field to `truncateds`.",
+            "`dones` can mark real endings or time limits. The lengths show no time limit, so it was read as a real ending in {}. If they are cut-offs, rename the field to `truncateds`, or for a table give it to --truncated.",
             count(done, "episode")
         )));
     }

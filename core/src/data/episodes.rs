@@ -32,7 +32,12 @@ pub enum Taken {
 }
 
 /// The policy, the episode id and the agent.
-type Key = (usize, i128, i128);
+pub type Key = (usize, i128, i128);
+
+pub fn key(batch: &Batch, row: usize, policy: usize) -> Key {
+    let id = |ids: &Option<PerRow<i128>>| ids.as_ref().map_or(i128::MIN, |ids| ids[row]);
+    (policy, id(&batch.episode), id(&batch.agent))
+}
 
 struct Track {
     index: u32,
@@ -58,13 +63,16 @@ pub struct Grouper {
     pub restarts: usize,
     /// Whether `t` has been seen to go up by one, so that it counts steps and is not a clock.
     counts_steps: bool,
+    /// For an episode that was cut at a dropped row, its steps so far.
+    cut: HashMap<Key, usize, FixedState>,
+    /// The last pieces of such episodes, each with the whole episode's length.
+    last_pieces: Vec<(usize, usize)>,
 }
 
 impl Grouper {
     /// Takes the row `row`, unless rows from there on repeat earlier ones.
     pub fn take(&mut self, batch: &Batch, row: usize, policy: usize, file: usize) -> Taken {
-        let id = |ids: &Option<PerRow<i128>>| ids.as_ref().map_or(i128::MIN, |ids| ids[row]);
-        let key = (policy, id(&batch.episode), id(&batch.agent));
+        let key = key(batch, row, policy);
         let time = batch.time.as_ref().map(|times| times[row]);
         let repeats = time.map_or(0, |time| self.repeats(batch, row, key, time, file));
         if repeats > 0 {
@@ -104,9 +112,35 @@ impl Grouper {
         let episode = &mut self.episodes[track.index as usize];
         *episode = (episode.0 + 1, flag(batch, row));
         if episode.1 != Flag::None {
+            self.last_pieces
+                .extend(self.cut.remove(&key).map(|before| (track.index as usize, before + episode.0)));
             self.close(key);
         }
         taken
+    }
+
+    /// Leaves a row out. Its episode is cut off before it, and what follows is another.
+    pub fn leave_out(&mut self, batch: &Batch, row: usize, policy: usize) {
+        let key = key(batch, row, policy);
+        let mut steps = self.cut.remove(&key).unwrap_or(0) + 1;
+        if let Some(track) = self.open.remove(&key) {
+            let episode = &mut self.episodes[track.index as usize];
+            (steps, episode.1) = (steps + episode.0, Flag::Truncated);
+        }
+        if flag(batch, row) == Flag::None {
+            self.cut.insert(key, steps);
+        }
+    }
+
+    /// The last piece of an episode is short, but its lone `dones` may still be the time limit.
+    pub fn settle_pieces(&mut self) {
+        let lengths = self.episodes.iter().map(|episode| episode.0);
+        let longest = lengths.chain(self.last_pieces.iter().map(|piece| piece.1)).max();
+        for &(index, whole) in &self.last_pieces {
+            if Some(whole) == longest && self.episodes[index].1 == Flag::Done {
+                self.episodes[index].1 = Flag::Truncated;
+            }
+        }
     }
 
     fn close(&mut self, key: Key) {
@@ -153,7 +187,7 @@ impl Grouper {
     }
 }
 
-fn flag(batch: &Batch, row: usize) -> Flag {
+pub fn flag(batch: &Batch, row: usize) -> Flag {
     let set = |flags: &Option<PerRow<f64>>| flags.as_ref().is_some_and(|flags| flags[row] == 1.0);
     match (set(&batch.terminated), set(&batch.truncated), set(&batch.done)) {
         (true, _, _) => Flag::Terminated,

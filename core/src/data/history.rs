@@ -10,7 +10,7 @@ use crate::error::{Result, require};
 const CHUNK: usize = 1 << 14;
 
 /// Writes [`Column::Windows`] and [`Column::WindowStarts`], unless there are no `earlier` observations.
-pub fn write(view: View, episodes: &[Episode], earlier: usize, sink: &mut impl Sink) -> Result<()> {
+pub fn write(view: View, episodes: &[Episode], earlier: usize, sink: &mut dyn Sink) -> Result<()> {
     if earlier == 0 {
         return Ok(());
     }

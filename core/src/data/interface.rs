@@ -6,6 +6,11 @@ use crate::space::ActionSpace;
 use crate::stats::range;
 
 impl Dataset {
+    /// How a table was read, as a policy stores it.
+    pub(crate) fn recipe(&self) -> Option<serde_json::Value> {
+        serde_json::to_value(self.columns.naming.recipe.as_ref()?).ok()
+    }
+
     /// The names, limits and scalers of a policy that is learned from `steps`.
     pub(crate) fn interface(&self, steps: &[u32]) -> Interface {
         let view = self.view();
@@ -28,6 +33,7 @@ impl Dataset {
             action_scaler: Scaler::fit(steps.len(), self.actions.head().amounts, amount),
             earlier,
             allowed: self.allowed.clone(),
+            labels: self.columns.naming.labels.clone(),
         }
     }
 

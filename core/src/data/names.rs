@@ -2,18 +2,19 @@
 
 use std::cmp::Ordering;
 
-const LOG_ENDINGS: [&str; 5] = [".json", ".jsonl", ".ndjson", ".gz", ".zip"];
+const LOG_ENDINGS: [&str; 15] = [
+    ".csv", ".tsv", ".xlsx", ".xlsm", ".json", ".jsonl", ".ndjson", ".parquet", ".arrow", ".feather", ".h5",
+    ".hdf5", ".npz", ".gz", ".zip",
+];
 
 /// Why a folder cannot be read.
 pub fn no_log_in_folder() -> String {
-    format!(
-        "the folder holds no log. Offbeat reads RLlib JSON from files that end in {}.",
-        LOG_ENDINGS.join(", ")
-    )
+    format!("the folder holds no log. Offbeat reads files that end in {}.", LOG_ENDINGS.join(", "))
 }
 
+/// Excel keeps a file named `~$…` beside a workbook that is open.
 pub fn is_hidden(name: &str) -> bool {
-    (name.starts_with('.') && !matches!(name, "." | "..")) || name == "__MACOSX"
+    (name.starts_with('.') && !matches!(name, "." | "..")) || name == "__MACOSX" || name.starts_with("~$")
 }
 
 /// Whether a file in a folder, or a member of an archive, is to be read.

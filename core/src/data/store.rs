@@ -20,7 +20,7 @@ pub enum Column {
     Rewards,
     /// f64; NaN where the log has no probability.
     LogProbs,
-    /// Three u32 per batch: its first row, its file and its line.
+    /// Four u32 per batch: its first row, its file and its `Spot`.
     Origins,
     /// u32: the rows, episode after episode.
     Order,
@@ -29,6 +29,8 @@ pub enum Column {
     Windows,
     /// u32, only with a history: the row of `Windows` at which each step's window starts.
     WindowStarts,
+    /// The cells of a table, until it has been made into steps.
+    Cells,
 }
 
 /// Takes a dataset's columns as they are read.
@@ -40,7 +42,7 @@ pub trait Sink {
 
 /// Keeps the columns in memory.
 #[derive(Default)]
-pub struct MemorySink([Aligned; 9]);
+pub struct MemorySink([Aligned; 10]);
 
 #[derive(Default)]
 struct Aligned {

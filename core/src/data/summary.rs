@@ -4,7 +4,8 @@ use serde::{Deserialize, Serialize};
 
 use super::dataset::{Dataset, Ending};
 use super::finding::Finding;
-use crate::space::{ActionSpace, Head, column_name};
+use crate::policy::Labels;
+use crate::space::{ActionSpace, Head};
 use crate::stats::{Histogram, mean, range};
 use crate::text::number;
 
@@ -42,6 +43,7 @@ pub struct Summary {
     pub obs_dim: usize,
     pub action_kind: &'static str,
     pub mean_episode_return: f64,
+    /// Before text is encoded: a column of categories is one, and has no mean.
     pub obs_mean: Vec<Option<f64>>,
     /// Every finding, as a sentence with its place.
     pub warnings: Vec<String>,
@@ -61,6 +63,8 @@ pub struct Summary {
     pub has_probabilities: bool,
     pub chain_breaks: usize,
     pub action_space: ActionSpace,
+    #[serde(skip_serializing_if = "Labels::is_empty")]
+    pub labels: Labels,
     pub obs: Vec<ColumnSummary>,
     /// As logged: not rescaled and not clipped.
     pub actions: Vec<ColumnSummary>,
@@ -145,10 +149,9 @@ impl Dataset {
             .enumerate()
             .map(|(index, name)| obs.column(index, name.clone()))
             .collect();
-        let mut actions: Vec<_> = (0..view.action_width)
-            .map(|index| actions.column(index, column_name("actions", index, view.action_width)))
-            .collect();
-        let mut reward = reward.column(0, "rewards".into());
+        let mut actions: Vec<_> =
+            (0..view.action_width).map(|index| actions.column(index, view.action_name(index))).collect();
+        let mut reward = reward.column(0, view.naming.of("rewards").into());
         for step in view.steps() {
             obs.iter_mut()
                 .zip(view.obs(step))
@@ -162,13 +165,18 @@ impl Dataset {
         let returns: Vec<_> = episodes.iter().map(|episode| view.episode_return(episode)).collect();
         let (shortest, longest) = range(episodes.iter().map(|episode| episode.len as f64));
         let ended = |ending: Ending| episodes.iter().filter(|episode| episode.ending == ending).count();
+        let inputs = view.naming.labels.inputs(&self.obs_names[self.obs_names.len() - view.obs_width..], 0);
         Summary {
             episodes: episodes.len(),
             steps: view.steps().len(),
-            obs_dim: view.obs_width,
+            obs_dim: inputs.len(),
             action_kind: self.actions.kind(),
             mean_episode_return: mean(&returns),
-            obs_mean: obs.iter().map(|column| column.mean).collect(),
+            obs_mean: inputs
+                .iter()
+                .map(|input| obs[input.columns.start].mean.filter(|_| input.labels.is_empty()))
+                .collect(),
+            labels: view.naming.labels.clone(),
             warnings: self.findings.iter().map(Finding::to_string).collect(),
             files: self.columns.files.len(),
             min_length: shortest as usize,

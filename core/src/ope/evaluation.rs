@@ -68,7 +68,7 @@ pub fn seen_episodes(policy: &Policy, dataset: &Dataset) -> usize {
 pub fn check_spaces(policy: &Policy, dataset: &Dataset) -> Result<()> {
     let refuse = |field: &str, problem: String| {
         Err(Error::Data(
-            Place { line: None, row: None, ..dataset.view().place(0, field) },
+            Place { line: None, episode: None, row: None, ..dataset.view().place(0, field) },
             format!("{problem} Judge on a log of the same process."),
         ))
     };

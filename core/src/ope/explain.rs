@@ -153,7 +153,7 @@ pub(super) async fn run(
         untried: coverage.untried,
         beyond: shown.map(|_| mean_over(&all, |row| is_beyond(row).into())),
         outside: 0.0,
-        action: shown.and_then(|index| interface.actions.amount_names().nth(index)),
+        action: shown.and_then(|index| interface.labels.amount_names(&interface.actions).nth(index)),
         inputs: influences(sample, policy, &all, random, pace)
             .await
             .into_iter()

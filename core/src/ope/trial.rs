@@ -52,6 +52,9 @@ pub struct TrialPlan {
     pub detectable_gain: Option<f64>,
     #[serde(skip)]
     space: ActionSpace,
+    /// Those of the amounts.
+    #[serde(skip)]
+    names: Vec<String>,
 }
 
 impl TrialPlan {
@@ -70,6 +73,7 @@ impl TrialPlan {
             steps: episodes * length,
             detectable_gain: (gain > 0.0).then_some(gain),
             space: space.clone(),
+            names: dataset.view().naming.labels.amount_names(space).collect(),
         }
     }
 
@@ -81,14 +85,13 @@ impl TrialPlan {
         if choices < 2 && self.spreads.iter().all(|spread| *spread == 0.0) {
             return "For a trial that varies the actions, give the safe limits with --action-low and --action-high.".into();
         }
-        let amount = |(index, name): (usize, String)| {
+        let amount = |(index, name): (usize, &String)| {
             let [spread, low, high] = [self.spreads[index], low[index], high[index]].map(number);
             format!("varies {name} by about ±{spread}, within {low} to {high}")
         };
         let choice =
             (choices > 1).then(|| format!("makes {} of the choices at random", percent(self.variation)));
-        let changes: Vec<_> =
-            choice.into_iter().chain(self.space.amount_names().enumerate().map(amount)).collect();
+        let changes: Vec<_> = choice.into_iter().chain(self.names.iter().enumerate().map(amount)).collect();
         let shows = self
             .detectable_gain
             .map(|gain| format!(", which could show a gain of about {} per episode", number(gain)));

@@ -150,6 +150,7 @@ fn is_consistent(interface: &Interface) -> bool {
         && width.is_multiple_of(interface.earlier + 1)
         && flags.is_sorted_by(|a, b| a < b)
         && flags.iter().all(|column| interface.present().contains(column))
+        && interface.labels.fit(interface.present().len(), &interface.actions)
         && interface.obs_scaler.fits(width)
         && interface.obs_low.len() == width
         && interface.obs_high.len() == width

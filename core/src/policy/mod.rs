@@ -3,6 +3,7 @@
 #[cfg(feature = "train")]
 mod explore;
 mod file;
+mod labels;
 mod named;
 mod scaler;
 mod session;
@@ -19,6 +20,9 @@ use crate::space::{Action, ActionSpace, list_names};
 pub use explore::VARIATION;
 #[cfg(feature = "train")]
 pub(crate) use explore::{draw, log_density};
+#[cfg(feature = "train")]
+pub(crate) use labels::{ActionColumn, Category, find_label, fold, truth};
+pub use labels::{Input, Labels};
 pub(crate) use scaler::Scaler;
 pub use session::Session;
 pub use verdict::Verdict;
@@ -52,6 +56,8 @@ pub(crate) struct Interface {
     /// Codes, each with the observation column that is 0 where it is forbidden.
     #[serde(default)]
     pub allowed: Vec<(i64, usize)>,
+    #[serde(default, skip_serializing_if = "Labels::is_empty")]
+    pub labels: Labels,
 }
 
 /// What a policy was learned from, so that it is judged fairly later.
@@ -66,6 +72,9 @@ pub(crate) struct Origin {
     pub time_limit: Option<usize>,
     /// The length of the blocks that the log was cut into.
     pub block: Option<usize>,
+    /// How a table was read, as `data::table::Recipe` describes it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub table: Option<serde_json::Value>,
     /// What its run found, if it was judged.
     pub verdict: Option<Verdict>,
     /// The identities of the episodes that training saw, ascending.
@@ -76,6 +85,7 @@ pub(crate) struct Origin {
 impl Policy {
     /// The observation's columns, in the order that [`Policy::act`] takes them. A policy with a history
     /// takes its last observations in one list, the oldest first, and those have names such as `temp[t-1]`.
+    /// A column of text is one number for each category, named like `segment=Gold`: 1 if it holds, and else 0.
     pub fn obs_names(&self) -> &[String] {
         &self.interface.obs_names
     }
@@ -247,6 +257,7 @@ pub(crate) mod tests {
                 action_scaler: Scaler { centre: vec![5.0], spread: vec![2.0] },
                 earlier: 0,
                 allowed: Vec::new(),
+                labels: Labels::default(),
             },
             mlp: Mlp::new(3, &[], 2),
             params: vec![0.0, 0.0, 1.0, 0.0, 0.0, 0.0, 0.0, 0.0],

@@ -2,7 +2,8 @@
 
 use serde_json::Value;
 
-use super::Policy;
+use super::labels::{find_label, truth};
+use super::{Input, Policy};
 use crate::error::{Error, Result};
 use crate::space::{column_name, list_names};
 
@@ -19,38 +20,56 @@ pub enum Given {
 /// An object may be nested as it was logged, or name the columns directly. Names that the
 /// policy does not use are passed over, so a whole record can be given.
 pub fn read(policy: &Policy, obs: &Value, optional: &[(usize, f64)]) -> Result<Given> {
-    let (names, mut cells) = (policy.step_names(), Vec::new());
+    let (inputs, mut cells, mut values) = (policy.step_inputs(), Vec::new(), Vec::new());
     flatten(obs, String::new(), &mut cells);
-    let number = |name: &str, cell: &Value| {
-        let value = cell.as_f64().or(cell.as_bool().map(f64::from));
-        value.ok_or_else(|| {
-            Error::Observation(format!("{name:?} is {cell}, which is not a number. Give its reading."))
-        })
-    };
-    let (listed, all) = (!obs.is_object(), policy.obs_names());
-    if listed && cells.len() == all.len() && all.len() > names.len() {
-        let values = all.iter().zip(&cells).map(|(name, (_, cell))| number(name, cell));
-        return values.collect::<Result<_>>().map(Given::Window);
+    let listed = !obs.is_object();
+    if listed && policy.interface.earlier > 0 && cells.len() == inputs.len() * (policy.interface.earlier + 1)
+    {
+        policy
+            .inputs()
+            .iter()
+            .zip(&cells)
+            .try_for_each(|(input, (_, cell))| encode(input, cell, &mut values))?;
+        return Ok(Given::Window(values));
     }
-    if listed && ![names.len(), names.len() - optional.len()].contains(&cells.len()) {
-        return Err(super::wrong_length(cells.len(), names));
+    let names = || inputs.iter().map(|input| input.name.clone()).collect::<Vec<_>>();
+    if listed && cells.len() != inputs.len() && cells.len() + optional.len() != inputs.len() {
+        return Err(super::wrong_length(cells.len(), &names()));
     }
-    let (short, mut rest) = (cells.len() < names.len(), cells.iter());
-    let find = |(column, name): (usize, &String)| {
-        let otherwise = optional.iter().find(|(own, _)| *own == column).map(|(_, value)| *value);
+    let (short, mut rest) = (cells.len() < inputs.len(), cells.iter());
+    for input @ Input { name, columns, .. } in &inputs {
+        let otherwise = optional.iter().find(|(own, _)| *own == columns.start).map(|(_, value)| *value);
         let cell = match otherwise {
             _ if !listed => cells.iter().find(|(given, _)| given == name),
             Some(_) if short => None,
             _ => rest.next(),
         };
-        cell.map(|(_, cell)| number(name, cell)).or(otherwise.map(Ok)).unwrap_or_else(|| {
-            Err(Error::Observation(format!(
-                "the observation has no {name:?}. The policy takes {}.",
-                list_names(names)
-            )))
-        })
-    };
-    names.iter().enumerate().map(find).collect::<Result<_>>().map(Given::Step)
+        match (cell, otherwise) {
+            (Some((_, cell)), _) => encode(input, cell, &mut values)?,
+            (None, Some(value)) => values.extend(columns.clone().map(|_| value)),
+            (None, None) => {
+                let names = list_names(&names());
+                return Err(Error::Observation(format!(
+                    "the observation has no {name:?}. The policy takes {names}."
+                )));
+            }
+        }
+    }
+    Ok(Given::Step(values))
+}
+
+fn encode(Input { name, labels, .. }: &Input, cell: &Value, values: &mut Vec<f64>) -> Result<()> {
+    let refuse = |problem: String| Error::Observation(format!("{name:?} is {cell}, which {problem}."));
+    if labels.is_empty() {
+        let value = cell.as_f64().or(cell.as_bool().or_else(|| truth(cell.as_str()?)).map(f64::from));
+        values.push(value.ok_or_else(|| refuse("is not a number. Give its reading".into()))?);
+    } else {
+        let found = find_label(labels, &cell.as_str().map_or_else(|| cell.to_string(), str::to_owned));
+        let found =
+            found.ok_or_else(|| refuse(format!("the log never had. Give one of {}", list_names(labels))))?;
+        values.extend((0..labels.len()).map(|label| f64::from(label == found)));
+    }
+    Ok(())
 }
 
 /// Names the leaves as the log reader does.

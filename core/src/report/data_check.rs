@@ -4,7 +4,7 @@ use super::charts::histogram;
 use super::html::{escape, figures, prose, table};
 use crate::data::{ColumnSummary, Finding, Summary};
 use crate::stats::Histogram;
-use crate::text::{actions, count, number};
+use crate::text::{count, number};
 
 const RETURN_BINS: usize = 45;
 /// Columns beyond this many are folded away.
@@ -62,7 +62,7 @@ pub fn section(heading: &str, log: &Summary) -> String {
         "<section><h2>{}</h2>{overview}{findings}<h3>Episodes by their total reward</h3>{}<h3>Columns, as logged</h3>{shown}<p class=\"quiet\">In your units, actions are {}.</p></section>",
         escape(heading),
         histogram(&Histogram::of(&log.returns, RETURN_BINS), "total reward (return)", "episode"),
-        actions(&log.action_space)
+        escape(&log.labels.describe(&log.action_space))
     )
 }
 

@@ -6,7 +6,7 @@ use super::charts::{Curves, Series};
 use super::html::escape;
 use crate::error::Result;
 use crate::policy::Policy;
-use crate::space::{ActionSpace, column_name};
+use crate::space::ActionSpace;
 
 const POINTS: usize = 100;
 /// Further actions of one policy get no chart.
@@ -15,7 +15,7 @@ const MAX_ACTIONS: usize = 8;
 /// A name for each number of an action.
 pub fn action_names(policy: &Policy) -> Vec<String> {
     let width = policy.action_space().columns().count();
-    (0..width).map(|index| column_name("action", index, width)).collect()
+    (0..width).map(|index| policy.labels().action_name("action", index, width)).collect()
 }
 
 /// The values that a chart of the action's number `index` must cover, and whether they are codes.

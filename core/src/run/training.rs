@@ -238,6 +238,7 @@ impl Training {
                 stated_limits: !self.job.data.action_low.is_empty(),
                 time_limit,
                 block: self.experience.dataset.blocks.as_ref().map(|blocks| blocks.length),
+                table: self.experience.dataset.recipe(),
                 verdict: None,
                 seen,
             },

@@ -3,12 +3,15 @@
 use std::hash::{BuildHasher, RandomState};
 use std::io::{BufRead, Read};
 
+use offbeat_core::data::DataConfig;
 use offbeat_core::random::Random;
+use offbeat_core::run::JobText;
 use offbeat_core::text::count;
 use offbeat_core::{Error, Place, Policy, Result, Session};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::advise;
 use crate::cli::ActArgs;
 use crate::files::{read_policy, unreadable};
 use crate::terminal::{print_json, say};
@@ -26,13 +29,24 @@ struct Question {
     reset: bool,
 }
 
-pub fn run(args: &ActArgs) -> Result<()> {
+pub fn run(args: &ActArgs, json: bool) -> Result<()> {
     let policy = read_policy(&args.policy)?;
     policy.caution().into_iter().for_each(|caution| say("warning", &caution));
     // A trial that is restarted must not repeat its draws, so without a seed the system supplies one.
     let random = || Random::new(args.seed.unwrap_or_else(|| RandomState::new().hash_one(0)), "act");
     let (mut trial, mut session) =
         (args.explore.variation().map(|variation| (variation, random())), Session::default());
+    let mut text = JobText::default();
+    args.spelling.apply(&mut text)?;
+    let config = text.job()?.data;
+    if !args.data.is_empty() {
+        return advise::run(args, &policy, &config, trial, json);
+    } else if config != DataConfig::default() {
+        return Err(Error::Setting(
+            "data".into(),
+            "--decimal, --dates and --sheet are for a table. Give it with --data.".into(),
+        ));
+    }
     let (mut input, mut line, mut refused) = (std::io::stdin().lock(), Vec::new(), 0);
     for number in 1.. {
         line.clear();
@@ -96,10 +110,10 @@ fn answer(
     let mask = mask.map(|mask| mask.iter().map(flag).collect::<Result<Vec<_>>>()).transpose()?;
     let obs = session.observe(policy, &obs, mask.as_deref())?;
     Ok(match trial {
-        None => json!({ "action": policy.act_within(obs, mask.as_deref())? }),
+        None => json!({ "action": policy.as_logged(&policy.act_within(obs, mask.as_deref())?) }),
         Some((variation, random)) => {
             let (action, log_prob) = policy.explore(obs, mask.as_deref(), *variation, random)?;
-            json!({ "action": action, "action_prob": log_prob.exp(), "action_logp": log_prob })
+            json!({ "action": policy.as_logged(&action), "action_prob": log_prob.exp(), "action_logp": log_prob })
         }
     })
 }

@@ -3,7 +3,7 @@
 use offbeat_core::Result;
 use offbeat_core::data::{ColumnSummary, Summary};
 use offbeat_core::run::JobText;
-use offbeat_core::text::{actions, count, number};
+use offbeat_core::text::{count, number};
 
 use crate::cli::InspectArgs;
 use crate::load;
@@ -49,7 +49,7 @@ fn describe(log: &Summary) -> String {
         log.incomplete,
         number(log.mean_episode_return),
         log.action_kind,
-        actions(&log.action_space),
+        log.labels.describe(&log.action_space),
         if log.has_probabilities { "with" } else { "without usable" },
         table(&rows)
     )

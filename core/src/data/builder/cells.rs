@@ -2,14 +2,17 @@
 
 use std::collections::BTreeMap;
 
+use super::layout::Layout;
 use crate::data::batch::Batch;
 use crate::data::finding::{Finding, Tally};
 use crate::error::Place;
+use crate::space::column_name;
 use crate::text::{count, number};
 
 /// Bad cells beyond this many are counted and not listed.
 const LISTED: usize = 20;
 const LISTED_PER_FIELD: usize = 5;
+pub const REMEDY: &str = "Correct the cell, or give --bad-cells drop or fill.";
 
 #[derive(Default)]
 pub struct Cells {
@@ -20,44 +23,70 @@ pub struct Cells {
     disagreements: Tally,
 }
 
-/// Whether a network, which works in f32, can take the value.
-fn usable(value: f64) -> bool {
-    (value as f32).is_finite()
+/// A larger number is no reading, and its square is beyond what f32 holds.
+const ABSURD: f64 = 1e20;
+
+#[inline]
+pub fn usable(value: f64) -> bool {
+    value.abs() < ABSURD
+}
+
+/// What belongs in a cell whose value is not [`usable`].
+pub fn wanted(value: f64) -> &'static str {
+    if value.is_finite() { "a number below 1e20" } else { "a finite number" }
 }
 
 impl Cells {
-    fn refuse(&mut self, place: Place, value: f64, wanted: &str) {
+    /// Lists a bad cell, or only counts it if there are many.
+    pub fn add(&mut self, place: Place, message: impl FnOnce() -> String) {
         let in_field = self.bad.entry(place.field.clone().unwrap_or_default()).or_default();
         *in_field += 1;
         if *in_field > LISTED_PER_FIELD || self.listed.len() >= LISTED {
             self.unlisted += 1;
-            return;
+        } else {
+            self.listed.push(Finding::error(message()).at(place));
         }
-        let found = match value {
-            _ if value.is_nan() => "NaN, null or text".to_owned(),
-            _ if value.is_infinite() => if value > 0.0 { "Infinity" } else { "-Infinity" }.to_owned(),
-            _ => number(value),
-        };
-        self.listed.push(
-            Finding::error(format!(
-                "holds {found} where {wanted} is needed. Correct the cell or drop its episode."
-            ))
-            .at(place),
-        );
+    }
+
+    fn refuse(&mut self, place: Place, value: f64, wanted: &str) {
+        self.add(place, || {
+            let found = match value {
+                _ if value.is_nan() => "NaN, null or text".to_owned(),
+                _ if value.is_infinite() => if value > 0.0 { "Infinity" } else { "-Infinity" }.to_owned(),
+                _ => number(value),
+            };
+            format!("holds {found} where {wanted} is needed. {REMEDY}")
+        });
+    }
+
+    pub(super) fn check(
+        &mut self,
+        batch: &Batch,
+        row: usize,
+        layout: &Layout,
+        place: impl Fn(&str) -> Place + Copy,
+    ) {
+        for (field, table) in [("obs", Some(&batch.obs)), ("new_obs", batch.next_obs.as_ref())] {
+            let Some(values) = table.map(|table| table.row(row)) else { continue };
+            let selected = layout.selected.iter().map(|&column| values[column]);
+            self.numbers(selected, |index| place(&cell_name(field, &layout.names[index])));
+        }
+        let action = batch.actions.row(row);
+        self.numbers(action.iter().copied(), |index| place(&column_name("actions", index, action.len())));
+        self.numbers([batch.rewards[row]], |_| place("rewards"));
+        self.numbers(batch.time.as_ref().map(|times| times[row]), |_| place("t"));
+        self.flags(batch, row, place);
+        self.probabilities(batch, row, place);
     }
 
     /// Checks the numbers of one field. `place` is given the index of a bad one.
-    pub fn numbers(&mut self, values: impl IntoIterator<Item = f64>, place: impl Fn(usize) -> Place) {
+    fn numbers(&mut self, values: impl IntoIterator<Item = f64>, place: impl Fn(usize) -> Place) {
         for (index, value) in values.into_iter().enumerate().filter(|(_, value)| !usable(*value)) {
-            self.refuse(
-                place(index),
-                value,
-                if value.is_finite() { "a number below 3e38" } else { "a finite number" },
-            );
+            self.refuse(place(index), value, wanted(value));
         }
     }
 
-    pub fn flags(&mut self, batch: &Batch, row: usize, place: impl Fn(&str) -> Place) {
+    fn flags(&mut self, batch: &Batch, row: usize, place: impl Fn(&str) -> Place) {
         for (field, flags) in
             [("terminateds", &batch.terminated), ("truncateds", &batch.truncated), ("dones", &batch.done)]
         {
@@ -69,8 +98,7 @@ impl Cells {
         }
     }
 
-    /// The row's log-probability, or NaN if it has none. The logarithm is preferred to the plain one.
-    pub fn log_prob(&mut self, batch: &Batch, row: usize, place: impl Fn(&str) -> Place) -> f64 {
+    fn probabilities(&mut self, batch: &Batch, row: usize, place: impl Fn(&str) -> Place) {
         let [log_prob, prob] =
             [&batch.log_prob, &batch.prob].map(|values| values.as_ref().map(|values| values[row]));
         if let Some(log_prob) = log_prob.filter(|value| !usable(*value)) {
@@ -87,7 +115,6 @@ impl Cells {
         {
             self.disagreements.add(|| place("action_prob"));
         }
-        log_prob.or(prob.map(f64::ln)).unwrap_or(f64::NAN)
     }
 
     pub fn findings(self) -> Vec<Finding> {
@@ -111,5 +138,13 @@ impl Cells {
             Finding::warning(format!("`action_prob` and `action_logp` disagree ({} in all). `action_logp` is preferred; check which one is right.", count(amount, "step")))
         }));
         findings
+    }
+}
+
+/// `new_obs[1]` for the column `obs[1]`, and `new_obs.temp` for the column `temp`.
+fn cell_name(field: &str, column: &str) -> String {
+    match column.strip_prefix("obs") {
+        Some(rest) if rest.is_empty() || rest.starts_with(['[', '.']) => format!("{field}{rest}"),
+        _ => format!("{field}.{column}"),
     }
 }

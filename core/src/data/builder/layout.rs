@@ -1,6 +1,6 @@
 //! The columns that every batch of a log must have, and those of them that are used.
 
-use crate::data::batch::{Batch, Part, column_names, describe};
+use crate::data::batch::{Batch, Part, column_names, describe, is_part_of};
 use crate::data::config::DataConfig;
 use crate::data::masks::USUAL_KEY;
 use crate::error::{Error, Place, Result, require};
@@ -42,12 +42,9 @@ impl Layout {
         }
         let all = column_names(&batch.obs.parts);
         let find = |name: &String| {
-            let within = |column: &str| {
-                column.strip_prefix(name.as_str()).is_some_and(|rest| rest.starts_with(['[', '.']))
-            };
             let found: Vec<_> = match all.iter().position(|column| column == name) {
                 Some(index) => vec![index],
-                None => (0..all.len()).filter(|&index| within(&all[index])).collect(),
+                None => (0..all.len()).filter(|&index| is_part_of(&all[index], name)).collect(),
             };
             let message = || {
                 format!(
@@ -62,6 +59,11 @@ impl Layout {
         let (mut selected, ignored) = (wanted?.concat(), ignored?.concat());
         if config.obs.is_empty() {
             selected = (0..all.len()).filter(|index| !ignored.contains(index)).collect();
+        }
+        if let Some(both) = selected.iter().find(|column| ignored.contains(column)) {
+            let message =
+                format!("leaves out {:?}, which `data.obs` names. Keep it in one of them.", all[*both]);
+            return Err(Error::Setting("data.ignore".into(), message));
         }
         if let Some(twice) =
             (1..selected.len()).find(|&at| !config.obs.is_empty() && selected[..at].contains(&selected[at]))

@@ -3,6 +3,7 @@
 mod cells;
 mod layout;
 mod order;
+mod repair;
 
 use std::sync::Arc;
 
@@ -10,18 +11,21 @@ use bytemuck::cast_slice;
 
 use super::actions::{self, Spelling};
 use super::batch::Batch;
-use super::config::DataConfig;
+use super::config::{ActionKind, BadCells, DataConfig};
 use super::dataset::{Columns, Dataset};
 use super::episodes::{Flag, Grouper, Taken};
 use super::finding::Finding;
+use super::naming::Naming;
+use super::spot::Spot;
 use super::store::{Column, Sink};
 use super::{Trend, blocks, checks, endings, history, identity, masks};
 use crate::error::{Error, Place, Result};
-use crate::space::{column_name, list_names};
+use crate::space::list_names;
 use crate::text::count;
-use cells::Cells;
+pub use cells::{Cells, REMEDY, usable, wanted};
 use layout::Layout;
 use order::OrderFaults;
+use repair::Repair;
 
 /// Steps are indexed by u32.
 const MAX_ROWS: usize = u32::MAX as usize;
@@ -36,16 +40,40 @@ struct Pending {
     actions: Vec<f64>,
     rewards: Vec<f64>,
     log_probs: Vec<f64>,
-    origins: Vec<[u32; 3]>,
+    origins: Vec<[u32; 4]>,
 }
 
-pub struct Builder<S> {
-    config: DataConfig,
-    sink: S,
+impl Pending {
+    #[inline]
+    fn add(&mut self, batch: &Batch, row: usize, selected: &[usize]) {
+        for (table, stored) in
+            [(Some(&batch.obs), &mut self.obs), (batch.next_obs.as_ref(), &mut self.next_obs)]
+        {
+            if let Some(values) = table.map(|table| table.row(row)) {
+                stored.extend(selected.iter().map(|&column| values[column] as f32));
+            }
+        }
+        self.actions.extend_from_slice(batch.actions.row(row));
+        self.rewards.push(batch.rewards[row]);
+        // The logarithm is preferred to the plain probability.
+        let log_prob = batch.log_prob.as_ref().map(|values| values[row]);
+        let log_prob = log_prob.or_else(|| batch.prob.as_ref().map(|values| values[row].ln()));
+        self.log_probs.push(log_prob.filter(|value| value.is_finite()).unwrap_or(f64::NAN));
+    }
+}
+
+pub struct Builder {
+    pub config: DataConfig,
+    pub sink: Box<dyn Sink>,
+    /// Set for a table, whose reader has listed its bad cells.
+    pub naming: Option<Naming>,
+    /// The action limits that a file states, in the user's units.
+    pub limits: Option<(Vec<f64>, Vec<f64>)>,
+    pub repair: Repair,
     pending: Pending,
     layout: Option<Layout>,
     grouper: Grouper,
-    cells: Cells,
+    pub cells: Cells,
     spelling: Spelling,
     order: OrderFaults,
     /// Whether any line has a field for an end flag.
@@ -56,11 +84,14 @@ pub struct Builder<S> {
     pub findings: Vec<Finding>,
 }
 
-impl<S: Sink> Builder<S> {
-    pub fn new(config: DataConfig, sink: S) -> Self {
+impl Builder {
+    pub fn new(config: DataConfig, sink: Box<dyn Sink>) -> Self {
         Self {
             config,
             sink,
+            naming: None,
+            limits: None,
+            repair: Repair::default(),
             pending: Pending::default(),
             layout: None,
             grouper: Grouper::default(),
@@ -79,8 +110,12 @@ impl<S: Sink> Builder<S> {
         self.layout.as_ref().is_some_and(Layout::is_tuple)
     }
 
-    /// Adds a batch from line `line` of the latest file.
-    pub fn push(&mut self, batch: &Batch, line: u64) -> Result<()> {
+    pub fn has_steps(&self) -> bool {
+        !self.policies.is_empty()
+    }
+
+    /// Adds a batch that stands at `spot` in the file with the number `file`.
+    pub fn push(&mut self, batch: &mut Batch, file: usize, spot: Spot) -> Result<()> {
         let name = batch.policy.as_deref().unwrap_or("default_policy");
         let policy = self.policies.iter().position(|known| known == name).unwrap_or_else(|| {
             self.policies.push(name.to_owned());
@@ -89,8 +124,8 @@ impl<S: Sink> Builder<S> {
         if self.config.policy.as_ref().is_some_and(|wanted| wanted != name) {
             return Ok(());
         }
-        let file = self.files.len() - 1;
-        let at_line = || Place::in_file(&self.files[file]).at_line(line);
+        let (name, rows) = (&self.files[file], batch.rows());
+        let at_line = || spot.place(name);
         let layout = match &mut self.layout {
             Some(layout) => layout,
             empty => empty.insert(Layout::new(batch, &self.config, &at_line())?),
@@ -110,14 +145,19 @@ impl<S: Sink> Builder<S> {
         self.spelling.integers &= batch.actions.integers;
         self.spelling.scalar &= batch.actions.scalar;
         self.has_flags |= batch.terminated.is_some() || batch.truncated.is_some() || batch.done.is_some();
-        self.pending.origins.push([self.rows as u32, file as u32, line.min(u32::MAX.into()) as u32]);
 
-        let mut row = 0;
-        while row < batch.rows() {
-            let place = |field: &str| Place {
-                row: (batch.rows() > 1).then_some(row + 1),
-                ..at_line().at_field(field)
-            };
+        let (bad_cells, mut row, mut follows) = (self.config.bad_cells.unwrap_or_default(), 0, None);
+        while row < rows {
+            let at_row = || spot.place_of(name, row, rows);
+            let place = |field: &str| at_row().at_field(field);
+            if bad_cells == BadCells::Fill {
+                self.repair.fill(batch, row, policy, &layout.selected, at_row);
+            }
+            if bad_cells != BadCells::Refuse && self.repair.drops(batch, row, &layout.selected, at_row) {
+                self.grouper.leave_out(batch, row, policy);
+                row += 1;
+                continue;
+            }
             match self.grouper.take(batch, row, policy, file) {
                 Taken::Repeats(repeats) => {
                     (0..repeats).for_each(|_| self.order.repeats.add(at_line));
@@ -129,24 +169,14 @@ impl<S: Sink> Builder<S> {
                 Taken::AfterGap if batch.next_obs.is_none() => self.order.gaps.add(|| place("t")),
                 Taken::AfterGap | Taken::InOrder => {}
             }
-            let Pending { obs, next_obs, actions, rewards, log_probs, .. } = &mut self.pending;
-            for (field, table, stored) in
-                [("obs", Some(&batch.obs), obs), ("new_obs", batch.next_obs.as_ref(), next_obs)]
-            {
-                let Some(values) = table.map(|table| table.row(row)) else { continue };
-                let selected = layout.selected.iter().map(|&column| values[column]);
-                self.cells.numbers(selected.clone(), |index| place(&cell_name(field, &layout.names[index])));
-                stored.extend(selected.map(|value| value as f32));
+            if follows.replace(row + 1) != Some(row) {
+                self.pending.origins.push([self.rows as u32, file as u32, spot.unit, spot.after(row).before]);
             }
-            let action = batch.actions.row(row);
-            self.cells
-                .numbers(action.iter().copied(), |index| place(&column_name("actions", index, action.len())));
-            self.cells.numbers([batch.rewards[row]], |_| place("rewards"));
-            self.cells.numbers(batch.time.as_ref().map(|times| times[row]), |_| place("t"));
-            self.cells.flags(batch, row, place);
-            log_probs.push(self.cells.log_prob(batch, row, place));
-            actions.extend_from_slice(action);
-            rewards.push(batch.rewards[row]);
+            let is_checked = bad_cells != BadCells::Refuse || self.naming.is_some();
+            if !is_checked {
+                self.cells.check(batch, row, layout, place);
+            }
+            self.pending.add(batch, row, &layout.selected);
             self.rows += 1;
             row += 1;
         }
@@ -154,12 +184,12 @@ impl<S: Sink> Builder<S> {
     }
 
     fn flush(&mut self) -> Result<()> {
-        fn drain<T: bytemuck::Pod>(sink: &mut impl Sink, column: Column, values: &mut Vec<T>) -> Result<()> {
+        fn drain<T: bytemuck::Pod>(sink: &mut dyn Sink, column: Column, values: &mut Vec<T>) -> Result<()> {
             sink.append(column, cast_slice(values))?;
             values.clear();
             Ok(())
         }
-        let (sink, pending) = (&mut self.sink, &mut self.pending);
+        let (sink, pending) = (&mut *self.sink, &mut self.pending);
         drain(sink, Column::Obs, &mut pending.obs)?;
         drain(sink, Column::NextObs, &mut pending.next_obs)?;
         drain(sink, Column::Actions, &mut pending.actions)?;
@@ -175,8 +205,23 @@ impl<S: Sink> Builder<S> {
         self.rows as u64 * row as u64
     }
 
+    /// Limits that a file states hold unless the user gives others, or calls the actions choices.
+    fn take_limits(&mut self) {
+        let (config, width) = (&mut self.config, self.layout.as_ref().map(|layout| layout.action_width));
+        let is_open = config.action_low.is_empty() && !config.action_kind.contains(&ActionKind::Discrete);
+        if let Some(limits) = self.limits.take().filter(|(low, _)| is_open && Some(low.len()) == width) {
+            (config.action_low, config.action_high) = limits;
+            config.normalized_actions.get_or_insert(false);
+            self.findings.push(Finding::note(
+                "the action limits are those that the dataset states. To narrow them, give --action-low and --action-high.",
+            ));
+        }
+    }
+
     pub fn finish(mut self) -> Result<Dataset> {
         self.flush()?;
+        self.take_limits();
+        self.grouper.settle_pieces();
         let Self { config, mut sink, grouper, mut findings, policies, .. } = self;
         let Some(layout) = self.layout else {
             return Err(match config.policy {
@@ -190,6 +235,10 @@ impl<S: Sink> Builder<S> {
                 ),
             });
         };
+        if self.rows == 0 {
+            let message = "every row has a bad cell, so none is left. Run without --bad-cells to see them, and leave their column out with --ignore.";
+            return Err(Error::Data(Place::in_file(&self.files[0]), message.into()));
+        }
         sink.append(Column::Order, cast_slice(&grouper.order()))?;
         let (earlier, none) = (config.history.unwrap_or(1) - 1, Arc::new([]));
         let mut columns = Columns {
@@ -206,9 +255,11 @@ impl<S: Sink> Builder<S> {
             obs_width: layout.names.len(),
             action_width: layout.action_width,
             files: self.files.into(),
+            naming: self.naming.unwrap_or_default().into(),
         };
 
         findings.extend(self.cells.findings());
+        findings.extend(self.repair.findings(self.rows));
         let gaps = self.order.gaps.count;
         findings.extend(self.order.findings(grouper.restarts));
         if policies.len() > 1 && config.policy.is_none() {
@@ -240,7 +291,7 @@ impl<S: Sink> Builder<S> {
         checks::distrust_resets(view, &mut episodes, &mut findings);
         checks::constant_actions(view, &mut findings);
         identity::assign(view, &mut episodes, &mut findings);
-        history::write(view, &episodes, earlier, &mut sink)?;
+        history::write(view, &episodes, earlier, &mut *sink)?;
         let logged: Arc<[_]> = episodes.into();
         let episodes =
             block.map_or(logged.clone(), |length| blocks::cut(view, &logged, length, &mut findings).into());
@@ -273,12 +324,4 @@ impl<S: Sink> Builder<S> {
 
 fn choose(policies: &[String]) -> String {
     format!("Choose one of {} with --policy (data.policy).", list_names(policies))
-}
-
-/// `new_obs[1]` for the column `obs[1]`, and `new_obs.temp` for the column `temp`.
-fn cell_name(field: &str, column: &str) -> String {
-    match column.strip_prefix("obs") {
-        Some(rest) if rest.is_empty() || rest.starts_with(['[', '.']) => format!("{field}{rest}"),
-        _ => format!("{field}.{column}"),
-    }
 }

@@ -4,7 +4,7 @@
 use std::borrow::Cow;
 
 use super::packed::{PREFIX, unpack};
-use super::value::{Array, MAX_DEPTH, Numbers, Shape, Value};
+use crate::data::value::{Array, MAX_DEPTH, Numbers, Shape, Value};
 
 /// A failure's message. The parser's position says where it happened.
 pub type Parsed<T> = Result<T, String>;

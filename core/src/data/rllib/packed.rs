@@ -6,7 +6,7 @@ use base64::{Engine, engine::general_purpose::STANDARD};
 use lz4_flex::frame::FrameDecoder;
 
 use super::pickle;
-use super::value::Value;
+use crate::data::value::Value;
 
 /// The LZ4 frame's magic number, in base64.
 pub const PREFIX: &[u8] = b"BCJNG";

@@ -4,7 +4,7 @@
 //! which a call is recorded and not made. `numpy.rs` then recognises the few calls it knows.
 
 use super::numpy::{self, Global};
-use super::value::Value;
+use crate::data::value::Value;
 
 /// The most objects and memo entries that one pickle may make.
 const MAX_NODES: usize = 1 << 24;

@@ -5,8 +5,8 @@ use std::borrow::Cow;
 use smallvec::SmallVec;
 use xxhash_rust::xxh3::xxh3_128;
 
+use super::batch::{Part, PerRow, Table, describe};
 use super::value::{Array, Numbers, Value};
-use crate::data::batch::{Part, PerRow, Table, describe};
 use crate::text::count;
 
 /// Why a field is not a table, and the row from 1 if it is one row's fault.
@@ -75,7 +75,9 @@ pub fn one_row(value: Value, name: &str, root: bool) -> Table {
         // Converters often leave numbers in quotes.
         Value::Text(text) if let Ok(value) = text.trim().parse() => one_row(Value::Int(value), name, root),
         Value::Text(text) if let Ok(value) = text.trim().parse() => one_row(Value::Float(value), name, root),
-        Value::Null | Value::Text(_) => of_numbers(name, 1, Numbers::Whole(vec![f64::NAN]), true),
+        Value::Null | Value::Text(_) | Value::Bytes(_) => {
+            of_numbers(name, 1, Numbers::Whole(vec![f64::NAN]), true)
+        }
         Value::Array(Array { shape, numbers }) => {
             of_numbers(name, elements(&shape), numbers, shape.is_empty())
         }

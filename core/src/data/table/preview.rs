@@ -1,0 +1,110 @@
+//! A table's first rows with each column's role, for an editor.
+
+use serde::{Deserialize, Serialize};
+
+use super::profile::{Kind, Table};
+use super::roles::Roles;
+use super::settings::Rows;
+
+const ROWS: usize = 5;
+const LETTERS: usize = 40;
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Role {
+    Input,
+    /// An input whose numbers are only names.
+    Category,
+    Action,
+    Reward,
+    Episode,
+    Time,
+    Allowed,
+    Propensity,
+    Terminated,
+    Truncated,
+    LeftOut,
+    /// One that follows from the name alone: `done`, a time of day, or an input's next value.
+    Own,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct PreviewColumn {
+    pub name: String,
+    pub role: Role,
+    /// Why it has that role, or else what it holds.
+    pub about: String,
+    pub cells: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Preview {
+    pub columns: Vec<PreviewColumn>,
+    pub reward: Option<String>,
+    pub rows_are: Option<Rows>,
+}
+
+impl Preview {
+    pub(super) fn new(table: &Table, roles: &Roles, rows_are: Option<Rows>) -> Self {
+        let (rows, rewards): (Vec<_>, _) = (table.sheet.rows().take(ROWS).collect(), roles.reward_columns());
+        let own: Vec<_> = roles.next.iter().copied().chain(roles.clock).chain(roles.done).collect();
+        let holders: [(Role, &[usize]); 11] = [
+            (Role::Action, &roles.actions),
+            (Role::Allowed, &roles.allowed),
+            (Role::Category, &roles.categories),
+            (Role::Episode, roles.episode.as_slice()),
+            (Role::Time, roles.time.as_slice()),
+            (Role::Input, &roles.inputs),
+            (Role::Reward, &rewards),
+            (Role::Propensity, roles.propensity.as_slice()),
+            (Role::Terminated, roles.terminated.as_slice()),
+            (Role::Truncated, roles.truncated.as_slice()),
+            (Role::Own, &own),
+        ];
+        let column = |column: usize| {
+            let role = holders
+                .iter()
+                .find(|(_, columns)| columns.contains(&column))
+                .map_or(Role::LeftOut, |(role, _)| *role);
+            let reason = roles.left_out.iter().find(|(own, _)| *own == column && role == Role::LeftOut);
+            let holds = match table.kind(column) {
+                Kind::Empty => "is empty",
+                Kind::Number => "holds numbers",
+                Kind::Truth => "holds yes or no",
+                Kind::Date => "holds dates",
+                Kind::Clock => "holds times of day",
+                Kind::Text => "holds text",
+            };
+            PreviewColumn {
+                name: table.name(column).to_owned(),
+                role,
+                about: reason.map_or(holds, |(_, reason)| reason.describe()).to_owned(),
+                cells: rows.iter().map(|row| format!("{:.LETTERS$}", row.cells[column].text())).collect(),
+            }
+        };
+        let reward = roles.reward.as_ref().map(|formula| formula.text.clone());
+        Self { columns: (0..table.columns.len()).map(column).collect(), reward, rows_are }
+    }
+
+    /// Gives a column a role. A column that had it, where only one can, is left out.
+    pub fn assign(&mut self, column: usize, role: Role) {
+        let is_shared =
+            matches!(role, Role::Input | Role::Category | Role::Action | Role::Allowed | Role::LeftOut);
+        if role == Role::Reward || self.columns[column].role == Role::Reward {
+            self.reward = (role == Role::Reward).then(|| self.columns[column].name.clone());
+        }
+        self.columns
+            .iter_mut()
+            .filter(|other| other.role == role && !is_shared)
+            .for_each(|other| other.role = Role::LeftOut);
+        self.columns[column].role = role;
+    }
+
+    /// The names of the columns that have one of `roles`.
+    pub fn with(&self, roles: &[Role]) -> Vec<&str> {
+        self.columns
+            .iter()
+            .filter(|column| roles.contains(&column.role))
+            .map(|column| &*column.name)
+            .collect()
+    }
+}

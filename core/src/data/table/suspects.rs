@@ -1,0 +1,86 @@
+//! Finds inputs that look recorded after the decision. A policy cannot be given those when it acts.
+
+use super::guess::{EARLIER, LATER, REWARDS, mentions, words};
+use super::profile::Table;
+use super::roles::{Reason, Roles};
+use crate::data::config::DataConfig;
+use crate::data::finding::Finding;
+use crate::error::Result;
+use crate::stats::{correlation, median};
+use crate::text::list_names;
+
+/// Besides the words for a reward.
+const RESULTS: &str = "response responded bought sold redeemed churned refunded recommended";
+/// An input that follows the reward this closely is taken for another spelling of it.
+const CLOSE: f64 = 0.98;
+
+/// Guessed inputs are left out. Those that the user named only get a warning.
+pub fn leave_out(
+    roles: &mut Roles,
+    table: &Table,
+    config: &DataConfig,
+    is_independent: bool,
+    findings: &mut Vec<Finding>,
+) -> Result<()> {
+    let (sample, formula) = (table.sample(), roles.reward.clone().unwrap_or_default());
+    let rewards: Vec<_> =
+        sample.iter().map(|row| formula.value(|column| table.number(row, column))).collect();
+    // A reward that stands in a later row is made of what was known in that row.
+    let (parts, is_delayed) = (formula.columns(), config.reward_delay.unwrap_or(0) > 0);
+    let is_suspect = |&column: &usize| {
+        let name = words(table.name(column));
+        let is_result = || {
+            REWARDS.iter().chain([&RESULTS]).any(|list| mentions(&name, list)) && !mentions(&name, EARLIER)
+        };
+        // In a process, the reward may well follow from the state alone.
+        let follows = || {
+            is_independent
+                && follows(&sample.iter().map(|row| table.number(row, column)).collect::<Vec<_>>(), &rewards)
+        };
+        mentions(&name, LATER)
+            || (!is_delayed
+                && (parts.contains(&column) || (config.obs.is_empty() && is_result()) || follows()))
+    };
+    let suspects: Vec<_> = roles
+        .inputs
+        .iter()
+        .copied()
+        .filter(|_| !config.judges && roles.next.is_empty())
+        .filter(is_suspect)
+        .collect();
+    if config.obs.is_empty() {
+        roles.inputs.retain(|column| !suspects.contains(column));
+        roles.left_out.extend(
+            suspects.iter().filter(|column| parts != [**column]).map(|column| (*column, Reason::Later)),
+        );
+        roles.guessed.push(("--obs", roles.inputs.clone()));
+    } else if !suspects.is_empty() {
+        findings.push(Finding::warning(format!(
+            "these inputs look recorded after the decision: {}. If they were, the verdict is worthless; leave them out of --obs.",
+            list_names(&table.names(&suspects))
+        )));
+    }
+    if roles.inputs.is_empty() && roles.allowed.is_empty() {
+        let names = list_names(&table.sheet.names);
+        return Err(table.sheet.refuse(format!(
+            "no column is left to say what was known before each decision. Name some of {names} with --obs."
+        )));
+    }
+    roles.inputs.iter().chain(&roles.next).try_for_each(|&column| table.require_clear(column))
+}
+
+/// Whether values follow the rewards closely, or leave their usual value exactly where those do.
+fn follows(values: &[f64], rewards: &[f64]) -> bool {
+    let (values, rewards): (Vec<_>, Vec<_>) =
+        values.iter().zip(rewards).filter(|(a, b)| a.is_finite() && b.is_finite()).unzip();
+    let rests = |values: &[f64], usual: f64| values.iter().map(|value| *value == usual).collect::<Vec<_>>();
+    let rests_alike = |usual: f64| {
+        let (own, theirs) = (rests(&values, 0.0), rests(&rewards, usual));
+        own == theirs
+            && (10..own.len().saturating_sub(10)).contains(&own.iter().filter(|rests| **rests).count())
+    };
+    values.len() >= 20
+        && (correlation(&values, &rewards).abs() > CLOSE
+            || rests_alike(0.0)
+            || rests_alike(median(rewards.clone())))
+}

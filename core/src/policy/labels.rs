@@ -1,0 +1,170 @@
+//! The words of a table that a policy's numbers stand for.
+
+use std::ops::Range;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::Policy;
+use crate::space::{Action, ActionSpace, column_name};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Labels {
+    /// In the order of their columns.
+    pub categories: Vec<Category>,
+    /// One for each number of an action, or none if the log did not name them.
+    pub actions: Vec<ActionColumn>,
+}
+
+/// A column of text. A policy takes one number for each label: 1 for the one that holds, and else 0.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Category {
+    pub name: String,
+    /// The first of those numbers within a step's observation.
+    pub start: usize,
+    pub labels: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ActionColumn {
+    pub name: String,
+    /// By code from 0. There are none if the column's own numbers are the action.
+    pub labels: Vec<String>,
+    /// Whether the labels are numbers, such as a few fixed prices.
+    pub numeric: bool,
+}
+
+/// A column as the user knows it.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Input {
+    pub name: String,
+    /// Its numbers in an observation.
+    pub columns: Range<usize>,
+    /// Empty unless it holds categories.
+    pub labels: Vec<String>,
+}
+
+/// Text without the differences that people do not mean: letter case and spaces.
+pub fn fold(text: &str) -> String {
+    text.split_whitespace().collect::<Vec<_>>().join(" ").to_lowercase()
+}
+
+/// Yes and no as people and spreadsheets write them.
+pub fn truth(text: &str) -> Option<bool> {
+    let is_among = |words: &[&str]| words.iter().any(|word| word.eq_ignore_ascii_case(text.trim()));
+    let yes = is_among(&["true", "yes", "y", "on", "wahr", "ja", "vrai", "oui", "verdadero"]);
+    (yes || is_among(&["false", "no", "n", "off", "falsch", "nein", "faux", "non", "falso"])).then_some(yes)
+}
+
+/// The place of `text` among `labels`.
+pub fn find_label(labels: &[String], text: &str) -> Option<usize> {
+    labels.iter().position(|label| label == text).or_else(|| {
+        let (folded, value) = (fold(text), text.trim().parse::<f64>().ok());
+        let by_value = || labels.iter().position(|label| value.is_some() && label.parse().ok() == value);
+        labels.iter().position(|label| fold(label) == folded).or_else(by_value)
+    })
+}
+
+impl Labels {
+    pub fn is_empty(&self) -> bool {
+        *self == Self::default()
+    }
+
+    /// The inputs behind `names`, which are those of the present step after `earlier` ones.
+    pub fn inputs(&self, names: &[String], earlier: usize) -> Vec<Input> {
+        let (width, mut inputs, mut at) = (names.len() / (earlier + 1), Vec::new(), 0);
+        while at < names.len() {
+            let (name, labels) = match self.categories.iter().find(|category| category.start == at % width) {
+                None => (names[at].clone(), Vec::new()),
+                Some(Category { name, labels, .. }) => match earlier - at / width {
+                    0 => (name.clone(), labels.clone()),
+                    age => (format!("{name}[t-{age}]"), labels.clone()),
+                },
+            };
+            let columns = at..at + labels.len().max(1);
+            at = columns.end;
+            inputs.push(Input { name, columns, labels });
+        }
+        inputs
+    }
+
+    /// The name of one of an action's `width` numbers, which is made of `usual` if the log gave none.
+    pub fn action_name(&self, usual: &str, index: usize, width: usize) -> String {
+        self.actions.get(index).map_or_else(|| column_name(usual, index, width), |column| column.name.clone())
+    }
+
+    /// What each amount is called.
+    #[cfg(feature = "train")]
+    pub(crate) fn amount_names(&self, space: &ActionSpace) -> impl Iterator<Item = String> {
+        let width = space.columns().count();
+        let amounts = space.columns().enumerate().filter(|(_, is_code)| !is_code);
+        amounts.map(move |(index, _)| self.action_name("action", index, width))
+    }
+
+    /// The label that one number of an action stands for, if it has one.
+    pub fn label(&self, index: usize, code: f64) -> Option<&str> {
+        self.actions.get(index)?.labels.get(code as usize).map(String::as_str)
+    }
+
+    /// An action space in words, with the labels that its codes stand for.
+    #[cfg(feature = "train")]
+    pub fn describe(&self, space: &ActionSpace) -> String {
+        use crate::text::{actions, list_names};
+        match &self.actions[..] {
+            [only] if !only.labels.is_empty() => format!("the choices {}", list_names(&only.labels)),
+            columns => columns
+                .iter()
+                .filter(|column| !column.labels.is_empty())
+                .fold(actions(space), |text, column| {
+                    format!("{text}; {:?} is one of {}", column.name, list_names(&column.labels))
+                }),
+        }
+    }
+
+    /// Whether these are the labels of a step of `width` numbers, and of `actions`.
+    pub(super) fn fit(&self, width: usize, actions: &ActionSpace) -> bool {
+        let end = self.categories.iter().try_fold(0, |end, Category { start, labels, .. }| {
+            start.checked_add(labels.len()).filter(|_| *start >= end && !labels.is_empty())
+        });
+        end.is_some_and(|end| end <= width) && [0, actions.columns().count()].contains(&self.actions.len())
+    }
+}
+
+impl Policy {
+    /// The label that the log had for the number `index` of an action, where it was text or one of a few
+    /// fixed amounts. The action itself then holds that label's code.
+    pub fn label(&self, action: &Action, index: usize) -> Option<&str> {
+        self.interface.labels.label(index, *action.numbers().get(index)?)
+    }
+
+    #[doc(hidden)]
+    pub fn labels(&self) -> &Labels {
+        &self.interface.labels
+    }
+
+    /// The columns of [`Policy::obs_names`] as the user knows them.
+    #[doc(hidden)]
+    pub fn inputs(&self) -> Vec<Input> {
+        self.labels().inputs(self.obs_names(), self.interface.earlier)
+    }
+
+    pub(crate) fn step_inputs(&self) -> Vec<Input> {
+        self.labels().inputs(self.step_names(), 0)
+    }
+
+    /// An action as it was logged: with labels in place of their codes.
+    #[doc(hidden)]
+    pub fn as_logged(&self, action: &Action) -> Value {
+        let mut logged = serde_json::json!(action);
+        let parts = match &mut logged {
+            Value::Array(parts) => &mut parts[..],
+            only => std::slice::from_mut(only),
+        };
+        for (index, (part, column)) in parts.iter_mut().zip(&self.labels().actions).enumerate() {
+            if let Some(label) = self.label(action, index) {
+                *part = label.parse().ok().filter(|_| column.numeric).map_or(label.into(), Value::Number);
+            }
+        }
+        logged
+    }
+}

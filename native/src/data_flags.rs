@@ -1,0 +1,162 @@
+//! The flags that say how a log is read. Each sets a key of the job.
+
+use clap::Args;
+use offbeat_core::Result;
+use offbeat_core::run::JobText;
+
+use crate::cli::from;
+
+#[derive(Args)]
+#[command(next_help_heading = "Reading the log")]
+pub struct DataFlags {
+    /// Use only these observation columns, in this order
+    #[arg(long, value_name = "A,B", value_delimiter = ',')]
+    obs: Vec<String>,
+    /// Leave out these observation columns
+    #[arg(long, value_name = "K,L", value_delimiter = ',')]
+    ignore: Vec<String>,
+    /// Observation columns that are 1 where a choice was allowed, in order of its code [default: action_mask]
+    #[arg(long, value_name = "M,N", value_delimiter = ',')]
+    allowed: Vec<String>,
+    /// How many of the latest observations the policy sees [default: 1]
+    #[arg(long, value_name = "N", value_parser = from(1))]
+    history: Option<u64>,
+    /// Cut an unbroken log into blocks of this many steps, which count as episodes [default: 50 to 200]
+    #[arg(long, value_name = "STEPS", value_parser = from(1))]
+    block: Option<u64>,
+    /// Choices or amounts: one kind for all numbers of an action, or one each [default: whole numbers are discrete]
+    #[arg(long, value_name = "KIND", value_delimiter = ',', value_parser = ["discrete", "continuous"])]
+    action_kind: Vec<String>,
+    /// The least value of each action, in your units [default: the least in the log]
+    #[arg(long, value_name = "0,0", value_delimiter = ',', allow_hyphen_values = true)]
+    action_low: Vec<f64>,
+    /// The greatest value of each action [default: the greatest in the log]
+    #[arg(long, value_name = "10,200", value_delimiter = ',', allow_hyphen_values = true)]
+    action_high: Vec<f64>,
+    /// Actions were logged in [-1, 1], standing for the limits; RLlib does this by default
+    #[arg(long, value_name = "false", num_args = 0..=1, require_equals = true, default_missing_value = "true", hide_possible_values = true)]
+    normalized_actions: Option<bool>,
+    /// Episodes that end after this many steps were cut off, whatever their flag says
+    #[arg(long, value_name = "STEPS", value_parser = from(1))]
+    time_limit: Option<u64>,
+    /// Whose steps to read from a log of several policies
+    #[arg(long = "policy", value_name = "NAME")]
+    log_policy: Option<String>,
+    /// Drop rows with a blank or bad cell, or fill bad inputs with their previous reading [default: refuse]
+    #[arg(long, value_name = "HOW", value_parser = ["refuse", "drop", "fill"])]
+    bad_cells: Option<String>,
+    #[command(flatten)]
+    roles: RoleFlags,
+    #[command(flatten)]
+    spelling: SpellingFlags,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "A table's columns (guessed unless given)")]
+struct RoleFlags {
+    /// The columns that hold the decision
+    #[arg(long, value_name = "C,D", value_delimiter = ',')]
+    action: Vec<String>,
+    /// What the decision earned: a column, or a formula such as 'yield - 0.1 * energy'
+    #[arg(long, value_name = "E", allow_hyphen_values = true)]
+    reward: Option<String>,
+    /// The reward stands this many rows after its decision [default: 0]
+    #[arg(long, value_name = "ROWS", value_parser = from(0))]
+    reward_delay: Option<u64>,
+    /// The column that joins rows into a run, such as a batch or a customer
+    #[arg(long, value_name = "F")]
+    episode: Option<String>,
+    /// Without that column: whether each row stands alone, or they follow one running process
+    #[arg(long, value_name = "HOW", value_parser = ["independent", "process"])]
+    rows: Option<String>,
+    /// The column that orders the rows
+    #[arg(long, value_name = "G")]
+    time: Option<String>,
+    /// Start a new episode after a longer pause than this, such as 10min
+    #[arg(long, value_name = "TIME")]
+    gap: Option<String>,
+    /// The logger's probability of its action, or the logarithm of that
+    #[arg(long, value_name = "H")]
+    propensity: Option<String>,
+    /// The column that marks a real ending
+    #[arg(long, value_name = "I")]
+    terminated: Option<String>,
+    /// The column that marks an episode that was cut off
+    #[arg(long, value_name = "J")]
+    truncated: Option<String>,
+    /// Without those columns: whether episodes really end, or are cut off
+    #[arg(long, value_name = "HOW", value_parser = ["real", "cut-off"])]
+    endings: Option<String>,
+    /// Columns whose numbers are only names, such as a shop's
+    #[arg(long, value_name = "A,B", value_delimiter = ',')]
+    categories: Vec<String>,
+    /// In an export with one reading to a row: the column that names the sensor
+    #[arg(long, value_name = "COLUMN")]
+    tag: Option<String>,
+    /// The time between two decisions, which such an export is resampled to, such as 5min
+    #[arg(long, value_name = "TIME")]
+    interval: Option<String>,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "A table's spelling (found in the file unless given)")]
+pub struct SpellingFlags {
+    /// The decimal mark
+    #[arg(long, value_name = "MARK", value_parser = ["point", "comma"])]
+    decimal: Option<String>,
+    /// What 3/4/2024 means
+    #[arg(long, value_name = "ORDER", value_parser = ["day-first", "month-first"])]
+    dates: Option<String>,
+    /// The sheet of a workbook
+    #[arg(long, value_name = "NAME")]
+    sheet: Option<String>,
+}
+
+impl SpellingFlags {
+    pub fn apply(&self, job: &mut JobText) -> Result<()> {
+        let keys =
+            [("data.decimal", &self.decimal), ("data.dates", &self.dates), ("data.sheet", &self.sheet)];
+        keys.into_iter().try_for_each(|(key, value)| job.set(key, value.clone()))
+    }
+}
+
+impl RoleFlags {
+    fn apply(&self, job: &mut JobText) -> Result<()> {
+        job.set_list("data.action", &self.action)?;
+        job.set_list("data.categories", &self.categories)?;
+        job.set("data.reward_delay", self.reward_delay.map(u64::cast_signed))?;
+        let keys = [
+            ("data.reward", &self.reward),
+            ("data.episode", &self.episode),
+            ("data.rows", &self.rows),
+            ("data.time", &self.time),
+            ("data.gap", &self.gap),
+            ("data.propensity", &self.propensity),
+            ("data.terminated", &self.terminated),
+            ("data.truncated", &self.truncated),
+            ("data.endings", &self.endings),
+            ("data.tag", &self.tag),
+            ("data.interval", &self.interval),
+        ];
+        keys.into_iter().try_for_each(|(key, value)| job.set(key, value.clone()))
+    }
+}
+
+impl DataFlags {
+    pub fn apply(&self, job: &mut JobText) -> Result<()> {
+        job.set_list("data.obs", &self.obs)?;
+        job.set_list("data.ignore", &self.ignore)?;
+        job.set_list("data.action_low", &self.action_low)?;
+        job.set_list("data.action_high", &self.action_high)?;
+        job.set_list("data.action_kind", &self.action_kind)?;
+        job.set_list("data.allowed", &self.allowed)?;
+        job.set("data.history", self.history.map(u64::cast_signed))?;
+        job.set("data.block", self.block.map(u64::cast_signed))?;
+        job.set("data.normalized_actions", self.normalized_actions)?;
+        job.set("data.time_limit", self.time_limit.map(u64::cast_signed))?;
+        job.set("data.policy", self.log_policy.clone())?;
+        job.set("data.bad_cells", self.bad_cells.clone())?;
+        self.roles.apply(job)?;
+        self.spelling.apply(job)
+    }
+}
