@@ -2,6 +2,7 @@
 
 use futures::StreamExt;
 use futures::channel::mpsc::{self, UnboundedReceiver};
+use offbeat_core::data::table::Preview;
 use offbeat_core::pipeline::Progress;
 use offbeat_core::run::Metrics;
 
@@ -15,6 +16,8 @@ pub struct Worker {
     pub remote: Remote,
     /// The last [`Reply::Learned`] of the present request.
     pub learned: Option<RunFiles>,
+    /// Those of the table that was read last.
+    pub columns: Option<Preview>,
     replies: UnboundedReceiver<Reply>,
     _listener: Closure<dyn Fn(Event)>,
 }
@@ -68,7 +71,8 @@ impl Worker {
         let listener = Closure::new(move |event: Event| drop(sender.unbounded_send(reply_of(&event))));
         worker.set_onmessage(Some(listener.as_ref().unchecked_ref()));
         worker.set_onerror(Some(listener.as_ref().unchecked_ref()));
-        let mut worker = Self { remote: Remote(worker), learned: None, replies, _listener: listener };
+        let mut worker =
+            Self { remote: Remote(worker), learned: None, columns: None, replies, _listener: listener };
         worker.answer(|_, _| ()).await?;
         Ok(worker)
     }
@@ -89,6 +93,7 @@ impl Worker {
             match self.replies.next().await.ok_or_else(out_of_step)? {
                 Reply::Progress(progress, metrics) => watch(progress, metrics),
                 Reply::Learned(files) => self.learned = Some(files),
+                Reply::Columns(preview) => self.columns = Some(preview),
                 Reply::Failed(failure) => return Err(failure),
                 reply => return Ok(reply),
             }

@@ -3,6 +3,7 @@
 use js_sys::{Array, Uint8Array};
 use offbeat_core::Error;
 use offbeat_core::data::Shape;
+use offbeat_core::data::table::Preview;
 use offbeat_core::pipeline::{Product, Progress, Work};
 use offbeat_core::run::{Demo, Metrics};
 use serde::{Deserialize, Serialize};
@@ -58,6 +59,8 @@ pub enum Request {
     Train(Order),
     /// A piece of another worker's run. A worker helps with only one order.
     Help(Order, Work),
+    /// The policy's action for each row of the order's log. Its job says how the cells are spelled.
+    Advise(Order, #[serde(with = "serde_bytes")] Vec<u8>),
     Pause(bool),
 }
 
@@ -68,7 +71,11 @@ pub enum Reply {
     /// With the metrics that are new.
     Progress(Progress, Vec<Metrics>),
     Example(LogFile),
+    /// The columns of a table to learn from. It comes before the check, and before a failure too.
+    Columns(Preview),
     Checked(Check),
+    /// The table with its actions, and what there is to say about it.
+    Advised(LogFile, Vec<String>),
     /// The run before it is judged, so that its policy outlasts a failure after that.
     Learned(RunFiles),
     Finished(RunFiles),

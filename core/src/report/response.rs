@@ -3,14 +3,16 @@
 use std::ops::Range;
 
 use super::charts::{Curves, Series};
-use super::html::escape;
+use super::html::{escape, table};
 use crate::error::Result;
-use crate::policy::Policy;
-use crate::space::ActionSpace;
+use crate::policy::{Input, Policy};
+use crate::space::{Action, ActionSpace};
+use crate::text::number;
 
 const POINTS: usize = 100;
 /// Further actions of one policy get no chart.
 const MAX_ACTIONS: usize = 8;
+const MAX_CATEGORIES: usize = 12;
 
 /// A name for each number of an action.
 pub fn action_names(policy: &Policy) -> Vec<String> {
@@ -42,11 +44,54 @@ fn sweep(policy: &Policy, obs: &[f64], column: usize) -> Vec<(f64, Vec<f64>)> {
         .collect()
 }
 
-/// A chart for each of `columns` and each number of the action, with the other inputs as in `obs`.
-pub fn responses(policy: &Policy, obs: &[f64], columns: Range<usize>) -> Result<String> {
+/// Each number of an action as people read it.
+pub fn action_texts(policy: &Policy, action: &Action) -> Vec<String> {
+    let text = |(index, (value, is_code)): (usize, (f64, bool))| match policy.label(action, index) {
+        Some(label) => label.to_owned(),
+        None if is_code => value.to_string(),
+        None => number(value),
+    };
+    action.numbers().into_iter().zip(policy.action_space().columns()).enumerate().map(text).collect()
+}
+
+/// The action for each of an input's categories.
+fn by_category(policy: &Policy, obs: &[f64], Input { name, columns, labels }: &Input) -> String {
+    let row = |(code, label): (usize, &String)| {
+        let mut obs = obs.to_vec();
+        obs[columns.clone()].iter_mut().enumerate().for_each(|(own, value)| *value = f64::from(own == code));
+        vec![
+            label.clone(),
+            policy.act(&obs).map_or("–".into(), |action| action_texts(policy, &action).join(", ")),
+        ]
+    };
+    let rows = labels.iter().enumerate().take(MAX_CATEGORIES).map(row);
+    let shown =
+        if labels.len() > MAX_CATEGORIES { format!(" the first {MAX_CATEGORIES}") } else { String::new() };
+    let table = table("", &[name, &action_names(policy).join(", ")], rows);
+    format!("<figure><figcaption><b>{}</b>{shown}</figcaption>{table}</figure>", escape(name))
+}
+
+/// What the codes on a chart of the action's number `index` stand for.
+fn legend(policy: &Policy, index: usize) -> String {
+    let labels = policy.labels().actions.get(index).into_iter().flat_map(|column| &column.labels);
+    labels
+        .enumerate()
+        .take(MAX_CATEGORIES)
+        .map(|(code, label)| format!(" {code}:\u{a0}{label}"))
+        .collect::<Vec<_>>()
+        .join(",")
+}
+
+/// A chart for each of some `inputs` and each number of the action, with the other inputs as in `obs`.
+pub fn responses(policy: &Policy, obs: &[f64], inputs: Range<usize>) -> Result<String> {
     policy.act(obs)?;
     let (names, mut figures) = (action_names(policy), String::new());
-    for column in columns {
+    for input in &policy.inputs()[inputs] {
+        if !input.labels.is_empty() {
+            figures += &by_category(policy, obs, input);
+            continue;
+        }
+        let column = input.columns.start;
         let (input, swept) = (&policy.obs_names()[column], sweep(policy, obs, column));
         for (index, name) in names.iter().enumerate().take(MAX_ACTIONS) {
             let (limits, codes) = extent(policy.action_space(), index);
@@ -63,8 +108,9 @@ pub fn responses(policy: &Policy, obs: &[f64], columns: Range<usize>) -> Result<
                 mark: Some(obs[column]),
             };
             figures += &format!(
-                "<figure><figcaption><b>{}</b></figcaption>{}</figure>",
+                "<figure><figcaption><b>{}</b>{}</figcaption>{}</figure>",
                 escape(input),
+                escape(&legend(policy, index)),
                 chart.to_svg()
             );
         }

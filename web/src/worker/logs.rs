@@ -7,7 +7,7 @@ use offbeat_core::{Error, Place, Result};
 
 use super::blob::BlobReader;
 use super::{Beat, send};
-use crate::protocol::{Cause, Failure, Order, Reply};
+use crate::protocol::{Cause, Failure, Log, Order, Reply};
 
 /// The size of a whole log is foretold from its start once this much has been read.
 const SAMPLE_BYTES: u64 = 4 << 20;
@@ -39,6 +39,19 @@ impl Logs {
         }
         let taken = self.get(Role::Train).map_or(0.0, |train| train.shape().bytes as f64);
         let mut loader = Loader::new(config, MemorySink::default())?;
+        self.feed(&mut loader, log, taken, order.memory)?;
+        let dataset = loader.finish_showing(&mut |preview| {
+            if role == Role::Train {
+                send(&Reply::Columns(preview));
+            }
+        })?;
+        self.kept[role as usize] =
+            Some(Kept { id: log.id.clone(), config: config.clone(), dataset: dataset.clone() });
+        Ok(dataset)
+    }
+
+    /// `taken` of the `memory` is already in use.
+    pub fn feed(&mut self, loader: &mut Loader, log: &Log, taken: f64, memory: f64) -> Result<()> {
         let (mut before, total, mut beat) = (0, log.bytes() as u64, Beat::default());
         log.passed_over.iter().for_each(|name| loader.pass_over(name.clone()));
         for file in &log.files {
@@ -49,15 +62,12 @@ impl Logs {
                 }
                 let needed = taken
                     + loader.bytes_needed(if progress.done < SAMPLE_BYTES { 1.0 } else { progress.share() });
-                self.too_large = needed > order.memory;
-                if self.too_large { Err(too_large(&log.names, needed, order.memory)) } else { Ok(()) }
+                self.too_large = needed > memory;
+                if self.too_large { Err(too_large(&log.names, needed, memory)) } else { Ok(()) }
             })?;
             before += file.blob.size() as u64;
         }
-        let dataset = loader.finish()?;
-        self.kept[role as usize] =
-            Some(Kept { id: log.id.clone(), config: config.clone(), dataset: dataset.clone() });
-        Ok(dataset)
+        Ok(())
     }
 
     /// Whether the last log was refused for its size.

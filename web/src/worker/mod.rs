@@ -117,6 +117,7 @@ pub fn start(open: impl Future<Output = Result<(Device, &'static str)>> + 'stati
                 Request::Help(order, work) => {
                     tasks::help(&order, work, &device.0, &mut logs, &mut shop).await.map(Reply::Helped)
                 }
+                Request::Advise(order, policy) => tasks::advise(&order, &policy, &mut logs),
                 Request::Pause(_) => continue,
             };
             send(&reply.unwrap_or_else(|error| Reply::Failed(logs.explain(error))));

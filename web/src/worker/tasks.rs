@@ -1,16 +1,16 @@
 //! The data check, the run and a share of another worker's run, all on the core's pipeline.
 
-use offbeat_core::data::Dataset;
+use offbeat_core::data::{Dataset, Finding, Loader, MemorySink};
 use offbeat_core::nn::Device;
 use offbeat_core::pipeline::{JOB_FILE, Pipeline, Product, Progress, Role, Stage, Work, Workshop};
 use offbeat_core::report::data_check;
 use offbeat_core::run::{Job, JobText, Metrics};
-use offbeat_core::{Error, Result};
+use offbeat_core::{Error, Policy, Result};
 
 use super::helpers::Helpers;
 use super::logs::Logs;
 use super::{Beat, listen, seconds, send};
-use crate::protocol::{Check, Order, Reply, RunFiles};
+use crate::protocol::{Check, LogFile, Order, Reply, RunFiles, blob_of};
 
 fn job(order: &Order) -> Result<Job> {
     JobText::from_file(JOB_FILE, order.job.as_bytes())?.job()
@@ -32,6 +32,14 @@ pub async fn check(order: &Order, device: &Device, logs: &mut Logs) -> Result<Ch
     let section = |role: Role| Some(data_check::section(role.heading(), &logs.get(role)?.summary()));
     let html = [Role::Train, Role::Eval].into_iter().filter_map(section).collect();
     Ok(Check { html, train, eval: logs.get(Role::Eval).map(Dataset::shape), warnings, refusal })
+}
+
+pub fn advise(order: &Order, policy: &[u8], logs: &mut Logs) -> Result<Reply> {
+    let mut loader = Loader::for_advice(&job(order)?.data, MemorySink::default())?;
+    logs.feed(&mut loader, &order.train, 0.0, order.memory)?;
+    let advice = loader.advise(&Policy::from_bytes(policy)?, None, None)?;
+    let said = [advice.describe()].into_iter().chain(advice.findings.iter().map(Finding::sentence)).collect();
+    Ok(Reply::Advised(LogFile { name: "advice.csv".into(), blob: blob_of(advice.text.as_bytes()) }, said))
 }
 
 pub async fn train(

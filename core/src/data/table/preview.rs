@@ -34,6 +34,8 @@ pub struct PreviewColumn {
     /// Why it has that role, or else what it holds.
     pub about: String,
     pub cells: Vec<String>,
+    /// Whether the user left it out, and not a guess.
+    pub is_ignored: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -77,6 +79,7 @@ impl Preview {
             PreviewColumn {
                 name: table.name(column).to_owned(),
                 role,
+                is_ignored: roles.ignored.contains(&column),
                 about: reason.map_or(holds, |(_, reason)| reason.describe()).to_owned(),
                 cells: rows.iter().map(|row| format!("{:.LETTERS$}", row.cells[column].text())).collect(),
             }
@@ -92,11 +95,12 @@ impl Preview {
         if role == Role::Reward || self.columns[column].role == Role::Reward {
             self.reward = (role == Role::Reward).then(|| self.columns[column].name.clone());
         }
-        self.columns
-            .iter_mut()
-            .filter(|other| other.role == role && !is_shared)
-            .for_each(|other| other.role = Role::LeftOut);
-        self.columns[column].role = role;
+        for (at, other) in self.columns.iter_mut().enumerate() {
+            if at == column || (other.role == role && !is_shared) {
+                other.role = if at == column { role } else { Role::LeftOut };
+                other.is_ignored = other.role == Role::LeftOut;
+            }
+        }
     }
 
     /// The names of the columns that have one of `roles`.

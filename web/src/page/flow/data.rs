@@ -6,12 +6,14 @@ use futures::future::AbortHandle;
 use leptos::prelude::*;
 use offbeat_core::Result;
 use offbeat_core::data::DataConfig;
+use offbeat_core::data::table::Preview;
 use offbeat_core::pipeline::{Progress, Role};
 use offbeat_core::run::{Demo, Job};
 use offbeat_web::client::{Worker, out_of_step};
 use offbeat_web::protocol::{Check, Failure, Log, LogFile, Order, Reply, Request};
 
-use super::form::{ACTIONS, EXAMPLE, Form, READING};
+use super::fields::{DATA, EXAMPLE};
+use super::form::Form;
 use super::spawn;
 use crate::browser::files::log_of;
 use crate::browser::{cores, memory};
@@ -79,9 +81,11 @@ pub enum Status {
 
 #[derive(Clone, Copy)]
 pub struct Data {
-    form: Form,
+    pub(super) form: Form,
     pub source: RwSignal<Source, LocalStorage>,
     pub status: RwSignal<Status>,
+    /// Those of a table. They stay while it is read again.
+    pub columns: RwSignal<Option<Preview>>,
     pub progress: RwSignal<Option<Progress>>,
     /// Why the last choice of a separate log was not taken.
     pub eval_refusal: RwSignal<Option<String>>,
@@ -98,6 +102,7 @@ impl Data {
             form,
             source: RwSignal::new_local(Source::default()),
             status: RwSignal::default(),
+            columns: RwSignal::default(),
             progress: RwSignal::default(),
             eval_refusal: RwSignal::default(),
             reading: StoredValue::default(),
@@ -127,9 +132,10 @@ impl Data {
         self.eval_refusal.set(None);
         if role == Role::Train {
             self.form.preset(&[]);
+            self.columns.set(None);
             // A corrected file keeps its settings. Another log must not get this one's units.
             if self.source.with_untracked(|source| source.train.names != log.names) {
-                self.form.clear(&[ACTIONS, READING]);
+                self.form.clear(DATA);
                 self.source.set(Source::default());
             }
         }
@@ -141,8 +147,9 @@ impl Data {
     }
 
     pub fn load_example(self, demo: Demo) {
-        self.form.clear(&[ACTIONS, READING]);
+        self.form.clear(DATA);
         self.form.preset(EXAMPLE);
+        self.columns.set(None);
         self.source.set(Source::default());
         self.begin(async move {
             let mut worker = Worker::start(false).await?;
@@ -182,15 +189,16 @@ impl Data {
     }
 
     fn job(self) -> Result<Job> {
-        let mut job = untrack(|| self.form.job_text(&[ACTIONS, READING]))?.job()?;
+        let mut job = untrack(|| self.form.job_text(DATA))?.job()?;
         self.source.with_untracked(|source| source.name_in(&mut job));
         Ok(job)
     }
 
     async fn read(self, mut worker: Worker) -> std::result::Result<Check, Failure> {
         let request = Request::Check(self.source.get_untracked().order(&self.job()?)?);
-        let reply = worker.ask(&request, |progress, _| self.progress.set(Some(progress))).await?;
-        let Reply::Checked(check) = reply else { return Err(out_of_step()) };
+        let reply = worker.ask(&request, |progress, _| self.progress.set(Some(progress))).await;
+        worker.columns.take().into_iter().for_each(|columns| self.columns.set(Some(columns)));
+        let Reply::Checked(check) = reply? else { return Err(out_of_step()) };
         self.idle.set_value(Some(worker));
         Ok(check)
     }

@@ -1,7 +1,10 @@
 //! The page's state, and everything that changes it. It lives as long as the page, so work goes on
 //! whichever step is shown.
 
+pub mod advice;
+mod columns;
 pub mod data;
+pub mod fields;
 pub mod form;
 mod handoff;
 pub mod live;

@@ -8,7 +8,7 @@ use offbeat_core::{Error, Result};
 
 use super::App;
 use super::data::Status;
-use super::form::{ACTIONS, READING, TRAINING};
+use super::fields::{DATA, TRAINING};
 use crate::browser::{Gpu, cores, memory};
 
 /// The pace of the CPU worker on the machine of `docs/performance.md`.
@@ -39,7 +39,7 @@ pub enum Fit {
 
 impl App {
     pub fn plan(self) -> Result<Plan> {
-        let text = self.form.job_text(&[ACTIONS, READING, TRAINING])?;
+        let text = self.form.job_text(&[DATA, &[TRAINING]].concat())?;
         let mut job = text.unchecked_job()?;
         if let Some(key) = ["data.train", "data.eval"].into_iter().find(|key| text.was_set(key)) {
             return Err(Error::Setting(

@@ -10,7 +10,7 @@ use super::parts::{
     Pick, Tone, button, drawn, fields, heading, link_to, message, paragraph, picker, save_button,
 };
 use crate::flow::data::{Status, title};
-use crate::flow::form::{ACTIONS, READING};
+use crate::flow::fields::{ACTIONS, CELLS, READING, SPELLING};
 use crate::flow::{App, Host, Step};
 
 pub fn view(app: App) -> AnyView {
@@ -27,7 +27,7 @@ pub fn view(app: App) -> AnyView {
         )}
         <section class="drop" class:small=has_log>
             <h2>"Drop a log here"</h2>
-            <p class="quiet">"RLlib JSON: files or a folder, also as zip or gzip."</p>
+            <p class="quiet">"A table (CSV, xlsx, Parquet, JSON), or a log of RLlib, Minari, d3rlpy or D4RL. Also folders, zip or gzip."</p>
             <div class="row">{picker("", "Choose files", Pick::Files, take)} {picker("", "Choose a folder", Pick::Folder, take)}</div>
             <div class="row">
                 <span class="quiet">"Or try an example:"</span>
@@ -37,6 +37,7 @@ pub fn view(app: App) -> AnyView {
             {move || server_path(app, Role::Train)}
         </section>
         {move || status(app)}
+        {super::columns::view(app)}
         {move || if has_log.get() { options(app) } else { format_help() }}
         {check}
     }
@@ -44,9 +45,8 @@ pub fn view(app: App) -> AnyView {
 }
 
 fn format_help() -> AnyView {
-    let about = "One line for each decision: what you saw (`obs`), what you did (`actions`) and what it earned (`rewards`). Lines with the same `eps_id` are one episode, such as a batch or a day. A verdict needs at least 16 episodes, and actions that varied.";
-    let sample = r#"{"eps_id": 1, "obs": {"level": 9.2, "temp": 97}, "actions": [4.1], "rewards": -0.3}
-{"eps_id": 1, "obs": {"level": 9.0, "temp": 98}, "actions": [3.6], "rewards": -0.1}"#;
+    let about = "One row for each decision: what you knew, what you did and what it earned. Rows of the same run, such as a batch or a customer, are one episode. Any names will do. A verdict needs at least 8 episodes or one long run, and decisions that varied.";
+    let sample = "batch,time,level,temp,setpoint,profit\n1,2024-03-01 08:00,9.2,97,4.1,-0.3\n1,2024-03-01 08:05,9.0,98,3.6,-0.1";
     view! { <section><h2>"What a log holds"</h2> {paragraph("", about)} <pre>{sample}</pre></section> }
         .into_any()
 }
@@ -137,6 +137,7 @@ fn story(demo: Demo) -> &'static str {
 fn options(app: App) -> AnyView {
     let data = app.data;
     let settled = move || data.check();
+    let is_table = Memo::new(move |_| data.columns.with(Option::is_some));
     let separate = move || {
         let eval = data.source.with(|source| source.eval.clone());
         let take = move |files| data.choose(Role::Eval, Ok(files));
@@ -159,13 +160,14 @@ fn options(app: App) -> AnyView {
     // It opens by itself when it holds the likely remedy, and is closed only by the user.
     let open = Memo::new(move |was: Option<&bool>| {
         let needed = data.status.with(|status| match status {
-            Status::Checked(check) => check.refusal.is_some() || check.html.contains("--normalized-actions"),
-            Status::Failed(failure) => failure.message.contains("--"),
+            Status::Checked(check) => {
+                (check.refusal.is_some() && !is_table.get()) || check.html.contains("--normalized-actions")
+            }
+            Status::Failed(failure) => failure.message.contains(if is_table.get() { "--d" } else { "--" }),
             _ => false,
         });
         let used = untrack(|| {
-            app.form.any_set(ACTIONS)
-                || app.form.any_set(READING)
+            [ACTIONS, READING, SPELLING].iter().any(|fields| app.form.any_set(fields))
                 || data.source.with(|source| !source.eval.names.is_empty())
         });
         needed || *was.unwrap_or(&used)
@@ -180,6 +182,8 @@ fn options(app: App) -> AnyView {
                 {separate}
                 <h3>"Columns and episodes"</h3>
                 {fields(app.form, READING, settled)}
+                {move || (!is_table.get()).then(|| fields(app.form, CELLS, settled))}
+                {fields(app.form, SPELLING, settled)}
             </details>
         </section>
     }

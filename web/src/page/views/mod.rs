@@ -1,6 +1,8 @@
 //! What the page shows. Users' text goes in as text; `inner_html` takes only what the core's
 //! `report` module made, which escapes it.
 
+mod advice;
+mod columns;
 mod compare;
 mod data;
 mod handoff;

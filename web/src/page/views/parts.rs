@@ -10,7 +10,8 @@ use offbeat_web::protocol::LogFile;
 use web_sys::Blob;
 
 use crate::browser::files::{download, picked};
-use crate::flow::form::{Field, Form, Kind};
+use crate::flow::fields::{Field, Kind};
+use crate::flow::form::Form;
 use crate::flow::runs::Run;
 use crate::flow::{App, Step};
 

@@ -6,7 +6,7 @@ use offbeat_web::protocol::Cause;
 use super::parts::{Tone, fields, heading, link_to, message, paragraph};
 use super::{handoff, live};
 use crate::flow::data::{Status, title};
-use crate::flow::form::TRAINING;
+use crate::flow::fields::TRAINING;
 use crate::flow::plan::{Fit, Plan};
 use crate::flow::{App, Step};
 

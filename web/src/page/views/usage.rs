@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use leptos::prelude::*;
 use offbeat_core::pipeline::{JOB_FILE, METRICS_FILE, POLICY_FILE, REPORT_FILE};
-use offbeat_core::report::response::{action_names, responses};
-use offbeat_core::text::{actions, count, number};
-use offbeat_core::{Action, Error, Policy};
+use offbeat_core::report::response::{action_names, action_texts, responses};
+use offbeat_core::text::{count, number};
+use offbeat_core::{Error, Input, Policy};
 use offbeat_web::protocol::RunFiles;
 
 use super::parts::{
@@ -40,38 +40,54 @@ pub fn view(app: App) -> AnyView {
 fn of_run(run: Arc<Run>) -> AnyView {
     let policy = run.policy();
     let caution = policy.as_ref().ok().and_then(Policy::caution);
+    let advice = policy.is_ok().then(|| super::advice::view(&run));
     let asking = policy.map_or_else(|error| message(Tone::Error, &error.to_string()), asking);
-    view! { {caution.map(|text| message(Tone::Warning, &text))} {asking} {downloads(&run)} }.into_any()
+    view! { {caution.map(|text| message(Tone::Warning, &text))} {advice} {asking} {downloads(&run)} }
+        .into_any()
 }
 
 fn asking(policy: Policy) -> AnyView {
-    let (names, ranges) = (policy.obs_names().to_vec(), policy.obs_ranges());
-    let limits = format!("Its actions are {}.", actions(policy.action_space()));
+    let (columns, ranges) = (policy.inputs(), policy.obs_ranges());
+    let limits = format!("Its actions are {}.", policy.labels().describe(policy.action_space()));
+    // A category is typed as its place among the labels.
+    let usual = |column: &Input| match &ranges[column.columns.clone()] {
+        &[[low, usual, high]] if column.labels.is_empty() => rounded(usual, low, high),
+        shares => {
+            (0..shares.len()).max_by(|a, b| shares[*a][1].total_cmp(&shares[*b][1])).unwrap_or(0).to_string()
+        }
+    };
     let typed: Vec<_> =
-        ranges.iter().map(|&[low, usual, high]| RwSignal::new(rounded(usual, low, high))).collect();
-    let inputs =
-        (0..names.len()).map(|index| input(index, &names[index], ranges[index], typed[index])).collect_view();
+        columns.iter().map(|column| (RwSignal::new(usual(column)), column.labels.len())).collect();
+    let field = |(index, column): (usize, &Input)| match column.labels.len() {
+        0 => input(index, &column.name, ranges[column.columns.start], typed[index].0),
+        _ => category(index, column, typed[index].0),
+    };
+    let inputs = columns.iter().enumerate().map(field).collect_view();
     // What is no number becomes NaN, which the policy refuses by its column's name.
     let obs = Signal::derive(move || {
-        typed.iter().map(|text| text.read().trim().parse().unwrap_or(f64::NAN)).collect::<Vec<f64>>()
+        let numbers = |&(text, labels): &(RwSignal<String>, usize)| {
+            let value = text.read().trim().parse().unwrap_or(f64::NAN);
+            if labels == 0 {
+                vec![value]
+            } else {
+                (0..labels).map(|label| f64::from(label as f64 == value)).collect()
+            }
+        };
+        typed.iter().flat_map(numbers).collect::<Vec<f64>>()
     });
     let policy = StoredValue::new(policy);
     let answer = move || match policy.read_value().act(&obs.get()) {
         Err(error @ Error::Observation(_)) => message(Tone::Error, &format!("{error} {PLAIN_NUMBER}")),
         Err(error) => message(Tone::Error, &error.to_string()),
         Ok(action) => {
-            let shown = if let Action::Discrete(code) = action {
-                vec![code.to_string()]
-            } else {
-                action.numbers().into_iter().map(number).collect()
-            };
+            let shown = action_texts(&policy.read_value(), &action);
             let figure = |((name, shown), exact): ((String, String), f64)| view! { <div><span>{name}</span><b title=exact>{shown}</b></div> };
             let figures =
                 action_names(&policy.read_value()).into_iter().zip(shown).zip(action.numbers()).map(figure);
             view! { <div class="figures">{figures.collect_view()}</div> }.into_any()
         }
     };
-    let (first, total) = (RwSignal::new(0), names.len());
+    let (first, total) = (RwSignal::new(0), columns.len());
     let charts = move || {
         responses(&policy.read_value(), &obs.get(), first.get()..total.min(first.get() + CHARTS))
             .unwrap_or_default()
@@ -116,6 +132,21 @@ fn rounded(value: f64, low: f64, high: f64) -> String {
     let scale = 10f64.powf(decimals);
     let whole = (value * scale).round().max((low * scale).ceil()).min((high * scale).floor());
     format!("{:.*}", decimals as usize, whole / scale + 0.0)
+}
+
+fn category(index: usize, column: &Input, typed: RwSignal<String>) -> AnyView {
+    let option = |(at, label): (usize, &String)| {
+        view! { <option value=at selected=typed.get_untracked() == at.to_string()>{label.clone()}</option> }
+    };
+    let (id, options) =
+        (format!("input-{index}"), column.labels.iter().enumerate().map(option).collect_view());
+    view! {
+        <div class="field">
+            <label for=id.clone()>{column.name.clone()}</label>
+            <select id=id on:change=move |event| typed.set(event_target_value(&event))>{options}</select>
+        </div>
+    }
+    .into_any()
 }
 
 fn input(index: usize, name: &str, [low, _, high]: [f64; 3], typed: RwSignal<String>) -> AnyView {

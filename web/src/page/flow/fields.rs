@@ -1,0 +1,277 @@
+//! The settings that the page has a field for.
+
+pub enum Kind {
+    /// One TOML value, or else text.
+    Value,
+    Text,
+    /// Between commas.
+    Numbers,
+    Names,
+    /// Values with their labels. The first is empty, and leaves the key out.
+    Choice(&'static [(&'static str, &'static str)]),
+    /// Any keys, as one `KEY=VALUE` to a line.
+    Lines,
+}
+
+pub struct Field {
+    pub key: &'static str,
+    pub label: &'static str,
+    pub kind: Kind,
+    /// What holds while the field is empty.
+    pub default: &'static str,
+    pub hint: &'static str,
+}
+
+const fn field(
+    key: &'static str,
+    label: &'static str,
+    kind: Kind,
+    default: &'static str,
+    hint: &'static str,
+) -> Field {
+    Field { key, label, kind, default, hint }
+}
+
+/// Hints name the command's flags and keys, because its messages do.
+pub const ACTIONS: &[Field] = &[
+    field(
+        "data.action_low",
+        "Lowest actions",
+        Kind::Numbers,
+        "the least in the log",
+        "One number per amount, such as 0, 0 (`--action-low`).",
+    ),
+    field(
+        "data.action_high",
+        "Highest actions",
+        Kind::Numbers,
+        "the greatest in the log",
+        "Such as 10, 200 (`--action-high`).",
+    ),
+    field(
+        "data.normalized_actions",
+        "Actions were logged",
+        Kind::Choice(&[("", "Not stated"), ("false", "In my units"), ("true", "Normalised, -1 to 1")]),
+        "",
+        "RLlib logs -1 to 1 for the limits (`--normalized-actions`).",
+    ),
+];
+
+pub const READING: &[Field] = &[
+    field(
+        "data.action_kind",
+        "Actions are",
+        Kind::Choice(&[("", "Guessed from the log"), ("discrete", "Choices"), ("continuous", "Amounts")]),
+        "",
+        "Whole numbers are taken as choices (`--action-kind`).",
+    ),
+    field(
+        "data.time_limit",
+        "Time limit, in steps",
+        Kind::Value,
+        "found in the log",
+        "Episodes this long were cut off (`--time-limit`).",
+    ),
+    field(
+        "data.obs",
+        "Use only these inputs",
+        Kind::Names,
+        "all",
+        "Names between commas; all in quotes if one holds a comma (`--obs`).",
+    ),
+    field("data.ignore", "Leave out these inputs", Kind::Names, "none", "Names, likewise (`--ignore`)."),
+    field(
+        "data.allowed",
+        "Inputs that allow a choice",
+        Kind::Names,
+        "action_mask, if there",
+        "One input of 0 or 1 for each choice, in order of its code (`--allowed`).",
+    ),
+    field(
+        "data.history",
+        "Observations to see",
+        Kind::Value,
+        "1",
+        "More show what is still on its way in a process with delays (`--history`).",
+    ),
+    field(
+        "data.block",
+        "Block length, in steps",
+        Kind::Value,
+        "50 to 200, if unbroken",
+        "An unbroken log is cut into blocks that count as episodes (`--block`).",
+    ),
+    field(
+        "data.policy",
+        "Whose steps",
+        Kind::Text,
+        "the only policy's",
+        "For a log of several policies (`--policy`).",
+    ),
+];
+
+pub const TABLE: &[Field] = &[
+    field(
+        "data.reward",
+        "Reward",
+        Kind::Text,
+        "guessed",
+        "A column, or a formula such as `yield - 0.1 * energy` (`--reward`).",
+    ),
+    field(
+        "data.rows",
+        "Without an episode column",
+        Kind::Choice(&[
+            ("", "Guessed"),
+            ("independent", "Each row stands alone"),
+            ("process", "One running process"),
+        ]),
+        "",
+        "If one customer's or batch's rows form a sequence, make that column the episode (`--rows`).",
+    ),
+    field(
+        "data.endings",
+        "Without an end flag",
+        Kind::Choice(&[
+            ("", "Not stated"),
+            ("cut_off", "Episodes would have gone on"),
+            ("real", "Episodes really end"),
+        ]),
+        "",
+        "Needed where episodes differ in length (`--endings`).",
+    ),
+    field(
+        "data.reward_delay",
+        "Reward delay, in rows",
+        Kind::Value,
+        "0",
+        "The reward stands this many rows after its decision (`--reward-delay`).",
+    ),
+    field(
+        "data.gap",
+        "Longest pause",
+        Kind::Text,
+        "found in the log",
+        "After a longer one, such as 10min, a new episode starts (`--gap`).",
+    ),
+    field(
+        "data.interval",
+        "Time between decisions",
+        Kind::Text,
+        "found in the log",
+        "For an export of tags, times and values, such as 5min (`--interval`).",
+    ),
+];
+
+pub const CELLS: &[Field] = &[field(
+    "data.bad_cells",
+    "Blank or bad cells",
+    Kind::Choice(&[
+        ("", "Stop, and list them"),
+        ("fill", "Fill inputs, drop other rows"),
+        ("drop", "Drop their rows"),
+    ]),
+    "",
+    "An input gets its previous reading, or else its usual one (`--bad-cells`).",
+)];
+
+pub const SPELLING: &[Field] = &[
+    field(
+        "data.decimal",
+        "Decimal mark",
+        Kind::Choice(&[
+            ("", "Found in the file"),
+            ("point", "Point, as in 1.5"),
+            ("comma", "Comma, as in 1,5"),
+        ]),
+        "",
+        "For tables (`--decimal`).",
+    ),
+    field(
+        "data.dates",
+        "3/4/2024 means",
+        Kind::Choice(&[("", "Found in the file"), ("day_first", "3 April"), ("month_first", "March 4")]),
+        "",
+        "For tables (`--dates`).",
+    ),
+    field("data.sheet", "Sheet", Kind::Text, "the first with a table", "Of a workbook (`--sheet`)."),
+];
+
+/// The editor of a table's columns fills these in.
+pub const ROLES: &[Field] = &[
+    field("data.action", "", Kind::Names, "", ""),
+    field("data.categories", "", Kind::Names, "", ""),
+    field("data.episode", "", Kind::Text, "", ""),
+    field("data.time", "", Kind::Text, "", ""),
+    field("data.propensity", "", Kind::Text, "", ""),
+    field("data.terminated", "", Kind::Text, "", ""),
+    field("data.truncated", "", Kind::Text, "", ""),
+];
+
+/// All that says how a log is read.
+pub const DATA: &[&[Field]] = &[ACTIONS, READING, TABLE, CELLS, SPELLING, ROLES];
+
+pub const TRAINING: &[Field] = &[
+    field(
+        "algo",
+        "Method",
+        Kind::Choice(&[
+            ("", "Try several (auto)"),
+            ("marwil", "What worked (MARWIL)"),
+            ("iql", "The best logged steps (IQL)"),
+            ("td3bc", "Better amounts (TD3+BC)"),
+            ("cql", "Distrust the untried (CQL)"),
+            ("bc", "Copy the log (BC)"),
+        ]),
+        "",
+        "Auto keeps the surest gain. One method alone is several times quicker (`algo`).",
+    ),
+    field("steps", "Updates", Kind::Value, "10000", "More take longer, and may learn more (`steps`)."),
+    field(
+        "model.hidden",
+        "Layer widths",
+        Kind::Numbers,
+        "64, 64",
+        "Wider fits more, and is slower (`model.hidden`).",
+    ),
+    field(
+        "params.lr",
+        "Learning rate",
+        Kind::Value,
+        "0.001",
+        "Higher learns faster, and less steadily (`params.lr`).",
+    ),
+    field(
+        "params.batch_size",
+        "Steps per update",
+        Kind::Value,
+        "256, or less for auto",
+        "Higher is steadier, and slower (`params.batch_size`).",
+    ),
+    field(
+        "evaluation.test_share",
+        "Share kept for the verdict",
+        Kind::Value,
+        "0.3, or a cross-fit",
+        "Of the episodes. Left empty, each half of a small log judges the other (`evaluation.test_share`).",
+    ),
+    field("seed", "Seed", Kind::Value, "0", "The same seed repeats a run (`seed`)."),
+    field(
+        "device",
+        "Compute on",
+        Kind::Choice(&[("", "Chosen by size (auto)"), ("cpu", "CPU"), ("wgpu", "GPU (WebGPU)")]),
+        "",
+        "Small networks are faster on the CPU (`device`).",
+    ),
+    field(
+        "more",
+        "Other settings",
+        Kind::Lines,
+        "params.beta = 2",
+        "Any key of a job, one to a line (`--set`).",
+    ),
+];
+
+/// The examples are simple enough for less work than the defaults do.
+pub const EXAMPLE: &[(&str, &str)] =
+    &[("algo", "marwil"), ("steps", "2000"), ("more", "evaluation.models = 5")];

@@ -1,0 +1,70 @@
+//! The part of the last step that recommends an action for each row of a table.
+
+use std::sync::Arc;
+
+use leptos::prelude::*;
+use offbeat_web::protocol::{Failure, LogFile};
+
+use super::parts::{Pick, Tone, fields, message, paragraph, picker, save_button};
+use crate::flow::advice::advise;
+use crate::flow::fields::SPELLING;
+use crate::flow::form::Form;
+use crate::flow::runs::Run;
+
+#[derive(Clone)]
+enum State {
+    Idle,
+    Working,
+    Done(Result<(LogFile, Vec<String>), Failure>),
+}
+
+pub fn view(run: &Arc<Run>) -> AnyView {
+    let (run, form, state) =
+        (StoredValue::new(Arc::clone(run)), Form::default(), RwSignal::new_local(State::Idle));
+    let (files, turn) = (StoredValue::new_local(Vec::new()), StoredValue::new(0));
+    let start = move || {
+        let (policy, chosen, own) =
+            (run.read_value().policy_bytes().to_vec(), files.get_value(), turn.get_value() + 1);
+        turn.set_value(own);
+        state.set(State::Working);
+        wasm_bindgen_futures::spawn_local(async move {
+            let result = advise(policy, chosen, form).await;
+            if turn.try_get_value() == Some(own) {
+                state.set(State::Done(result));
+            }
+        });
+    };
+    let take = move |chosen| {
+        files.set_value(chosen);
+        start();
+    };
+    let shown = move || match state.get() {
+        State::Idle => ().into_any(),
+        State::Working => view! { <progress aria-label="Answering the rows"></progress> }.into_any(),
+        State::Done(Err(failure)) => message(Tone::Error, &failure.message),
+        State::Done(Ok((file, said))) => {
+            let download =
+                save_button("primary", "Download the advice", &file.name.clone(), move || file.blob.clone());
+            let said = said.iter().map(|text| paragraph("", text)).collect_view();
+            view! { <div role="status">{said}</div> <div class="row">{download}</div> }.into_any()
+        }
+    };
+    let needs_spelling = Memo::new(move |was: Option<&bool>| {
+        let asks = |state: &State| match state {
+            State::Done(Err(failure)) => failure.message.contains("--d"),
+            State::Done(Ok((_, said))) => said.iter().any(|text| text.contains("--sheet")),
+            _ => false,
+        };
+        state.with(asks) || was == Some(&true)
+    });
+    view! {
+        <section>
+            <h2>"Advice for a table"</h2>
+            <p class="quiet">"Give a table of new situations with the same column names. You get it back with a recommended action in each row, and a note where a row is unlike the log."</p>
+            <div class="row">{picker("", "Choose a table", Pick::Files, take)}</div>
+            {shown}
+            {move || needs_spelling.get().then(|| fields(form, SPELLING, start))}
+        </section>
+    }
+    .into_any()
+}
