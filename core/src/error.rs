@@ -34,7 +34,7 @@ impl Error {
 }
 
 /// A position in the input, as exact as is known.
-#[derive(Clone, Debug, Default, PartialEq, serde::Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
 #[non_exhaustive]
 pub struct Place {
     /// The file's name; a member of an archive is `archive.zip/member.json`.

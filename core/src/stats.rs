@@ -50,7 +50,7 @@ impl Interval {
 }
 
 /// Counts of values in bins of one width. A few whole numbers each get a bin of their own.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Histogram {
     start: f64,
     width: f64,

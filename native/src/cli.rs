@@ -78,6 +78,9 @@ Lines out:
 Open the address that it prints. The server reads logs only under the current folder, and writes
 runs to runs/ there.")]
     Serve(ServeArgs),
+    /// Show where large logs are kept once they are parsed, or clear that folder
+    #[command(after_help = "OFFBEAT_CACHE names another folder, and `off` keeps every log in memory.")]
+    Cache(CacheArgs),
 }
 
 /// Whole numbers that a TOML file can hold.
@@ -251,4 +254,11 @@ pub struct ServeArgs {
     /// Threads for a job [default: all cores]
     #[arg(long, value_name = "N")]
     pub threads: Option<NonZeroUsize>,
+}
+
+#[derive(Args)]
+pub struct CacheArgs {
+    /// Remove the parsed logs; the logs themselves are not touched
+    #[arg(long)]
+    pub clear: bool,
 }

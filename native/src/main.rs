@@ -1,5 +1,6 @@
 //! The `offbeat` command: files, threads, the terminal and the local server around the core.
 
+mod cache;
 mod cli;
 mod commands;
 mod data_flags;
@@ -40,6 +41,7 @@ fn main() -> ExitCode {
         Command::Evaluate(args) => commands::evaluate::run(&args, json),
         Command::Rollout(args) => commands::rollout::run(&args, json),
         Command::Act(args) => commands::act::run(&args, json),
+        Command::Cache(args) => commands::cache::run(&args, json),
         Command::Serve(args) => commands::serve::run(&args, json),
     };
     match result {

@@ -1,7 +1,6 @@
 //! Drives a whole offline run on this machine's files and threads, saving as it goes.
 
 use std::num::NonZeroUsize;
-use std::path::Path;
 use std::time::{Duration, Instant};
 
 use offbeat_core::data::DataConfig;
@@ -14,10 +13,11 @@ use offbeat_core::{Error, Result};
 use pollster::block_on;
 use serde::Serialize;
 
+use crate::load::Reader;
 use crate::run_folder::RunFolder;
-use crate::sources::{Sources, under};
+use crate::sources::under;
 use crate::watcher::Watcher;
-use crate::{load, threads, verdict};
+use crate::{threads, verdict};
 
 /// A run that is killed loses at most this much of its policy.
 const SAVE_EVERY: Duration = Duration::from_secs(10);
@@ -42,17 +42,10 @@ pub fn require_log(job: &Job) -> Result<()> {
 }
 
 impl Prepared {
-    /// `logger` is the demo that made the log. With `inside`, logs are read only under that folder.
-    pub fn new(
-        job: &Job,
-        logger: Option<Demo>,
-        inside: Option<&Path>,
-        watcher: &dyn Watcher,
-    ) -> Result<Self> {
-        let (device, name) = job.device.open()?;
-        let read = &mut |role: Role, config: &DataConfig| {
-            load::read_clean(Sources::find(role.sources(config), inside)?, config, watcher)
-        };
+    /// `logger` is the demo that made the log.
+    pub fn new(job: &Job, logger: Option<Demo>, reader: &Reader) -> Result<Self> {
+        let ((device, name), watcher) = (job.device.open()?, reader.watcher);
+        let read = &mut |role: Role, config: &DataConfig| reader.read_clean(role.sources(config), config);
         let pipeline = block_on(Pipeline::new(job, &device, logger, read))?;
         pipeline.warnings().iter().for_each(|warning| watcher.say("warning", warning));
         Ok(Self { pipeline, device: name })

@@ -5,7 +5,9 @@ use std::fs;
 use std::path::{Component, Path, PathBuf};
 
 use offbeat_core::Result;
+use offbeat_core::data::Finding;
 use offbeat_core::data::names::{by_name, is_hidden, is_log_name, no_log_in_folder};
+use offbeat_core::text::list_names;
 
 use crate::files::{refuse, unreadable};
 use crate::run_folder::RUNS;
@@ -16,9 +18,9 @@ const GLOB_SIGNS: [char; 3] = ['*', '?', '['];
 pub struct Sources {
     pub files: Vec<PathBuf>,
     /// Files in folders that do not look like logs.
-    pub passed_over: Vec<String>,
+    passed_over: Vec<String>,
     /// Files that were named more than once. They are read once.
-    pub repeated: Vec<String>,
+    repeated: Vec<String>,
     visited: HashSet<PathBuf>,
     /// The server's own output, which is no log of the folder around it.
     output: Option<PathBuf>,
@@ -41,6 +43,15 @@ impl Sources {
             }
         }
         Ok(sources)
+    }
+
+    /// What was left out.
+    pub fn findings(&self) -> impl Iterator<Item = Finding> {
+        let repeated =
+            format!("these were named more than once, and were read once: {}.", list_names(&self.repeated));
+        Finding::passed_over(&self.passed_over)
+            .into_iter()
+            .chain((!self.repeated.is_empty()).then(|| Finding::note(repeated)))
     }
 
     fn add(&mut self, path: &Path, admit: &dyn Fn(&Path) -> Result<()>) -> Result<()> {

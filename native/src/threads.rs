@@ -5,11 +5,32 @@ use std::sync::Mutex;
 use std::thread;
 
 use offbeat_core::Result;
+use offbeat_core::data::Chore;
 use offbeat_core::ope::Task;
 use pollster::block_on;
 
 /// About the updates between two calls of `watch`.
 const BUDGET: u64 = 50;
+
+/// All cores, unless the user has said.
+pub fn count(threads: Option<NonZeroUsize>) -> usize {
+    threads.or(thread::available_parallelism().ok()).map_or(1, NonZeroUsize::get)
+}
+
+fn side_by_side(threads: usize, work: &(dyn Fn() + Sync)) {
+    thread::scope(|scope| {
+        for _ in 1..threads {
+            // A thread that cannot start only leaves more to the others.
+            let _ = thread::Builder::new().spawn_scoped(scope, work);
+        }
+        work();
+    });
+}
+
+pub fn do_chores(threads: usize, chores: Vec<Chore>) {
+    let (threads, queue) = (threads.min(chores.len()), Mutex::new(chores.into_iter()));
+    side_by_side(threads, &|| std::iter::from_fn(|| queue.lock().ok()?.next()).for_each(|chore| chore()));
+}
 
 /// Runs all tasks to their end, unless `watch` gives an error.
 pub fn run<T: Send>(
@@ -17,8 +38,7 @@ pub fn run<T: Send>(
     threads: Option<NonZeroUsize>,
     watch: impl FnMut() -> Result<()> + Send,
 ) -> Result<()> {
-    let threads =
-        threads.or(thread::available_parallelism().ok()).map_or(1, NonZeroUsize::get).min(tasks.len());
+    let threads = count(threads).min(tasks.len());
     let (queue, watching) = (Mutex::new(tasks.iter_mut()), Mutex::new((watch, Ok(()))));
     let next = || queue.lock().ok()?.next();
     let goes_on = || {
@@ -34,12 +54,6 @@ pub fn run<T: Send>(
         }
         goes_on();
     };
-    thread::scope(|scope| {
-        for _ in 1..threads {
-            // A thread that cannot start only leaves more tasks to the others.
-            let _ = thread::Builder::new().spawn_scoped(scope, work);
-        }
-        work();
-    });
+    side_by_side(threads, &work);
     watching.into_inner().map_or(Ok(()), |(_, result)| result)
 }

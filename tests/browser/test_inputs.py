@@ -13,7 +13,7 @@ BAD_FILES = {
     "empty.json": b"",
     "cut.json": b'{"obs": [[1], [2]], "actions": [0, 1], "rewards": [1, 1]}\n{"obs": [[1',
     "cell.json": b'{"obs": [[1], [NaN]], "actions": [0, 1], "rewards": [1, 1]}\n',
-    "table.parquet": b"PAR1 and so on",
+    "table.parquet": b"PAR1\x15 and so on",
     "cut.json.gz": gzip.compress(b'{"obs": [1], "actions": 0, "rewards": 1}\n' * 99)[:-12],
     "broken.zip": b"PK\x03\x04 and no more",
 }

@@ -12,7 +12,7 @@ from command import ROOT, offbeat, record_random_play
 
 PUBLIC = ROOT.parent / "shared/data/public"
 LIMITS = ["--action-low", "-2", "--action-high", "2"]
-LOGS = {
+LOGS: dict[str, list[object]] = {
     "medium": [PUBLIC / "pendulum_medium/pendulum_medium_sac_50eps.zip", "--normalized-actions"],
     "replay": [PUBLIC / "pendulum_replay/pendulum_replay_v1.1.0.zip"],
 }

@@ -8,6 +8,8 @@ from typing import Any
 
 ROOT = Path(__file__).resolve().parents[2]
 BINARY = Path(os.environ.get("CARGO_TARGET_DIR", ROOT / "target")) / "release" / "offbeat"
+# Nothing is left in the user's own cache, and a benchmark that reads a log twice parses it twice.
+os.environ["OFFBEAT_CACHE"] = "off"
 
 
 def offbeat(*args: object) -> dict[str, Any]:

@@ -1,7 +1,9 @@
 //! What the tests and the benchmarks share: small worlds with known answers, and logs of them.
 
 pub mod calibration;
+pub mod damage;
 pub mod scenario;
+pub mod tables;
 pub mod worlds;
 
 use offbeat_core::data::{DataConfig, Dataset, Loader, MemorySink, Split};

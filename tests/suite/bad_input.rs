@@ -1,7 +1,7 @@
 //! Bad input makes the command exit with 2, say where the fault is, and write nothing.
 
 use crate::harness::{Scratch, assert_holds};
-use crate::reader::pack;
+use offbeat_tests::damage::pack;
 
 const GOOD: &str =
     r#"{"obs": [[1, 2], [3, 4]], "actions": [[1.5], [2.5]], "rewards": [1, 2], "dones": [false, true]}"#;
@@ -16,7 +16,7 @@ fn a_bad_log_is_refused_by_file_line_and_field() {
             &["field \"actions\"", "cut off"],
         ),
         ("[1, 2], \"dones\"", "[1,, 2], \"dones\"", &["field \"rewards\"", "column 68"]),
-        (GOOD, "obs,action,reward", &["not RLlib JSON"]),
+        (GOOD, "obs,action,reward", &["not a JSON log"]),
         ("[3, 4]", "[3]", &["row 2, field \"obs\"", "1 number"]),
         ("[[1, 2], [3, 4]]", "[[1], [3]]", &["field \"obs\"", "first `obs` had 2"]),
         ("[[1.5], [2.5]]", "[[1.5]]", &["field \"actions\"", "1 row", "2 rows"]),
@@ -59,12 +59,12 @@ fn empty_missing_and_foreign_files_are_refused_by_name() {
     let scratch = Scratch::with_log();
     scratch.write("empty.json", "");
     scratch.write("blank.json", "\n \n");
-    scratch.write("table.json", "PAR1 and so on");
+    scratch.write("table.json", "PAR1\x15 and so on");
     scratch.write("folder/notes.txt", "");
     for (name, part) in [
         ("empty.json", "empty"),
         ("blank.json", "empty"),
-        ("table.json", "Parquet"),
+        ("table.json", "Parquet file"),
         ("gone.json", "no such file"),
         ("folder", "no log"),
         ("*.gz", "no file matches"),

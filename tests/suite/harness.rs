@@ -2,7 +2,7 @@
 
 use std::io::Write;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::{Command, Output, Stdio};
 use std::sync::LazyLock;
 
 use offbeat_core::ope::Assessment;
@@ -76,21 +76,18 @@ impl Scratch {
         String::from_utf8(self.bytes(name)).unwrap()
     }
 
-    pub fn run_args(&self, args: &[&str], input: &str) -> Ran {
+    pub fn command(&self, args: &[&str]) -> Command {
         let mut command = Command::new(&*BINARY);
+        command.args(args).current_dir(self.0.path()).env("OFFBEAT_CACHE", self.path(".cache"));
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         command
-            .args(args)
-            .current_dir(self.0.path())
-            .stdin(Stdio::piped())
-            .stdout(Stdio::piped())
-            .stderr(Stdio::piped());
-        let mut child = command.spawn().unwrap();
+    }
+
+    pub fn run_args(&self, args: &[&str], input: &str) -> Ran {
+        let mut child = self.command(args).spawn().unwrap();
         // A command that refuses its arguments exits without reading.
         let _ = child.stdin.take().unwrap().write_all(input.as_bytes());
-        let output = child.wait_with_output().unwrap();
-        let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
-        assert!(!stderr.contains("panicked"), "{stderr}");
-        Ran { status: output.status.code(), stdout, stderr }
+        Ran::of(child.wait_with_output().unwrap())
     }
 
     /// Runs a command line whose arguments hold no spaces.
@@ -109,6 +106,12 @@ impl Scratch {
 }
 
 impl Ran {
+    pub fn of(output: Output) -> Self {
+        let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+        assert!(!stderr.contains("panicked"), "{stderr}");
+        Self { status: output.status.code(), stdout, stderr }
+    }
+
     /// The one object on standard output of a command that succeeded.
     #[track_caller]
     pub fn json(&self) -> Value {

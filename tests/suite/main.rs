@@ -1,8 +1,10 @@
 //! End-to-end tests: the core through its front-end interface, and the built command.
 
+mod advice;
 mod algorithms;
 mod auto;
 mod bad_input;
+mod cache;
 mod calibration;
 mod commands;
 mod data_check;
@@ -14,5 +16,6 @@ mod run_folder;
 mod shared_data;
 mod spaces;
 mod stored_formats;
+mod tables;
 mod traps;
 mod verdicts;

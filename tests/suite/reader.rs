@@ -1,10 +1,8 @@
 //! The RLlib JSON reader: every spelling of a log gives the same dataset, and no damage panics.
 
-use std::io::Write;
-
-use base64::{Engine, engine::general_purpose::STANDARD};
 use offbeat_core::data::{DataConfig, Summary};
 use offbeat_core::random::Random;
+use offbeat_tests::damage::pack;
 use offbeat_tests::{job, load, load_files};
 use serde_json::{Value, json};
 
@@ -86,12 +84,6 @@ fn packed(dtype: &str, shape: &[u8], data: &[u8]) -> String {
         ]
         .concat(),
     )
-}
-
-pub fn pack(pickle: &[u8]) -> String {
-    let mut frame = lz4_flex::frame::FrameEncoder::new(Vec::new());
-    frame.write_all(pickle).unwrap();
-    STANDARD.encode(frame.finish().unwrap())
 }
 
 fn packed_batch() -> Value {

@@ -1,16 +1,14 @@
 //! Checks against the reference data in `../shared/data`, where that folder exists.
 
-use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use base64::{Engine, engine::general_purpose::STANDARD};
 use offbeat_core::data::rllib::{Value as Unpacked, unpack};
 use offbeat_core::ope::importance::{Step, estimate};
 use offbeat_core::random::Random;
+use offbeat_tests::damage::{pack, unpacked};
 use serde_json::{Value, json};
 
 use crate::harness::{Scratch, number, root};
-use crate::reader::pack;
 
 fn shared(name: &str) -> Option<PathBuf> {
     let data = root().join("../shared/data");
@@ -29,7 +27,7 @@ fn items(value: &Value) -> &[Value] {
 }
 
 #[test]
-fn inspect_matches_every_rllib_json_dataset() {
+fn inspect_matches_every_dataset() {
     let Some(data) = shared("") else { return };
     let (scratch, mut checked) = (Scratch::new(), 0);
     for folder in ["public", "written"]
@@ -42,9 +40,6 @@ fn inspect_matches_every_rllib_json_dataset() {
         else {
             continue;
         };
-        if !expected["format"].as_str().unwrap().starts_with("rllib_json") {
-            continue;
-        }
         let name = expected["path"].as_str().unwrap();
         let ran = scratch.run_args(&["inspect", folder.join(name).to_str().unwrap(), "--json"], "");
         match folder.file_name().unwrap().to_str().unwrap() {
@@ -54,13 +49,14 @@ fn inspect_matches_every_rllib_json_dataset() {
         }
         checked += 1;
     }
-    assert!(checked >= 24, "{checked}");
+    assert!(checked >= 43, "{checked}");
 }
 
 fn assert_matches(found: &Value, expected: &Value, name: &str) {
-    for key in ["episodes", "steps", "obs_dim", "action_kind", "min_length", "max_length", "chain_breaks"] {
+    for key in ["episodes", "steps", "obs_dim", "action_kind", "min_length", "max_length"] {
         assert_eq!(found[key], expected[key], "{name}: {key}");
     }
+    assert_eq!(found["chain_breaks"], expected["chain_breaks"].as_u64().unwrap_or(0), "{name}");
     let (of, want) = (|key: &str| number(&found[key]), |key: &str| number(&expected[key]));
     let close = |found: f64, key: &str, scale: f64| {
         assert!((found - want(key)).abs() <= 1e-6 * scale, "{name}: {key} is {found}")
@@ -157,8 +153,7 @@ fn no_damage_to_a_real_pickle_makes_unpacking_panic() {
     let Some(vectors) = vectors() else { return };
     let (mut random, mut refused) = (Random::new(1, "damage"), 0);
     for vector in vectors {
-        let (frame, mut pickle) = (STANDARD.decode(vector["packed"].as_str().unwrap()).unwrap(), Vec::new());
-        lz4_flex::frame::FrameDecoder::new(&frame[..]).read_to_end(&mut pickle).unwrap();
+        let pickle = unpacked(vector["packed"].as_str().unwrap()).unwrap();
         for _ in 0..500 {
             let mut damaged = pickle.clone();
             for _ in 0..=random.below(3) {

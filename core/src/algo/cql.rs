@@ -150,8 +150,11 @@ impl Cql {
             (self.actor.forward(obs.clone()), self.actor.forward_frozen(later_obs.clone()));
 
         let later_actions = amounts.clip(amounts.means(later_outputs.clone()));
-        let returns =
-            self.returns.given(batch, self.returns.bounded(critics.target(pair(later_obs, later_actions))));
+        let returns = self.returns.given(
+            experience,
+            batch,
+            self.returns.bounded(critics.target(pair(later_obs, later_actions))),
+        );
         let logged = critics.both(pairs);
         let critic = critic_loss(logged.clone(), returns);
 
@@ -228,7 +231,11 @@ impl Algorithm for Cql {
                 let (obs, later) = (experience.obs(&batch), self.returns.later_obs(experience, &batch));
                 let values = [
                     value.forward(obs.clone()),
-                    self.returns.given(&batch, self.returns.bounded(value.forward_averaged(later))),
+                    self.returns.given(
+                        experience,
+                        &batch,
+                        self.returns.bounded(value.forward_averaged(later)),
+                    ),
                 ];
                 let logits = experience.among_allowed(&batch, self.actor.forward(obs));
                 let actions = experience.actions(&batch);

@@ -1,17 +1,27 @@
 //! The episodes that an algorithm learns from, as scaled batches. The log itself is not copied.
 
-use crate::data::{Dataset, Episode};
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use crate::data::{Dataset, Episode, MANY_STEPS, few};
 use crate::kernel::append;
 use crate::nn::{Device, Head, Tensor, matrix};
 use crate::policy::Interface;
 use crate::random::Random;
 
+/// The most observation numbers in the window that a large log is drawn from.
+const WINDOW_NUMBERS: usize = 1 << 25;
+
 pub struct Experience {
     pub dataset: Dataset,
     /// The training episodes, and then the validation episodes.
     pub episodes: Vec<Episode>,
-    /// Their steps in the dataset, in the same order. An *index* is a position in this list.
-    pub steps: Vec<u32>,
+    /// Their steps in the dataset, in the same order. An *index* is a position in this list, which a large
+    /// log does without.
+    steps: Vec<u32>,
+    /// The index after each episode.
+    ends: Vec<u32>,
+    /// How many indices have been drawn.
+    drawn: AtomicUsize,
     /// The indices below this one are for training.
     pub training: usize,
     training_episodes: usize,
@@ -23,11 +33,47 @@ pub struct Experience {
 impl Experience {
     pub fn new(dataset: Dataset, training: &[Episode], validation: &[Episode], device: Device) -> Self {
         let episodes = [training, validation].concat();
-        let steps: Vec<_> = episodes.iter().flat_map(Episode::steps).map(|step| step as u32).collect();
-        let interface = dataset.interface(&steps);
-        let training_episodes = training.len();
+        let ends: Vec<_> = episodes
+            .iter()
+            .scan(0, |end, episode| {
+                Some(std::mem::replace(end, *end + episode.len as u32) + episode.len as u32)
+            })
+            .collect();
+        let is_large = ends.last().is_some_and(|end| *end as usize > MANY_STEPS);
+        let mut steps: Vec<_> =
+            few(&episodes).iter().flat_map(Episode::steps).map(|step| step as u32).collect();
+        let interface = dataset.interface(&steps, is_large);
+        if is_large {
+            steps = Vec::new();
+        }
+        let (training_episodes, drawn) = (training.len(), AtomicUsize::new(0));
         let (training, head) = (training.iter().map(|episode| episode.len).sum(), interface.actions.head());
-        Self { dataset, episodes, steps, training, training_episodes, interface, head, device }
+        Self { dataset, episodes, steps, ends, drawn, training, training_episodes, interface, head, device }
+    }
+
+    /// The number of indices.
+    pub fn size(&self) -> usize {
+        self.ends.last().map_or(0, |end| *end as usize)
+    }
+
+    /// Whether nothing may be kept for each index.
+    pub fn is_large(&self) -> bool {
+        self.size() > MANY_STEPS
+    }
+
+    /// The episode of an index, and its place in that.
+    pub fn locate(&self, index: u32) -> (&Episode, usize) {
+        let at = self.ends.partition_point(|end| *end <= index);
+        (&self.episodes[at], self.episodes[at].len - (self.ends[at] - index) as usize)
+    }
+
+    /// The dataset's step at an index.
+    #[inline]
+    pub fn step(&self, index: u32) -> usize {
+        self.steps.get(index as usize).map(|step| *step as usize).unwrap_or_else(|| {
+            let (episode, offset) = self.locate(index);
+            episode.start + offset
+        })
     }
 
     pub fn training_episodes(&self) -> &[Episode] {
@@ -35,8 +81,18 @@ impl Experience {
     }
 
     /// The indices of a random training batch.
+    ///
+    /// A large log is drawn from through a window that slides over its shuffled episodes, by one step for each
+    /// draw. Only that window has to be in memory, and each episode is read from the disk once in a pass.
     pub fn draw(&self, size: usize, random: &mut Random) -> Vec<u32> {
-        (0..size).map(|_| random.below(self.training) as u32).collect()
+        let width = MANY_STEPS.min(WINDOW_NUMBERS / self.dataset.view().obs_width).max(size);
+        let (start, width) = match self.is_large() && self.training > width {
+            true => (self.drawn.fetch_add(size, Ordering::Relaxed) % self.training, width),
+            false => return (0..size).map(|_| random.below(self.training) as u32).collect(),
+        };
+        (0..size)
+            .map(|_| ((start as u64 + random.below(width) as u64) % self.training as u64) as u32)
+            .collect()
     }
 
     /// Scales raw observations, row after row.
@@ -51,15 +107,14 @@ impl Experience {
 
     pub fn obs_values(&self, indices: &[u32]) -> Vec<f32> {
         let view = self.dataset.view();
-        self.scaled(indices.iter().map(|&index| view.obs(self.steps[index as usize] as usize)))
+        self.scaled(indices.iter().map(|&index| view.obs(self.step(index))))
     }
 
     /// The logged actions as targets of [`Experience::head`].
     pub fn action_values(&self, indices: &[u32]) -> Vec<f32> {
         let (view, mut values) =
             (self.dataset.view(), Vec::with_capacity(indices.len() * self.head.targets()));
-        let logged: Vec<_> =
-            indices.iter().map(|&index| view.action(self.steps[index as usize] as usize)).collect();
+        let logged: Vec<_> = indices.iter().map(|&index| view.action(self.step(index))).collect();
         logged.iter().for_each(|action| self.dataset.extend_target(&self.interface, action, &mut values));
         values
     }
@@ -81,7 +136,7 @@ impl Experience {
     pub fn forbid(&self, indices: &[u32], outputs: &mut [f32], logit: f32) {
         let view = self.dataset.view();
         for (&index, logits) in indices.iter().zip(outputs.chunks_exact_mut(self.head.outputs())) {
-            let obs = view.obs(self.steps[index as usize] as usize);
+            let obs = view.obs(self.step(index));
             self.interface.forbidden(obs).for_each(|choice| logits[choice] = logit);
         }
     }

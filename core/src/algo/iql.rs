@@ -123,7 +123,8 @@ impl Algorithm for Iql {
         let value_loss = value_loss(tracked, self.config.expectile);
 
         let later = self.value.forward_frozen(self.returns.later_obs(experience, &batch));
-        let critic_loss = critic_loss(self.critics.both(pairs), self.returns.given(&batch, later));
+        let critic_loss =
+            critic_loss(self.critics.both(pairs), self.returns.given(experience, &batch, later));
 
         self.norm.follow(advantages.clone().square().mean());
         let beta = if self.returns.differ { self.config.beta } else { 0.0 };

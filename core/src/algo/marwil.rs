@@ -126,7 +126,11 @@ impl Marwil {
 
     /// R for each of `indices`, `[rows, 1]`.
     fn returns(&self, experience: &Experience, indices: &[u32]) -> Tensor<2> {
-        self.returns.given(indices, self.value.forward_averaged(self.returns.later_obs(experience, indices)))
+        self.returns.given(
+            experience,
+            indices,
+            self.value.forward_averaged(self.returns.later_obs(experience, indices)),
+        )
     }
 }
 

@@ -5,7 +5,7 @@
 //! worth in those units, and a time limit keeps the value of the last observation.
 
 use super::Experience;
-use crate::data::{Ending, Episode};
+use crate::data::{Ending, Episode, few};
 use crate::nn::{Tensor, matrix};
 use crate::stats::{deviation, mean, range};
 
@@ -20,9 +20,42 @@ struct Return {
     has_next_action: bool,
 }
 
+/// What a return is worked out from.
+#[derive(Clone, Copy)]
+struct Rule {
+    gamma: f64,
+    n_step: usize,
+    single_steps: bool,
+    centre: f64,
+    scale: f64,
+}
+
+impl Rule {
+    fn standard(self, episode: &Episode, (sum, discount, last): (f64, f64, usize)) -> Return {
+        Return {
+            known: ((sum + (discount - 1.0) * self.centre) / self.scale) as f32,
+            discount: discount as f32,
+            last: (episode.start + last) as u32,
+            has_next_obs: last + 1 < episode.len || episode.has_final_obs,
+            has_next_action: last + 1 < episode.len,
+        }
+    }
+
+    /// What [`partial_returns`] gives for one step.
+    fn of_step(self, episode: &Episode, offset: usize, reward: impl Fn(usize) -> f64) -> Return {
+        let stop = offset.saturating_add(self.n_step).min(episode.len);
+        let add =
+            |(sum, discount), step| (sum + discount * reward(episode.start + step), discount * self.gamma);
+        let (sum, discount) = (offset..stop).fold((0.0, 1.0), add);
+        let ends = stop == episode.len && (self.single_steps || episode.ending == Ending::Terminated);
+        self.standard(episode, (sum, if ends { 0.0 } else { discount }, stop - 1))
+    }
+}
+
 pub struct Returns {
-    /// One for each index of the experience.
+    /// One for each index of the experience, unless that is large.
     each: Vec<Return>,
+    rule: Rule,
     /// One standard unit, in the reward's units.
     pub scale: f64,
     /// How much one step's reward can matter, in standard units.
@@ -35,14 +68,14 @@ pub struct Returns {
 
 impl Returns {
     pub fn new(experience: &Experience, gamma: f64, n_step: usize) -> Self {
-        let (view, episodes) = (experience.dataset.view(), &experience.episodes);
+        let (view, episodes) = (experience.dataset.view(), few(&experience.episodes));
         // In a log of single decisions nothing follows any of them, whatever the flags say.
-        let single_steps = experience.steps.len() == episodes.len();
+        let single_steps = experience.size() == experience.episodes.len();
         let of_episode = |episode: &Episode, n_step: usize| {
             let rewards: Vec<_> = episode.steps().map(|step| view.reward(step)).collect();
             partial_returns(&rewards, single_steps || episode.ending == Ending::Terminated, gamma, n_step)
         };
-        let steps = experience.steps.len() as f64;
+        let steps = episodes.iter().map(|episode| episode.len).sum::<usize>() as f64;
         let mean_reward = episodes.iter().map(|episode| view.episode_return(episode)).sum::<f64>() / steps;
         let usual_tail = mean_reward * (1.0 - gamma).recip().min(steps / episodes.len() as f64);
         let whole: Vec<_> = episodes
@@ -54,23 +87,21 @@ impl Returns {
         let scale =
             Some(deviation(&whole).max(1e-6 * centre.abs())).filter(|scale| *scale > 1e-100).unwrap_or(1.0);
 
-        let standard = |episode: &Episode| {
-            let episode = *episode;
-            of_episode(&episode, n_step).into_iter().map(move |(sum, discount, last)| Return {
-                known: ((sum + (discount - 1.0) * centre) / scale) as f32,
-                discount: discount as f32,
-                last: (episode.start + last) as u32,
-                has_next_obs: last + 1 < episode.len || episode.has_final_obs,
-                has_next_action: last + 1 < episode.len,
-            })
-        };
-        let ends = episodes.iter().any(|episode| episode.ending == Ending::Terminated);
-        let rewards = experience.steps.iter().map(|&step| view.reward(step as usize));
-        let (low, high) = range(rewards.chain(ends.then_some(0.0)));
+        let ends = experience.episodes.iter().any(|episode| episode.ending == Ending::Terminated);
+        let rewards = episodes.iter().flat_map(Episode::steps).map(|step| view.reward(step));
+        let whole_log = experience.is_large().then(|| experience.dataset.statistics().reward.range());
+        let (low, high) =
+            range(rewards.chain(ends.then_some(0.0)).chain(whole_log.into_iter().flat_map(<[f64; 2]>::from)));
         let reward_size = experience.dataset.reward_size(experience.training_episodes());
         let size = if single_steps { scale } else { reward_size };
+        let rule = Rule { gamma, n_step, single_steps, centre, scale };
+        let standard = |episode: &Episode| {
+            let episode = *episode;
+            of_episode(&episode, n_step).into_iter().map(move |partial| rule.standard(&episode, partial))
+        };
         Self {
-            each: episodes.iter().flat_map(standard).collect(),
+            each: episodes.iter().filter(|_| !experience.is_large()).flat_map(standard).collect(),
+            rule,
             scale,
             step_size: if size > 0.0 { (size / scale).clamp(1e-3, 1.0) } else { 1.0 },
             differ: reward_size > 0.0,
@@ -79,14 +110,20 @@ impl Returns {
         }
     }
 
-    fn of(&self, indices: &[u32]) -> impl Iterator<Item = Return> {
-        indices.iter().map(|&index| self.each[index as usize])
+    fn of(&self, experience: &Experience, indices: &[u32]) -> impl Iterator<Item = Return> {
+        let view = experience.dataset.view();
+        indices.iter().map(move |&index| {
+            self.each.get(index as usize).copied().unwrap_or_else(|| {
+                let (episode, offset) = experience.locate(index);
+                self.rule.of_step(episode, offset, |step| view.reward(step))
+            })
+        })
     }
 
     /// The observations that follow the rewards of `indices`.
     pub fn later_obs(&self, experience: &Experience, indices: &[u32]) -> Tensor<2> {
         let view = experience.dataset.view();
-        let later = self.of(indices).map(|it| {
+        let later = self.of(experience, indices).map(|it| {
             if it.has_next_obs { view.next_obs(it.last as usize) } else { view.obs(it.last as usize) }
         });
         matrix(experience.scaled(later), view.obs_width, &experience.device)
@@ -95,10 +132,10 @@ impl Returns {
     /// The logged actions at those observations, and `[rows, 1]` flags that are 0 where there is none.
     pub fn later_actions(&self, experience: &Experience, indices: &[u32]) -> (Tensor<2>, Tensor<2>) {
         let (later, flags): (Vec<_>, _) = self
-            .of(indices)
+            .of(experience, indices)
             .zip(indices)
             .map(|(it, &index)| {
-                let ahead = it.last - experience.steps[index as usize] + u32::from(it.has_next_action);
+                let ahead = it.last - experience.step(index) as u32 + u32::from(it.has_next_action);
                 (index + ahead, f32::from(it.has_next_action))
             })
             .unzip();
@@ -112,8 +149,8 @@ impl Returns {
     }
 
     /// The returns `[rows, 1]`, given the values of [`Returns::later_obs`].
-    pub fn given(&self, indices: &[u32], later: Tensor<2>) -> Tensor<2> {
-        let (known, discounts) = self.of(indices).map(|it| (it.known, it.discount)).unzip();
+    pub fn given(&self, experience: &Experience, indices: &[u32], later: Tensor<2>) -> Tensor<2> {
+        let (known, discounts) = self.of(experience, indices).map(|it| (it.known, it.discount)).unzip();
         matrix(known, 1, &later.device()) + matrix(discounts, 1, &later.device()) * later
     }
 }
@@ -140,6 +177,28 @@ fn partial_returns(rewards: &[f64], ends: bool, gamma: f64, n_step: usize) -> Ve
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_return_that_is_worked_out_when_drawn_equals_the_listed_one() {
+        let rewards = [1.0, 2.0, 4.0, -3.0];
+        for (ending, n_step) in [
+            (Ending::Terminated, 1),
+            (Ending::Terminated, 3),
+            (Ending::Truncated, 2),
+            (Ending::Incomplete, usize::MAX),
+        ] {
+            let episode = Episode { start: 10, len: 4, ending, has_final_obs: false, identity: 0 };
+            let rule = Rule { gamma: 0.5, n_step, single_steps: false, centre: 1.0, scale: 2.0 };
+            for (offset, partial) in
+                partial_returns(&rewards, ending == Ending::Terminated, 0.5, n_step).into_iter().enumerate()
+            {
+                assert_eq!(
+                    rule.of_step(&episode, offset, |step| rewards[step - 10]),
+                    rule.standard(&episode, partial)
+                );
+            }
+        }
+    }
 
     #[test]
     fn a_time_limit_keeps_future_value_and_an_ending_does_not() {

@@ -134,7 +134,7 @@ impl Algorithm for Td3bc {
         let batch = experience.draw(self.config.batch_size, random);
         let [obs, logged, pairs] = experience.batch(&batch);
 
-        let returns = self.returns.given(&batch, self.later_value(experience, &batch, random));
+        let returns = self.returns.given(experience, &batch, self.later_value(experience, &batch, random));
         let values = self.critics.both(pairs);
         let [first, second] = values.clone().map(Tensor::without_autodiff);
         let critic_loss = critic_loss(values, returns);

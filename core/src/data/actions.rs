@@ -18,6 +18,7 @@ const IF_AMOUNTS: &str = "If they are amounts, give --action-kind continuous.";
 pub(super) const STEPS_PER_CODE: usize = 10;
 
 /// How the actions were written, over the whole log.
+#[derive(serde::Serialize, serde::Deserialize)]
 pub struct Spelling {
     pub integers: bool,
     pub scalar: bool,

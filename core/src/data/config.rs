@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::MAX_HORIZON;
 use super::table::{Dates, Decimal, Endings, Recipe, Rows, Span};
 use crate::error::{Error, Result, require};
-use crate::policy::{Labels, Policy, Scaler};
+use crate::policy::{Labels, Policy, Scaler, find_label};
 use crate::text::count;
 
 const MAX_HISTORY: usize = 64;
@@ -161,6 +161,11 @@ impl DataConfig {
         require(both.is_none(), "data.ignore", message)
     }
 
+    /// Text that is the same for settings that read a log in the same way.
+    pub fn reading(&self) -> String {
+        format!("{:?}", Self { train: Vec::new(), eval: Vec::new(), ..self.clone() })
+    }
+
     /// The first key that is set and has a meaning only for a table.
     pub(super) fn table_key(&self) -> Option<&'static str> {
         let keys = [
@@ -199,7 +204,11 @@ impl DataConfig {
                 format!("the policy needs {used:?}. Do not leave it out."),
             ));
         }
-        self.ignore.clear();
+        let ignored = std::mem::take(&mut self.ignore);
+        if let Some(recipe) = &mut self.inherited_recipe {
+            recipe.ignore.retain(|name| find_label(&ignored, name).is_none());
+            recipe.ignore.extend(ignored);
+        }
         self.judges = true;
         if self.obs.is_empty() {
             self.obs = names.to_vec();

@@ -1,14 +1,15 @@
 //! A log, read and indexed. It never changes, and copies share their columns.
 
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use super::Trend;
 use super::blocks::Blocks;
 use super::finding::{Finding, Severity};
 use super::naming::Naming;
 use super::spot::Spot;
-use super::store::Bytes;
+use super::statistics::Statistics;
+use super::store::{Bytes, Column, Sink, typed};
 use crate::error::{Error, Place, Result};
 use crate::space::ActionSpace;
 use crate::stats::{deviation, mean};
@@ -46,6 +47,20 @@ impl Episode {
     }
 }
 
+/// Anything that is kept for each step is kept for at most this many, so that memory does not grow with the log.
+pub const MANY_STEPS: usize = 1 << 20;
+
+/// All of some shuffled episodes, or a sample of them if they have [`MANY_STEPS`].
+pub fn few(episodes: &[Episode]) -> &[Episode] {
+    let reaching = |steps: usize| {
+        episodes
+            .iter()
+            .scan(0, |sum, episode| Some(std::mem::replace(sum, *sum + episode.len) + episode.len))
+            .position(|sum| sum > steps)
+    };
+    reaching(MANY_STEPS).and(reaching(MANY_STEPS / 4)).map_or(episodes, |last| &episodes[..=last])
+}
+
 #[derive(Clone)]
 pub struct Dataset {
     pub(super) columns: Columns,
@@ -71,12 +86,21 @@ pub struct Dataset {
     /// Whether any real ending was inferred from a lone `dones`.
     pub(crate) endings_guessed: bool,
     pub(super) findings: Arc<[Finding]>,
+    /// Worked out when first needed.
+    pub(super) statistics: Arc<OnceLock<Statistics>>,
 }
 
 impl Dataset {
     /// Everything that the data check found, the gravest first.
     pub fn findings(&self) -> &[Finding] {
         &self.findings
+    }
+
+    /// Adds what the caller found, such as a file that was named twice.
+    pub fn add_findings(&mut self, more: impl IntoIterator<Item = Finding>) {
+        let mut findings: Vec<_> = self.findings.iter().cloned().chain(more).collect();
+        findings.sort_by_key(|finding| finding.severity);
+        self.findings = findings.into();
     }
 
     /// Refuses a log that has a bad cell or another error, and lists them all.
@@ -109,7 +133,7 @@ impl Dataset {
     /// The spread of the rewards of some episodes, or their mean where that is more and an ending can
     /// stop them. It is 0 if all steps turned out alike, so that nothing shows what an action changes.
     pub(crate) fn reward_size(&self, episodes: &[Episode]) -> f64 {
-        let view = self.view();
+        let (view, episodes) = (self.view(), few(episodes));
         // Measured from the first, so that equal rewards have no spread at all.
         let first = episodes.first().map_or(0.0, |episode| view.reward(episode.start));
         let rewards: Vec<_> =
@@ -162,6 +186,15 @@ pub(super) struct Columns {
 }
 
 impl Columns {
+    pub fn with_windows(&self, earlier: usize, sink: &mut dyn Sink) -> Result<Self> {
+        Ok(Self {
+            windows: sink.seal(Column::Windows)?,
+            window_starts: sink.seal(Column::WindowStarts)?,
+            earlier,
+            ..self.clone()
+        })
+    }
+
     pub fn bytes(&self) -> usize {
         let all = [
             &self.obs,
@@ -195,11 +228,6 @@ impl Columns {
             naming: &self.naming,
         }
     }
-}
-
-fn typed<T: bytemuck::Pod>(bytes: &Bytes) -> &[T] {
-    let bytes = (**bytes).as_ref();
-    if bytes.is_empty() { &[] } else { bytemuck::cast_slice(bytes) }
 }
 
 /// Reads a dataset by step.

@@ -2,13 +2,18 @@
 
 use std::collections::{HashMap, HashSet};
 
+use bytemuck::cast_slice;
 use foldhash::fast::FixedState;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::batch::{Batch, PerRow};
+use super::store::{Column, Sink};
+use crate::error::Result;
 
 /// Closed episodes are remembered until between one and two times this many others have closed.
 const REMEMBERED: usize = 4096;
+/// Where episodes never close, repeats are looked for only among this many rows.
+const MAX_HASHES: usize = 1 << 22;
 
 /// The flag that closed an episode.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -18,6 +23,10 @@ pub enum Flag {
     /// The lone `dones`, which may mean either.
     Done,
     None,
+}
+
+impl Flag {
+    pub const ALL: [Self; 4] = [Self::Terminated, Self::Truncated, Self::Done, Self::None];
 }
 
 /// What became of a row.
@@ -55,14 +64,16 @@ pub struct Grouper {
     open: HashMap<Key, Track, FixedState>,
     closed: [HashMap<Key, Track, FixedState>; 2],
     agents: HashSet<(usize, i128), FixedState>,
-    /// The episode of each row that was kept.
-    owners: Vec<u32>,
+    /// Runs of kept rows that belong to one episode: that episode, the first row, and how many.
+    runs: Vec<[u32; 3]>,
     /// Each episode's length and flag, in order of first appearance.
     pub episodes: Vec<(usize, Flag)>,
     /// Episodes that were cut off because their id began again.
     pub restarts: usize,
     /// Whether `t` has been seen to go up by one, so that it counts steps and is not a clock.
     counts_steps: bool,
+    /// The hashes of rows that open episodes hold.
+    hashes: usize,
     /// For an episode that was cut at a dropped row, its steps so far.
     cut: HashMap<Key, usize, FixedState>,
     /// The last pieces of such episodes, each with the whole episode's length.
@@ -99,16 +110,23 @@ impl Grouper {
         let jumps = track.file != file
             && track.expected.is_some_and(|expected| expected != obs_hash(batch.obs.row(row)));
         if counts_anew || jumps {
-            *track = begin();
+            self.hashes -= std::mem::replace(track, begin()).rows.len();
             *restarts += 1;
         }
         track.file = file;
         track.times = time.map(|time| (track.times.map_or(time, |(first, _)| first), time));
         track.expected = batch.next_obs.as_ref().map(|next| obs_hash(next.row(row)));
-        if time.is_some() && batch.episode.is_some() {
+        if time.is_some() && batch.episode.is_some() && self.hashes < MAX_HASHES {
+            self.hashes += 1;
             track.rows.push(row_hash(batch, row));
         }
-        self.owners.push(track.index);
+        match self.runs.last_mut() {
+            Some([episode, _, len]) if *episode == track.index => *len += 1,
+            last => {
+                let first = last.map_or(0, |[_, first, len]| *first + *len);
+                self.runs.push([track.index, first, 1]);
+            }
+        }
         let episode = &mut self.episodes[track.index as usize];
         *episode = (episode.0 + 1, flag(batch, row));
         if episode.1 != Flag::None {
@@ -124,6 +142,7 @@ impl Grouper {
         let key = key(batch, row, policy);
         let mut steps = self.cut.remove(&key).unwrap_or(0) + 1;
         if let Some(track) = self.open.remove(&key) {
+            self.hashes -= track.rows.len();
             let episode = &mut self.episodes[track.index as usize];
             (steps, episode.1) = (steps + episode.0, Flag::Truncated);
         }
@@ -145,6 +164,7 @@ impl Grouper {
 
     fn close(&mut self, key: Key) {
         let Some(track) = self.open.remove(&key).filter(|track| !track.rows.is_empty()) else { return };
+        self.hashes -= track.rows.len();
         if self.closed[0].len() == REMEMBERED {
             self.closed.swap(0, 1);
             self.closed[0].clear();
@@ -171,19 +191,17 @@ impl Grouper {
         if matches { earlier.len() } else { 0 }
     }
 
-    /// The kept rows, episode after episode.
-    pub fn order(&self) -> Vec<u32> {
-        let mut next: Vec<usize> = self
-            .episodes
-            .iter()
-            .scan(0, |start, (len, _)| Some(std::mem::replace(start, *start + len)))
-            .collect();
-        let mut order = vec![0; self.owners.len()];
-        for (row, &owner) in self.owners.iter().enumerate() {
-            order[next[owner as usize]] = row as u32;
-            next[owner as usize] += 1;
+    /// Writes [`Column::Order`] and [`Column::Lengths`].
+    pub fn write(&mut self, sink: &mut dyn Sink) -> Result<()> {
+        self.runs.sort_unstable();
+        let mut rows = self.runs.iter().flat_map(|&[_, first, len]| first..first + len).peekable();
+        while rows.peek().is_some() {
+            sink.append(Column::Order, cast_slice(&rows.by_ref().take(1 << 14).collect::<Vec<_>>()))?;
         }
-        order
+        let words = |&(len, flag): &(usize, Flag)| [len as u32, flag as u32];
+        self.episodes.chunks(1 << 14).try_for_each(|episodes| {
+            sink.append(Column::Lengths, cast_slice(&episodes.iter().map(words).collect::<Vec<_>>()))
+        })
     }
 }
 
@@ -208,5 +226,5 @@ fn row_hash(batch: &Batch, row: usize) -> u64 {
     let rest = [batch.rewards[row], batch.time.as_ref().map_or(0.0, |times| times[row])];
     [batch.obs.row(row), batch.actions.row(row), &rest]
         .into_iter()
-        .fold(0, |hash, values| xxh3_64_with_seed(bytemuck::cast_slice(values), hash))
+        .fold(0, |hash, values| xxh3_64_with_seed(cast_slice(values), hash))
 }

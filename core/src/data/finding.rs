@@ -2,11 +2,12 @@
 
 use std::fmt;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::error::Place;
+use crate::space::list_names;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Severity {
     /// The log can be inspected, but not learned from or judged on.
@@ -27,7 +28,7 @@ impl Severity {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Finding {
     pub severity: Severity,
     #[serde(flatten)]
@@ -46,6 +47,13 @@ impl Finding {
 
     pub fn note(message: impl Into<String>) -> Self {
         Self { severity: Severity::Note, ..Self::error(message) }
+    }
+
+    /// Names the files that were not read because their names are not those of logs.
+    pub fn passed_over(names: &[String]) -> Option<Self> {
+        let message =
+            || format!("these files do not look like logs, and were not read: {}.", list_names(names));
+        (!names.is_empty()).then(|| Self::note(message()))
     }
 
     #[must_use]

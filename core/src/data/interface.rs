@@ -12,11 +12,15 @@ impl Dataset {
     }
 
     /// The names, limits and scalers of a policy that is learned from `steps`.
-    pub(crate) fn interface(&self, steps: &[u32]) -> Interface {
+    /// If those are only a sample, the ranges are those of the whole log.
+    pub(crate) fn interface(&self, steps: &[u32], is_sample: bool) -> Interface {
         let view = self.view();
         let obs = |row: usize, column: usize| f64::from(view.obs(steps[row] as usize)[column]);
-        let (obs_low, obs_high) =
-            (0..view.obs_width).map(|column| range((0..steps.len()).map(|row| obs(row, column)))).unzip();
+        let logged = |column: usize| match is_sample {
+            true => self.statistics().obs[column % self.columns.obs_width].range(),
+            false => range((0..steps.len()).map(|row| obs(row, column))),
+        };
+        let (obs_low, obs_high) = (0..view.obs_width).map(logged).unzip();
         let amount = |row: usize, index: usize| {
             self.applied(view.action(steps[row] as usize)).nth(index).unwrap_or_default()
         };

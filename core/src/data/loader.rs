@@ -5,8 +5,10 @@ use super::builder::Builder;
 use super::config::DataConfig;
 use super::dataset::Dataset;
 use super::finding::Finding;
+use super::lines::{Chore, Crew};
+use super::parsed::Parsed;
 use super::spot::Spot;
-use super::store::Sink;
+use super::store::{MemorySink, Sink};
 use super::table::{self, Preview, Sheet, SheetWriter};
 use super::text::TextFile;
 use crate::error::{Error, Place, Result};
@@ -21,6 +23,8 @@ pub struct Loader {
     pub(super) text: TextFile,
     /// The steps of the current file.
     pub(super) steps: usize,
+    pub(super) crew: Option<Crew>,
+    pub(super) has_workbook: bool,
     passed_over: Vec<String>,
 }
 
@@ -33,8 +37,16 @@ impl Loader {
             wants_table: config.reward.is_some() || !config.action.is_empty(),
             text: TextFile::default(),
             steps: 0,
+            crew: None,
+            has_workbook: false,
             passed_over: Vec::new(),
         })
+    }
+
+    /// Lets lines of JSON be parsed side by side, which never changes the result. `run` does all of its
+    /// chores on that many threads, starting them in order.
+    pub fn share_work(&mut self, threads: usize, run: fn(usize, Vec<Chore>)) {
+        self.crew = (threads > 1).then_some(Crew { threads, run });
     }
 
     /// Starts a file. Give files in the order they were written, since episodes continue across them.
@@ -54,8 +66,7 @@ impl Loader {
         Ok(())
     }
 
-    /// Adds something that the caller found, such as a file that was named twice.
-    pub fn add_finding(&mut self, finding: Finding) {
+    pub(super) fn add_finding(&mut self, finding: Finding) {
         self.builder.findings.push(finding);
     }
 
@@ -68,22 +79,25 @@ impl Loader {
     /// takes to parse the unfinished line.
     pub fn bytes_needed(&self, share: f64) -> f64 {
         (self.builder.bytes() as f64 + 2.0 * self.sheet.bytes() as f64) / share
-            + 4.0 * self.text.held() as f64
+            + 4.0 * self.text.json.held() as f64
     }
 
+    /// For a log that is kept in memory.
     pub fn finish(self) -> Result<Dataset> {
-        self.finish_showing(&mut |_| ())
+        let config = self.builder.config.clone();
+        self.parsed(&mut |_| ())?.resolve(&config, &mut MemorySink::default())
     }
 
     /// `show` is given a table's columns and their roles, also if those do not make a log.
-    pub fn finish_showing(mut self, show: &mut dyn FnMut(Preview)) -> Result<Dataset> {
-        if !self.passed_over.is_empty() {
-            let names = list_names(&self.passed_over);
-            self.add_finding(Finding::note(format!(
-                "these files do not look like logs, and were not read: {names}."
-            )));
-        }
+    pub fn parsed(mut self, show: &mut dyn FnMut(Preview)) -> Result<Parsed> {
+        self.builder.findings.extend(Finding::passed_over(&self.passed_over));
         let tables = self.sheet.file_names();
+        if self.builder.config.sheet.is_some() && !self.has_workbook {
+            return Err(Error::Setting(
+                "data.sheet".into(),
+                "is for a workbook, and the log has none. Leave it out.".into(),
+            ));
+        }
         if !self.builder.has_steps() && !tables.is_empty() {
             let sheet = self.take_sheet()?;
             table::to_steps(sheet, &mut self.builder, show)?;

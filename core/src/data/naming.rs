@@ -3,7 +3,7 @@
 use super::table::Recipe;
 use crate::policy::Labels;
 
-#[derive(Default)]
+#[derive(Clone, Default, serde::Serialize, serde::Deserialize)]
 pub struct Naming {
     pub labels: Labels,
     /// How the table was read.

@@ -7,6 +7,11 @@ use crate::error::{Error, Result};
 /// A finished column. Its bytes must start at a multiple of 8.
 pub type Bytes = Arc<dyn AsRef<[u8]> + Send + Sync>;
 
+pub(super) fn typed<T: bytemuck::Pod>(bytes: &Bytes) -> &[T] {
+    let bytes = (**bytes).as_ref();
+    if bytes.is_empty() { &[] } else { bytemuck::cast_slice(bytes) }
+}
+
 /// The columns of a dataset. Those before `Order` are in the order that the log was read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Column {
@@ -31,18 +36,23 @@ pub enum Column {
     WindowStarts,
     /// The cells of a table, until it has been made into steps.
     Cells,
+    /// Two u32 per episode: its length and its flag.
+    Lengths,
+    /// Only in a cache: the episodes, and all else that is known as JSON.
+    Episodes,
+    Index,
 }
 
 /// Takes a dataset's columns as they are read.
-pub trait Sink {
+pub trait Sink: Send {
     fn append(&mut self, column: Column, bytes: &[u8]) -> Result<()>;
-    /// Ends a column and gives it back for reading.
+    /// Ends a column and gives it back for reading. A cache also gives back those that it holds already.
     fn seal(&mut self, column: Column) -> Result<Bytes>;
 }
 
 /// Keeps the columns in memory.
 #[derive(Default)]
-pub struct MemorySink([Aligned; 10]);
+pub struct MemorySink([Aligned; Column::Index as usize + 1]);
 
 #[derive(Default)]
 struct Aligned {

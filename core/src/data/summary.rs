@@ -4,12 +4,11 @@ use serde::{Deserialize, Serialize};
 
 use super::dataset::{Dataset, Ending};
 use super::finding::Finding;
+use super::statistics::{ColumnSummary, Statistics};
 use crate::policy::Labels;
 use crate::space::{ActionSpace, Head};
-use crate::stats::{Histogram, mean, range};
+use crate::stats::{mean, range};
 use crate::text::number;
-
-const COLUMN_BINS: usize = 24;
 
 /// The sizes of a log that decide what a run on it costs.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -23,17 +22,6 @@ pub struct Shape {
     pub choices: usize,
     pub amounts: usize,
     pub bytes: usize,
-}
-
-/// One column over its finite values. The figures are absent if it has none.
-#[derive(Clone, Debug, Serialize)]
-pub struct ColumnSummary {
-    pub name: String,
-    pub mean: Option<f64>,
-    pub min: Option<f64>,
-    pub max: Option<f64>,
-    #[serde(skip)]
-    pub histogram: Histogram,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -74,45 +62,11 @@ pub struct Summary {
     pub returns: Vec<f64>,
 }
 
-impl ColumnSummary {
-    /// The least, the mean and the greatest, as text.
-    pub fn figures(&self) -> [String; 3] {
-        [self.min, self.mean, self.max].map(|figure| figure.map_or("–".to_owned(), number))
-    }
-}
-
 impl Summary {
     /// The episodes' lengths as text: `200`, or `137 to 200`.
     pub fn lengths(&self) -> String {
         let [least, most] = [self.min_length, self.max_length].map(|len| number(len as f64));
         if least == most { least } else { format!("{least} to {most}") }
-    }
-}
-
-/// The count, sum, least and greatest of the finite values of several columns, and whether all are whole.
-struct Totals(Vec<(usize, f64, f64, f64, bool)>);
-
-impl Totals {
-    fn new(width: usize) -> Self {
-        Self(vec![(0, 0.0, f64::INFINITY, f64::NEG_INFINITY, true); width])
-    }
-
-    fn add<T: Copy + Into<f64>>(&mut self, row: &[T]) {
-        for ((count, sum, min, max, whole), value) in
-            self.0.iter_mut().zip(row.iter().map(|&value| value.into()))
-        {
-            if (value as f32).is_finite() {
-                (*count, *sum, *min, *max) = (*count + 1, *sum + value, min.min(value), max.max(value));
-                *whole = *whole && value.fract() == 0.0;
-            }
-        }
-    }
-
-    fn column(&self, index: usize, name: String) -> ColumnSummary {
-        let (count, sum, min, max, whole) = self.0[index];
-        let histogram = Histogram::new((min, max), whole, COLUMN_BINS);
-        let [mean, min, max] = [sum / count as f64, min, max].map(|figure| (count > 0).then_some(figure));
-        ColumnSummary { name, mean, min, max, histogram }
     }
 }
 
@@ -138,30 +92,7 @@ impl Dataset {
             Some(blocks) => (&blocks.logged, blocks.time_limit),
             None => (&self.episodes, self.time_limit),
         };
-        let [mut obs, mut actions, mut reward] = [view.obs_width, view.action_width, 1].map(Totals::new);
-        for step in view.steps() {
-            obs.add(view.obs(step));
-            actions.add(view.action(step));
-            reward.add(&[view.reward(step)]);
-        }
-        let mut obs: Vec<_> = self.obs_names[self.obs_names.len() - view.obs_width..]
-            .iter()
-            .enumerate()
-            .map(|(index, name)| obs.column(index, name.clone()))
-            .collect();
-        let mut actions: Vec<_> =
-            (0..view.action_width).map(|index| actions.column(index, view.action_name(index))).collect();
-        let mut reward = reward.column(0, view.naming.of("rewards").into());
-        for step in view.steps() {
-            obs.iter_mut()
-                .zip(view.obs(step))
-                .for_each(|(column, &value)| column.histogram.add(value.into()));
-            actions
-                .iter_mut()
-                .zip(view.action(step))
-                .for_each(|(column, &value)| column.histogram.add(value));
-            reward.histogram.add(view.reward(step));
-        }
+        let Statistics { obs, actions, reward } = self.statistics().clone();
         let returns: Vec<_> = episodes.iter().map(|episode| view.episode_return(episode)).collect();
         let (shortest, longest) = range(episodes.iter().map(|episode| episode.len as f64));
         let ended = |ending: Ending| episodes.iter().filter(|episode| episode.ending == ending).count();

@@ -2,15 +2,11 @@
 
 use encoding_rs::{Decoder, Encoding, UTF_8, UTF_16BE, UTF_16LE};
 
-use super::batch::Batch;
+use super::lines::Lines;
 use super::loader::Loader;
-use super::rllib::Reader;
-use super::spot::Spot;
 use super::table::Csv;
-use crate::error::{Error, Result};
+use crate::error::Result;
 
-/// The longest line of JSON, or the largest file whose objects span lines.
-const MAX_LINE_BYTES: usize = 1 << 30;
 /// Bytes that are enough to tell a file's encoding and kind.
 const HEAD_BYTES: usize = 256;
 
@@ -23,21 +19,7 @@ pub struct TextFile {
     decoder: Option<Decoder>,
     /// Absent for JSON.
     csv: Option<Csv>,
-    /// The unfinished line of JSON.
-    line: Vec<u8>,
-    lines: u64,
-    /// Set when objects span lines, so that the file is parsed as a whole at its end.
-    whole: bool,
-    /// Whether its records are RLlib's and not rows of a table, once the first has been seen.
-    holds_steps: Option<bool>,
-    /// Those of the record that is being read.
-    batches: Vec<Batch>,
-}
-
-impl TextFile {
-    pub fn held(&self) -> usize {
-        self.line.len()
-    }
+    pub json: Lines,
 }
 
 impl Loader {
@@ -58,8 +40,7 @@ impl Loader {
         if let Some(csv) = self.text.csv.take() {
             return csv.finish(&mut self.sheet);
         }
-        let line = std::mem::take(&mut self.text.line);
-        self.parse_json(&line)
+        self.end_json()
     }
 
     fn start_text(&mut self) -> Result<()> {
@@ -70,7 +51,7 @@ impl Loader {
         let decoded = decode(&mut self.text.decoder, &head[mark..]);
         let text = decoded.as_ref().map_or(&head[mark..], String::as_bytes);
         if !is_json(self.file_name(), text) {
-            if text.iter().take(HEAD_BYTES / 2).any(|byte| matches!(byte, 0..=8 | 14..=25)) {
+            if text.iter().take(HEAD_BYTES / 2).filter(|byte| matches!(byte, 0..=8 | 14..=25)).count() > 3 {
                 return Err(self.refuse("this is neither text nor a format that Offbeat reads. Save it as CSV in UTF-8, xlsx or Parquet."));
             }
             self.text.csv = Some(Csv::new(mark > 0));
@@ -81,66 +62,15 @@ impl Loader {
     fn take_text(&mut self, bytes: &[u8]) -> Result<()> {
         match &mut self.text.csv {
             Some(csv) => csv.feed(bytes, &mut self.sheet)?,
-            None => self.split_json(bytes)?,
+            None => self.take_json(bytes)?,
         }
         self.sheet.flush(&mut *self.builder.sink)
-    }
-
-    fn split_json(&mut self, mut bytes: &[u8]) -> Result<()> {
-        while let Some(end) = memchr::memchr(b'\n', bytes).filter(|_| !self.text.whole) {
-            let mut held = std::mem::take(&mut self.text.line);
-            let line = if held.is_empty() {
-                &bytes[..=end]
-            } else {
-                held.extend_from_slice(&bytes[..=end]);
-                &held
-            };
-            if self.text.holds_steps.is_none() && spans_lines(line) {
-                (self.text.whole, self.text.line) = (true, line.to_vec());
-            } else {
-                self.parse_json(line.trim_ascii_end())?;
-                self.text.lines += 1;
-                held.clear();
-                self.text.line = held;
-            }
-            bytes = &bytes[end + 1..];
-        }
-        if self.text.line.len() + bytes.len() > MAX_LINE_BYTES {
-            let message = "the line is longer than 1 GiB. Write smaller batches, one JSON object per line.";
-            return Err(Error::Data(Spot::line(self.text.lines + 1).place(self.file_name()), message.into()));
-        }
-        self.text.line.extend_from_slice(bytes);
-        Ok(())
-    }
-
-    fn parse_json(&mut self, text: &[u8]) -> Result<()> {
-        if text.trim_ascii().is_empty() {
-            return Ok(());
-        }
-        let mut reader = Reader::new(text, self.text.lines + 1);
-        if !*self.text.holds_steps.get_or_insert_with(|| !self.wants_table && Reader::holds_steps(text)) {
-            while let Some(record) = reader.next_value().map_err(|error| self.locate(error))? {
-                self.sheet.push_record(record)?;
-            }
-            return Ok(());
-        }
-        let mut batches = std::mem::take(&mut self.text.batches);
-        while let Some(line) = reader
-            .next_record(self.builder.obs_is_tuple(), &mut batches)
-            .map_err(|error| self.locate(error))?
-        {
-            batches.iter_mut().try_for_each(|batch| self.push(batch, Spot::line(line)))?;
-            batches.clear();
-        }
-        self.text.batches = batches;
-        Ok(())
     }
 }
 
 fn decode(decoder: &mut Option<Decoder>, bytes: &[u8]) -> Option<String> {
     let decoder = decoder.as_mut()?;
-    let mut text =
-        String::with_capacity(decoder.max_utf8_buffer_length(bytes.len()).unwrap_or(MAX_LINE_BYTES));
+    let mut text = String::with_capacity(decoder.max_utf8_buffer_length(bytes.len()).unwrap_or(bytes.len()));
     // The capacity is the worst case, so all of the input is taken.
     let _ = decoder.decode_to_string(bytes, &mut text, false);
     Some(text)
@@ -163,10 +93,4 @@ fn is_json(name: &str, text: &[u8]) -> bool {
         [".json", ".jsonl", ".ndjson"].iter().any(|ending| name.trim_end_matches(".gz").ends_with(ending));
     let mut signs = text.iter().filter(|byte| !byte.is_ascii_whitespace());
     named || matches!((signs.next(), signs.next()), (Some(b'{'), Some(b'"')) | (Some(b'['), Some(b'{')))
-}
-
-/// Whether a file's first line opens an indented object or a list of objects.
-fn spans_lines(line: &[u8]) -> bool {
-    let line = line.trim_ascii();
-    line == b"{" || line.starts_with(b"[")
 }

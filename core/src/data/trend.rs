@@ -14,7 +14,7 @@ const SURE: f64 = 1.7;
 /// It is also this share of the returns' spread, or it would not matter.
 const LARGE: f64 = 0.15;
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, serde::Serialize, serde::Deserialize)]
 pub struct Trend {
     /// How many episodes count as the latest, and their mean return.
     pub episodes: usize,

@@ -5,6 +5,7 @@ use super::result::Assessment;
 use super::task::Pace;
 use super::{TrialPlan, Verdict, latest, time_limit, verdict};
 use crate::data::{Dataset, Ending, Episode, MAX_HORIZON, MIN_TEST_EPISODES, Trend};
+use crate::policy::Policy;
 use crate::space::ActionSpace;
 use crate::stats::Interval;
 use crate::text::{count, percent};
@@ -71,6 +72,21 @@ impl Case {
         }
     }
 
+    /// Closes the case if episodes that look new hold steps that `policy` was trained on.
+    #[must_use]
+    pub fn unless_seen(mut self, policy: &Policy, dataset: &Dataset, episodes: &[Episode]) -> Self {
+        if let Some(share) =
+            policy.origin.sketch.as_ref().and_then(|sketch| dataset.overlap(episodes, sketch))
+        {
+            self.is_open = false;
+            self.assessment.reasons.insert(0, format!(
+                "About {} of the steps are ones that the policy was trained on, cut, ordered or rewarded differently, and judging on them would flatter it. Give only what was logged since.",
+                percent(share)
+            ));
+        }
+        self
+    }
+
     /// A case that is not open has no hearings. In a cross-fit, `judged` are those of each half's
     /// policy on the other half, and `delivered` those of the policy that learned from both.
     pub async fn decide(self, judged: Hearings<'_>, delivered: Hearings<'_>, pace: &Pace) -> Assessment {
@@ -120,7 +136,7 @@ fn obstacles(dataset: &Dataset, episodes: &[Episode], time_limit: usize) -> Vec<
         ));
     }
     if dataset.endings_unknown {
-        reasons.push("Episodes differ in length, and the log does not say whether they really ended or were cut off. The gain depends on which. Add `terminateds` or `truncateds`.".into());
+        reasons.push("Episodes differ in length, and the log does not say whether they really ended or were cut off. The gain depends on which. Add `terminateds` or `truncateds`, or for a table give --endings.".into());
     }
     let breaks = dataset.chain_breaks as f64 / dataset.view().steps().len() as f64;
     if breaks > MAX_BREAKS {

@@ -26,7 +26,8 @@ impl Evaluation {
         dataset.require_clean()?;
         check_spaces(policy, dataset)?;
         let (space, episodes) = (policy.action_space(), shuffled(&dataset.unseen(&policy.origin.seen), seed));
-        let case = Case::new(space, dataset, &episodes, policy.origin.time_limit);
+        let case = Case::new(space, dataset, &episodes, policy.origin.time_limit)
+            .unless_seen(policy, dataset, &episodes);
         let bench =
             case.is_open.then(|| Arc::new(Bench::new(space, dataset, &episodes, case.time_limit, seed)));
         let task = |index: usize| {

@@ -134,7 +134,7 @@ impl Workshop {
                 ));
             }
             let judged = shuffled(&log.unseen(&policy.origin.seen), job.seed);
-            case = Case::new(space, log, &judged, job.data.time_limit);
+            case = Case::new(space, log, &judged, job.data.time_limit).unless_seen(&policy, log, &judged);
             panels.extend(case.is_open.then_some((Panel::Test, judged)));
         }
 

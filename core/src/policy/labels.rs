@@ -44,8 +44,9 @@ pub struct Input {
     pub labels: Vec<String>,
 }
 
-/// Text without the differences that people do not mean: letter case and spaces.
+/// Text without the differences that people do not mean: letter case, spaces and signs that cannot be seen.
 pub fn fold(text: &str) -> String {
+    let text = text.replace(['\0', '\u{200b}', '\u{feff}'], "");
     text.split_whitespace().collect::<Vec<_>>().join(" ").to_lowercase()
 }
 

@@ -75,11 +75,22 @@ pub(crate) struct Origin {
     /// How a table was read, as `data::table::Recipe` describes it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub table: Option<serde_json::Value>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sketch: Option<Sketch>,
     /// What its run found, if it was judged.
     pub verdict: Option<Verdict>,
     /// The identities of the episodes that training saw, ascending.
     #[serde(skip)]
     pub seen: Vec<u64>,
+}
+
+/// A sample of the steps that training saw, as `data::overlap` makes it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Sketch {
+    /// The least of their hashes, ascending.
+    pub least: Vec<u64>,
+    /// The share of steps that equalled another.
+    pub chance: f64,
 }
 
 impl Policy {

@@ -16,6 +16,10 @@ pub struct Candidate {
     pub params: Table,
 }
 
+/// Lower bounds within this share of the best one's half-width are tied. The models cannot tell such policies
+/// apart, and a bolder one can fail where they are slightly wrong.
+const TIE: f64 = 0.05;
+
 /// The safest comes first. Batches are smaller than the algorithms' own, so that all fit in about the
 /// time of a few. CQL and IQL come in two strengths, since a cautious one may merely copy the log.
 fn usual(head: Head) -> Vec<(AlgoName, Table)> {
@@ -87,10 +91,12 @@ impl Standing {
         let name = &self.name;
         match self.gain {
             Some(gain) if gain.low > 0.0 => {
-                format!("Chosen: {name}, whose gain on validation episodes has the highest lower bound.")
+                format!(
+                    "Chosen: {name}, the safest of those with the highest lower bound on validation episodes."
+                )
             }
             Some(_) => format!(
-                "No candidate clearly beat the log on validation episodes. Chosen: {name}, whose lower bound is the highest."
+                "No candidate clearly beat the log on validation episodes. Chosen: {name}, the safest of those with the highest lower bound."
             ),
             None => format!(
                 "The validation episodes could judge no candidate. Chosen: {name}, which is the safest."
@@ -99,10 +105,11 @@ impl Standing {
     }
 }
 
-/// The place of the gain with the highest lower bound: the first of equals.
+/// The place of the gain with the highest lower bound. Of those that all but tie with it, the first is the safest.
 pub fn best(gains: impl Iterator<Item = Option<Interval>>) -> Option<usize> {
-    let lows = gains.enumerate().filter_map(|(index, gain)| Some((index, gain?.low)));
-    lows.reduce(|best, next| if next.1 > best.1 { next } else { best }).map(|(index, _)| index)
+    let gains: Vec<_> = gains.collect();
+    let top = gains.iter().flatten().reduce(|top, next| if next.low > top.low { next } else { top })?;
+    gains.iter().position(|gain| gain.is_some_and(|gain| gain.low >= top.low - TIE * top.half_width()))
 }
 
 #[cfg(test)]
@@ -113,6 +120,8 @@ mod tests {
     fn the_surest_gain_wins_and_not_the_greatest() {
         let gain = |value: f64, low: f64| Some(Interval { value, low, high: 2.0 * value - low });
         assert_eq!(best([None, gain(9.0, -1.0), gain(3.0, 2.0), gain(2.5, 2.0)].into_iter()), Some(2));
+        assert_eq!(best([gain(46.0, -20.0), gain(46.0, -18.0)].into_iter()), Some(0));
+        assert_eq!(best([gain(46.0, -22.0), gain(46.0, -18.0)].into_iter()), Some(1));
         assert_eq!(best([None, None].into_iter()), None);
     }
 

@@ -100,7 +100,7 @@ impl Keeper {
         params: Vec<f32>,
         random: &mut Random,
     ) -> Self {
-        let held_back = experience.training..experience.steps.len();
+        let held_back = experience.training..experience.size();
         Self {
             training: Probe::new(experience, 0..experience.training, TRAINING_ROWS, random),
             validation: (!held_back.is_empty())

@@ -10,7 +10,7 @@ use crate::algo::{Algorithm, Experience};
 use crate::data::{Dataset, Split};
 use crate::error::Result;
 use crate::nn::{Device, Tensor, read};
-use crate::policy::{Origin, Policy};
+use crate::policy::{Origin, Policy, Sketch};
 use crate::random::Random;
 use crate::stats::Interval;
 
@@ -90,6 +90,7 @@ pub struct Training {
     /// The sum of each loss, still on the device, and the update that the sums start after.
     losses: BTreeMap<&'static str, Tensor<1>>,
     reported: u64,
+    sketch: Option<Sketch>,
 }
 
 /// Reports thin out as a run goes on. The schedule does not depend on the run's length.
@@ -126,6 +127,7 @@ impl Training {
         };
         Ok(Self {
             job: Job { params, ..job.clone() },
+            sketch: dataset.sketch(&experience.episodes),
             experience,
             algorithm,
             keeper,
@@ -239,6 +241,7 @@ impl Training {
                 time_limit,
                 block: self.experience.dataset.blocks.as_ref().map(|blocks| blocks.length),
                 table: self.experience.dataset.recipe(),
+                sketch: self.sketch.clone(),
                 verdict: None,
                 seen,
             },

@@ -7,7 +7,7 @@ use serde_json::json;
 
 use crate::cli::ActArgs;
 use crate::files::{Draft, refuse};
-use crate::load;
+use crate::load::Reader;
 use crate::sources::Sources;
 use crate::terminal::{Bars, print_result, print_table, say, say_findings};
 
@@ -38,8 +38,11 @@ pub fn run(
     };
     let file = args.out.as_deref().map(Draft::create).transpose()?;
     let loader = Loader::for_advice(config, MemorySink::default())?;
-    let advice = load::feed(loader, Sources::find(&args.data, None)?, &Bars::default())?
-        .advise(policy, trial, separator)?;
+    let (sources, bars) = (Sources::find(&args.data, None)?, Bars::default());
+    let loader = Reader { inside: None, threads: None, watcher: &bars }.feed(loader, &sources.files)?;
+    let mut advice = loader.advise(policy, trial, separator)?;
+    drop(bars);
+    advice.findings.extend(sources.findings());
     say_findings(&advice.findings);
     let (Some(mut file), Some(out)) = (file, &args.out) else {
         say("note", &advice.describe());

@@ -6,6 +6,7 @@ use offbeat_core::run::{Demo, Job};
 use offbeat_core::text::count;
 
 use crate::cli::DemoArgs;
+use crate::load::Reader;
 use crate::offline::Prepared;
 use crate::run_folder::RunFolder;
 use crate::terminal::{Bars, print_result, say};
@@ -32,7 +33,11 @@ pub fn run(args: &DemoArgs, json: bool) -> Result<()> {
     );
     say("demo", "learning and judging from that log alone; the simulator only checks the answer afterwards");
 
-    let prepared = Prepared::new(&job, Some(demo), None, &Bars::default())?;
+    let prepared = Prepared::new(
+        &job,
+        Some(demo),
+        &Reader { inside: None, threads: args.work.threads, watcher: &Bars::default() },
+    )?;
     let finished = prepared.run(&folder, args.work.threads, &Bars::default())?;
     print_result(json, &finished, || {
         format!("{}\nNext, with your own logs: offbeat train --data logs/", finished.describe(&folder))

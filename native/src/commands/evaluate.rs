@@ -9,10 +9,10 @@ use offbeat_core::text::count;
 
 use crate::cli::EvaluateArgs;
 use crate::files::{Draft, read_policy};
-use crate::sources::Sources;
+use crate::load::Reader;
 use crate::terminal::{Bars, print_result};
 use crate::watcher::Watcher;
-use crate::{load, threads, verdict};
+use crate::{threads, verdict};
 
 pub fn run(args: &EvaluateArgs, json: bool) -> Result<()> {
     let policy = read_policy(&args.policy)?;
@@ -21,7 +21,8 @@ pub fn run(args: &EvaluateArgs, json: bool) -> Result<()> {
     let job = text.unchecked_job()?;
     let report_file = args.report.as_deref().map(Draft::create).transpose()?;
     let (config, bars) = (job.data.for_policy(&policy)?, Bars::default());
-    let dataset = load::read_clean(Sources::find(&args.data, None)?, &config, &bars)?;
+    let dataset = Reader { inside: None, threads: args.work.threads, watcher: &bars }
+        .read_clean(&args.data, &config)?;
 
     let mut evaluation =
         Evaluation::new(&policy, &dataset, &job.evaluation, args.work.seed.unwrap_or(job.seed))?;

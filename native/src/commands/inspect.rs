@@ -6,8 +6,7 @@ use offbeat_core::run::JobText;
 use offbeat_core::text::{count, number};
 
 use crate::cli::InspectArgs;
-use crate::load;
-use crate::sources::Sources;
+use crate::load::Reader;
 use crate::terminal::{Bars, print_result, say_findings, table};
 
 /// Observation columns beyond this many are only in the JSON.
@@ -17,7 +16,9 @@ pub fn run(args: &InspectArgs, json: bool) -> Result<()> {
     let mut text = JobText::default();
     args.flags.apply(&mut text)?;
     let config = text.job()?.data;
-    let summary = load::read(Sources::find(&args.data, None)?, &config, &Bars::default())?.summary();
+    let summary = Reader { inside: None, threads: None, watcher: &Bars::default() }
+        .read(&args.data, &config)?
+        .summary();
     print_result(json, &summary, || describe(&summary))?;
     say_findings(&summary.findings);
     Ok(())

@@ -2,6 +2,7 @@
 
 pub mod act;
 mod advise;
+pub mod cache;
 pub mod demo;
 pub mod evaluate;
 pub mod inspect;

@@ -7,6 +7,7 @@ use offbeat_core::{Error, Result};
 
 use crate::cli::TrainArgs;
 use crate::files::{MAX_JOB_BYTES, read_up_to, refuse};
+use crate::load::Reader;
 use crate::offline::{Prepared, require_log};
 use crate::run_folder::RunFolder;
 use crate::sources::{expand, under};
@@ -20,7 +21,12 @@ pub fn run(args: &TrainArgs, json: bool) -> Result<()> {
         anchor(&mut job, folder, &text);
     }
     RunFolder::check(&args.output)?;
-    let prepared = Prepared::new(&job, None, None, &Bars::default()).map_err(|error| text.locate(error))?;
+    let prepared = Prepared::new(
+        &job,
+        None,
+        &Reader { inside: None, threads: args.work.threads, watcher: &Bars::default() },
+    )
+    .map_err(|error| text.locate(error))?;
     let folder = RunFolder::claim(&args.output, job.algo.as_str())?;
     let finished = prepared.run(&folder, args.work.threads, &Bars::default())?;
     print_result(json, &finished, || finished.describe(&folder))?;

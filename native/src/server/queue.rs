@@ -12,6 +12,7 @@ use offbeat_core::{Error, Result};
 use serde_json::Value;
 
 use super::failed;
+use crate::load::Reader;
 use crate::offline::Prepared;
 use crate::run_folder::RunFolder;
 use crate::terminal::say;
@@ -54,7 +55,8 @@ impl Entry {
             _ => return,
         }
         let work = || -> Result<Value> {
-            let prepared = Prepared::new(&self.job, None, Some(inside), self)?;
+            let prepared =
+                Prepared::new(&self.job, None, &Reader { inside: Some(inside), threads, watcher: self })?;
             let folder = RunFolder::numbered(self.job.algo.as_str())?;
             say("job", &format!("training in {}", self.folder.get_or_init(|| folder.path.clone()).display()));
             serde_json::to_value(prepared.run(&folder, threads, self)?).map_err(|cause| failed(&cause))

@@ -40,11 +40,12 @@ impl Logs {
         let taken = self.get(Role::Train).map_or(0.0, |train| train.shape().bytes as f64);
         let mut loader = Loader::new(config, MemorySink::default())?;
         self.feed(&mut loader, log, taken, order.memory)?;
-        let dataset = loader.finish_showing(&mut |preview| {
+        let parsed = loader.parsed(&mut |preview| {
             if role == Role::Train {
                 send(&Reply::Columns(preview));
             }
         })?;
+        let dataset = parsed.resolve(config, &mut MemorySink::default())?;
         self.kept[role as usize] =
             Some(Kept { id: log.id.clone(), config: config.clone(), dataset: dataset.clone() });
         Ok(dataset)

@@ -68,8 +68,8 @@ impl Cells {
     ) {
         for (field, table) in [("obs", Some(&batch.obs)), ("new_obs", batch.next_obs.as_ref())] {
             let Some(values) = table.map(|table| table.row(row)) else { continue };
-            let selected = layout.selected.iter().map(|&column| values[column]);
-            self.numbers(selected, |index| place(&cell_name(field, &layout.names[index])));
+            let selected = layout.selection.columns.iter().map(|&column| values[column]);
+            self.numbers(selected, |index| place(&cell_name(field, &layout.selection.names[index])));
         }
         let action = batch.actions.row(row);
         self.numbers(action.iter().copied(), |index| place(&column_name("actions", index, action.len())));

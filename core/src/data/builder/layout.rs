@@ -1,14 +1,11 @@
-//! The columns that every batch of a log must have, and those of them that are used.
+//! The columns that every batch of a log must have.
 
-use crate::data::batch::{Batch, Part, column_names, describe, is_part_of};
+use crate::data::batch::{Batch, Part, column_names, describe};
 use crate::data::config::DataConfig;
-use crate::data::masks::USUAL_KEY;
-use crate::error::{Error, Place, Result, require};
-use crate::space::list_names;
+use crate::data::selection::{MAX_OBS_WIDTH, Selection};
+use crate::error::{Error, Place, Result};
 use crate::text::count;
 
-/// The most numbers that an observation may have.
-const MAX_OBS_WIDTH: usize = 16_384;
 /// The most numbers that an action may have.
 const MAX_ACTION_WIDTH: usize = 1024;
 
@@ -17,13 +14,7 @@ pub struct Layout {
     actions: Vec<Part>,
     has_next_obs: bool,
     pub action_width: usize,
-    /// The observation columns that are used, and their names.
-    pub selected: Vec<usize>,
-    pub names: Vec<String>,
-    /// Those of them that say which choices were allowed.
-    pub flags: Vec<usize>,
-    /// The names of the columns that are not used.
-    pub unused: Vec<String>,
+    pub selection: Selection,
 }
 
 impl Layout {
@@ -40,84 +31,12 @@ impl Layout {
                 ));
             }
         }
-        let all = column_names(&batch.obs.parts);
-        let find = |name: &String| {
-            let found: Vec<_> = match all.iter().position(|column| column == name) {
-                Some(index) => vec![index],
-                None => (0..all.len()).filter(|&index| is_part_of(&all[index], name)).collect(),
-            };
-            let message = || {
-                format!(
-                    "has no column {name:?}. Its columns are {}; use those names, or a log that has this one.",
-                    list_names(&all)
-                )
-            };
-            if found.is_empty() { Err(refuse("obs", message())) } else { Ok(found) }
-        };
-        let [wanted, ignored] =
-            [&config.obs, &config.ignore].map(|names| names.iter().map(find).collect::<Result<Vec<_>>>());
-        let (mut selected, ignored) = (wanted?.concat(), ignored?.concat());
-        if config.obs.is_empty() {
-            selected = (0..all.len()).filter(|index| !ignored.contains(index)).collect();
-        }
-        if let Some(both) = selected.iter().find(|column| ignored.contains(column)) {
-            let message =
-                format!("leaves out {:?}, which `data.obs` names. Keep it in one of them.", all[*both]);
-            return Err(Error::Setting("data.ignore".into(), message));
-        }
-        if let Some(twice) =
-            (1..selected.len()).find(|&at| !config.obs.is_empty() && selected[..at].contains(&selected[at]))
-        {
-            return Err(Error::Setting(
-                "data.obs".into(),
-                format!("names {:?} twice. Name it once.", all[selected[twice]]),
-            ));
-        }
-        if selected.is_empty() {
-            return Err(Error::Setting(
-                "data.ignore".into(),
-                "leaves no observation column. Keep at least one.".into(),
-            ));
-        }
-        let usual = || {
-            let found = find(&USUAL_KEY.to_owned()).unwrap_or_default();
-            if !config.judges && !found.iter().any(|column| ignored.contains(column)) {
-                found
-            } else {
-                Vec::new()
-            }
-        };
-        let named = config.allowed.iter().map(find).collect::<Result<Vec<_>>>()?.concat();
-        let mut flags = Vec::new();
-        for column in if named.is_empty() { usual() } else { named } {
-            if !selected.contains(&column) {
-                selected.push(column);
-            }
-            let at = selected.iter().position(|own| *own == column).unwrap_or_default();
-            require(
-                !flags.contains(&at),
-                "data.allowed",
-                format!("names {:?} twice. Name it once.", all[column]),
-            )?;
-            flags.push(at);
-        }
-        require(
-            selected.len() * config.history.unwrap_or(1) <= MAX_OBS_WIDTH,
-            "data.history",
-            format!("gives the policy over {MAX_OBS_WIDTH} inputs. Lower it, or use fewer columns."),
-        )?;
         Ok(Self {
-            flags,
+            selection: Selection::new(column_names(&batch.obs.parts), config, place)?,
             obs: batch.obs.parts.to_vec(),
             actions: batch.actions.parts.to_vec(),
             has_next_obs: batch.next_obs.is_some(),
             action_width: batch.actions.width(),
-            names: selected.iter().map(|&index| all[index].clone()).collect(),
-            unused: (0..all.len())
-                .filter(|index| !selected.contains(index))
-                .map(|index| all[index].clone())
-                .collect(),
-            selected,
         })
     }
 

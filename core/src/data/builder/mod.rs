@@ -1,24 +1,21 @@
-//! Streams batches into a sink, and at the end makes a [`Dataset`] of them.
+//! Streams batches into a sink, as the columns of a [`Parsed`] log.
 
 mod cells;
 mod layout;
 mod order;
 mod repair;
 
-use std::sync::Arc;
-
 use bytemuck::cast_slice;
 
-use super::actions::{self, Spelling};
+use super::actions::Spelling;
 use super::batch::Batch;
-use super::config::{ActionKind, BadCells, DataConfig};
-use super::dataset::{Columns, Dataset};
-use super::episodes::{Flag, Grouper, Taken};
+use super::config::{BadCells, DataConfig};
+use super::episodes::{Grouper, Taken};
 use super::finding::Finding;
 use super::naming::Naming;
+use super::parsed::{Facts, Parsed, Terms};
 use super::spot::Spot;
 use super::store::{Column, Sink};
-use super::{Trend, blocks, checks, endings, history, identity, masks};
 use crate::error::{Error, Place, Result};
 use crate::space::list_names;
 use crate::text::count;
@@ -64,6 +61,8 @@ impl Pending {
 
 pub struct Builder {
     pub config: DataConfig,
+    /// What the user's settings mean for a table, before its reader changes them.
+    terms: Terms,
     pub sink: Box<dyn Sink>,
     /// Set for a table, whose reader has listed its bad cells.
     pub naming: Option<Naming>,
@@ -87,6 +86,7 @@ pub struct Builder {
 impl Builder {
     pub fn new(config: DataConfig, sink: Box<dyn Sink>) -> Self {
         Self {
+            terms: Terms::of_table(&config),
             config,
             sink,
             naming: None,
@@ -108,6 +108,10 @@ impl Builder {
 
     pub fn obs_is_tuple(&self) -> bool {
         self.layout.as_ref().is_some_and(Layout::is_tuple)
+    }
+
+    pub fn has_layout(&self) -> bool {
+        self.layout.is_some()
     }
 
     pub fn has_steps(&self) -> bool {
@@ -151,9 +155,11 @@ impl Builder {
             let at_row = || spot.place_of(name, row, rows);
             let place = |field: &str| at_row().at_field(field);
             if bad_cells == BadCells::Fill {
-                self.repair.fill(batch, row, policy, &layout.selected, at_row);
+                self.repair.fill(batch, row, policy, &layout.selection.columns, at_row);
             }
-            if bad_cells != BadCells::Refuse && self.repair.drops(batch, row, &layout.selected, at_row) {
+            if bad_cells != BadCells::Refuse
+                && self.repair.drops(batch, row, &layout.selection.columns, at_row)
+            {
                 self.grouper.leave_out(batch, row, policy);
                 row += 1;
                 continue;
@@ -176,7 +182,7 @@ impl Builder {
             if !is_checked {
                 self.cells.check(batch, row, layout, place);
             }
-            self.pending.add(batch, row, &layout.selected);
+            self.pending.add(batch, row, &layout.selection.columns);
             self.rows += 1;
             row += 1;
         }
@@ -200,29 +206,17 @@ impl Builder {
 
     /// About the size of the columns so far, counting next observations whether or not there are any.
     pub fn bytes(&self) -> u64 {
-        let row =
-            self.layout.as_ref().map_or(0, |layout| 8 * (layout.names.len() + layout.action_width) + 32);
+        let row = self
+            .layout
+            .as_ref()
+            .map_or(0, |layout| 8 * (layout.selection.names.len() + layout.action_width) + 32);
         self.rows as u64 * row as u64
     }
 
-    /// Limits that a file states hold unless the user gives others, or calls the actions choices.
-    fn take_limits(&mut self) {
-        let (config, width) = (&mut self.config, self.layout.as_ref().map(|layout| layout.action_width));
-        let is_open = config.action_low.is_empty() && !config.action_kind.contains(&ActionKind::Discrete);
-        if let Some(limits) = self.limits.take().filter(|(low, _)| is_open && Some(low.len()) == width) {
-            (config.action_low, config.action_high) = limits;
-            config.normalized_actions.get_or_insert(false);
-            self.findings.push(Finding::note(
-                "the action limits are those that the dataset states. To narrow them, give --action-low and --action-high.",
-            ));
-        }
-    }
-
-    pub fn finish(mut self) -> Result<Dataset> {
+    pub fn finish(mut self) -> Result<Parsed> {
         self.flush()?;
-        self.take_limits();
         self.grouper.settle_pieces();
-        let Self { config, mut sink, grouper, mut findings, policies, .. } = self;
+        let Self { config, mut sink, mut grouper, mut findings, policies, .. } = self;
         let Some(layout) = self.layout else {
             return Err(match config.policy {
                 Some(wanted) => Error::Setting(
@@ -239,25 +233,7 @@ impl Builder {
             let message = "every row has a bad cell, so none is left. Run without --bad-cells to see them, and leave their column out with --ignore.";
             return Err(Error::Data(Place::in_file(&self.files[0]), message.into()));
         }
-        sink.append(Column::Order, cast_slice(&grouper.order()))?;
-        let (earlier, none) = (config.history.unwrap_or(1) - 1, Arc::new([]));
-        let mut columns = Columns {
-            obs: sink.seal(Column::Obs)?,
-            next_obs: sink.seal(Column::NextObs)?,
-            actions: sink.seal(Column::Actions)?,
-            rewards: sink.seal(Column::Rewards)?,
-            log_probs: sink.seal(Column::LogProbs)?,
-            origins: sink.seal(Column::Origins)?,
-            order: sink.seal(Column::Order)?,
-            windows: none.clone(),
-            window_starts: none,
-            earlier,
-            obs_width: layout.names.len(),
-            action_width: layout.action_width,
-            files: self.files.into(),
-            naming: self.naming.unwrap_or_default().into(),
-        };
-
+        grouper.write(&mut *sink)?;
         findings.extend(self.cells.findings());
         findings.extend(self.repair.findings(self.rows));
         let gaps = self.order.gaps.count;
@@ -268,57 +244,31 @@ impl Builder {
                 choose(&policies)
             )));
         }
-        if !layout.unused.is_empty() {
+        let unused = layout.selection.unused();
+        if !unused.is_empty() {
             findings.push(Finding::note(format!(
                 "these observation columns are not used: {}.",
-                list_names(&layout.unused)
+                list_names(&unused)
             )));
         }
-
-        let view = columns.view();
-        let (mut episodes, time_limit) =
-            endings::resolve(&grouper.episodes, config.time_limit, view.has_next_obs(), &mut findings)?;
-        let (actions, normalized) = actions::resolve(view, &self.spelling, &config, &mut findings)?;
-        let has_probabilities = checks::probabilities(view, &actions, &mut findings);
-        let chain_breaks = gaps + checks::chain_breaks(view, &episodes, &mut findings);
-        let allowed = masks::resolve(view, (&layout.flags, &layout.names), &actions, &config, &mut findings);
-        let block = blocks::length(&episodes, &config)?;
-        let endings_unknown =
-            block.is_none() && endings::are_unknown(&episodes, self.has_flags, &mut findings);
-        let endings_guessed =
-            grouper.episodes.iter().any(|&(len, flag)| flag == Flag::Done && Some(len) != time_limit);
-        checks::outliers(view, &layout.names, &mut findings);
-        checks::distrust_resets(view, &mut episodes, &mut findings);
-        checks::constant_actions(view, &mut findings);
-        identity::assign(view, &mut episodes, &mut findings);
-        history::write(view, &episodes, earlier, &mut *sink)?;
-        let logged: Arc<[_]> = episodes.into();
-        let episodes =
-            block.map_or(logged.clone(), |length| blocks::cut(view, &logged, length, &mut findings).into());
-        let trend = Trend::of(view, &episodes);
-        findings.extend(trend.map(Trend::finding));
-        findings.sort_by_key(|finding| finding.severity);
-        (columns.windows, columns.window_starts) =
-            (sink.seal(Column::Windows)?, sink.seal(Column::WindowStarts)?);
-        Ok(Dataset {
-            columns,
-            episodes,
-            blocks: block.map(|length| blocks::Blocks { length, logged, time_limit }),
-            obs_names: history::names(&layout.names, earlier).into(),
-            allowed: allowed
-                .iter()
-                .map(|(code, column)| (*code, earlier * layout.names.len() + column))
-                .collect(),
-            trend,
-            actions,
-            normalized,
-            time_limit: block.or(time_limit),
-            has_probabilities,
-            chain_breaks,
-            endings_unknown,
-            endings_guessed,
-            findings: findings.into(),
-        })
+        let facts = Facts {
+            terms: if self.naming.is_some() { self.terms } else { Terms::of_steps(&config) },
+            decided: self.naming.is_some().then_some((
+                config.action_kind,
+                config.allowed,
+                config.inherited_codes,
+            )),
+            selection: layout.selection,
+            action_width: layout.action_width,
+            spelling: self.spelling,
+            has_flags: self.has_flags,
+            gaps,
+            limits: self.limits,
+            files: self.files,
+            naming: self.naming.unwrap_or_default(),
+            findings,
+        };
+        Parsed::new(facts, &mut *sink)
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::frame::{Frames, Path};
+use super::frame::{Frames, Leaf, Path};
 use super::{Reading, WINDOW, require_plausible};
 use crate::data::finding::Finding;
 use crate::data::value::Value;
@@ -26,9 +26,15 @@ impl Stored<'_> {
         self.shape.iter().fold(1, |total, len| total.saturating_mul(*len))
     }
 
-    pub fn refuse(&self, reading: &Reading, problem: &str) -> Error {
-        let place = Place::in_file(reading.loader.file_name()).at_field(self.path.join("/"));
-        Error::Data(place, format!("{problem}. Save it as plain numbers, with one row for each step."))
+    fn refuse(&self, reading: &Reading, message: String) -> Error {
+        Error::Data(Place::in_file(reading.loader.file_name()).at_field(self.path.join("/")), message)
+    }
+
+    pub fn leaf(&self, reading: &Reading, rows: Range<usize>) -> Result<Leaf> {
+        let remedy = "If the file is cut off or damaged, copy it again. Otherwise save plain numbers, with the writer's default options.";
+        let values = (self.read)(rows)
+            .map_err(|cause| self.refuse(reading, format!("cannot be read ({cause}). {remedy}")))?;
+        Ok((self.path.clone(), values))
     }
 }
 
@@ -45,9 +51,11 @@ pub fn read(reading: &mut Reading, mut arrays: Vec<Stored>, size: u64) -> Result
         .into_iter()
         .partition(|array| frames.needs(&array.path) && (array.rows() == rows || !frames.is_table()));
     if let Some(odd) = needed.iter().find(|array| array.rows() != rows) {
-        return Err(
-            odd.refuse(reading, &format!("has {}, but the others have {rows}", count(odd.rows(), "row")))
-        );
+        let [own, usual] = [odd.rows(), rows].map(|rows| count(rows, "row"));
+        return Err(odd.refuse(
+            reading,
+            format!("has {own}, but the others have {usual}. Give each one row for each step."),
+        ));
     }
     if !unused.is_empty() {
         let names: Vec<_> = unused.iter().map(|array| array.path.join("/")).collect();
@@ -59,10 +67,7 @@ pub fn read(reading: &mut Reading, mut arrays: Vec<Stored>, size: u64) -> Result
     require_plausible(reading.loader.file_name(), numbers as u64, size)?;
     let window = (WINDOW / (numbers / rows.max(1)).max(1)).max(1);
     for start in (0..rows).step_by(window) {
-        let leaf = |array: &Stored| match (array.read)(start..rows.min(start + window)) {
-            Ok(values) => Ok((array.path.clone(), values)),
-            Err(cause) => Err(array.refuse(reading, &format!("cannot be read: {cause}"))),
-        };
+        let leaf = |array: &Stored| array.leaf(reading, start..rows.min(start + window));
         let leaves = needed.iter().map(leaf).collect::<Result<_>>()?;
         frames.take(reading, leaves)?;
     }

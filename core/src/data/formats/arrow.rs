@@ -1,20 +1,23 @@
 //! Arrow's file format, which Feather is too.
 
-use std::io::BufReader;
+use std::io::{BufReader, Read};
 
 use arrow_array::cast::AsArray;
 use arrow_array::types::{self, ArrowPrimitiveType};
 use arrow_array::{Array, ArrayRef};
-use arrow_ipc::reader::FileReader;
+use arrow_ipc::reader::{FileReader, read_footer_length};
 use arrow_schema::{DataType, Field, TimeUnit};
 
-use super::frame::{Frames, Path, lists, moment, text_or_bytes};
+use super::frame::{Frames, Path, clock, lists, moment, text_or_bytes};
 use super::{Reading, Source, WINDOW, require_plausible};
 use crate::data::value::Value;
 use crate::error::Result;
 
 pub fn read(reading: &mut Reading, source: Source) -> Result<()> {
     let size = source.size().map_err(|cause| reading.damaged(cause))?;
+    if !blocks_fit(&source, size).unwrap_or(false) {
+        return Err(reading.damaged("its index does not fit its size"));
+    }
     let file = FileReader::try_new(BufReader::new(source), None).map_err(|cause| reading.damaged(cause))?;
     let mut paths = Vec::new();
     file.schema().fields().iter().for_each(|field| add_paths(field, Vec::new(), &mut paths));
@@ -36,6 +39,20 @@ pub fn read(reading: &mut Reading, source: Source) -> Result<()> {
         }
     }
     frames.finish(reading)
+}
+
+/// The library fills as much memory as the footer says that a block has, before it reads any.
+fn blocks_fit(source: &Source, size: u64) -> Option<bool> {
+    let (end, mut tail) = (size.checked_sub(10)?, [0; 10]);
+    source.at(end).read_exact(&mut tail).ok()?;
+    let len = read_footer_length(tail).ok()?;
+    let (mut start, mut footer) = (source.at(end.checked_sub(len as u64)?), vec![0; len]);
+    start.read_exact(&mut footer).ok()?;
+    let footer = arrow_ipc::root_as_footer(&footer).ok()?;
+    let mut blocks = footer.recordBatches().into_iter().chain(footer.dictionaries()).flatten();
+    Some(blocks.all(|block| {
+        [block.bodyLength(), block.metaDataLength().into()].iter().all(|len| (0..size as i64).contains(len))
+    }))
 }
 
 fn add_paths(field: &Field, mut path: Path, paths: &mut Vec<Path>) {
@@ -111,14 +128,19 @@ fn scalars(column: &dyn Array) -> Vec<Value> {
         DataType::Timestamp(TimeUnit::Nanosecond, _) => {
             times::<types::TimestampNanosecondType>(column, 1_000_000_000)
         }
+        DataType::Time64(TimeUnit::Microsecond) => {
+            each(column.as_primitive::<types::Time64MicrosecondType>(), |count| clock(count, 1_000_000))
+        }
+        DataType::Time64(TimeUnit::Nanosecond) => {
+            each(column.as_primitive::<types::Time64NanosecondType>(), |count| clock(count, 1_000_000_000))
+        }
         DataType::Utf8 => each(column.as_string::<i32>(), text),
         DataType::LargeUtf8 => each(column.as_string::<i64>(), text),
         DataType::Utf8View => each(column.as_string_view(), text),
         DataType::Binary => each(column.as_binary::<i32>(), text_or_bytes),
         DataType::Dictionary(..) => {
             let dictionary = column.as_any_dictionary();
-            let words = scalars(dictionary.values());
-            let word = |key: Value| key.number().and_then(|key| words.get(key as usize).cloned());
+            let word = |key: Value| scalars(&dictionary.values().slice(key.number()? as usize, 1)).pop();
             scalars(dictionary.keys()).into_iter().map(|key| word(key).unwrap_or(Value::Null)).collect()
         }
         _ => vec![Value::Null; column.len()],

@@ -195,6 +195,16 @@ pub fn moment(count: i64, per_second: i64) -> Value {
     })
 }
 
+/// A count of units since midnight, likewise.
+pub fn clock(count: i64, per_second: i64) -> Value {
+    let nanos = count.rem_euclid(per_second) * (1_000_000_000 / per_second);
+    let time = chrono::NaiveTime::from_num_seconds_from_midnight_opt(
+        count.div_euclid(per_second) as u32,
+        nanos as u32,
+    );
+    time.map_or(Value::Null, |time| Value::Text(time.to_string()))
+}
+
 /// Text where the bytes are, and else the bytes.
 pub fn text_or_bytes(bytes: &[u8]) -> Value {
     str::from_utf8(bytes).map_or_else(|_| Value::Bytes(bytes.to_vec()), |text| Value::Text(text.to_owned()))

@@ -93,10 +93,7 @@ fn read_whole(reading: &Reading, arrays: Vec<Stored>, size: u64) -> Result<Vec<L
     let leaf = |array: Stored| {
         require_plausible(reading.loader.file_name(), array.numbers() as u64, size)?;
         require_small(reading.loader.file_name(), 8 * array.numbers() as u64)?;
-        match (array.read)(0..array.shape.first().copied().unwrap_or(1)) {
-            Ok(values) => Ok((array.path, values)),
-            Err(cause) => Err(array.refuse(reading, &format!("cannot be read: {cause}"))),
-        }
+        array.leaf(reading, 0..array.shape.first().copied().unwrap_or(1))
     };
     arrays.into_iter().map(leaf).collect()
 }

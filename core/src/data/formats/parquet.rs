@@ -14,7 +14,7 @@ use parquet::file::reader::{ChunkReader, Length};
 use parquet::file::serialized_reader::SerializedPageReader;
 use parquet::schema::types::{ColumnDescriptor, Type};
 
-use super::frame::{Frames, Path, lists, moment, text_or_bytes};
+use super::frame::{Frames, Path, clock, lists, moment, text_or_bytes};
 use super::{MAX_WHOLE_BYTES, Reading, Source, WINDOW, require_plausible};
 use crate::data::value::{MAX_DEPTH, Value};
 use crate::error::Result;
@@ -151,15 +151,14 @@ fn read_window(reader: &mut ColumnReader, column: &ColumnDescriptor, rows: usize
 
 /// What a stored integer of `bits` bits stands for.
 fn integer(value: i64, bits: u32, column: &ColumnDescriptor) -> Value {
+    let per_second = |unit: &TimeUnit| match unit {
+        TimeUnit::MILLIS => 1_000,
+        TimeUnit::MICROS => 1_000_000,
+        TimeUnit::NANOS => 1_000_000_000,
+    };
     match (column.converted_type(), column.logical_type_ref()) {
-        (_, Some(LogicalType::Timestamp(kind))) => moment(
-            value,
-            match kind.unit {
-                TimeUnit::MILLIS => 1_000,
-                TimeUnit::MICROS => 1_000_000,
-                TimeUnit::NANOS => 1_000_000_000,
-            },
-        ),
+        (_, Some(LogicalType::Timestamp(kind))) => moment(value, per_second(&kind.unit)),
+        (_, Some(LogicalType::Time(kind))) => clock(value, per_second(&kind.unit)),
         (ConvertedType::TIMESTAMP_MILLIS, _) => moment(value, 1_000),
         (ConvertedType::TIMESTAMP_MICROS, _) => moment(value, 1_000_000),
         (ConvertedType::DATE, _) => moment(value.saturating_mul(86_400), 1),

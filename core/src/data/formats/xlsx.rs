@@ -20,6 +20,7 @@ pub fn read(reading: &mut Reading, source: Source) -> Result<()> {
     require_plausible(reading.loader.file_name(), unpacked, size)?;
     require_small(reading.loader.file_name(), unpacked)?;
     let mut workbook = Workbook::new(BufReader::new(source)).map_err(|cause| reading.damaged(cause))?;
+    reading.loader.has_workbook = true;
     let sheets = workbook.sheets_metadata().iter().filter(|sheet| sheet.typ == SheetType::WorkSheet);
     let (names, visible): (Vec<_>, Vec<_>) =
         sheets.map(|sheet| (sheet.name.clone(), sheet.visible == SheetVisible::Visible)).unzip();
@@ -30,6 +31,11 @@ pub fn read(reading: &mut Reading, source: Source) -> Result<()> {
             list_names(&names)
         );
         let found = find_label(&names, wanted).ok_or(Error::Setting("data.sheet".into(), message))?;
+        return read_sheet(reading, &mut workbook, &names[found]);
+    }
+    let inherited =
+        reading.loader.builder.config.inherited_recipe.as_ref().and_then(|recipe| recipe.sheet.as_ref());
+    if let Some(found) = inherited.and_then(|name| find_label(&names, name)) {
         return read_sheet(reading, &mut workbook, &names[found]);
     }
     let mut filled: Vec<_> = names

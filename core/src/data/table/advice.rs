@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::encode::Coder;
-use super::guess::complete_time;
+use super::guess::{complete_done, complete_time};
 use super::profile::Table;
 use super::roles::Roles;
 use super::settings::{Recipe, Rows};
@@ -163,11 +163,24 @@ impl Loader {
         }
         let (sheet, recipe) = (self.take_sheet()?, Recipe::of(policy)?.unwrap_or_default());
         let config = &mut self.builder.config;
+        config.inherited_recipe = Recipe::of(policy)?;
+        if let Some(lost) = recipe
+            .episode
+            .as_ref()
+            .filter(|name| policy.interface.earlier > 0 && find_label(&sheet.names, name).is_none())
+        {
+            let message = format!(
+                "the table has no column {lost:?}, so its rows are taken as one run, in which the policy remembers the rows before."
+            );
+            self.builder.findings.push(Finding::warning(message));
+        }
         let is_there = |name: &String| find_label(&sheet.names, name).is_some();
         (config.episode, config.time) = (
             config.episode.take().or(recipe.episode.filter(is_there)),
             config.time.take().or(recipe.time.filter(is_there)),
         );
+        (config.terminated, config.truncated) =
+            (recipe.terminated.filter(is_there), recipe.truncated.filter(is_there));
         config.tag = recipe.tag.filter(is_there);
         (config.interval, config.gap) =
             (recipe.interval.filter(|_| config.tag.is_some()), recipe.gap.filter(|_| config.time.is_some()));
@@ -197,6 +210,7 @@ impl Loader {
             config.rows = config.episode.is_none().then_some(Rows::Process);
             roles.take_stated(&table, config)?;
             complete_time(&mut roles, &table);
+            complete_done(&mut roles, &table);
             for (rows, _) in order::arrange(&table, &roles, config, &mut self.builder.findings)?.episodes() {
                 let mut session = Session::default();
                 for &row in rows {

@@ -22,6 +22,8 @@ pub struct Csv {
     records: Option<Records>,
     grid: Grid,
     is_windows: bool,
+    /// The cells of the row before.
+    width: usize,
 }
 
 /// Splits text into rows of cells.
@@ -124,7 +126,14 @@ fn separator(sample: &[u8]) -> u8 {
 
 impl Csv {
     pub fn new(is_marked: bool) -> Self {
-        Self { is_marked, sample: Vec::new(), records: None, grid: Grid::of_full_rows(), is_windows: false }
+        Self {
+            is_marked,
+            sample: Vec::new(),
+            records: None,
+            grid: Grid::of_full_rows(),
+            is_windows: false,
+            width: 0,
+        }
     }
 
     pub fn feed(&mut self, mut bytes: &[u8], sheet: &mut SheetWriter) -> Result<()> {
@@ -169,10 +178,13 @@ impl Csv {
                 return Err(sheet.refuse(Some(number), message));
             }
         };
+        // A remark can have a line with as many commas as a row, but then its own row is whole.
+        let least = if cells.len() < std::mem::replace(&mut self.width, cells.len()) { 1 } else { 2 };
         let swallows_rows = |cell: &&[u8]| {
             let has_cells =
                 |line: &&[u8]| memchr::memchr_iter(separator, line).count() >= (cells.len() - 1).max(2);
-            cell.contains(&b'\n') && cell.split(|byte| *byte == b'\n').skip(1).filter(has_cells).count() >= 1
+            cell.contains(&b'\n')
+                && cell.split(|byte| *byte == b'\n').skip(1).filter(has_cells).count() >= least
         };
         if cells.iter().any(swallows_rows) {
             return Err(sheet.refuse(Some(number), "a quote opens here and is not closed, so a cell runs on through later rows. Close it or remove it."));

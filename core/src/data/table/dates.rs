@@ -24,7 +24,10 @@ pub fn readings(text: &str) -> [Option<f64>; 2] {
     if !(6..=48).contains(&text.len()) || !text.bytes().any(|byte| byte.is_ascii_digit()) {
         return [None; 2];
     }
-    [false, true].map(|day_first| read(text, day_first))
+    let [month_first, day_first] = [false, true].map(|day_first| read(text, day_first));
+    // With dots, the day comes first wherever it can.
+    let has_dots = text.trim_start().trim_start_matches(|sign: char| sign.is_ascii_digit()).starts_with('.');
+    [month_first.filter(|_| !has_dots || day_first.is_none()), day_first]
 }
 
 pub fn read(text: &str, day_first: bool) -> Option<f64> {
@@ -63,7 +66,7 @@ fn date(text: &str, day_first: bool) -> Option<f64> {
         (&[(first, ..=2), (second, ..=2), (year, 2 | 4)], None)
             if !text.trim_end_matches([',', ' ']).contains(',') =>
         {
-            if day_first || text.contains('.') {
+            if day_first {
                 (year, second, first)
             } else {
                 (year, first, second)
@@ -130,15 +133,17 @@ mod tests {
             "2024-03-14T13:30:00.000Z",
             "2024-03-14T15:00:00+01:30",
             "2024/3/14 1:30:00 PM",
-            "14.03.2024, 13:30:00",
             "14-Mar-24 13:30:00",
             "Thursday, March 14th, 2024 1:30\u{202f}p.m.",
-            "14. März 2024 08:30 -0500",
         ] {
             assert_eq!(readings(text), [Some(noon); 2], "{text}");
         }
         assert_eq!(readings("3/14/24 13:30"), [Some(noon), None]);
         assert_eq!(readings("14/03/2024 13:30"), [None, Some(noon)]);
+        for text in ["14.03.2024, 13:30:00", "14. März 2024 08:30 -0500"] {
+            assert_eq!(readings(text), [None, Some(noon)], "{text}");
+        }
+        assert_eq!(readings("1.3.2024"), [None, Some(19_783.0 * DAY)]);
         assert_eq!(of_digits(20_240_314.0), Some(19_796.0 * DAY));
     }
 

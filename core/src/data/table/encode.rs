@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 use foldhash::fast::FixedState;
 
 use super::guess::{PERMISSIONS, is_among, words};
+use super::numbers;
 use super::profile::{Kind, Table};
 use super::roles::Roles;
 use super::sheet::Row;
@@ -13,7 +14,7 @@ use crate::data::config::{ActionKind, DataConfig};
 use crate::data::finding::Finding;
 use crate::data::names::by_name;
 use crate::error::{Error, Place, Result, require};
-use crate::policy::{ActionColumn, find_label, fold};
+use crate::policy::{ActionColumn, find_label, fold, truth};
 use crate::text::{count, list_names};
 
 /// Where each row stands alone, amounts with at most this many values are taken as fixed choices.
@@ -37,11 +38,19 @@ impl Coder {
     pub fn code(&mut self, table: &Table, row: &Row) -> Option<Option<usize>> {
         let word = table.word(row, self.column)?;
         Some(self.codes.get(&*word).copied().unwrap_or_else(|| {
-            let code = find_label(&self.labels, &word);
+            let code = find_alike(&self.labels, &word);
             self.codes.insert(word.into_owned(), code);
             code
         }))
     }
+}
+
+/// Also by value, since another table may hold 0.05 for the label `5%`, or 1 for `True`.
+fn find_alike(labels: &[String], word: &str) -> Option<usize> {
+    let value =
+        |text: &str| numbers::readings(text).into_iter().flatten().next().or(truth(text).map(f64::from));
+    find_label(labels, word)
+        .or_else(|| value(word).and_then(|own| labels.iter().position(|label| value(label) == Some(own))))
 }
 
 /// A column's labels in order, each as it is most often spelled.
@@ -118,7 +127,8 @@ pub fn actions(
         let (profile, name) = (&table.columns[column], table.name(column).to_owned());
         let inherited = config.inherited_labels.actions.get(index).filter(|own| !own.labels.is_empty());
         let (is_text, stated) = (
-            profile.kind != Kind::Number || (profile.is_padded && !config.judges),
+            profile.kind != Kind::Number
+                || (profile.is_padded && !config.judges && config.action_low.is_empty()),
             stated.get(index).or(stated.first()),
         );
         let may_mean_others = config.action_kind.len() < width && !config.judges;
@@ -156,7 +166,7 @@ pub fn actions(
         }
         let labels = match inherited {
             Some(ActionColumn { labels, .. }) => {
-                own.retain(|label| find_label(labels, label).is_none());
+                own.retain(|label| find_alike(labels, label).is_none());
                 [labels.clone(), own].concat()
             }
             None if is_discrete && (is_text || (!is_whole && !config.judges)) => own,
@@ -167,7 +177,13 @@ pub fn actions(
             if is_discrete { ActionKind::Discrete } else { ActionKind::Continuous },
         ))
     };
-    roles.actions.iter().enumerate().map(action).collect()
+    let actions: Vec<_> = roles.actions.iter().enumerate().map(action).collect::<Result<_>>()?;
+    let has_amounts = actions.iter().any(|(_, kind)| *kind == ActionKind::Continuous);
+    let message = format!(
+        "{:?} holds text, so it is a choice and has no limits. Correct the column, or leave them out.",
+        actions[0].0.name
+    );
+    require(has_amounts || config.action_low.is_empty(), "data.action_low", message).map(|()| actions)
 }
 
 /// The flags of allowed choices whose names end or begin with a choice, such as `allowed_voucher`, each with its code.

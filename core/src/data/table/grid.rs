@@ -10,6 +10,7 @@ use crate::text::count;
 
 /// The header is looked for in this many rows.
 const LOOKED_AT: usize = 100;
+const TOTALS: [&str; 6] = ["total", "totals", "grand total", "sum", "summe", "gesamt"];
 
 #[derive(Default)]
 pub struct Grid {
@@ -22,6 +23,8 @@ pub struct Grid {
     is_full: bool,
     /// The first row that is shorter than the header, and how many are.
     short: Option<(u32, usize)>,
+    /// A row that is left out if it turns out to be the last.
+    total: Option<(u32, Vec<Cell<'static>>)>,
 }
 
 fn filled(cells: &[Cell]) -> usize {
@@ -63,6 +66,9 @@ impl Grid {
         if !self.held.is_empty() {
             self.settle(sheet)?;
         }
+        if let Some((number, _)) = self.total {
+            sheet.remark(Some(number), Finding::note("this last row holds totals, and was left out."));
+        }
         if let Some((first, amount)) = self.short {
             let message = format!(
                 "has fewer cells than the header ({} in all), so its last ones count as blank. Check that none is missing in between.",
@@ -77,7 +83,7 @@ impl Grid {
         let held = std::mem::take(&mut self.held);
         let mut widths: Vec<_> = held.iter().map(|(_, cells)| filled(cells)).collect();
         widths.sort_unstable();
-        let usual = widths[widths.len() * 3 / 4];
+        let usual = widths[(widths.len() - 1) * 3 / 4];
         // A title is narrower than the table. A header may leave the names of some columns out.
         let is_wide =
             |cells: &[Cell], least: usize| filled(cells) + usize::from(cells[0].is_blank()) >= least;
@@ -140,6 +146,19 @@ impl Grid {
     }
 
     fn pass_on(&mut self, number: u32, cells: Vec<Cell>, sheet: &mut SheetWriter) -> Result<()> {
+        if let Some((number, cells)) = self.total.take() {
+            self.place(number, cells, sheet)?;
+        }
+        let first = cells.iter().find(|cell| !cell.is_blank()).map(Cell::text).unwrap_or_default();
+        let is_total = TOTALS.iter().any(|word| word.eq_ignore_ascii_case(first.trim_end_matches(':')));
+        if is_total {
+            self.total = Some((number, cells.into_iter().map(Cell::into_owned).collect()));
+            return Ok(());
+        }
+        self.place(number, cells, sheet)
+    }
+
+    fn place(&mut self, number: u32, cells: Vec<Cell>, sheet: &mut SheetWriter) -> Result<()> {
         // Files that were joined repeat their header.
         let repeats = |(cell, name): (&Cell, &String)| {
             !matches!(cell, Cell::Number(_)) && cell.text().trim_start_matches('\u{feff}') == name
@@ -172,12 +191,10 @@ impl Grid {
     }
 }
 
-/// Whether a row has no value, and words above two columns of values.
+/// Whether a row has no value above two columns of values, and a word above one of them.
 fn is_units(row: &[Cell], below: [&[Cell]; 2]) -> bool {
-    let labels_values = |(at, cell): &(usize, &Cell)| {
-        !cell.is_blank()
-            && !numbers::is_missing(&cell.text())
-            && below.iter().all(|cells| cells.get(*at).is_some_and(is_value))
-    };
-    !row.iter().any(is_value) && row.iter().enumerate().filter(labels_values).count() >= 2
+    let holds_values = |at: &usize| below.iter().all(|cells| cells.get(*at).is_some_and(is_value));
+    let is_word = |at: usize| row.get(at).is_some_and(|cell| !numbers::is_missing(&cell.text()));
+    let mut columns = (0..below[0].len()).filter(holds_values);
+    !row.iter().any(is_value) && columns.clone().count() >= 2 && columns.any(is_word)
 }

@@ -8,7 +8,7 @@ use super::roles::{Reason, Roles};
 use crate::data::config::DataConfig;
 
 /// Words, the surest first. The first group can mean nothing else.
-const ACTIONS: [&str; 7] = [
+pub const ACTIONS: [&str; 7] = [
     "action actions",
     "act decision treatment choice arm variant",
     "offer offered",
@@ -77,7 +77,11 @@ struct Guesser<'a> {
     words: Vec<Vec<String>>,
 }
 
-impl Guesser<'_> {
+impl<'a> Guesser<'a> {
+    fn new(table: &'a Table) -> Self {
+        Self { table, words: table.sheet.names.iter().map(|name| words(name)).collect() }
+    }
+
     /// The columns without a role that fit.
     fn free(&self, roles: &Roles, fits: impl Fn(&[String], usize) -> bool) -> Vec<usize> {
         let rewards = roles.reward_columns();
@@ -176,7 +180,7 @@ impl Guesser<'_> {
 
 /// Guesses the time alone, and the time of day beside it.
 pub fn complete_time(roles: &mut Roles, table: &Table) {
-    let guesser = Guesser { table, words: table.sheet.names.iter().map(|name| words(name)).collect() };
+    let guesser = Guesser::new(table);
     if roles.time.is_none() {
         roles.time = guesser.time(roles);
         roles.guessed.push(("--time", Vec::from_iter(roles.time)));
@@ -189,8 +193,17 @@ pub fn complete_time(roles: &mut Roles, table: &Table) {
     }
 }
 
+/// Guesses a lone `done`, for which there is no setting.
+pub fn complete_done(roles: &mut Roles, table: &Table) {
+    let guesser = Guesser::new(table);
+    roles.done = guesser
+        .free(roles, |words, column| means(words, "done dones", "is episode") && guesser.is_flag(column))
+        .first()
+        .copied();
+}
+
 pub fn complete(roles: &mut Roles, table: &Table, config: &DataConfig) {
-    let guesser = Guesser { table, words: table.sheet.names.iter().map(|name| words(name)).collect() };
+    let guesser = Guesser::new(table);
     let flag = |roles: &Roles, list| {
         guesser
             .free(roles, |words, column| means(words, list, "is episode") && guesser.is_flag(column))
@@ -199,11 +212,7 @@ pub fn complete(roles: &mut Roles, table: &Table, config: &DataConfig) {
     };
     let is_probability = |words: &[String], column| {
         table.kind(column) == Kind::Number
-            && means(
-                words,
-                PROBABILITIES,
-                "action actions log behavior behaviour logging logger score offer treatment",
-            )
+            && means(words, PROBABILITIES, "action actions log behavior behaviour logging logger")
     };
     let found = [
         flag(roles, "terminated terminateds terminal terminals termination terminations"),
@@ -219,7 +228,7 @@ pub fn complete(roles: &mut Roles, table: &Table, config: &DataConfig) {
         *role = found;
         roles.guessed.push((name, Vec::from_iter(found)));
     }
-    roles.done = flag(roles, "done dones");
+    complete_done(roles, table);
     if roles.episode.is_none() && config.rows.is_none() {
         let is_episode = |words: &[String], column: usize| {
             means(words, EPISODES, NUMBERING) && table.kind(column) != Kind::Truth
@@ -265,9 +274,15 @@ fn inputs(roles: &mut Roles, guesser: &Guesser) {
     let nexts = guesser.free(roles, |words, _| mentions(words, "next new"));
     if roles.inputs.is_empty() {
         for column in (0..table.columns.len()).filter(|&column| !roles.is_taken(column)).collect::<Vec<_>>() {
-            match table.kind(column) {
+            let profile = &table.columns[column];
+            match profile.kind {
                 _ if roles.categories.contains(&column) => roles.inputs.push(column),
-                Kind::Empty => roles.left_out.push((column, Reason::Empty)),
+                kind if 2 * profile.filled < table.sheet.len()
+                    || kind == Kind::Empty
+                    || (kind == Kind::Text && profile.distinct == 1) =>
+                {
+                    roles.left_out.push((column, Reason::Empty))
+                }
                 Kind::Date | Kind::Clock => roles.left_out.push((column, Reason::Time)),
                 _ if guesser.is_identifier(column) => roles.left_out.push((column, Reason::Identifier)),
                 _ => roles.inputs.push(column),

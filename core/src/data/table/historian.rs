@@ -2,24 +2,27 @@
 
 use std::collections::HashMap;
 
-use super::guess::{complete_time, is_among, words};
+use super::guess::{ACTIONS, REWARDS, complete_time, is_among, mentions, words};
 use super::numbers;
 use super::profile::{Kind, Table};
 use super::roles::Roles;
 use super::settings::Span;
-use super::sheet::{Cell, SheetWriter};
+use super::sheet::{Cell, File, SheetWriter};
 use super::times::{Times, sorted};
 use crate::data::builder::Builder;
 use crate::data::config::DataConfig;
-use crate::data::finding::Finding;
+use crate::data::finding::{Finding, Tally};
 use crate::error::{Error, Result, require};
 use crate::policy::fold;
 use crate::stats::median;
-use crate::text::count;
+use crate::text::{count, list_names};
 
 const MAX_CELLS: usize = 200_000_000;
 /// No reading of any tag for this many of their usual pauses is a gap in the log.
 const SILENCE: f64 = 5.0;
+
+/// In OPC's codes for a reading's quality, those below the first are bad, and the second is good.
+const OPC: (f64, f64) = (64.0, 192.0);
 
 struct Columns {
     tag: usize,
@@ -33,9 +36,12 @@ fn columns(table: &Table, config: &DataConfig) -> Result<Option<Columns>> {
     let named = |list: &str| {
         (0..table.columns.len()).find(|&column| is_among(&words(table.name(column)).concat(), list))
     };
+    let is_role = |name: &String| ACTIONS.iter().chain(&REWARDS).any(|list| mentions(&words(name), list));
+    // A policy's later tables are like its own.
     let is_wide = table.columns.len() > 7
+        || config.inherited_recipe.is_some()
         || config.action.iter().any(|name| table.find("", name).is_ok())
-        || named("action reward").is_some();
+        || table.sheet.names.iter().any(is_role);
     let guess =
         named("tag tagname tagid sensor sensorid signal variable point pointname name").filter(|_| !is_wide);
     let Some(tag) = config.tag.as_ref().map(|name| table.find_one("data.tag", name)).transpose()?.or(guess)
@@ -71,7 +77,7 @@ pub fn resample(table: Table, builder: &mut Builder) -> Result<Table> {
     };
     table.require_clear(value)?;
     let time = roles.time.unwrap_or_default();
-    let Times { values: times, are_dates } = Times::of(&table, &roles, time, &mut builder.findings)?;
+    let Times { values: times, are_dates } = Times::of(&table, &roles, time, true, &mut builder.findings)?;
     let (mut names, mut tags) = (HashMap::<String, (usize, String)>::new(), Vec::new());
     for (row, at) in table.sheet.rows().zip(&times) {
         let (name, known) = (row.cells[tag].text(), names.len());
@@ -95,6 +101,7 @@ pub fn resample(table: Table, builder: &mut Builder) -> Result<Table> {
     let (mut sheet, file) = (SheetWriter::default(), table.sheet.files[0].index);
     builder.files[file] += " (resampled)";
     sheet.begin_file(&builder.files[file], file);
+    sheet.file = File { name: builder.files[file].clone(), ..table.sheet.files[0].clone() };
     let mut names: Vec<_> = names.into_iter().collect();
     names.sort_unstable();
     let mut places = vec![sheet.column(table.name(time))?; names.len()];
@@ -103,13 +110,23 @@ pub fn resample(table: Table, builder: &mut Builder) -> Result<Table> {
     }
     let (mut latest, mut unseen, mut written) =
         (vec![Cell::Blank; names.len() + 1], vec![true; names.len()], 0);
-    let mut waiting = names.len();
+    let (mut waiting, mut last, mut clashes) =
+        (names.len(), vec![(f64::NAN, 0); names.len()], Tally::default());
+    let has_codes =
+        quality.is_some_and(|column| table.sample().iter().any(|row| table.number(row, column) == OPC.1));
     for (at, &index) in rows.iter().enumerate() {
         let (row, own, now) =
             (table.sheet.row(index as usize), tags[index as usize] as usize, times[index as usize]);
-        let is_bad = quality.is_some_and(|column| fold(&row.cells[column].text()).starts_with("bad"));
+        let is_bad = quality.is_some_and(|column| {
+            fold(&row.cells[column].text()).starts_with("bad")
+                || (has_codes && table.number(&row, column) < OPC.0)
+        });
+        let (before, earlier) = std::mem::replace(&mut last[own], (now, index));
+        if before == now && table.sheet.row(earlier as usize).cells[value] != row.cells[value] {
+            clashes.add(|| table.sheet.place(&row, value));
+        }
         latest[places[own]] = match &row.cells[value] {
-            _ if is_bad => Cell::Text("Bad".into()),
+            _ if is_bad => Cell::Text("#BAD!".into()),
             Cell::Text(text)
                 if let Some(number) = numbers::read(text, table.has_second_reading(&row, value)) =>
             {
@@ -141,6 +158,25 @@ pub fn resample(table: Table, builder: &mut Builder) -> Result<Table> {
     if sheet.end_file(&mut *builder.sink)? == 0 {
         return Err(table.sheet.refuse("there is no moment at which every tag has had a reading. Give a shorter --interval, or export fewer tags."));
     }
+    // The hour that a clock goes back holds a few.
+    let is_grave = 20 * clashes.count > rows.len();
+    builder.findings.extend(clashes.finding(|amount| {
+        let message = format!("is a second reading of its tag at the same time ({} in all), and only the last counts. Give each unit's sensors tags of their own.", count(amount, "reading"));
+        if is_grave { Finding::error(message) } else { Finding::warning(message) }
+    }));
+    let is_unused = |column: &usize| {
+        ![tag, value].contains(column)
+            && !roles.is_taken(*column)
+            && table.columns[*column].distinct > 1
+            && Some(*column) != quality.filter(|&column| has_codes || table.kind(column) == Kind::Text)
+    };
+    let unused = table.names(&(0..table.columns.len()).filter(is_unused).collect::<Vec<_>>());
+    builder.findings.extend((!unused.is_empty()).then(|| {
+        Finding::warning(format!(
+            "besides the tag, the time and the value, these columns are not used: {}.",
+            list_names(&unused)
+        ))
+    }));
     let shown = Span::shown(interval, are_dates);
     let message = format!(
         "the table has one reading in each row, so it was made into {} of {}, one every {shown} with each tag's latest reading. Give --interval the time between two decisions.",
@@ -156,7 +192,8 @@ pub fn resample(table: Table, builder: &mut Builder) -> Result<Table> {
     (config.tag, config.time, config.interval) =
         (Some(table.name(tag).into()), Some(table.name(time).into()), Some(Span::Number(interval)));
     let config = DataConfig { decimal: None, dates: None, ..config.clone() };
-    Ok(Table::new(sheet.finish(&mut *builder.sink, &mut builder.findings)?, &config))
+    let resampled = Table::new(sheet.finish(&mut *builder.sink, &mut builder.findings)?, &config);
+    Ok(Table { has_decimal_comma: table.has_decimal_comma, ..resampled })
 }
 
 /// The median over the tags of the median time between a tag's readings.

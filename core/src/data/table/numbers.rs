@@ -45,15 +45,18 @@ pub fn read(text: &str, comma: bool) -> Option<f64> {
     Some(if negative.is_some() { -value } else { value } / scale)
 }
 
+/// Whether text is what a program writes for no value, and so no label either.
+pub fn is_error(text: &str) -> bool {
+    let is_excels = text.starts_with('#') && (text.ends_with(['!', '?']) || text == "#N/A" || text == "#NV");
+    text.is_empty() || is_excels || ["NaN", "nan", "NaT", "null", "NULL", "<NA>", "\\N"].contains(&text)
+}
+
 /// Whether text stands for no reading, in a column of numbers or dates.
 pub fn is_missing(text: &str) -> bool {
-    const WORDS: [&str; 14] = [
-        "na", "n/a", "n.a.", "nan", "nat", "null", "none", "nil", "inf", "infinity", "?", ".", "\\n", "<na>",
-    ];
+    const WORDS: [&str; 11] =
+        ["na", "n/a", "n.a.", "nan", "null", "none", "nil", "inf", "infinity", "?", "."];
     let word = text.trim().trim_start_matches(['-', '+', '–', '—']);
-    word.is_empty()
-        || WORDS.iter().any(|known| known.eq_ignore_ascii_case(word))
-        || (word.starts_with('#') && !word.ends_with(char::is_numeric) || word == "#DIV/0!")
+    is_error(word) || WORDS.iter().any(|known| known.eq_ignore_ascii_case(word))
 }
 
 #[cfg(test)]

@@ -45,6 +45,8 @@ struct Sorter<'a> {
     times: Option<Times>,
     /// By row: its file, and whether it has an end flag.
     facts: Vec<(u32, bool)>,
+    /// The rows that stand before one without a place.
+    cut_after: HashSet<u32>,
     restarts: usize,
     ties: Tally,
 }
@@ -72,6 +74,8 @@ impl Sorter<'_> {
                     Some(column) == no_time && dates::clock(&row.cells[*clock].text()).is_none()
                 });
                 unplaced.push((index, is_clock.unwrap_or(column)));
+                let before = places.get(&*id).and_then(|&place| groups[place].1.last().copied());
+                self.cut_after.extend(before.or((index as u32).checked_sub(1).filter(|_| id.is_empty())));
             } else if let Some(&place) = places.get(&*id) {
                 groups[place].1.push(index as u32);
             } else {
@@ -180,7 +184,10 @@ pub fn arrange(
     config: &DataConfig,
     findings: &mut Vec<Finding>,
 ) -> Result<Order> {
-    let times = roles.time.map(|column| Times::of(table, roles, column, findings)).transpose()?;
+    let times = roles
+        .time
+        .map(|column| Times::of(table, roles, column, config.rows != Some(Rows::Independent), findings))
+        .transpose()?;
     let are_dates = times.as_ref().is_some_and(|times| times.are_dates);
     let stated_gap = config.gap.as_ref().map(|gap| gap.length("data.gap", are_dates)).transpose()?;
     require(
@@ -188,7 +195,15 @@ pub fn arrange(
         "data.gap",
         "needs a column of times. Name it with --time.",
     )?;
-    let mut sorter = Sorter { table, roles, times, facts: Vec::new(), restarts: 0, ties: Tally::default() };
+    let mut sorter = Sorter {
+        table,
+        roles,
+        times,
+        facts: Vec::new(),
+        cut_after: HashSet::new(),
+        restarts: 0,
+        ties: Tally::default(),
+    };
     let mut order = Order::default();
     let mut groups = sorter.groups(&mut order.unplaced);
     if sorter.times.is_some() {
@@ -230,9 +245,12 @@ pub fn arrange(
                 });
             }
             order.rows.push(*row);
-            if next.is_none() || is_flagged || (splits && pauses.is_some()) {
-                let is_cut =
-                    !is_flagged && (next.is_some() || (roles.episode.is_none() && sorter.restarts == 0));
+            let is_broken = sorter.cut_after.contains(row);
+            if next.is_none() || is_flagged || is_broken || (splits && pauses.is_some()) {
+                let is_cut = !is_flagged
+                    && (next.is_some()
+                        || is_broken
+                        || (roles.episode.is_none() && sorter.restarts == 0 && config.endings.is_none()));
                 order.ends.push((order.rows.len() as u32, is_cut));
             }
         }

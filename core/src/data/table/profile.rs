@@ -17,6 +17,8 @@ use crate::text::list_names;
 
 /// Different values are counted up to this many.
 const COUNTED: usize = 2048;
+/// With no more different values than this, words among numbers are labels too, as `none` is among discounts.
+const FEW: usize = 12;
 /// A sample has at most this many rows and cells.
 const SAMPLE: (usize, usize) = (5000, 2_000_000);
 
@@ -82,6 +84,8 @@ struct Census {
     /// By [`Kind`], with cells that stand for no reading as empty.
     kinds: [usize; 6],
     distinct: HashSet<u64, FixedState>,
+    /// The empty ones that say `none`.
+    nones: usize,
     is_padded: bool,
     /// By file: for numbers, and for dates.
     votes: Vec<[Votes; 2]>,
@@ -95,7 +99,8 @@ impl Census {
             Cell::Number(value) => (Kind::Number, &value.to_le_bytes()[..]),
             Cell::Text(text) => {
                 let text = text.trim();
-                self.is_padded |= matches!(text.as_bytes(), [b'0', b'0'..=b'9', ..]);
+                self.is_padded |= matches!(text.as_bytes(), [b'0', _, ..])
+                    && text.bytes().all(|byte| byte.is_ascii_digit());
                 let is_settled = of_numbers.sure[0] > 1000 && of_numbers.sure[1] == 0;
                 let kind = match text {
                     _ if is_settled && numbers::read(text, false).is_some() => Kind::Number,
@@ -110,6 +115,7 @@ impl Census {
             }
         };
         self.kinds[kind as usize] += 1;
+        self.nones += usize::from(kind == Kind::Empty && bytes.eq_ignore_ascii_case(b"none"));
         if self.distinct.len() < COUNTED {
             self.distinct.insert(xxh3_64(bytes));
         }
@@ -120,8 +126,9 @@ impl Census {
         let of = |kind: Kind| self.kinds[kind as usize];
         let known = self.kinds[1..].iter().sum::<usize>();
         let prevails =
-            |count: usize| count * 20 >= known * 19 || (self.distinct.len() > 50 && count * 2 > known);
+            |count: usize| count * 20 >= known * 19 || (self.distinct.len() > FEW && count * 2 > known);
         match [Kind::Number, Kind::Date, Kind::Clock].into_iter().find(|kind| prevails(of(*kind))) {
+            _ if self.distinct.len() <= FEW && 20 * self.nones > known => Kind::Text,
             _ if known == 0 => Kind::Empty,
             Some(kind) => kind,
             None if of(Kind::Truth) == known
@@ -137,6 +144,8 @@ impl Census {
 pub struct Table {
     pub sheet: Sheet,
     pub columns: Vec<Profile>,
+    /// Whether numbers that are added to it should have one.
+    pub has_decimal_comma: bool,
 }
 
 impl Table {
@@ -157,30 +166,46 @@ impl Table {
         };
         let in_files: Vec<_> =
             (0..sheet.files.len()).map(|file| [0, 1].map(|which| in_file(file, which))).collect();
-        let stated = [
-            config.decimal.map(|mark| mark == Decimal::Comma),
-            config.dates.map(|order| order == Dates::DayFirst),
-        ];
+        let as_readings = |decimal: Option<Decimal>, dates: Option<Dates>| {
+            [decimal.map(|mark| mark == Decimal::Comma), dates.map(|order| order == Dates::DayFirst)]
+        };
+        let stated = as_readings(config.decimal, config.dates);
+        let inherited = config
+            .inherited_recipe
+            .as_ref()
+            .map_or([None; 2], |recipe| as_readings(recipe.decimal, recipe.dates));
+        let has_decimal_comma =
+            stated[0].or(in_files[0][0]).or(inherited[0]).unwrap_or(sheet.files[0].separator == Some(b';'));
         let profile = |(column, (census, &kind)): (usize, (&Census, &Kind))| {
             let (which, mut doubt) = (usize::from(kind == Kind::Date), None);
             let in_column = unanimous(census.votes.iter().map(|votes| votes[which]));
             let second_reading = census.votes.iter().enumerate().map(|(file, votes)| {
                 let Votes { sure, open } = votes[which];
                 let own = (sure != [0; 2]).then_some(sure[1] > sure[0]);
-                stated[which].or(own).or(in_files[file][which]).or(in_column).unwrap_or_else(|| {
-                    // Where commas separate cells, they are no decimal marks. A point is one, except among semicolons.
-                    let is_plain = |row: &usize| match sheet.files[file].separator {
-                        Some(b',') => which == 0,
-                        separator => {
-                            which == 0
-                                && separator != Some(b';')
-                                && !sheet.row(*row).cells[column].text().contains(',')
-                        }
-                    };
-                    doubt = doubt
-                        .or(open.map(|row| row as usize).filter(|row| !is_plain(row) && kind != Kind::Text));
-                    false
-                })
+                let is_disputed = inherited[which].zip(in_files[file][which]).is_some_and(|(a, b)| a != b);
+                doubt = doubt.or(open
+                    .map(|row| row as usize)
+                    .filter(|_| is_disputed && stated[which].or(own).is_none()));
+                stated[which]
+                    .or(own)
+                    .or(in_files[file][which])
+                    .or(in_column)
+                    .or(inherited[which])
+                    .unwrap_or_else(|| {
+                        // Where commas separate cells, they are no decimal marks. A point is one, except among semicolons.
+                        let is_plain = |row: &usize| match sheet.files[file].separator {
+                            Some(b',') => which == 0,
+                            separator => {
+                                which == 0
+                                    && separator != Some(b';')
+                                    && !sheet.row(*row).cells[column].text().contains(',')
+                            }
+                        };
+                        doubt = doubt.or(open
+                            .map(|row| row as usize)
+                            .filter(|row| !is_plain(row) && kind != Kind::Text));
+                        false
+                    })
             });
             let (second_reading, filled) = (second_reading.collect(), census.kinds.iter().sum());
             Profile {
@@ -192,7 +217,11 @@ impl Table {
                 doubt,
             }
         };
-        Self { columns: censuses.iter().zip(&kinds).enumerate().map(profile).collect(), sheet }
+        Self {
+            columns: censuses.iter().zip(&kinds).enumerate().map(profile).collect(),
+            sheet,
+            has_decimal_comma,
+        }
     }
 
     pub fn name(&self, column: usize) -> &str {
@@ -270,8 +299,9 @@ impl Table {
         let Profile { kind, is_padded, .. } = self.columns[column];
         match (kind == Kind::Number && !is_padded).then(|| self.number(row, column)) {
             Some(value) if value.is_finite() => Some(number_text(value).into()),
-            _ => Some(row.cells[column].text())
-                .filter(|text| !text.is_empty() && !(kind == Kind::Truth && numbers::is_missing(text))),
+            _ => Some(row.cells[column].text()).filter(|text| {
+                if kind == Kind::Text { !numbers::is_error(text) } else { !numbers::is_missing(text) }
+            }),
         }
     }
 

@@ -23,7 +23,7 @@ impl Reason {
         match self {
             Self::Identifier => "looks like an identifier or free text",
             Self::Time => "is a date or a time",
-            Self::Empty => "is empty",
+            Self::Empty => "is mostly blank, or one word throughout",
             Self::Later => "looks recorded after the decision",
         }
     }

@@ -109,6 +109,11 @@ pub struct Recipe {
     pub tag: Option<String>,
     pub interval: Option<Span>,
     pub bad_cells: Option<BadCells>,
+    pub ignore: Vec<String>,
+    /// As they were stated. They count where a later file's own cells and sheets leave it open.
+    pub decimal: Option<Decimal>,
+    pub dates: Option<Dates>,
+    pub sheet: Option<String>,
     /// What fills a bad cell of each of a step's numbers. Other values would hide episodes that training saw.
     pub usual: Vec<f64>,
 }
@@ -126,6 +131,8 @@ impl Recipe {
     /// Sets the keys that the user left open, for a table with the columns `names`.
     pub(super) fn fill_in(self, config: &mut DataConfig, names: &[String]) {
         let is_there = |name: &String| find_label(names, name).is_some();
+        config.ignore =
+            self.ignore.into_iter().filter(|name| is_there(name) && !config.obs.contains(name)).collect();
         if config.action.is_empty() {
             config.action = self.action;
         }

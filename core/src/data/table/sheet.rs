@@ -216,13 +216,18 @@ impl SheetWriter {
     pub fn push_record(&mut self, record: Value) -> Result<()> {
         let Value::Dict(mut entries) = record else { return Ok(()) };
         let is_wrapper = |value: &Value| matches!(value, Value::List(items) if items.len() > 1 && matches!(items[0], Value::Dict(_)));
-        if let [(_, only)] = &mut entries[..]
-            && is_wrapper(only)
+        let is_alone = entries.len() == 1;
+        if let Some((_, list)) =
+            entries.iter_mut().find(|(key, value)| (is_alone || key == "data") && is_wrapper(value))
         {
-            return std::mem::replace(only, Value::Null)
+            return std::mem::replace(list, Value::Null)
                 .into_rows()
                 .into_iter()
                 .try_for_each(|record| self.push_record(record));
+        }
+        let is_column = |(_, value): &(String, Value)| matches!(value, Value::Dict(cells) if cells.len() > 1 && cells.iter().all(|(key, _)| key.parse::<u64>().is_ok()));
+        if self.rows == 0 && entries.len() > 1 && entries.iter().all(is_column) {
+            return Err(self.refuse(None, "holds one object for each column. Write a list of records; in pandas, `to_json(orient=\"records\")`."));
         }
         self.push_named(
             entries.iter_mut().map(|(key, value)| (&**key, std::mem::replace(value, Value::Null))),

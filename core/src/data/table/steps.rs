@@ -22,6 +22,8 @@ struct Reader<'a> {
     table: &'a Table,
     bad: Option<Cells>,
     unknown: Tally,
+    /// For each of a step's numbers.
+    usual: Vec<f64>,
 }
 
 impl Reader<'_> {
@@ -51,7 +53,11 @@ impl Reader<'_> {
             let code = coder.code(self.table, row);
             match code {
                 None => self.refuse(row, coder.column, "a category", REMEDY),
-                Some(None) => self.unknown.add(|| self.table.sheet.place(row, coder.column)),
+                Some(None) => {
+                    self.unknown.add(|| self.table.sheet.place(row, coder.column));
+                    values.extend(&self.usual[values.len()..][..coder.labels.len()]);
+                    continue;
+                }
                 Some(Some(_)) => {}
             }
             values.extend(
@@ -178,6 +184,10 @@ fn recipe(table: &Table, roles: &Roles, order: &Order, config: &DataConfig, usua
         tag: config.tag.clone(),
         interval: config.interval.clone(),
         bad_cells: config.bad_cells,
+        ignore: table.names(&roles.ignored),
+        decimal: config.decimal,
+        dates: config.dates,
+        sheet: config.sheet.clone(),
         usual,
     }
 }
@@ -260,7 +270,12 @@ pub fn write(table: &Table, roles: &Roles, order: &Order, builder: &mut Builder)
         .collect();
     let DataConfig { reward_delay, endings, bad_cells, .. } = builder.config;
     let (delay, refuses) = (reward_delay.unwrap_or(0), bad_cells.unwrap_or_default() == BadCells::Refuse);
-    let mut reader = Reader { table, bad: refuses.then(Cells::default), unknown: Tally::default() };
+    let mut reader = Reader {
+        table,
+        bad: refuses.then(Cells::default),
+        unknown: Tally::default(),
+        usual: builder.repair.usual.clone(),
+    };
     for &(row, column) in &order.unplaced {
         let row = table.sheet.row(row);
         reader.refuse(
@@ -328,7 +343,7 @@ pub fn write(table: &Table, roles: &Roles, order: &Order, builder: &mut Builder)
     builder.cells = reader.bad.unwrap_or_default();
     builder.findings.extend(reader.unknown.finding(|amount| {
         Finding::warning(format!(
-            "is a category that the policy never saw ({} in all), so it counts as none of them.",
+            "is a category that the policy never saw ({} in all), so it counts as the most common one.",
             count(amount, "cell")
         ))
     }));

@@ -15,7 +15,14 @@ pub struct Times {
 }
 
 impl Times {
-    pub fn of(table: &Table, roles: &Roles, column: usize, findings: &mut Vec<Finding>) -> Result<Self> {
+    /// Unless the order `matters`, dates that can be read in two ways are not refused.
+    pub fn of(
+        table: &Table,
+        roles: &Roles,
+        column: usize,
+        matters: bool,
+        findings: &mut Vec<Finding>,
+    ) -> Result<Self> {
         let read = |day_first: Option<bool>| -> Vec<f64> {
             let time = |row: Row| {
                 let clock = |column: usize| dates::clock(&row.cells[column].text());
@@ -46,7 +53,7 @@ impl Times {
                 );
                 let (place, remedy) =
                     (table.sheet.place(&row, column), "give --dates day-first or --dates month-first.");
-                if sorted[0] != sorted[1] {
+                if matters && sorted[0] != sorted[1] {
                     return Err(Error::Data(
                         place,
                         format!("{problem} The rows' order depends on it, so {remedy}"),
@@ -54,7 +61,7 @@ impl Times {
                 }
                 findings.push(
                     Finding::note(format!(
-                        "{problem} The order is the same, and the shorter span was taken. Otherwise {remedy}"
+                        "{problem} The rows' order does not depend on it, or does not matter, and the shorter span was taken. Otherwise {remedy}"
                     ))
                     .at(place),
                 );
@@ -68,7 +75,8 @@ impl Times {
                     are_dates: true,
                 })
             }
-            (Kind::Date | Kind::Clock, _) => Ok(Self { values: read(None), are_dates: true }),
+            (Kind::Clock, _) => Ok(Self { values: past_midnight(read(None)), are_dates: true }),
+            (Kind::Date, _) => Ok(Self { values: read(None), are_dates: true }),
             (Kind::Number, _) => {
                 let values = read(None);
                 let as_dates = values
@@ -88,6 +96,18 @@ impl Times {
             )),
         }
     }
+}
+
+/// Times of day that only ever fall back by over half a day are in order, and run past midnight there.
+fn past_midnight(times: Vec<f64>) -> Vec<f64> {
+    const DAY: f64 = 86_400.0;
+    let mut days = 0.0;
+    let later = times.windows(2).map(|pair| {
+        days += f64::from(pair[1] < pair[0] - DAY / 2.0);
+        pair[1] + days * DAY
+    });
+    let running: Vec<_> = times.first().copied().into_iter().chain(later).collect();
+    if running.is_sorted() { running } else { times }
 }
 
 /// Rows of equal times keep their order.

@@ -12,9 +12,7 @@ pub struct Writer {
 
 impl Writer {
     pub fn new(table: &Table, separator: Option<u8>) -> Self {
-        let (file, first) = (&table.sheet.files[0], table.sheet.row(0));
-        let commas = (0..table.columns.len())
-            .filter(|&column| table.kind(column).is_numeric() && table.has_second_reading(&first, column));
+        let file = &table.sheet.files[0];
         // Without a byte-order mark, Excel does not take text for UTF-8.
         let is_plain = || {
             table.sheet.names.iter().all(|name| name.is_ascii())
@@ -25,7 +23,7 @@ impl Writer {
         Self {
             text: if is_marked { "\u{feff}" } else { "" }.into(),
             separator,
-            has_decimal_comma: commas.count() > 0,
+            has_decimal_comma: table.has_decimal_comma,
         }
     }
 
