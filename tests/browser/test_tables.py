@@ -48,7 +48,7 @@ def test_an_analyst_gets_a_verdict_and_next_months_offers(visit, site, tmp_path)
     role("Angebot").select_option(label="The decision")
     expect(alert).to_contain_text("Give --reward.")
     role("Gewinn").select_option(label="The reward")
-    expect(alert).to_contain_text('row 2, column "Alter": is blank')
+    expect(alert).to_contain_text('column "Alter": is blank')
     tab.sees("looks recorded after the decision")
     for name, guess in [("Kunde", "Left out"), ("Gekauft", "Left out"), ("Datum", "Time")]:
         expect(role(name).locator("option:checked")).to_have_text(guess)

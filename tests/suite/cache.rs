@@ -95,7 +95,8 @@ fn a_damaged_or_unfinished_cache_is_made_again() {
     };
     let cut = |path: &Path| File::options().write(true).open(path).unwrap().set_len(12).unwrap();
     let remove = |path: &Path| fs::remove_file(path).unwrap();
-    let harms: [(&str, &dyn Fn(&Path)); 6] = [
+    type Harm<'a> = &'a dyn Fn(&Path);
+    let harms: [(&str, Harm); 6] = [
         ("order.bin", &flip),
         ("obs.bin", &cut),
         ("rewards.bin", &remove),

@@ -47,6 +47,9 @@ impl Case {
         reasons.extend(block.map(|length| {
             format!("The log is unbroken, so an episode here is a block of {}.", count(length, "step"))
         }));
+        if time_limit == 1 && dataset.view().naming.recipe.is_some() {
+            reasons.push("Each row stands alone, so an episode here is one decision.".into());
+        }
         let assessment = Assessment {
             verdict: Verdict::CannotTell,
             reasons,

@@ -41,7 +41,10 @@ pub fn section(heading: &str, log: &Summary) -> String {
     };
     let columns: Vec<_> = log.actions.iter().chain([&log.reward]).chain(&log.obs).collect();
     let charts = |columns: &[&ColumnSummary]| {
-        format!("<div class=\"charts\">{}</div>", columns.iter().copied().map(column).collect::<String>())
+        format!(
+            "<div class=\"charts\">{}</div>",
+            columns.iter().map(|own| column(own, log)).collect::<String>()
+        )
     };
     let (first, rest) = columns.split_at(columns.len().min(OPEN_COLUMNS));
     let mut shown = charts(first);
@@ -66,11 +69,17 @@ pub fn section(heading: &str, log: &Summary) -> String {
     )
 }
 
-fn column(column: &ColumnSummary) -> String {
+fn column(column: &ColumnSummary, log: &Summary) -> String {
     let [least, mean, greatest] = column.figures();
     let chart = histogram(&column.histogram, &column.name, "step");
     let name = escape(&column.name);
-    format!(
-        "<figure><figcaption><b>{name}</b> {least} to {greatest}, mean {mean}</figcaption>{chart}</figure>"
-    )
+    let legend = log
+        .actions
+        .iter()
+        .position(|action| std::ptr::eq(action, column))
+        .map(|index| log.labels.legend(index));
+    let about = legend
+        .filter(|legend| !legend.is_empty())
+        .unwrap_or_else(|| format!(" {least} to {greatest}, mean {mean}"));
+    format!("<figure><figcaption><b>{name}</b>{}</figcaption>{chart}</figure>", escape(&about))
 }

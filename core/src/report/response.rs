@@ -71,17 +71,6 @@ fn by_category(policy: &Policy, obs: &[f64], Input { name, columns, labels }: &I
     format!("<figure><figcaption><b>{}</b>{shown}</figcaption>{table}</figure>", escape(name))
 }
 
-/// What the codes on a chart of the action's number `index` stand for.
-fn legend(policy: &Policy, index: usize) -> String {
-    let labels = policy.labels().actions.get(index).into_iter().flat_map(|column| &column.labels);
-    labels
-        .enumerate()
-        .take(MAX_CATEGORIES)
-        .map(|(code, label)| format!(" {code}:\u{a0}{label}"))
-        .collect::<Vec<_>>()
-        .join(",")
-}
-
 /// A chart for each of some `inputs` and each number of the action, with the other inputs as in `obs`.
 pub fn responses(policy: &Policy, obs: &[f64], inputs: Range<usize>) -> Result<String> {
     policy.act(obs)?;
@@ -110,7 +99,7 @@ pub fn responses(policy: &Policy, obs: &[f64], inputs: Range<usize>) -> Result<S
             figures += &format!(
                 "<figure><figcaption><b>{}</b>{}</figcaption>{}</figure>",
                 escape(input),
-                escape(&legend(policy, index)),
+                escape(&policy.labels().legend(index)),
                 chart.to_svg()
             );
         }

@@ -1,7 +1,7 @@
 //! The editor of a table's columns: each with its first cells and its role.
 
 use leptos::prelude::*;
-use offbeat_core::data::table::{PreviewColumn, Role};
+use offbeat_core::data::table::{PreviewColumn, Role, Rows};
 
 use super::parts::{button, fields};
 use crate::flow::App;
@@ -29,6 +29,12 @@ pub fn view(app: App) -> impl IntoView {
     // The rows stay while roles change, so that the keyboard's place does too.
     let width =
         Memo::new(move |_| data.columns.with(|table| table.as_ref().map(|table| table.columns.len())));
+    let reading = move || {
+        data.columns.with(|table| match table.as_ref()?.rows_are? {
+            Rows::Independent => Some("Each row is read as a decision of its own, which changes nothing later. You can change that below."),
+            Rows::Process => Some("The rows are read as one running process. You can change that below."),
+        })
+    };
     move || {
         let width = width.get()?;
         let rows = (0..width.min(SHOWN)).map(|index| row(app, index)).collect_view();
@@ -41,6 +47,7 @@ pub fn view(app: App) -> impl IntoView {
                 <p class="quiet">"These are guesses from the names and values. Leave out whatever was known only after the decision."</p>
                 <ul class="roles">{rows}</ul>
                 {more}
+                <p>{reading}</p>
                 <div class="row">{button("", "Guess again", move || data.guess_again())}</div>
                 {fields(app.form, CELLS, move || data.check())}
                 {fields(app.form, TABLE, move || data.settle_table())}
