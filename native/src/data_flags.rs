@@ -15,7 +15,7 @@ pub struct DataFlags {
     /// Leave out these observation columns
     #[arg(long, value_name = "K,L", value_delimiter = ',')]
     ignore: Vec<String>,
-    /// Observation columns that are 1 where a choice was allowed, in order of its code [default: action_mask]
+    /// Observation columns that are 1 where a choice was allowed, in order of its code or named after it [default: action_mask]
     #[arg(long, value_name = "M,N", value_delimiter = ',')]
     allowed: Vec<String>,
     /// How many of the latest observations the policy sees [default: 1]

@@ -393,6 +393,46 @@ fn an_export_is_told_from_a_table_and_its_doubtful_readings_are_named() {
 }
 
 #[test]
+fn columns_that_would_spoil_a_verdict_get_a_warning() {
+    let table = plant(8, 1);
+    let with = |change: fn(usize, &str) -> Option<&'static str>| {
+        changed(&table, ",", |row, name, cell| change(row, name).unwrap_or(cell).into())
+    };
+    says(
+        &clean(with(|row, name| (row == 9 && name == "yield").then_some("-9999")), &[]),
+        &["row 9, column \"yield\": -9,999 is far"],
+    );
+    says(
+        &clean(with(|row, name| (name == "feed_sp").then_some(if row == 9 { "6" } else { "5" })), &[]),
+        &["\"feed_sp\" is 5 in all but 1 step"],
+    );
+    let measured =
+        only(&table, &["run", "pressure", "feed_sp", "feed_sp", "yield"]).replacen("feed_sp", "feed_pv", 1);
+    says(&clean(measured, &[]), &["all but copy an action: \"feed_pv\""]);
+}
+
+#[test]
+fn customers_with_fewer_rows_are_no_trend_and_a_dropped_row_settles_no_endings() {
+    let mut random = Random::new(1, "customers");
+    let rows = (0..400).flat_map(|customer| (0..if customer < 250 { 4 } else { 1 }).map(move |_| customer));
+    let row = |(at, customer)| {
+        format!(
+            "{customer},{},1,{},{}\n",
+            if at == 1 { "" } else { "7" },
+            ["0%", "10%"][at % 2],
+            10.0 + random.normal()
+        )
+    };
+    let table =
+        "run,x,premium_eligible,action,reward\n".to_owned() + &rows.enumerate().map(row).collect::<String>();
+    let log = clean(&table, &["data.bad_cells=drop"]);
+    says(&log, &["episodes differ in length, but none has an end flag"]);
+    assert!(!log.warnings.concat().contains("over the log") && log.labels.actions[0].labels == ["0%", "10%"]);
+    let upgraded = clean(table.replace("10%", "Premium upgrade"), &["data.bad_cells=drop"]);
+    says(&upgraded, &["\"premium_eligible\" for \"Premium upgrade\""]);
+}
+
+#[test]
 fn no_damage_to_a_file_makes_reading_panic() {
     let mut random = Random::new(1, "damage");
     for sample in samples() {

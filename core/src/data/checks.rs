@@ -91,17 +91,26 @@ fn is_uniform(actions: &ActionSpace, log_prob: f64) -> bool {
     sizes.iter().any(|log_size| (log_prob + log_size).abs() < 0.05)
 }
 
-/// Names the actions that never change.
+/// Names the actions that never change, or hardly ever.
 pub fn constant_actions(view: View, findings: &mut Vec<Finding>) {
     for index in (0..view.action_width).filter(|_| view.steps().len() > 1) {
-        let (low, high) = range(view.steps().map(|step| view.action(step)[index]));
-        if low == high {
-            let name = view.action_name(index);
-            findings.push(Finding::warning(format!(
-                "{name:?} is always {}, so the log cannot show what another value would do.",
-                view.naming.labels.label(index, low).map_or(number(low), |label| format!("{label:?}"))
-            )));
-        }
+        let values = || view.steps().map(|step| view.action(step)[index]).filter(|value| value.is_finite());
+        // Boyer and Moore's vote finds the value that most steps have, if there is one.
+        let vote = |(held, lead): (f64, usize), value: f64| {
+            if lead == 0 || value == held { (value, lead + 1) } else { (held, lead - 1) }
+        };
+        let (usual, lead) = values().fold((0.0, 0), vote);
+        let others = values().filter(|value| *value != usual).count();
+        let (name, shown) = (
+            view.action_name(index),
+            view.naming.labels.label(index, usual).map_or(number(usual), |label| format!("{label:?}")),
+        );
+        findings.extend(match others {
+            _ if lead == 0 => None,
+            0 => Some(format!("{name:?} is always {shown}, so the log cannot show what another value would do.")),
+            _ if 100 * others < view.steps().len() => Some(format!("{name:?} is {shown} in all but {}, so the log shows little of what another value would do.", count(others, "step"))),
+            _ => None,
+        }.map(Finding::warning));
     }
 }
 
@@ -112,9 +121,10 @@ pub fn outliers(view: View, obs_names: &[String], findings: &mut Vec<Finding>) {
     const SAMPLE: usize = 2000;
     const LISTED: usize = 5;
     let row = |step: usize| {
-        view.obs(step).iter().map(|&value| f64::from(value)).chain(view.action(step).iter().copied())
+        let obs = view.obs(step).iter().map(|&value| f64::from(value));
+        obs.chain(view.action(step).iter().copied()).chain([view.reward(step)])
     };
-    let mut samples = vec![Vec::new(); view.obs_width + view.action_width];
+    let mut samples = vec![Vec::new(); view.obs_width + view.action_width + 1];
     for step in view.steps().step_by((view.steps().len() / SAMPLE) | 1) {
         samples
             .iter_mut()
@@ -131,8 +141,10 @@ pub fn outliers(view: View, obs_names: &[String], findings: &mut Vec<Finding>) {
         .into_iter()
         .map(|sample| (bounds(sample).unwrap_or((f64::MIN, f64::MAX)), Tally::default(), 0.0))
         .collect();
-    let name = |column: usize| {
-        obs_names.get(column).cloned().unwrap_or_else(|| view.action_name(column - view.obs_width))
+    let name = |column: usize| match column.checked_sub(view.obs_width) {
+        None => obs_names[column].clone(),
+        Some(index) if index < view.action_width => view.action_name(index),
+        Some(_) => "rewards".into(),
     };
     for step in view.steps() {
         for (column, (((low, high), far, first), value)) in columns.iter_mut().zip(row(step)).enumerate() {

@@ -30,7 +30,7 @@ pub fn resolve(
         }
         Err(problem) => {
             findings.push(Finding::error(format!(
-                "{listed} cannot say which choices were allowed, since {problem}. Correct --allowed."
+                "{listed} cannot say which choices were allowed, since {problem}. Give --allowed one column for each choice; in a table, those with a choice in their name will do."
             )));
             return Vec::new();
         }

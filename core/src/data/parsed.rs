@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::actions::{self, Spelling};
 use super::config::{ActionKind, DataConfig};
-use super::dataset::{Columns, Dataset};
+use super::dataset::{Columns, Dataset, Episode};
 use super::episodes::Flag;
 use super::finding::Finding;
 use super::naming::Naming;
@@ -134,7 +134,12 @@ impl Parsed {
         let chain_breaks = gaps + checks::chain_breaks(view, &episodes, &mut findings);
         let allowed = masks::resolve(view, (flags, names), &actions, &config, &mut findings);
         let block = blocks::length(&episodes, &config)?;
-        let endings_unknown = block.is_none() && endings::are_unknown(&episodes, *has_flags, &mut findings);
+        // In a log without flags, only a dropped row or a pause cuts an episode off. That says nothing of the others.
+        let is_uncut = |(_, (_, flag)): &(&Episode, &(usize, Flag))| *has_flags || *flag != Flag::Truncated;
+        let uncut: Vec<_> =
+            episodes.iter().zip(&flagged).filter(is_uncut).map(|(episode, _)| *episode).collect();
+        let endings_unknown =
+            block.is_none() && !uncut.is_empty() && endings::are_unknown(&uncut, *has_flags, &mut findings);
         let endings_guessed =
             flagged.iter().any(|&(len, flag)| flag == Flag::Done && Some(len) != time_limit);
         checks::outliers(view, names, &mut findings);

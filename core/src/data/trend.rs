@@ -29,7 +29,17 @@ impl Trend {
         // A log that stops in the middle of an episode shows only a part of its return.
         let unfinished = episodes.last().is_some_and(|last| last.ending == Ending::Incomplete);
         let whole = &episodes[..episodes.len() - usize::from(unfinished)];
-        Self::among(&whole.iter().map(|episode| view.episode_return(episode)).collect::<Vec<_>>())
+        // Customers who came late have fewer rows. Where episodes are only cut off, that is no change in what they earn.
+        let length =
+            |part: &[Episode]| part.iter().map(|episode| episode.len as f64).sum::<f64>() / part.len() as f64;
+        let (usual, late) =
+            (length(whole), length(&whole[(whole.len() as f64 * (1.0 - LATEST_SHARE)) as usize..]));
+        let evens_out = (late / usual - 1.0).abs() > 0.05
+            && whole.iter().all(|episode| episode.ending != Ending::Terminated);
+        let earned = |episode: &Episode| {
+            view.episode_return(episode) * if evens_out { usual / episode.len as f64 } else { 1.0 }
+        };
+        Self::among(&whole.iter().map(earned).collect::<Vec<_>>())
     }
 
     /// The trend that a gain over `judged` needs. Those are a random part of a log that was split, but

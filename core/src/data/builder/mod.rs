@@ -76,7 +76,7 @@ pub struct Builder {
     spelling: Spelling,
     order: OrderFaults,
     /// Whether any line has a field for an end flag.
-    has_flags: bool,
+    pub has_flags: bool,
     policies: Vec<String>,
     rows: usize,
     pub files: Vec<String>,

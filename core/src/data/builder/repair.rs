@@ -98,7 +98,7 @@ impl Repair {
                 count(amount, "row")
             ))),
             self.dropped.finding(|amount| Finding::warning(format!(
-                "rows with a bad cell were dropped, and their episodes cut there ({}, {} of all). If cells go missing when things go badly or well, the verdict is biased.",
+                "rows with a bad cell were dropped, and their episodes cut there ({}, {} of all). Returns are those of the pieces. If cells go missing when things go badly or well, the verdict is biased.",
                 count(amount, "row"),
                 percent(amount as f64 / (amount + kept) as f64)
             ))),

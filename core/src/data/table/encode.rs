@@ -128,7 +128,7 @@ pub fn actions(
         let inherited = config.inherited_labels.actions.get(index).filter(|own| !own.labels.is_empty());
         let (is_text, stated) = (
             profile.kind != Kind::Number
-                || (profile.is_padded && !config.judges && config.action_low.is_empty()),
+                || (profile.is_coded && !config.judges && config.action_low.is_empty()),
             stated.get(index).or(stated.first()),
         );
         let may_mean_others = config.action_kind.len() < width && !config.judges;
@@ -136,7 +136,7 @@ pub fn actions(
             "{name:?} holds text, which cannot be an amount. Correct the column, or leave this setting out."
         );
         require(
-            !is_text || profile.is_padded || stated != Some(&ActionKind::Continuous) || may_mean_others,
+            !is_text || profile.is_coded || stated != Some(&ActionKind::Continuous) || may_mean_others,
             "data.action_kind",
             message,
         )?;
@@ -191,13 +191,19 @@ pub fn flags_by_name(table: &Table, roles: &Roles, action: &ActionColumn) -> Res
     let choices = if action.labels.is_empty() { &labels(table, roles.actions[0])? } else { &action.labels };
     let code = |at: usize| if action.labels.is_empty() { choices[at].parse().ok() } else { Some(at as i64) };
     let own = words(&action.name);
+    // `premium_eligible` is about "Premium upgrade", if no other choice has that word.
+    let only_with = |name: &[String]| {
+        let mut found = (0..choices.len())
+            .filter(|&at| !name.is_empty() && name.iter().all(|word| words(&choices[at]).contains(word)));
+        found.next().filter(|_| found.next().is_none())
+    };
     let find = |&column: &usize| {
         let mut name = words(table.name(column));
         name.retain(|word| !is_among(word, PERMISSIONS) && !is_among(word, "is ok for"));
         let shorter: Vec<_> = name.iter().filter(|word| !own.contains(word)).cloned().collect();
-        let at = [name, shorter]
-            .iter()
-            .find_map(|name| choices.iter().position(|choice| words(choice) == *name))?;
+        let at = [name, shorter].iter().find_map(|name| {
+            choices.iter().position(|choice| words(choice) == *name).or_else(|| only_with(name))
+        })?;
         Some((column, code(at)?))
     };
     Ok(roles.allowed.iter().filter_map(find).collect())

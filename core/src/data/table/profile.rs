@@ -46,8 +46,8 @@ pub struct Profile {
     pub kind: Kind,
     pub filled: usize,
     pub distinct: usize,
-    /// Whether some number has a zero in front, as codes do.
-    pub is_padded: bool,
+    /// Whether its numbers are spelled as labels are: with a zero in front, or as a few percentages.
+    pub is_coded: bool,
     /// For each file: whether numbers have a decimal comma, or dates their day first.
     second_reading: Vec<bool>,
     /// A row whose cell has two readings, where nothing says which is meant.
@@ -86,6 +86,7 @@ struct Census {
     distinct: HashSet<u64, FixedState>,
     /// The empty ones that say `none`.
     nones: usize,
+    has_percent: bool,
     is_padded: bool,
     /// By file: for numbers, and for dates.
     votes: Vec<[Votes; 2]>,
@@ -101,6 +102,7 @@ impl Census {
                 let text = text.trim();
                 self.is_padded |= matches!(text.as_bytes(), [b'0', _, ..])
                     && text.bytes().all(|byte| byte.is_ascii_digit());
+                self.has_percent |= text.ends_with('%');
                 let is_settled = of_numbers.sure[0] > 1000 && of_numbers.sure[1] == 0;
                 let kind = match text {
                     _ if is_settled && numbers::read(text, false).is_some() => Kind::Number,
@@ -212,7 +214,7 @@ impl Table {
                 kind,
                 filled,
                 distinct: census.distinct.len(),
-                is_padded: census.is_padded,
+                is_coded: census.is_padded || (census.has_percent && census.distinct.len() <= FEW),
                 second_reading,
                 doubt,
             }
@@ -296,8 +298,8 @@ impl Table {
 
     /// The cell as the name of a category. Equal numbers get one spelling.
     pub fn word<'a>(&self, row: &'a Row, column: usize) -> Option<Cow<'a, str>> {
-        let Profile { kind, is_padded, .. } = self.columns[column];
-        match (kind == Kind::Number && !is_padded).then(|| self.number(row, column)) {
+        let Profile { kind, is_coded, .. } = self.columns[column];
+        match (kind == Kind::Number && !is_coded).then(|| self.number(row, column)) {
             Some(value) if value.is_finite() => Some(number_text(value).into()),
             _ => Some(row.cells[column].text()).filter(|text| {
                 if kind == Kind::Text { !numbers::is_error(text) } else { !numbers::is_missing(text) }

@@ -232,7 +232,7 @@ fn configure(
                 flags.iter().copied().filter(|column| by_name.iter().all(|(own, _)| own != column)).collect();
             findings.extend((!rest.is_empty()).then(|| {
                 Finding::warning(format!(
-                    "{} name no choice that the log made, so they are ordinary inputs.",
+                    "these say nothing about allowed choices, since their names match none that the log made: {}. Put the choice in the name, as in `allowed_voucher`.",
                     list_names(&table.names(&rest))
                 ))
             }));
@@ -340,6 +340,10 @@ pub fn write(table: &Table, roles: &Roles, order: &Order, builder: &mut Builder)
         "data.reward_delay",
         "is as long as every episode, so no reward is left. Lower it.",
     )?;
+    builder.has_flags = roles.flags() != [None; 3]
+        || endings.is_some()
+        || order.is_independent
+        || order.episodes().all(|(_, is_cut)| is_cut);
     builder.cells = reader.bad.unwrap_or_default();
     builder.findings.extend(reader.unknown.finding(|amount| {
         Finding::warning(format!(

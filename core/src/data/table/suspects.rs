@@ -14,6 +14,9 @@ const RESULTS: &str = "response responded bought sold redeemed churned refunded 
 /// An input that follows the reward this closely is taken for another spelling of it.
 const CLOSE: f64 = 0.98;
 
+/// Inputs are compared with this many of the actions.
+const COMPARED: usize = 8;
+
 /// Guessed inputs are left out. Those that the user named only get a warning.
 pub fn leave_out(
     roles: &mut Roles,
@@ -49,6 +52,7 @@ pub fn leave_out(
         .filter(is_suspect)
         .collect();
     if config.obs.is_empty() {
+        roles.left_out.retain(|(column, _)| !parts.contains(column));
         roles.inputs.retain(|column| !suspects.contains(column));
         roles.left_out.extend(
             suspects.iter().filter(|column| parts != [**column]).map(|column| (*column, Reason::Later)),
@@ -60,6 +64,19 @@ pub fn leave_out(
             list_names(&table.names(&suspects))
         )));
     }
+    // It may be the set-point as measured, or all that a simple controller heeds. So it stays in.
+    let series = |column: usize| sample.iter().map(|row| table.number(row, column)).collect::<Vec<_>>();
+    let actions: Vec<_> = roles.actions.iter().take(COMPARED).map(|&column| series(column)).collect();
+    let copies: Vec<_> = roles
+        .inputs
+        .iter()
+        .copied()
+        .filter(|&column| actions.iter().any(|action| follows(&series(column), action)))
+        .collect();
+    findings.extend((!copies.is_empty()).then(|| Finding::warning(format!(
+        "these inputs all but copy an action: {}. If they are measured after it is set, leave them out with --ignore, or the policy only repeats them.",
+        list_names(&table.names(&copies))
+    ))));
     if roles.inputs.is_empty() && roles.allowed.is_empty() {
         let names = list_names(&table.sheet.names);
         return Err(table.sheet.refuse(format!(
