@@ -36,7 +36,8 @@ def test_a_log_becomes_a_verdict_and_files_that_the_command_takes(visit, site, c
     offbeat("train", run / "job.toml", "--out", tmp_path / "again")
     own, theirs = (read_lines(folder / "metrics.jsonl")[0] for folder in [run, tmp_path / "again"])
     assert own == pytest.approx(theirs, rel=1e-3)
-    assert offbeat("evaluate", run, "--data", cartpole)["episodes"] == 60
+    # So small a log is cross-fitted, and the command knows every episode that the page learned from.
+    assert offbeat("evaluate", run, "--data", cartpole)["episodes"] == 0
 
 
 def test_a_policy_file_acts_the_same_in_both_directions(visit, site, pendulum, tmp_path):
@@ -96,7 +97,8 @@ def test_training_shows_curves_and_can_be_paused_and_cancelled(visit, site, cart
     tab.sees("This job is large")
     tab.button("Train in this tab").click()
     pace = tab.page.locator(".pace")
-    expect(pace).to_have_text(re.compile(r"of 100,000,000 updates · [\d,.]+ a second · about .* left"))
+    # A cross-fit trains a policy for each half, and one on all.
+    expect(pace).to_have_text(re.compile(r"of 300,000,000 updates · [\d,.]+ a second · about .* left"))
     tab.button("Pause").click()
     tab.sees("Paused")
     # The worker's last report may still be on its way, so the count must merely come to rest.

@@ -62,7 +62,7 @@ def test_jobs_queue_can_be_cancelled_and_go_on_when_the_tab_closes(visit, server
     # The address alone will do, since the browser has kept the token.
     later = visit(server["url"].split("#")[0], beside=tab)
     first = later.page.get_by_role("region", name="Run 1")
-    expect(first).to_contain_text(re.compile(r"of 100,000,000 updates · [\d,.]+ a second"))
+    expect(first).to_contain_text(re.compile(r"of 300,000,000 updates · [\d,.]+ a second"))
     first.get_by_role("button", name="Cancel").click()
     later.verdict()
     later.sees("500 updates on")
