@@ -9,6 +9,9 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 //!
+//! With the default feature `train`, the module `online` trains in a simulator, with hooks, an environment or an
+//! algorithm of your own.
+//!
 //! Items hidden from this documentation serve Offbeat's own command and page. They are not a
 //! public interface, and those front ends pin this crate's exact version.
 
@@ -38,6 +41,8 @@ pub mod env;
 #[cfg(feature = "train")]
 #[doc(hidden)]
 pub mod nn;
+#[cfg(feature = "train")]
+pub mod online;
 #[cfg(feature = "train")]
 #[doc(hidden)]
 pub mod ope;

@@ -10,11 +10,16 @@ pub const NO_SUCH_KEY: &str = "there is no such key";
 
 /// `prefix` is the table's own key, or empty at the top.
 pub fn from_table<T: DeserializeOwned>(table: Table, prefix: &str) -> Result<T> {
+    from_table_beside(table, prefix, &[])
+}
+
+/// `others` are keys of the same table that something else reads.
+pub fn from_table_beside<T: DeserializeOwned>(table: Table, prefix: &str, others: &[&str]) -> Result<T> {
     serde_path_to_error::deserialize(table).map_err(|error| {
         let path = error.path().to_string();
         let key =
             [prefix, path.trim_matches('.')].into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>();
-        Error::Setting(key.join("."), reword(error.inner().message()))
+        Error::Setting(key.join("."), reword(error.inner().message(), others))
     })
 }
 
@@ -23,9 +28,13 @@ pub fn to_table<T: Serialize>(settings: &T) -> Result<Table> {
         .map_err(|cause| Error::Failed(format!("the settings cannot be written: {cause}")))
 }
 
+pub fn is_default<T: Default + PartialEq>(settings: &T) -> bool {
+    *settings == T::default()
+}
+
 /// Puts serde's message in the user's terms, and suggests the nearest name.
-fn reword(message: &str) -> String {
-    let quoted: Vec<_> = message.split('`').skip(1).step_by(2).collect();
+fn reword(message: &str, others: &[&str]) -> String {
+    let quoted: Vec<_> = message.split('`').skip(1).step_by(2).chain(others.iter().copied()).collect();
     let unknown = [("unknown field", NO_SUCH_KEY), ("unknown variant", "there is no such choice")];
     if let (Some((_, problem)), [given, known @ ..]) =
         (unknown.iter().find(|(start, _)| message.starts_with(start)), &quoted[..])

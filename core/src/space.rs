@@ -35,17 +35,27 @@ pub enum ActionSpace {
         /// The greatest value of each amount.
         high: Vec<f64>,
     },
+    /// The same kind of list, as an environment takes it: any codes may go together.
+    #[non_exhaustive]
+    Factored {
+        /// For each number of the list, whether it is a code.
+        discrete: Vec<bool>,
+        /// The codes of each choice, ascending.
+        codes: Vec<Vec<i64>>,
+        /// The least value of each amount.
+        low: Vec<f64>,
+        /// The greatest value of each amount.
+        high: Vec<f64>,
+    },
 }
 
 impl ActionSpace {
     /// A choice among ascending `codes`.
-    #[doc(hidden)]
     pub fn discrete(codes: Vec<i64>) -> Self {
         Self::Discrete { codes }
     }
 
     /// Numbers between their limits.
-    #[doc(hidden)]
     pub fn continuous(low: Vec<f64>, high: Vec<f64>) -> Self {
         Self::Continuous { low, high }
     }
@@ -60,11 +70,46 @@ impl ActionSpace {
         }
     }
 
+    /// It does not describe the outputs of a factored space, which no log has.
     pub(crate) fn head(&self) -> Head {
         match self {
+            Self::Factored { codes, low, .. } => {
+                Head { choices: codes.iter().map(Vec::len).sum(), amounts: low.len() }
+            }
             Self::Discrete { codes } => Head::categorical(codes.len()),
             Self::Continuous { low, .. } => Head::gaussian(low.len()),
             Self::Mixed { combinations, low, .. } => Head { choices: combinations.len(), amounts: low.len() },
+        }
+    }
+
+    /// How many outputs a policy's network has.
+    pub(crate) fn outputs(&self) -> usize {
+        let head = self.head();
+        if matches!(self, Self::Factored { .. }) { head.choices + 2 * head.amounts } else { head.outputs() }
+    }
+
+    /// The outputs of each choice that is made by itself.
+    pub(crate) fn logits(&self) -> impl Iterator<Item = Range<usize>> {
+        let (only, several) = match self {
+            Self::Continuous { .. } => (None, &[][..]),
+            Self::Factored { codes, .. } => (None, &codes[..]),
+            _ => (Some(self.head().choices), &[][..]),
+        };
+        let sizes = only.into_iter().chain(several.iter().map(Vec::len));
+        sizes.scan(0, |end, size| Some(std::mem::replace(end, *end + size)..*end))
+    }
+
+    /// The outputs that describe the amounts, given the number of each choice.
+    pub(crate) fn amounts_of(&self, choices: &[usize]) -> Range<usize> {
+        self.head().amounts_of(if matches!(self, Self::Mixed { .. }) { choices[0] } else { 0 })
+    }
+
+    /// The output that a flag of a mask stands for. A factored space's flags go by that number already.
+    pub(crate) fn logit_of(&self, code: i64) -> Option<usize> {
+        match self {
+            Self::Discrete { codes } => codes.binary_search(&code).ok(),
+            Self::Factored { .. } => usize::try_from(code).ok().filter(|logit| *logit < self.head().choices),
+            _ => None,
         }
     }
 
@@ -72,7 +117,9 @@ impl ActionSpace {
     pub(crate) fn limits(&self) -> (&[f64], &[f64]) {
         match self {
             Self::Discrete { .. } => (&[], &[]),
-            Self::Continuous { low, high } | Self::Mixed { low, high, .. } => (low, high),
+            Self::Continuous { low, high }
+            | Self::Mixed { low, high, .. }
+            | Self::Factored { low, high, .. } => (low, high),
         }
     }
 
@@ -82,7 +129,7 @@ impl ActionSpace {
         let (listed, alike): (&[bool], _) = match self {
             Self::Discrete { .. } => (&[true], 0),
             Self::Continuous { low, .. } => (&[], low.len()),
-            Self::Mixed { discrete, .. } => (discrete, 0),
+            Self::Mixed { discrete, .. } | Self::Factored { discrete, .. } => (discrete, 0),
         };
         listed.iter().copied().chain(std::iter::repeat_n(false, alike))
     }
@@ -99,6 +146,7 @@ impl ActionSpace {
         match self {
             Self::Discrete { codes } => codes.binary_search(&(numbers[0] as i64)).ok(),
             Self::Continuous { .. } => Some(0),
+            Self::Factored { .. } => None,
             Self::Mixed { discrete, combinations, .. } => {
                 let made = || {
                     discrete
@@ -129,18 +177,38 @@ impl ActionSpace {
         }
     }
 
-    /// The action of a choice's number and of amounts in the user's units.
-    pub(crate) fn action(&self, choice: usize, mut amounts: impl Iterator<Item = f64>) -> Action {
+    /// Appends the numbers of an action, given the number of each choice, and amounts in the user's units.
+    pub(crate) fn write(
+        &self,
+        choices: &[usize],
+        mut amounts: impl Iterator<Item = f64>,
+        numbers: &mut Vec<f64>,
+    ) {
+        let mut codes = (0..).map(|at: usize| match self {
+            Self::Discrete { codes } => codes[choices[0]],
+            Self::Continuous { .. } => 0,
+            Self::Mixed { combinations, .. } => combinations[choices[0]][at],
+            Self::Factored { codes, .. } => codes[at][choices[at]],
+        } as f64);
+        numbers
+            .extend(self.columns().filter_map(|is_code| if is_code { codes.next() } else { amounts.next() }));
+    }
+
+    /// The same as an action.
+    pub(crate) fn action(&self, choices: &[usize], amounts: impl Iterator<Item = f64>) -> Action {
+        if let Self::Discrete { codes } = self {
+            return Action::Discrete(codes[choices[0]]);
+        }
+        let mut numbers = Vec::new();
+        self.write(choices, amounts, &mut numbers);
+        self.action_of(numbers)
+    }
+
+    pub(crate) fn action_of(&self, numbers: Vec<f64>) -> Action {
         match self {
-            Self::Discrete { codes } => Action::Discrete(codes[choice]),
-            Self::Continuous { .. } => Action::Continuous(amounts.collect()),
-            Self::Mixed { discrete, combinations, .. } => {
-                let mut codes = combinations[choice].iter().map(|code| *code as f64);
-                let values = discrete
-                    .iter()
-                    .filter_map(|&is_code| if is_code { codes.next() } else { amounts.next() });
-                Action::Mixed { values: values.collect(), discrete: discrete.clone() }
-            }
+            Self::Discrete { .. } => Action::Discrete(numbers[0] as i64),
+            Self::Continuous { .. } => Action::Continuous(numbers),
+            _ => Action::Mixed { values: numbers, discrete: self.columns().collect() },
         }
     }
 }

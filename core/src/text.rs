@@ -73,6 +73,10 @@ pub fn actions(space: &ActionSpace) -> String {
             format!("the choices {}", codes.iter().map(i64::to_string).collect::<Vec<_>>().join(", "))
         }
         ActionSpace::Continuous { .. } => ranges.collect::<Vec<_>>().join(" and "),
+        ActionSpace::Factored { codes, .. } => {
+            let choices = codes.iter().map(|codes| format!("one of {}", count(codes.len(), "choice")));
+            choices.chain(ranges).collect::<Vec<_>>().join(" and ")
+        }
         ActionSpace::Mixed { combinations, .. } => {
             let width = combinations.first().map_or(0, Vec::len);
             let choices = match width {

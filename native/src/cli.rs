@@ -39,13 +39,17 @@ pub enum Command {
     /// Describe a log, and list what is wrong with it
     #[command(after_help = "Example:\n  offbeat inspect logs/ 'archive/*.json.gz'")]
     Inspect(InspectArgs),
-    /// Learn a policy from a log, and judge it on episodes that training does not see
+    /// Learn a policy from a log and judge it on unseen episodes, or train one in a simulator
     #[command(after_help = "\
 Examples:
   offbeat train --data logs/
   offbeat train --data sales.csv --action offer --reward profit --rows independent
   offbeat train --data logs/ --normalized-actions --action-low 0,0 --action-high 10,200
-  offbeat train job.toml --set params.beta=2 --set model.hidden=[128,128]")]
+  offbeat train job.toml --set params.beta=2 --set model.hidden=[128,128]
+  offbeat train --env gym:Pendulum-v1 --algo sac --steps 10000
+  offbeat train --env python:desk.py:Desk --set env.config.length=20
+
+OFFBEAT_PYTHON names the interpreter for Python environments and hooks.")]
     Train(TrainArgs),
     /// Judge a policy on a log: would it earn more than the logged behaviour?
     #[command(after_help = "\
@@ -162,22 +166,28 @@ pub struct TrainArgs {
     #[arg(long, value_name = "DATA", num_args = 1..)]
     pub eval_data: Vec<String>,
     /// auto trains several and keeps the surest gain; marwil leans on the actions that turned out well;
-    /// iql, td3bc and cql move further from the log; bc copies it [default: auto]
+    /// iql, td3bc and cql move further from the log; bc copies it. In a simulator: ppo for any action, sac for
+    /// amounts, dqn for one choice [default: auto, or ppo with --env and no log]
     #[arg(long, value_name = "NAME")]
     pub algo: Option<String>,
-    /// Gradient updates of each policy [default: 10000]
+    /// Gradient updates of each policy [default: 10000], or steps in the simulator [default: ppo 300000,
+    /// dqn 100000, sac 50000]
     #[arg(long, value_name = "N", value_parser = from(1))]
     pub steps: Option<u64>,
     /// Set any key of the job, such as params.lr=0.0003
     #[arg(long, value_name = "KEY=VALUE")]
     pub set: Vec<String>,
-    /// Also play the policy in a simulator: cartpole, pendulum, process, inventory or offers
+    /// The simulator to train in, or to play a log's policy in: cartpole, pendulum, process, inventory,
+    /// offers, market, gym:ID or python:FILE.py:NAME
     #[arg(long, value_name = "ENV")]
     pub env: Option<String>,
+    /// Go on from this run folder or policy file in the simulator
+    #[arg(long, value_name = "POLICY")]
+    pub from: Option<String>,
     /// Where to compute: auto or cpu [default: auto]
     #[arg(long, value_name = "DEVICE")]
     pub device: Option<String>,
-    /// Give no verdict, and hold no episodes out for one
+    /// Give no verdict and hold no episodes out; in a simulator, play no evaluation episodes
     #[arg(long)]
     pub no_evaluate: bool,
     #[command(flatten)]
@@ -192,6 +202,9 @@ pub struct TrainArgs {
 pub struct EvaluateArgs {
     /// A run folder, or its policy.safetensors
     pub policy: PathBuf,
+    /// Which of a run's several policies
+    #[arg(long = "policy", value_name = "NAME")]
+    pub name: Option<String>,
     /// Tables or logs to judge on: files, folders, globs, zip or gzip
     #[arg(long, value_name = "DATA", num_args = 1.., required = true)]
     pub data: Vec<String>,
@@ -208,9 +221,12 @@ pub struct EvaluateArgs {
 pub struct RolloutArgs {
     /// A run folder, or its policy.safetensors
     pub policy: PathBuf,
-    /// cartpole, pendulum, process, inventory or offers
+    /// cartpole, pendulum, process, inventory, offers, market, gym:ID or python:FILE.py:NAME
     #[arg(long, value_name = "ENV")]
     pub env: String,
+    /// Set a key of [env], such as env.config.length=20 [default: as the policy was trained]
+    #[arg(long, value_name = "KEY=VALUE")]
+    pub set: Vec<String>,
     /// How many episodes to play
     #[arg(long, value_name = "N", default_value_t = 100, value_parser = RangedU64ValueParser::<usize>::from(1..=10_000_000))]
     pub episodes: usize,
@@ -225,12 +241,18 @@ pub struct RolloutArgs {
     /// Write the episodes to a new file, as a log that `train` reads
     #[arg(long, value_name = "FILE")]
     pub record: Option<PathBuf>,
+    /// Which of a run's several policies to record
+    #[arg(long = "policy", value_name = "NAME", requires = "record")]
+    pub name: Option<String>,
 }
 
 #[derive(Args)]
 pub struct ActArgs {
     /// A run folder, or its policy.safetensors
     pub policy: PathBuf,
+    /// Which of a run's several policies
+    #[arg(long = "policy", value_name = "NAME")]
+    pub name: Option<String>,
     #[command(flatten)]
     pub explore: Explore,
     /// Decides those draws [default: different each time]

@@ -4,12 +4,10 @@ use std::fs::File;
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 
-use offbeat_core::pipeline::POLICY_FILE;
-use offbeat_core::{Error, Place, Policy, Result};
+use offbeat_core::{Error, Place, Result};
 use tempfile::NamedTempFile;
 
 pub const MAX_JOB_BYTES: u64 = 1 << 20;
-const MAX_POLICY_BYTES: u64 = 4 << 30;
 
 /// Bad input that lies with a whole file or folder.
 pub fn refuse(path: &Path, message: impl Into<String>) -> Error {
@@ -43,15 +41,6 @@ pub fn read_up_to(path: &Path, limit: u64) -> Result<Option<Vec<u8>>> {
         Ok(fits.then_some(bytes))
     };
     read().map_err(|cause| unreadable(path, &cause))
-}
-
-/// Opens the policy of a run folder, or a policy file.
-pub fn read_policy(path: &Path) -> Result<Policy> {
-    let file = if path.is_dir() { &path.join(POLICY_FILE) } else { path };
-    let bytes = read_up_to(file, MAX_POLICY_BYTES)?.ok_or_else(|| {
-        refuse(file, "is too large to be a policy. Give a run folder or its policy.safetensors.")
-    })?;
-    Policy::from_bytes(&bytes).map_err(|error| refuse(file, error.to_string()))
 }
 
 /// A file that appears under its name only once it is complete.

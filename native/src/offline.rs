@@ -14,13 +14,9 @@ use pollster::block_on;
 use serde::Serialize;
 
 use crate::load::Reader;
-use crate::run_folder::RunFolder;
-use crate::sources::under;
+use crate::run_folder::{RunFolder, SAVE_EVERY, portable};
 use crate::watcher::Watcher;
-use crate::{threads, verdict};
-
-/// A run that is killed loses at most this much of its policy.
-const SAVE_EVERY: Duration = Duration::from_secs(10);
+use crate::{python, threads, verdict};
 
 /// A job whose logs are read and accepted. Nothing has been written yet.
 pub struct Prepared {
@@ -37,7 +33,7 @@ pub struct Finished {
 }
 
 pub fn require_log(job: &Job) -> Result<()> {
-    let message = "no log was given. Name one with --data, or try `offbeat demo`.";
+    let message = "no log was given. Name one with --data or a simulator with --env, or try `offbeat demo`.";
     if job.data.train.is_empty() { Err(Error::Setting("data.train".into(), message.into())) } else { Ok(()) }
 }
 
@@ -46,7 +42,7 @@ impl Prepared {
     pub fn new(job: &Job, logger: Option<Demo>, reader: &Reader) -> Result<Self> {
         let ((device, name), watcher) = (job.device.open()?, reader.watcher);
         let read = &mut |role: Role, config: &DataConfig| reader.read_clean(role.sources(config), config);
-        let pipeline = block_on(Pipeline::new(job, &device, logger, read))?;
+        let pipeline = block_on(Pipeline::new(job, &device, logger, read, &python::open_whole))?;
         pipeline.warnings().iter().for_each(|warning| watcher.say("warning", warning));
         Ok(Self { pipeline, device: name })
     }
@@ -98,18 +94,6 @@ impl Prepared {
             outcome: pipeline.outcome(spent.as_secs_f64(), device),
         })
     }
-}
-
-/// The job with absolute paths, so that it repeats the run from any folder.
-fn portable(mut job: Job) -> Job {
-    if let Ok(here) = std::env::current_dir() {
-        job.data
-            .train
-            .iter_mut()
-            .chain(&mut job.data.eval)
-            .for_each(|pattern| *pattern = under(&here, pattern));
-    }
-    job
 }
 
 impl Finished {

@@ -3,15 +3,26 @@
 use std::fs::{self, File};
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
-use offbeat_core::Result;
 use offbeat_core::pipeline::{JOB_FILE, METRICS_FILE, POLICY_FILE, REPORT_FILE};
+use offbeat_core::run::Job;
+use offbeat_core::text::list_names;
+use offbeat_core::{Policy, Result};
 
 use crate::cli::Output;
-use crate::files::{Draft, refuse, unreadable, unwritable};
+use crate::files::{Draft, read_up_to, refuse, unreadable, unwritable};
+use crate::sources::under;
 
 /// Where runs go unless a folder is named.
 pub const RUNS: &str = "runs";
+/// Folders inside a run's: its policies if it has several, its latest ones, and TensorBoard's files.
+const POLICIES: &str = "policies";
+pub const CHECKPOINT: &str = "checkpoint";
+pub const EVENTS: &str = "tensorboard";
+/// A run that is killed loses about this much of its policy.
+pub const SAVE_EVERY: Duration = Duration::from_secs(10);
+const MAX_POLICY_BYTES: u64 = 4 << 30;
 
 pub struct RunFolder {
     pub path: PathBuf,
@@ -22,6 +33,73 @@ fn in_use(path: &Path) -> offbeat_core::Error {
         path,
         "already exists and is not empty. Give another --out, or add --overwrite to replace the run in it.",
     )
+}
+
+/// Those of a folder in the order of their names, or none if it cannot be read.
+fn entries(folder: &Path) -> Vec<PathBuf> {
+    let mut found: Vec<_> =
+        fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path()).collect();
+    found.sort();
+    found
+}
+
+fn is_checkpoint(folder: &Path) -> bool {
+    let rest = folder.file_name().and_then(|name| name.to_str()?.strip_prefix(CHECKPOINT));
+    rest.is_some_and(|rest| {
+        rest.is_empty() || rest.strip_prefix('-').is_some_and(|step| step.parse::<u64>().is_ok())
+    })
+}
+
+fn several(folder: &Path) -> Vec<PathBuf> {
+    let mut files = entries(&folder.join(POLICIES));
+    files.retain(|file| file.extension().is_some_and(|end| end == "safetensors"));
+    files
+}
+
+fn policy_files(folder: &Path) -> Vec<PathBuf> {
+    Some(several(folder)).filter(|files| !files.is_empty()).unwrap_or_else(|| vec![folder.join(POLICY_FILE)])
+}
+
+/// Opens all policies of a run folder, or a policy file.
+pub fn read_policies(path: &Path) -> Result<Vec<Policy>> {
+    let read = |file: &PathBuf| {
+        let too_large =
+            || refuse(file, "is too large to be a policy. Give a run folder or its policy.safetensors.");
+        let bytes = read_up_to(file, MAX_POLICY_BYTES)?.ok_or_else(too_large)?;
+        Policy::from_bytes(&bytes).map_err(|error| refuse(file, error.to_string()))
+    };
+    if path.is_dir() { policy_files(path) } else { vec![path.to_owned()] }.iter().map(read).collect()
+}
+
+/// The place of the policy with a `name`, or of the only one.
+pub fn choose(path: &Path, policies: &[Policy], name: Option<&str>) -> Result<usize> {
+    let found = policies
+        .iter()
+        .position(|policy| if name.is_some() { policy.name() == name } else { policies.len() == 1 });
+    found.ok_or_else(|| match &policies.iter().filter_map(Policy::name).collect::<Vec<_>>()[..] {
+        [] => refuse(path, "has one policy, without a name. Leave out --policy."),
+        names => {
+            refuse(path, format!("has the policies {}. Name one of them with --policy.", list_names(names)))
+        }
+    })
+}
+
+pub fn read_policy(path: &Path, name: Option<&str>) -> Result<Policy> {
+    let mut policies = read_policies(path)?;
+    Ok(policies.swap_remove(choose(path, &policies, name)?))
+}
+
+/// The job with absolute paths, so that it repeats the run from any folder.
+pub fn portable(mut job: Job) -> Job {
+    if let Ok(here) = std::env::current_dir() {
+        job.data
+            .train
+            .iter_mut()
+            .chain(&mut job.data.eval)
+            .for_each(|pattern| *pattern = under(&here, pattern));
+        job.move_files(|_, path| here.join(path).display().to_string());
+    }
+    job
 }
 
 impl RunFolder {
@@ -42,9 +120,16 @@ impl RunFolder {
         fs::create_dir_all(&path).map_err(|cause| unwritable(&path, &cause))?;
         if output.overwrite {
             // An old report must not stand beside a new policy. Files that are not a run's own stay.
-            for file in
-                [REPORT_FILE, METRICS_FILE].map(|name| path.join(name)).iter().filter(|file| file.exists())
-            {
+            let inner = entries(&path)
+                .into_iter()
+                .filter(|folder| is_checkpoint(folder))
+                .flat_map(|folder| policy_files(&folder));
+            let events = entries(&path.join(EVENTS))
+                .into_iter()
+                .filter(|file| file.extension().is_some_and(|end| end == "offbeat"));
+            let own =
+                [REPORT_FILE, METRICS_FILE].map(|name| path.join(name)).into_iter().chain(several(&path));
+            for file in &own.chain(inner).chain(events).filter(|file| file.exists()).collect::<Vec<_>>() {
                 fs::remove_file(file).map_err(|cause| unwritable(file, &cause))?;
             }
         } else if let Err(cause) = File::create_new(path.join(JOB_FILE)) {
@@ -81,11 +166,30 @@ impl RunFolder {
         draft.finish()
     }
 
+    /// Writes one policy or several into a folder `inside` this one, as [`read_policies`] finds them.
+    pub fn write_policies(&self, inside: &str, policies: &[Policy]) -> Result<()> {
+        let (is_alone, folder) = (policies.len() == 1, self.path.join(inside));
+        let own = Self { path: if is_alone { folder.clone() } else { folder.join(POLICIES) } };
+        fs::create_dir_all(&own.path).map_err(|cause| unwritable(&own.path, &cause))?;
+        for policy in policies {
+            let name = policy
+                .name()
+                .filter(|_| !is_alone)
+                .map_or(POLICY_FILE.to_owned(), |name| format!("{name}.safetensors"));
+            own.write(&name, policy.to_bytes()?)?;
+        }
+        // That of a run which this one replaces.
+        let old = Some(folder.join(POLICY_FILE)).filter(|old| !is_alone && old.exists());
+        old.map_or(Ok(()), |old| fs::remove_file(&old).map_err(|cause| unwritable(&old, &cause)))
+    }
+
     /// Where the policy and the report are, for a person.
     pub fn describe(&self) -> String {
+        let (what, name) =
+            if several(&self.path).is_empty() { ("Policy", POLICY_FILE) } else { ("Policies", POLICIES) };
         format!(
-            "Policy: {}\nReport: {}\n",
-            self.path.join(POLICY_FILE).display(),
+            "{what}: {}\nReport: {}\n",
+            self.path.join(name).display(),
             self.path.join(REPORT_FILE).display()
         )
     }

@@ -14,7 +14,9 @@ use crate::watcher::Watcher;
 /// Names come from users' files, and must not steer the terminal.
 fn printable(text: &str) -> String {
     text.chars()
-        .map(|letter| if letter.is_control() && letter != '\n' { '\u{fffd}' } else { letter })
+        .map(
+            |letter| if letter.is_control() && !['\n', '\t'].contains(&letter) { '\u{fffd}' } else { letter },
+        )
         .collect()
 }
 
@@ -40,8 +42,7 @@ fn write_line(text: &str) -> Result<bool> {
 /// Prints a table. Its own separators and line ends are all the control signs that it may hold on a terminal.
 pub fn print_table(text: &str) -> Result<()> {
     let text = text.replace("\r\n", "\n");
-    let shown = || text.split('\t').map(printable).collect::<Vec<_>>().join("\t");
-    let text = if std::io::stdout().is_terminal() { shown() } else { text };
+    let text = if std::io::stdout().is_terminal() { printable(&text) } else { text };
     write_line(text.trim_end_matches('\n')).map(drop)
 }
 
@@ -63,16 +64,27 @@ pub fn print_result(json: bool, value: &impl Serialize, text: impl FnOnce() -> S
 pub struct Bars(Mutex<Option<(Stage, ProgressBar)>>);
 
 fn bar(Progress { stage, total, .. }: Progress) -> ProgressBar {
-    if !std::io::stderr().is_terminal() {
-        return ProgressBar::hidden();
-    }
     let (what, figures) = match stage {
         Stage::Reading => ("Reading", "{bytes} of {total_bytes}"),
         Stage::Learning => ("Learning", "{human_pos} of {human_len} updates"),
         Stage::Judging => ("Judging", "{percent}%"),
         Stage::Playing => ("Playing", "{human_pos} of {human_len} episodes"),
     };
-    let style = ProgressStyle::with_template(&format!("{{prefix:9}} {{bar:30}} {figures}  {{eta}} left"));
+    styled(what, figures, total)
+}
+
+/// That of an online run. Its message is the latest return.
+pub fn steps_bar(total: u64) -> ProgressBar {
+    styled("Learning", "{human_pos} of {human_len} steps", total)
+}
+
+fn styled(what: &'static str, figures: &str, total: u64) -> ProgressBar {
+    if !std::io::stderr().is_terminal() {
+        return ProgressBar::hidden();
+    }
+    let style = ProgressStyle::with_template(&format!(
+        "{{prefix:9}} {{bar:30}} {figures}  {{eta}} left  {{wide_msg}}"
+    ));
     ProgressBar::new(total)
         .with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()))
         .with_prefix(what)

@@ -160,6 +160,20 @@ def test_its_stated_limits_hold(api, server, cartpole):
     assert statuses == [201] * limits["waiting_jobs"] + [429]
 
 
+def test_it_runs_no_python_and_no_online_job(api, server, cartpole):
+    served = Path(server["folder"])
+    shutil.copy(cartpole, served / "log.json")
+    (served / "own.py").write_text("open('ran', 'w')")
+    for more in [
+        {"env": {"id": "python:own.py:Own"}},
+        {"env": {"id": "gym:own:Own-v0"}},
+        {"hooks": "own.py:Own"},
+        {"algo": "dqn", "env": {"id": "cartpole"}, "hooks": "own.py:Own"},
+    ]:
+        assert api("POST", "/api/jobs", {"data": {"train": "log.json"}, **more})[0] == 400
+    assert not (served / "ran").exists()
+
+
 def test_a_bad_job_is_refused_by_its_key(api):
     for job, said in [("stpes = 1", "Did you mean `steps`?"), ("steps = 1", "data.train"), ("", "empty")]:
         status, answer = api("POST", "/api/jobs", job)

@@ -56,8 +56,14 @@ pub fn assess(job: &Job, policy: &Policy, log: &str) -> Assessment {
 /// A whole run on one thread.
 pub fn run(job: &Job, log: &str) -> Pipeline {
     let device = job.device.open().unwrap().0;
-    let mut pipeline =
-        block_on(Pipeline::new(job, &device, None, &mut |_, config| load(log, config))).unwrap();
+    let mut pipeline = block_on(Pipeline::new(
+        job,
+        &device,
+        None,
+        &mut |_, config| load(log, config),
+        &offbeat_core::env::EnvConfig::build,
+    ))
+    .unwrap();
     while block_on(pipeline.advance()).unwrap() {}
     pipeline
 }

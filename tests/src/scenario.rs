@@ -1,10 +1,9 @@
 //! A world with the way that its log is kept, so that logs and true values can be made of it.
 
-use std::collections::HashMap;
 use std::rc::Rc;
 
 use offbeat_core::data::rllib::Recording;
-use offbeat_core::env::{EnvConfig, Environment, Reply, Request, Rollout, Simulator, Spec, World};
+use offbeat_core::env::{EnvConfig, Environment, Order, Rollout, Roster, Simulator, Slot, Team, World};
 use offbeat_core::random::Random;
 use offbeat_core::run::Job;
 use offbeat_core::stats::mean;
@@ -19,30 +18,25 @@ pub type Owned = Rc<dyn Fn(&[f64], &mut Random) -> Choice>;
 struct Deaf {
     inner: Box<dyn Environment>,
     controller: Owned,
-    /// Each copy's observation and generator.
-    slots: HashMap<usize, (Vec<f64>, Random)>,
+    /// One for each copy.
+    randoms: Vec<Random>,
 }
 
 impl Environment for Deaf {
-    fn spec(&self) -> Spec {
-        self.inner.spec()
+    fn roster(&self) -> &Roster {
+        self.inner.roster()
     }
 
-    fn exchange(&mut self, requests: &[Request]) -> Result<Vec<Reply>> {
-        let reply = |request: &Request| {
-            let (Request::Reset { slot, .. } | Request::Step { slot, .. }) = *request;
-            let request = if let Request::Reset { seed, .. } = *request {
-                self.slots.insert(slot, (Vec::new(), Random::new(seed, "deaf")));
-                request.clone()
-            } else {
-                let (obs, random) = self.slots.get_mut(&slot).unwrap();
-                Request::Step { slot, action: (self.controller)(obs, random).0 }
-            };
-            let reply = self.inner.exchange(&[request])?.remove(0);
-            self.slots.get_mut(&slot).unwrap().0.clone_from(&reply.obs);
-            Ok(reply)
-        };
-        requests.iter().map(reply).collect()
+    fn exchange(&mut self, slots: &mut [Slot]) -> Result<()> {
+        self.randoms.resize(slots.len(), Random::new(0, "deaf"));
+        for (slot, random) in slots.iter_mut().zip(&mut self.randoms) {
+            match slot.order {
+                Order::Wait => {}
+                Order::Reset(seed) => *random = Random::new(seed, "deaf"),
+                Order::Step => slot.actions = (self.controller)(&slot.obs, random).0.numbers(),
+            }
+        }
+        self.inner.exchange(slots)
     }
 }
 
@@ -79,7 +73,7 @@ impl Scenario {
     pub fn deaf(self, controller: Owned) -> Self {
         let inner = self.env;
         let env = move || {
-            Box::new(Deaf { inner: inner(), controller: controller.clone(), slots: HashMap::new() }) as _
+            Box::new(Deaf { inner: inner(), controller: controller.clone(), randoms: Vec::new() }) as _
         };
         Self { env: Box::new(env), ..self }
     }
@@ -98,10 +92,14 @@ impl Scenario {
         Self { lone_dones: true, ..self }
     }
 
+    fn time_limit(&self) -> usize {
+        (self.env)().roster().time_limit.unwrap()
+    }
+
     /// A job that reads this scenario's logs and holds nothing out.
     pub fn job(&self, settings: &[&str]) -> Job {
         let limits = ["data.normalized_actions=true", "data.action_low=[0,0]", "data.action_high=[10,200]"];
-        let time_limit = format!("data.time_limit={}", (self.env)().spec().time_limit);
+        let time_limit = format!("data.time_limit={}", self.time_limit());
         crate::job(
             &[
                 &["evaluation.enabled=false", &time_limit],
@@ -126,7 +124,7 @@ impl Scenario {
         while episodes.len() < count {
             episodes.extend(step(&mut rollout, &mut *env).unwrap());
         }
-        let (limit, mut cuts) = (env.spec().time_limit, Random::new(seed, "cuts"));
+        let (limit, mut cuts) = (self.time_limit(), Random::new(seed, "cuts"));
         for episode in episodes.iter_mut().filter(|_| self.ragged) {
             episode.steps.truncate(5 + cuts.below(limit - 4));
             episode.steps.last_mut().unwrap().truncated = true;
@@ -167,14 +165,19 @@ impl Scenario {
     }
 
     pub fn policy_value(&self, policy: &Policy) -> f64 {
-        self.mean_return(|rollout, env| rollout.step_policy(env, policy))
+        let team = Team::new(vec![policy.clone()], (self.env)().roster(), &mut Vec::new()).unwrap();
+        self.mean_return(|rollout, env| {
+            rollout.record(true);
+            let played = rollout.step_team(env, &team, None)?;
+            Ok(played.into_iter().flat_map(|played| played.stays).map(|(_, stay)| stay).collect())
+        })
     }
 
     fn mean_return(
         &self,
         step: impl Fn(&mut Rollout, &mut dyn Environment) -> Result<Vec<Recording>>,
     ) -> f64 {
-        let count = (200_000 / (self.env)().spec().time_limit).min(20_000);
+        let count = (200_000 / self.time_limit()).min(20_000);
         mean(&self.play(count, u64::MAX, step).iter().map(Recording::total_reward).collect::<Vec<_>>())
     }
 }

@@ -11,6 +11,8 @@ mod data_check;
 mod files;
 mod harness;
 mod layers;
+mod online;
+mod online_api;
 mod reader;
 mod run_folder;
 mod shared_data;

@@ -88,6 +88,11 @@ impl Worker {
         self.answer(watch).await
     }
 
+    /// Waits for another answer to the same request.
+    pub async fn more(&mut self) -> Result<Reply, Failure> {
+        self.answer(|_, _| ()).await
+    }
+
     async fn answer(&mut self, watch: impl Fn(Progress, Vec<Metrics>)) -> Result<Reply, Failure> {
         loop {
             match self.replies.next().await.ok_or_else(out_of_step)? {

@@ -61,6 +61,8 @@ pub enum Request {
     Help(Order, Work),
     /// The policy's action for each row of the order's log. Its job says how the cells are spelled.
     Advise(Order, #[serde(with = "serde_bytes")] Vec<u8>),
+    /// Trains in a built-in environment, by a job as TOML.
+    Practise(String),
     Pause(bool),
 }
 
@@ -80,7 +82,21 @@ pub enum Reply {
     Learned(RunFiles),
     Finished(RunFiles),
     Helped(Option<Product>),
+    /// More follow, until the run is finished.
+    Glimpse(Glimpse),
     Failed(Failure),
+}
+
+/// How far an online run has come.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Glimpse {
+    pub step: u64,
+    pub steps: u64,
+    /// As the report shows them.
+    pub curves: String,
+    /// The file of the first policy as it is now.
+    #[serde(with = "serde_bytes")]
+    pub policy: Vec<u8>,
 }
 
 /// The data check of an order's logs.

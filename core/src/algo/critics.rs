@@ -2,8 +2,7 @@
 //! network's flattering errors from being learned as facts (Fujimoto et al., 2018).
 
 use super::{Experience, ModelConfig};
-use crate::kernel::Mlp;
-use crate::nn::{Gradients, Learner, Tensor};
+use crate::nn::{Device, Gradients, Learner, Stride, Tensor};
 use crate::random::Random;
 
 /// They take observations and actions side by side, and give `[rows, 1]`.
@@ -18,9 +17,13 @@ impl Critics {
         random: &mut Random,
     ) -> Self {
         let inputs = experience.interface.obs_names.len() + experience.head.inputs();
-        let mut mlp = Mlp::new(inputs, &model.hidden, 1);
-        mlp.layer_norm = layer_norm;
-        Self([(); 2].map(|()| Learner::new(mlp.clone(), lr as f32, random, &experience.device)))
+        let mut critics = Self::sized(model, inputs, lr, random, &experience.device);
+        critics.0.iter_mut().for_each(|critic| critic.mlp.layer_norm = layer_norm);
+        critics
+    }
+
+    pub fn sized(model: &ModelConfig, inputs: usize, lr: f64, random: &mut Random, device: &Device) -> Self {
+        Self([(); 2].map(|()| model.sized([inputs, 1], lr, random, device)))
     }
 
     /// Tracked for [`Critics::update`].
@@ -40,6 +43,10 @@ impl Critics {
 
     pub fn update(&mut self, grads: &mut Gradients) {
         self.0.iter_mut().for_each(|critic| critic.update(grads));
+    }
+
+    pub fn update_by(&mut self, grads: &mut Gradients, stride: Stride) {
+        self.0.iter_mut().for_each(|critic| critic.update_by(grads, stride));
     }
 }
 

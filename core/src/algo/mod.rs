@@ -8,23 +8,21 @@ mod critics;
 mod experience;
 mod iql;
 mod marwil;
+mod model;
+pub(crate) mod online;
 mod returns;
 mod td3bc;
 
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result, require};
-use crate::kernel::Mlp;
 use crate::nn::{Learner, Tensor};
 use crate::random::Random;
 use crate::settings::{NO_SUCH_KEY, from_table, to_table};
 pub(crate) use experience::Experience;
+pub use model::ModelConfig;
 
-const MAX_LAYERS: usize = 16;
-const MAX_WIDTH: usize = 4096;
 const MAX_BATCH: usize = 65_536;
-/// The most hidden values that one batch may make, which is 1 GiB of them.
-const MAX_ACTIVATIONS: usize = 1 << 28;
 
 /// An algorithm that learns a policy from a log.
 pub(crate) trait Algorithm: Send {
@@ -57,6 +55,9 @@ pub enum AlgoName {
     Iql,
     Cql,
     Td3bc,
+    Sac,
+    Ppo,
+    Dqn,
 }
 
 impl AlgoName {
@@ -68,7 +69,15 @@ impl AlgoName {
             Self::Iql => "iql",
             Self::Cql => "cql",
             Self::Td3bc => "td3bc",
+            Self::Sac => "sac",
+            Self::Ppo => "ppo",
+            Self::Dqn => "dqn",
         }
+    }
+
+    /// Whether it learns in an environment, and not from a log.
+    pub fn is_online(self) -> bool {
+        matches!(self, Self::Sac | Self::Ppo | Self::Dqn)
     }
 
     /// Whether its `[params]` have this key.
@@ -82,6 +91,10 @@ impl AlgoName {
         Ok(match self {
             Self::Auto => {
                 return Err(Error::Failed("auto has no settings but those of its candidates".into()));
+            }
+            Self::Sac | Self::Ppo | Self::Dqn => {
+                let message = "learns in a simulator, with `offbeat train --env`. For a log, use auto, iql, marwil, td3bc, cql or bc.";
+                return Err(Error::Setting("algo".into(), format!("{} {message}", self.as_str())));
             }
             Self::Bc => AlgoConfig::Bc(from_table::<bc::BcConfig>(params, "params")?.validated()?),
             Self::Marwil => {
@@ -129,12 +142,7 @@ impl AlgoConfig {
     /// Until the log is read, its actions count as `discrete`, which never needs more.
     pub fn check_memory(&self, model: &ModelConfig, discrete: bool) -> Result<()> {
         let Load { batch, networks, passes } = self.load(discrete);
-        let most = MAX_ACTIVATIONS / model.hidden.iter().sum::<usize>().max(1) / (passes / networks);
-        require(
-            batch <= most,
-            "params.batch_size",
-            format!("needs too much memory with this `model.hidden`. Give at most {most}."),
-        )
+        model.check_batch(batch, passes / networks)
     }
 
     /// Starts the algorithm, and gives its `[params]` with every default filled in.
@@ -163,37 +171,6 @@ impl AlgoConfig {
             }
         };
         Ok((algorithm, params?))
-    }
-}
-
-/// The `[model]` table of a job.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct ModelConfig {
-    /// The widths of the hidden ReLU layers; empty for a linear model. Wider fits more and is slower.
-    pub hidden: Vec<usize>,
-}
-
-impl Default for ModelConfig {
-    fn default() -> Self {
-        Self { hidden: vec![64, 64] }
-    }
-}
-
-impl ModelConfig {
-    pub(crate) fn validate(&self) -> Result<()> {
-        let fits = self.hidden.len() <= MAX_LAYERS
-            && self.hidden.iter().all(|width| (1..=MAX_WIDTH).contains(width));
-        require(
-            fits,
-            "model.hidden",
-            format!("give at most {MAX_LAYERS} layers, each from 1 to {MAX_WIDTH} wide."),
-        )
-    }
-
-    fn learner(&self, outputs: usize, lr: f64, experience: &Experience, random: &mut Random) -> Learner {
-        let mlp = Mlp::new(experience.interface.obs_names.len(), &self.hidden, outputs);
-        Learner::new(mlp, lr as f32, random, &experience.device)
     }
 }
 

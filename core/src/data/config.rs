@@ -194,6 +194,8 @@ impl DataConfig {
     /// the policy's columns. `obs` may name other columns to stand in for them.
     pub fn for_policy(mut self, policy: &Policy) -> Result<Self> {
         let (inputs, interface, origin) = (policy.step_inputs(), &policy.interface, &policy.origin);
+        let message = "a log cannot judge or teach a policy that makes several choices independently. Use `offbeat rollout`.";
+        require(!matches!(interface.actions, crate::space::ActionSpace::Factored { .. }), "data", message)?;
         let names: &[String] = &inputs.iter().map(|input| input.name.clone()).collect::<Vec<_>>();
         (self.inherited_labels, self.inherited_recipe) = (interface.labels.clone(), Recipe::of(policy)?);
         self.bad_cells =

@@ -35,6 +35,7 @@ impl Dataset {
             obs_high,
             actions: self.actions.clone(),
             action_scaler: Scaler::fit(steps.len(), self.actions.head().amounts, amount),
+            squashed: false,
             earlier,
             allowed: self.allowed.clone(),
             labels: self.columns.naming.labels.clone(),

@@ -1,11 +1,22 @@
 //! Runs copies of a simulation that is written in Rust as an [`Environment`].
 
-use super::{Environment, Reply, Request, Spec};
-use crate::error::{Error, Result};
+use super::{Agent, Environment, Order, Part, Roster, Slot};
+use crate::error::Result;
 use crate::random::Random;
-use crate::space::Action;
+use crate::space::ActionSpace;
 
-/// One copy of a simulation. It knows nothing of its time limit.
+/// Episodes of a built-in environment that are played side by side.
+pub(super) const COPIES: usize = 16;
+
+/// What a world takes and gives.
+#[derive(Clone, Debug)]
+pub struct Spec {
+    pub obs_width: usize,
+    pub actions: ActionSpace,
+    pub time_limit: usize,
+}
+
+/// One copy of a simulation with one agent. It knows nothing of its time limit.
 pub trait World: Clone {
     fn spec(&self) -> Spec;
     fn reset(&mut self, random: &mut Random);
@@ -16,48 +27,43 @@ pub trait World: Clone {
 
 pub struct Simulator<W> {
     world: W,
-    spec: Spec,
+    roster: Roster,
     /// Each copy, its generator and its steps so far.
-    slots: Vec<Option<(W, Random, usize)>>,
+    copies: Vec<(W, Random, usize)>,
 }
 
 impl<W: World> Simulator<W> {
     /// Without `time_limit`, the world's own is used.
     pub fn new(world: W, time_limit: Option<usize>) -> Self {
-        let mut spec = world.spec();
-        spec.time_limit = time_limit.unwrap_or(spec.time_limit);
-        Self { world, spec, slots: Vec::new() }
-    }
-
-    fn reset(&mut self, slot: usize, seed: u64) -> Reply {
-        let (mut world, mut random) = (self.world.clone(), Random::new(seed, "world"));
-        world.reset(&mut random);
-        let obs = world.obs();
-        self.slots.resize_with(self.slots.len().max(slot + 1), || None);
-        self.slots[slot] = Some((world, random, 0));
-        Reply { obs, ..Reply::default() }
-    }
-
-    fn step(&mut self, slot: usize, action: &Action) -> Result<Reply> {
-        let copy = self.slots.get_mut(slot).and_then(Option::as_mut);
-        let (world, random, steps) =
-            copy.ok_or_else(|| Error::Failed("an environment was stepped before its reset".into()))?;
-        let (reward, terminated) = world.step(&action.numbers(), random);
-        *steps += 1;
-        Ok(Reply { obs: world.obs(), reward, terminated, truncated: *steps >= self.spec.time_limit })
+        let Spec { obs_width, actions, time_limit: own } = world.spec();
+        let agents = vec![Agent::only(vec![Part::new("obs", obs_width)], actions)];
+        let roster = Roster { agents, copies: COPIES, time_limit: time_limit.or(Some(own)) };
+        Self { world, roster, copies: Vec::new() }
     }
 }
 
 impl<W: World> Environment for Simulator<W> {
-    fn spec(&self) -> Spec {
-        self.spec.clone()
+    fn roster(&self) -> &Roster {
+        &self.roster
     }
 
-    fn exchange(&mut self, requests: &[Request]) -> Result<Vec<Reply>> {
-        let reply = |request: &Request| match request {
-            Request::Reset { slot, seed } => Ok(self.reset(*slot, *seed)),
-            Request::Step { slot, action } => self.step(*slot, action),
-        };
-        requests.iter().map(reply).collect()
+    fn exchange(&mut self, slots: &mut [Slot]) -> Result<()> {
+        self.copies.resize_with(slots.len(), || (self.world.clone(), Random::new(0, "world"), 0));
+        for (slot, (world, random, steps)) in slots.iter_mut().zip(&mut self.copies) {
+            let (reward, terminated) = match slot.order {
+                Order::Wait => continue,
+                Order::Reset(seed) => {
+                    (*world, *random, *steps) = (self.world.clone(), Random::new(seed, "world"), 0);
+                    world.reset(random);
+                    (0.0, false)
+                }
+                Order::Step => {
+                    *steps += 1;
+                    world.step(&slot.actions, random)
+                }
+            };
+            slot.answer(&world.obs(), reward, [terminated, Some(*steps) == self.roster.time_limit]);
+        }
+        Ok(())
     }
 }

@@ -43,10 +43,20 @@ impl Mlp {
                 let weights =
                     Weights { values: &params[layer.weights], output_step: 1, input_step: layer.inputs };
                 let normed = index.checked_sub(1).and_then(|hidden| trace.norms.get(hidden));
-                let gate = (index > 0 && normed.is_none()).then_some(input);
+                let slopes = index.checked_sub(1).and_then(|hidden| trace.slopes.get(hidden));
+                let gate = (index > 0 && normed.is_none() && slopes.is_none()).then_some(input);
                 let finish = Finish { bias: None, floor: f32::NEG_INFINITY, gate };
                 delta = product(level, weights, &delta, layer.inputs, finish);
-                normed.into_iter().for_each(|normed| normed.backward(level, input, &mut delta));
+                normed
+                    .into_iter()
+                    .for_each(|normed| normed.backward(level, input, slopes.is_none(), &mut delta));
+                if let Some(slopes) = slopes {
+                    delta
+                        .values_mut()
+                        .iter_mut()
+                        .zip(slopes.values())
+                        .for_each(|(delta, slope)| *delta *= slope);
+                }
             }
         }
         [of_params, wanted[1].then(|| delta.to_rows())]

@@ -1,9 +1,10 @@
-//! A fully connected ReLU network whose parameters lie in one flat slice.
+//! A fully connected network whose parameters lie in one flat slice.
 
 use std::ops::Range;
 
 use fearless_simd::Level;
 
+use super::activation::Activation;
 use super::norm::{Normed, normalise};
 use super::planes::Planes;
 use super::product::{Finish, Weights, product};
@@ -15,6 +16,7 @@ const CHUNK_ROWS: usize = 256;
 #[derive(Clone, Debug, PartialEq)]
 pub struct Mlp {
     widths: Vec<usize>,
+    pub activation: Activation,
     /// Whether each hidden layer's outputs are normalised. No policy's are.
     pub layer_norm: bool,
 }
@@ -34,6 +36,9 @@ pub struct Trace {
     /// One for each hidden layer, or none.
     #[cfg_attr(not(feature = "train"), expect(dead_code))]
     pub(super) norms: Vec<Normed>,
+    /// Likewise, the activation's slopes.
+    #[cfg_attr(not(feature = "train"), expect(dead_code))]
+    pub(super) slopes: Vec<Planes>,
 }
 
 impl Trace {
@@ -52,7 +57,11 @@ impl Trace {
 impl Mlp {
     /// All widths must be positive.
     pub fn new(inputs: usize, hidden: &[usize], outputs: usize) -> Self {
-        Self { widths: [&[inputs], hidden, &[outputs]].concat(), layer_norm: false }
+        Self {
+            widths: [&[inputs], hidden, &[outputs]].concat(),
+            activation: Activation::Relu,
+            layer_norm: false,
+        }
     }
 
     pub fn inputs(&self) -> usize {
@@ -92,22 +101,28 @@ impl Mlp {
     }
 
     pub(super) fn trace_at(&self, level: Level, params: &[f32], input: &[f32]) -> Trace {
-        let (mut planes, mut norms) = (Vec::with_capacity(self.widths.len()), Vec::new());
+        let (mut planes, mut norms, mut slopes) =
+            (Vec::with_capacity(self.widths.len()), Vec::new(), Vec::new());
         planes.push(Planes::from_rows(input, self.inputs()));
         for (index, layer) in self.layers().enumerate() {
             let weights =
                 Weights { values: &params[layer.weights], output_step: layer.inputs, input_step: 1 };
-            let floor = if index < self.hidden().len() { 0.0 } else { f32::NEG_INFINITY };
+            let is_hidden = index < self.hidden().len();
+            let floor =
+                if is_hidden && self.activation == Activation::Relu { 0.0 } else { f32::NEG_INFINITY };
             let finish = Finish { bias: Some(&params[layer.bias]), floor, gate: None };
             let mut output = product(level, weights, &planes[index], layer.outputs, finish);
-            if self.layer_norm && index < self.hidden().len() {
+            if is_hidden {
+                slopes.extend(self.activation.apply(level, &mut output));
+            }
+            if self.layer_norm && is_hidden {
                 let normed;
                 (output, normed) = normalise(level, output);
                 norms.push(normed);
             }
             planes.push(output);
         }
-        Trace { planes, norms }
+        Trace { planes, norms, slopes }
     }
 }
 

@@ -4,6 +4,7 @@
 //! matter are set to zero here, because denormal numbers are slow and the processor's own switch
 //! for them is not available to Rust or wasm.
 
+mod activation;
 #[cfg(feature = "train")]
 mod backward;
 pub mod distribution;
@@ -14,6 +15,7 @@ pub mod optimiser;
 mod planes;
 mod product;
 
+pub use activation::Activation;
 pub use mlp::Mlp;
 #[cfg(feature = "train")]
 pub use mlp::Trace;

@@ -1,4 +1,4 @@
-//! Layer normalisation (Ba et al., 2016) of a hidden layer's ReLU outputs. It has no gain or shift of
+//! Layer normalisation (Ba et al., 2016) of a hidden layer's outputs. It has no gain or shift of
 //! its own, since the next layer's weights and bias can be any that those would give.
 
 use fearless_simd::{Level, dispatch};
@@ -56,8 +56,8 @@ pub fn normalise(level: Level, input: Planes) -> (Planes, Normed) {
 
 #[cfg(feature = "train")]
 impl Normed {
-    /// Turns the gradient of `output` into that of the sums before the ReLU.
-    pub fn backward(&self, level: Level, output: &Planes, delta: &mut Planes) {
+    /// Turns the gradient of `output` into that of the input, or of the sums before it if it came from a `relu`.
+    pub fn backward(&self, level: Level, output: &Planes, relu: bool, delta: &mut Planes) {
         let (rows, stride) = (delta.padded(), delta.stride());
         dispatch!(level, _simd => {
             let means = row_means(delta, output, |delta, _| delta);
@@ -68,7 +68,7 @@ impl Normed {
                 let (delta, output, input) = (&mut delta[..rows], &output[..rows], &input[..rows]);
                 for row in 0..rows {
                     let through = factors[row] * (delta[row] - means[row] - output[row] * slopes[row]);
-                    delta[row] = if input[row] > 0.0 { through } else { 0.0 };
+                    delta[row] = if !relu || input[row] > 0.0 { through } else { 0.0 };
                 }
             }
         });

@@ -2,7 +2,8 @@
 
 use burn::tensor::{Device, Gradients, Tensor};
 
-use super::network::{forward, initial_params};
+use super::initial::initial_params;
+use super::network::forward;
 use super::{fused, read, vector};
 use crate::error::Result;
 use crate::kernel::Mlp;
@@ -24,6 +25,16 @@ pub struct Learner {
     state: Option<State>,
 }
 
+/// How far one update goes.
+#[derive(Clone, Copy)]
+pub struct Stride {
+    pub lr: f32,
+    /// A longer gradient is scaled down to this length.
+    pub clip: f32,
+    /// The share of the way that the average moves to the parameters.
+    pub follow: f32,
+}
+
 struct State {
     /// Tracked by autodiff.
     params: Tensor<1>,
@@ -33,8 +44,8 @@ struct State {
 }
 
 impl Learner {
-    pub fn new(mlp: Mlp, lr: f32, random: &mut Random, device: &Device) -> Self {
-        let params = vector(initial_params(&mlp, random), device);
+    pub fn new(mlp: Mlp, params: Vec<f32>, lr: f32, device: &Device) -> Self {
+        let params = vector(params, device);
         let (mean, square, average) = (params.zeros_like(), params.zeros_like(), params.clone());
         let state = State { params: params.autodiff().require_grad(), mean, square, average };
         Self { mlp, lr, updates: 0, state: Some(state) }
@@ -64,13 +75,22 @@ impl Learner {
         read(self.state().average.clone()).await
     }
 
+    /// Likewise for the current ones.
+    pub async fn current(&self) -> Result<Vec<f32>> {
+        read(self.state().params.clone()).await
+    }
+
     /// One step of Adam. Nothing changes if the loss did not depend on this network.
     pub fn update(&mut self, grads: &mut Gradients) {
+        self.update_by(grads, Stride { lr: self.lr, clip: CLIP, follow: averaging(self.updates + 1) });
+    }
+
+    /// The same, for a caller that sets the stride.
+    pub fn update_by(&mut self, grads: &mut Gradients, Stride { lr, clip, follow: rate }: Stride) {
         let Some(grad) = self.state().params.grad_remove(grads) else { return };
         let Some(State { params, mean, square, average }) = self.state.take() else { return };
         self.updates += 1;
-        let step = AdamStep::new(self.lr, CLIP, self.updates);
-        let rate = averaging(self.updates);
+        let step = AdamStep::new(lr, clip, self.updates);
         let tensors = [params.without_autodiff(), mean, square, average];
         let update = if fused::on_cpu(&grad) { fused_update } else { plain_update };
         let [params, mean, square, average] = update(step, rate, tensors, grad);

@@ -3,10 +3,14 @@
 //! Each operation has two forms that the tests compare: plain Burn operations, which run on any
 //! device, and one fused call into [`crate::kernel`], which the CPU uses.
 
+mod factors;
 mod fused;
 mod head;
+mod initial;
 mod learner;
 mod network;
+mod squash;
+mod sums;
 
 pub(crate) use burn::tensor::Gradients;
 use burn::tensor::TensorData;
@@ -14,9 +18,12 @@ pub use burn::tensor::{Device, Tensor};
 
 use crate::error::{Error, Result};
 pub(crate) use crate::space::Head;
+pub(crate) use factors::Factors;
 pub(crate) use head::log_spreads;
-pub(crate) use learner::Direct;
-pub(crate) use learner::Learner;
+pub(crate) use initial::{Initialiser, params_by};
+pub(crate) use learner::{Direct, Learner, Stride};
+pub(crate) use squash::Squash;
+pub(crate) use sums::{EXPLODED, Sums};
 
 /// The machine's GPU. A process or a browser's worker can open it only once.
 #[cfg(feature = "wgpu")]

@@ -1,10 +1,10 @@
 //! A whole network as one operation on its flat parameters.
 
-use burn::tensor::{Tensor, activation::relu};
+use burn::tensor::Tensor;
+use burn::tensor::activation::{relu, silu};
 
 use super::fused::{self, Kernel};
-use crate::kernel::{Mlp, Trace, norm};
-use crate::random::Random;
+use crate::kernel::{Activation, Mlp, Trace, norm};
 
 /// The outputs `[rows, outputs]` for inputs `[rows, inputs]`.
 pub fn forward(mlp: &Mlp, params: Tensor<1>, input: Tensor<2>) -> Tensor<2> {
@@ -17,8 +17,8 @@ fn plain(mlp: &Mlp, params: Tensor<1>, input: Tensor<2>) -> Tensor<2> {
         let sums = values.matmul(weights.transpose()) + params.clone().slice(layer.bias).unsqueeze();
         match (index < mlp.hidden().len(), mlp.layer_norm) {
             (false, _) => sums,
-            (true, false) => relu(sums),
-            (true, true) => normalise(relu(sums)),
+            (true, false) => activate(mlp.activation, sums),
+            (true, true) => normalise(activate(mlp.activation, sums)),
         }
     })
 }
@@ -28,15 +28,13 @@ fn normalise(values: Tensor<2>) -> Tensor<2> {
     centred.clone() / (centred.square().mean_dim(1) + norm::EPSILON).sqrt()
 }
 
-/// Uniform weights within 1/√inputs. The last layer starts at a tenth of that, so that a new
-/// network gives the average answer and a new policy is undecided.
-pub fn initial_params(mlp: &Mlp, random: &mut Random) -> Vec<f32> {
-    let mut params = Vec::new();
-    for (index, layer) in mlp.layers().enumerate() {
-        let bound = if index < mlp.hidden().len() { 1.0 } else { 0.1 } / (layer.inputs as f64).sqrt();
-        params.extend((layer.weights.start..layer.bias.end).map(|_| random.uniform(-bound, bound) as f32));
+fn activate(activation: Activation, sums: Tensor<2>) -> Tensor<2> {
+    match activation {
+        Activation::Relu => relu(sums),
+        Activation::Tanh => sums.tanh(),
+        Activation::Silu => silu(sums),
+        Activation::Elu => relu(sums.clone()) + (-relu(-sums)).exp() - 1.0,
     }
-    params
 }
 
 impl Kernel for Mlp {
@@ -60,16 +58,20 @@ impl Kernel for Mlp {
 
 #[cfg(test)]
 mod tests {
+    use super::super::initial::initial_params;
     use super::super::testing::{assert_close, cpu, noise, values};
     use super::super::{Device, vector};
     use super::*;
+    use crate::random::Random;
 
     #[test]
     fn the_fused_network_matches_plain_burn_in_outputs_and_gradients() {
         let mut random = Random::new(1, "test");
-        for _ in 0..60 {
+        let others = [Activation::Tanh, Activation::Silu, Activation::Elu].repeat(12);
+        for activation in [Activation::Relu; 60].into_iter().chain(others) {
             let hidden: Vec<_> = (0..random.below(4)).map(|_| 1 + random.below(70)).collect();
             let mut mlp = Mlp::new(1 + random.below(20), &hidden, 1 + random.below(9));
+            mlp.activation = activation;
             // A narrow layer can have next to no spread, and dividing by that magnifies the rounding.
             mlp.layer_norm = hidden.iter().all(|width| *width >= 12) && random.below(2) == 1;
             let rows = 1 + random.below(300);

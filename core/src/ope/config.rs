@@ -18,16 +18,64 @@ pub struct EvaluationConfig {
     /// How many models of the process to fit, from 5 to 100. Higher narrows the interval a little.
     pub models: usize,
     /// Updates between two points of the validation gain's curve, in whole thousands. A run too short for three has none.
+    /// Online, it is the steps between two evaluations, and 0 lets the length of the episodes decide.
     pub every: u64,
+    /// Online: the episodes of one evaluation, from 1 to 100,000.
+    pub episodes: Option<usize>,
+    /// Online: whether they are played while training goes on.
+    pub parallel: Option<bool>,
+    /// Online: whether the policy that did best is delivered, and not the last.
+    pub keep_best: Option<bool>,
 }
 
 impl Default for EvaluationConfig {
     fn default() -> Self {
-        Self { enabled: true, cross_fit: None, test_share: None, models: 8, every: 5000 }
+        Self {
+            enabled: true,
+            cross_fit: None,
+            test_share: None,
+            models: 8,
+            every: 5000,
+            episodes: None,
+            parallel: None,
+            keep_best: None,
+        }
     }
 }
 
 impl EvaluationConfig {
+    /// The keys of online training, each with whether it is given.
+    pub(crate) fn online_keys(&self) -> [(&'static str, bool); 3] {
+        [
+            ("evaluation.episodes", self.episodes.is_some()),
+            ("evaluation.parallel", self.parallel.is_some()),
+            ("evaluation.keep_best", self.keep_best.is_some()),
+        ]
+    }
+
+    pub(crate) fn validate_online(&self) -> Result<()> {
+        for (key, given) in [
+            ("evaluation.cross_fit", self.cross_fit.is_some()),
+            ("evaluation.test_share", self.test_share.is_some()),
+            ("evaluation.models", self.models != Self::default().models),
+        ] {
+            require(
+                !given,
+                key,
+                "is for a verdict from a log, which online training does not give. Leave it out.",
+            )?;
+        }
+        for (key, given) in self.online_keys().into_iter().chain([("evaluation.every", self.every > 0)]) {
+            require(
+                self.enabled || !given,
+                key,
+                "is given, but evaluation is turned off. Leave one of the two out.",
+            )?;
+        }
+        let in_range = self.episodes.is_none_or(|episodes| (1..=100_000).contains(&episodes));
+        require(in_range, "evaluation.episodes", "must be from 1 to 100000.")
+    }
+
     pub(crate) fn validate(&self) -> Result<()> {
         let (key, share) = ("evaluation.test_share", self.test_share);
         require(share.is_none_or(|share| (0.05..=0.9).contains(&share)), key, "must be from 0.05 to 0.9.")?;

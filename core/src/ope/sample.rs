@@ -224,7 +224,9 @@ impl Sample {
             if same {
                 return choice;
             }
-            own.actions.choice_in(&space.action(choice, std::iter::repeat(0.0)).numbers()).unwrap_or_default()
+            own.actions
+                .choice_in(&space.action(&[choice], std::iter::repeat(0.0)).numbers())
+                .unwrap_or_default()
         };
         let (choices, mut targets): (Vec<_>, _) = ((0..head.choices).map(renumbered).collect(), Vec::new());
         for row in outputs.chunks_exact_mut(head.outputs()) {

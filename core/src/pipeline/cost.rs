@@ -27,7 +27,7 @@ impl Cost {
     /// `log` is the one to learn from, and `eval` the separate one to judge on.
     pub fn new(job: &Job, log: &Shape, eval: Option<&Shape>) -> Result<Self> {
         let candidates = Candidate::all(job, Head { choices: log.choices, amounts: log.amounts })?;
-        let widths = [&[log.obs_dim], &job.model.hidden[..], &[log.outputs]].concat();
+        let widths = [&[log.obs_dim], &job.model.widths()[..], &[log.outputs]].concat();
         let weights: f64 = widths.windows(2).map(|pair| pair[0] as f64 * pair[1] as f64).sum();
         let (mut numbers, mut per_update, rivals) = (0.0f64, 0.0, candidates.len());
         for Candidate { algo, params } in candidates {

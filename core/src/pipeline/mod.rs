@@ -11,7 +11,7 @@ mod workshop;
 use serde::Serialize;
 
 use crate::data::{DataConfig, Dataset};
-use crate::env::{EnvConfig, check_fit};
+use crate::env::{EnvConfig, Environment, Opener, Team};
 use crate::error::{Error, Result};
 use crate::nn::Device;
 use crate::ope::{Assessment, Task, Verdict};
@@ -75,19 +75,22 @@ pub struct Outcome {
 /// Gives one of a job's logs, read as the settings say.
 type Reader<'a> = &'a mut dyn FnMut(Role, &DataConfig) -> Result<Dataset>;
 
+type Simulator = (EnvConfig, Box<dyn Environment>);
+
 /// The simulator to play the policy in, if it fits. Returns are comparable with the log's
 /// only over episodes of the same length.
-fn simulator(env: &EnvConfig, shop: &mut Workshop, learned: &Learned) -> Result<EnvConfig> {
+fn simulator(env: &EnvConfig, open: Opener, shop: &mut Workshop, learned: &Learned) -> Result<Simulator> {
+    let is_open = env.time_limit.is_none() && (env.is_python() || !env.config.contains_key("time_limit"));
     let own =
-        if env.config.is_empty() { EnvConfig::new(&env.id, shop.dataset.time_limit) } else { env.clone() };
-    let built = own.build().map_err(|error| match error {
-        Error::Setting(key, message) if own != *env => {
+        if is_open { EnvConfig { time_limit: shop.dataset.time_limit, ..env.clone() } } else { env.clone() };
+    let built = open(&own).map_err(|error| match error {
+        Error::Setting(key, message) if own != *env && key == "env.time_limit" => {
             Error::Setting(key, format!("is the log's time limit unless you set it, and {message}"))
         }
         error => error,
     })?;
-    shop.warnings.extend(check_fit(&learned.policy, &built.spec())?);
-    Ok(own)
+    Team::new(vec![learned.policy.clone()], built.roster(), &mut shop.warnings)?;
+    Ok((own, built))
 }
 
 /// A run goes in rounds of tasks that do not depend on each other.
@@ -97,7 +100,7 @@ pub struct Pipeline {
     tasks: Vec<Task<Product>>,
     monitor: Monitor,
     /// The simulator and the demo that made the log, until it is their turn.
-    env: Option<(EnvConfig, Option<Demo>)>,
+    env: Option<(Simulator, Option<Demo>)>,
     trial: Option<Box<Trial>>,
     simulation: Option<Simulation>,
 }
@@ -105,11 +108,19 @@ pub struct Pipeline {
 impl Pipeline {
     /// Gets the job's logs from `read`, and refuses whatever would stop the run later. `logger` is
     /// the demo that made the log, if one did.
-    pub async fn new(job: &Job, device: &Device, logger: Option<Demo>, read: Reader<'_>) -> Result<Self> {
+    pub async fn new(
+        job: &Job,
+        device: &Device,
+        logger: Option<Demo>,
+        read: Reader<'_>,
+        open: Opener<'_>,
+    ) -> Result<Self> {
         let mut schedule = Schedule::new(Workshop::new(job, device, read).await?);
         let monitor = Monitor::new(&schedule, &[], &[]);
-        let env =
-            job.env.as_ref().map(|env| monitor.look(|learned| simulator(env, &mut schedule.shop, learned)));
+        let env = job
+            .env
+            .as_ref()
+            .map(|env| monitor.look(|learned| simulator(env, open, &mut schedule.shop, learned)));
         let env = env.transpose()?.map(|env| (env, logger));
         Ok(Self {
             schedule,
@@ -159,9 +170,11 @@ impl Pipeline {
 
     pub fn progress(&self) -> Progress {
         match &self.trial {
-            Some(trial) => {
-                Progress { stage: Stage::Playing, done: trial.played() as u64, total: Trial::EPISODES as u64 }
-            }
+            Some(trial) => Progress {
+                stage: Stage::Playing,
+                done: trial.played() as u64,
+                total: trial.episodes() as u64,
+            },
             None => self.monitor.progress(),
         }
     }
@@ -201,9 +214,10 @@ impl Pipeline {
             .schedule
             .delivered()
             .filter(|learned| self.tasks.is_empty() && learned.summary.diverged.is_none())
-            && let Some((env, logger)) = self.env.take()
+            && let Some(((config, env), logger)) = self.env.take()
         {
-            self.trial = Some(Box::new(Trial::new(&env, learned.policy.clone(), logger, self.job().seed)?));
+            self.trial =
+                Some(Box::new(Trial::new(&config, env, learned.policy.clone(), logger, self.job().seed)?));
         }
         Ok(!self.tasks.is_empty() || self.trial.is_some())
     }

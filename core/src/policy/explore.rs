@@ -27,11 +27,16 @@ impl Policy {
         random: &mut Random,
     ) -> Result<(Action, f64)> {
         let (mut outputs, interface) = (self.checked_outputs(obs, mask)?, &self.interface);
-        let (head, (low, high)) = (interface.actions.head(), interface.actions.limits());
-        even_out(&mut outputs[..head.choices], variation as f32);
-        let choice = draw_choice(&outputs[..head.choices], random);
-        let (mut log_prob, mut amounts) = (log_chance(&outputs[..head.choices], choice), Vec::new());
-        for (index, (mean, spread)) in gaussians(interface, &outputs, choice).enumerate() {
+        let (low, high) = interface.actions.limits();
+        let (mut log_prob, mut choices, mut amounts) = (0.0, Vec::new(), Vec::new());
+        for logits in interface.actions.logits() {
+            let logits = &mut outputs[logits];
+            even_out(logits, variation as f32);
+            let choice = draw_choice(logits, random);
+            log_prob += log_chance(logits, choice);
+            choices.push(choice);
+        }
+        for (index, (mean, spread)) in gaussians(interface, &outputs, &choices).enumerate() {
             let (low, high) = (low[index], high[index]);
             // A mean far beyond a limit would leave no variation once it is cut.
             let mean = if variation > 0.0 { mean.clamp(low, high) } else { mean };
@@ -39,13 +44,13 @@ impl Policy {
             amounts.push((mean + spread * random.normal()).clamp(low, high));
             log_prob += log_amount(amounts[index], (mean, spread), Some((low, high)));
         }
-        Ok((interface.actions.action(choice, amounts.into_iter()), log_prob))
+        Ok((interface.actions.action(&choices, amounts.into_iter()), log_prob))
     }
 }
 
 /// Changes logits so that the share `share` of the chance is spread evenly over the allowed choices.
 fn even_out(logits: &mut [f32], share: f32) {
-    if logits.is_empty() || share == 0.0 {
+    if share == 0.0 {
         return;
     }
     let (total, allowed) = (log_sum_exp(logits), logits.iter().filter(|logit| **logit > FORBIDDEN).count());
@@ -55,7 +60,7 @@ fn even_out(logits: &mut [f32], share: f32) {
 }
 
 /// The greatest of the logits plus Gumbel noise is a draw from their softmax.
-fn draw_choice(logits: &[f32], random: &mut Random) -> usize {
+pub fn draw_choice(logits: &[f32], random: &mut Random) -> usize {
     let noisy = logits.iter().map(|logit| logit - (-random.uniform(1e-300, 1.0).ln()).ln() as f32);
     most_likely(&noisy.collect::<smallvec::SmallVec<[f32; 16]>>())
 }
@@ -65,9 +70,9 @@ fn log_chance(logits: &[f32], choice: usize) -> f64 {
 }
 
 /// The mean and the spread of each amount of a choice, in the user's units.
-fn gaussians(interface: &Interface, outputs: &[f32], choice: usize) -> impl Iterator<Item = (f64, f64)> {
+fn gaussians(interface: &Interface, outputs: &[f32], choices: &[usize]) -> impl Iterator<Item = (f64, f64)> {
     let (head, scaler) = (interface.actions.head(), &interface.action_scaler);
-    let own = &outputs[head.amounts_of(choice)];
+    let own = &outputs[interface.actions.amounts_of(choices)];
     (0..head.amounts).map(move |i| {
         (scaler.unscale(i, own[i]), scaler.spread[i] * f64::from(log_spread(own[head.amounts + i]).exp()))
     })
@@ -100,7 +105,8 @@ pub fn draw(interface: &Interface, outputs: &mut [f32], random: &mut Random) -> 
 pub fn log_density(interface: &Interface, outputs: &[f32], action: &[f64], cut: bool) -> f64 {
     let (space, (low, high)) = (&interface.actions, interface.actions.limits());
     let Some(choice) = space.choice_in(action) else { return f64::NEG_INFINITY };
-    let amounts = space.amounts_in(action).zip(gaussians(interface, outputs, choice)).enumerate();
+    let choices = [choice];
+    let amounts = space.amounts_in(action).zip(gaussians(interface, outputs, &choices)).enumerate();
     let amounts =
         amounts.map(|(i, (value, gaussian))| log_amount(value, gaussian, cut.then(|| (low[i], high[i]))));
     log_chance(&outputs[..space.head().choices], choice) + amounts.sum::<f64>()

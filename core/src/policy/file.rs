@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Interface, Origin, Policy};
 use crate::error::{Error, Result};
-use crate::kernel::Mlp;
+use crate::kernel::{Activation, Mlp};
 use crate::space::ActionSpace;
 
 const VERSION: u64 = 1;
@@ -26,12 +26,6 @@ struct Header {
     origin: Origin,
 }
 
-#[derive(Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-enum Activation {
-    Relu,
-}
-
 fn damaged(cause: impl std::fmt::Display) -> Error {
     Error::PolicyFile(format!(
         "this is not a whole Offbeat policy ({cause}). Give a run folder or its policy.safetensors, or copy the file again."
@@ -44,10 +38,9 @@ impl Policy {
     /// # Errors
     /// When the bytes are damaged, are another kind of file, or come from a newer Offbeat.
     pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
-        let Header { hidden, interface, mut origin, .. } = read_header(bytes)?;
+        let Header { hidden, activation, interface, mut origin, .. } = read_header(bytes)?;
         let tensors = SafeTensors::deserialize(bytes).map_err(damaged)?;
-        let widths =
-            [&[interface.obs_names.len()], &hidden[..], &[interface.actions.head().outputs()]].concat();
+        let widths = [&[interface.obs_names.len()], &hidden[..], &[interface.actions.outputs()]].concat();
         if !is_consistent(&interface) || widths.contains(&0) {
             return Err(damaged("its spaces and scalers do not fit together"));
         }
@@ -66,7 +59,8 @@ impl Policy {
         }
         let seen = tensors.tensor(SEEN).map_err(damaged)?;
         origin.seen = seen.data().as_chunks().0.iter().map(|bytes| u64::from_le_bytes(*bytes)).collect();
-        let mlp = Mlp::new(widths[0], &hidden, interface.actions.head().outputs());
+        let mut mlp = Mlp::new(widths[0], &hidden, interface.actions.outputs());
+        mlp.activation = activation;
         Ok(Self { interface, mlp, params, origin })
     }
 
@@ -93,7 +87,7 @@ impl Policy {
         let header = Header {
             format_version: VERSION,
             hidden: self.mlp.hidden().to_vec(),
-            activation: Activation::Relu,
+            activation: self.mlp.activation,
             interface: self.interface.clone(),
             origin: self.origin.clone(),
         };
@@ -132,6 +126,11 @@ fn is_consistent(interface: &Interface) -> bool {
     let choices_fit = match &interface.actions {
         ActionSpace::Discrete { codes } => codes.is_sorted(),
         ActionSpace::Continuous { .. } => true,
+        ActionSpace::Factored { discrete, codes, .. } => {
+            discrete.iter().filter(|is_code| **is_code).count() == codes.len()
+                && codes.len() + low.len() == discrete.len()
+                && codes.iter().all(|codes| !codes.is_empty() && codes.is_sorted())
+        }
         ActionSpace::Mixed { discrete, combinations, .. } => {
             let codes = discrete.iter().filter(|is_code| **is_code).count();
             codes + low.len() == discrete.len()
@@ -143,6 +142,7 @@ fn is_consistent(interface: &Interface) -> bool {
     let mut flags: Vec<_> = interface.allowed.iter().map(|(_, column)| *column).collect();
     flags.sort_unstable();
     choices_fit
+        && (!interface.squashed || matches!(interface.actions, ActionSpace::Continuous { .. }))
         && low.len() == high.len()
         && interface.action_scaler.fits(low.len())
         && low.iter().zip(high).all(|(low, high)| low <= high)

@@ -19,7 +19,7 @@ use crate::space::{Action, ActionSpace, list_names};
 #[cfg(feature = "train")]
 pub use explore::VARIATION;
 #[cfg(feature = "train")]
-pub(crate) use explore::{draw, log_density};
+pub(crate) use explore::{draw, draw_choice, log_density};
 #[cfg(feature = "train")]
 pub(crate) use labels::{ActionColumn, Category, find_label, fold, truth};
 pub use labels::{Input, Labels};
@@ -50,6 +50,9 @@ pub(crate) struct Interface {
     pub actions: ActionSpace,
     /// Has a column for each amount.
     pub action_scaler: Scaler,
+    /// Whether tanh is applied to the means of the amounts.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub squashed: bool,
     /// How many earlier observations stand before the present one, the oldest first.
     #[serde(default)]
     pub earlier: usize,
@@ -79,9 +82,23 @@ pub(crate) struct Origin {
     pub sketch: Option<Sketch>,
     /// What its run found, if it was judged.
     pub verdict: Option<Verdict>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub schooling: Option<Schooling>,
     /// The identities of the episodes that training saw, ascending.
     #[serde(skip)]
     pub seen: Vec<u64>,
+}
+
+/// Where a policy was trained online, and for whom.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Schooling {
+    /// The job's `[env]` table as TOML, which unlike JSON can hold infinity and dates.
+    pub env: String,
+    /// The policy's own name.
+    pub name: String,
+    /// The agents that it was trained for, and the patterns that name others of their kind.
+    pub agents: Vec<String>,
+    pub patterns: Vec<String>,
 }
 
 /// A sample of the steps that training saw, as `data::overlap` makes it.
@@ -120,6 +137,18 @@ impl Policy {
             .collect()
     }
 
+    /// Its name in a run that trained online.
+    #[doc(hidden)]
+    pub fn name(&self) -> Option<&str> {
+        Some(&self.origin.schooling.as_ref()?.name)
+    }
+
+    /// The `[env]` table of that run.
+    #[doc(hidden)]
+    pub fn env(&self) -> Option<&str> {
+        Some(&self.origin.schooling.as_ref()?.env)
+    }
+
     /// The actions that the policy chooses from.
     pub fn action_space(&self) -> &ActionSpace {
         &self.interface.actions
@@ -139,7 +168,14 @@ impl Policy {
         Ok(self.interface.action(&self.checked_outputs(obs, mask)?))
     }
 
-    fn checked_outputs(&self, obs: &[f64], mask: Option<&[bool]>) -> Result<Vec<f32>> {
+    /// The actions for rows of observations that were checked before.
+    #[cfg(feature = "train")]
+    pub(crate) fn act_on_rows(&self, obs: &[f64]) -> Result<Vec<Action>> {
+        let outputs = finite(self.outputs(obs))?;
+        Ok(outputs.chunks_exact(self.mlp.outputs()).map(|row| self.interface.action(row)).collect())
+    }
+
+    pub(crate) fn checked_outputs(&self, obs: &[f64], mask: Option<&[bool]>) -> Result<Vec<f32>> {
         let names = self.obs_names();
         if obs.len() != names.len() {
             return Err(wrong_length(obs.len(), names));
@@ -150,45 +186,49 @@ impl Policy {
                 names[column]
             )));
         }
-        let mut outputs = self.outputs(obs);
-        if !outputs.iter().all(|output| output.is_finite()) {
-            return Err(Error::PolicyFile(
-                "the policy's weights overflow on this observation. Train it again.".into(),
-            ));
-        }
-        if self.interface.forbidden(obs).count() == outputs.len() {
+        let mut outputs = finite(self.outputs(obs))?;
+        let space = self.action_space();
+        if space.logits().any(|logits| self.interface.forbids_all(obs, &logits)) {
             return Err(none_allowed());
         }
-        match (mask, self.action_space()) {
-            (None, _) => {}
-            (Some(mask), ActionSpace::Discrete { codes })
-                if mask.len() == codes.len() && mask.contains(&true) =>
-            {
-                outputs
-                    .iter_mut()
-                    .zip(mask)
-                    .filter(|(_, allowed)| !**allowed)
-                    .for_each(|(logit, _)| *logit = FORBIDDEN);
-                if outputs.iter().all(|logit| *logit == FORBIDDEN) {
-                    return Err(none_allowed());
-                }
-            }
-            (Some(_), ActionSpace::Discrete { codes }) => {
-                return Err(Error::Observation(format!(
-                    "the mask needs one flag for each of the codes {codes:?}, and must allow at least one."
-                )));
-            }
-            (Some(_), _) => {
+        let Some(mask) = mask else { return Ok(outputs) };
+        let flags = match space {
+            ActionSpace::Discrete { codes } => format!("each of the codes {codes:?}"),
+            ActionSpace::Factored { codes, .. } => format!("each code of each choice in turn, {codes:?}"),
+            _ => {
                 return Err(Error::Observation(
                     "only an action that is one choice takes a mask. Leave it out.".into(),
                 ));
             }
+        };
+        if mask.len() != space.head().choices || !mask.contains(&true) {
+            return Err(Error::Observation(format!(
+                "the mask needs one flag for {flags}, and must allow at least one."
+            )));
+        }
+        outputs
+            .iter_mut()
+            .zip(mask)
+            .filter(|(_, allowed)| !**allowed)
+            .for_each(|(logit, _)| *logit = FORBIDDEN);
+        if space.logits().any(|logits| outputs[logits].iter().all(|logit| *logit == FORBIDDEN)) {
+            return Err(none_allowed());
         }
         Ok(outputs)
     }
 
     /// The network's outputs for raw observations, row after row.
     pub(crate) fn outputs<T: Copy + Into<f64>>(&self, obs: &[T]) -> Vec<f32> {
+        let mut outputs = self.unsquashed(obs);
+        if self.interface.squashed {
+            let amounts = self.mlp.outputs() / 2;
+            let means = outputs.chunks_exact_mut(2 * amounts).flat_map(|row| &mut row[..amounts]);
+            means.for_each(|mean| *mean = mean.tanh());
+        }
+        outputs
+    }
+
+    pub(crate) fn unsquashed<T: Copy + Into<f64>>(&self, obs: &[T]) -> Vec<f32> {
         let mut scaled = Vec::with_capacity(obs.len());
         for row in obs.chunks_exact(self.mlp.inputs()) {
             self.interface.obs_scaler.extend(row, &mut scaled);
@@ -197,6 +237,13 @@ impl Policy {
         self.interface.forbid(obs, &mut outputs);
         outputs
     }
+}
+
+fn finite(outputs: Vec<f32>) -> Result<Vec<f32>> {
+    if outputs.iter().all(|output| output.is_finite()) {
+        return Ok(outputs);
+    }
+    Err(Error::PolicyFile("the policy's weights overflow on this observation. Train it again.".into()))
 }
 
 fn wrong_length(found: usize, names: &[String]) -> Error {
@@ -220,9 +267,8 @@ impl Interface {
 
     /// The action that one row of network outputs stands for.
     pub fn action(&self, outputs: &[f32]) -> Action {
-        let head = self.actions.head();
-        let choice = most_likely(&outputs[..head.choices]);
-        self.actions.action(choice, self.amounts(&outputs[head.amounts_of(choice)]))
+        let choices: Vec<_> = self.actions.logits().map(|logits| most_likely(&outputs[logits])).collect();
+        self.actions.action(&choices, self.amounts(&outputs[self.actions.amounts_of(&choices)]))
     }
 
     /// Scaled means, in the user's units and limits.
@@ -233,9 +279,12 @@ impl Interface {
 
     /// The numbers of the choices that a raw observation forbids.
     pub fn forbidden<T: Copy + Into<f64>>(&self, obs: &[T]) -> impl Iterator<Item = usize> {
-        let codes = if let ActionSpace::Discrete { codes } = &self.actions { &codes[..] } else { &[] };
         let unset = self.allowed.iter().filter(move |(_, column)| obs[*column].into() < 0.5);
-        unset.filter_map(|(code, _)| codes.binary_search(code).ok())
+        unset.filter_map(|(code, _)| self.actions.logit_of(*code))
+    }
+
+    fn forbids_all<T: Copy + Into<f64>>(&self, obs: &[T], logits: &Range<usize>) -> bool {
+        self.forbidden(obs).filter(|logit| logits.contains(logit)).count() == logits.len()
     }
 
     /// Rules out forbidden choices in the outputs for raw observations. Where all are, none is.
@@ -243,10 +292,12 @@ impl Interface {
         if self.allowed.is_empty() {
             return;
         }
-        let rows = outputs.chunks_exact_mut(self.actions.head().outputs());
-        for (obs, logits) in obs.chunks_exact(self.obs_names.len()).zip(rows) {
-            if self.forbidden(obs).count() < logits.len() {
-                self.forbidden(obs).for_each(|choice| logits[choice] = FORBIDDEN);
+        let rows = outputs.chunks_exact_mut(self.actions.outputs());
+        for (obs, outputs) in obs.chunks_exact(self.obs_names.len()).zip(rows) {
+            for logits in self.actions.logits().filter(|logits| !self.forbids_all(obs, logits)) {
+                self.forbidden(obs)
+                    .filter(|logit| logits.contains(logit))
+                    .for_each(|logit| outputs[logit] = FORBIDDEN);
             }
         }
     }
@@ -266,6 +317,7 @@ pub(crate) mod tests {
                 obs_high: vec![1.0, 1.0, 120.0],
                 actions: ActionSpace::Continuous { low: vec![0.0], high: vec![10.0] },
                 action_scaler: Scaler { centre: vec![5.0], spread: vec![2.0] },
+                squashed: false,
                 earlier: 0,
                 allowed: Vec::new(),
                 labels: Labels::default(),

@@ -5,7 +5,6 @@ use serde_json::Value;
 use super::Policy;
 use super::named::{Given, read};
 use crate::error::Result;
-use crate::space::ActionSpace;
 
 /// The latest observations of one episode.
 #[derive(Clone, Debug, Default)]
@@ -30,9 +29,8 @@ impl Session {
     /// that it leaves out are those of `mask`, or else all set.
     pub fn observe(&mut self, policy: &Policy, obs: &Value, mask: Option<&[bool]>) -> Result<&[f64]> {
         let interface = &policy.interface;
-        let codes = if let ActionSpace::Discrete { codes } = &interface.actions { &codes[..] } else { &[] };
         let flag = |&(code, column): &(i64, usize)| {
-            let given = codes.binary_search(&code).map_or(Some(&false), |choice| mask?.get(choice));
+            let given = interface.actions.logit_of(code).map_or(Some(&false), |choice| mask?.get(choice));
             (column - interface.present().start, f64::from(given.copied().unwrap_or(true)))
         };
         match read(policy, obs, &interface.allowed.iter().map(flag).collect::<Vec<_>>())? {

@@ -32,6 +32,9 @@ impl Policy {
         let found = match self.origin.verdict {
             Some(Verdict::Better) => return None,
             Some(verdict) => verdict.headline(),
+            None if self.origin.schooling.is_some() => {
+                return Some("The policy was trained in a simulator, and no log has judged it.".into());
+            }
             None => "The policy was not judged when it was trained",
         };
         Some(format!(

@@ -7,6 +7,7 @@ pub mod data_check;
 mod explanation;
 pub mod html;
 pub mod learning;
+pub mod online;
 pub mod response;
 mod svg;
 mod verdict;
@@ -50,20 +51,25 @@ impl Report<'_> {
         for (heading, summary) in &self.logs {
             body += &data_check::section(heading, summary);
         }
-        if let Some(settings) = self.settings {
-            body += &format!(
-                "<section><h2>Settings</h2><p>These are also in <code>job.toml</code>. <code>offbeat train job.toml</code> repeats the run.</p><pre>{}</pre></section>",
-                escape(settings)
-            );
-        }
-        format!(
-            "<!DOCTYPE html>\n<html lang=\"en\"><head><meta charset=\"utf-8\">\
-             <meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\
-             <meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; style-src 'unsafe-inline'\">\
-             <title>Offbeat report</title><style>{}</style></head>\n<body><main>{body}\
-             <footer>Made by Offbeat {}</footer></main></body></html>\n",
-            include_str!("style.css"),
-            env!("CARGO_PKG_VERSION")
-        )
+        page(body, self.settings)
     }
+}
+
+/// The whole file around its sections.
+fn page(mut body: String, settings: Option<&str>) -> String {
+    if let Some(settings) = settings {
+        body += &format!(
+            "<section><h2>Settings</h2><p>These are also in <code>job.toml</code>. <code>offbeat train job.toml</code> repeats the run.</p><pre>{}</pre></section>",
+            escape(settings)
+        );
+    }
+    format!(
+        "<!DOCTYPE html>\n<html lang=\"en\"><head><meta charset=\"utf-8\">\
+         <meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\
+         <meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; style-src 'unsafe-inline'\">\
+         <title>Offbeat report</title><style>{}</style></head>\n<body><main>{body}\
+         <footer>Made by Offbeat {}</footer></main></body></html>\n",
+        include_str!("style.css"),
+        env!("CARGO_PKG_VERSION")
+    )
 }

@@ -23,7 +23,10 @@ pub fn action_names(policy: &Policy) -> Vec<String> {
 /// The values that a chart of the action's number `index` must cover, and whether they are codes.
 fn extent(space: &ActionSpace, index: usize) -> (Vec<f64>, bool) {
     let ((low, high), choices) = (space.limits(), space.head().choices.max(1));
-    let ends = |choice| [low, high].map(|ends| space.action(choice, ends.iter().copied()).numbers()[index]);
+    let ends = |choice: usize| {
+        let made: Vec<_> = space.logits().map(|logits| choice.min(logits.len() - 1)).collect();
+        [low, high].map(|ends| space.action(&made, ends.iter().copied()).numbers()[index])
+    };
     ((0..choices).flat_map(ends).collect(), space.columns().nth(index) == Some(true))
 }
 

@@ -2,13 +2,16 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::agents::AgentsConfig;
 use super::candidates::Candidate;
+use crate::algo::online::OnlineConfig;
 use crate::algo::{AlgoName, ModelConfig};
 use crate::data::DataConfig;
-use crate::env::EnvConfig;
+use crate::env::{EnvConfig, Source};
 use crate::error::{Error, Result, require};
 use crate::nn::{Device, Head};
 use crate::ope::EvaluationConfig;
+use crate::settings::to_table;
 
 /// The version of the job format that this build writes, and the newest that it reads.
 pub(super) const VERSION: u64 = 1;
@@ -40,13 +43,21 @@ impl DeviceChoice {
 pub struct Job {
     pub version: u64,
     pub algo: AlgoName,
-    /// Gradient updates of each policy that is trained, from 1.
+    /// Gradient updates of each policy that is trained, or online the steps in the environment, from 1.
     pub steps: u64,
     /// Decides all randomness: the split, the first weights, the batches and the evaluation.
     pub seed: u64,
     pub device: DeviceChoice,
+    /// Online: a run folder or a policy file to go on from.
+    pub start_from: Option<String>,
+    /// Online: `FILE.py:CLASS`.
+    pub hooks: Option<String>,
+    /// Online: the steps between two lines of metrics.
+    pub report_every: Option<u64>,
     pub data: DataConfig,
     pub env: Option<EnvConfig>,
+    #[serde(skip_serializing_if = "crate::settings::is_default")]
+    pub agents: AgentsConfig,
     pub model: ModelConfig,
     /// The algorithm's own settings.
     pub params: toml::Table,
@@ -61,8 +72,12 @@ impl Default for Job {
             steps: 10_000,
             seed: 0,
             device: DeviceChoice::default(),
+            start_from: None,
+            hooks: None,
+            report_every: None,
             data: DataConfig::default(),
             env: None,
+            agents: AgentsConfig::default(),
             model: ModelConfig::default(),
             params: toml::Table::new(),
             evaluation: EvaluationConfig::default(),
@@ -77,19 +92,77 @@ impl Job {
         self.device.open()?;
         self.data.validate()?;
         self.model.validate()?;
+        self.env.as_ref().map(EnvConfig::validate).transpose()?;
+        if self.algo.is_online() { self.validate_online() } else { self.validate_offline() }
+    }
+
+    fn validate_offline(&self) -> Result<()> {
+        let online = [
+            ("start_from", self.start_from.is_some()),
+            ("hooks", self.hooks.is_some()),
+            ("report_every", self.report_every.is_some()),
+            ("agents", self.agents != AgentsConfig::default()),
+        ];
+        for (key, given) in online.into_iter().chain(self.evaluation.online_keys()) {
+            require(
+                !given,
+                key,
+                "is only for online training. Leave it out, or use sac or dqn, or ppo without a log.",
+            )?;
+        }
         // Continuous actions have the most candidates.
         for Candidate { algo, params } in Candidate::all(self, Head::gaussian(1))? {
             algo.config(params)?.check_memory(&self.model, true)?;
         }
         self.evaluation.validate()?;
-        if let Some(env) = &self.env {
-            env.build()?;
-        }
         let message = "is given, but evaluation is turned off. Leave one of the two out.";
         require(self.evaluation.enabled || self.data.eval.is_empty(), "data.eval", message)
     }
 
+    fn validate_online(&self) -> Result<()> {
+        let message = "learns in a simulator. Name one with --env, or learn from a log with auto, iql, marwil, td3bc, cql or bc.";
+        require(self.env.is_some(), "algo", format!("{} {message}", self.algo.as_str()))?;
+        OnlineConfig::new(self.algo, self.params.clone())?.check_memory(&self.model)?;
+        self.agents.validate()?;
+        self.evaluation.validate_online()?;
+        self.hook_class()?;
+        require(self.report_every != Some(0), "report_every", "must be at least 1.")?;
+        let has_log = !self.data.train.is_empty();
+        let message = "online training gives no verdict from a log. Leave it out, and use `offbeat evaluate` afterwards.";
+        require(self.data.eval.is_empty(), "data.eval", message)?;
+        let message = "ppo learns only from its own steps. Leave the log out, or use sac or dqn.";
+        require(!has_log || self.algo != AlgoName::Ppo, "data.train", message)?;
+        let message = "says how to read a log, but none is given. Leave these settings out.";
+        require(has_log || self.data == DataConfig::default(), "data", message)
+    }
+
+    /// The file and the class that `hooks` names.
+    pub fn hook_class(&self) -> Result<Option<(&str, &str)>> {
+        let Some(hooks) = &self.hooks else { return Ok(None) };
+        let parts = hooks.rsplit_once(':').filter(|(file, class)| file.ends_with(".py") && !class.is_empty());
+        require(parts.is_some(), "hooks", format!("{hooks:?} is not complete. Write FILE.py:CLASS."))?;
+        Ok(parts)
+    }
+
+    /// Rewrites each path of a single file or folder, which it gets with its key.
+    pub fn move_files(&mut self, moved: impl Fn(&str, &str) -> String) {
+        self.start_from = self.start_from.as_deref().map(|path| moved("start_from", path));
+        if let Ok(Some((file, class))) = self.hook_class() {
+            self.hooks = Some(format!("{}:{class}", moved("hooks", file)));
+        }
+        if let Some(env) = &mut self.env
+            && let Ok(Source::Python { file, name }) = env.source()
+        {
+            env.id = format!("python:{}:{name}", moved("env.id", file));
+        }
+    }
+
     pub fn to_toml(&self) -> Result<String> {
-        toml::to_string(self).map_err(|cause| Error::Failed(format!("the job cannot be written: {cause}")))
+        let mut table = to_table(self)?;
+        if self.algo.is_online() {
+            table.retain(|key, _| key != "data" || !self.data.train.is_empty());
+            table.get_mut("evaluation").and_then(|own| own.as_table_mut()?.remove("models"));
+        }
+        toml::to_string(&table).map_err(|cause| Error::Failed(format!("the job cannot be written: {cause}")))
     }
 }

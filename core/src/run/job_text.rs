@@ -116,7 +116,23 @@ impl JobText {
             "the job has format version {version}, and this Offbeat reads up to version {VERSION}. Install a newer Offbeat."
         );
         require(version <= VERSION as i64, "version", message)?;
+        add_online_defaults(&mut table);
         from_table(table, "")
+    }
+
+    /// Whether the file or a setting gives a dotted key.
+    pub fn has(&self, key: &str) -> bool {
+        let (first, rest) = key.split_once('.').map_or((key, None), |(first, rest)| (first, Some(rest)));
+        let value = self.table.get(first);
+        rest.into_iter().flat_map(|rest| rest.split('.')).fold(value, |value, key| value?.get(key)).is_some()
+    }
+
+    /// With an environment and no log, `auto` stands for PPO, which takes every kind of action.
+    pub fn choose_online(&mut self) {
+        let is_auto = self.table.get("algo").is_none_or(|algo| algo.as_str() == Some("auto"));
+        if is_auto && self.has("env") && !self.has("data.train") {
+            self.table.insert("algo".into(), "ppo".into());
+        }
     }
 
     /// Gives an error about a setting the file and line that the setting came from.
@@ -131,6 +147,20 @@ impl JobText {
             ),
             None => error,
         }
+    }
+}
+
+/// Those that differ from the defaults for a log.
+fn add_online_defaults(job: &mut Table) {
+    let steps = match job.get("algo").and_then(Value::as_str) {
+        Some("ppo") => 300_000,
+        Some("dqn") => 100_000,
+        Some("sac") => 50_000,
+        _ => return,
+    };
+    job.entry("steps").or_insert(steps.into());
+    if let Value::Table(evaluation) = job.entry("evaluation").or_insert(Table::new().into()) {
+        evaluation.entry("every").or_insert(0.into());
     }
 }
 

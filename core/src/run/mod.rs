@@ -1,5 +1,6 @@
 //! A run: the job that describes it, and the state machine that trains its policy.
 
+mod agents;
 mod candidates;
 mod demo;
 mod design;
@@ -9,6 +10,7 @@ mod keeper;
 mod simulation;
 mod training;
 
+pub(crate) use agents::{Counting, Role};
 pub(crate) use candidates::best;
 pub use candidates::{Candidate, Standing};
 pub use demo::{Demo, sometimes_random};

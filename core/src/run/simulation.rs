@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use super::demo::Demo;
 use crate::data::rllib::Recording;
-use crate::env::{EnvConfig, Environment, Rollout};
+use crate::env::{EnvConfig, Environment, Played, Rollout, Team};
 use crate::error::Result;
 use crate::policy::Policy;
 use crate::random::Random;
@@ -25,25 +25,36 @@ pub struct Simulation {
 pub struct Trial {
     id: String,
     env: Box<dyn Environment>,
-    policy: (Policy, Rollout),
+    episodes: usize,
+    policy: (Team, Rollout),
     logger: Option<(Demo, Rollout)>,
     own: Vec<f64>,
     logged: Vec<f64>,
 }
 
 impl Trial {
-    pub const EPISODES: usize = 1000;
-
-    pub fn new(env: &EnvConfig, policy: Policy, logger: Option<Demo>, seed: u64) -> Result<Self> {
-        let rollout = || Rollout::new(Self::EPISODES, Random::new(seed, "simulation").seed());
+    pub fn new(
+        config: &EnvConfig,
+        env: Box<dyn Environment>,
+        policy: Policy,
+        logger: Option<Demo>,
+        seed: u64,
+    ) -> Result<Self> {
+        let episodes = if config.is_python() { 100 } else { 1000 };
+        let rollout = || Rollout::new(episodes, Random::new(seed, "simulation").seed());
         Ok(Self {
-            id: env.id.clone(),
-            env: env.build()?,
-            policy: (policy, rollout()),
+            id: config.id.clone(),
+            episodes,
+            policy: (Team::new(vec![policy], env.roster(), &mut Vec::new())?, rollout()),
+            env,
             logger: logger.map(|demo| (demo, rollout())),
             own: Vec::new(),
             logged: Vec::new(),
         })
+    }
+
+    pub fn episodes(&self) -> usize {
+        self.episodes
     }
 
     pub fn played(&self) -> usize {
@@ -52,9 +63,8 @@ impl Trial {
 
     /// Plays a few more episodes, and says whether all are played.
     pub fn step(&mut self) -> Result<bool> {
-        let (policy, rollout) = &mut self.policy;
-        let episodes = rollout.step_policy(&mut *self.env, policy)?;
-        self.own.extend(episodes.iter().map(Recording::total_reward));
+        let (team, rollout) = &mut self.policy;
+        self.own.extend(rollout.step_team(&mut *self.env, team, None)?.iter().map(Played::total_reward));
         if let Some((demo, rollout)) = &mut self.logger {
             let episodes = rollout.step(&mut *self.env, &|obs, random| demo.act(obs, random))?;
             self.logged.extend(episodes.iter().map(Recording::total_reward));

@@ -9,13 +9,10 @@ use super::keeper::Keeper;
 use crate::algo::{Algorithm, Experience};
 use crate::data::{Dataset, Split};
 use crate::error::Result;
-use crate::nn::{Device, Tensor, read};
+use crate::nn::{Device, EXPLODED, Sums};
 use crate::policy::{Origin, Policy, Sketch};
 use crate::random::Random;
 use crate::stats::Interval;
-
-/// In standard units, no healthy loss or weight comes near this.
-const EXPLODED: f32 = 1e6;
 
 /// One line of `metrics.jsonl`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -34,8 +31,8 @@ pub struct Metrics {
 }
 
 impl Metrics {
-    /// `metrics.jsonl`.
-    pub fn to_lines(metrics: &[Self]) -> String {
+    /// `metrics.jsonl`, also of an online run.
+    pub fn to_lines(metrics: &[impl Serialize]) -> String {
         metrics.iter().filter_map(|line| serde_json::to_string(line).ok()).map(|line| line + "\n").collect()
     }
 }
@@ -87,9 +84,7 @@ pub struct Training {
     random: Random,
     summary: TrainingSummary,
     metrics: Vec<Metrics>,
-    /// The sum of each loss, still on the device, and the update that the sums start after.
-    losses: BTreeMap<&'static str, Tensor<1>>,
-    reported: u64,
+    losses: Sums,
     sketch: Option<Sketch>,
 }
 
@@ -119,7 +114,6 @@ impl Training {
         let summary = TrainingSummary {
             steps: 0,
             kept_step: 0,
-
             training_episodes: split.training.len(),
             validation_episodes: split.validation.len(),
             held_out_episodes: split.test.len(),
@@ -134,8 +128,7 @@ impl Training {
             random,
             summary,
             metrics: Vec::new(),
-            losses: BTreeMap::new(),
-            reported: 0,
+            losses: Sums::default(),
         })
     }
 
@@ -161,8 +154,7 @@ impl Training {
         let until = self.summary.steps.saturating_add(budget);
         while self.summary.steps < until && !self.is_done() {
             for (name, loss) in self.algorithm.update(&self.experience, &mut self.random) {
-                let sum = self.losses.remove(name).into_iter().fold(loss, Tensor::add);
-                self.losses.insert(name, sum);
+                self.losses.add(name, loss);
             }
             self.summary.steps += 1;
             if is_report(self.summary.steps) || self.is_done() {
@@ -173,11 +165,7 @@ impl Training {
     }
 
     async fn report(&mut self) -> Result<()> {
-        let (step, mut losses) = (self.summary.steps, BTreeMap::new());
-        let updates = (step - std::mem::replace(&mut self.reported, step)) as f32;
-        for (name, sum) in std::mem::take(&mut self.losses) {
-            losses.extend(read(sum).await?.first().map(|sum| (name.to_owned(), sum / updates)));
-        }
+        let (step, losses) = (self.summary.steps, self.losses.take().await?);
         let params = self.algorithm.actor().averaged();
         let params = params.await?;
         if losses.values().chain(&params).all(|value| value.abs() < EXPLODED) {
@@ -243,6 +231,7 @@ impl Training {
                 table: self.experience.dataset.recipe(),
                 sketch: self.sketch.clone(),
                 verdict: None,
+                schooling: None,
                 seen,
             },
         }

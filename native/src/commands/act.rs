@@ -13,7 +13,8 @@ use serde_json::{Value, json};
 
 use super::advise;
 use crate::cli::ActArgs;
-use crate::files::{read_policy, unreadable};
+use crate::files::unreadable;
+use crate::run_folder::read_policy;
 use crate::terminal::{print_json, say};
 
 const INPUT: &str = "standard input";
@@ -30,7 +31,7 @@ struct Question {
 }
 
 pub fn run(args: &ActArgs, json: bool) -> Result<()> {
-    let policy = read_policy(&args.policy)?;
+    let policy = read_policy(&args.policy, args.name.as_deref())?;
     policy.caution().into_iter().for_each(|caution| say("warning", &caution));
     // A trial that is restarted must not repeat its draws, so without a seed the system supplies one.
     let random = || Random::new(args.seed.unwrap_or_else(|| RandomState::new().hash_one(0)), "act");

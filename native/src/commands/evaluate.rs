@@ -8,14 +8,15 @@ use offbeat_core::run::JobText;
 use offbeat_core::text::count;
 
 use crate::cli::EvaluateArgs;
-use crate::files::{Draft, read_policy};
+use crate::files::Draft;
 use crate::load::Reader;
+use crate::run_folder::read_policy;
 use crate::terminal::{Bars, print_result};
 use crate::watcher::Watcher;
 use crate::{threads, verdict};
 
 pub fn run(args: &EvaluateArgs, json: bool) -> Result<()> {
-    let policy = read_policy(&args.policy)?;
+    let policy = read_policy(&args.policy, args.name.as_deref())?;
     let mut text = JobText::default();
     args.flags.apply(&mut text)?;
     let job = text.unchecked_job()?;

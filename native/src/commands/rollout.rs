@@ -1,42 +1,95 @@
 //! `offbeat rollout`
 
-use offbeat_core::Result;
-use offbeat_core::env::EnvConfig;
-use offbeat_core::random::Random;
+use offbeat_core::env::{EnvConfig, Rollout, Team};
+use offbeat_core::online::Score;
+use offbeat_core::pipeline::{Progress, Stage};
+use offbeat_core::run::JobText;
 use offbeat_core::stats::{Interval, mean, range};
 use offbeat_core::text::{count, interval, number};
-use serde_json::json;
+use offbeat_core::{Error, Policy, Result};
+use serde_json::{Map, json};
 
 use crate::cli::RolloutArgs;
-use crate::files::{Draft, read_policy};
-use crate::play;
-use crate::terminal::print_result;
+use crate::files::Draft;
+use crate::python::open_whole;
+use crate::run_folder::{choose, read_policies};
+use crate::terminal::{Bars, print_result, say};
+use crate::watcher::Watcher;
 
 pub fn run(args: &RolloutArgs, json: bool) -> Result<()> {
-    let policy = read_policy(&args.policy)?;
-    let env = EnvConfig::new(&args.env, args.time_limit);
-    play::check(&policy, &env)?;
-    let actor = |obs: &[f64], random: &mut Random| {
-        if let Some(variation) = args.explore.variation() {
-            policy.explore(obs, None, variation, random).map(|(action, log_prob)| (action, Some(log_prob)))
-        } else {
-            Ok((policy.act(obs)?, None))
+    let policies = read_policies(&args.policy)?;
+    let recorded =
+        args.record.as_ref().map(|_| choose(&args.policy, &policies, args.name.as_deref())).transpose()?;
+    let (config, mut warnings) = (config(args, &policies[0])?, Vec::new());
+    let mut env = open_whole(&config)?;
+    let team = Team::new(policies, env.roster(), &mut warnings)?;
+    warnings.iter().for_each(|warning| say("warning", warning));
+
+    let mut record = args.record.as_deref().map(Draft::create).transpose()?;
+    let (mut rollout, mut score, bars) =
+        (Rollout::new(args.episodes, args.seed), Score::default(), Bars::default());
+    rollout.record(record.is_some());
+    while !rollout.is_done() {
+        bars.progress(Progress {
+            stage: Stage::Playing,
+            done: score.returns.len() as u64,
+            total: args.episodes as u64,
+        })?;
+        for played in rollout.step_team(&mut *env, &team, args.explore.variation())? {
+            score.add(&played, &team);
+            let Some((file, policy)) = record.as_mut().zip(recorded) else { continue };
+            for (agent, stay) in
+                played.stays.iter().filter(|(agent, _)| team.agents_of(policy).any(|own| own == *agent))
+            {
+                file.write(stay.to_line_in(&env.roster().agents[*agent].parts()).as_bytes())?;
+            }
         }
-    };
-    let record = args.record.as_deref().map(Draft::create).transpose()?;
-    let returns = play::episodes(&env, (&policy, &actor), args.episodes, args.seed, record)?;
-    print_result(
-        json,
-        &json!({ "episodes": returns.len(), "mean_return": mean(&returns), "returns": returns }),
-        || {
-            let (least, most) = range(returns.iter().copied());
-            let mean = Interval::of_mean(&returns).map_or(number(least), |mean| interval(&mean, number));
-            format!(
-                "Mean return {mean} over {}; the least was {} and the greatest {}.",
-                count(returns.len(), "episode"),
-                number(least),
-                number(most)
-            )
-        },
-    )
+    }
+    drop(bars);
+    record.map(Draft::finish).transpose()?;
+    config.warn_of_endless(score.longest).into_iter().for_each(|warning| say("warning", &warning));
+    print(&score, &team, env.roster().agents.len() > 1, json)
+}
+
+/// In the environment that a policy was trained in, its settings hold unless others are given.
+fn config(args: &RolloutArgs, policy: &Policy) -> Result<EnvConfig> {
+    let mut text = JobText::default();
+    text.set("env.id", Some(args.env.as_str()))?;
+    text.set("env.time_limit", args.time_limit.map(|limit| i64::try_from(limit).unwrap_or(i64::MAX)))?;
+    for assignment in &args.set {
+        if !assignment.trim_start().starts_with("env.") {
+            return Err(Error::Setting(
+                assignment.clone(),
+                "a rollout takes only keys of `[env]`, such as env.config.length=20.".into(),
+            ));
+        }
+        text.assign(assignment)?;
+    }
+    let mut config = text.unchecked_job()?.env.unwrap_or_default();
+    config.inherit(policy);
+    config.validate().map(|()| config)
+}
+
+fn print(score: &Score, team: &Team, has_several: bool, json: bool) -> Result<()> {
+    let named =
+        team.policies.iter().zip(&score.by_policy).filter(|(_, returns)| has_several && !returns.is_empty());
+    let named: Vec<_> = named.map(|(policy, returns)| (policy.name().unwrap_or("policy"), returns)).collect();
+    let (returns, mut policies) = (&score.returns, Map::new());
+    policies.extend(named.iter().map(|(name, own)| (name.to_string(), json!({ "mean_return": mean(own) }))));
+    let result = json!({ "episodes": returns.len(), "mean_return": mean(returns), "returns": returns, "policies": policies });
+    print_result(json, &result, || {
+        let earned = |returns: &[f64]| {
+            Interval::of_mean(returns).map_or(number(mean(returns)), |mean| interval(&mean, number))
+        };
+        let (least, most) = range(returns.iter().copied());
+        let each: String =
+            named.iter().map(|(name, own)| format!("\nOne agent of {name}: {}.", earned(own))).collect();
+        format!(
+            "Mean return {} over {}; the least was {} and the greatest {}.{each}",
+            earned(returns),
+            count(returns.len(), "episode"),
+            number(least),
+            number(most)
+        )
+    })
 }

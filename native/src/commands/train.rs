@@ -9,6 +9,7 @@ use crate::cli::TrainArgs;
 use crate::files::{MAX_JOB_BYTES, read_up_to, refuse};
 use crate::load::Reader;
 use crate::offline::{Prepared, require_log};
+use crate::online;
 use crate::run_folder::RunFolder;
 use crate::sources::{expand, under};
 use crate::terminal::{Bars, print_result};
@@ -16,10 +17,17 @@ use crate::terminal::{Bars, print_result};
 pub fn run(args: &TrainArgs, json: bool) -> Result<()> {
     let text = job_text(args)?;
     let mut job = text.job()?;
-    require_log(&job)?;
     if let Some(folder) = args.job.as_deref().and_then(Path::parent) {
         anchor(&mut job, folder, &text);
     }
+    if job.algo.is_online() {
+        RunFolder::check(&args.output)?;
+        let prepared = online::Prepared::new(&job, args.work.threads).map_err(|error| text.locate(error))?;
+        let folder = RunFolder::claim(&args.output, job.algo.as_str())?;
+        let finished = prepared.run(&folder)?;
+        return print_result(json, &finished, || finished.describe(&folder));
+    }
+    require_log(&job)?;
     RunFolder::check(&args.output)?;
     let prepared = Prepared::new(
         &job,
@@ -41,10 +49,12 @@ fn job_text(args: &TrainArgs) -> Result<JobText> {
     text.set("steps", args.steps.map(u64::cast_signed))?;
     text.set("seed", args.work.seed.map(u64::cast_signed))?;
     text.set("env.id", args.env.clone())?;
+    text.set("start_from", args.from.clone())?;
     text.set("device", args.device.clone())?;
     text.set("evaluation.enabled", args.no_evaluate.then_some(false))?;
     args.flags.apply(&mut text)?;
     args.set.iter().try_for_each(|assignment| text.assign(assignment))?;
+    text.choose_online();
     Ok(text)
 }
 
@@ -64,6 +74,10 @@ fn read_job(path: &Path) -> Result<JobText> {
 
 /// Paths in a job file are relative to that file, or else to the working folder.
 fn anchor(job: &mut Job, folder: &Path, text: &JobText) {
+    job.move_files(|key, path| {
+        let is_beside = !text.was_set(key) && (folder.join(path).exists() || !Path::new(path).exists());
+        if is_beside { folder.join(path).display().to_string() } else { path.to_owned() }
+    });
     for (key, patterns) in [("data.train", &mut job.data.train), ("data.eval", &mut job.data.eval)] {
         for pattern in patterns.iter_mut().filter(|_| !text.was_set(key)) {
             let beside = under(folder, pattern);

@@ -7,6 +7,8 @@ use axum::body::{Body, to_bytes};
 use axum::extract::rejection::QueryRejection;
 use axum::extract::{Path, Query, State};
 use axum::http::StatusCode;
+use offbeat_core::Error;
+use offbeat_core::env::EnvConfig;
 use offbeat_core::pipeline::{JOB_FILE, JobStatus, METRICS_FILE, POLICY_FILE, REPORT_FILE};
 use offbeat_core::run::JobText;
 use offbeat_core::text::size;
@@ -46,6 +48,16 @@ pub async fn submit(State(shared): Context, body: Body) -> Answer<(StatusCode, J
     // The paths are looked up again when the job starts. This only spares a wrong one the wait.
     let job = blocking(move || {
         let job = JobText::from_file("job", &bytes)?.job()?;
+        // Whoever holds the token may read logs in the folder, but may not run code.
+        for (key, is_refused) in
+            [("algo", job.algo.is_online()), ("env.id", job.env.as_ref().is_some_and(EnvConfig::is_python))]
+        {
+            if is_refused {
+                let message =
+                    "the server learns from logs, and runs no Python. Use `offbeat train` for this job.";
+                return Err(Error::Setting(key.into(), message.into()));
+            }
+        }
         require_log(&job)?;
         Sources::find(&job.data.train, Some(&folder))?;
         Sources::find(&job.data.eval, Some(&folder))?;

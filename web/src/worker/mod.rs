@@ -3,6 +3,7 @@
 mod blob;
 mod helpers;
 mod logs;
+mod practice;
 mod tasks;
 
 use std::cell::Cell;
@@ -118,6 +119,7 @@ pub fn start(open: impl Future<Output = Result<(Device, &'static str)>> + 'stati
                     tasks::help(&order, work, &device.0, &mut logs, &mut shop).await.map(Reply::Helped)
                 }
                 Request::Advise(order, policy) => tasks::advise(&order, &policy, &mut logs),
+                Request::Practise(job) => practice::train(&job, &device.0).await.map(Reply::Finished),
                 Request::Pause(_) => continue,
             };
             send(&reply.unwrap_or_else(|error| Reply::Failed(logs.explain(error))));

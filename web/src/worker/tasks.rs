@@ -1,6 +1,7 @@
 //! The data check, the run and a share of another worker's run, all on the core's pipeline.
 
 use offbeat_core::data::{Dataset, Finding, Loader, MemorySink};
+use offbeat_core::env::EnvConfig;
 use offbeat_core::nn::Device;
 use offbeat_core::pipeline::{JOB_FILE, Pipeline, Product, Progress, Role, Stage, Work, Workshop};
 use offbeat_core::report::data_check;
@@ -17,7 +18,14 @@ fn job(order: &Order) -> Result<Job> {
 }
 
 async fn prepare(job: &Job, order: &Order, device: &Device, logs: &mut Logs) -> Result<Pipeline> {
-    Pipeline::new(job, device, order.demo, &mut |role, config| logs.read(order, role, config)).await
+    Pipeline::new(
+        job,
+        device,
+        order.demo,
+        &mut |role, config| logs.read(order, role, config),
+        &EnvConfig::build,
+    )
+    .await
 }
 
 /// Fails only if the log to learn from cannot be read. Bad cells are part of the check.

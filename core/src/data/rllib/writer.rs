@@ -30,6 +30,15 @@ impl Recording {
 
     /// The line, with its line break.
     pub fn to_line(&self) -> String {
+        self.to_line_in(&[])
+    }
+
+    /// The same with observations in `parts`, each a name and a width, so that the log keeps those names.
+    pub fn to_line_in(&self, parts: &[(&str, usize)]) -> String {
+        let obs = |mut obs: &[f64]| match parts {
+            [] | [("obs", _)] => json!(obs),
+            _ => parts.iter().map(|(name, width)| (*name, json!(obs.split_off(..*width)))).collect(),
+        };
         let mut record = Map::from_iter([("type".to_owned(), json!("SampleBatch"))]);
         let mut column = |name: &str, cell: &dyn Fn(usize, &Transition) -> Value| {
             record.insert(
@@ -39,10 +48,10 @@ impl Recording {
         };
         column("eps_id", &|_, _| json!(self.id));
         column("t", &|t, _| json!(t));
-        column("obs", &|_, step| json!(step.obs));
+        column("obs", &|_, step| obs(&step.obs));
         column("actions", &|_, step| json!(step.action));
         column("rewards", &|_, step| json!(step.reward));
-        column("new_obs", &|_, step| json!(step.next_obs));
+        column("new_obs", &|_, step| obs(&step.next_obs));
         column("terminateds", &|_, step| json!(step.terminated));
         column("truncateds", &|_, step| json!(step.truncated));
         if self.steps.iter().all(|step| step.log_prob.is_some()) {

@@ -10,6 +10,7 @@ mod handoff;
 pub mod live;
 mod local;
 pub mod plan;
+pub mod practice;
 pub mod runs;
 
 use futures::future::{AbortHandle, abortable};
@@ -31,13 +32,15 @@ pub enum Step {
     Train,
     Verdict,
     Use,
+    /// Online training. It stands beside the four steps.
+    Watch,
 }
 
 impl Step {
     pub const ALL: [Self; 4] = [Self::Data, Self::Train, Self::Verdict, Self::Use];
 
     pub fn name(self) -> &'static str {
-        ["Data", "Train", "Verdict", "Use"][self as usize]
+        ["Data", "Train", "Verdict", "Use", "Watch"][self as usize]
     }
 
     pub fn link(self) -> String {
@@ -112,7 +115,11 @@ impl App {
     /// Shows the step that the address names. A token is taken out of the address, and returned.
     fn follow_address(self) -> Option<String> {
         let fragment = window().location().hash().unwrap_or_default();
-        let step = Step::ALL.into_iter().find(|step| step.link() == fragment).unwrap_or(Step::Data);
+        let step = Step::ALL
+            .into_iter()
+            .chain([Step::Watch])
+            .find(|step| step.link() == fragment)
+            .unwrap_or(Step::Data);
         self.step.set(step);
         let token = fragment.strip_prefix("#token=")?;
         let _ = window()

@@ -47,8 +47,15 @@ pub fn view(app: App) -> AnyView {
 fn format_help() -> AnyView {
     let about = "One row for each decision: what you knew, what you did and what it earned. Rows of the same run, such as a batch or a customer, are one episode. Any names will do. A verdict needs at least 8 episodes or one long run, and decisions that varied.";
     let sample = "batch,time,level,temp,setpoint,profit\n1,2024-03-01 08:00,9.2,97,4.1,-0.3\n1,2024-03-01 08:05,9.0,98,3.6,-0.1";
-    view! { <section><h2>"What a log holds"</h2> {paragraph("", about)} <pre>{sample}</pre></section> }
-        .into_any()
+    view! {
+        <section><h2>"What a log holds"</h2> {paragraph("", about)} <pre>{sample}</pre></section>
+        <section>
+            <h2>"A simulator, and no log?"</h2>
+            <p>"Offbeat also learns by trying things out."</p>
+            <div class="row">{link_to("", Step::Watch, "Watch it learn")}</div>
+        </section>
+    }
+    .into_any()
 }
 
 fn server_path(app: App, role: Role) -> Option<AnyView> {

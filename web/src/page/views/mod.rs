@@ -12,6 +12,7 @@ mod players;
 mod train;
 mod usage;
 mod verdict;
+mod watch;
 
 use leptos::prelude::*;
 use leptos::{ev, html};
@@ -81,6 +82,7 @@ pub fn shell(app: App) -> impl IntoView {
                 Step::Train => train::view(app),
                 Step::Verdict => verdict::view(app),
                 Step::Use => usage::view(app),
+                Step::Watch => watch::view(),
             }}
         </main>
         <footer>"Offbeat " {env!("CARGO_PKG_VERSION")} ". Your data stays on this machine."</footer>

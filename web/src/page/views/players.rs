@@ -25,7 +25,8 @@ fn play(demo: Demo, actor: Actor, seed: u64) -> Result<Vec<Transition>> {
     Ok(Rollout::new(1, seed).step(&mut *demo.env().build()?, actor)?.pop().unwrap_or_default().steps)
 }
 
-pub fn view(demo: Demo, policy: Policy) -> AnyView {
+/// The seed of the episode, its frame, and whether they run.
+fn clock() -> (RwSignal<u64>, RwSignal<usize>, RwSignal<bool>, impl Fn() + Copy) {
     let calm = window()
         .match_media("(prefers-reduced-motion: reduce)")
         .ok()
@@ -43,7 +44,31 @@ pub fn view(demo: Demo, policy: Policy) -> AnyView {
     };
     let timer = set_interval_with_handle(tick, FRAME);
     timer.into_iter().for_each(|timer| on_cleanup(move || timer.clear()));
+    (seed, frame, playing, next)
+}
 
+fn pause_button(playing: RwSignal<bool>) -> AnyView {
+    let label = move || if playing.get() { "Pause" } else { "Play" };
+    view! { <button type="button" on:click=move |_| playing.set(!playing.get_untracked())>{label}</button> }
+        .into_any()
+}
+
+/// One player, who begins each episode with the file that `latest` then gives.
+pub fn learner(demo: Demo, latest: impl Fn() -> Vec<u8> + Send + Sync + 'static) -> AnyView {
+    let (seed, frame, playing, next) = clock();
+    let steps = Signal::derive(move || {
+        let (seed, policy) = (seed.get(), Policy::from_bytes(&latest())?);
+        play(demo, &|obs, _| Ok((policy.act(obs)?, None)), seed)
+    });
+    view! {
+        <div class="players">{player(demo, "The policy so far", "first", steps, frame)}</div>
+        <div class="row">{pause_button(playing)} {button("", "Play the latest policy", next)}</div>
+    }
+    .into_any()
+}
+
+pub fn view(demo: Demo, policy: Policy) -> AnyView {
+    let (seed, frame, playing, next) = clock();
     let logged = Signal::derive(move || play(demo, &|obs, random| demo.act(obs, random), seed.get()));
     let learned = Signal::derive(move || play(demo, &|obs, _| Ok((policy.act(obs)?, None)), seed.get()));
     view! {
@@ -54,7 +79,7 @@ pub fn view(demo: Demo, policy: Policy) -> AnyView {
                 {player(demo, "The learned policy", "first", learned, frame)}
             </div>
             <div class="row">
-                <button type="button" on:click=move |_| playing.set(!playing.get_untracked())>{move || if playing.get() { "Pause" } else { "Play" }}</button>
+                {pause_button(playing)}
                 {button("", "Another start", next)}
                 <span class="quiet">"Both get the same start. One episode can go either way."</span>
             </div>

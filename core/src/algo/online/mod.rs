@@ -1,0 +1,171 @@
+//! The algorithms that learn in an environment, one to a file, and what they share.
+
+mod dqn;
+mod moments;
+mod ppo;
+mod priorities;
+mod replay;
+mod replaying;
+mod sac;
+mod student;
+
+use std::pin::Pin;
+
+use toml::{Table, Value};
+
+use super::{AlgoName, ModelConfig};
+use crate::error::{Error, Result, require};
+use crate::policy::Policy;
+use crate::settings::to_table;
+pub use student::Student;
+
+pub type Pending<'a> = Pin<Box<dyn Future<Output = Result<()>> + 'a>>;
+
+/// One decision of one agent, with all that followed until its next.
+#[derive(Clone, Copy)]
+pub struct Step<'a> {
+    /// Steps of the same stream follow each other.
+    pub stream: usize,
+    /// As the policy takes it, before scaling.
+    pub obs: &'a [f64],
+    /// The number of each choice, and then the scaled amounts.
+    pub target: &'a [f32],
+    pub reward: f64,
+    /// At an end, the true last observation.
+    pub next_obs: &'a [f64],
+    pub terminated: bool,
+    pub truncated: bool,
+}
+
+/// An algorithm that trains one policy. The student's copy of that policy is the one that acts.
+pub trait Method {
+    /// Appends a target for each row of observations.
+    fn act(&mut self, student: &mut Student, obs: &[f64], targets: &mut Vec<f32>) -> Result<()>;
+
+    fn observe(&mut self, student: &mut Student, step: Step) -> Result<()>;
+
+    /// Makes the updates that are due once the run has taken `steps`.
+    fn learn<'a>(&'a mut self, student: &'a mut Student, steps: u64) -> Pending<'a>;
+
+    /// Goes on with other settings.
+    fn configure(&mut self, config: &OnlineConfig);
+}
+
+/// The `[params]` of an online algorithm.
+#[derive(Clone, Debug, PartialEq)]
+pub enum OnlineConfig {
+    Sac(sac::SacConfig, replaying::ReplayConfig),
+    Dqn(dqn::DqnConfig, replaying::ReplayConfig),
+    Ppo(ppo::PpoConfig),
+}
+
+impl OnlineConfig {
+    pub fn new(algo: AlgoName, params: Table) -> Result<Self> {
+        Ok(match algo {
+            AlgoName::Sac => {
+                let automatic =
+                    |key: &str, value: &Value| key == "target_entropy" && value.as_str() == Some("auto");
+                let params = params.into_iter().filter(|(key, value)| !automatic(key, value)).collect();
+                let (own, replay) = sac::replay_defaults().split::<sac::SacConfig>(params)?;
+                Self::Sac(own.validated()?, replay)
+            }
+            AlgoName::Dqn => {
+                let (own, replay) = dqn::replay_defaults().split::<dqn::DqnConfig>(params)?;
+                Self::Dqn(own.validated()?, replay)
+            }
+            _ => Self::Ppo(crate::settings::from_table::<ppo::PpoConfig>(params, "params")?.validated()?),
+        })
+    }
+
+    /// With every default filled in.
+    pub fn to_table(&self) -> Result<Table> {
+        Ok(match self {
+            Self::Sac(own, replay) => to_table(own)?.into_iter().chain(to_table(replay)?).collect(),
+            Self::Dqn(own, replay) => to_table(own)?.into_iter().chain(to_table(replay)?).collect(),
+            Self::Ppo(own) => to_table(own)?,
+        })
+    }
+
+    /// The same with one setting changed in the middle of a run.
+    pub fn with(&self, key: &str, value: f64) -> Result<Self> {
+        const FIXED: [&str; 9] = [
+            "gamma",
+            "n_step",
+            "buffer_size",
+            "prioritized",
+            "priority_alpha",
+            "warmup_steps",
+            "pretrain_updates",
+            "scale_rewards",
+            "initial_temperature",
+        ];
+        let (algo, mut params) = match self {
+            Self::Sac(..) => (AlgoName::Sac, self.to_table()?),
+            Self::Dqn(..) => (AlgoName::Dqn, self.to_table()?),
+            Self::Ppo(_) => (AlgoName::Ppo, self.to_table()?),
+        };
+        // The parts' own rates follow a new one for all in proportion, so one of 0 stays 0.
+        let old = params.get("lr").and_then(Value::as_float).unwrap_or(value);
+        for (_, rate) in params.iter_mut().filter(|(other, _)| key == "lr" && other.ends_with("_lr")) {
+            *rate = (rate.as_float().unwrap_or(old) / old * value).into();
+        }
+        params
+            .insert(key.to_owned(), if value.fract() == 0.0 { (value as i64).into() } else { value.into() });
+        require(
+            !FIXED.contains(&key),
+            &format!("params.{key}"),
+            "cannot change during a run. Give it in the job.",
+        )?;
+        Self::new(algo, params)
+    }
+
+    /// The steps that are gathered before the first update, and their key.
+    pub fn first_update(&self) -> (u64, &'static str) {
+        match self {
+            Self::Sac(_, replay) | Self::Dqn(_, replay) => (replay.warmup_steps, "params.warmup_steps"),
+            Self::Ppo(own) => (own.batch_size as u64, "params.batch_size"),
+        }
+    }
+
+    pub fn check_memory(&self, model: &ModelConfig) -> Result<()> {
+        match self {
+            Self::Sac(_, replay) | Self::Dqn(_, replay) => model.check_batch(replay.batch_size, 4),
+            Self::Ppo(own) => model.check_batch(own.batch_size / own.minibatches, 2),
+        }
+    }
+
+    /// `teacher` is the policy that the student began as, if it is not a new one.
+    pub fn start(
+        &self,
+        model: &ModelConfig,
+        student: &mut Student,
+        teacher: Option<Policy>,
+    ) -> Result<Box<dyn Method>> {
+        Ok(match self.clone() {
+            Self::Sac(own, replay) => Box::new(sac::Sac::new(own, replay, model, student, teacher)?),
+            Self::Dqn(own, replay) => Box::new(dqn::Dqn::new(own, replay, student, teacher)?),
+            Self::Ppo(own) => Box::new(ppo::Ppo::new(own, model, student, teacher.is_some())),
+        })
+    }
+}
+
+fn unsuited(student: &Student, needs: &str, instead: &str) -> Error {
+    let actions = crate::text::actions(student.policy.action_space());
+    Error::Setting("algo".into(), format!("{needs}, and these are {actions}. Use {instead}."))
+}
+
+fn positive(value: f64, key: &str) -> Result<()> {
+    require(value > 0.0 && value <= 1e9, &format!("params.{key}"), "must be above 0, and at most 1e9.")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_new_rate_scales_those_of_the_parts() {
+        let config = |params: &str| OnlineConfig::new(AlgoName::Sac, params.parse().unwrap()).unwrap();
+        let changed = config("lr = 0.5\nactor_lr = 0.25\ntemperature_lr = 0").with("lr", 0.25).unwrap();
+        assert_eq!(changed, config("lr = 0.25\nactor_lr = 0.125\ntemperature_lr = 0"));
+    }
+}

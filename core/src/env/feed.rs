@@ -1,0 +1,80 @@
+//! Turns an agent's observations into what a policy takes: its columns, its categories and its history.
+
+use super::Agent;
+use crate::policy::{Input, Policy, Session};
+use crate::space::list_names;
+use crate::text::count;
+
+#[derive(Clone, Debug, Default)]
+pub struct Feed {
+    /// For each number of a step, the column that it comes from, and for a category the code that sets it.
+    numbers: Vec<(usize, Option<f64>)>,
+    earlier: usize,
+}
+
+impl Feed {
+    /// Columns are matched by name, or else by position. `names` that are `distinct` may be more than the
+    /// policy takes. An error says what does not fit.
+    pub fn new(policy: &Policy, names: &[String], distinct: bool) -> Result<Self, String> {
+        let inputs = policy.step_inputs();
+        let named: Option<Vec<_>> =
+            inputs.iter().map(|input| names.iter().position(|name| *name == input.name)).collect();
+        let columns = match named {
+            Some(columns) if distinct || names.len() == inputs.len() => columns,
+            _ if names.len() == inputs.len() => (0..names.len()).collect(),
+            _ => {
+                let own: Vec<_> = inputs.iter().map(|input| &input.name).collect();
+                let given = count(names.len(), "observation value");
+                return Err(format!(
+                    "gives {given}, but the policy takes {}: {} against {}",
+                    own.len(),
+                    list_names(names),
+                    list_names(&own)
+                ));
+            }
+        };
+        let mut numbers = Vec::new();
+        for (Input { name, labels, .. }, column) in inputs.iter().zip(columns) {
+            numbers.extend(labels.is_empty().then_some((column, None)));
+            for label in labels {
+                let code = label.parse().map_err(|_| {
+                    format!("gives a number for {name:?}, but the policy takes text such as {label:?}")
+                })?;
+                numbers.push((column, Some(code)));
+            }
+        }
+        Ok(Self { numbers, earlier: policy.interface.earlier })
+    }
+
+    pub fn for_agent(policy: &Policy, agent: &Agent) -> Result<Self, String> {
+        Self::new(policy, &agent.obs_names(), agent.obs.len() > 1)
+    }
+
+    /// The numbers of one step.
+    pub fn step<T: Copy + Into<f64>>(&self, obs: &[T]) -> impl Iterator<Item = f64> {
+        self.numbers.iter().map(move |&(column, code)| {
+            let value = obs[column].into();
+            code.map_or(value, |code| f64::from(code == value))
+        })
+    }
+}
+
+/// What one agent has seen lately.
+#[derive(Clone, Debug, Default)]
+pub struct Eyes {
+    step: Vec<f64>,
+    session: Session,
+}
+
+impl Eyes {
+    /// Takes in an observation, and gives the policy's input.
+    pub fn see(&mut self, feed: &Feed, obs: &[f64]) -> &[f64] {
+        self.step.clear();
+        self.step.extend(feed.step(obs));
+        if feed.earlier == 0 { &self.step } else { self.session.push(&self.step, feed.earlier) }
+    }
+
+    pub fn forget(&mut self) {
+        self.session = Session::default();
+    }
+}

@@ -1,0 +1,106 @@
+//! Policies, and which of them acts for each agent of an environment.
+
+use wildmatch::WildMatch;
+
+use super::{Agent, Feed, Roster};
+use crate::error::{Error, Result};
+use crate::policy::Policy;
+use crate::space::{ActionSpace, list_names};
+use crate::text::actions;
+
+#[derive(Clone, Debug)]
+pub struct Seat {
+    pub policy: usize,
+    pub feed: Feed,
+}
+
+#[derive(Clone, Debug)]
+pub struct Team {
+    pub policies: Vec<Policy>,
+    /// One for each agent.
+    pub(crate) seats: Vec<Seat>,
+}
+
+/// In a pattern, `*` stands for any text and `?` for one sign.
+pub fn matches(pattern: &str, name: &str) -> bool {
+    WildMatch::new(pattern).matches(name)
+}
+
+impl Team {
+    /// Seats trained policies, each for the agents that it was trained for. Refuses those that cannot act in the
+    /// environment, and warns of those that fit badly.
+    pub fn new(policies: Vec<Policy>, roster: &Roster, warnings: &mut Vec<String>) -> Result<Self> {
+        let (mut seats, mut left) = (Vec::new(), Vec::new());
+        for agent in &roster.agents {
+            let schoolings = || policies.iter().map(|policy| policy.origin.schooling.as_ref());
+            let named = schoolings().position(|own| own.is_some_and(|own| own.agents.contains(&agent.name)));
+            let alike = || {
+                schoolings().position(|own| {
+                    own.is_none_or(|own| own.patterns.iter().any(|pattern| matches(pattern, &agent.name)))
+                })
+            };
+            match named.or_else(alike).or((policies.len() == 1 && roster.agents.len() == 1).then_some(0)) {
+                Some(policy) => seats.push(Seat { policy, feed: fit(&policies[policy], agent, warnings)? }),
+                None => left.push(&agent.name),
+            }
+        }
+        if !left.is_empty() {
+            let message = format!(
+                "no policy was trained for its agents {}. Give the whole run folder, and the environment that it was trained in.",
+                list_names(&left)
+            );
+            return Err(Error::Setting("env.id".into(), message));
+        }
+        Ok(Self { policies, seats })
+    }
+
+    /// The agents of one policy.
+    pub fn agents_of(&self, policy: usize) -> impl Iterator<Item = usize> {
+        (0..self.seats.len()).filter(move |agent| self.seats[*agent].policy == policy)
+    }
+}
+
+/// The codes that each choice can be.
+fn codes(space: &ActionSpace) -> Vec<Vec<i64>> {
+    match space {
+        ActionSpace::Discrete { codes } => vec![codes.clone()],
+        ActionSpace::Continuous { .. } => Vec::new(),
+        ActionSpace::Mixed { combinations, .. } => (0..combinations[0].len())
+            .map(|at| combinations.iter().map(|codes| codes[at]).collect())
+            .collect(),
+        ActionSpace::Factored { codes, .. } => codes.clone(),
+    }
+}
+
+pub fn fit(policy: &Policy, agent: &Agent, warnings: &mut Vec<String>) -> Result<Feed> {
+    let refuse = |problem: &str| {
+        Error::Setting(
+            "env.id".into(),
+            format!("{problem}. Use the environment that the policy was learned for."),
+        )
+    };
+    let feed = Feed::for_agent(policy, agent).map_err(|problem| refuse(&format!("it {problem}")))?;
+    let (own, given) = (policy.action_space(), &agent.actions);
+    let both =
+        format!("the policy's actions are {}, but the environment's are {}", actions(own), actions(given));
+    let known =
+        |(own, given): (&Vec<i64>, Vec<i64>)| own.iter().all(|code| given.binary_search(code).is_ok());
+    if !own.columns().eq(given.columns()) || !codes(own).iter().zip(codes(given)).all(known) {
+        return Err(refuse(&both));
+    }
+    let ((low, high), (least, most)) = (own.limits(), given.limits());
+    let differs = |at: usize| {
+        (low[at] - least[at]).abs().max((high[at] - most[at]).abs()) > 0.2 * (most[at] - least[at])
+    };
+    let doubts = [
+        (0..low.len()).any(differs).then(|| format!("{both}. If the log's actions were normalised, train with --normalized-actions, --action-low and --action-high.")),
+        (agent.mask().is_some() && policy.interface.allowed.is_empty())
+            .then(|| "the environment forbids some choices, but the policy was trained without a mask and may make them.".to_owned()),
+    ];
+    for doubt in doubts.into_iter().flatten() {
+        if !warnings.contains(&doubt) {
+            warnings.push(doubt);
+        }
+    }
+    Ok(feed)
+}

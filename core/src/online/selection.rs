@@ -1,0 +1,108 @@
+//! Evaluates the policies at intervals, keeps the best, and confirms that on other episodes.
+
+use serde::Serialize;
+
+use super::{Exam, Examiner, Score};
+use crate::env::Team;
+use crate::error::Result;
+use crate::random::Random;
+use crate::run::{Counting, Job};
+use crate::stats::mean;
+
+/// Unless the job says, evaluations are this many steps apart, or twice their own steps if that is more.
+const LEAST_INTERVAL: u64 = 5000;
+const LEAST_CONFIRMING: usize = 20;
+
+/// One evaluation.
+#[derive(Clone, Copy, Debug, Serialize)]
+pub struct Evaluated {
+    pub step: u64,
+    pub mean_return: f64,
+}
+
+pub struct Selection {
+    examiner: Box<dyn Examiner>,
+    job: Job,
+    /// The step and the updates of the latest exam.
+    begun: Option<(u64, u64)>,
+    /// Its team, until its score is in.
+    pending: Option<Team>,
+    interval: u64,
+    pub best: Option<(Evaluated, Team)>,
+    pub history: Vec<Evaluated>,
+    /// The longest episode so far.
+    pub longest: usize,
+}
+
+impl Selection {
+    pub fn new(examiner: Box<dyn Examiner>, job: &Job) -> Self {
+        let interval = if job.evaluation.every > 0 { job.evaluation.every } else { LEAST_INTERVAL };
+        Self {
+            examiner,
+            job: job.clone(),
+            begun: None,
+            pending: None,
+            interval,
+            best: None,
+            history: Vec::new(),
+            longest: 0,
+        }
+    }
+
+    fn episodes(&self) -> usize {
+        self.job.evaluation.episodes.unwrap_or(1)
+    }
+
+    /// Policies that have not changed are not evaluated again.
+    pub fn is_due(&self, step: u64, updates: u64, is_last: bool) -> bool {
+        let (then, updates_then) = self.begun.unwrap_or_default();
+        let has_waited = if self.job.evaluation.every > 0 {
+            step / self.interval > then / self.interval
+        } else {
+            step - then >= self.interval
+        };
+        updates > updates_then && (has_waited || is_last)
+    }
+
+    /// A parallel exam is scored when the next begins, so that the run does not depend on how long it takes.
+    pub fn examine(&mut self, step: u64, updates: u64, team: Team) -> Result<()> {
+        self.collect()?;
+        // All exams have the same starts, so that luck does not choose among the policies.
+        let seed = Random::new(self.job.seed, "evaluation").seed();
+        self.examiner.begin(Exam { team: team.clone(), episodes: self.episodes(), seed });
+        (self.begun, self.pending) = (Some((step, updates)), Some(team));
+        if self.job.evaluation.parallel == Some(true) { Ok(()) } else { self.collect() }
+    }
+
+    pub fn collect(&mut self) -> Result<()> {
+        let (Some(team), Some((step, _))) = (self.pending.take(), self.begun) else { return Ok(()) };
+        let score = self.score()?;
+        if self.job.evaluation.every == 0 {
+            let steps = if self.job.agents.count_steps_by == Counting::AgentSteps {
+                score.agent_steps
+            } else {
+                score.env_steps
+            };
+            self.interval = LEAST_INTERVAL.max(2 * steps);
+        }
+        let found = Evaluated { step, mean_return: mean(&score.returns) };
+        self.history.push(found);
+        if self.job.evaluation.keep_best == Some(true)
+            && self.best.as_ref().is_none_or(|(best, _)| found.mean_return >= best.mean_return)
+        {
+            self.best = Some((found, team));
+        }
+        Ok(())
+    }
+
+    fn score(&mut self) -> Result<Score> {
+        self.examiner.finish().inspect(|score| self.longest = self.longest.max(score.longest))
+    }
+
+    /// The best of many scores is too high, so the team that is delivered plays episodes that chose nothing.
+    pub fn confirm(&mut self, team: Team) -> Result<Score> {
+        let seed = Random::new(self.job.seed, "confirmation").seed();
+        self.examiner.begin(Exam { team, episodes: self.episodes().max(LEAST_CONFIRMING), seed });
+        self.score()
+    }
+}

@@ -1,0 +1,194 @@
+//! The `[agents]` table of a job: which policy learns for which agents.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::env::{Agent, matches};
+use crate::error::{Error, Result, require};
+use crate::text::{actions, count, list_names};
+
+/// Each has networks and a replay of its own.
+const MAX_POLICIES: usize = 256;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct AgentsConfig {
+    /// Each policy's name, with the patterns of its agents. Without any, all agents share one policy.
+    policies: BTreeMap<String, Patterns>,
+    /// Agents or patterns, each with a policy. These overrule the policies' own patterns.
+    mapping: BTreeMap<String, String>,
+    /// Whether each agent gets a policy of its own.
+    separate: bool,
+    pub(crate) count_steps_by: Counting,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(untagged, expecting = "give a pattern such as \"buyer_*\", or a list of them")]
+enum Patterns {
+    One(String),
+    Many(Vec<String>),
+}
+
+/// What `steps` and all other numbers of steps count.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Counting {
+    #[default]
+    EnvSteps,
+    AgentSteps,
+}
+
+/// One policy, and whom it acts for.
+#[derive(Debug, PartialEq)]
+pub struct Role {
+    pub name: String,
+    pub patterns: Vec<String>,
+    pub agents: Vec<usize>,
+}
+
+/// A policy's name is also that of its file.
+fn is_plain(sign: char) -> bool {
+    sign.is_ascii_alphanumeric() || sign == '_' || sign == '-'
+}
+
+fn spaces(agent: &Agent) -> String {
+    format!(
+        "{:?} sees {} and its actions are {}",
+        agent.name,
+        list_names(&agent.obs_names()),
+        actions(&agent.actions)
+    )
+}
+
+impl AgentsConfig {
+    pub(super) fn validate(&self) -> Result<()> {
+        let message =
+            "gives each agent its own policy, so `agents.policies` has no use. Leave one of the two out.";
+        require(!self.separate || self.policies.is_empty(), "agents.separate", message)?;
+        let declared: Vec<_> = self.policies.keys().collect();
+        for name in &declared {
+            let fits = (1..=64).contains(&name.len()) && name.chars().all(is_plain);
+            require(
+                fits,
+                "agents.policies",
+                format!("{name:?} cannot name a file. Use 1 to 64 letters, digits, _ and -."),
+            )?;
+            let twins = declared.iter().filter(|other| other.eq_ignore_ascii_case(name)).count();
+            require(
+                twins == 1,
+                "agents.policies",
+                format!("{name:?} differs from another name only in case. Rename one."),
+            )?;
+        }
+        let Some((agent, policy)) = self.mapping.iter().find(|(_, policy)| !declared.contains(policy)) else {
+            return Ok(());
+        };
+        let known = if declared.is_empty() { "none".to_owned() } else { list_names(&declared) };
+        let message = format!(
+            "it gives {agent:?} to the policy {policy:?}, but `agents.policies` declares {known}. Declare it there, or correct the name."
+        );
+        Err(Error::Setting("agents.mapping".into(), message))
+    }
+
+    /// Gives every agent one policy.
+    pub(crate) fn roles(&self, agents: &[Agent]) -> Result<Vec<Role>> {
+        let roles = if self.separate {
+            separate(agents)
+        } else if self.policies.is_empty() {
+            let name = if agents.len() == 1 { "default" } else { "shared" }.to_owned();
+            vec![Role { name, patterns: vec!["*".into()], agents: (0..agents.len()).collect() }]
+        } else {
+            self.declared(agents)?
+        };
+        let message = format!("at most {MAX_POLICIES} policies are trained. Let agents share some.");
+        require(roles.len() <= MAX_POLICIES, "agents", message)?;
+        for role in &roles {
+            let (first, mut all) = (&agents[role.agents[0]], role.agents.iter().map(|agent| &agents[*agent]));
+            if let Some(other) = all.find(|other| other.obs != first.obs || other.actions != first.actions) {
+                let message = format!(
+                    "the agents of the policy {:?} have different spaces: {}, but {}. Give each kind its own policy here, or set `agents.separate = true`.",
+                    role.name,
+                    spaces(first),
+                    spaces(other)
+                );
+                return Err(Error::Setting("agents.policies".into(), message));
+            }
+        }
+        Ok(roles)
+    }
+
+    fn declared(&self, agents: &[Agent]) -> Result<Vec<Role>> {
+        let names: Vec<_> = agents.iter().map(|agent| &agent.name).collect();
+        let among = format!("The environment has {}: {}", count(names.len(), "agent"), list_names(&names));
+        let role = |(name, patterns): (&String, &Patterns)| {
+            let patterns = match patterns.clone() {
+                Patterns::One(pattern) => vec![pattern],
+                Patterns::Many(patterns) => patterns,
+            };
+            Role { name: name.clone(), patterns, agents: Vec::new() }
+        };
+        let (mut roles, mut left): (Vec<_>, _) = (self.policies.iter().map(role).collect(), Vec::new());
+        for (agent, name) in names.iter().enumerate() {
+            let maps = |role: &Role| {
+                self.mapping.iter().any(|(pattern, policy)| *policy == role.name && matches(pattern, name))
+            };
+            let is_mapped = roles.iter().any(maps);
+            let takes = |role: &&mut Role| {
+                if is_mapped {
+                    maps(role)
+                } else {
+                    role.patterns.iter().any(|pattern| matches(pattern, name))
+                }
+            };
+            match &mut roles.iter_mut().filter(takes).collect::<Vec<_>>()[..] {
+                [] => left.push(name),
+                [role] => role.agents.push(agent),
+                [first, second, ..] => {
+                    let message = format!(
+                        "the agent {name:?} fits both {:?} and {:?}. Narrow the patterns.",
+                        first.name, second.name
+                    );
+                    return Err(Error::Setting(
+                        if is_mapped { "agents.mapping" } else { "agents.policies" }.into(),
+                        message,
+                    ));
+                }
+            }
+        }
+        require(
+            left.is_empty(),
+            "agents.policies",
+            format!("no policy is for {}. Add a pattern that fits.", list_names(&left)),
+        )?;
+        for pattern in self.mapping.keys() {
+            let is_used = names.iter().any(|name| matches(pattern, name));
+            require(
+                is_used,
+                "agents.mapping",
+                format!("{pattern:?} fits no agent. {among}. Correct it, or leave it out."),
+            )?;
+        }
+        for Role { name, agents, .. } in &roles {
+            require(
+                !agents.is_empty(),
+                "agents.policies",
+                format!("the policy {name:?} has no agent. {among}. Correct its pattern, or leave it out."),
+            )?;
+        }
+        Ok(roles)
+    }
+}
+
+fn separate(agents: &[Agent]) -> Vec<Role> {
+    let mut roles: Vec<Role> = Vec::new();
+    for (at, agent) in agents.iter().enumerate().take(MAX_POLICIES + 1) {
+        let mut name: String =
+            agent.name.chars().take(64).map(|sign| if is_plain(sign) { sign } else { '_' }).collect();
+        while name.is_empty() || roles.iter().any(|role| role.name.eq_ignore_ascii_case(&name)) {
+            name += &format!("-{at}");
+        }
+        roles.push(Role { name, patterns: Vec::new(), agents: vec![at] });
+    }
+    roles
+}

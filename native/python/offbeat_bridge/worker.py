@@ -1,0 +1,193 @@
+"""Steps some copies of an environment. Requests and replies are lists of 64-bit floats.
+
+A request has, for each copy: 0 to wait; 1 and a seed; or 2, a count and that many numbers of actions.
+A reply has, for each copy that did not wait: whether it is over, and how many turns and metrics follow.
+A turn is an agent, its reward, its two end flags, a count and that many observed numbers. A metric is
+its number and its value; a JSON frame before the reply gives the names of new ones.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import random
+from array import array
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from offbeat_bridge.adapters import NOTHING, Answer, Many, Single, Turn, adapt
+from offbeat_bridge.loading import construct, load, make_gym
+from offbeat_bridge.spaces import MASK, Actions, Observations, flatten
+from offbeat_bridge.wire import Refusal, Wire
+
+MAX_METRICS = 200
+MAX_DEPTH = 4
+NUMBERS = (int, float, np.integer, np.floating, np.bool_)
+
+
+def seed_globals(seed: int) -> None:
+    """Many environments draw from these, and not from their own generator."""
+    random.seed(seed)
+    np.random.seed(seed)
+
+
+def find_mask(env: Any, turn: Turn) -> Any:
+    if isinstance(turn.info, Mapping) and turn.info.get(MASK) is not None:
+        return turn.info[MASK]
+    while turn.agent == "agent" and env is not None:
+        if hasattr(env, "action_masks"):
+            return env.action_masks()
+        env = vars(env).get("env") if hasattr(env, "unwrapped") and env is not env.unwrapped else None
+    return None
+
+
+class Agent:
+    def __init__(self, number: int, spaces: tuple[Any, Any], has_mask: bool) -> None:
+        self.number, self.obs, self.actions = number, Observations(spaces[0]), Actions(spaces[1])
+        is_observed = any(part["name"] == MASK for part in self.obs.parts)
+        #: The flags of a mask that comes beside the observation.
+        self.flags = self.actions.flags if has_mask and not is_observed else 0
+        self.is_unmasked = self.actions.flags > 0 and not has_mask and not is_observed
+
+    def describe(self, name: Any) -> dict[str, Any]:
+        mask = [{"name": MASK, "width": self.flags}] if self.flags else []
+        return {"name": str(name), "obs": self.obs.parts + mask, "actions": self.actions.description}
+
+    def encode(self, env: Any, turn: Turn) -> list[float]:
+        if turn.obs is NOTHING or (turn.obs is None and turn.terminated):
+            return []
+        if self.is_unmasked and turn.info and isinstance(turn.info, Mapping) and MASK in turn.info:
+            raise Refusal(f"`info` has an `{MASK}`, but had none at the first reset. Give it there too.")
+        numbers = self.obs.encode(turn.obs)
+        if self.flags:
+            mask = None if turn.terminated else find_mask(env, turn)
+            mask = np.hstack(mask) if isinstance(mask, (tuple, list)) and mask else mask
+            numbers += [1.0] * self.flags if mask is None else flatten(mask, self.flags, MASK)
+        return numbers
+
+
+class Copy:
+    def __init__(self, env: Any) -> None:
+        self.adapter: Single | Many = adapt(env)
+        self.steps = 0
+        self.acting: list[Any] = []
+
+
+class Worker:
+    def __init__(self, wire: Wire, order: dict[str, Any]) -> None:
+        self.wire, self.order = wire, order
+        self.copies: list[Copy] = []
+        self.metrics: dict[str, int] = {}
+        #: The copy that is being asked, for messages.
+        self.busy: Copy | None = None
+        self.agents: dict[Any, Agent] = {}
+        self.limit: int | None = order["time_limit"]
+
+    @functools.cached_property
+    def maker(self) -> Any:
+        return load(self.order["file"], self.order["name"])
+
+    def add_copy(self) -> None:
+        order, index = self.order, self.order["first"] + len(self.copies)
+        seed_globals(0)
+        if order["file"] is None:
+            self.copies.append(Copy(make_gym(order["name"], order["config"], order["time_limit"])))
+        else:
+            self.copies.append(Copy(construct(self.maker, order["config"], index, bool(order["endless"]))))
+
+    def open(self) -> dict[str, Any]:
+        self.add_copy()
+        self.busy = self.copies[0]
+        adapter = self.busy.adapter
+        has_mask = any(find_mask(adapter.env, turn) is not None for turn in adapter.reset(0).turns)
+        self.busy = None
+        self.agents = {
+            name: Agent(at, spaces, has_mask) for at, (name, spaces) in enumerate(adapter.spaces().items())
+        }
+        known = self.limit or getattr(getattr(adapter.env, "spec", None), "max_episode_steps", None)
+        self.limit = known or self.order["endless"]
+        return {
+            "agents": [agent.describe(name) for name, agent in self.agents.items()],
+            "time_limit": known and int(known),
+        }
+
+    def when(self) -> str:
+        if self.busy is None:
+            return ""
+        return f"at step {self.busy.steps} of an episode, " if self.busy.steps else "at a reset, "
+
+    def serve(self, request: bytes) -> None:
+        numbers, at, index = array("d", request).tolist(), 0, 0
+        reply: list[float] = []
+        known = len(self.metrics)
+        while at < len(numbers):
+            if numbers[at] == 1:
+                self.busy = None
+                while len(self.copies) <= index:
+                    self.add_copy()
+                self.busy = copy = self.copies[index]
+                copy.steps = 0
+                seed_globals(int(numbers[at + 1]))
+                self.write(copy, copy.adapter.reset(int(numbers[at + 1])), reply)
+                at += 2
+            elif numbers[at] == 2:
+                self.busy = copy = self.copies[index]
+                actions, at = {}, at + 2
+                for name in copy.acting:
+                    own = self.agents[name].actions
+                    actions[name], at = own.decode(numbers[at : at + own.width]), at + own.width
+                copy.steps += 1
+                self.write(copy, copy.adapter.step(actions, copy.steps == self.limit), reply)
+            else:
+                at += 1
+            index += 1
+        if len(self.metrics) > known:
+            self.wire.send_json(list(self.metrics)[known:])
+        self.wire.send(b"N", array("d", reply).tobytes())
+
+    def write(self, copy: Copy, answer: Answer, reply: list[float]) -> None:
+        metrics: list[float] = []
+        for info in answer.infos:
+            if info:
+                self.gather(info, "", metrics)
+        reply += (answer.over, len(answer.turns), len(metrics) // 2)
+        copy.acting = []
+        for turn in answer.turns:
+            agent = self.agents.get(turn.agent)
+            if agent is None:
+                raise Refusal(
+                    f"the agent {turn.agent!r} appeared unannounced. List all in `possible_agents`."
+                )
+            try:
+                reward = float(
+                    turn.reward if isinstance(turn.reward, NUMBERS) else np.asarray(turn.reward).item()
+                )
+            except (TypeError, ValueError):
+                raise Refusal(f"the reward is {turn.reward!r:.80}. Give one number.") from None
+            obs = agent.encode(copy.adapter.env, turn)
+            reply += (agent.number, reward, turn.terminated, turn.truncated, len(obs))
+            reply += obs
+            if obs and not turn.terminated and not turn.truncated:
+                copy.acting.append(turn.agent)
+        reply += metrics
+
+    def gather(self, info: Any, prefix: str, metrics: list[float], depth: int = 1) -> None:
+        for key, value in info.items() if isinstance(info, Mapping) else ():
+            if isinstance(value, NUMBERS) or (
+                isinstance(value, np.ndarray) and value.size == 1 and value.dtype.kind in "fiub"
+            ):
+                name = f"{prefix}{key}"
+                if name in self.metrics or len(self.metrics) < MAX_METRICS:
+                    number = value.item() if isinstance(value, np.ndarray) else value
+                    metrics += (self.metrics.setdefault(name, len(self.metrics)), float(number))
+            elif depth < MAX_DEPTH:
+                self.gather(value, f"{prefix}{key}/", metrics, depth + 1)
+
+    def close(self) -> None:
+        """Closes all that are open, even if one raises."""
+        self.busy = None
+        with contextlib.ExitStack() as stack:
+            while self.copies:
+                stack.callback(getattr(self.copies.pop().adapter.env, "close", lambda: None))

@@ -1,0 +1,82 @@
+//! Metrics as a TensorBoard event file: TFRecord frames around `Event` messages in protocol buffers.
+
+use std::fs::{self, File};
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use crc::{CRC_32_ISCSI, Crc};
+use offbeat_core::Result;
+use offbeat_core::online::{Evaluated, Iteration};
+
+use crate::files::unwritable;
+
+fn varint(mut value: u64, bytes: &mut Vec<u8>) {
+    while value >= 0x80 {
+        bytes.push(value as u8 | 0x80);
+        value >>= 7;
+    }
+    bytes.push(value as u8);
+}
+
+/// A field that holds text or a message.
+fn field(number: u8, contents: &[u8]) -> Vec<u8> {
+    let mut bytes = vec![number << 3 | 2];
+    varint(contents.len() as u64, &mut bytes);
+    [&bytes, contents].concat()
+}
+
+/// The bytes and their masked CRC-32C.
+fn checked(bytes: &[u8]) -> Vec<u8> {
+    const CRC: Crc<u32> = Crc::<u32>::new(&CRC_32_ISCSI);
+    [bytes, &CRC.checksum(bytes).rotate_right(15).wrapping_add(0xa282_ead8).to_le_bytes()].concat()
+}
+
+fn now() -> f64 {
+    SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs_f64()
+}
+
+pub struct Events {
+    path: PathBuf,
+    file: File,
+    /// How many are written.
+    evaluations: usize,
+}
+
+impl Events {
+    pub fn create(folder: &Path) -> Result<Self> {
+        let path = folder.join(format!("events.out.tfevents.{}.offbeat", now() as u64));
+        let file = fs::create_dir_all(folder)
+            .and_then(|()| File::create(&path))
+            .map_err(|cause| unwritable(&path, &cause))?;
+        let mut events = Self { path, file, evaluations: 0 };
+        events.write(0, &field(3, b"brain.Event:2")).map(|()| events)
+    }
+
+    /// An `Event`: its time, its step and one more field.
+    fn write(&mut self, step: u64, what: &[u8]) -> Result<()> {
+        let mut event = [&[0x09], &now().to_le_bytes()[..], &[0x10]].concat();
+        varint(step, &mut event);
+        event.extend(what);
+        let record = [checked(&(event.len() as u64).to_le_bytes()), checked(&event)].concat();
+        self.file.write_all(&record).map_err(|cause| unwritable(&self.path, &cause))
+    }
+
+    /// A `Summary` of `Value`s, each a tag and a simple value.
+    fn scalars<'a>(&mut self, step: u64, values: impl Iterator<Item = (&'a str, f64)>) -> Result<()> {
+        let value = |(name, value): (&str, f64)| {
+            field(1, &[&field(1, name.as_bytes()), &[0x15][..], &(value as f32).to_le_bytes()].concat())
+        };
+        self.write(step, &field(5, &values.flat_map(value).collect::<Vec<_>>()))
+    }
+
+    /// `evaluations` are all so far. Each stands at the step of the policy that it is about.
+    pub fn add(&mut self, line: &Iteration, evaluations: &[Evaluated]) -> Result<()> {
+        let metrics = line.metrics.iter().map(|(name, value)| (name.as_str(), *value));
+        self.scalars(line.step, metrics.filter(|(name, _)| !name.starts_with("evaluation_")))?;
+        for found in &evaluations[std::mem::replace(&mut self.evaluations, evaluations.len())..] {
+            self.scalars(found.step, [("evaluation_return", found.mean_return)].into_iter())?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,198 @@
+//! Drives a whole online run on this machine's files, threads and processes, saving as it goes.
+
+mod events;
+mod examiner;
+
+use std::num::NonZeroUsize;
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use offbeat_core::data::DataConfig;
+use offbeat_core::env::EnvConfig;
+use offbeat_core::online::{Examiner, InTurn, Iteration, Outcome, Setup, Training, with_defaults};
+use offbeat_core::pipeline::{JOB_FILE, METRICS_FILE, REPORT_FILE};
+use offbeat_core::run::{Job, Metrics};
+use offbeat_core::text::{count, interval, list_names, number};
+use offbeat_core::{Error, Result, report};
+use pollster::block_on;
+use serde::Serialize;
+
+use crate::load::Reader;
+use crate::python::{self, PythonHook};
+use crate::run_folder::{CHECKPOINT, EVENTS, RunFolder, SAVE_EVERY, portable, read_policies};
+use crate::terminal::{Bars, say, steps_bar, table};
+use crate::threads;
+use events::Events;
+use examiner::Beside;
+
+/// The rounds between two looks at the clock.
+const BUDGET: usize = 32;
+
+/// A job whose environment is open and checked. Nothing has been written yet.
+pub struct Prepared {
+    training: Training,
+    device: &'static str,
+}
+
+/// What `train --json` prints.
+#[derive(Serialize)]
+pub struct Finished {
+    run: String,
+    train_seconds: f64,
+    device: &'static str,
+    #[serde(flatten)]
+    outcome: Outcome,
+}
+
+fn examiner(job: &Job, env: &EnvConfig) -> Result<Box<dyn Examiner>> {
+    let env = EnvConfig { workers: None, ..env.clone() };
+    Ok(match job.evaluation.parallel {
+        Some(true) => Box::new(Beside::start(env)?),
+        _ => Box::new(InTurn::new(python::open_whole(&env)?)),
+    })
+}
+
+impl Prepared {
+    pub fn new(job: &Job, threads: Option<NonZeroUsize>) -> Result<Self> {
+        let ((mut job, mut env), (device, name)) = (with_defaults(job)?, job.device.open()?);
+        if env.is_python() {
+            env.workers.get_or_insert(env.count.unwrap_or(1).min(threads::count(threads)).min(16));
+            job.env = Some(env.clone());
+        }
+        let starts = job
+            .start_from
+            .as_deref()
+            .map(|path| read_policies(Path::new(path)))
+            .transpose()?
+            .unwrap_or_default();
+        let hooks = job
+            .hook_class()?
+            .map(PythonHook::open)
+            .transpose()?
+            .into_iter()
+            .map(|hook| Box::new(hook) as _)
+            .collect();
+        let setup = Setup::new(
+            python::open(&env)?,
+            job.evaluation.enabled.then(|| examiner(&job, &env)).transpose()?,
+        );
+        let reader = Reader { inside: None, threads, watcher: &Bars::default() };
+        let read = &mut |config: &DataConfig| reader.read_clean(&config.train, config);
+        Ok(Self {
+            training: Training::new(&job, &device, Setup { starts, hooks, read: Some(read), ..setup })?,
+            device: name,
+        })
+    }
+
+    /// After an error, too, the folder holds what was learned.
+    pub fn run(self, folder: &RunFolder) -> Result<Finished> {
+        let Self { mut training, device } = self;
+        let settings = portable(training.job().clone()).to_toml()?;
+        folder.write(JOB_FILE, &settings)?;
+        let trained = train(&mut training, folder);
+        let (outcome, failure) = (training.outcome(), trained.as_ref().err().map(Error::to_string));
+        let saved = save(&training, folder).and_then(|()| {
+            folder.write(
+                REPORT_FILE,
+                report::online::to_html(&outcome, training.iterations(), &settings, failure.as_deref()),
+            )
+        });
+        if failure.is_some() && saved.is_ok() {
+            say(
+                "note",
+                &format!(
+                    "the run stops, and {} keeps the policy of step {} and the last checkpoint.",
+                    folder.path.display(),
+                    number(outcome.kept_step as f64)
+                ),
+            );
+        }
+        let train_seconds = trained?.as_secs_f64();
+        saved.map(|()| Finished { run: folder.path.display().to_string(), train_seconds, device, outcome })
+    }
+}
+
+fn save(training: &Training, folder: &RunFolder) -> Result<()> {
+    folder.write_policies("", training.kept().1)?;
+    folder.write_policies(CHECKPOINT, training.latest())?;
+    folder.write(METRICS_FILE, Metrics::to_lines(training.iterations()))
+}
+
+/// Gives the time of the steps and updates.
+fn train(training: &mut Training, folder: &RunFolder) -> Result<Duration> {
+    let (mut events, bar) = (Events::create(&folder.path.join(EVENTS))?, steps_bar(training.job().steps));
+    let (mut spent, mut next_save, mut said) = (Duration::ZERO, Instant::now(), 0);
+    loop {
+        for warning in &training.warnings[std::mem::replace(&mut said, training.warnings.len())..] {
+            bar.suspend(|| say("warning", warning));
+        }
+        if training.is_done() {
+            return Ok(spent);
+        }
+        let started = Instant::now();
+        let is_due = block_on(training.learn(BUDGET));
+        spent += started.elapsed();
+        bar.set_position(training.steps());
+        let reported = is_due
+            .and_then(|is_due| if is_due { block_on(training.report()).map(|()| true) } else { Ok(false) });
+        for (step, policies) in training.checkpoints.drain(..) {
+            folder.write_policies(&format!("{CHECKPOINT}-{step}"), &policies)?;
+        }
+        let (true, Some(line)) = (reported?, training.iterations().last()) else { continue };
+        events.add(line, training.evaluations())?;
+        returns(line).into_iter().for_each(|text| bar.set_message(text));
+        if let started = Instant::now()
+            && started >= next_save
+        {
+            save(training, folder)?;
+            // Saving takes a twentieth of the time at most.
+            next_save = started + SAVE_EVERY.max(20 * started.elapsed());
+        }
+    }
+}
+
+/// The latest return, and that of each policy.
+fn returns(line: &Iteration) -> Option<String> {
+    let own = |(name, value): (&String, &f64)| {
+        Some(format!(", {} {}", name.strip_prefix("policy/")?.strip_suffix("/return")?, number(*value)))
+    };
+    Some(format!(
+        "return {}{}",
+        number(*line.metrics.get("episode_return")?),
+        line.metrics.iter().filter_map(own).collect::<String>()
+    ))
+}
+
+impl Finished {
+    pub fn describe(&self, folder: &RunFolder) -> String {
+        let Outcome { algo, steps, episodes, kept_step, simulation, policies, .. } = &self.outcome;
+        let mut text = format!(
+            "Trained {algo} for {} and {} in {:.1} s{}.\n",
+            count(*steps as usize, "step"),
+            count(*episodes as usize, "episode"),
+            self.train_seconds,
+            if self.outcome.stopped_by_hook { ", until a hook stopped it" } else { "" }
+        );
+        if let Some(found) = simulation {
+            let (earned, fresh) = (interval(&found.policy, number), count(found.episodes, "fresh episode"));
+            text += &format!(
+                "Kept from step {}: a mean return of {earned} on {fresh}.\n",
+                number(*kept_step as f64)
+            );
+        }
+        if policies.len() > 1 {
+            let rows = policies.iter().map(|policy| {
+                let earned = policy.mean_return.map(|earned| interval(&earned, number)).unwrap_or_default();
+                let agents = if policy.agents.len() > 3 {
+                    count(policy.agents.len(), "agent")
+                } else {
+                    list_names(&policy.agents)
+                };
+                vec![policy.name.clone(), agents, earned]
+            });
+            let heading = ["Policy", "Agents", "Return of one agent"].map(String::from).to_vec();
+            text += &format!("\n{}", table(&[heading].into_iter().chain(rows).collect::<Vec<_>>()));
+        }
+        format!("{text}\n{}", folder.describe())
+    }
+}

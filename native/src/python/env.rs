@@ -1,0 +1,173 @@
+//! Copies of a Python environment, shared among worker processes. `python/offbeat_bridge/worker.py` describes
+//! the requests and replies.
+
+use std::ops::Range;
+
+use offbeat_core::env::{Agent, ENDLESS, EnvConfig, Environment, Guarded, Order, Roster, Slot, Source};
+use offbeat_core::{Error, Place, Result};
+use serde::Deserialize;
+use serde_json::json;
+
+use super::process::{Process, START_SECONDS};
+
+const DEFAULT_TIMEOUT: f64 = 60.0;
+
+#[derive(Deserialize, PartialEq)]
+struct Opened {
+    agents: Vec<Agent>,
+    time_limit: Option<usize>,
+}
+
+struct Worker {
+    process: Process,
+    copies: Range<usize>,
+    /// Those of its metrics.
+    names: Vec<String>,
+    /// The copies that it has made so far.
+    made: usize,
+}
+
+struct Bridge {
+    roster: Roster,
+    workers: Vec<Worker>,
+    timeout: f64,
+    /// Each copy's steps in its episode.
+    steps: Vec<usize>,
+    request: Vec<u8>,
+}
+
+/// Opens any kind of environment to train in.
+pub fn open(config: &EnvConfig) -> Result<Box<dyn Environment>> {
+    start(config, None)
+}
+
+/// The same to play whole episodes in, so that none is endless.
+pub fn open_whole(config: &EnvConfig) -> Result<Box<dyn Environment>> {
+    start(config, Some(ENDLESS))
+}
+
+fn start(config: &EnvConfig, endless: Option<usize>) -> Result<Box<dyn Environment>> {
+    let (file, name) = match config.source()? {
+        Source::Gym(id) => (None, id),
+        Source::Python { file, name } => (Some(file), name),
+        _ => return config.build(),
+    };
+    let (workers, timeout) = (config.workers.unwrap_or(1), config.timeout.unwrap_or(DEFAULT_TIMEOUT));
+    let copies = config.count.unwrap_or(workers);
+    let worker = |at: usize| {
+        let copies = at * copies / workers..(at + 1) * copies / workers;
+        let order = json!({
+            "role": "env", "file": file, "name": name, "config": config.config_json(),
+            "time_limit": config.time_limit, "endless": endless, "first": copies.start,
+        });
+        let process = Process::start(
+            &config.id,
+            "Find where it waits, or raise `env.timeout` if it is only slow.",
+            &order,
+        )?;
+        Ok(Worker { process, copies, names: Vec::new(), made: 1 })
+    };
+    let mut workers = (0..workers).map(worker).collect::<Result<Vec<_>>>()?;
+    let opened = workers.iter_mut().map(|Worker { process, .. }| {
+        process.receive(timeout.max(START_SECONDS), || "as it was made and first reset, ".into())?;
+        process.json()
+    });
+    let mut opened = opened.collect::<Result<Vec<Opened>>>()?;
+    opened.dedup();
+    let Ok([Opened { agents, time_limit }]) = <[_; 1]>::try_from(opened) else {
+        return Err(Error::Data(
+            Place::in_file(&config.id),
+            "its copies differ in their agents or spaces. Make them alike.".into(),
+        ));
+    };
+    let bridge = Bridge {
+        roster: Roster { agents, copies, time_limit },
+        workers,
+        timeout,
+        steps: vec![0; copies],
+        request: Vec::new(),
+    };
+    Ok(Box::new(Guarded::new(bridge, &config.id)?))
+}
+
+impl Worker {
+    /// Its share of `all` copies, if it has any.
+    fn own(&self, all: usize) -> Range<usize> {
+        self.copies.start.min(all)..self.copies.end.min(all)
+    }
+
+    fn read(&self, slots: &mut [Slot], agents: usize) -> Option<()> {
+        let mut numbers = self.process.payload.as_chunks().0.iter().map(|bytes| f64::from_ne_bytes(*bytes));
+        let mut next = || numbers.next();
+        for slot in slots.iter_mut().filter(|slot| slot.order != Order::Wait) {
+            slot.begin();
+            slot.over = next()? != 0.0;
+            let (turns, metrics) = (next()? as usize, next()? as usize);
+            for _ in 0..turns {
+                let (agent, reward) = (Some(next()? as usize).filter(|agent| *agent < agents)?, next()?);
+                let ends = [next()? != 0.0, next()? != 0.0];
+                let obs = (0..next()? as usize).map(|_| next()).collect::<Option<Vec<_>>>()?;
+                slot.push(agent, &obs, reward, ends);
+            }
+            for _ in 0..metrics {
+                slot.info.push((self.names.get(next()? as usize)?.clone(), next()?));
+            }
+        }
+        Some(())
+    }
+}
+
+impl Environment for Bridge {
+    fn roster(&self) -> &Roster {
+        &self.roster
+    }
+
+    fn exchange(&mut self, slots: &mut [Slot]) -> Result<()> {
+        let busy = |slots: &[Slot]| slots.iter().filter(|slot| slot.order != Order::Wait).count();
+        for (slot, steps) in slots.iter().zip(&mut self.steps).filter(|(slot, _)| slot.order != Order::Wait) {
+            *steps = if slot.order == Order::Step { *steps + 1 } else { 0 };
+        }
+        for worker in self.workers.iter().filter(|worker| busy(&slots[worker.own(slots.len())]) > 0) {
+            self.request.clear();
+            let mut push =
+                |numbers: &[f64]| self.request.extend(numbers.iter().flat_map(|number| number.to_ne_bytes()));
+            for slot in &slots[worker.own(slots.len())] {
+                match slot.order {
+                    Order::Wait => push(&[0.0]),
+                    // Many simulators take seeds of 31 bits at most.
+                    Order::Reset(seed) => push(&[1.0, (seed >> 33) as f64]),
+                    Order::Step => {
+                        push(&[2.0, slot.actions.len() as f64]);
+                        push(&slot.actions);
+                    }
+                }
+            }
+            worker.process.send(&self.request);
+        }
+        for worker in &mut self.workers {
+            let own = worker.own(slots.len());
+            let (steps, slots) = (&self.steps[own.clone()], &mut slots[own]);
+            if busy(slots) == 0 {
+                continue;
+            }
+            let to_make = slots.len().saturating_sub(worker.made);
+            let seconds = self.timeout * busy(slots) as f64 + START_SECONDS * to_make as f64;
+            worker.made += to_make;
+            let when = || match slots
+                .iter()
+                .zip(steps)
+                .filter(|(slot, _)| slot.order == Order::Step)
+                .map(|(_, steps)| steps)
+                .max()
+            {
+                Some(step) => format!("at step {step} of an episode, "),
+                None => "at a reset, ".into(),
+            };
+            while worker.process.receive(seconds, when)? == b'J' {
+                worker.names.extend(worker.process.json::<Vec<String>>()?);
+            }
+            worker.read(slots, self.roster.agents.len()).ok_or_else(|| worker.process.garbled())?;
+        }
+        Ok(())
+    }
+}
