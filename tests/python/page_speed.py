@@ -107,7 +107,7 @@ def example(browser: Browser, url: str, name: str, folder: Path, table: Table) -
         own.append(outcome["train_seconds"])
         ratios.append(own[-1] / native["train_seconds"])
     table.row(f"{name}: first click to verdict, s", waits["as offered"], 20)
-    table.row(f"{name}: the same with the default settings, s", waits["with the defaults"])
+    table.row(f"{name}: the same with 10,000 updates and eight models, s", waits["with the defaults"])
     table.row(f"{name}: default training in the page, s", own)
     table.row(f"{name}: times the native training", ratios, 5)
     table.tasks(name, tasks)
