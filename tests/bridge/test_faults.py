@@ -57,6 +57,12 @@ def test_a_fault_is_named_with_its_step_and_the_checkpoint_stays(refused, fault,
     assert "stopped on an error" in Path("run/report.html").read_text()
 
 
+def test_several_hung_workers_are_all_ended(refused):
+    line = "train --env python:toys.py:Faulty --set env.config.fault=hang --set env.config.at=31 --set env.timeout=1"
+    refused(f"{line} --set env.workers=2 --no-evaluate", "hung")
+    assert_none_is_left()
+
+
 def test_an_early_fault_shows_before_a_run_folder_is_made(refused):
     refused(f"{FAULTY} --set env.config.fault=blank --set env.config.at=5", "at step 5 of an episode")
     assert not Path("run").exists()

@@ -3,7 +3,8 @@
 A request has, for each copy: 0 to wait; 1 and a seed; or 2, a count and that many numbers of actions.
 A reply has, for each copy that did not wait: whether it is over, and how many turns and metrics follow.
 A turn is an agent, its reward, its two end flags, a count and that many observed numbers. A metric is
-its number and its value; a JSON frame before the reply gives the names of new ones.
+its number and its value; a JSON frame before the reply gives the names of new ones. An empty one
+between two slow copies shows that the worker has not hung.
 """
 
 from __future__ import annotations
@@ -11,6 +12,7 @@ from __future__ import annotations
 import contextlib
 import functools
 import random
+import time
 from array import array
 from collections.abc import Mapping
 from typing import Any
@@ -24,6 +26,8 @@ from offbeat_bridge.wire import Refusal, Wire
 
 MAX_METRICS = 200
 MAX_DEPTH = 4
+#: In seconds.
+PULSE = 0.05
 NUMBERS = (int, float, np.integer, np.floating, np.bool_)
 
 
@@ -121,8 +125,11 @@ class Worker:
     def serve(self, request: bytes) -> None:
         numbers, at, index = array("d", request).tolist(), 0, 0
         reply: list[float] = []
-        known = len(self.metrics)
+        known, heard = len(self.metrics), time.monotonic()
         while at < len(numbers):
+            if time.monotonic() - heard > PULSE:
+                self.wire.send_json([])
+                heard = time.monotonic()
             if numbers[at] == 1:
                 self.busy = None
                 while len(self.copies) <= index:

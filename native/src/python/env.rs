@@ -127,7 +127,7 @@ impl Environment for Bridge {
         for (slot, steps) in slots.iter().zip(&mut self.steps).filter(|(slot, _)| slot.order != Order::Wait) {
             *steps = if slot.order == Order::Step { *steps + 1 } else { 0 };
         }
-        for worker in self.workers.iter().filter(|worker| busy(&slots[worker.own(slots.len())]) > 0) {
+        for worker in self.workers.iter_mut().filter(|worker| busy(&slots[worker.own(slots.len())]) > 0) {
             self.request.clear();
             let mut push =
                 |numbers: &[f64]| self.request.extend(numbers.iter().flat_map(|number| number.to_ne_bytes()));
@@ -151,7 +151,7 @@ impl Environment for Bridge {
                 continue;
             }
             let to_make = slots.len().saturating_sub(worker.made);
-            let seconds = self.timeout * busy(slots) as f64 + START_SECONDS * to_make as f64;
+            let seconds = self.timeout + START_SECONDS * to_make as f64;
             worker.made += to_make;
             let when = || match slots
                 .iter()

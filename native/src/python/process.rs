@@ -97,7 +97,7 @@ pub struct Process {
     shared: Arc<Shared>,
     output: BufReader<ChildStdout>,
     has_greeted: bool,
-    /// Whether its last frame was an answer.
+    /// Whether it has answered the last request.
     is_sound: bool,
     /// The payload of the last frame.
     pub payload: Vec<u8>,
@@ -116,7 +116,7 @@ impl Process {
         });
         let (output, weak) =
             (output.ok_or_else(|| Error::Failed("Python has no pipe".into()))?, Arc::downgrade(&shared));
-        let process = Self {
+        let mut process = Self {
             name: name.to_owned(),
             remedy,
             shared,
@@ -143,7 +143,8 @@ impl Process {
         }
     }
 
-    pub fn send(&self, payload: &[u8]) {
+    pub fn send(&mut self, payload: &[u8]) {
+        self.is_sound = false;
         self.write(&[b"R", &(payload.len() as u32).to_ne_bytes()[..], payload].concat());
     }
 

@@ -26,7 +26,7 @@ fn play(demo: Demo, actor: Actor, seed: u64) -> Result<Vec<Transition>> {
 }
 
 /// The seed of the episode, its frame, and whether they run.
-fn clock() -> (RwSignal<u64>, RwSignal<usize>, RwSignal<bool>, impl Fn() + Copy) {
+fn clock() -> (RwSignal<u64>, RwSignal<usize>, RwSignal<bool>, impl Fn() + Copy + 'static) {
     let calm = window()
         .match_media("(prefers-reduced-motion: reduce)")
         .ok()
@@ -56,9 +56,16 @@ fn pause_button(playing: RwSignal<bool>) -> AnyView {
 /// One player, who begins each episode with the file that `latest` then gives.
 pub fn learner(demo: Demo, latest: impl Fn() -> Vec<u8> + Send + Sync + 'static) -> AnyView {
     let (seed, frame, playing, next) = clock();
-    let steps = Signal::derive(move || {
+    let episode = move |_: Option<&_>| {
         let (seed, policy) = (seed.get(), Policy::from_bytes(&latest())?);
         play(demo, &|obs, _| Ok((policy.act(obs)?, None)), seed)
+    };
+    let steps: Signal<Result<Vec<Transition>>> = Memo::new_with_compare(episode, |_, _| true).into();
+    // A policy that failed at once need not be looked at for a whole episode.
+    Effect::new(move || {
+        if frame.get() >= steps.with(|steps| steps.as_ref().map_or(0, Vec::len)) + REST {
+            next();
+        }
     });
     view! {
         <div class="players">{player(demo, "The policy so far", "first", steps, frame)}</div>

@@ -68,6 +68,8 @@ fn live(practice: Practice, (title, env, ..): (&'static str, &str, &str, u64)) -
     let curves =
         Memo::new(move |_| practice.glimpse.with(|glimpse| glimpse.as_ref().map(|now| now.curves.clone())));
     let policy = move || {
+        // The finished policy takes over at once.
+        practice.ended.track();
         practice
             .glimpse
             .with_untracked(|glimpse| glimpse.as_ref().map(|now| now.policy.clone()).unwrap_or_default())
