@@ -62,7 +62,13 @@ pub mod run;
 mod settings;
 #[cfg(feature = "train")]
 #[doc(hidden)]
+pub mod state;
+#[cfg(feature = "train")]
+#[doc(hidden)]
 pub mod stats;
 #[cfg(feature = "train")]
 #[doc(hidden)]
 pub mod text;
+#[cfg(feature = "train")]
+#[doc(hidden)]
+pub mod tune;

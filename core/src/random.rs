@@ -6,7 +6,7 @@ use rand_xoshiro::Xoshiro256PlusPlus;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 /// A seeded generator. It draws the same numbers on 32-bit and 64-bit targets.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
 pub struct Random(Xoshiro256PlusPlus);
 
 impl Random {
@@ -34,6 +34,10 @@ impl Random {
     /// A draw from the standard normal distribution.
     pub fn normal(&mut self) -> f64 {
         self.0.sample(StandardNormal)
+    }
+
+    pub fn shuffle<T>(&mut self, items: &mut [T]) {
+        (1..items.len()).rev().for_each(|last| items.swap(last, self.below(last + 1)));
     }
 
     /// `count` items drawn with replacement.

@@ -1,7 +1,7 @@
 //! Reads a table of settings into its struct, with errors that name the key.
 
 use serde::{Serialize, de::DeserializeOwned};
-use toml::Table;
+use toml::{Table, Value};
 
 use crate::error::{Error, Result};
 
@@ -26,6 +26,17 @@ pub fn from_table_beside<T: DeserializeOwned>(table: Table, prefix: &str, others
 pub fn to_table<T: Serialize>(settings: &T) -> Result<Table> {
     Table::try_from(settings)
         .map_err(|cause| Error::Failed(format!("the settings cannot be written: {cause}")))
+}
+
+/// The first dotted key whose values differ.
+pub fn difference(one: &Table, other: &Table) -> Option<String> {
+    one.keys().chain(other.keys()).find_map(|key| match (one.get(key), other.get(key)) {
+        (Some(Value::Table(one)), Some(Value::Table(other))) => {
+            Some(format!("{key}.{}", difference(one, other)?))
+        }
+        // As text, since NaN is not equal to itself.
+        (one, other) => (one.map(Value::to_string) != other.map(Value::to_string)).then(|| key.clone()),
+    })
 }
 
 pub fn is_default<T: Default + PartialEq>(settings: &T) -> bool {

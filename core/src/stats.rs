@@ -116,10 +116,15 @@ pub fn mean(values: &[f64]) -> f64 {
 
 /// The sample standard deviation; 0 for fewer than two values.
 pub fn deviation(values: &[f64]) -> f64 {
-    let mean = mean(values);
-    (values.iter().map(|value| (value - mean).powi(2)).sum::<f64>()
-        / values.len().saturating_sub(1).max(1) as f64)
-        .sqrt()
+    moments(|| values.iter().copied()).1
+}
+
+/// Both, in two passes over values that are not stored.
+pub fn moments<I: Iterator<Item = f64>>(values: impl Fn() -> I) -> (f64, f64) {
+    let (sum, count) = values().fold((0.0, 0usize), |(sum, count), value| (sum + value, count + 1));
+    let mean = sum / count.max(1) as f64;
+    let squares: f64 = values().map(|value| (value - mean).powi(2)).sum();
+    (mean, (squares / count.saturating_sub(1).max(1) as f64).sqrt())
 }
 
 /// The least and the greatest value.

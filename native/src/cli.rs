@@ -2,6 +2,7 @@
 
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use clap::builder::RangedU64ValueParser;
 use clap::{Args, Parser, Subcommand};
@@ -51,6 +52,29 @@ Examples:
 
 OFFBEAT_PYTHON names the interpreter for Python environments and hooks.")]
     Train(TrainArgs),
+    /// Go on with a run or a study that was cut off, or make it longer
+    #[command(after_help = "\
+Examples:
+  offbeat resume runs/sac-1
+  offbeat resume runs/sac-1 --steps 200000
+  offbeat resume runs/study-1 --trials 50")]
+    Resume(ResumeArgs),
+    /// Search for the best settings of a job, and judge the winner on what no trial saw
+    #[command(after_help = r#"Examples:
+  offbeat tune job.toml --trials 20
+  offbeat tune job.toml --trials 200 --ray 10.0.0.5:6379
+
+The job names what to vary:
+  [search]
+  "params.lr" = { log_uniform = [1e-4, 1e-2] }
+  "params.gamma" = { uniform = [0.9, 1.0] }
+  "params.n_step" = { integer = [1, 10] }
+  "model.hidden" = { choice = [[], [64], [64, 64]] }"#)]
+    #[command(mut_arg("threads", |arg| arg.help("Trials to run at once; only 1 gives the same study each time [default: all cores, or all that the cluster has room for]")))]
+    Tune(TuneArgs),
+    /// One trial of a study, on a node of a cluster
+    #[command(hide = true)]
+    Trial,
     /// Judge a policy on a log: would it earn more than the logged behaviour?
     #[command(after_help = "\
 The log is read as the policy's own log was, unless flags say otherwise. Episodes that the policy
@@ -110,6 +134,44 @@ pub struct Output {
     /// Replace the run that is in that folder
     #[arg(long, requires = "out")]
     pub overwrite: bool,
+}
+
+#[derive(Args)]
+pub struct Saving {
+    /// Seconds between two checkpoints [default: 10, or 20 times as long as one takes]
+    #[arg(long, value_name = "SECONDS", value_parser = seconds)]
+    pub checkpoint_every: Option<Duration>,
+}
+
+fn seconds(text: &str) -> std::result::Result<Duration, &'static str> {
+    text.parse()
+        .ok()
+        .filter(|seconds| (0.01..=1e7).contains(seconds))
+        .map(Duration::from_secs_f64)
+        .ok_or("give a number from 0.01 to 10000000")
+}
+
+#[derive(Args)]
+pub struct Cluster {
+    /// Run the trials on the Ray cluster at this address, such as 10.0.0.5:6379 or auto
+    #[arg(long, value_name = "ADDRESS")]
+    pub ray: Option<String>,
+    /// The CPUs that Ray reserves for a trial [default: 1]
+    #[arg(long, value_name = "N", requires = "ray", value_parser = amount)]
+    pub ray_cpus: Option<f64>,
+    /// The GPUs that Ray reserves for a trial, such as 0.25 [default: 0]
+    #[arg(long, value_name = "N", requires = "ray", value_parser = amount)]
+    pub ray_gpus: Option<f64>,
+    /// Every node has this program and the job's files at the same paths, so do not send them
+    #[arg(long, requires = "ray")]
+    pub shared_paths: bool,
+}
+
+fn amount(text: &str) -> std::result::Result<f64, &'static str> {
+    let fits = |amount: &f64| {
+        (0.001..=1.0).contains(amount) || ((0.0..=1024.0).contains(amount) && amount.fract() == 0.0)
+    };
+    text.parse().ok().filter(fits).ok_or("give a whole number up to 1024, or a fraction from 0.001 to 1")
 }
 
 #[derive(Args)]
@@ -195,7 +257,43 @@ pub struct TrainArgs {
     #[command(flatten)]
     pub output: Output,
     #[command(flatten)]
+    pub saving: Saving,
+    #[command(flatten)]
     pub flags: DataFlags,
+}
+
+#[derive(Args)]
+pub struct TuneArgs {
+    /// How many settings to try [default: 20, or all of a grid]
+    #[arg(long, value_name = "N", value_parser = from(1))]
+    pub trials: Option<u64>,
+    #[command(flatten)]
+    pub cluster: Cluster,
+    #[command(flatten)]
+    pub train: TrainArgs,
+}
+
+#[derive(Args)]
+pub struct ResumeArgs {
+    /// The folder of a run or a study
+    #[arg(value_name = "DIR")]
+    pub folder: PathBuf,
+    /// A run's new total of steps
+    #[arg(long, value_name = "N", value_parser = from(1))]
+    pub steps: Option<u64>,
+    /// A study's new total of trials
+    #[arg(long, value_name = "N", value_parser = from(1))]
+    pub trials: Option<u64>,
+    /// Give up the latest checkpoint, and go on from the one before it
+    #[arg(long)]
+    pub previous: bool,
+    /// Threads to work on, or trials to run at once [default: all cores]
+    #[arg(long, value_name = "N")]
+    pub threads: Option<NonZeroUsize>,
+    #[command(flatten)]
+    pub saving: Saving,
+    #[command(flatten)]
+    pub cluster: Cluster,
 }
 
 #[derive(Args)]

@@ -8,6 +8,9 @@ use offbeat_core::{Error, Place, Result};
 use tempfile::NamedTempFile;
 
 pub const MAX_JOB_BYTES: u64 = 1 << 20;
+/// How the name of a [`Draft`] starts.
+pub const DRAFT: &str = ".offbeat-";
+const UNWRITABLE: &str = "Check the folder, its permissions and the free space.";
 
 /// Bad input that lies with a whole file or folder.
 pub fn refuse(path: &Path, message: impl Into<String>) -> Error {
@@ -22,14 +25,17 @@ pub fn unreadable(path: &Path, cause: &io::Error) -> Error {
 }
 
 pub fn unwritable(path: &Path, cause: &io::Error) -> Error {
-    let message =
-        format!("cannot be written ({cause}). Check the folder, its permissions and the free space.");
+    let message = format!("cannot be written ({cause}). {UNWRITABLE}");
     match cause.kind() {
         io::ErrorKind::NotFound | io::ErrorKind::NotADirectory | io::ErrorKind::PermissionDenied => {
             refuse(path, message)
         }
         _ => Error::Failed(format!("{}: {message}", path.display())),
     }
+}
+
+pub fn is_unwritable(error: &Error) -> bool {
+    error.to_string().ends_with(UNWRITABLE)
 }
 
 /// The file's contents, or `None` if there are more than `limit` bytes.
@@ -62,8 +68,7 @@ impl Draft {
     pub fn replace(path: &Path) -> Result<Self> {
         let folder = path.parent().unwrap_or(Path::new("."));
         // Made by `File`, so that it gets the usual permissions and not those of a private temporary file.
-        let temporary =
-            tempfile::Builder::new().prefix(".offbeat-").make_in(folder, |name| File::create_new(name));
+        let temporary = tempfile::Builder::new().prefix(DRAFT).make_in(folder, |name| File::create_new(name));
         Ok(Self {
             path: path.to_owned(),
             temporary: temporary.map_err(|cause| unwritable(path, &cause))?,
@@ -75,9 +80,14 @@ impl Draft {
         self.temporary.write_all(bytes).map_err(|cause| unwritable(&self.path, &cause))
     }
 
+    /// Waits until the disk has it.
+    pub fn sync(&self) -> Result<()> {
+        self.temporary.as_file().sync_all().map_err(|cause| unwritable(&self.path, &cause))
+    }
+
     pub fn finish(self) -> Result<()> {
+        self.sync()?;
         let Self { path, temporary, replaces } = self;
-        temporary.as_file().sync_all().map_err(|cause| unwritable(&path, &cause))?;
         let moved = if replaces { temporary.persist(&path) } else { temporary.persist_noclobber(&path) };
         moved.map(drop).map_err(|failure| unwritable(&path, &failure.error))
     }

@@ -1,10 +1,13 @@
 //! The `offbeat` command: files, threads, the terminal and the local server around the core.
 
 mod cache;
+mod checkpoint;
 mod cli;
 mod commands;
 mod data_flags;
 mod files;
+mod interrupt;
+mod job_file;
 mod load;
 mod offline;
 mod online;
@@ -12,6 +15,7 @@ mod python;
 mod run_folder;
 mod server;
 mod sources;
+mod study;
 mod terminal;
 mod threads;
 mod verdict;
@@ -39,6 +43,9 @@ fn main() -> ExitCode {
         Command::Demo(args) => commands::demo::run(&args, json),
         Command::Inspect(args) => commands::inspect::run(&args, json),
         Command::Train(args) => commands::train::run(&args, json),
+        Command::Resume(args) => commands::resume::run(&args, json),
+        Command::Tune(args) => commands::tune::run(&args, json),
+        Command::Trial => study::on_node(),
         Command::Evaluate(args) => commands::evaluate::run(&args, json),
         Command::Rollout(args) => commands::rollout::run(&args, json),
         Command::Act(args) => commands::act::run(&args, json),

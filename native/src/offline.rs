@@ -1,22 +1,24 @@
 //! Drives a whole offline run on this machine's files and threads, saving as it goes.
 
 use std::num::NonZeroUsize;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use offbeat_core::data::DataConfig;
 use offbeat_core::pipeline::{
     JOB_FILE, METRICS_FILE, Outcome, POLICY_FILE, Pipeline, REPORT_FILE, Recommendation, Role, Stage,
 };
 use offbeat_core::run::{Demo, Job, Learned, Metrics, Simulation, TrainingSummary};
+use offbeat_core::state::Vault;
 use offbeat_core::text::{count, interval, number};
 use offbeat_core::{Error, Result};
 use pollster::block_on;
 use serde::Serialize;
 
+use crate::checkpoint::Checkpoints;
 use crate::load::Reader;
 use crate::run_folder::{RunFolder, SAVE_EVERY, portable};
 use crate::watcher::Watcher;
-use crate::{python, threads, verdict};
+use crate::{interrupt, python, threads, verdict};
 
 /// A job whose logs are read and accepted. Nothing has been written yet.
 pub struct Prepared {
@@ -47,51 +49,71 @@ impl Prepared {
         Ok(Self { pipeline, device: name })
     }
 
+    pub fn keep(&mut self, vault: &mut Vault) -> Result<()> {
+        self.pipeline.keep(vault)
+    }
+
+    pub fn kept_steps(&self) -> u64 {
+        self.pipeline.kept_steps()
+    }
+
     pub fn run(
         self,
         folder: &RunFolder,
+        mut checkpoints: Checkpoints,
         threads: Option<NonZeroUsize>,
         watcher: &dyn Watcher,
     ) -> Result<Finished> {
         let Self { mut pipeline, device } = self;
         let settings = portable(pipeline.job().clone()).to_toml()?;
         folder.write(JOB_FILE, &settings)?;
+        checkpoints.write(&settings, |vault| pipeline.keep(vault))?;
         let save = |learned: &Learned| {
             folder.write(POLICY_FILE, learned.policy.to_bytes()?)?;
             folder.write(METRICS_FILE, Metrics::to_lines(&learned.metrics))
         };
-        let (mut spent, mut has_learned) = (Duration::ZERO, false);
+        let mut has_learned = false;
         while block_on(pipeline.advance())? {
             watcher.progress(pipeline.progress())?;
             if !std::mem::replace(&mut has_learned, pipeline.has_learned()) && has_learned {
                 save(&pipeline.learned())?;
             }
-            let (monitor, mut looked, mut saved) = (pipeline.monitor(), Instant::now(), Instant::now());
-            let (mut learns, mut lines) = (monitor.progress().stage == Stage::Learning, 0);
-            let watch = || {
-                let (progress, since) = (monitor.progress(), std::mem::replace(&mut looked, Instant::now()));
-                if std::mem::replace(&mut learns, progress.stage == Stage::Learning) {
-                    spent += looked - since;
-                }
-                monitor.look(|learned| {
-                    watcher.metrics(&learned.metrics);
-                    if has_learned || saved.elapsed() < SAVE_EVERY || learned.metrics.len() == lines {
-                        return Ok(());
+            let (monitor, mut saved, mut lines) = (pipeline.monitor(), Instant::now(), 0);
+            // All threads stop for a checkpoint.
+            loop {
+                let (mut learns, mut looked, mut is_due) =
+                    (monitor.progress().stage == Stage::Learning, Instant::now(), false);
+                let watch = || {
+                    let (progress, since) =
+                        (monitor.progress(), std::mem::replace(&mut looked, Instant::now()));
+                    if std::mem::replace(&mut learns, progress.stage == Stage::Learning) {
+                        checkpoints.spent += looked - since;
                     }
-                    (saved, lines) = (Instant::now(), learned.metrics.len());
-                    save(learned)
-                })?;
-                watcher.progress(progress)
-            };
-            if !pipeline.tasks().is_empty() {
-                threads::run(pipeline.tasks(), threads, watch)?;
+                    monitor.look(|learned| {
+                        watcher.metrics(&learned.metrics);
+                        if has_learned || saved.elapsed() < SAVE_EVERY || learned.metrics.len() == lines {
+                            return Ok(());
+                        }
+                        (saved, lines) = (Instant::now(), learned.metrics.len());
+                        save(learned)
+                    })?;
+                    is_due = checkpoints.is_due();
+                    watcher.progress(progress).map(|()| !is_due)
+                };
+                threads::run_while(pipeline.tasks(), threads, watch)?;
+                if !is_due {
+                    break;
+                }
+                checkpoints.write(&settings, |vault| pipeline.keep(vault))?;
+                interrupt::check(&folder.path).or_else(|stop| save(&pipeline.learned()).and(Err(stop)))?;
             }
         }
+        checkpoints.write(&settings, |vault| pipeline.keep(vault))?;
         save(&pipeline.learned())?;
         folder.write(REPORT_FILE, pipeline.report(&settings))?;
         Ok(Finished {
             run: folder.path.display().to_string(),
-            outcome: pipeline.outcome(spent.as_secs_f64(), device),
+            outcome: pipeline.outcome(checkpoints.spent.as_secs_f64(), device),
         })
     }
 }

@@ -1,6 +1,6 @@
 //! The folder that holds a run's files. One that is in use is never written to unasked.
 
-use std::fs::{self, File};
+use std::fs::{self, File, TryLockError};
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -8,10 +8,11 @@ use std::time::Duration;
 use offbeat_core::pipeline::{JOB_FILE, METRICS_FILE, POLICY_FILE, REPORT_FILE};
 use offbeat_core::run::Job;
 use offbeat_core::text::list_names;
+use offbeat_core::tune::STUDY_FILE;
 use offbeat_core::{Policy, Result};
 
 use crate::cli::Output;
-use crate::files::{Draft, read_up_to, refuse, unreadable, unwritable};
+use crate::files::{DRAFT, Draft, read_up_to, refuse, unreadable, unwritable};
 use crate::sources::under;
 
 /// Where runs go unless a folder is named.
@@ -20,18 +21,26 @@ pub const RUNS: &str = "runs";
 const POLICIES: &str = "policies";
 pub const CHECKPOINT: &str = "checkpoint";
 pub const EVENTS: &str = "tensorboard";
+/// In the checkpoint's folder: the latest state, and the one before.
+pub const STATES: [&str; 2] = ["latest.state", "previous.state"];
+/// Folders inside a study's.
+pub const TRIALS: &str = "trials";
+pub const JURIES: &str = "juries";
+const LOCK: &str = ".offbeat.lock";
 /// A run that is killed loses about this much of its policy.
 pub const SAVE_EVERY: Duration = Duration::from_secs(10);
 const MAX_POLICY_BYTES: u64 = 4 << 30;
 
 pub struct RunFolder {
     pub path: PathBuf,
+    /// The system lets go of it if the process dies.
+    _lock: Option<File>,
 }
 
 fn in_use(path: &Path) -> offbeat_core::Error {
     refuse(
         path,
-        "already exists and is not empty. Give another --out, or add --overwrite to replace the run in it.",
+        "already exists and is not empty. Give another --out, add --overwrite to replace the run in it, or go on with `offbeat resume`.",
     )
 }
 
@@ -41,6 +50,10 @@ fn entries(folder: &Path) -> Vec<PathBuf> {
         fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path()).collect();
     found.sort();
     found
+}
+
+fn is_draft(path: &Path) -> bool {
+    path.file_name().is_some_and(|name| name.to_string_lossy().starts_with(DRAFT))
 }
 
 fn is_checkpoint(folder: &Path) -> bool {
@@ -56,7 +69,11 @@ fn several(folder: &Path) -> Vec<PathBuf> {
     files
 }
 
-fn policy_files(folder: &Path) -> Vec<PathBuf> {
+/// Those of a run folder. A file is its own.
+pub fn policy_files(folder: &Path) -> Vec<PathBuf> {
+    if !folder.is_dir() {
+        return vec![folder.to_owned()];
+    }
     Some(several(folder)).filter(|files| !files.is_empty()).unwrap_or_else(|| vec![folder.join(POLICY_FILE)])
 }
 
@@ -68,7 +85,7 @@ pub fn read_policies(path: &Path) -> Result<Vec<Policy>> {
         let bytes = read_up_to(file, MAX_POLICY_BYTES)?.ok_or_else(too_large)?;
         Policy::from_bytes(&bytes).map_err(|error| refuse(file, error.to_string()))
     };
-    if path.is_dir() { policy_files(path) } else { vec![path.to_owned()] }.iter().map(read).collect()
+    policy_files(path).iter().map(read).collect()
 }
 
 /// The place of the policy with a `name`, or of the only one.
@@ -109,7 +126,8 @@ impl RunFolder {
         if !path.is_dir() {
             return Err(refuse(path, "is a file. Give a folder as --out."));
         }
-        let is_empty = fs::read_dir(path).map_err(|cause| unreadable(path, &cause))?.next().is_none();
+        fs::read_dir(path).map_err(|cause| unreadable(path, &cause))?;
+        let is_empty = entries(path).iter().all(|entry| is_draft(entry) || entry.ends_with(LOCK));
         if is_empty || output.overwrite { Ok(()) } else { Err(in_use(path)) }
     }
 
@@ -117,30 +135,61 @@ impl RunFolder {
     pub fn claim(output: &Output, stem: &str) -> Result<Self> {
         Self::check(output)?;
         let Some(path) = output.out.clone() else { return Self::numbered(stem) };
-        fs::create_dir_all(&path).map_err(|cause| unwritable(&path, &cause))?;
+        let folder = Self::open(&path)?;
+        // Another run may have begun and ended before the lock was had.
+        Self::check(output)?;
         if output.overwrite {
+            if path.join(STUDY_FILE).exists() {
+                let is_trial = |folder: &PathBuf| {
+                    folder.file_name().is_some_and(|name| name.to_string_lossy().parse::<u64>().is_ok())
+                };
+                for own in entries(&path.join(TRIALS))
+                    .into_iter()
+                    .filter(is_trial)
+                    .chain([path.join(JURIES)])
+                    .filter(|own| own.exists())
+                {
+                    fs::remove_dir_all(&own).map_err(|cause| unwritable(&own, &cause))?;
+                }
+            }
             // An old report must not stand beside a new policy. Files that are not a run's own stay.
             let inner = entries(&path)
                 .into_iter()
-                .filter(|folder| is_checkpoint(folder))
-                .flat_map(|folder| policy_files(&folder));
+                .filter(|folder| folder.is_dir() && is_checkpoint(folder))
+                .flat_map(|folder| {
+                    policy_files(&folder).into_iter().chain(STATES.map(|name| folder.join(name)))
+                });
             let events = entries(&path.join(EVENTS))
                 .into_iter()
                 .filter(|file| file.extension().is_some_and(|end| end == "offbeat"));
-            let own =
-                [REPORT_FILE, METRICS_FILE].map(|name| path.join(name)).into_iter().chain(several(&path));
+            let own = [JOB_FILE, STUDY_FILE, REPORT_FILE, METRICS_FILE]
+                .map(|name| path.join(name))
+                .into_iter()
+                .chain(several(&path));
             for file in &own.chain(inner).chain(events).filter(|file| file.exists()).collect::<Vec<_>>() {
                 fs::remove_file(file).map_err(|cause| unwritable(file, &cause))?;
             }
-        } else if let Err(cause) = File::create_new(path.join(JOB_FILE)) {
-            // Of two runs that start at once, only one can create this file.
-            return Err(if cause.kind() == ErrorKind::AlreadyExists {
-                in_use(&path)
-            } else {
-                unwritable(&path, &cause)
-            });
         }
-        Ok(Self { path })
+        Ok(folder)
+    }
+
+    /// Takes a folder as it is, unless another process works in it, and clears what a kill has left.
+    pub fn open(path: &Path) -> Result<Self> {
+        let open = || File::options().create(true).write(true).truncate(false).open(path.join(LOCK));
+        let lock =
+            fs::create_dir_all(path).and_then(|()| open()).map_err(|cause| unwritable(path, &cause))?;
+        match lock.try_lock() {
+            Err(TryLockError::WouldBlock) => {
+                return Err(refuse(path, "another Offbeat is working in it. Wait for that one, or stop it."));
+            }
+            // Some network drives have no locks.
+            Err(TryLockError::Error(_)) => {}
+            Ok(()) => {
+                let all = ["", CHECKPOINT, POLICIES].into_iter().flat_map(|inner| entries(&path.join(inner)));
+                all.filter(|file| is_draft(file)).for_each(|draft| drop(fs::remove_file(draft)));
+            }
+        }
+        Ok(Self { path: path.to_owned(), _lock: Some(lock) })
     }
 
     /// Takes the first free `runs/<stem>-<n>`.
@@ -152,7 +201,7 @@ impl RunFolder {
             number += 1;
             let path = runs.join(format!("{stem}-{number}"));
             match fs::create_dir(&path) {
-                Ok(()) => return Ok(Self { path }),
+                Ok(()) => return Self::open(&path),
                 Err(cause) if cause.kind() == ErrorKind::AlreadyExists => {}
                 Err(cause) => return Err(unwritable(&path, &cause)),
             }
@@ -169,7 +218,7 @@ impl RunFolder {
     /// Writes one policy or several into a folder `inside` this one, as [`read_policies`] finds them.
     pub fn write_policies(&self, inside: &str, policies: &[Policy]) -> Result<()> {
         let (is_alone, folder) = (policies.len() == 1, self.path.join(inside));
-        let own = Self { path: if is_alone { folder.clone() } else { folder.join(POLICIES) } };
+        let own = Self { path: if is_alone { folder.clone() } else { folder.join(POLICIES) }, _lock: None };
         fs::create_dir_all(&own.path).map_err(|cause| unwritable(&own.path, &cause))?;
         for policy in policies {
             let name = policy
@@ -179,7 +228,12 @@ impl RunFolder {
             own.write(&name, policy.to_bytes()?)?;
         }
         // That of a run which this one replaces.
-        let old = Some(folder.join(POLICY_FILE)).filter(|old| !is_alone && old.exists());
+        if is_alone { Ok(()) } else { self.remove(Path::new(inside).join(POLICY_FILE)) }
+    }
+
+    /// Removes one of the run's files, if it is there.
+    pub fn remove(&self, name: impl AsRef<Path>) -> Result<()> {
+        let old = Some(self.path.join(name)).filter(|old| old.exists());
         old.map_or(Ok(()), |old| fs::remove_file(&old).map_err(|cause| unwritable(&old, &cause)))
     }
 

@@ -1,5 +1,6 @@
 //! Results on standard output; progress and warnings on standard error.
 
+use std::collections::BTreeSet;
 use std::io::{ErrorKind, IsTerminal, Write};
 use std::sync::Mutex;
 
@@ -24,6 +25,14 @@ fn printable(text: &str) -> String {
 pub fn say(kind: &str, message: &str) {
     // If standard error is closed there is nowhere left to report that.
     let _ = writeln!(std::io::stderr(), "{kind}: {}", printable(message));
+}
+
+/// The same, unless it has been said. Trials would each repeat it.
+pub fn say_once(kind: &str, message: &str) {
+    static SAID: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
+    if SAID.lock().is_ok_and(|mut said| said.insert(message.to_owned())) {
+        say(kind, message);
+    }
 }
 
 pub fn say_findings<'a>(findings: impl IntoIterator<Item = &'a Finding>) {
@@ -69,6 +78,7 @@ fn bar(Progress { stage, total, .. }: Progress) -> ProgressBar {
         Stage::Learning => ("Learning", "{human_pos} of {human_len} updates"),
         Stage::Judging => ("Judging", "{percent}%"),
         Stage::Playing => ("Playing", "{human_pos} of {human_len} episodes"),
+        Stage::Tuning => ("Tuning", "{human_pos} of {human_len} trials"),
     };
     styled(what, figures, total)
 }
@@ -104,9 +114,25 @@ impl Watcher for Bars {
 
     fn say(&self, kind: &str, message: &str) {
         if let Ok(mut shown) = self.0.lock() {
-            *shown = None;
+            shown.take_if(|(stage, _)| *stage != Stage::Tuning);
+            if let Some((_, bar)) = &*shown {
+                return bar.suspend(|| say(kind, message));
+            }
         }
         say(kind, message);
+    }
+}
+
+/// Follows one of several trials, which would draw over each other.
+pub struct Quiet;
+
+impl Watcher for Quiet {
+    fn progress(&self, _: Progress) -> Result<()> {
+        Ok(())
+    }
+
+    fn say(&self, kind: &str, message: &str) {
+        say_once(kind, message);
     }
 }
 

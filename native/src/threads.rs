@@ -17,7 +17,7 @@ pub fn count(threads: Option<NonZeroUsize>) -> usize {
     threads.or(thread::available_parallelism().ok()).map_or(1, NonZeroUsize::get)
 }
 
-fn side_by_side(threads: usize, work: &(dyn Fn() + Sync)) {
+pub fn side_by_side(threads: usize, work: &(dyn Fn() + Sync)) {
     thread::scope(|scope| {
         for _ in 1..threads {
             // A thread that cannot start only leaves more to the others.
@@ -36,16 +36,27 @@ pub fn do_chores(threads: usize, chores: Vec<Chore>) {
 pub fn run<T: Send>(
     tasks: &mut [Task<T>],
     threads: Option<NonZeroUsize>,
-    watch: impl FnMut() -> Result<()> + Send,
+    mut watch: impl FnMut() -> Result<()> + Send,
+) -> Result<()> {
+    run_while(tasks, threads, || watch().map(|()| true))
+}
+
+/// The same, until `watch` asks for a pause. It is not called again after that.
+pub fn run_while<T: Send>(
+    tasks: &mut [Task<T>],
+    threads: Option<NonZeroUsize>,
+    watch: impl FnMut() -> Result<bool> + Send,
 ) -> Result<()> {
     let threads = count(threads).min(tasks.len());
-    let (queue, watching) = (Mutex::new(tasks.iter_mut()), Mutex::new((watch, Ok(()))));
+    let (queue, watching) = (Mutex::new(tasks.iter_mut()), Mutex::new((watch, Ok(true))));
     let next = || queue.lock().ok()?.next();
     let goes_on = || {
         watching.lock().is_ok_and(|mut watching| {
             let (watch, result) = &mut *watching;
-            *result = result.clone().and_then(|()| watch());
-            result.is_ok()
+            if *result == Ok(true) {
+                *result = watch();
+            }
+            *result == Ok(true)
         })
     };
     let work = || {
@@ -55,5 +66,5 @@ pub fn run<T: Send>(
         goes_on();
     };
     side_by_side(threads, &work);
-    watching.into_inner().map_or(Ok(()), |(_, result)| result)
+    watching.into_inner().map_or(Ok(()), |(_, result)| result.map(drop))
 }

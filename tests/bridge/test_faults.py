@@ -78,7 +78,8 @@ def test_a_fault_in_an_evaluation_stops_the_run(refused):
 def test_a_hung_worker_does_not_outlive_a_killed_command(how):
     with subprocess.Popen([BINARY, *f"{FAULTY} --set env.config.fault=hang".split()]) as command:
         wait_until(Path("hanging").exists)
-        command.send_signal(how)
+        # The first Ctrl-C waits for a checkpoint, which a hung step never reaches.
+        wait_until(lambda: command.send_signal(how) or command.poll() is not None)
     assert_none_is_left()
 
 

@@ -3,6 +3,7 @@
 pub mod calibration;
 pub mod damage;
 pub mod scenario;
+pub mod search;
 pub mod tables;
 pub mod worlds;
 

@@ -122,6 +122,11 @@ pub struct RunFiles {
     pub outcome: String,
 }
 
+/// What the page says of a study that leaves no policy.
+pub fn no_winner(reasons: &[String]) -> String {
+    format!("The study has no winner. {}", reasons.join(" "))
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Cause {
     BadInput,

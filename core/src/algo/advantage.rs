@@ -1,6 +1,8 @@
 //! Measures advantages against their own usual size, so that a setting means the same on every log.
 
-use crate::nn::{Device, Tensor, matrix};
+use crate::error::Result;
+use crate::nn::{Device, Tensor, keep, matrix};
+use crate::state::Vault;
 
 /// The share of the way that a norm moves at each update, unless a job sets it.
 pub const RATE: f64 = 0.01;
@@ -20,6 +22,10 @@ impl Norm {
     /// Takes in a batch's mean squared advantage.
     pub fn follow(&mut self, squared: Tensor<1>) {
         self.squared = self.squared.clone() * (1.0 - self.rate) + squared.unsqueeze() * self.rate;
+    }
+
+    pub fn keep(&mut self, vault: &mut Vault) -> Result<()> {
+        keep(vault, "norm", &mut self.squared)
     }
 
     /// c, `[1, 1]`.

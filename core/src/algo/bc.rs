@@ -8,6 +8,7 @@ use super::{Algorithm, Experience, ModelConfig, validate_optimiser};
 use crate::error::Result;
 use crate::nn::{Head, Learner, Tensor};
 use crate::random::Random;
+use crate::state::Vault;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -57,6 +58,10 @@ impl Algorithm for Bc {
 
     fn actor(&self) -> &Learner {
         &self.actor
+    }
+
+    fn keep(&mut self, vault: &mut Vault) -> Result<()> {
+        self.actor.keep("actor", vault)
     }
 
     fn imitates(&self) -> bool {

@@ -28,6 +28,7 @@ use crate::error::{Result, require};
 use crate::kernel::distribution::LOG_ROOT_TWO_PI;
 use crate::nn::{Head, Learner, Tensor, log_spreads};
 use crate::random::Random;
+use crate::state::Vault;
 
 /// A choice takes the greatest of noisy values at once, and so needs a stronger penalty than an amount.
 const ALPHA_FOR_CHOICES: f64 = 4.0;
@@ -253,6 +254,14 @@ impl Algorithm for Cql {
 
     fn actor(&self) -> &Learner {
         &self.actor
+    }
+
+    fn keep(&mut self, vault: &mut Vault) -> Result<()> {
+        match &mut self.valuer {
+            Valuer::Continuous(parts) => parts.0.keep(vault),
+            Valuer::Discrete(value) => value.keep("value", vault),
+        }?;
+        self.actor.keep("actor", vault)
     }
 }
 

@@ -2,8 +2,10 @@
 //! network's flattering errors from being learned as facts (Fujimoto et al., 2018).
 
 use super::{Experience, ModelConfig};
+use crate::error::Result;
 use crate::nn::{Device, Gradients, Learner, Stride, Tensor};
 use crate::random::Random;
+use crate::state::Vault;
 
 /// They take observations and actions side by side, and give `[rows, 1]`.
 pub struct Critics([Learner; 2]);
@@ -39,6 +41,11 @@ impl Critics {
     /// The lesser value by the current parameters. Only `pairs` gets a gradient from it.
     pub fn frozen(&self, pairs: Tensor<2>) -> Tensor<2> {
         self.0[0].forward_frozen(pairs.clone()).min_pair(self.0[1].forward_frozen(pairs))
+    }
+
+    pub fn keep(&mut self, vault: &mut Vault) -> Result<()> {
+        self.0[0].keep("critic.0", vault)?;
+        self.0[1].keep("critic.1", vault)
     }
 
     pub fn update(&mut self, grads: &mut Gradients) {

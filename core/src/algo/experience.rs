@@ -1,12 +1,15 @@
 //! The episodes that an algorithm learns from, as scaled batches. The log itself is not copied.
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use crate::data::{Dataset, Episode, MANY_STEPS, few};
+use crate::error::Result;
 use crate::kernel::append;
 use crate::nn::{Device, Head, Tensor, matrix};
-use crate::policy::Interface;
+use crate::policy::{Interface, Sketch};
 use crate::random::Random;
+use crate::state::Vault;
 
 /// The most observation numbers in the window that a large log is drawn from.
 const WINDOW_NUMBERS: usize = 1 << 25;
@@ -14,26 +17,27 @@ const WINDOW_NUMBERS: usize = 1 << 25;
 pub struct Experience {
     pub dataset: Dataset,
     /// The training episodes, and then the validation episodes.
-    pub episodes: Vec<Episode>,
+    pub episodes: Arc<[Episode]>,
     /// Their steps in the dataset, in the same order. An *index* is a position in this list, which a large
     /// log does without.
-    steps: Vec<u32>,
+    steps: Arc<[u32]>,
     /// The index after each episode.
-    ends: Vec<u32>,
+    ends: Arc<[u32]>,
     /// How many indices have been drawn.
     drawn: AtomicUsize,
     /// The indices below this one are for training.
     pub training: usize,
     training_episodes: usize,
     pub interface: Interface,
+    pub sketch: Option<Sketch>,
     pub head: Head,
     pub device: Device,
 }
 
 impl Experience {
     pub fn new(dataset: Dataset, training: &[Episode], validation: &[Episode], device: Device) -> Self {
-        let episodes = [training, validation].concat();
-        let ends: Vec<_> = episodes
+        let episodes: Arc<[_]> = [training, validation].concat().into();
+        let ends: Arc<[_]> = episodes
             .iter()
             .scan(0, |end, episode| {
                 Some(std::mem::replace(end, *end + episode.len as u32) + episode.len as u32)
@@ -48,7 +52,39 @@ impl Experience {
         }
         let (training_episodes, drawn) = (training.len(), AtomicUsize::new(0));
         let (training, head) = (training.iter().map(|episode| episode.len).sum(), interface.actions.head());
-        Self { dataset, episodes, steps, ends, drawn, training, training_episodes, interface, head, device }
+        let (steps, sketch) = (steps.into(), dataset.sketch(&episodes));
+        Self {
+            dataset,
+            episodes,
+            steps,
+            ends,
+            drawn,
+            training,
+            training_episodes,
+            interface,
+            sketch,
+            head,
+            device,
+        }
+    }
+
+    /// The same for another training. The lists are shared.
+    pub fn again(&self) -> Self {
+        Self {
+            dataset: self.dataset.clone(),
+            episodes: Arc::clone(&self.episodes),
+            steps: Arc::clone(&self.steps),
+            ends: Arc::clone(&self.ends),
+            drawn: AtomicUsize::new(0),
+            interface: self.interface.clone(),
+            sketch: self.sketch.clone(),
+            device: self.device.clone(),
+            ..*self
+        }
+    }
+
+    pub fn keep(&mut self, vault: &mut Vault) -> Result<()> {
+        vault.value("drawn", self.drawn.get_mut())
     }
 
     /// The number of indices.

@@ -26,6 +26,7 @@ use super::{Algorithm, Experience, ModelConfig, validate_optimiser, validate_ret
 use crate::error::Result;
 use crate::nn::{Head, Learner, Tensor};
 use crate::random::Random;
+use crate::state::Vault;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -143,6 +144,13 @@ impl Algorithm for Iql {
 
     fn actor(&self) -> &Learner {
         &self.actor
+    }
+
+    fn keep(&mut self, vault: &mut Vault) -> Result<()> {
+        self.value.keep("value", vault)?;
+        self.critics.keep(vault)?;
+        self.norm.keep(vault)?;
+        self.actor.keep("actor", vault)
     }
 }
 

@@ -25,6 +25,7 @@ use super::{Algorithm, Experience, ModelConfig, validate_optimiser, validate_ret
 use crate::error::{Result, require};
 use crate::nn::{Head, Learner, Tensor, log_spreads};
 use crate::random::Random;
+use crate::state::Vault;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -178,6 +179,12 @@ impl Algorithm for Marwil {
 
     fn actor(&self) -> &Learner {
         &self.actor
+    }
+
+    fn keep(&mut self, vault: &mut Vault) -> Result<()> {
+        self.value.keep("value", vault)?;
+        self.norm.keep(vault)?;
+        self.actor.keep("actor", vault)
     }
 
     fn imitates(&self) -> bool {

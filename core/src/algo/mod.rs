@@ -19,6 +19,7 @@ use crate::error::{Error, Result, require};
 use crate::nn::{Learner, Tensor};
 use crate::random::Random;
 use crate::settings::{NO_SUCH_KEY, from_table, to_table};
+use crate::state::Vault;
 pub(crate) use experience::Experience;
 pub use model::ModelConfig;
 
@@ -31,6 +32,9 @@ pub(crate) trait Algorithm: Send {
 
     /// The policy's network.
     fn actor(&self) -> &Learner;
+
+    /// All that updates change.
+    fn keep(&mut self, vault: &mut Vault) -> Result<()>;
 
     /// Whether it aims to act as the log did. If it aims to earn the most by its critics, which keep
     /// improving, a policy that is nearer to the log is no better.
@@ -82,7 +86,11 @@ impl AlgoName {
 
     /// Whether its `[params]` have this key.
     pub(crate) fn takes(self, key: &str) -> bool {
-        let found = self.config(toml::Table::from_iter([(key.to_owned(), 1.into())]));
+        let params = toml::Table::from_iter([(key.to_owned(), 1.into())]);
+        let found = match self.is_online() {
+            true => online::OnlineConfig::new(self, params).map(drop),
+            false => self.config(params).map(drop),
+        };
         !matches!(found, Err(Error::Setting(_, message)) if message.starts_with(NO_SUCH_KEY))
     }
 

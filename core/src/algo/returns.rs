@@ -7,7 +7,11 @@
 use super::Experience;
 use crate::data::{Ending, Episode, few};
 use crate::nn::{Tensor, matrix};
-use crate::stats::{deviation, mean, range};
+use crate::stats::{moments, range};
+
+/// Returns are looked up for at most this many steps, and else worked out as they are drawn. Each trial of a
+/// study has its own.
+const LISTED_STEPS: usize = 1 << 16;
 
 /// A step's return: `known + discount * (the value after step `last`)`.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -53,7 +57,7 @@ impl Rule {
 }
 
 pub struct Returns {
-    /// One for each index of the experience, unless that is large.
+    /// One for each index of the experience, unless there are many.
     each: Vec<Return>,
     rule: Rule,
     /// One standard unit, in the reward's units.
@@ -78,14 +82,12 @@ impl Returns {
         let steps = episodes.iter().map(|episode| episode.len).sum::<usize>() as f64;
         let mean_reward = episodes.iter().map(|episode| view.episode_return(episode)).sum::<f64>() / steps;
         let usual_tail = mean_reward * (1.0 - gamma).recip().min(steps / episodes.len() as f64);
-        let whole: Vec<_> = episodes
-            .iter()
-            .flat_map(|episode| of_episode(episode, usize::MAX))
-            .map(|(sum, discount, _)| sum + discount * usual_tail)
-            .collect();
-        let centre = mean(&whole);
-        let scale =
-            Some(deviation(&whole).max(1e-6 * centre.abs())).filter(|scale| *scale > 1e-100).unwrap_or(1.0);
+        let whole = || {
+            let partial = episodes.iter().flat_map(|episode| of_episode(episode, usize::MAX));
+            partial.map(|(sum, discount, _)| sum + discount * usual_tail)
+        };
+        let (centre, spread) = moments(whole);
+        let scale = Some(spread.max(1e-6 * centre.abs())).filter(|scale| *scale > 1e-100).unwrap_or(1.0);
 
         let ends = experience.episodes.iter().any(|episode| episode.ending == Ending::Terminated);
         let rewards = episodes.iter().flat_map(Episode::steps).map(|step| view.reward(step));
@@ -100,7 +102,7 @@ impl Returns {
             of_episode(&episode, n_step).into_iter().map(move |partial| rule.standard(&episode, partial))
         };
         Self {
-            each: episodes.iter().filter(|_| !experience.is_large()).flat_map(standard).collect(),
+            each: episodes.iter().filter(|_| experience.size() <= LISTED_STEPS).flat_map(standard).collect(),
             rule,
             scale,
             step_size: if size > 0.0 { (size / scale).clamp(1e-3, 1.0) } else { 1.0 },

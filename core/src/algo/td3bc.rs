@@ -27,6 +27,7 @@ use super::{Algorithm, Experience, ModelConfig, validate_optimiser, validate_ret
 use crate::error::{Error, Result};
 use crate::nn::{Learner, Tensor};
 use crate::random::Random;
+use crate::state::Vault;
 
 /// The noise on the next action is cut off at this many spreads.
 const NOISE_LIMIT: f64 = 2.5;
@@ -155,6 +156,12 @@ impl Algorithm for Td3bc {
 
     fn actor(&self) -> &Learner {
         &self.actor
+    }
+
+    fn keep(&mut self, vault: &mut Vault) -> Result<()> {
+        self.critics.keep(vault)?;
+        self.norm.keep(vault)?;
+        self.actor.keep("actor", vault)
     }
 }
 

@@ -12,7 +12,7 @@ use super::statistics::Statistics;
 use super::store::{Bytes, Column, Sink, typed};
 use crate::error::{Error, Place, Result};
 use crate::space::ActionSpace;
-use crate::stats::{deviation, mean};
+use crate::stats::moments;
 
 /// How an episode stops.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -136,11 +136,11 @@ impl Dataset {
         let (view, episodes) = (self.view(), few(episodes));
         // Measured from the first, so that equal rewards have no spread at all.
         let first = episodes.first().map_or(0.0, |episode| view.reward(episode.start));
-        let rewards: Vec<_> =
-            episodes.iter().flat_map(Episode::steps).map(|step| view.reward(step) - first).collect();
-        let can_stop =
-            rewards.len() > episodes.len() && episodes.iter().any(|episode| self.ends_early(episode));
-        deviation(&rewards).max(if can_stop { (first + mean(&rewards)).abs() } else { 0.0 })
+        let (mean, deviation) =
+            moments(|| episodes.iter().flat_map(Episode::steps).map(|step| view.reward(step) - first));
+        let can_stop = episodes.iter().any(|episode| episode.len > 1)
+            && episodes.iter().any(|episode| self.ends_early(episode));
+        deviation.max(if can_stop { (first + mean).abs() } else { 0.0 })
     }
 
     /// One amount of a logged action in the user's units, before it is cut to the limits.

@@ -52,7 +52,7 @@ pub use lines::Chore;
 pub use loader::Loader;
 pub use parsed::Parsed;
 pub use split::Split;
-pub(crate) use split::{MIN_TEST_EPISODES, shuffled};
+pub(crate) use split::{CHANGED, MIN_TEST_EPISODES, shuffled};
 pub use statistics::ColumnSummary;
 pub use store::{Bytes, Column, MemorySink, Sink};
 pub use summary::{Shape, Summary};

@@ -3,9 +3,13 @@
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::dataset::{Dataset, Episode};
+use crate::error::{Result, require};
+use crate::state::Vault;
 
 /// Below this many independent episodes no verdict is given.
 pub const MIN_TEST_EPISODES: usize = 8;
+pub(crate) const CHANGED: &str =
+    "the log has changed since the run began. Give the files as they were, or start a new run.";
 /// Fewer validation episodes than this would choose an update by luck.
 const MIN_VALIDATION_EPISODES: usize = 3;
 
@@ -49,6 +53,21 @@ impl Split {
             self.validation = self.training.split_off(rest - (rest / 4).max(MIN_TEST_EPISODES));
         }
         self
+    }
+}
+
+impl Dataset {
+    /// Changes with its episodes, and with the columns that are used.
+    pub(crate) fn digest(&self) -> u64 {
+        let names = xxh3_64_with_seed(self.obs_names.join("\n").as_bytes(), 0);
+        self.episodes
+            .iter()
+            .fold(names, |hash, episode| xxh3_64_with_seed(&episode.identity.to_le_bytes(), hash))
+    }
+
+    /// Refuses to go on from a checkpoint of another log.
+    pub(crate) fn require_same(&self, vault: &mut Vault) -> Result<()> {
+        require(vault.agrees("log", &self.digest())?, "data.train", CHANGED)
     }
 }
 

@@ -40,6 +40,10 @@ impl World for CartPole {
         (1.0, self.0[0].abs() > MAX_POSITION || self.0[2].abs() > MAX_ANGLE)
     }
 
+    fn state(&mut self) -> Vec<&mut f64> {
+        self.0.iter_mut().collect()
+    }
+
     fn obs(&self) -> Vec<f64> {
         self.0.to_vec()
     }

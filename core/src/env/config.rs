@@ -114,6 +114,13 @@ impl EnvConfig {
         }
     }
 
+    /// With a log's time limit, unless it has one. Returns are comparable only over episodes of the same length.
+    pub(crate) fn as_long_as(&self, time_limit: Option<usize>) -> Self {
+        let is_open =
+            self.time_limit.is_none() && (self.is_python() || !self.config.contains_key("time_limit"));
+        Self { time_limit: if is_open { time_limit } else { self.time_limit }, ..self.clone() }
+    }
+
     /// The environment's own settings as JSON. What that cannot hold is `{"$float": text}` or `{"$date": text}`.
     pub fn config_json(&self) -> Value {
         fn convert(value: &toml::Value) -> Value {

@@ -1,5 +1,7 @@
 //! Turns an agent's observations into what a policy takes: its columns, its categories and its history.
 
+use serde::{Deserialize, Serialize};
+
 use super::Agent;
 use crate::policy::{Input, Policy, Session};
 use crate::space::list_names;
@@ -60,7 +62,7 @@ impl Feed {
 }
 
 /// What one agent has seen lately.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Eyes {
     step: Vec<f64>,
     session: Session,

@@ -32,6 +32,10 @@ impl World for Inventory {
         (PRICE * sold - COST * action[0] - HOLDING * self.stock, false)
     }
 
+    fn state(&mut self) -> Vec<&mut f64> {
+        vec![&mut self.stock]
+    }
+
     fn obs(&self) -> Vec<f64> {
         vec![self.stock]
     }

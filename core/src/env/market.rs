@@ -3,13 +3,14 @@
 //! Each has a worth of its own for a lot, which drifts. Every second trader joins after the first eighth of
 //! the episode, and every third leaves for good before the last quarter.
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use super::world::COPIES;
 use super::{Agent, Environment, Order, Part, Roster, Slot};
 use crate::error::{Result, require};
 use crate::random::Random;
 use crate::space::ActionSpace;
+use crate::state::Vault;
 
 const MAX_TRADERS: usize = 500;
 const USUAL_PRICE: f64 = 100.0;
@@ -35,7 +36,7 @@ impl Default for MarketConfig {
     }
 }
 
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 struct Floor {
     random: Random,
     steps: usize,
@@ -103,6 +104,10 @@ impl Market {
 impl Environment for Market {
     fn roster(&self) -> &Roster {
         &self.roster
+    }
+
+    fn keep(&mut self, vault: &mut Vault) -> Result<bool> {
+        vault.value("floors", &mut self.floors).map(|()| true)
     }
 
     fn exchange(&mut self, slots: &mut [Slot]) -> Result<()> {

@@ -28,6 +28,10 @@ impl World for Offers {
         (100.0 + 20.0 * (profit + random.normal()), true)
     }
 
+    fn state(&mut self) -> Vec<&mut f64> {
+        self.0.iter_mut().collect()
+    }
+
     fn obs(&self) -> Vec<f64> {
         self.0.to_vec()
     }

@@ -41,6 +41,10 @@ impl World for Pendulum {
         (-cost, false)
     }
 
+    fn state(&mut self) -> Vec<&mut f64> {
+        vec![&mut self.angle, &mut self.spin]
+    }
+
     fn obs(&self) -> Vec<f64> {
         vec![self.angle.cos(), self.angle.sin(), self.spin]
     }

@@ -48,6 +48,13 @@ impl World for Process {
         (reward, false)
     }
 
+    fn state(&mut self) -> Vec<&mut f64> {
+        [&mut self.temperature, &mut self.feed, &mut self.pressure]
+            .into_iter()
+            .chain(&mut self.coming)
+            .collect()
+    }
+
     fn obs(&self) -> Vec<f64> {
         let readings = [self.temperature, self.feed, self.pressure].into_iter().zip(SENSORS);
         let readings = readings.map(|(value, (usual, spread))| usual + spread * value);

@@ -2,10 +2,11 @@
 
 use std::ops::Range;
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use crate::error::Result;
 use crate::space::{ActionSpace, column_name};
+use crate::state::Vault;
 
 /// The part of an observation that has a flag for each code of each choice, 0 where that is forbidden.
 pub const MASK: &str = "action_mask";
@@ -71,7 +72,7 @@ pub struct Roster {
     pub time_limit: Option<usize>,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub enum Order {
     /// Leave the copy and its last reply as they are.
     #[default]
@@ -82,7 +83,7 @@ pub enum Order {
 }
 
 /// What a step brought one agent.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Turn {
     pub agent: usize,
     /// Its numbers in the slot's observations. There are none if it is not the agent's turn to act.
@@ -105,7 +106,7 @@ impl Turn {
 }
 
 /// One copy's request and reply. Its lists are used again at every step.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Slot {
     pub order: Order,
     /// The numbers of an action for each of the last turns that acts, in their order.
@@ -151,4 +152,9 @@ pub trait Environment {
     /// Carries out each slot's order on the copy with its number, and writes the reply into it. A copy's
     /// first order is a reset.
     fn exchange(&mut self, slots: &mut [Slot]) -> Result<()>;
+
+    /// The state of its copies. Says whether it has access to that.
+    fn keep(&mut self, _vault: &mut Vault) -> Result<bool> {
+        Ok(false)
+    }
 }

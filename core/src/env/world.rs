@@ -4,6 +4,7 @@ use super::{Agent, Environment, Order, Part, Roster, Slot};
 use crate::error::Result;
 use crate::random::Random;
 use crate::space::ActionSpace;
+use crate::state::Vault;
 
 /// Episodes of a built-in environment that are played side by side.
 pub(super) const COPIES: usize = 16;
@@ -23,6 +24,10 @@ pub trait World: Clone {
     /// Takes an action's numbers, or its code as one number. Gives the reward and whether it ended.
     fn step(&mut self, action: &[f64], random: &mut Random) -> (f64, bool);
     fn obs(&self) -> Vec<f64>;
+    /// All that steps change, for a checkpoint.
+    fn state(&mut self) -> Vec<&mut f64> {
+        Vec::new()
+    }
 }
 
 pub struct Simulator<W> {
@@ -65,5 +70,22 @@ impl<W: World> Environment for Simulator<W> {
             slot.answer(&world.obs(), reward, [terminated, Some(*steps) == self.roster.time_limit]);
         }
         Ok(())
+    }
+
+    fn keep(&mut self, vault: &mut Vault) -> Result<bool> {
+        let plain = |(world, random, steps): &mut (W, Random, usize)| {
+            (world.state().into_iter().map(|number| *number).collect(), random.clone(), *steps)
+        };
+        let mut copies: Vec<(Vec<f64>, _, _)> = self.copies.iter_mut().map(plain).collect();
+        vault.value("worlds", &mut copies)?;
+        let whole = |(numbers, random, steps): (Vec<f64>, _, _)| {
+            let mut world = self.world.clone();
+            world.state().into_iter().zip(numbers).for_each(|(own, number)| *own = number);
+            (world, random, steps)
+        };
+        if vault.is_reading() {
+            self.copies = copies.into_iter().map(whole).collect();
+        }
+        Ok(!self.world.state().is_empty())
     }
 }

@@ -4,11 +4,12 @@ use burn::tensor::{Device, Gradients, Tensor};
 
 use super::initial::initial_params;
 use super::network::forward;
-use super::{fused, read, vector};
+use super::{fused, keep, read, vector};
 use crate::error::Result;
 use crate::kernel::Mlp;
 use crate::kernel::optimiser::{AdamStep, BETAS, EPSILON, adam, blend};
 use crate::random::Random;
+use crate::state::Vault;
 
 /// Gradients are scaled down to this length, so that one odd batch cannot undo the rest.
 const CLIP: f32 = 10.0;
@@ -78,6 +79,20 @@ impl Learner {
     /// Likewise for the current ones.
     pub async fn current(&self) -> Result<Vec<f32>> {
         read(self.state().params.clone()).await
+    }
+
+    pub fn keep(&mut self, name: &str, vault: &mut Vault) -> Result<()> {
+        let Some(State { params, mean, square, average }) = &mut self.state else { return Ok(()) };
+        vault.inside(name, |vault| {
+            keep(vault, "params", params)?;
+            if vault.is_reading() {
+                *params = params.clone().autodiff().require_grad();
+            }
+            keep(vault, "mean", mean)?;
+            keep(vault, "square", square)?;
+            keep(vault, "average", average)?;
+            vault.value("updates", &mut self.updates)
+        })
     }
 
     /// One step of Adam. Nothing changes if the loss did not depend on this network.

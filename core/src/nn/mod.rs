@@ -18,6 +18,7 @@ pub use burn::tensor::{Device, Tensor};
 
 use crate::error::{Error, Result};
 pub(crate) use crate::space::Head;
+use crate::state::Vault;
 pub(crate) use factors::Factors;
 pub(crate) use head::log_spreads;
 pub(crate) use initial::{Initialiser, params_by};
@@ -43,6 +44,17 @@ pub(crate) fn matrix(values: Vec<f32>, width: usize, device: &Device) -> Tensor<
 fn vector(values: Vec<f32>, device: &Device) -> Tensor<1> {
     let len = values.len();
     Tensor::from_data(TensorData::new(values, [len]), device)
+}
+
+/// Waits for the device, which only the command can do. A tensor that is read is not tracked by autodiff.
+pub(crate) fn keep<const D: usize>(vault: &mut Vault, name: &str, tensor: &mut Tensor<D>) -> Result<()> {
+    let plain = tensor.clone().without_autodiff();
+    let mut values = pollster::block_on(read(plain.clone()))?;
+    vault.fixed(name, &mut values)?;
+    if vault.is_reading() {
+        *tensor = Tensor::from_data(TensorData::new(values, plain.dims()), &plain.device());
+    }
+    Ok(())
 }
 
 /// Reads a tensor back from its device. This waits for the device, so it belongs at reports.

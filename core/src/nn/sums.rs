@@ -2,8 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use super::{Tensor, read};
+use super::{Device, Tensor, read, vector};
 use crate::error::Result;
+use crate::state::Vault;
 
 /// In standard units, no healthy loss or weight comes near this.
 pub const EXPLODED: f32 = 1e6;
@@ -11,18 +12,28 @@ pub const EXPLODED: f32 = 1e6;
 /// The sum of each figure, still on the device, and how many were added.
 #[derive(Default)]
 pub struct Sums {
-    sums: BTreeMap<&'static str, (Tensor<1>, u64)>,
+    sums: BTreeMap<String, (Tensor<1>, u64)>,
     latest: BTreeMap<String, f32>,
 }
 
 impl Sums {
-    pub fn add(&mut self, name: &'static str, value: Tensor<1>) {
+    pub fn add(&mut self, name: &str, value: Tensor<1>) {
         let value = value.without_autodiff();
-        let sum = match self.sums.remove(name) {
-            Some((sum, count)) => (sum + value, count + 1),
-            None => (value, 1),
-        };
-        self.sums.insert(name, sum);
+        match self.sums.get_mut(name) {
+            Some((sum, count)) => (*sum, *count) = (sum.clone() + value, *count + 1),
+            None => drop(self.sums.insert(name.to_owned(), (value, 1))),
+        }
+    }
+
+    pub fn keep(&mut self, device: &Device, vault: &mut Vault) -> Result<()> {
+        let mut plain = Vec::new();
+        for (name, (sum, count)) in &self.sums {
+            plain.push((name.clone(), pollster::block_on(read(sum.clone()))?, *count));
+        }
+        vault.value("loss_sums", &mut plain)?;
+        self.sums =
+            plain.into_iter().map(|(name, sum, count)| (name, (vector(sum, device), count))).collect();
+        vault.value("latest_figures", &mut self.latest)
     }
 
     /// A figure of which only the latest value counts.
@@ -37,7 +48,7 @@ impl Sums {
     pub async fn take(&mut self) -> Result<BTreeMap<String, f32>> {
         let mut means = std::mem::take(&mut self.latest);
         for (name, (sum, count)) in std::mem::take(&mut self.sums) {
-            means.extend(read(sum).await?.first().map(|sum| (name.to_owned(), sum / count as f32)));
+            means.extend(read(sum).await?.first().map(|sum| (name, sum / count as f32)));
         }
         Ok(means)
     }

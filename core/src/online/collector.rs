@@ -1,5 +1,7 @@
 //! Steps the copies of an environment together, and hands each agent's decisions to its policy.
 
+use serde::{Deserialize, Serialize};
+
 use super::Episode;
 use super::pupil::Pupil;
 use super::tally::{Means, update};
@@ -7,9 +9,10 @@ use crate::algo::online::Step;
 use crate::env::{Environment, Eyes, Order, Roster, Slot};
 use crate::error::Result;
 use crate::random::Random;
+use crate::state::Vault;
 
 /// One agent in one copy.
-#[derive(Clone, Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 struct Lane {
     eyes: Eyes,
     obs: Vec<f64>,
@@ -69,6 +72,21 @@ impl Collector {
 
     pub fn roster(&self) -> &Roster {
         self.env.roster()
+    }
+
+    /// Where the environment's own state is out of reach, reading this begins new episodes.
+    pub fn keep(&mut self, pupils: &mut [Pupil], vault: &mut Vault) -> Result<()> {
+        vault.value("seeds", &mut self.seeds)?;
+        vault.value("env_steps", &mut self.env_steps)?;
+        vault.value("agent_steps", &mut self.agent_steps)?;
+        if self.env.keep(vault)? {
+            vault.value("slots", &mut self.slots)?;
+            vault.value("episodes", &mut self.episodes)?;
+            vault.value("lanes", &mut self.lanes)?;
+        } else if vault.is_reading() {
+            pupils.iter_mut().for_each(|pupil| pupil.method.cut_streams());
+        }
+        Ok(())
     }
 
     /// One step of every copy.

@@ -20,7 +20,7 @@ pub trait Hook {
 }
 
 /// One line of `metrics.jsonl`. Counts are from the start of the run.
-#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Iteration {
     /// One of the next two, as `agents.count_steps_by` says.
@@ -39,7 +39,7 @@ pub struct Iteration {
 }
 
 /// A finished episode.
-#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Episode {
     /// The run's steps when it ended.

@@ -12,21 +12,27 @@
 mod collector;
 mod exam;
 mod hook;
+mod outcome;
 mod own_algorithm;
 mod own_env;
 mod pupil;
 mod run;
 mod selection;
+mod setup;
 mod tally;
 mod training;
 
 #[doc(hidden)]
 pub use exam::{Exam, Examiner, InTurn, Score};
 pub use hook::{Control, Episode, Hook, Iteration};
+#[doc(hidden)]
+pub use outcome::{Outcome, Standing};
 pub use own_algorithm::{Algorithm, Model, Transition};
 pub use own_env::{Env, Reply};
 pub use run::{Run, Trained};
 #[doc(hidden)]
 pub use selection::Evaluated;
 #[doc(hidden)]
-pub use training::{Outcome, Setup, Standing, Training, with_defaults};
+pub use setup::{Setup, with_defaults};
+#[doc(hidden)]
+pub use training::Training;

@@ -4,6 +4,7 @@ use crate::algo::online::{Method, OnlineConfig, Pending, Step, Student};
 use crate::error::{Error, Result, require};
 use crate::nn::{Learner, Stride};
 use crate::space::{Action, ActionSpace};
+use crate::state::Vault;
 use crate::text::actions;
 
 /// Trains one policy. The run steps the environment, evaluates the policy and keeps the best.
@@ -111,6 +112,12 @@ impl Method for Own {
     fn learn<'a>(&'a mut self, _: &'a mut Student, _: u64) -> Pending<'a> {
         Box::pin(std::future::ready(Ok(())))
     }
+
+    fn keep(&mut self, _: &mut Vault) -> Result<()> {
+        Err(Error::Failed("an algorithm of your own has no checkpoint".into()))
+    }
+
+    fn cut_streams(&mut self) {}
 
     fn configure(&mut self, _: &OnlineConfig) {}
 }

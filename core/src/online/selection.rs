@@ -1,12 +1,14 @@
 //! Evaluates the policies at intervals, keeps the best, and confirms that on other episodes.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::{Exam, Examiner, Score};
 use crate::env::Team;
 use crate::error::Result;
+use crate::policy::Policy;
 use crate::random::Random;
 use crate::run::{Counting, Job};
+use crate::state::Vault;
 use crate::stats::mean;
 
 /// Unless the job says, evaluations are this many steps apart, or twice their own steps if that is more.
@@ -14,7 +16,7 @@ const LEAST_INTERVAL: u64 = 5000;
 const LEAST_CONFIRMING: usize = 20;
 
 /// One evaluation.
-#[derive(Clone, Copy, Debug, Serialize)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Evaluated {
     pub step: u64,
     pub mean_return: f64,
@@ -49,6 +51,34 @@ impl Selection {
         }
     }
 
+    /// An exam that was under way begins again. `seat` makes a team of policies.
+    pub fn keep(&mut self, seat: impl Fn(Vec<Policy>) -> Team, vault: &mut Vault) -> Result<()> {
+        if vault.is_reading() {
+            self.collect()?;
+        }
+        let keep_team = |name, team: Option<&Team>, vault: &mut Vault| {
+            let mut policies = team.map_or(Vec::new(), |team| team.policies.clone());
+            vault.policies(name, &mut policies).map(|()| (!policies.is_empty()).then(|| seat(policies)))
+        };
+        let mut found = self.best.as_ref().map(|best| best.0);
+        vault.value("best_score", &mut found)?;
+        self.best = found.zip(keep_team("best", self.best.as_ref().map(|best| &best.1), vault)?);
+        vault.value("begun", &mut self.begun)?;
+        vault.value("interval", &mut self.interval)?;
+        vault.value("history", &mut self.history)?;
+        vault.value("longest", &mut self.longest)?;
+        let pending = keep_team("pending", self.pending.as_ref(), vault)?;
+        pending.filter(|_| vault.is_reading()).into_iter().for_each(|team| self.begin(team));
+        Ok(())
+    }
+
+    fn begin(&mut self, team: Team) {
+        // All exams have the same starts, so that luck does not choose among the policies.
+        let seed = Random::new(self.job.seed, "evaluation").seed();
+        self.examiner.begin(Exam { team: team.clone(), episodes: self.episodes(), seed });
+        self.pending = Some(team);
+    }
+
     fn episodes(&self) -> usize {
         self.job.evaluation.episodes.unwrap_or(1)
     }
@@ -67,10 +97,8 @@ impl Selection {
     /// A parallel exam is scored when the next begins, so that the run does not depend on how long it takes.
     pub fn examine(&mut self, step: u64, updates: u64, team: Team) -> Result<()> {
         self.collect()?;
-        // All exams have the same starts, so that luck does not choose among the policies.
-        let seed = Random::new(self.job.seed, "evaluation").seed();
-        self.examiner.begin(Exam { team: team.clone(), episodes: self.episodes(), seed });
-        (self.begun, self.pending) = (Some((step, updates)), Some(team));
+        self.begin(team);
+        self.begun = Some((step, updates));
         if self.job.evaluation.parallel == Some(true) { Ok(()) } else { self.collect() }
     }
 

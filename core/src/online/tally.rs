@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use serde::{Deserialize, Serialize};
+
 use super::Episode;
 use crate::error::{Result, require};
 use crate::policy::Schooling;
@@ -19,7 +21,7 @@ pub fn update<T: Default>(map: &mut BTreeMap<String, T>, name: &str, change: imp
     }
 }
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Means(BTreeMap<String, (f64, f64)>);
 
 impl Means {
@@ -38,7 +40,7 @@ impl Means {
     }
 }
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Tally {
     pub episodes: u64,
     pub returns: Means,

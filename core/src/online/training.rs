@@ -1,92 +1,19 @@
 //! The state machine of an online run. The caller owns the loop, the clock and the files.
 
-use serde::Serialize;
-
 use super::collector::Collector;
 use super::pupil::{Pupil, student, teacher};
 use super::selection::Selection;
 use super::tally::Tally;
-use super::{Control, Evaluated, Examiner, Hook, Iteration, Score};
-use crate::algo::AlgoName;
-use crate::algo::online::{Method, OnlineConfig, Student};
-use crate::data::{DataConfig, Dataset};
-use crate::env::{EnvConfig, Environment, Seat, Team, check};
+use super::{Control, Evaluated, Hook, Iteration, Outcome, Score, Setup, Standing, with_defaults};
+use crate::algo::online::{OnlineConfig, Student};
+use crate::env::{EnvConfig, Seat, Team, check};
 use crate::error::{Error, Result, require};
 use crate::nn::{Device, EXPLODED};
 use crate::policy::{Policy, Schooling};
 use crate::run::{Counting, Job, Simulation};
+use crate::state::Vault;
 use crate::stats::Interval;
 use crate::text::count;
-
-type Reader<'a> = &'a mut dyn FnMut(&DataConfig) -> Result<Dataset>;
-type Maker<'a> = &'a dyn Fn() -> Box<dyn Method>;
-
-/// What a job names, opened by the caller.
-pub struct Setup<'a> {
-    pub env: Box<dyn Environment>,
-    /// Absent if evaluation is turned off.
-    pub examiner: Option<Box<dyn Examiner>>,
-    pub hooks: Vec<Box<dyn Hook>>,
-    /// The policies of `start_from`.
-    pub starts: Vec<Policy>,
-    /// Reads `data.train`.
-    pub read: Option<Reader<'a>>,
-    /// A Rust program's own algorithm.
-    pub method: Option<Maker<'a>>,
-}
-
-impl Setup<'_> {
-    pub fn new(env: Box<dyn Environment>, examiner: Option<Box<dyn Examiner>>) -> Self {
-        Self { env, examiner, hooks: Vec::new(), starts: Vec::new(), read: None, method: None }
-    }
-}
-
-/// One policy of a finished run.
-#[derive(Clone, Debug, Serialize)]
-pub struct Standing {
-    pub name: String,
-    pub agents: Vec<String>,
-    /// Of one of its agents, in the episodes of the simulation.
-    pub mean_return: Option<Interval>,
-}
-
-/// What a run did. `train --json` prints it.
-#[derive(Clone, Debug, Serialize)]
-pub struct Outcome {
-    pub algo: &'static str,
-    pub steps: u64,
-    pub env_steps: u64,
-    pub agent_steps: u64,
-    pub episodes: u64,
-    pub updates: u64,
-    /// The step whose policies are delivered.
-    pub kept_step: u64,
-    pub stopped_by_hook: bool,
-    /// A verdict needs a log, so this is always null.
-    pub evaluation: (),
-    pub evaluations: Vec<Evaluated>,
-    /// The delivered policies on fresh episodes.
-    pub simulation: Option<Simulation>,
-    pub policies: Vec<Standing>,
-    pub warnings: Vec<String>,
-}
-
-/// An online job with every default filled in, but for the number of workers.
-pub fn with_defaults(job: &Job) -> Result<(Job, EnvConfig)> {
-    job.validate()?;
-    let (mut job, config) = (job.clone(), OnlineConfig::new(job.algo, job.params.clone())?);
-    let (env, is_ppo) = (job.env.get_or_insert_default(), job.algo == AlgoName::Ppo);
-    env.count.get_or_insert(env.workers.unwrap_or(1).max(if is_ppo { 4 } else { 1 }));
-    let env = env.clone();
-    job.params = config.to_table()?;
-    job.report_every.get_or_insert(if is_ppo { config.first_update().0 } else { 1000 });
-    if job.evaluation.enabled {
-        job.evaluation.episodes.get_or_insert(10);
-        job.evaluation.parallel.get_or_insert(env.is_python());
-        job.evaluation.keep_best.get_or_insert(true);
-    }
-    Ok((job, env))
-}
 
 pub struct Training {
     job: Job,
@@ -102,7 +29,10 @@ pub struct Training {
     /// The evaluations that a line of metrics has shown.
     shown: usize,
     confirmed: Option<Score>,
+    /// Whether a hook has ended it.
     stopped: bool,
+    /// Whether its last report is made.
+    is_done: bool,
     iterations: Vec<Iteration>,
     /// The policies at the latest line of metrics, when they were sound.
     latest: (u64, Vec<Policy>),
@@ -181,6 +111,7 @@ impl Training {
             shown: 0,
             confirmed: None,
             stopped: false,
+            is_done: false,
             iterations: Vec::new(),
             checkpoints: Vec::new(),
             env: env_config,
@@ -211,12 +142,56 @@ impl Training {
         }
     }
 
-    fn updates(&self) -> u64 {
+    pub fn updates(&self) -> u64 {
         self.pupils.iter().map(|pupil| pupil.student.updates).sum()
     }
 
     pub fn is_done(&self) -> bool {
+        self.is_done
+    }
+
+    /// Whether no step is left. Only the last report may be.
+    pub fn is_spent(&self) -> bool {
         self.stopped || self.steps() >= self.job.steps
+    }
+
+    /// Makes the next report the last.
+    pub fn cut_short(&mut self) {
+        self.job.steps = self.steps();
+    }
+
+    /// All that steps and reports change. Before the last report, this is a state that a longer run passes
+    /// through too. A hook's wish to stop holds until the run is given other `steps`.
+    pub fn keep(&mut self, vault: &mut Vault) -> Result<()> {
+        if let Some(config) = &mut self.config {
+            config.keep(self.job.algo, vault)?;
+            self.pupils.iter_mut().for_each(|pupil| pupil.method.configure(config));
+        }
+        let inputs = |pupil: &Pupil| {
+            (pupil.schooling.agents.clone(), pupil.student.policy.interface.obs_names.clone())
+        };
+        let is_alike = vault.agrees("spaces", &self.pupils.iter().map(inputs).collect::<Vec<_>>())?;
+        require(
+            is_alike,
+            "env.id",
+            "has other agents or observations than when the run began. Put it back as it was.",
+        )?;
+        for (at, Pupil { student, method, .. }) in self.pupils.iter_mut().enumerate() {
+            vault.inside(&format!("student.{at}"), |vault| student.keep(vault))?;
+            vault.inside(&format!("method.{at}"), |vault| method.keep(vault))?;
+        }
+        vault.inside("collector", |vault| self.collector.keep(&mut self.pupils, vault))?;
+        if let Some(selection) = &mut self.selection {
+            let seat = |policies| Team { policies, seats: self.seats.clone() };
+            vault.inside("selection", |vault| selection.keep(seat, vault))?;
+        }
+        vault.value("stopped", &mut self.stopped)?;
+        self.stopped &= vault.agrees("steps", &self.job.steps)?;
+        vault.value("tally", &mut self.tally)?;
+        vault.value("shown", &mut self.shown)?;
+        vault.value("iterations", &mut self.iterations)?;
+        vault.value("latest_step", &mut self.latest.0)?;
+        vault.policies("latest", &mut self.latest.1)
     }
 
     pub fn iterations(&self) -> &[Iteration] {
@@ -244,17 +219,19 @@ impl Training {
 
     /// Takes up to `rounds` steps in every copy and learns from them. Says whether [`Training::report`] is due.
     pub async fn learn(&mut self, rounds: usize) -> Result<bool> {
-        let (every, mut is_due) = (self.job.report_every.unwrap_or(1), false);
         for _ in 0..rounds {
-            self.round().await.map_err(|error| self.dated(error))?;
-            let (step, then) = (self.steps(), self.iterations.last().map_or(0, |line| line.step));
-            let crosses = |every: u64| every > 0 && step / every > then / every;
-            is_due = self.is_done() || crosses(every) || crosses(self.job.evaluation.every);
-            if is_due {
+            if self.is_due() {
                 break;
             }
+            self.round().await.map_err(|error| self.dated(error))?;
         }
-        Ok(is_due)
+        Ok(self.is_due())
+    }
+
+    fn is_due(&self) -> bool {
+        let (step, then) = (self.steps(), self.iterations.last().map_or(0, |line| line.step));
+        let crosses = |every: u64| every > 0 && step / every > then / every;
+        self.is_spent() || crosses(self.job.report_every.unwrap_or(1)) || crosses(self.job.evaluation.every)
     }
 
     async fn round(&mut self) -> Result<()> {
@@ -274,7 +251,13 @@ impl Training {
 
     /// Writes a line of metrics, with an evaluation if one is due. The last also confirms the policies.
     pub async fn report(&mut self) -> Result<()> {
-        self.write_line().await.map_err(|error| self.dated(error))
+        // A run that was resumed or cut short may end at a step that has its line.
+        let step = self.steps();
+        let written = match self.iterations.pop_if(|line| line.step == step) {
+            Some(mut line) => self.evaluate(&mut line).map(|()| self.iterations.push(line)),
+            None => self.write_line().await,
+        };
+        written.and_then(|()| self.conclude()).map_err(|error| self.dated(error))
     }
 
     async fn write_line(&mut self) -> Result<()> {
@@ -304,7 +287,12 @@ impl Training {
         self.evaluate(&mut line)?;
         line.metrics.extend(self.tally.custom.take("custom/"));
         self.iterations.push(line);
-        if self.is_done() {
+        Ok(())
+    }
+
+    fn conclude(&mut self) -> Result<()> {
+        self.is_done = self.is_spent();
+        if self.is_done {
             let team = self.team(self.kept().1.to_vec());
             self.confirmed = self.selection.as_mut().map(|selection| selection.confirm(team)).transpose()?;
         }
@@ -316,7 +304,7 @@ impl Training {
     }
 
     fn evaluate(&mut self, line: &mut Iteration) -> Result<()> {
-        let is_last = self.is_done();
+        let is_last = self.is_spent();
         let is_due = self
             .selection
             .as_ref()

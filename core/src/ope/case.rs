@@ -75,6 +75,11 @@ impl Case {
         }
     }
 
+    /// Of a case that is not open: why.
+    pub fn reasons(self) -> Vec<String> {
+        self.assessment.reasons
+    }
+
     /// Closes the case if episodes that look new hold steps that `policy` was trained on.
     #[must_use]
     pub fn unless_seen(mut self, policy: &Policy, dataset: &Dataset, episodes: &[Episode]) -> Self {

@@ -4,6 +4,7 @@ use crate::data::Shape;
 use crate::error::Result;
 use crate::run::{Candidate, Job};
 use crate::space::Head;
+use crate::tune::Study;
 
 /// Multiplications in one update from which a GPU should win: a CPU then needs several
 /// milliseconds, which is about what it takes to hand an update's many small operations to a GPU.
@@ -60,6 +61,21 @@ impl Cost {
             per_update,
             updates: job.steps.saturating_mul(if crosses { 2 * rivals + 1 } else { rivals } as u64),
             judging: costs().map(|cost| cost.1).sum(),
+        })
+    }
+
+    /// That of a study on one thread, if none of its trials is stopped. Each is heard at every rung.
+    pub fn of_study(study: &Study, log: &Shape, eval: Option<&Shape>) -> Result<Self> {
+        let samples = study.space.samples()?;
+        let costs = samples.iter().map(|job| Self::new(job, log, eval)).collect::<Result<Vec<_>>>()?;
+        let mean = |part: fn(&Self) -> f64| costs.iter().map(part).sum::<f64>() / costs.len().max(1) as f64;
+        let hearings = study.total() * (1 + study.space.rungs.len());
+        let (bytes, judging) = study.space.job.evaluation.cost(log.steps / 4, log, hearings, 0.0);
+        Ok(Self {
+            bytes: bytes + costs.iter().map(|cost| cost.bytes).fold(0.0, f64::max),
+            per_update: mean(|cost| cost.per_update),
+            updates: (mean(|cost| cost.updates as f64) * study.total() as f64) as u64,
+            judging: judging + mean(|cost| cost.judging),
         })
     }
 

@@ -4,9 +4,12 @@
 mod cost;
 mod monitor;
 mod schedule;
+mod shelf;
 mod status;
 mod work;
 mod workshop;
+
+use std::sync::atomic::Ordering::Relaxed;
 
 use serde::Serialize;
 
@@ -17,6 +20,7 @@ use crate::nn::Device;
 use crate::ope::{Assessment, Task, Verdict};
 use crate::report::Report;
 use crate::run::{Demo, Job, Learned, Simulation, Standing, TrainingSummary, Trial};
+use crate::state::Vault;
 pub use cost::Cost;
 pub use monitor::Monitor;
 use schedule::Schedule;
@@ -77,12 +81,9 @@ type Reader<'a> = &'a mut dyn FnMut(Role, &DataConfig) -> Result<Dataset>;
 
 type Simulator = (EnvConfig, Box<dyn Environment>);
 
-/// The simulator to play the policy in, if it fits. Returns are comparable with the log's
-/// only over episodes of the same length.
+/// The simulator to play the policy in, if it fits.
 fn simulator(env: &EnvConfig, open: Opener, shop: &mut Workshop, learned: &Learned) -> Result<Simulator> {
-    let is_open = env.time_limit.is_none() && (env.is_python() || !env.config.contains_key("time_limit"));
-    let own =
-        if is_open { EnvConfig { time_limit: shop.dataset.time_limit, ..env.clone() } } else { env.clone() };
+    let own = env.as_long_as(shop.dataset.time_limit);
     let built = open(&own).map_err(|error| match error {
         Error::Setting(key, message) if own != *env && key == "env.time_limit" => {
             Error::Setting(key, format!("is the log's time limit unless you set it, and {message}"))
@@ -115,12 +116,30 @@ impl Pipeline {
         read: Reader<'_>,
         open: Opener<'_>,
     ) -> Result<Self> {
-        let mut schedule = Schedule::new(Workshop::new(job, device, read).await?);
+        Self::of(Schedule::new(Workshop::new(job, device, read).await?), logger, open)
+    }
+
+    /// A run that only judges and plays a study's winner, which has learned by `job`.
+    pub async fn of_winner(
+        job: &Job,
+        winner: Learned,
+        device: &Device,
+        read: Reader<'_>,
+        open: Opener<'_>,
+    ) -> Result<Self> {
+        let mut schedule = Schedule::new(Workshop::around(job, Some(&winner), device, read).await?);
+        schedule.adopt(winner);
+        Self::of(schedule, None, open)
+    }
+
+    fn of(mut schedule: Schedule, logger: Option<Demo>, open: Opener) -> Result<Self> {
         let monitor = Monitor::new(&schedule, &[], &[]);
-        let env = job
+        let env = schedule
+            .shop
+            .job
             .env
-            .as_ref()
-            .map(|env| monitor.look(|learned| simulator(env, open, &mut schedule.shop, learned)));
+            .clone()
+            .map(|env| monitor.look(|learned| simulator(&env, open, &mut schedule.shop, learned)));
         let env = env.transpose()?.map(|env| (env, logger));
         Ok(Self {
             schedule,
@@ -136,6 +155,26 @@ impl Pipeline {
     /// The job with its defaults filled in.
     pub fn job(&self) -> &Job {
         &self.schedule.shop.job
+    }
+
+    /// The state of all trainings. It is read, or first written, before the first round.
+    pub fn keep(&mut self, vault: &mut Vault) -> Result<()> {
+        let shop = &self.schedule.shop;
+        shop.dataset.require_same(vault)?;
+        shop.shelf.is_used.store(true, Relaxed);
+        shop.shelf.is_asking.store(true, Relaxed);
+        for (work, task) in self.works.iter().zip(&mut self.tasks) {
+            if matches!(work, Work::Learn(_)) && task.gauge.done() > 0 {
+                pollster::block_on(task.step(1));
+            }
+        }
+        shop.shelf.is_asking.store(false, Relaxed);
+        shop.shelf.keep(vault)
+    }
+
+    /// The most updates of any training, when its state was last kept.
+    pub fn kept_steps(&self) -> u64 {
+        self.schedule.shop.shelf.furthest.load(Relaxed)
     }
 
     /// The size of its logs in memory.

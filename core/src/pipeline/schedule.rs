@@ -26,6 +26,7 @@ const DIVERGED: &str = "Training diverged.";
 pub struct Schedule {
     pub shop: Workshop,
     pub assessment: Option<Assessment>,
+    is_adopted: bool,
     learned: BTreeMap<Pupil, Learned>,
     juries: BTreeMap<Panel, Arc<Jury>>,
     hearings: BTreeMap<Work, Arc<Hearing>>,
@@ -36,10 +37,17 @@ impl Schedule {
         Self {
             shop,
             assessment: None,
+            is_adopted: false,
             learned: BTreeMap::new(),
             juries: BTreeMap::new(),
             hearings: BTreeMap::new(),
         }
+    }
+
+    /// Delivers a policy that was learned elsewhere.
+    pub fn adopt(&mut self, learned: Learned) {
+        self.learned.insert((Lot::Main, 0), learned);
+        self.is_adopted = true;
     }
 
     fn crosses(&self) -> bool {
@@ -64,7 +72,7 @@ impl Schedule {
         let job = &self.shop.job;
         let wanted =
             job.steps / job.evaluation.every >= CURVE_POINTS && (job.evaluation.enabled || self.chooses());
-        (wanted && self.shop.has(panel)).then_some(panel)
+        (wanted && !self.is_adopted && self.shop.has(panel)).then_some(panel)
     }
 
     /// Whether another worker could do this with a [`Workshop`] alone.

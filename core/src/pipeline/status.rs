@@ -19,6 +19,8 @@ pub enum Stage {
     Judging,
     /// Episodes in a simulator.
     Playing,
+    /// Trials of a study.
+    Tuning,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]

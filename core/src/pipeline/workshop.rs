@@ -4,6 +4,7 @@
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 
+use super::shelf::Shelf;
 use super::work::{Lot, Panel, Product, Pupil, Work};
 use super::{Reader, Role};
 use crate::algo::AlgoName;
@@ -33,6 +34,7 @@ pub struct Workshop {
     /// The training that is shown while it runs, until its task takes it.
     pub(super) lead: (Pupil, Option<Box<Training>>),
     pub(super) live: Live,
+    pub(super) shelf: Arc<Shelf>,
     /// The episodes of each jury that can sit, in random order.
     panels: BTreeMap<Panel, Vec<Episode>>,
     benches: BTreeMap<Panel, Arc<Bench>>,
@@ -93,10 +95,24 @@ async fn plan(
 impl Workshop {
     /// Gets the job's logs from `read`, and refuses whatever would stop the run later.
     pub async fn new(job: &Job, device: &Device, read: Reader<'_>) -> Result<Self> {
+        Self::around(job, None, device, read).await
+    }
+
+    /// With a `given` policy, the episodes that it has not seen are those to judge on.
+    pub(super) async fn around(
+        job: &Job,
+        given: Option<&Learned>,
+        device: &Device,
+        read: Reader<'_>,
+    ) -> Result<Self> {
         job.validate()?;
         let (dataset, mut job, mut warnings) = (read(Role::Train, &job.data)?, job.clone(), Vec::new());
         dataset.require_clean()?;
         let (candidates, mut design) = plan(&job, &dataset, device, &mut warnings).await?;
+        if let Some(given) = given {
+            design.halves = None;
+            design.split.test = shuffled(&dataset.unseen(&given.policy.origin.seen), job.seed);
+        }
         let (space, mut panels) = (&dataset.actions, BTreeMap::new());
         let judged =
             design.halves.as_ref().map_or_else(|| design.split.test.clone(), |halves| halves.concat());
@@ -161,6 +177,7 @@ impl Workshop {
             warnings,
             lead: (pupil, Some(Box::new(lead))),
             live: Arc::new(Mutex::new(learned)),
+            shelf: Arc::default(),
             panels,
             benches: BTreeMap::new(),
             device: device.clone(),
@@ -203,13 +220,16 @@ impl Workshop {
             (self.candidates[pupil.1].job(&self.job), split(&self.design, pupil.0, self.job.seed));
         let (dataset, device) = (self.dataset.clone(), self.device.clone());
         let begun = self.lead.1.take_if(|_| pupil == self.lead.0);
-        let live = begun.is_some().then(|| Arc::clone(&self.live));
+        let (live, shelf) = (begun.is_some().then(|| Arc::clone(&self.live)), Arc::clone(&self.shelf));
         Task::new(job.steps, |pace| async move {
             let mut training = match begun {
                 Some(training) => *training,
                 None => Training::new(&job, &dataset, &split, &device).await?,
             };
+            shelf.restore(pupil, &mut training)?;
+            pace.spend(training.summary().steps as usize).await;
             while !training.is_done() {
+                shelf.offer(pupil, &mut training)?;
                 let lines = training.metrics().len();
                 training.step(1).await?;
                 let reported = training.metrics().len() > lines;

@@ -1,5 +1,6 @@
 //! Gives a policy what it takes, from one step's observation after another.
 
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::Policy;
@@ -7,7 +8,7 @@ use super::named::{Given, read};
 use crate::error::Result;
 
 /// The latest observations of one episode.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Session {
     window: Vec<f64>,
 }

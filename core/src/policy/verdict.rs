@@ -26,6 +26,11 @@ impl Verdict {
 }
 
 impl Policy {
+    #[doc(hidden)]
+    pub fn was_judged(&self) -> bool {
+        self.origin.verdict.is_some()
+    }
+
     /// What whoever acts on this policy should know, unless its run found it better than the log.
     #[doc(hidden)]
     pub fn caution(&self) -> Option<String> {

@@ -114,6 +114,31 @@ impl Curves<'_> {
     }
 }
 
+/// One dot for each point. Places across go from 0 to 1 and are named by `ticks`, or else are numbers as they are.
+pub fn dots(points: &[(f64, f64)], ticks: &[(f64, String)], names: [&str; 2], best: &[(f64, f64)]) -> String {
+    let across = Axis::new(
+        points.iter().map(|point| point.0).chain(ticks.iter().map(|tick| tick.0)),
+        0.06,
+        (0.0, 100.0),
+    );
+    let up = Axis::new(points.iter().map(|point| point.1), 0.08, (CURVES_BOTTOM, TOP));
+    let mut body = grid((&up, names[1]), false, CURVES_BOTTOM)
+        + &label("middle", (50.0, CURVES_BOTTOM + 33.0), names[0]);
+    let own = across.ticks(5.0, true).map(|(value, _)| (value, number(value))).filter(|_| ticks.is_empty());
+    for (value, name) in own.chain(ticks.iter().cloned()) {
+        body += &label("middle", (across.at(value), CURVES_BOTTOM + 16.0), &name);
+    }
+    let place = |&(x, y): &(f64, f64)| (across.at(x), up.at(y));
+    body.extend(best.windows(2).map(|pair| line("range second", place(&pair[0]), place(&pair[1]))));
+    for point in points {
+        let ((x, y), value) = (place(point), number(point.1));
+        body += &format!(
+            "<circle class=\"first\" cx=\"{x:.2}%\" cy=\"{y:.1}\" r=\"4\"><title>{value}</title></circle>"
+        );
+    }
+    svg("plot", CURVES_BOTTOM + 40.0, &format!("{} by {}", names[1], names[0]), &body)
+}
+
 /// How many of `counted`, such as steps, had each value of `measure`.
 pub fn histogram(histogram: &Histogram, measure: &str, counted: &str) -> String {
     let bins: Vec<_> = histogram.bins().collect();
@@ -132,17 +157,18 @@ pub fn histogram(histogram: &Histogram, measure: &str, counted: &str) -> String 
     svg("plot", BARS_BOTTOM + 40.0, &format!("{counted}s by {measure}"), &(bars + &probes))
 }
 
-/// The grid, and both axes with their ticks and names. `whole` is about the upward one.
-fn frame(
-    (across, across_name): (&Axis, &str),
-    (up, up_name): (&Axis, &str),
-    whole: bool,
-    bottom: f64,
-) -> String {
-    let mut body = label("unit", (0.0, 11.0), up_name) + &line("grid", (0.0, bottom), (100.0, bottom));
+/// The upward axis with its name and its lines, which are only at `whole` numbers if that is set.
+fn grid((up, name): (&Axis, &str), whole: bool, bottom: f64) -> String {
+    let mut body = label("unit", (0.0, 11.0), name) + &line("grid", (0.0, bottom), (100.0, bottom));
     for (value, y) in up.ticks((bottom - TOP) / 27.0, whole) {
         body += &(line("grid", (0.0, y), (100.0, y)) + &label("end", (-2.0, y + 4.0), &number(value)));
     }
+    body
+}
+
+/// That, and the axis across.
+fn frame((across, across_name): (&Axis, &str), up: (&Axis, &str), whole: bool, bottom: f64) -> String {
+    let mut body = grid(up, whole, bottom);
     across
         .ticks(4.0, false)
         .for_each(|(value, x)| body += &label("middle", (x, bottom + 16.0), &number(value)));

@@ -9,6 +9,7 @@ pub mod html;
 pub mod learning;
 pub mod online;
 pub mod response;
+pub mod study;
 mod svg;
 mod verdict;
 

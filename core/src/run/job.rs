@@ -11,7 +11,7 @@ use crate::env::{EnvConfig, Source};
 use crate::error::{Error, Result, require};
 use crate::nn::{Device, Head};
 use crate::ope::EvaluationConfig;
-use crate::settings::to_table;
+use crate::settings::{difference, to_table};
 
 /// The version of the job format that this build writes, and the newest that it reads.
 pub(super) const VERSION: u64 = 1;
@@ -62,6 +62,11 @@ pub struct Job {
     /// The algorithm's own settings.
     pub params: toml::Table,
     pub evaluation: EvaluationConfig,
+    /// For a study: the range of each key that it varies, and its own settings. `tune` reads both.
+    #[serde(skip_serializing_if = "toml::Table::is_empty")]
+    pub search: toml::Table,
+    #[serde(skip_serializing_if = "toml::Table::is_empty")]
+    pub tune: toml::Table,
 }
 
 impl Default for Job {
@@ -81,6 +86,8 @@ impl Default for Job {
             model: ModelConfig::default(),
             params: toml::Table::new(),
             evaluation: EvaluationConfig::default(),
+            search: toml::Table::new(),
+            tune: toml::Table::new(),
         }
     }
 }
@@ -134,6 +141,30 @@ impl Job {
         require(!has_log || self.algo != AlgoName::Ppo, "data.train", message)?;
         let message = "says how to read a log, but none is given. Leave these settings out.";
         require(has_log || self.data == DataConfig::default(), "data", message)
+    }
+
+    pub fn is_study(&self) -> bool {
+        !self.search.is_empty() || !self.tune.is_empty()
+    }
+
+    /// Refuses to go on with `other` after this one. Only a run's length, where its files are and how it is run
+    /// may change.
+    pub fn require_same(&self, other: &Self) -> Result<()> {
+        let [own, other] = [self, other].map(|job| {
+            let mut job = Self {
+                steps: if job.is_study() { job.steps } else { 0 },
+                device: DeviceChoice::Auto,
+                ..job.clone()
+            };
+            job.move_files(|_, _| "file.py".into());
+            job.tune.remove("trials");
+            (job.data.train, job.data.eval) = (Vec::new(), Vec::new());
+            job.env.iter_mut().for_each(|env| (env.workers, env.timeout) = (None, None));
+            to_table(&job)
+        });
+        let message =
+            "differs from when the run began. Put it back as it was, or start a new run in another folder.";
+        difference(&own?, &other?).map_or(Ok(()), |key| Err(Error::Setting(key, message.into())))
     }
 
     /// The file and the class that `hooks` names.

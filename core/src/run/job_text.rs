@@ -4,7 +4,7 @@ use toml::{Table, Value, de::DeTable};
 
 use super::job::{Job, VERSION};
 use crate::error::{Error, Place, Result, require};
-use crate::settings::from_table;
+use crate::settings::{from_table, to_table};
 
 /// Keys that take a list, for which a single value stands for a list of one.
 const LISTS: [&str; 8] =
@@ -52,6 +52,10 @@ impl JobText {
             })?
         };
         Ok(Self { table, file: Some((name.to_owned(), text)), set: Vec::new() })
+    }
+
+    pub(crate) fn of(job: &Job) -> Result<Self> {
+        Ok(Self { table: to_table(job)?, ..Self::default() })
     }
 
     /// Sets a dotted key, such as `params.lr`, if there is a value.
@@ -139,7 +143,9 @@ impl JobText {
     pub fn locate(&self, error: Error) -> Error {
         let (Error::Setting(key, message), Some((name, text))) = (&error, &self.file) else { return error };
         let path: Vec<_> = key.split('[').next().unwrap_or(key).split('.').collect();
-        let offset = if is_json(text) { json_offset(text, &path) } else { toml_offset(text, &path) };
+        let find =
+            |path: &[&str]| if is_json(text) { json_offset(text, path) } else { toml_offset(text, path) };
+        let offset = find(&path).or_else(|| find(&["search", key.strip_prefix("search.")?]));
         match offset.filter(|_| !self.was_set(key)) {
             Some(offset) => Error::Data(
                 Place::in_file(name).at_line(line_at(text, offset)).at_field(key),

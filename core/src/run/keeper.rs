@@ -14,6 +14,7 @@ use crate::kernel::distribution::log_sum_exp;
 use crate::nn::read;
 use crate::policy::FORBIDDEN;
 use crate::random::Random;
+use crate::state::Vault;
 use crate::stats::{deviation, mean};
 
 /// The most steps that an error is measured on.
@@ -110,6 +111,12 @@ impl Keeper {
             params,
             errors: Vec::new(),
         }
+    }
+
+    pub fn keep(&mut self, vault: &mut Vault) -> Result<()> {
+        vault.value("step", &mut self.step)?;
+        vault.fixed("params", &mut self.params)?;
+        vault.numbers("errors", &mut self.errors)
     }
 
     /// Keeps `params` unless they are clearly worse than the best so far. Gives their training and validation errors.

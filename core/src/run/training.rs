@@ -10,8 +10,9 @@ use crate::algo::{Algorithm, Experience};
 use crate::data::{Dataset, Split};
 use crate::error::Result;
 use crate::nn::{Device, EXPLODED, Sums};
-use crate::policy::{Origin, Policy, Sketch};
+use crate::policy::{Origin, Policy};
 use crate::random::Random;
+use crate::state::Vault;
 use crate::stats::Interval;
 
 /// One line of `metrics.jsonl`.
@@ -85,7 +86,7 @@ pub struct Training {
     summary: TrainingSummary,
     metrics: Vec<Metrics>,
     losses: Sums,
-    sketch: Option<Sketch>,
+    is_done: bool,
 }
 
 /// Reports thin out as a run goes on. The schedule does not depend on the run's length.
@@ -102,9 +103,14 @@ fn is_report(step: u64) -> bool {
 impl Training {
     /// The job names one algorithm.
     pub async fn new(job: &Job, dataset: &Dataset, split: &Split, device: &Device) -> Result<Self> {
-        job.validate()?;
         dataset.require_clean()?;
         let experience = Experience::new(dataset.clone(), &split.training, &split.validation, device.clone());
+        Self::on(job, experience, split).await
+    }
+
+    /// `experience` is that of `split`.
+    pub(crate) async fn on(job: &Job, experience: Experience, split: &Split) -> Result<Self> {
+        job.validate()?;
         let mut random = Random::new(job.seed, "training");
         let (algorithm, params) =
             job.algo.config(job.params.clone())?.start(&job.model, &experience, &mut random)?;
@@ -121,7 +127,7 @@ impl Training {
         };
         Ok(Self {
             job: Job { params, ..job.clone() },
-            sketch: dataset.sketch(&experience.episodes),
+            is_done: false,
             experience,
             algorithm,
             keeper,
@@ -146,22 +152,47 @@ impl Training {
     }
 
     pub fn is_done(&self) -> bool {
+        self.is_done
+    }
+
+    /// Whether no update is left. Only the closing report may be.
+    pub fn is_spent(&self) -> bool {
         self.summary.steps >= self.job.steps || self.summary.diverged.is_some()
     }
 
-    /// Makes up to `budget` updates. The result does not depend on how a run is cut into budgets.
+    /// All that updates change. Until it is done, this is a state that a longer training passes through too.
+    pub fn keep(&mut self, vault: &mut Vault) -> Result<()> {
+        self.algorithm.keep(vault)?;
+        self.experience.keep(vault)?;
+        self.losses.keep(&self.experience.device, vault)?;
+        vault.inside("keeper", |vault| self.keeper.keep(vault))?;
+        vault.value("random", &mut self.random)?;
+        vault.value("summary", &mut self.summary)?;
+        vault.value("metrics", &mut self.metrics)
+    }
+
+    /// Makes up to `budget` updates, and the closing report counts as one more. The result does not depend on
+    /// how a run is cut into budgets.
     pub async fn step(&mut self, budget: u64) -> Result<()> {
-        let until = self.summary.steps.saturating_add(budget);
-        while self.summary.steps < until && !self.is_done() {
+        for _ in 0..budget {
+            if self.is_spent() {
+                return self.close().await;
+            }
             for (name, loss) in self.algorithm.update(&self.experience, &mut self.random) {
                 self.losses.add(name, loss);
             }
             self.summary.steps += 1;
-            if is_report(self.summary.steps) || self.is_done() {
+            if is_report(self.summary.steps) {
                 self.report().await?;
             }
         }
         Ok(())
+    }
+
+    /// Ends the training where it is.
+    pub(crate) async fn close(&mut self) -> Result<()> {
+        let is_reported = self.summary.diverged.is_some() || is_report(self.summary.steps);
+        if std::mem::replace(&mut self.is_done, true) || is_reported { Ok(()) } else { self.report().await }
     }
 
     async fn report(&mut self) -> Result<()> {
@@ -229,7 +260,7 @@ impl Training {
                 time_limit,
                 block: self.experience.dataset.blocks.as_ref().map(|blocks| blocks.length),
                 table: self.experience.dataset.recipe(),
-                sketch: self.sketch.clone(),
+                sketch: self.experience.sketch.clone(),
                 verdict: None,
                 schooling: None,
                 seen,

@@ -12,6 +12,7 @@ from offbeat_bridge.guardian import watch_over_a_fork
 from offbeat_bridge.wire import Refusal, Wire
 
 if TYPE_CHECKING:
+    from offbeat_bridge.cluster import Cluster
     from offbeat_bridge.hooks import Hooks
     from offbeat_bridge.worker import Worker
 
@@ -36,12 +37,16 @@ def restore(value: dict[str, Any]) -> Any:
     return float(value["$float"]) if "$float" in value else value.get("$date", value)
 
 
-def start(wire: Wire, order: dict[str, Any]) -> Hooks | Worker:
+def start(wire: Wire, order: dict[str, Any]) -> Cluster | Hooks | Worker:
     # Imported only now, so that a missing package is reported, and hooks need none.
     if order["role"] == "hooks":
         from offbeat_bridge.hooks import Hooks
 
         return Hooks(wire, order)
+    if order["role"] == "cluster":
+        from offbeat_bridge.cluster import Cluster
+
+        return Cluster(wire, order)
     from offbeat_bridge.worker import Worker
 
     return Worker(wire, order)

@@ -5,6 +5,7 @@ use offbeat_core::algo::AlgoName;
 use offbeat_core::run::{Demo, Job};
 use offbeat_core::text::count;
 
+use crate::checkpoint::Checkpoints;
 use crate::cli::DemoArgs;
 use crate::load::Reader;
 use crate::offline::Prepared;
@@ -38,7 +39,8 @@ pub fn run(args: &DemoArgs, json: bool) -> Result<()> {
         Some(demo),
         &Reader { inside: None, threads: args.work.threads, watcher: &Bars::default() },
     )?;
-    let finished = prepared.run(&folder, args.work.threads, &Bars::default())?;
+    let finished =
+        prepared.run(&folder, Checkpoints::new(&folder.path, None), args.work.threads, &Bars::default())?;
     print_result(json, &finished, || {
         format!("{}\nNext, with your own logs: offbeat train --data logs/", finished.describe(&folder))
     })

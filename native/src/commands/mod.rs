@@ -6,6 +6,8 @@ pub mod cache;
 pub mod demo;
 pub mod evaluate;
 pub mod inspect;
+pub mod resume;
 pub mod rollout;
 pub mod serve;
 pub mod train;
+pub mod tune;

@@ -44,13 +44,16 @@ pub struct Events {
 }
 
 impl Events {
-    pub fn create(folder: &Path) -> Result<Self> {
-        let path = folder.join(format!("events.out.tfevents.{}.offbeat", now() as u64));
+    /// For a run that is at `step`, and has had so many `evaluations`.
+    pub fn create(folder: &Path, step: u64, evaluations: usize) -> Result<Self> {
+        let path = folder.join(format!("events.out.tfevents.{:.3}.offbeat", now()));
         let file = fs::create_dir_all(folder)
             .and_then(|()| File::create(&path))
             .map_err(|cause| unwritable(&path, &cause))?;
-        let mut events = Self { path, file, evaluations: 0 };
-        events.write(0, &field(3, b"brain.Event:2")).map(|()| events)
+        let mut events = Self { path, file, evaluations };
+        events.write(0, &field(3, b"brain.Event:2"))?;
+        // A `SessionLog` with the status START, on which TensorBoard drops what a killed run wrote after its checkpoint.
+        events.write(step + 1, &field(7, &[0x08, 1])).map(|()| events)
     }
 
     /// An `Event`: its time, its step and one more field.

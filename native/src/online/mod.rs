@@ -5,28 +5,35 @@ mod examiner;
 
 use std::num::NonZeroUsize;
 use std::path::Path;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
+use indicatif::ProgressBar;
 use offbeat_core::data::DataConfig;
 use offbeat_core::env::EnvConfig;
 use offbeat_core::online::{Examiner, InTurn, Iteration, Outcome, Setup, Training, with_defaults};
 use offbeat_core::pipeline::{JOB_FILE, METRICS_FILE, REPORT_FILE};
 use offbeat_core::run::{Job, Metrics};
+use offbeat_core::state::Vault;
 use offbeat_core::text::{count, interval, list_names, number};
 use offbeat_core::{Error, Result, report};
 use pollster::block_on;
 use serde::Serialize;
 
+use crate::checkpoint::Checkpoints;
 use crate::load::Reader;
 use crate::python::{self, PythonHook};
 use crate::run_folder::{CHECKPOINT, EVENTS, RunFolder, SAVE_EVERY, portable, read_policies};
-use crate::terminal::{Bars, say, steps_bar, table};
-use crate::threads;
+use crate::terminal::{say, say_once, steps_bar, table};
+use crate::watcher::Watcher;
+use crate::{interrupt, threads};
 use events::Events;
 use examiner::Beside;
 
-/// The rounds between two looks at the clock.
+/// The rounds of a built-in environment between two looks at the clock.
 const BUDGET: usize = 32;
+
+/// Sees a trial after each of its reports, and may cut it short.
+pub type Overseer<'a> = Option<&'a mut dyn FnMut(&mut Training) -> Result<()>>;
 
 /// A job whose environment is open and checked. Nothing has been written yet.
 pub struct Prepared {
@@ -41,7 +48,7 @@ pub struct Finished {
     train_seconds: f64,
     device: &'static str,
     #[serde(flatten)]
-    outcome: Outcome,
+    pub outcome: Outcome,
 }
 
 fn examiner(job: &Job, env: &EnvConfig) -> Result<Box<dyn Examiner>> {
@@ -53,7 +60,7 @@ fn examiner(job: &Job, env: &EnvConfig) -> Result<Box<dyn Examiner>> {
 }
 
 impl Prepared {
-    pub fn new(job: &Job, threads: Option<NonZeroUsize>) -> Result<Self> {
+    pub fn new(job: &Job, threads: Option<NonZeroUsize>, watcher: &dyn Watcher) -> Result<Self> {
         let ((mut job, mut env), (device, name)) = (with_defaults(job)?, job.device.open()?);
         if env.is_python() {
             env.workers.get_or_insert(env.count.unwrap_or(1).min(threads::count(threads)).min(16));
@@ -76,7 +83,7 @@ impl Prepared {
             python::open(&env)?,
             job.evaluation.enabled.then(|| examiner(&job, &env)).transpose()?,
         );
-        let reader = Reader { inside: None, threads, watcher: &Bars::default() };
+        let reader = Reader { inside: None, threads, watcher };
         let read = &mut |config: &DataConfig| reader.read_clean(&config.train, config);
         Ok(Self {
             training: Training::new(&job, &device, Setup { starts, hooks, read: Some(read), ..setup })?,
@@ -84,12 +91,26 @@ impl Prepared {
         })
     }
 
+    pub fn keep(&mut self, vault: &mut Vault) -> Result<()> {
+        self.training.keep(vault)
+    }
+
+    pub fn kept_steps(&self) -> u64 {
+        self.training.steps()
+    }
+
     /// After an error, too, the folder holds what was learned.
-    pub fn run(self, folder: &RunFolder) -> Result<Finished> {
+    pub fn run(
+        self,
+        folder: &RunFolder,
+        checkpoints: &mut Checkpoints,
+        overseer: Overseer,
+    ) -> Result<Finished> {
         let Self { mut training, device } = self;
         let settings = portable(training.job().clone()).to_toml()?;
         folder.write(JOB_FILE, &settings)?;
-        let trained = train(&mut training, folder);
+        let is_alone = overseer.is_none();
+        let trained = train(&mut training, folder, (checkpoints, &settings), overseer);
         let (outcome, failure) = (training.outcome(), trained.as_ref().err().map(Error::to_string));
         let saved = save(&training, folder).and_then(|()| {
             folder.write(
@@ -97,7 +118,7 @@ impl Prepared {
                 report::online::to_html(&outcome, training.iterations(), &settings, failure.as_deref()),
             )
         });
-        if failure.is_some() && saved.is_ok() {
+        if failure.is_some() && saved.is_ok() && is_alone && !interrupt::is_asked() {
             say(
                 "note",
                 &format!(
@@ -107,7 +128,7 @@ impl Prepared {
                 ),
             );
         }
-        let train_seconds = trained?.as_secs_f64();
+        let train_seconds = trained.map(|()| checkpoints.spent.as_secs_f64())?;
         saved.map(|()| Finished { run: folder.path.display().to_string(), train_seconds, device, outcome })
     }
 }
@@ -118,20 +139,34 @@ fn save(training: &Training, folder: &RunFolder) -> Result<()> {
     folder.write(METRICS_FILE, Metrics::to_lines(training.iterations()))
 }
 
-/// Gives the time of the steps and updates.
-fn train(training: &mut Training, folder: &RunFolder) -> Result<Duration> {
-    let (mut events, bar) = (Events::create(&folder.path.join(EVENTS))?, steps_bar(training.job().steps));
-    let (mut spent, mut next_save, mut said) = (Duration::ZERO, Instant::now(), 0);
+fn train(
+    training: &mut Training,
+    folder: &RunFolder,
+    (checkpoints, job): (&mut Checkpoints, &str),
+    mut overseer: Overseer,
+) -> Result<()> {
+    let mut events =
+        Events::create(&folder.path.join(EVENTS), training.steps(), training.evaluations().len())?;
+    let bar = if overseer.is_some() { ProgressBar::hidden() } else { steps_bar(training.job().steps) };
+    let budget = if training.job().env.as_ref().is_some_and(EnvConfig::is_python) { 1 } else { BUDGET };
+    let (mut next_save, mut said, mut has_last) = (Instant::now(), 0, false);
     loop {
         for warning in &training.warnings[std::mem::replace(&mut said, training.warnings.len())..] {
-            bar.suspend(|| say("warning", warning));
-        }
-        if training.is_done() {
-            return Ok(spent);
+            bar.suspend(|| say_once("warning", warning));
         }
         let started = Instant::now();
-        let is_due = block_on(training.learn(BUDGET));
-        spent += started.elapsed();
+        let is_due = if training.is_done() { Ok(false) } else { block_on(training.learn(budget)) };
+        checkpoints.spent += started.elapsed();
+        // The last comes before the last report, so that a longer run can go on from it. A trial needs none.
+        let is_last = training.is_spent() && !std::mem::replace(&mut has_last, true);
+        let is_closing = training.is_spent() && overseer.is_some();
+        if is_due.is_ok() && !is_closing && (is_last || checkpoints.is_due()) {
+            checkpoints.write(job, |vault| training.keep(vault))?;
+            interrupt::check(&folder.path)?;
+        }
+        if training.is_done() {
+            return Ok(());
+        }
         bar.set_position(training.steps());
         let reported = is_due
             .and_then(|is_due| if is_due { block_on(training.report()).map(|()| true) } else { Ok(false) });
@@ -141,6 +176,7 @@ fn train(training: &mut Training, folder: &RunFolder) -> Result<Duration> {
         let (true, Some(line)) = (reported?, training.iterations().last()) else { continue };
         events.add(line, training.evaluations())?;
         returns(line).into_iter().for_each(|text| bar.set_message(text));
+        overseer.as_mut().filter(|_| !training.is_done()).map(|oversee| oversee(training)).transpose()?;
         if let started = Instant::now()
             && started >= next_save
         {

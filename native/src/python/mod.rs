@@ -1,4 +1,4 @@
-//! Environments and hooks that are written in Python, each in a process of its own.
+//! Environments, hooks and the link to Ray, which are written in Python, each in a process of its own.
 
 mod env;
 mod hook;
@@ -6,3 +6,4 @@ mod process;
 
 pub use env::{open, open_whole};
 pub use hook::PythonHook;
+pub use process::{Process, START_SECONDS};

@@ -128,9 +128,10 @@ impl Process {
         thread::Builder::new()
             .spawn(move || watch(&weak))
             .map_err(|cause| Error::Failed(format!("no thread can be started: {cause}")))?;
-        let sources =
-            modules!("adapters", "guardian", "hooks", "loading", "main", "spaces", "wire", "worker")
-                .to_string();
+        let sources = modules!(
+            "adapters", "cluster", "guardian", "hooks", "loading", "main", "node", "spaces", "wire", "worker"
+        )
+        .to_string();
         process.write(format!("{:10}{sources}", sources.len()).as_bytes());
         process.send(order.to_string().as_bytes());
         Ok(process)

@@ -12,6 +12,7 @@ use offbeat_core::env::EnvConfig;
 use offbeat_core::pipeline::{JOB_FILE, JobStatus, METRICS_FILE, POLICY_FILE, REPORT_FILE};
 use offbeat_core::run::JobText;
 use offbeat_core::text::size;
+use offbeat_core::tune::Study;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -47,10 +48,15 @@ pub async fn submit(State(shared): Context, body: Body) -> Answer<(StatusCode, J
     let folder = shared.folder.clone();
     // The paths are looked up again when the job starts. This only spares a wrong one the wait.
     let job = blocking(move || {
-        let job = JobText::from_file("job", &bytes)?.job()?;
+        let text = JobText::from_file("job", &bytes)?;
+        let job = text.unchecked_job().map_err(|error| text.locate(error))?;
+        let is_online = match job.is_study() {
+            true => Study::new(&job).map_err(|error| text.locate(error))?.space.is_online,
+            false => text.job()?.algo.is_online(),
+        };
         // Whoever holds the token may read logs in the folder, but may not run code.
         for (key, is_refused) in
-            [("algo", job.algo.is_online()), ("env.id", job.env.as_ref().is_some_and(EnvConfig::is_python))]
+            [("algo", is_online), ("env.id", job.env.as_ref().is_some_and(EnvConfig::is_python))]
         {
             if is_refused {
                 let message =

@@ -12,9 +12,11 @@ use offbeat_core::{Error, Result};
 use serde_json::Value;
 
 use super::failed;
+use crate::checkpoint::Checkpoints;
 use crate::load::Reader;
 use crate::offline::Prepared;
 use crate::run_folder::RunFolder;
+use crate::study;
 use crate::terminal::say;
 use crate::watcher::Watcher;
 
@@ -55,11 +57,28 @@ impl Entry {
             _ => return,
         }
         let work = || -> Result<Value> {
-            let prepared =
-                Prepared::new(&self.job, None, &Reader { inside: Some(inside), threads, watcher: self })?;
-            let folder = RunFolder::numbered(self.job.algo.as_str())?;
-            say("job", &format!("training in {}", self.folder.get_or_init(|| folder.path.clone()).display()));
-            serde_json::to_value(prepared.run(&folder, threads, self)?).map_err(|cause| failed(&cause))
+            let reader = Reader { inside: Some(inside), threads, watcher: self };
+            let claim = |stem| {
+                let folder = RunFolder::numbered(stem)?;
+                say(
+                    "job",
+                    &format!("training in {}", self.folder.get_or_init(|| folder.path.clone()).display()),
+                );
+                Ok(folder)
+            };
+            let result = if self.job.is_study() {
+                serde_json::to_value(study::Prepared::new(&self.job, reader, None)?.run(&claim("study")?)?)
+            } else {
+                let (prepared, folder) =
+                    (Prepared::new(&self.job, None, &reader)?, claim(self.job.algo.as_str())?);
+                serde_json::to_value(prepared.run(
+                    &folder,
+                    Checkpoints::new(&folder.path, None),
+                    threads,
+                    self,
+                )?)
+            };
+            result.map_err(|cause| failed(&cause))
         };
         let result =
             catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|_| Err(failed(&"see its terminal")));
@@ -90,7 +109,10 @@ impl Watcher for Entry {
     }
 
     fn say(&self, kind: &str, message: &str) {
-        lock(&self.status).warnings.push(format!("{kind}: {message}"));
+        // The result lists the trials.
+        if !kind.starts_with("trial") {
+            lock(&self.status).warnings.push(format!("{kind}: {message}"));
+        }
     }
 }
 

@@ -4,6 +4,7 @@ mod blob;
 mod helpers;
 mod logs;
 mod practice;
+mod study;
 mod tasks;
 
 use std::cell::Cell;

@@ -10,7 +10,7 @@ use offbeat_core::{Error, Policy, Result};
 
 use super::helpers::Helpers;
 use super::logs::Logs;
-use super::{Beat, listen, seconds, send};
+use super::{Beat, listen, seconds, send, study};
 use crate::protocol::{Check, LogFile, Order, Reply, RunFiles, blob_of};
 
 fn job(order: &Order) -> Result<Job> {
@@ -52,23 +52,34 @@ pub fn advise(order: &Order, policy: &[u8], logs: &mut Logs) -> Result<Reply> {
 
 pub async fn train(
     order: &Order,
-    (device, name): &(Device, &'static str),
+    opened @ (device, name): &(Device, &'static str),
     logs: &mut Logs,
 ) -> Result<RunFiles> {
-    let mut pipeline = prepare(&job(order)?, order, device, logs).await?;
+    let job = JobText::from_file(JOB_FILE, order.job.as_bytes())?.unchecked_job()?;
+    if job.is_study() {
+        return study::tune(&job, order, opened, logs).await;
+    }
+    let mut pipeline = prepare(&job, order, device, logs).await?;
+    let spent = finish(&mut pipeline, Some(order), name).await?;
+    files(&pipeline, spent, name)
+}
+
+/// Gives the seconds of learning. Other workers help if they can set the same run up from an `order`.
+pub async fn finish(pipeline: &mut Pipeline, order: Option<&Order>, name: &'static str) -> Result<f64> {
     let (mut beat, mut reported, mut spent, mut has_learned) = (Beat::default(), 0, 0.0, false);
     while pipeline.advance().await? {
         if !std::mem::replace(&mut has_learned, pipeline.has_learned()) && has_learned {
-            send(&Reply::Learned(files(&pipeline, spent, name)?));
+            send(&Reply::Learned(files(pipeline, spent, name)?));
         }
-        let (helpers, monitor) = (Helpers::start(order, &mut pipeline, *name == "cpu"), pipeline.monitor());
+        let (helpers, monitor) =
+            (order.map(|order| Helpers::start(order, pipeline, name == "cpu")), pipeline.monitor());
         loop {
             if beat.is_due() {
                 let metrics = monitor.look(|learned| learned.metrics[reported..].to_vec());
                 reported += metrics.len();
                 send(&Reply::Progress(pipeline.progress(), metrics));
                 listen().await;
-                helpers.gather(pipeline.tasks());
+                helpers.iter().for_each(|helpers| helpers.gather(pipeline.tasks()));
             }
             let started = (pipeline.progress().stage == Stage::Learning).then(seconds);
             if !pipeline.step(1).await {
@@ -77,7 +88,7 @@ pub async fn train(
             spent += started.map_or(0.0, |started| seconds() - started);
         }
     }
-    files(&pipeline, spent, name)
+    Ok(spent)
 }
 
 fn files(pipeline: &Pipeline, spent: f64, device: &'static str) -> Result<RunFiles> {

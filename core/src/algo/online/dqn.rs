@@ -21,6 +21,7 @@ use crate::kernel::distribution::most_likely;
 use crate::nn::{Learner, Tensor};
 use crate::policy::{FORBIDDEN, Policy};
 use crate::space::ActionSpace;
+use crate::state::Vault;
 
 /// In scaled rewards.
 const MARGIN: f32 = 0.5;
@@ -171,6 +172,15 @@ impl Method for Dqn {
             }
             if due > 0 { student.adopt(&self.values).await } else { Ok(()) }
         })
+    }
+
+    fn keep(&mut self, vault: &mut Vault) -> Result<()> {
+        self.values.keep("values", vault)?;
+        self.replaying.keep(vault)
+    }
+
+    fn cut_streams(&mut self) {
+        self.replaying.replay.cut_streams();
     }
 
     fn configure(&mut self, config: &OnlineConfig) {

@@ -17,6 +17,7 @@ use super::{AlgoName, ModelConfig};
 use crate::error::{Error, Result, require};
 use crate::policy::Policy;
 use crate::settings::to_table;
+use crate::state::Vault;
 pub use student::Student;
 
 pub type Pending<'a> = Pin<Box<dyn Future<Output = Result<()>> + 'a>>;
@@ -49,6 +50,12 @@ pub trait Method {
 
     /// Goes on with other settings.
     fn configure(&mut self, config: &OnlineConfig);
+
+    /// All that steps and updates change.
+    fn keep(&mut self, vault: &mut Vault) -> Result<()>;
+
+    /// No stream goes on from its latest step, since the episodes were lost.
+    fn cut_streams(&mut self);
 }
 
 /// The `[params]` of an online algorithm.
@@ -84,6 +91,12 @@ impl OnlineConfig {
             Self::Dqn(own, replay) => to_table(own)?.into_iter().chain(to_table(replay)?).collect(),
             Self::Ppo(own) => to_table(own)?,
         })
+    }
+
+    pub fn keep(&mut self, algo: AlgoName, vault: &mut Vault) -> Result<()> {
+        let mut params = self.to_table()?;
+        vault.value("params", &mut params)?;
+        Self::new(algo, params).map(|stored| *self = stored)
     }
 
     /// The same with one setting changed in the middle of a run.

@@ -1,6 +1,8 @@
 //! The running mean and spread of a number.
 
-#[derive(Clone, Copy, Debug)]
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Moments {
     count: f64,
     pub mean: f64,

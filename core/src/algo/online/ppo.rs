@@ -25,6 +25,7 @@ use crate::kernel::append;
 use crate::kernel::distribution::log_spread;
 use crate::nn::{Factors, Learner, Stride, Tensor, read};
 use crate::policy::draw_choice;
+use crate::state::Vault;
 
 /// Rows that go through a network together when nothing is learned from them.
 const CHUNK: usize = 1024;
@@ -87,7 +88,7 @@ impl PpoConfig {
 }
 
 /// What followed one row of the batch.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 struct Link {
     reward: f64,
     /// The next row of the same stream and episode, if the batch has it.
@@ -302,7 +303,7 @@ impl Method for Ppo {
             let mut order: Vec<_> = (0..gathered.links.len()).collect();
             let (rows, parts) = (order.len(), self.config.minibatches.min(order.len()));
             for left in (0..self.config.epochs).rev() {
-                (1..rows).rev().for_each(|last| order.swap(last, student.random.below(last + 1)));
+                student.random.shuffle(&mut order);
                 for part in 0..parts {
                     let [start, end] =
                         [part, part + 1].map(|part| (part as u64 * rows as u64 / parts as u64) as usize);
@@ -312,6 +313,23 @@ impl Method for Ppo {
             (self.learned_at, self.holds_policy) = (steps, false);
             student.adopt(&self.actor).await
         })
+    }
+
+    fn keep(&mut self, vault: &mut Vault) -> Result<()> {
+        self.actor.keep("actor", vault)?;
+        self.critic.keep("critic", vault)?;
+        vault.numbers("obs", &mut self.gathered.obs)?;
+        vault.numbers("targets", &mut self.gathered.targets)?;
+        vault.numbers("next_obs", &mut self.gathered.next_obs)?;
+        vault.value("links", &mut self.gathered.links)?;
+        vault.value("streams", &mut self.streams)?;
+        vault.value("returns", &mut self.returns)?;
+        vault.value("learned_at", &mut self.learned_at)?;
+        vault.value("holds_policy", &mut self.holds_policy)
+    }
+
+    fn cut_streams(&mut self) {
+        self.streams.clear();
     }
 
     fn configure(&mut self, config: &OnlineConfig) {

@@ -4,6 +4,9 @@
 //! no rounding builds up. And a draw never steps into a part whose sum is 0, so however it was rounded, it ends
 //! at a slot that has been given a priority.
 
+use crate::error::Result;
+use crate::state::Vault;
+
 const LEAST: f64 = 1e-6;
 const GREATEST: f64 = 1e6;
 
@@ -16,6 +19,10 @@ pub struct Priorities {
 impl Priorities {
     pub fn new(capacity: usize) -> Self {
         Self { nodes: vec![[0.0; 2]; 2 * capacity] }
+    }
+
+    pub fn keep(&mut self, vault: &mut Vault) -> Result<()> {
+        vault.fixed("priorities", &mut self.nodes)
     }
 
     /// Any number is taken, and cut to a range whose sums cannot overflow. NaN counts as the least.

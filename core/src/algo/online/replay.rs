@@ -2,11 +2,16 @@
 
 use std::collections::VecDeque;
 
+use serde::{Deserialize, Serialize};
+
 use super::Step;
 use super::priorities::Priorities;
+use crate::error::Result;
 use crate::random::Random;
+use crate::state::Vault;
 
 /// The start of a row whose rewards are still being added up.
+#[derive(Serialize, Deserialize)]
 struct Open {
     row: Vec<f32>,
     reward: f64,
@@ -49,6 +54,18 @@ impl Replay {
 
     pub fn row_width([obs, target]: [usize; 2]) -> usize {
         2 * obs + target + 2
+    }
+
+    pub fn keep(&mut self, vault: &mut Vault) -> Result<()> {
+        vault.numbers("rows", &mut self.rows)?;
+        vault.value("added", &mut self.added)?;
+        vault.value("open", &mut self.open)?;
+        self.priorities.iter_mut().try_for_each(|priorities| priorities.keep(vault))
+    }
+
+    /// Gives up the rows that still wait for rewards.
+    pub fn cut_streams(&mut self) {
+        self.open.clear();
     }
 
     pub fn is_empty(&self) -> bool {

@@ -11,6 +11,7 @@ use crate::error::{Result, require};
 use crate::nn::{Stride, Tensor, read};
 use crate::policy::Policy;
 use crate::settings::{from_table, from_table_beside, to_table};
+use crate::state::Vault;
 
 const MAX_BYTES: u64 = 16 << 30;
 const MAX_SIZE: u64 = 100_000_000;
@@ -114,7 +115,7 @@ pub struct Replaying {
     pub teacher: Option<Policy>,
     /// The run's steps so far.
     pub steps: u64,
-    replay: Replay,
+    pub replay: Replay,
     rewards: Moments,
     /// The part of an update that is due.
     owed: f64,
@@ -128,6 +129,16 @@ impl Replaying {
         require(config.buffer_size as u64 <= most, "params.buffer_size", message)?;
         let replay = Replay::new(widths, config.buffer_size, config.gamma, config.n_step, config.prioritized);
         Ok(Self { config, teacher, steps: 0, replay, rewards: Moments::default(), owed: 0.0 })
+    }
+
+    pub fn keep(&mut self, vault: &mut Vault) -> Result<()> {
+        let mut teachers = self.teacher.iter().cloned().collect();
+        vault.policies("teacher", &mut teachers)?;
+        self.teacher = teachers.pop();
+        vault.value("steps", &mut self.steps)?;
+        vault.value("rewards", &mut self.rewards)?;
+        vault.value("owed", &mut self.owed)?;
+        vault.inside("replay", |vault| self.replay.keep(vault))
     }
 
     pub fn is_warming_up(&self) -> bool {

@@ -26,6 +26,7 @@ use crate::kernel::optimiser::{AdamStep, adam};
 use crate::nn::{Learner, Squash, Tensor, log_spreads, read};
 use crate::policy::{Policy, Scaler};
 use crate::space::ActionSpace;
+use crate::state::Vault;
 
 /// The spread of the actions around those of a policy that the run starts from.
 const CAUTIOUS_SPREAD: f32 = 0.15;
@@ -229,6 +230,18 @@ impl Method for Sac {
             }
             if due > 0 { student.adopt(&self.actor).await } else { Ok(()) }
         })
+    }
+
+    fn keep(&mut self, vault: &mut Vault) -> Result<()> {
+        self.actor.keep("actor", vault)?;
+        self.critics.keep(vault)?;
+        vault.value("temperature", &mut self.temperature)?;
+        vault.value("tuned", &mut self.tuned)?;
+        self.replaying.keep(vault)
+    }
+
+    fn cut_streams(&mut self) {
+        self.replaying.replay.cut_streams();
     }
 
     fn configure(&mut self, config: &OnlineConfig) {

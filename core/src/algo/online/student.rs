@@ -8,6 +8,7 @@ use crate::nn::{Device, Learner, Sums, Tensor, matrix};
 use crate::policy::{Category, Interface, Labels, Origin, Policy, Scaler};
 use crate::random::Random;
 use crate::space::ActionSpace;
+use crate::state::Vault;
 
 pub struct Student {
     /// On the CPU, whatever the device.
@@ -93,6 +94,15 @@ impl Student {
             seen,
             measured: Vec::new(),
         }
+    }
+
+    pub fn keep(&mut self, vault: &mut Vault) -> Result<()> {
+        vault.fixed("acting", &mut self.policy.params)?;
+        vault.value("scaler", &mut self.policy.interface.obs_scaler)?;
+        vault.value("seen", &mut self.seen)?;
+        vault.value("random", &mut self.random)?;
+        vault.value("updates", &mut self.updates)?;
+        self.losses.keep(&self.device, vault)
     }
 
     /// Counts rows of observations towards the scaling and the ranges.

@@ -11,6 +11,8 @@ pub enum Kind {
     Choice(&'static [(&'static str, &'static str)]),
     /// Any keys, as one `KEY=VALUE` to a line.
     Lines,
+    /// The same, for keys inside the field's own.
+    Table,
 }
 
 pub struct Field {
@@ -271,6 +273,27 @@ pub const TRAINING: &[Field] = &[
         "Any key of a job, one to a line (`--set`).",
     ),
 ];
+
+pub const TUNING: &[Field] = &[
+    field(
+        "search",
+        "Settings to vary",
+        Kind::Table,
+        "params.lr = { log_uniform = [1e-4, 1e-2] }",
+        "One to a line, as `uniform`, `log_uniform`, `integer` or `choice`: `model.hidden = { choice = [[], [64]] }` (`search`).",
+    ),
+    field(
+        "tune.trials",
+        "Trials",
+        Kind::Value,
+        "20",
+        "Each trains one policy. The best gets the verdict (`tune.trials`).",
+    ),
+];
+
+/// What a click fills in. Every method has these keys.
+pub const USUAL_SEARCH: &str =
+    "params.lr = { log_uniform = [1e-4, 1e-2] }\nmodel.hidden = { choice = [[32], [64, 64], [128, 128]] }";
 
 /// The examples are simple enough for less work than the defaults do.
 pub const EXAMPLE: &[(&str, &str)] =

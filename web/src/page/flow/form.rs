@@ -67,8 +67,14 @@ impl Form {
                 (Kind::Names, value) => {
                     text.set_list(key, &value.split(',').map(str::trim).collect::<Vec<_>>())?
                 }
-                (Kind::Lines, value) => {
-                    for line in value.lines().filter(|line| !line.trim().is_empty()) {
+                (Kind::Lines | Kind::Table, value) => {
+                    for line in value.lines().filter(|line| !["", "[search]"].contains(&line.trim())) {
+                        let line = &match (kind, line.split_once('=')) {
+                            (Kind::Table, Some((inner, range))) => {
+                                format!("{key}.{}={range}", inner.trim().trim_matches(['"', '\'']))
+                            }
+                            _ => line.to_owned(),
+                        };
                         let key = line.split('=').next().unwrap_or_default().trim();
                         if text.was_set(key) {
                             return Err(Error::Setting(

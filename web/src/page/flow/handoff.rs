@@ -9,7 +9,7 @@ use offbeat_core::pipeline::{
 };
 use offbeat_core::run::Job;
 use offbeat_core::text::size;
-use offbeat_web::protocol::{Failure, Log, RunFiles};
+use offbeat_web::protocol::{Failure, Log, RunFiles, no_winner};
 use wasm_bindgen_futures::spawn_local;
 
 use super::live::{Activity, Live};
@@ -154,6 +154,10 @@ async fn collect(server: &Server, job: &str, live: &Live) -> Result<RunFiles, Fa
         }
         sleep(POLL).await;
     };
+    if result.get("best").is_some_and(|best| best.is_null()) {
+        let reasons: Vec<_> = serde_json::from_value(result["reasons"].clone()).unwrap_or_default();
+        return Err(Failure::other(no_winner(&reasons)));
+    }
     let text =
         async |name| server.file(job, name).await.map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
     let files = RunFiles {

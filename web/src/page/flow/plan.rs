@@ -4,11 +4,12 @@ use leptos::prelude::*;
 use offbeat_core::pipeline::Cost;
 use offbeat_core::run::{DeviceChoice, Job};
 use offbeat_core::text::{duration, size};
+use offbeat_core::tune::Study;
 use offbeat_core::{Error, Result};
 
 use super::App;
 use super::data::Status;
-use super::fields::{DATA, TRAINING};
+use super::fields::{DATA, TRAINING, TUNING};
 use crate::browser::{Gpu, cores, memory};
 
 /// The pace of the CPU worker on the machine of `docs/performance.md`.
@@ -39,7 +40,7 @@ pub enum Fit {
 
 impl App {
     pub fn plan(self) -> Result<Plan> {
-        let text = self.form.job_text(&[DATA, &[TRAINING]].concat())?;
+        let text = self.form.job_text(&[DATA, &[TRAINING, TUNING]].concat())?;
         let mut job = text.unchecked_job()?;
         if let Some(key) = ["data.train", "data.eval"].into_iter().find(|key| text.was_set(key)) {
             return Err(Error::Setting(
@@ -53,11 +54,17 @@ impl App {
         }
         self.data.source.with(|source| {
             source.name_in(&mut job);
-            job.env = job.env.take().or(source.demo_for(&job).map(|demo| demo.env()));
+            // A study would be scored by the example's simulator, and not by its log.
+            job.env =
+                job.env.take().or(source.demo_for(&job).filter(|_| !job.is_study()).map(|demo| demo.env()));
         });
-        job.validate()?;
+        let study = job.is_study().then(|| Study::new(&job)).transpose()?;
+        study.as_ref().map_or_else(|| job.validate(), |_| Ok(()))?;
         let cost = match self.data.status.get() {
-            Status::Checked(check) => Some(Cost::new(&job, &check.train, check.eval.as_ref())?),
+            Status::Checked(check) => Some(match &study {
+                Some(study) => Cost::of_study(study, &check.train, check.eval.as_ref())?,
+                None => Cost::new(&job, &check.train, check.eval.as_ref())?,
+            }),
             _ => None,
         };
         let (on_gpu, device) = match (wanted, self.gpu.get(), cost.is_some_and(|cost| cost.suits_a_gpu())) {

@@ -40,7 +40,7 @@ pub fn view(app: App, plan: Memo<Result<Plan>>, fit: Fit) -> AnyView {
                         <p>"Save the job in the folder that holds " {logs} "."</p>
                         {save_button(class, "Download job.toml", JOB_FILE, move || blob_of(untrack(text).as_bytes()))}
                     </li>
-                    <li><p>"In that folder, run:"</p> <pre>"offbeat train " {JOB_FILE}</pre></li>
+                    <li><p>"In that folder, run:"</p> <pre>"offbeat " {move || if job().is_some_and(|job| job.is_study()) { "tune " } else { "train " }} {JOB_FILE}</pre></li>
                     <li><p>"It prints the verdict, and where its report and policy are. The Use step opens that policy."</p></li>
                 </ol>
                 <details><summary>"What the job says"</summary><pre>{text}</pre></details>

@@ -20,8 +20,13 @@ fn describe(state: &State) -> (&'static str, String) {
         Activity::Failed(_) => return ("Stopped", String::new()),
         Activity::Sending(progress) => ("Sending the log", progress),
         Activity::Working(progress) => (
-            ["Reading the log", "Learning", "Judging the policy", "Checking in the simulator"]
-                [progress.stage as usize],
+            [
+                "Reading the log",
+                "Learning",
+                "Judging the policy",
+                "Checking in the simulator",
+                "Trying settings",
+            ][progress.stage as usize],
             progress,
         ),
     };
@@ -30,6 +35,7 @@ fn describe(state: &State) -> (&'static str, String) {
         Stage::Reading => format!("{} of {}", size(done), size(total)),
         Stage::Learning => format!("{} of {} updates", number(done), number(total)),
         Stage::Judging => percent(progress.share()),
+        Stage::Tuning => format!("{} of {} trials", number(done), number(total)),
         Stage::Playing => format!("{} of {} episodes", number(done), number(total)),
     }];
     figures.extend(speed.and_then(|speed| match stage {
@@ -39,7 +45,12 @@ fn describe(state: &State) -> (&'static str, String) {
         }
         _ => None,
     }));
-    figures.extend(speed.map(|speed| format!("about {} left", duration((total - done) / speed))));
+    // Trials end too seldom for the latest seconds to tell their pace.
+    figures.extend(
+        speed
+            .filter(|_| stage != Stage::Tuning)
+            .map(|speed| format!("about {} left", duration((total - done) / speed))),
+    );
     (if state.paused { "Paused" } else { what }, figures.join(" · "))
 }
 

@@ -120,7 +120,7 @@ pub fn fields(form: Form, fields: &'static [Field], settled: impl Fn() + Copy + 
                 let options = choices.iter().map(option).collect_view();
                 view! { <select id=*key aria-describedby=hint_id.clone() on:input=typed on:change=changed>{options}</select> }.into_any()
             }
-            Kind::Lines => view! {
+            Kind::Lines | Kind::Table => view! {
                 <textarea id=*key aria-describedby=hint_id.clone() rows="2" spellcheck="false" placeholder=*default prop:value=value on:input=typed></textarea>
             }
             .into_any(),
@@ -129,7 +129,7 @@ pub fn fields(form: Form, fields: &'static [Field], settled: impl Fn() + Copy + 
             }
             .into_any(),
         };
-        view! { <div class="field"><label for=*key>{*label}</label> {control} <small id=hint_id inner_html=prose(hint)></small></div> }
+        view! { <div class="field" class:wide=matches!(kind, Kind::Table)><label for=*key>{*label}</label> {control} <small id=hint_id inner_html=prose(hint)></small></div> }
     };
     view! { <div class="fields">{fields.iter().map(field).collect_view()}</div> }.into_any()
 }

@@ -3,10 +3,10 @@
 use leptos::prelude::*;
 use offbeat_web::protocol::Cause;
 
-use super::parts::{Tone, fields, heading, link_to, message, paragraph};
+use super::parts::{Tone, button, fields, heading, link_to, message, paragraph};
 use super::{handoff, live};
 use crate::flow::data::{Status, title};
-use crate::flow::fields::TRAINING;
+use crate::flow::fields::{TRAINING, TUNING, USUAL_SEARCH};
 use crate::flow::plan::{Fit, Plan};
 use crate::flow::{App, Step};
 
@@ -65,12 +65,17 @@ fn planning(app: App) -> AnyView {
                     disabled=move || fit.get().is_none() || app.trains_here()
                     on:click=start
                 >
-                    "Train in this tab"
+                    {move || if app.form.any_set(TUNING) { "Tune in this tab" } else { "Train in this tab" }}
                 </button>
             </div>
             <details>
                 <summary>"Settings" {changed}</summary>
                 {fields(app.form, TRAINING, || ())}
+            </details>
+            <details>
+                <summary>"Search for better settings" {move || app.form.any_set(TUNING).then_some(" (on)")}</summary>
+                {fields(app.form, TUNING, || ())}
+                <div class="row">{button("", "Fill in a usual search", move || app.form.set("search", USUAL_SEARCH.into()))}</div>
             </details>
         </section>
         {move || fit.get().map(|fit| handoff::view(app, plan, fit))}

@@ -1,0 +1,37 @@
+//! What an online run did.
+
+use serde::Serialize;
+
+use super::Evaluated;
+use crate::run::Simulation;
+use crate::stats::Interval;
+
+/// One policy of a finished run.
+#[derive(Clone, Debug, Serialize)]
+pub struct Standing {
+    pub name: String,
+    pub agents: Vec<String>,
+    /// Of one of its agents, in the episodes of the simulation.
+    pub mean_return: Option<Interval>,
+}
+
+/// What a run did. `train --json` prints it.
+#[derive(Clone, Debug, Serialize)]
+pub struct Outcome {
+    pub algo: &'static str,
+    pub steps: u64,
+    pub env_steps: u64,
+    pub agent_steps: u64,
+    pub episodes: u64,
+    pub updates: u64,
+    /// The step whose policies are delivered.
+    pub kept_step: u64,
+    pub stopped_by_hook: bool,
+    /// A verdict needs a log, so this is always null.
+    pub evaluation: (),
+    pub evaluations: Vec<Evaluated>,
+    /// The delivered policies on fresh episodes.
+    pub simulation: Option<Simulation>,
+    pub policies: Vec<Standing>,
+    pub warnings: Vec<String>,
+}

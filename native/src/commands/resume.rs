@@ -1,0 +1,87 @@
+//! `offbeat resume`
+
+use offbeat_core::pipeline::{JOB_FILE, REPORT_FILE};
+use offbeat_core::text::number;
+use offbeat_core::tune::STUDY_FILE;
+use offbeat_core::{Error, Result};
+
+use super::train::Run;
+use super::tune;
+use crate::checkpoint::Checkpoints;
+use crate::cli::ResumeArgs;
+use crate::files::refuse;
+use crate::job_file::{anchor, read_job};
+use crate::run_folder::{RunFolder, TRIALS, read_policy};
+use crate::terminal::say;
+
+pub fn run(args: &ResumeArgs, json: bool) -> Result<()> {
+    let path = &args.folder;
+    if !path.join(JOB_FILE).is_file() {
+        return Err(refuse(
+            path,
+            format!(
+                "is not the folder of a run or a study, since it has no {JOB_FILE}. Check the path, or begin with `offbeat train`."
+            ),
+        ));
+    }
+    let whole = path.canonicalize().unwrap_or_default();
+    if whole
+        .parent()
+        .is_some_and(|trials| trials.ends_with(TRIALS) && trials.with_file_name(STUDY_FILE).exists())
+    {
+        return Err(refuse(
+            path,
+            format!(
+                "is a trial, whose policy must stay the one that was scored. Resume its study, or give its {JOB_FILE} to `offbeat train`."
+            ),
+        ));
+    }
+    let mut text = read_job(&path.join(JOB_FILE))?;
+    let begun = text.unchecked_job().map_err(|error| text.locate(error))?;
+    for (flag, is_given, is_for_study) in [
+        ("--steps", args.steps.is_some(), false),
+        ("--previous", args.previous, false),
+        ("--trials", args.trials.is_some(), true),
+        ("--ray", args.cluster.ray.is_some(), true),
+    ] {
+        if is_given && is_for_study != begun.is_study() {
+            let (kind, instead) = if is_for_study { ("one run", "--steps") } else { ("a study", "--trials") };
+            return Err(refuse(
+                path,
+                format!("holds {kind}, so {flag} has no use. Leave it out; {instead} makes it longer."),
+            ));
+        }
+    }
+    text.set("steps", args.steps.map(u64::cast_signed))?;
+    text.set("tune.trials", args.trials.map(u64::cast_signed))?;
+    let mut job = if begun.is_study() { text.unchecked_job() } else { text.job() }?;
+    anchor(&mut job, path, &text);
+    let folder = RunFolder::open(path)?;
+    if job.is_study() {
+        return tune::conduct(&job, &text, || Ok(folder), (args.threads, &args.saving, &args.cluster), json);
+    }
+
+    let mut run = Run::new(&job, args.threads).map_err(|error| text.locate(error))?;
+    let (mut checkpoints, mut steps) = (Checkpoints::new(path, args.saving.checkpoint_every), 0);
+    let found = checkpoints.read(&job, args.previous, |vault| {
+        steps = run.restore(vault)?;
+        // Online, a run may end a few steps past its own.
+        let message = format!(
+            "the run has taken {} already. Give the new total, and not the steps to add.",
+            number(steps as f64)
+        );
+        if job.steps < steps.min(begun.steps) { Err(Error::Setting("steps".into(), message)) } else { Ok(()) }
+    });
+    match found.map_err(|error| text.locate(error))? {
+        true => say("note", &format!("going on from step {}.", number(steps as f64))),
+        false => say("note", "there is no checkpoint yet, so the run starts again."),
+    }
+    if job.steps != begun.steps && read_policy(path, None).is_ok_and(|policy| policy.was_judged()) {
+        say(
+            "warning",
+            "this run has had a verdict, and the next is on the same episodes. Extending it until the verdict is `better` would invite a lucky one.",
+        );
+    }
+    folder.remove(REPORT_FILE)?;
+    run.finish(&folder, checkpoints, args.threads, json)
+}

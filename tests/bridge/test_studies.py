@@ -1,0 +1,156 @@
+"""Resuming and tuning in Python environments, on this machine and on a Ray cluster of two nodes."""
+
+import json
+import os
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import pytest
+from command import BINARY, ROOT, offbeat, read_lines, record_random_play
+
+EXAMPLES = ROOT / "docs" / "examples"
+MARWIL = """
+algo = "marwil"
+steps = 4500
+data.train = "cartpole.json"
+evaluation.models = 5
+[search]
+"params.lr" = { log_uniform = [1e-5, 1e-2] }
+"""
+
+
+def until(holds, command):
+    deadline = time.monotonic() + 300
+    while not holds():
+        assert time.monotonic() < deadline and command.poll() is None
+        time.sleep(0.02)
+
+
+def test_a_run_in_python_is_interrupted_and_goes_on_with_the_hooks_settings():
+    line = [BINARY, "train", EXAMPLES / "desk.toml", "--out", "run"]
+    with subprocess.Popen(line, stderr=subprocess.PIPE, text=True) as command:
+        until(Path("run/metrics.jsonl").exists, command)
+        command.send_signal(signal.SIGINT)
+        assert "offbeat resume run" in command.stderr.read()
+    before = read_lines(Path("run/metrics.jsonl"))
+    result = offbeat("resume", "run")
+    after = read_lines(Path("run/metrics.jsonl"))
+    assert after[: len(before)] == before and [line["step"] for line in after] == [*range(2000, 40001, 2000)]
+    assert [policy["mean_return"]["value"] > 20 for policy in result["policies"]] == [True, True]
+
+
+def test_hooks_run_inside_trials_with_several_policies():
+    found = offbeat("tune", EXAMPLES / "desk-study.toml", "--trials", 3, "--out", "study")
+    assert found["simulation"]["policy"]["low"] > 40
+    assert "custom/profit_per_trade" in read_lines(Path(found["best"]["run"]) / "metrics.jsonl")[0]
+    assert sorted(file.stem for file in Path("study/policies").iterdir()) == ["buyer", "seller"]
+
+
+def test_a_trial_whose_environment_crashes_is_listed(refused):
+    line = "tune --env python:toys.py:Faulty --steps 400 --set params.batch_size=100 --set tune.sampler=grid --set"
+    found = offbeat(*line.split(), "search.env.config.fault={choice=['die','blank','']}")
+    reasons = {trial["params"]["env.config.fault"]: trial["reason"] for trial in found["trials"]}
+    assert "signal 9" in reasons["die"] and "finite" in reasons["blank"] and reasons[""] is None
+    assert "its own settings" in found["reasons"][0]
+    refused(line.replace("toys", "gone") + " search.seed={choice=[1,2]}", "gone.py", "no such file")
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+@pytest.fixture
+def cluster(rllib, monkeypatch):
+    """A head and a worker on loopback, each with one CPU, and a folder that stands for their disks."""
+    address, nodes = f"127.0.0.1:{free_port()}", []
+    ray = Path(os.environ["OFFBEAT_PYTHON"]).with_name("ray")
+    for name in ("RAY_USAGE_STATS_ENABLED", "RAY_ENABLE_AUTO_CONNECT", "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"):
+        monkeypatch.setenv(name, "0")
+    # The paths of Ray's sockets must be short.
+    with tempfile.TemporaryDirectory(prefix="ray") as disk:
+        # Without this file the head asks the clouds' metadata services where it runs, even with statistics off.
+        Path(disk, "ray_bootstrap_config.yaml").write_text("provider: {type: local}")
+        own = os.environ | {"HOME": disk, "TMPDIR": disk, "RAY_health_check_period_ms": "500"}
+        common = "--block --num-cpus=1 --node-ip-address=127.0.0.1 --disable-usage-stats --object-store-memory=300000000"
+        head = (
+            f"--head --port={address.split(':')[1]} --include-dashboard=false --num-gpus=1 --temp-dir={disk}"
+        )
+        try:
+            for role in (head, f"--address={address}"):
+                said = Path(f"node-{len(nodes)}.log")
+                with said.open("w") as log:
+                    line = [ray, "start", *role.split(), *common.split()]
+                    nodes.append(
+                        subprocess.Popen(
+                            line,
+                            env=own | {"PYTHONUNBUFFERED": "1"},
+                            cwd=disk,
+                            stdout=log,
+                            stderr=log,
+                            start_new_session=True,
+                        )
+                    )
+                until(lambda said=said: "runtime started" in said.read_text(), nodes[-1])
+            yield address, nodes[1], Path(disk)
+        finally:
+            for node in nodes[::-1]:
+                node.terminate()
+                node.wait()
+
+
+def test_a_ray_study_survives_the_loss_of_a_node(cluster, refused):
+    address, worker, disk = cluster
+    record_random_play(Path(), "cartpole", 200)
+    Path("job.toml").write_text(MARWIL)
+    refused(f"tune job.toml --ray {address} --ray-gpus 2", "no node has", "--ray-gpus")
+
+    def ended():
+        stored = Path("study/study.json")
+        trials = json.loads(stored.read_text())["trials"] if stored.exists() else []
+        return sum(trial["status"] != "running" for trial in trials)
+
+    line = [BINARY, *f"tune job.toml --trials 12 --ray {address} --out study --json".split()]
+    with subprocess.Popen(line, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as command:
+        # Both nodes have the files, and each is in the middle of a trial.
+        until(lambda: ended() >= 6 and len(list(disk.glob("offbeat-*/tmp*/.offbeat.lock"))) == 2, command)
+        os.killpg(worker.pid, signal.SIGKILL)
+        out, said = command.communicate()
+    found = json.loads(out)
+    assert [trial["trial"] for trial in found["trials"]] == [*range(1, 13)]
+    assert {trial["status"] for trial in found["trials"]} <= {"complete", "stopped"}, said
+    assert all(Path(f"study/trials/{trial}/policy.safetensors").exists() for trial in range(1, 13))
+    assert said.count("files have reached") == 2 and found["evaluation"]["verdict"] == "better"
+    # Only the dead node could not clear its copy.
+    assert len(list(disk.glob("offbeat-*"))) == 1
+
+    here = offbeat("tune", "job.toml", "--trials", 1, "--out", "here")
+    assert here["trials"][0] == found["trials"][0]
+    assert len(offbeat("resume", "study", "--trials", 13, "--ray", address, "--shared-paths")["trials"]) == 13
+
+    # Python files travel too, and two trials share the one GPU.
+    Path("sharing.py").write_text(
+        "import os\nclass Hook:\n  def on_iteration(self, metrics, run):\n"
+        "    run.metric('gpu', float(os.environ['CUDA_VISIBLE_DEVICES']))"
+    )
+    share = (
+        f"--ray {address} --ray-cpus 0.5 --ray-gpus 0.5 --set hooks=sharing.py:Hook --steps 4000 --trials 2"
+    )
+    found = offbeat("tune", EXAMPLES / "desk-study.toml", *share.split(), "--out", "desk")
+    assert [read_lines(Path(f"desk/trials/{trial}/metrics.jsonl"))[0]["custom/gpu"] for trial in (1, 2)] == [
+        0,
+        0,
+    ]
+
+
+def test_a_missing_cluster_or_package_is_named(refused, monkeypatch):
+    line = f"tune --env cartpole --set search.seed={{choice=[1,2]}} --out study --ray 127.0.0.1:{free_port()}"
+    refused(line, "no package 'ray'", sys.executable)
+    monkeypatch.setenv("OFFBEAT_PYTHON", os.environ["OFFBEAT_RLLIB_PYTHON"])
+    refused(line, "no Ray cluster answers", "ray start --head")
+    assert not Path("study").exists()
