@@ -18,6 +18,8 @@
 mod error;
 mod kernel;
 mod policy;
+#[doc(hidden)]
+pub mod protobuf;
 mod space;
 
 pub use error::{Error, Place, Result};

@@ -101,6 +101,9 @@ Lines out:
   {"action": [4.2, 118]}   several numbers, in your units and limits
   {"error": "..."}         for a bad line; the rest go on, and the exit status is 2"#)]
     Act(ActArgs),
+    /// Write a policy as an ONNX file, with its scaling, limits and masks inside
+    #[command(after_help = "Example:\n  offbeat export runs/auto-1 --onnx policy.onnx")]
+    Export(ExportArgs),
     /// Serve the page on this machine, and run the jobs that it hands over
     #[command(after_help = "\
 Open the address that it prints. The server reads logs only under the current folder, and writes
@@ -364,6 +367,21 @@ pub struct ActArgs {
     pub out: Option<PathBuf>,
     #[command(flatten)]
     pub spelling: SpellingFlags,
+}
+
+#[derive(Args)]
+pub struct ExportArgs {
+    /// A run folder, or its policy.safetensors
+    pub policy: PathBuf,
+    /// Which of a run's several policies
+    #[arg(long = "policy", value_name = "NAME")]
+    pub name: Option<String>,
+    /// The file to write
+    #[arg(long, value_name = "FILE")]
+    pub onnx: PathBuf,
+    /// Replace that file if it exists
+    #[arg(long)]
+    pub overwrite: bool,
 }
 
 #[derive(Args)]

@@ -49,6 +49,7 @@ fn main() -> ExitCode {
         Command::Evaluate(args) => commands::evaluate::run(&args, json),
         Command::Rollout(args) => commands::rollout::run(&args, json),
         Command::Act(args) => commands::act::run(&args, json),
+        Command::Export(args) => commands::export::run(&args, json),
         Command::Cache(args) => commands::cache::run(&args, json),
         Command::Serve(args) => commands::serve::run(&args, json),
     };

@@ -1,9 +1,10 @@
 """Runs that are kept in the browser."""
 
 import json
+from pathlib import Path
 
 from browser import before_script
-from command import ROOT, act
+from command import ROOT, act, offbeat
 from playwright.sync_api import expect
 
 FIXTURES = ROOT / "tests/fixtures/v1"
@@ -69,6 +70,8 @@ def test_stored_runs_of_version_1_open_and_a_newer_one_is_named(visit, site, tmp
     expect(tab.page.get_by_role("checkbox")).to_have_count(2)
     tab.go("Use")
     assert tab.download("Download the policy", tmp_path).read_bytes() == policy.read_bytes()
+    exported = offbeat("export", policy, "--onnx", tmp_path / "native.onnx")["onnx"]
+    assert tab.download("Export as ONNX", tmp_path).read_bytes() == Path(exported).read_bytes()
     obs = [float(field.input_value()) for field in tab.page.get_by_role("textbox").all()]
     assert abs(tab.act({})[0] - act(policy, [obs])[0][0]) < 1e-4
 

@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 use crate::harness::root;
 
 /// Each module of the core may import only from those before it.
-const ORDER: [&str; 19] = [
-    "error", "space", "kernel", "random", "stats", "text", "settings", "policy", "state", "data", "nn",
-    "env", "algo", "ope", "run", "online", "tune", "report", "pipeline",
+const ORDER: [&str; 20] = [
+    "error", "protobuf", "space", "kernel", "random", "stats", "text", "settings", "policy", "state", "data",
+    "nn", "env", "algo", "ope", "run", "online", "tune", "report", "pipeline",
 ];
 
 fn sources(path: &Path) -> Vec<PathBuf> {

@@ -5,6 +5,7 @@ mod explore;
 mod file;
 mod labels;
 mod named;
+mod onnx;
 mod scaler;
 mod session;
 mod verdict;

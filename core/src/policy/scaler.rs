@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 /// Scaled values are cut off here, so that one wild reading cannot swamp a network.
-const LIMIT: f64 = 20.0;
+pub(super) const LIMIT: f64 = 20.0;
 
 /// A centre and a spread per column. A column that never varied has spread 0 and scales to 0:
 /// nothing was learned about it, so it must not sway the result.

@@ -5,6 +5,7 @@ mod advise;
 pub mod cache;
 pub mod demo;
 pub mod evaluate;
+pub mod export;
 pub mod inspect;
 pub mod resume;
 pub mod rollout;

@@ -8,23 +8,9 @@ use std::time::SystemTime;
 use crc::{CRC_32_ISCSI, Crc};
 use offbeat_core::Result;
 use offbeat_core::online::{Evaluated, Iteration};
+use offbeat_core::protobuf::Message;
 
 use crate::files::unwritable;
-
-fn varint(mut value: u64, bytes: &mut Vec<u8>) {
-    while value >= 0x80 {
-        bytes.push(value as u8 | 0x80);
-        value >>= 7;
-    }
-    bytes.push(value as u8);
-}
-
-/// A field that holds text or a message.
-fn field(number: u8, contents: &[u8]) -> Vec<u8> {
-    let mut bytes = vec![number << 3 | 2];
-    varint(contents.len() as u64, &mut bytes);
-    [&bytes, contents].concat()
-}
 
 /// The bytes and their masked CRC-32C.
 fn checked(bytes: &[u8]) -> Vec<u8> {
@@ -51,26 +37,23 @@ impl Events {
             .and_then(|()| File::create(&path))
             .map_err(|cause| unwritable(&path, &cause))?;
         let mut events = Self { path, file, evaluations };
-        events.write(0, &field(3, b"brain.Event:2"))?;
+        events.write(0, 3, "brain.Event:2")?;
         // A `SessionLog` with the status START, on which TensorBoard drops what a killed run wrote after its checkpoint.
-        events.write(step + 1, &field(7, &[0x08, 1])).map(|()| events)
+        events.write(step + 1, 7, Message::default().integer(1, 1)).map(|()| events)
     }
 
     /// An `Event`: its time, its step and one more field.
-    fn write(&mut self, step: u64, what: &[u8]) -> Result<()> {
-        let mut event = [&[0x09], &now().to_le_bytes()[..], &[0x10]].concat();
-        varint(step, &mut event);
-        event.extend(what);
-        let record = [checked(&(event.len() as u64).to_le_bytes()), checked(&event)].concat();
+    fn write(&mut self, step: u64, field: u64, value: impl AsRef<[u8]>) -> Result<()> {
+        let event = Message::default().double(1, now()).integer(2, step).bytes(field, value);
+        let record =
+            [checked(&(event.as_ref().len() as u64).to_le_bytes()), checked(event.as_ref())].concat();
         self.file.write_all(&record).map_err(|cause| unwritable(&self.path, &cause))
     }
 
     /// A `Summary` of `Value`s, each a tag and a simple value.
     fn scalars<'a>(&mut self, step: u64, values: impl Iterator<Item = (&'a str, f64)>) -> Result<()> {
-        let value = |(name, value): (&str, f64)| {
-            field(1, &[&field(1, name.as_bytes()), &[0x15][..], &(value as f32).to_le_bytes()].concat())
-        };
-        self.write(step, &field(5, &values.flat_map(value).collect::<Vec<_>>()))
+        let values = values.map(|(name, value)| Message::default().bytes(1, name).float(2, value as f32));
+        self.write(step, 5, Message::default().repeated(1, values))
     }
 
     /// `evaluations` are all so far. Each stands at the step of the policy that it is about.

@@ -184,6 +184,9 @@ fn downloads(run: &Arc<Run>) -> AnyView {
     let own = Arc::clone(run);
     let mut buttons =
         vec![save_button("primary", "Download the policy", POLICY_FILE, move || blob_of(own.policy_bytes()))];
+    if let Ok(policy) = run.policy() {
+        buttons.push(save_button("", "Export as ONNX", "policy.onnx", move || blob_of(&policy.to_onnx())));
+    }
     let text = |label, name, pick: fn(&RunFiles) -> &String| {
         let run = Arc::clone(run);
         save_button("", label, name, move || blob_of(run.files().map_or(&[], |files| pick(files).as_bytes())))
@@ -193,6 +196,6 @@ fn downloads(run: &Arc<Run>) -> AnyView {
         buttons.push(text("Download the job", JOB_FILE, |files| &files.job));
         buttons.push(text("Download the curves", METRICS_FILE, |files| &files.metrics));
     }
-    let text = "The policy file acts the same in the command: `offbeat act policy.safetensors`. The report opens in any browser. With the job beside its log, `offbeat train job.toml` trains it again.";
+    let text = "The policy file acts the same in the command: `offbeat act policy.safetensors`. The ONNX file does so in your own program, on raw readings. The report opens in any browser. With the job beside its log, `offbeat train job.toml` trains it again.";
     view! { <section><h2>"Take it with you"</h2> <div class="row">{buttons}</div> {paragraph("quiet", text)}</section> }.into_any()
 }
