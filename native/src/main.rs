@@ -6,6 +6,7 @@ mod cli;
 mod commands;
 mod data_flags;
 mod files;
+mod helper;
 mod interrupt;
 mod job_file;
 mod load;
@@ -25,7 +26,7 @@ use std::process::ExitCode;
 
 use clap::Parser;
 
-use cli::{Cli, Command};
+use cli::{Cli, Command, ResumeArgs, TrainArgs, Work};
 
 /// Training frees and takes buffers of the same sizes at every update, and mimalloc keeps them.
 #[global_allocator]
@@ -39,6 +40,11 @@ fn main() -> ExitCode {
             show_panic(panic);
         }
     }));
+    if let Command::Train(TrainArgs { work: Work { threads, .. }, .. })
+    | Command::Resume(ResumeArgs { threads, .. }) = &command
+    {
+        helper::offer(*threads);
+    }
     let result = match command {
         Command::Demo(args) => commands::demo::run(&args, json),
         Command::Inspect(args) => commands::inspect::run(&args, json),

@@ -2,6 +2,7 @@
 
 use std::num::NonZeroUsize;
 use std::sync::Mutex;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::thread;
 
 use offbeat_core::Result;
@@ -17,11 +18,23 @@ pub fn count(threads: Option<NonZeroUsize>) -> usize {
     threads.or(thread::available_parallelism().ok()).map_or(1, NonZeroUsize::get)
 }
 
+/// The threads that [`side_by_side`] has started, and that have not ended.
+static STARTED: AtomicUsize = AtomicUsize::new(0);
+
+pub fn at_work() -> usize {
+    1 + STARTED.load(Relaxed)
+}
+
 pub fn side_by_side(threads: usize, work: &(dyn Fn() + Sync)) {
+    let counted = || {
+        STARTED.fetch_add(1, Relaxed);
+        work();
+        STARTED.fetch_sub(1, Relaxed);
+    };
     thread::scope(|scope| {
         for _ in 1..threads {
             // A thread that cannot start only leaves more to the others.
-            let _ = thread::Builder::new().spawn_scoped(scope, work);
+            let _ = thread::Builder::new().spawn_scoped(scope, counted);
         }
         work();
     });

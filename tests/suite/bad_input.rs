@@ -107,7 +107,7 @@ fn a_bad_setting_is_refused_by_key() {
         ("--algo dreamer", &["dreamer", "bc, marwil"]),
         ("--device cuda", &["device", "CPU"]),
         ("--env moon", &["moon", "cartpole, pendulum"]),
-        ("--env cartpole --time-limit 200000", &["env.config.time_limit", "the log's time limit"]),
+        ("--env cartpole --time-limit 200000", &["env.time_limit", "the log's time limit"]),
         ("--env pendulum", &["3 observation values", "takes 4"]),
         ("--normalized-actions", &["--action-low"]),
         ("--action-low 0,0 --action-high 1", &["--action-high"]),

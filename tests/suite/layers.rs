@@ -39,16 +39,15 @@ fn core_files() -> Vec<(PathBuf, usize, String)> {
     sources(&core).into_iter().filter(|path| !path.ends_with("lib.rs")).map(read).collect()
 }
 
+fn has_code(text: &str, code: &str) -> bool {
+    text.lines().any(|line| !line.trim().starts_with("//") && line.contains(code))
+}
+
 #[test]
 fn imports_flow_one_way() {
     for (path, rank, text) in core_files() {
         for later in &ORDER[rank + 1..] {
-            assert!(
-                !text
-                    .lines()
-                    .any(|line| !line.trim().starts_with("//") && line.contains(&format!("crate::{later}"))),
-                "{path:?} imports {later}"
-            );
+            assert!(!has_code(&text, &format!("crate::{later}")), "{path:?} imports {later}");
         }
     }
 }
@@ -59,7 +58,7 @@ fn the_core_touches_no_file_socket_process_thread_or_clock() {
         for banned in
             ["std::fs", "std::net", "std::process", "std::thread", "std::time", "std::env", "println!"]
         {
-            assert!(!text.contains(banned), "{path:?} uses {banned}");
+            assert!(!has_code(&text, banned), "{path:?} uses {banned}");
         }
     }
 }

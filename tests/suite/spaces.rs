@@ -54,7 +54,7 @@ fn a_forbidden_choice_has_no_part_in_a_loss() {
     for algo in ["algo=bc", "algo=marwil", "algo=iql", "algo=cql"] {
         let job = job(&[algo, "steps=1"]);
         let mut training = offbeat_tests::start(&job, &load(&log, &job.data).unwrap());
-        pollster::block_on(training.step(1)).unwrap();
+        pollster::block_on(training.step(2)).unwrap();
         assert_eq!(training.metrics()[0].losses["policy_loss"], 0.0, "{algo}");
     }
 }

@@ -44,8 +44,17 @@ impl World for Toy {
 }
 
 fn toy(time_limit: usize, start: fn(&mut Random) -> Vec<f64>, step: Step) -> Scenario {
-    // The spaces are not used: a log's own are inferred from it.
-    let spec = Spec { obs_width: 0, actions: ActionSpace::discrete(Vec::new()), time_limit };
+    toy_with(ActionSpace::discrete(vec![0, 1]), time_limit, start, step)
+}
+
+fn toy_with(
+    actions: ActionSpace,
+    time_limit: usize,
+    start: fn(&mut Random) -> Vec<f64>,
+    step: Step,
+) -> Scenario {
+    let obs_width = start(&mut Random::new(0, "width")).len();
+    let spec = Spec { obs_width, actions, time_limit };
     Scenario::of(Toy { state: Vec::new(), spec, start, step })
 }
 
@@ -127,7 +136,8 @@ fn a_first_choice_that_was_never_varied_stops_the_verdict() {
 #[test]
 fn the_gap_between_two_operators_habits_is_untried() {
     // One operator runs at -1 and the other at 1. Between them the machine resonates.
-    let machine = toy(
+    let machine = toy_with(
+        ActionSpace::continuous(vec![-2.0], vec![2.0]),
         20,
         |random| vec![random.normal()],
         |obs, _, speed, random| {

@@ -6,7 +6,7 @@ use std::time::Duration;
 use offbeat_core::tune::{Mark, Study};
 use offbeat_tests::scenario::Scenario;
 use offbeat_tests::search::{minimise, study};
-use offbeat_tests::worlds::balancer;
+use offbeat_tests::worlds::swinger;
 use serde_json::{Value, json};
 
 use crate::harness::{Scratch, assert_holds, cartpole_log, number};
@@ -67,26 +67,27 @@ fn a_trial_goes_on_if_it_is_in_the_best_third_at_its_rung() {
 fn a_study_on_a_log_has_comparable_scores_and_a_verdict_on_unseen_episodes() {
     let search = "params.gamma = { uniform = [0.9, 1] }\n'model.hidden' = { choice = [[], [32, 32]] }";
     let scratch = scratch(&format!("{MARWIL}{RATES}{search}"));
+    scratch.write("log.json", cartpole_log(300, 1));
     let found = scratch.json("tune job.toml --trials 9 --threads 1 --out study");
     let (best, scores) = (&found["best"], column(&found, "score"));
     assert!(
         scores.len() == 9
             && scores.iter().all(|score| score.is_null() || number(score) <= number(&best["score"]))
     );
-    assert!(column(&found, "status").contains(&&json!("stopped")), "{found}");
+    assert!(column(&found, "steps").contains(&&json!(100)), "{found}");
     assert!(column(&found, "estimate").iter().zip(&scores).all(|(gain, score)| gain["low"] == **score));
     assert_eq!(
         (&found["evaluation"]["verdict"], &found["evaluation"]["episodes"]),
-        (&json!("better"), &json!(24))
+        (&json!("better"), &json!(90))
     );
     assert!(
         scratch.bytes("study/policy.safetensors")
             == scratch.bytes(&format!("{}/policy.safetensors", best["run"].as_str().unwrap()))
     );
-    // Any trial has seen all but those 24.
+    // Any trial has seen all but those 90.
     assert_holds(
         &scratch.json("evaluate study/trials/1 --data log.json")["reasons"].to_string(),
-        &["56 episodes"],
+        &["210 episodes"],
     );
     assert_holds(
         &scratch.text("study/report.html"),
@@ -186,7 +187,7 @@ fn a_trial_that_diverges_is_listed_and_the_study_goes_on() {
 #[test]
 fn a_log_that_can_judge_no_trial_says_why() {
     let scratch = scratch(&format!("{MARWIL}{RATES}"));
-    let steady = Scenario::built_in("cartpole").log(&balancer(0.05, 0.0), 40, 1);
+    let steady = Scenario::built_in("pendulum").log(&swinger(0.0), 40, 1);
     for (log, why) in [(cartpole_log(18, 1), "at least 24"), (steady, "determine")] {
         scratch.write("log.json", log);
         let found = scratch.json("tune job.toml --trials 2 --out study --overwrite");

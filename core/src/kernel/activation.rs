@@ -53,9 +53,11 @@ fn elu(sum: f32) -> (f32, f32) {
 
 #[inline(always)]
 fn pass(sums: &mut Planes, curve: impl Fn(f32) -> (f32, f32)) -> Planes {
-    let mut slopes = Planes::zeros(sums.width, sums.rows);
-    for (sum, slope) in sums.values_mut().iter_mut().zip(slopes.values_mut()) {
-        (*sum, *slope) = curve(*sum);
+    let mut slopes = Planes::unset(sums.width, sums.rows);
+    for (sums, slopes) in sums.each_mut().zip(slopes.each_mut()) {
+        for (sum, slope) in sums.iter_mut().zip(slopes) {
+            (*sum, *slope) = curve(*sum);
+        }
     }
     slopes
 }

@@ -2,6 +2,7 @@
 
 use fearless_simd::{Level, dispatch, prelude::*};
 
+use super::halves::share;
 use super::mlp::{Mlp, Trace};
 use super::planes::Planes;
 use super::product::{Finish, Weights, product};
@@ -30,14 +31,19 @@ impl Mlp {
         let mut of_params = wanted[0].then(|| vec![0.0; params.len()]);
         // The padding of `delta` is zero in every layer, so it adds nothing to the sums over rows.
         let mut delta = Planes::from_rows(grad, self.outputs());
-        delta.values_mut().iter_mut().for_each(|value| *value = super::flush_tiny(*value));
+        for plane in delta.each_mut() {
+            plane.iter_mut().for_each(|value| *value = super::flush_tiny(*value));
+        }
         let layers: Vec<_> = self.layers().collect();
         for (index, layer) in layers.into_iter().enumerate().rev() {
             let input = &trace.planes[index];
             if let Some(grads) = &mut of_params {
                 let (weights, bias) =
                     grads[layer.weights.start..layer.bias.end].split_at_mut(layer.weights.len());
-                dispatch!(level, simd => layer_gradient(simd, &delta, input, weights, bias));
+                share(weights.len().saturating_mul(input.rows), weights, input.width, |first, weights| {
+                    dispatch!(level, simd => weights_gradient(simd, &delta, first, input, weights));
+                });
+                dispatch!(level, simd => bias_gradient(simd, &delta, bias));
             }
             if index > 0 || wanted[1] {
                 let weights =
@@ -51,11 +57,11 @@ impl Mlp {
                     .into_iter()
                     .for_each(|normed| normed.backward(level, input, slopes.is_none(), &mut delta));
                 if let Some(slopes) = slopes {
-                    delta
-                        .values_mut()
-                        .iter_mut()
-                        .zip(slopes.values())
-                        .for_each(|(delta, slope)| *delta *= slope);
+                    dispatch!(level, _simd => {
+                        for (delta, slopes) in delta.each_mut().zip(slopes.each()) {
+                            delta.iter_mut().zip(slopes).for_each(|(delta, slope)| *delta *= slope);
+                        }
+                    });
                 }
             }
         }
@@ -63,31 +69,42 @@ impl Mlp {
     }
 }
 
+/// `grads` is that of some outputs, from `first`.
 #[inline(always)]
-fn layer_gradient<S: Simd>(simd: S, delta: &Planes, input: &Planes, weights: &mut [f32], bias: &mut [f32]) {
+fn weights_gradient<S: Simd>(simd: S, delta: &Planes, first: usize, input: &Planes, grads: &mut [f32]) {
     if S::f32s::LEN == 16 {
-        weight_gradient::<S, 4>(simd, delta, input, weights);
+        dot_products::<S, 4>(simd, delta, first, input, grads);
     } else {
-        weight_gradient::<S, 2>(simd, delta, input, weights);
+        dot_products::<S, 2>(simd, delta, first, input, grads);
     }
-    for (total, plane) in bias.iter_mut().zip(delta.values().chunks_exact(delta.stride())) {
+}
+
+#[inline(always)]
+fn bias_gradient<S: Simd>(simd: S, delta: &Planes, bias: &mut [f32]) {
+    for (total, plane) in bias.iter_mut().zip(delta.each()) {
         let mut sum = S::f32s::splat(simd, 0.0);
-        for vector in plane[..delta.padded()].chunks_exact(S::f32s::LEN) {
+        for vector in plane.chunks_exact(S::f32s::LEN) {
             sum += S::f32s::from_slice(simd, vector);
         }
         *total = sum.reduce_sum();
     }
 }
 
-/// Dot products of every plane of `delta` with every plane of `input`, `F` × 4 at a time.
+/// Those of planes of `delta` with every plane of `input`, `F` × 4 at a time.
 #[inline(always)]
 #[allow(unsafe_code, clippy::needless_range_loop)]
-fn weight_gradient<S: Simd, const F: usize>(simd: S, delta: &Planes, input: &Planes, grads: &mut [f32]) {
+fn dot_products<S: Simd, const F: usize>(
+    simd: S,
+    delta: &Planes,
+    first: usize,
+    input: &Planes,
+    grads: &mut [f32],
+) {
     let (lanes, zero) = (S::f32s::LEN, S::f32s::splat(simd, 0.0));
-    let vectors = delta.padded() / lanes;
+    let (vectors, outputs) = (delta.padded() / lanes, grads.len() / input.width);
     assert_eq!(delta.rows, input.rows);
-    for output in (0..delta.width).step_by(F) {
-        let left = planes_from::<F>(delta, output);
+    for output in (0..outputs).step_by(F) {
+        let left = planes_from::<F>(delta, first + output);
         for feature in (0..input.width).step_by(4) {
             let right = planes_from::<4>(input, feature);
             let mut sums = [zero; 16];
@@ -109,7 +126,7 @@ fn weight_gradient<S: Simd, const F: usize>(simd: S, delta: &Planes, input: &Pla
                 }
             }
             let totals = add_lanes::<S>(sums, F * 4);
-            for f in 0..F.min(delta.width - output) {
+            for f in 0..F.min(outputs - output) {
                 let target = &mut grads[(output + f) * input.width..][feature..input.width];
                 match target.first_chunk_mut::<4>() {
                     Some(four) => four.copy_from_slice(&totals[f * 4..][..4]),
@@ -171,6 +188,44 @@ mod tests {
             mlp.backward(&params, &mlp.trace(&params, &[2.0, 1.0]), &[1.0], [true; 2]);
         assert_eq!(of_params.unwrap(), [6.0, 3.0, 0.0, 0.0, 3.0, 0.0, 1.0, 0.0, 1.0]);
         assert_eq!(of_input.unwrap(), [3.0, -3.0]);
+    }
+
+    fn wavy(count: usize) -> Vec<f32> {
+        (0..count).map(|at| (at as f32).sin() / 8.0).collect()
+    }
+
+    fn both_passes(mlp: &Mlp, input: &[f32]) -> (Vec<f32>, [Option<Vec<f32>>; 2]) {
+        let params = wavy(mlp.layers().last().unwrap().bias.end);
+        let trace = mlp.trace(&params, input);
+        (trace.output(), mlp.backward(&params, &trace, &trace.output(), [true; 2]))
+    }
+
+    #[test]
+    fn a_second_thread_changes_no_bit() {
+        thread_local!(static JOINS: std::cell::Cell<usize> = const { std::cell::Cell::new(0) });
+        let (mlp, input) = (Mlp::new(5, &[130, 147], 3), wavy(5 * 131));
+        let alone = both_passes(&mlp, &input);
+        super::super::set_join(Some(|first, second| {
+            JOINS.set(JOINS.get() + 1);
+            second();
+            first();
+        }));
+        assert_eq!((both_passes(&mlp, &input), JOINS.get()), (alone, 3));
+    }
+
+    #[test]
+    fn what_an_earlier_batch_left_in_a_buffer_changes_nothing() {
+        for (level, rows) in levels().into_iter().flat_map(|level| [(level, 3), (level, 35)]) {
+            let mut mlp = Mlp::new(5, &[18, 7], 3);
+            (mlp.activation, mlp.layer_norm) = (super::super::Activation::Tanh, true);
+            let run = |input: &[f32]| {
+                let trace = mlp.trace_at(level, &wavy(265), input);
+                mlp.backward_at(level, &wavy(265), &trace, &trace.output(), [true; 2])
+            };
+            let fresh = run(&wavy(5 * rows));
+            run(&vec![f32::NAN; 5 * rows.next_multiple_of(16)]);
+            assert_eq!(run(&wavy(5 * rows)), fresh);
+        }
     }
 
     #[test]

@@ -8,6 +8,7 @@ mod activation;
 #[cfg(feature = "train")]
 mod backward;
 pub mod distribution;
+mod halves;
 mod mlp;
 pub mod norm;
 #[cfg(feature = "train")]
@@ -16,6 +17,8 @@ mod planes;
 mod product;
 
 pub use activation::Activation;
+#[cfg(feature = "train")]
+pub use halves::{Join, set_join};
 pub use mlp::Mlp;
 #[cfg(feature = "train")]
 pub use mlp::Trace;

@@ -17,16 +17,11 @@ pub struct Normed {
     factors: Vec<f32>,
 }
 
-#[inline(always)]
-fn each_plane(planes: &Planes) -> impl Iterator<Item = &[f32]> {
-    planes.values().chunks_exact(planes.stride())
-}
-
 /// For each row, the mean over the features of a `term` of both values.
 #[inline(always)]
 fn row_means(first: &Planes, second: &Planes, term: impl Fn(f32, f32) -> f32) -> Vec<f32> {
     let (mut means, share) = (vec![0.0; first.padded()], (first.width as f32).recip());
-    for (first, second) in each_plane(first).zip(each_plane(second)) {
+    for (first, second) in first.each().zip(second.each()) {
         for ((mean, first), second) in means.iter_mut().zip(first).zip(second) {
             *mean += share * term(*first, *second);
         }
@@ -36,17 +31,17 @@ fn row_means(first: &Planes, second: &Planes, term: impl Fn(f32, f32) -> f32) ->
 
 /// Gives each row a mean of 0 and a variance of 1.
 pub fn normalise(level: Level, input: Planes) -> (Planes, Normed) {
-    let (mut output, stride) = (Planes::zeros(input.width, input.rows), input.stride());
+    let mut output = Planes::unset(input.width, input.rows);
     let factors = dispatch!(level, _simd => {
         let means = row_means(&input, &input, |value, _| value);
-        for (output, input) in output.values_mut().chunks_exact_mut(stride).zip(each_plane(&input)) {
+        for (output, input) in output.each_mut().zip(input.each()) {
             for ((output, input), mean) in output.iter_mut().zip(input).zip(&means) {
                 *output = input - mean;
             }
         }
         let mut factors = row_means(&output, &output, |value, _| value * value);
         factors.iter_mut().for_each(|variance| *variance = (*variance + EPSILON).sqrt().recip());
-        for plane in output.values_mut().chunks_exact_mut(stride) {
+        for plane in output.each_mut() {
             plane.iter_mut().zip(&factors).for_each(|(value, factor)| *value *= factor);
         }
         factors
@@ -58,13 +53,13 @@ pub fn normalise(level: Level, input: Planes) -> (Planes, Normed) {
 impl Normed {
     /// Turns the gradient of `output` into that of the input, or of the sums before it if it came from a `relu`.
     pub fn backward(&self, level: Level, output: &Planes, relu: bool, delta: &mut Planes) {
-        let (rows, stride) = (delta.padded(), delta.stride());
+        let rows = delta.padded();
         dispatch!(level, _simd => {
             let means = row_means(delta, output, |delta, _| delta);
             let slopes = row_means(delta, output, |delta, output| delta * output);
             let (means, slopes, factors) = (&means[..rows], &slopes[..rows], &self.factors[..rows]);
-            let planes = each_plane(output).zip(each_plane(&self.input));
-            for (delta, (output, input)) in delta.values_mut().chunks_exact_mut(stride).zip(planes) {
+            let planes = output.each().zip(self.input.each());
+            for (delta, (output, input)) in delta.each_mut().zip(planes) {
                 let (delta, output, input) = (&mut delta[..rows], &output[..rows], &input[..rows]);
                 for row in 0..rows {
                     let through = factors[row] * (delta[row] - means[row] - output[row] * slopes[row]);

@@ -2,8 +2,18 @@
 //!
 //! Layers of any width, even one or two, then fill the vector registers.
 
+use std::cell::RefCell;
+
 /// Numbers in the widest vector, and in one cache line.
 pub const LANES: usize = 16;
+/// When no spare buffer fits, the oldest are freed down to this many, with this many numbers in all.
+const SPARE_BUFFERS: usize = 64;
+const SPARE_NUMBERS: usize = 1 << 20;
+
+thread_local! {
+    /// The latest last. An update needs the sizes that the one before it did, and so neither allocates nor clears.
+    static SPARE: RefCell<Vec<Vec<f32>>> = const { RefCell::new(Vec::new()) };
+}
 
 /// One plane per feature, each holding that feature for every row and then padding.
 #[derive(Debug)]
@@ -14,19 +24,39 @@ pub struct Planes {
     pub rows: usize,
 }
 
+impl Drop for Planes {
+    fn drop(&mut self) {
+        // Only a thread that is ending has no list.
+        let _ = SPARE.try_with(|spare| spare.borrow_mut().push(std::mem::take(&mut self.buffer)));
+    }
+}
+
+fn buffer(len: usize) -> Vec<f32> {
+    SPARE.with_borrow_mut(|spare| {
+        if let Some(at) = spare.iter().rposition(|buffer| (len..=len + len / 2).contains(&buffer.len())) {
+            return spare.remove(at);
+        }
+        while spare.len() > SPARE_BUFFERS || spare.iter().map(Vec::len).sum::<usize>() > SPARE_NUMBERS {
+            spare.remove(0);
+        }
+        vec![0.0; len]
+    })
+}
+
 impl Planes {
-    pub fn zeros(width: usize, rows: usize) -> Self {
+    /// It holds whatever an earlier batch left. The caller fills each plane with its padding.
+    pub fn unset(width: usize, rows: usize) -> Self {
         let mut planes = Self { buffer: Vec::new(), start: 0, width, rows };
-        planes.buffer = vec![0.0; width * planes.stride() + LANES];
+        planes.buffer = buffer(width * planes.stride() + LANES);
         planes.start = planes.buffer.as_ptr().align_offset(LANES * size_of::<f32>()).min(LANES);
         planes
     }
 
-    /// From values stored row after row.
+    /// From values stored row after row. The padding is zero.
     pub fn from_rows(values: &[f32], width: usize) -> Self {
-        let mut planes = Self::zeros(width, values.len() / width);
-        let stride = planes.stride();
-        for (feature, plane) in planes.values_mut().chunks_exact_mut(stride).enumerate() {
+        let mut planes = Self::unset(width, values.len() / width);
+        for (feature, plane) in planes.each_mut().enumerate() {
+            plane.last_chunk_mut().into_iter().for_each(|last| *last = [0.0; LANES]);
             for (cell, row) in plane.iter_mut().zip(values.chunks_exact(width)) {
                 *cell = row[feature];
             }
@@ -34,10 +64,22 @@ impl Planes {
         planes
     }
 
+    /// Each plane with its padding.
+    #[inline(always)]
+    pub fn each(&self) -> impl Iterator<Item = &[f32]> {
+        self.values().chunks_exact(self.stride()).map(|plane| &plane[..self.padded()])
+    }
+
+    #[inline(always)]
+    pub fn each_mut(&mut self) -> impl Iterator<Item = &mut [f32]> {
+        let (stride, padded) = (self.stride(), self.padded());
+        self.values_mut().chunks_exact_mut(stride).map(move |plane| &mut plane[..padded])
+    }
+
     /// The values row after row.
     pub fn to_rows(&self) -> Vec<f32> {
         let mut values = vec![0.0; self.rows * self.width];
-        for (feature, plane) in self.values().chunks_exact(self.stride()).enumerate() {
+        for (feature, plane) in self.each().enumerate() {
             for (cell, row) in plane.iter().zip(values.chunks_exact_mut(self.width)) {
                 row[feature] = *cell;
             }

@@ -2,7 +2,8 @@
 
 use fearless_simd::{Level, dispatch, prelude::*};
 
-use super::planes::Planes;
+use super::halves::share;
+use super::planes::{LANES, Planes};
 
 /// A matrix whose entry (`output`, `input`) is at `output * output_step + input * input_step`.
 /// Swapping the steps transposes it, so the backward pass needs no copy.
@@ -25,11 +26,14 @@ pub struct Finish<'a> {
 }
 
 pub fn product(level: Level, weights: Weights, input: &Planes, width: usize, finish: Finish) -> Planes {
-    let mut output = Planes::zeros(width, input.rows);
-    let last = (width - 1) * weights.output_step + (input.width - 1) * weights.input_step;
-    assert!(last < weights.values.len(), "the weights must cover the layer");
-    let job = Product { weights, input, finish };
-    dispatch!(level, simd => job.run(simd, &mut output));
+    let mut output = Planes::unset(width, input.rows);
+    let work = width.saturating_mul(input.width * input.rows);
+    share(work, output.values_mut(), input.stride(), |first, output| {
+        let job = Product { weights, input, finish, first, width: output.len() / input.stride() };
+        let last = (first + job.width - 1) * weights.output_step + (input.width - 1) * weights.input_step;
+        assert!(last < weights.values.len(), "the weights must cover the layer");
+        dispatch!(level, simd => job.run(simd, output));
+    });
     output
 }
 
@@ -37,11 +41,14 @@ struct Product<'a> {
     weights: Weights<'a>,
     input: &'a Planes,
     finish: Finish<'a>,
+    /// The outputs to compute. `output` holds their planes alone.
+    first: usize,
+    width: usize,
 }
 
 impl Product<'_> {
     #[inline(always)]
-    fn run<S: Simd>(&self, simd: S, output: &mut Planes) {
+    fn run<S: Simd>(&self, simd: S, output: &mut [f32]) {
         // AVX-512 has 32 registers, enough for 4 × 4 sums. With 16, one of 4 × 3 sums ends up in
         // memory, which halves the speed.
         let done = if S::f32s::LEN == 16 {
@@ -54,14 +61,14 @@ impl Product<'_> {
 
     /// Fills strips of `V` vectors from `row` while they fit, and returns the next row.
     #[inline(always)]
-    fn strips<S: Simd, const V: usize>(&self, simd: S, mut row: usize, output: &mut Planes) -> usize {
-        let (strip, end) = (V * S::f32s::LEN, output.rows.next_multiple_of(S::f32s::LEN));
+    fn strips<S: Simd, const V: usize>(&self, simd: S, mut row: usize, output: &mut [f32]) -> usize {
+        let (strip, end) = (V * S::f32s::LEN, self.input.rows.next_multiple_of(LANES));
         while row + strip <= end {
-            let whole = output.width / 4 * 4;
+            let whole = self.width / 4 * 4;
             for feature in (0..whole).step_by(4) {
                 self.tile::<S, 4, V>(simd, feature, row, output);
             }
-            for feature in whole..output.width {
+            for feature in whole..self.width {
                 self.tile::<S, 1, V>(simd, feature, row, output);
             }
             row += strip;
@@ -77,13 +84,14 @@ impl Product<'_> {
         simd: S,
         feature: usize,
         row: usize,
-        output: &mut Planes,
+        output: &mut [f32],
     ) {
         let (lanes, stride) = (S::f32s::LEN, self.input.stride());
         let Weights { values: weights, output_step, input_step } = self.weights;
         let inputs = self.input.values();
         let zero = S::f32s::splat(simd, 0.0);
-        assert!(feature + F <= output.width && row + V * lanes <= stride);
+        assert!(feature + F <= self.width && row + V * lanes <= stride);
+        let (output, feature) = (&mut output[feature * stride..], self.first + feature);
 
         let mut sums = [[zero; V]; F];
         if let Some(bias) = self.finish.bias {
@@ -112,7 +120,6 @@ impl Product<'_> {
         }
 
         let floor = S::f32s::splat(simd, self.finish.floor);
-        let outputs = output.values_mut();
         if let Some(gate) = self.finish.gate {
             let gates = gate.values();
             for f in 0..F {
@@ -124,7 +131,7 @@ impl Product<'_> {
             }
         }
         for f in 0..F {
-            let strip = &mut outputs[(feature + f) * stride + row..][..V * lanes];
+            let strip = &mut output[f * stride + row..][..V * lanes];
             for v in 0..V {
                 // Written as a comparison so that NaN passes through, and divergence shows.
                 let value = sums[f][v].simd_lt(floor).select(floor, sums[f][v]);

@@ -17,6 +17,7 @@ use burn::tensor::TensorData;
 pub use burn::tensor::{Device, Tensor};
 
 use crate::error::{Error, Result};
+pub use crate::kernel::{Join, set_join};
 pub(crate) use crate::space::Head;
 use crate::state::Vault;
 pub(crate) use factors::Factors;

@@ -6,6 +6,9 @@ use burn::tensor::activation::{relu, silu};
 use super::fused::{self, Kernel};
 use crate::kernel::{Activation, Mlp, Trace, norm};
 
+/// The rows that go through the layers together on the CPU. More would not stay in its cache.
+const BLOCK_ROWS: usize = 512;
+
 /// The outputs `[rows, outputs]` for inputs `[rows, inputs]`.
 pub fn forward(mlp: &Mlp, params: Tensor<1>, input: Tensor<2>) -> Tensor<2> {
     if fused::on_cpu(&params) { fused::apply(mlp.clone(), params, input) } else { plain(mlp, params, input) }
@@ -38,22 +41,42 @@ fn activate(activation: Activation, sums: Tensor<2>) -> Tensor<2> {
 }
 
 impl Kernel for Mlp {
-    type Saved = Trace;
+    type Saved = Vec<Trace>;
 
-    fn forward(&self, [params, input]: [&[f32]; 2]) -> (Vec<f32>, usize, Trace) {
-        let trace = self.trace(params, input);
-        (trace.output(), self.outputs(), trace)
+    fn forward(&self, [params, input]: [&[f32]; 2]) -> (Vec<f32>, usize, Vec<Trace>) {
+        let traces: Vec<_> =
+            input.chunks(BLOCK_ROWS * self.inputs()).map(|block| self.trace(params, block)).collect();
+        (traces.iter().map(Trace::output).reduce(appended).unwrap_or_default(), self.outputs(), traces)
     }
 
     fn backward(
         &self,
         [params, _]: [&[f32]; 2],
-        trace: &Trace,
+        traces: &Vec<Trace>,
         grad: &[f32],
         wanted: [bool; 2],
     ) -> [Option<Vec<f32>>; 2] {
-        Mlp::backward(self, params, trace, grad, wanted)
+        let blocks = traces.iter().zip(grad.chunks(BLOCK_ROWS * self.outputs()));
+        blocks
+            .map(|(trace, grad)| Mlp::backward(self, params, trace, grad, wanted))
+            .reduce(|[of_params, of_input], [more, later]| {
+                [
+                    of_params.into_iter().chain(more).reduce(added),
+                    of_input.into_iter().chain(later).reduce(appended),
+                ]
+            })
+            .unwrap_or_default()
     }
+}
+
+fn appended(mut values: Vec<f32>, later: Vec<f32>) -> Vec<f32> {
+    values.extend(later);
+    values
+}
+
+fn added(mut sums: Vec<f32>, values: Vec<f32>) -> Vec<f32> {
+    sums.iter_mut().zip(values).for_each(|(sum, value)| *sum += value);
+    sums
 }
 
 #[cfg(test)]
@@ -74,7 +97,8 @@ mod tests {
             mlp.activation = activation;
             // A narrow layer can have next to no spread, and dividing by that magnifies the rounding.
             mlp.layer_norm = hidden.iter().all(|width| *width >= 12) && random.below(2) == 1;
-            let rows = 1 + random.below(300);
+            let most = [300, 300, 3 * BLOCK_ROWS][random.below(3)];
+            let rows = 1 + random.below(most);
             let params = vector(initial_params(&mlp, &mut random), &Device::flex());
             let input = cpu(&noise(rows * mlp.inputs(), &mut random), mlp.inputs());
             let weights = cpu(&noise(rows * mlp.outputs(), &mut random), mlp.outputs());
