@@ -69,12 +69,12 @@ impl Checkpoints {
         Ok(())
     }
 
-    /// Reads the newest, or the `previous` one, and says whether there is any.
+    /// Reads the newest, or the `previous` one, and says whether there is any. `keep` also gets its own job.
     pub fn read(
         &mut self,
         job: &Job,
         previous: bool,
-        keep: impl FnOnce(&mut Vault) -> Result<()>,
+        keep: impl FnOnce(&mut Vault, &Job) -> Result<()>,
     ) -> Result<bool> {
         let [latest, earlier] = &self.files;
         // A kill may come after the latest has made way.
@@ -85,9 +85,10 @@ impl Checkpoints {
         let (mut stored, mut seconds) = (String::new(), 0.0);
         let all = |vault: &mut Vault| {
             vault.value("job", &mut stored)?;
-            JobText::from_file("its job", stored.as_bytes())?.unchecked_job()?.require_same(job)?;
+            let stored = JobText::from_file("its job", stored.as_bytes())?.unchecked_job()?;
+            stored.require_same(job)?;
             vault.value("seconds", &mut seconds)?;
-            keep(vault)
+            keep(vault, &stored)
         };
         let remedy = match file == latest && earlier.exists() {
             true => "Add --previous to go on from the one before it.",

@@ -72,11 +72,14 @@ impl Prepared {
             folder.write(POLICY_FILE, learned.policy.to_bytes()?)?;
             folder.write(METRICS_FILE, Metrics::to_lines(&learned.metrics))
         };
+        // A finished run that goes on keeps its judged policy and its report until there are new ones.
+        let was_finished = folder.path.join(REPORT_FILE).exists();
+        let save_early = |learned: &Learned| if was_finished { Ok(()) } else { save(learned) };
         let mut has_learned = false;
         while block_on(pipeline.advance())? {
             watcher.progress(pipeline.progress())?;
             if !std::mem::replace(&mut has_learned, pipeline.has_learned()) && has_learned {
-                save(&pipeline.learned())?;
+                save_early(&pipeline.learned())?;
             }
             let (monitor, mut saved, mut lines) = (pipeline.monitor(), Instant::now(), 0);
             // All threads stop for a checkpoint.
@@ -95,7 +98,7 @@ impl Prepared {
                             return Ok(());
                         }
                         (saved, lines) = (Instant::now(), learned.metrics.len());
-                        save(learned)
+                        save_early(learned)
                     })?;
                     is_due = checkpoints.is_due();
                     watcher.progress(progress).map(|()| !is_due)
@@ -105,10 +108,12 @@ impl Prepared {
                     break;
                 }
                 checkpoints.write(&settings, |vault| pipeline.keep(vault))?;
-                interrupt::check(&folder.path).or_else(|stop| save(&pipeline.learned()).and(Err(stop)))?;
+                interrupt::check(&folder.path)
+                    .or_else(|stop| save_early(&pipeline.learned()).and(Err(stop)))?;
             }
         }
         checkpoints.write(&settings, |vault| pipeline.keep(vault))?;
+        folder.remove(REPORT_FILE)?;
         save(&pipeline.learned())?;
         folder.write(REPORT_FILE, pipeline.report(&settings))?;
         Ok(Finished {

@@ -131,6 +131,12 @@ impl RunFolder {
         if is_empty || output.overwrite { Ok(()) } else { Err(in_use(path)) }
     }
 
+    /// A folder with nothing but the user's own job file does not.
+    pub fn holds_a_run(path: &Path) -> bool {
+        let own = [LOCK, CHECKPOINT, STUDY_FILE, POLICY_FILE, POLICIES];
+        path.join(JOB_FILE).is_file() && own.iter().any(|name| path.join(name).exists())
+    }
+
     /// Takes the folder that the user named, or else a numbered one.
     pub fn claim(output: &Output, stem: &str) -> Result<Self> {
         Self::check(output)?;

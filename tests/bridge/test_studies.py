@@ -2,6 +2,7 @@
 
 import json
 import os
+import secrets
 import signal
 import socket
 import subprocess
@@ -68,7 +69,10 @@ def free_port():
 @pytest.fixture
 def cluster(rllib, monkeypatch):
     """A head and a worker on loopback, each with one CPU, and a folder that stands for their disks."""
-    address, nodes = f"127.0.0.1:{free_port()}", []
+    if sys.platform != "linux":
+        pytest.skip("Ray has clusters of several nodes only on Linux.")
+    # In a cluster Ray would replace 127.0.0.1 by the machine's outward address.
+    address, nodes = f"127.0.0.2:{free_port()}", []
     ray = Path(os.environ["OFFBEAT_PYTHON"]).with_name("ray")
     for name in ("RAY_USAGE_STATS_ENABLED", "RAY_ENABLE_AUTO_CONNECT", "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"):
         monkeypatch.setenv(name, "0")
@@ -76,8 +80,10 @@ def cluster(rllib, monkeypatch):
     with tempfile.TemporaryDirectory(prefix="ray") as disk:
         # Without this file the head asks the clouds' metadata services where it runs, even with statistics off.
         Path(disk, "ray_bootstrap_config.yaml").write_text("provider: {type: local}")
+        Path(disk, "token").write_text(secrets.token_hex(32))
+        monkeypatch.setenv("RAY_AUTH_TOKEN_PATH", f"{disk}/token")
         own = os.environ | {"HOME": disk, "TMPDIR": disk, "RAY_health_check_period_ms": "500"}
-        common = "--block --num-cpus=1 --node-ip-address=127.0.0.1 --disable-usage-stats --object-store-memory=300000000"
+        common = "--block --num-cpus=1 --node-ip-address=127.0.0.2 --disable-usage-stats --object-store-memory=300000000"
         head = (
             f"--head --port={address.split(':')[1]} --include-dashboard=false --num-gpus=1 --temp-dir={disk}"
         )
@@ -89,7 +95,7 @@ def cluster(rllib, monkeypatch):
                     nodes.append(
                         subprocess.Popen(
                             line,
-                            env=own | {"PYTHONUNBUFFERED": "1"},
+                            env=own | {"PYTHONUNBUFFERED": "1", "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "1"},
                             cwd=disk,
                             stdout=log,
                             stderr=log,
@@ -138,14 +144,14 @@ def test_a_ray_study_survives_the_loss_of_a_node(cluster, refused):
         "import os\nclass Hook:\n  def on_iteration(self, metrics, run):\n"
         "    run.metric('gpu', float(os.environ['CUDA_VISIBLE_DEVICES']))"
     )
-    share = (
-        f"--ray {address} --ray-cpus 0.5 --ray-gpus 0.5 --set hooks=sharing.py:Hook --steps 4000 --trials 2"
-    )
-    found = offbeat("tune", EXAMPLES / "desk-study.toml", *share.split(), "--out", "desk")
-    assert [read_lines(Path(f"desk/trials/{trial}/metrics.jsonl"))[0]["custom/gpu"] for trial in (1, 2)] == [
-        0,
-        0,
-    ]
+    share = f"--ray {address} --ray-cpus 0.5 --ray-gpus 0.5 --set hooks=sharing.py:Hook --trials 2"
+    line = "tune --env python:toys.py:Echo --steps 2000 --set search.seed={choice=[1,2]} --out echo"
+    offbeat(*line.split(), *share.split())
+    lines = [read_lines(Path(f"echo/trials/{trial}/metrics.jsonl"))[0] for trial in (1, 2)]
+    assert [first["custom/gpu"] for first in lines] == [0, 0]
+
+    (disk / "token").write_text(secrets.token_hex(32))
+    refused(f"tune job.toml --ray {address}", "token")
 
 
 def test_a_missing_cluster_or_package_is_named(refused, monkeypatch):

@@ -1,21 +1,14 @@
 //! The invariants of `docs/architecture.md` that the compiler does not enforce.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use crate::harness::root;
+use crate::harness::{files_under, root};
 
 /// Each module of the core may import only from those before it.
 const ORDER: [&str; 20] = [
     "error", "protobuf", "space", "kernel", "random", "stats", "text", "settings", "policy", "state", "data",
     "nn", "env", "algo", "ope", "run", "online", "tune", "report", "pipeline",
 ];
-
-fn sources(path: &Path) -> Vec<PathBuf> {
-    match std::fs::read_dir(path) {
-        Ok(entries) => entries.flat_map(|entry| sources(&entry.unwrap().path())).collect(),
-        Err(_) => vec![path.to_owned()],
-    }
-}
 
 /// Each file of the core but `lib.rs`: its module's place in the order, and its text.
 fn core_files() -> Vec<(PathBuf, usize, String)> {
@@ -36,7 +29,7 @@ fn core_files() -> Vec<(PathBuf, usize, String)> {
             .unwrap_or_else(|| panic!("give {module} a place in the order"));
         (path.clone(), rank, std::fs::read_to_string(path).unwrap())
     };
-    sources(&core).into_iter().filter(|path| !path.ends_with("lib.rs")).map(read).collect()
+    files_under(&core).into_iter().filter(|path| !path.ends_with("lib.rs")).map(read).collect()
 }
 
 fn has_code(text: &str, code: &str) -> bool {

@@ -121,6 +121,24 @@ fn fifty_kills_at_random_moments_change_nothing() {
 }
 
 #[cfg(unix)]
+fn interrupt(child: Child, signal: &str) -> Ran {
+    let line = format!("kill {signal} {}", child.id());
+    assert!(Command::new("sh").args(["-c", &line]).status().unwrap().success());
+    Ran::of(child.wait_with_output().unwrap())
+}
+
+#[cfg(unix)]
+#[test]
+fn a_finished_run_keeps_its_policy_and_report_until_a_longer_one_has_its_own() {
+    let scratch = Scratch::with_policy();
+    let files = || ["run/policy.safetensors", "run/report.html"].map(|file| scratch.bytes(file));
+    let (before, previous) = (files(), "run/checkpoint/previous.state");
+    std::fs::remove_file(scratch.path(previous)).unwrap();
+    let ran = interrupt(start(&scratch, "resume run --steps 100000000", previous), "-INT");
+    assert!(ran.stderr.contains("interrupted") && files() == before, "{}", ran.stderr);
+}
+
+#[cfg(unix)]
 #[test]
 fn ctrl_c_writes_a_checkpoint_and_a_run_has_one_writer() {
     let scratch = Scratch::with_log();
@@ -133,14 +151,7 @@ fn ctrl_c_writes_a_checkpoint_and_a_run_has_one_writer() {
         );
         scratch.run("resume run").refused(&["another Offbeat"]);
         sleep(Duration::from_millis(300));
-        assert!(
-            Command::new("sh")
-                .args(["-c", &format!("kill {signal} {}", child.id())])
-                .status()
-                .unwrap()
-                .success()
-        );
-        let ran = Ran::of(child.wait_with_output().unwrap());
+        let ran = interrupt(child, signal);
         assert_eq!(ran.status, Some(1));
         assert_holds(&ran.stderr, &["interrupted", "offbeat resume run"]);
 
@@ -214,6 +225,11 @@ fn a_run_goes_on_only_with_its_own_job_and_log() {
     let scratch = Scratch::with_policy();
     let job = scratch.text("run/job.toml");
     scratch.run("resume nowhere").refused(&["nowhere", "job.toml"]);
+    scratch.write("mine/job.toml", &job);
+    scratch.run("resume mine").refused(&["mine", "offbeat train"]);
+    scratch.write("run/job.toml", job.replace("steps = 300", "steps = 200"));
+    scratch.run("resume run").refused(&["steps", "300 already"]);
+    scratch.write("run/job.toml", &job);
     scratch.run("resume run --trials 5").refused(&["--trials", "--steps"]);
     scratch.write("run/job.toml", job.replace("lr = 0.001", "lr = 0.002"));
     scratch.run("resume run").refused(&["job.toml", "params.lr", "differs"]);

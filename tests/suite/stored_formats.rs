@@ -1,16 +1,14 @@
 //! Files that version 1 of each format wrote. Every later version must open them: never remake them.
 
-use serde_json::json;
+use serde_json::{Value, json};
 
-use crate::harness::{Scratch, assert_holds, number, root};
+use crate::harness::{Scratch, assert_holds, files_under, number, root};
 
 fn scratch() -> Scratch {
     let scratch = Scratch::new();
-    for name in ["log.json", "job.toml", "policy.safetensors"] {
-        scratch.write(
-            &format!("v1/{name}"),
-            std::fs::read(root().join("tests/fixtures/v1").join(name)).unwrap(),
-        );
+    let fixtures = root().join("tests/fixtures");
+    for file in files_under(&fixtures.join("v1")) {
+        scratch.write(file.strip_prefix(&fixtures).unwrap().to_str().unwrap(), std::fs::read(&file).unwrap());
     }
     scratch
 }
@@ -37,4 +35,22 @@ fn a_version_1_policy_still_knows_the_episodes_it_was_trained_on() {
 #[test]
 fn a_version_1_job_still_runs() {
     assert_eq!(scratch().json("train v1/job.toml")["steps"], 200);
+}
+
+#[test]
+fn version_1_checkpoints_go_on() {
+    let scratch = scratch();
+    for algo in ["bc", "marwil", "iql", "cql", "td3bc", "sac", "ppo", "dqn"] {
+        let ran = scratch.run(&format!("resume v1/runs/{algo} --steps 100 --json"));
+        assert!(ran.json()["steps"] == 100 && ran.stderr.contains("from step 50"), "{algo}: {}", ran.stderr);
+    }
+}
+
+#[test]
+fn a_version_1_study_keeps_its_trials_and_its_winner_and_goes_on() {
+    let scratch = scratch();
+    let stored: Value = serde_json::from_str(&scratch.text("v1/study/study.json")).unwrap();
+    let found = scratch.json("resume v1/study");
+    assert!(found["trials"] == stored["trials"] && found["best"]["trial"] == stored["judged"][0], "{found}");
+    assert!(scratch.json("resume v1/study --trials 3")["trials"][2]["score"].is_f64());
 }

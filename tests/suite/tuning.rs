@@ -3,7 +3,7 @@
 use std::thread::sleep;
 use std::time::Duration;
 
-use offbeat_core::tune::{Mark, Study};
+use offbeat_core::tune::{Mark, Score, Study};
 use offbeat_tests::scenario::Scenario;
 use offbeat_tests::search::{minimise, study};
 use offbeat_tests::worlds::swinger;
@@ -49,6 +49,19 @@ fn settings_repeat_only_when_all_were_tried_and_then_with_another_seed() {
         "algo = 'bc'\nseed = 7\ntune.trials = 4\n[search]\n'model.hidden' = { choice = [[], [8], [8, 8]] }",
     );
     assert_eq!(std::iter::from_fn(|| few.ask()).map(|record| record.seed).collect::<Vec<_>>(), [7, 7, 7, 8]);
+}
+
+#[test]
+fn a_trial_that_crashed_is_tried_again_on_resuming_and_one_that_diverged_is_not() {
+    let job = "algo = 'bc'\ntune.trials = 2\n[search]\nseed = { choice = [5, 6] }";
+    let (mut first, mut again) = (study(job), study(job));
+    for steps in [0, 20] {
+        let record = first.ask().unwrap();
+        assert_eq!(record.params["seed"].as_integer(), Some(record.seed as i64));
+        first.tell(record.trial, Score::failed("why").after(steps, false));
+    }
+    again.restore(first.to_json().as_bytes()).unwrap();
+    assert_eq!(std::iter::from_fn(|| again.ask()).map(|record| record.trial).collect::<Vec<_>>(), [1]);
 }
 
 #[test]
@@ -114,10 +127,13 @@ fn gamma_does_not_change_the_score_of_the_same_policy() {
 #[test]
 fn trials_that_read_the_log_differently_share_their_test_episodes() {
     let scratch = scratch(&format!(
-        "{MARWIL}tune.sampler = 'grid'\n[search]\n'data.history' = {{ choice = [2] }}\n'data.ignore' = {{ choice = [['obs[0]']] }}"
+        "{MARWIL}env.id = 'cartpole'\ntune.sampler = 'grid'\n[search]\n'data.history' = {{ choice = [2] }}\n'data.ignore' = {{ choice = [['obs[0]']] }}"
     ));
     let found = scratch.json("tune job.toml --steps 200 --out study");
     assert!(found["best"]["score"].is_f64() && found["evaluation"]["episodes"] == 24, "{found}");
+    let line = "tune job.toml --set search.data.obs={choice=[['obs'],['typo']]} --out other";
+    scratch.run(line).refused(&["typo"]);
+    assert!(!scratch.path("other").exists());
 }
 
 #[test]
@@ -216,6 +232,7 @@ fn a_bad_search_is_refused_before_the_first_trial() {
         ("'params.batch_size' = { uniform = [8, 64] }", &["whole number", "`integer`"]),
         ("'model.hidden' = { choice = [[8], [0]] }", &["search.model.hidden", "at [0]"]),
         ("'data.reward' = { choice = ['a', 'b'] }", &["same in all trials"]),
+        ("'data.ignore' = { choice = [[], ['obs[2]']] }", &["search.data.ignore", "false gain"]),
         ("algo = { choice = ['iql', 'sac'] }", &["search.algo"]),
         ("algo = { choice = ['iql', 'iqn'] }", &["search.algo", "iqn"]),
         ("algo = { choice = ['td3bc'] }", &["continuous"]),

@@ -227,6 +227,10 @@ impl Workshop {
                 None => Training::new(&job, &dataset, &split, &device).await?,
             };
             shelf.restore(pupil, &mut training)?;
+            let show = |training: &Training| {
+                live.iter().flat_map(|live| live.lock()).for_each(|mut live| training.refresh(&mut live));
+            };
+            show(&training);
             pace.spend(training.summary().steps as usize).await;
             while !training.is_done() {
                 shelf.offer(pupil, &mut training)?;
@@ -241,10 +245,8 @@ impl Workshop {
                     let hearing = jury.hear(&policy, Purpose::Compare, &Pace::unlimited()).await;
                     training.note_gain(quick_gain(&[&hearing]).ok());
                 }
-                if let Some(Ok(mut live)) =
-                    live.as_ref().filter(|_| reported || training.is_done()).map(|live| live.lock())
-                {
-                    training.refresh(&mut live);
+                if reported || training.is_done() {
+                    show(&training);
                 }
                 pace.spend(1).await;
             }

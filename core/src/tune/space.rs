@@ -10,8 +10,9 @@ use crate::run::{Job, JobText};
 
 const MAX_KEYS: usize = 64;
 /// The keys of `[data]` that change neither the episodes nor their rewards.
-const DATA_KEYS: [&str; 5] =
-    ["data.history", "data.obs", "data.ignore", "data.action_low", "data.action_high"];
+const DATA_KEYS: [&str; 2] = ["data.action_low", "data.action_high"];
+/// Those that change what is observed. A log flatters the trial that hides what its logger acted on.
+const SIGHT_KEYS: [&str; 3] = ["data.history", "data.obs", "data.ignore"];
 /// The random settings of the other keys with which a value is tried, before it is refused.
 const CONTEXTS: usize = 40;
 
@@ -49,7 +50,11 @@ fn flatten(table: &Table, path: &str, ranges: &mut Vec<(String, Range)>) -> Resu
     Ok(())
 }
 
-fn refuse_unfair(key: &str, is_online: bool) -> Result<()> {
+fn refuse_unfair(key: &str, is_online: bool, is_played: bool) -> Result<()> {
+    if SIGHT_KEYS.contains(&key) {
+        let message = "can vary only if a simulator gives the scores. On a log, a trial that cannot see what the logger acted on gets a false gain, and would win. Give all that the logger saw, outside `[search]`.";
+        return require(is_played, &format!("search.{key}"), message);
+    }
     let is_fixed = match key.split('.').next().unwrap_or(key) {
         "search" | "tune" | "version" | "device" | "hooks" | "start_from" => true,
         "data" => !DATA_KEYS.contains(&key),
@@ -104,7 +109,10 @@ impl Space {
             "search.algo",
             "must name only algorithms for a log, or only those for a simulator, and not `auto`.",
         )?;
-        space.ranges.iter().try_for_each(|(key, _)| refuse_unfair(key, space.is_online))?;
+        space
+            .ranges
+            .iter()
+            .try_for_each(|(key, _)| refuse_unfair(key, space.is_online, job.env.is_some()))?;
         let message = "a study holds episodes out instead. Leave it out.";
         require(job.evaluation.cross_fit != Some(true), "evaluation.cross_fit", message)?;
         let longest = space.samples()?.iter().map(|job| job.steps).max().unwrap_or(job.steps);

@@ -116,7 +116,7 @@ impl Study {
                 "the study has format version {version}, and this Offbeat reads up to version {VERSION}. Install a newer Offbeat."
             )));
         }
-        let stored: Stored = serde_json::from_value(value).map_err(|cause| damaged(&cause))?;
+        let mut stored: Stored = serde_json::from_value(value).map_err(|cause| damaged(&cause))?;
         if stored.trials.iter().zip(1..).any(|(record, number)| record.trial != number) {
             return Err(damaged(&"its trials are not numbered from 1"));
         }
@@ -129,6 +129,12 @@ impl Study {
             "tune.trials",
             format!("the study has {} already. Give at least as many.", count(begun, "trial")),
         )?;
+        // What made a trial crash may have been put right since.
+        for Record { result, .. } in &mut stored.trials {
+            if result.status == Status::Failed && result.steps == 0 {
+                *result = Score::default();
+            }
+        }
         self.orphans = stored
             .trials
             .iter()
@@ -173,6 +179,7 @@ impl Study {
         // The same settings with the same seed would only give the same policy.
         let repeats = self.trials().iter().filter(|record| record.params == params).count();
         let seed = self.space.job.seed.wrapping_add(repeats as u64) % (1 << 63);
+        let seed = params.get("seed").and_then(toml::Value::as_integer).map_or(seed, i64::cast_unsigned);
         self.stored.trials.push(Record { trial, params, seed, result: Score::default(), rungs: Vec::new() });
         self.trials().last().cloned()
     }

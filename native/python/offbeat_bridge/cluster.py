@@ -75,6 +75,8 @@ class Cluster:
         os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
         try:
             ray.init(self.order["address"], log_to_driver=False, logging_level="ERROR")
+        except ray.exceptions.RayError as error:
+            raise Refusal(f"the cluster refuses this machine: {error} Give it the cluster's token.") from None
         except (ConnectionError, RuntimeError, ValueError) as error:
             raise Refusal(f"Ray cannot connect: {error} {START}") from None
         if self.room() == 0 and not self.order["waits"]:
@@ -110,8 +112,11 @@ class Cluster:
             except ray.exceptions.RayError as error:
                 ended.append((trial, None, f"Ray gave it up: {getattr(error, 'cause', None) or error}"))
                 continue
+            if found["problem"]:
+                # Such a node fails at once, and so would be given most of the trials.
+                raise Refusal(f"{found['problem']} Then resume the study.")
             save(Path(folder), found["files"])
-            ended.append((trial, found["answer"], found["problem"]))
+            ended.append((trial, found["answer"], ""))
             notes += [f"the study's files have reached {found['node']}."] if found["fetched"] else []
         room, was_waiting = self.room(), self.is_waiting
         self.is_waiting = room == 0

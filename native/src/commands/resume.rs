@@ -1,6 +1,6 @@
 //! `offbeat resume`
 
-use offbeat_core::pipeline::{JOB_FILE, REPORT_FILE};
+use offbeat_core::pipeline::JOB_FILE;
 use offbeat_core::text::number;
 use offbeat_core::tune::STUDY_FILE;
 use offbeat_core::{Error, Result};
@@ -16,11 +16,11 @@ use crate::terminal::say;
 
 pub fn run(args: &ResumeArgs, json: bool) -> Result<()> {
     let path = &args.folder;
-    if !path.join(JOB_FILE).is_file() {
+    if !RunFolder::holds_a_run(path) {
         return Err(refuse(
             path,
             format!(
-                "is not the folder of a run or a study, since it has no {JOB_FILE}. Check the path, or begin with `offbeat train`."
+                "is not the folder of a run or a study, which has a {JOB_FILE} beside a checkpoint or a policy. Check the path, or begin with `offbeat train`."
             ),
         ));
     }
@@ -63,14 +63,18 @@ pub fn run(args: &ResumeArgs, json: bool) -> Result<()> {
 
     let mut run = Run::new(&job, args.threads).map_err(|error| text.locate(error))?;
     let (mut checkpoints, mut steps) = (Checkpoints::new(path, args.saving.checkpoint_every), 0);
-    let found = checkpoints.read(&job, args.previous, |vault| {
+    let found = checkpoints.read(&job, args.previous, |vault, stored| {
         steps = run.restore(vault)?;
         // Online, a run may end a few steps past its own.
         let message = format!(
             "the run has taken {} already. Give the new total, and not the steps to add.",
             number(steps as f64)
         );
-        if job.steps < steps.min(begun.steps) { Err(Error::Setting("steps".into(), message)) } else { Ok(()) }
+        if job.steps < steps.min(stored.steps) {
+            Err(Error::Setting("steps".into(), message))
+        } else {
+            Ok(())
+        }
     });
     match found.map_err(|error| text.locate(error))? {
         true => say("note", &format!("going on from step {}.", number(steps as f64))),
@@ -82,6 +86,5 @@ pub fn run(args: &ResumeArgs, json: bool) -> Result<()> {
             "this run has had a verdict, and the next is on the same episodes. Extending it until the verdict is `better` would invite a lucky one.",
         );
     }
-    folder.remove(REPORT_FILE)?;
     run.finish(&folder, checkpoints, args.threads, json)
 }

@@ -99,6 +99,10 @@ impl Prepared {
         self.training.steps()
     }
 
+    pub fn reported_steps(&self) -> u64 {
+        self.training.iterations().last().map_or(0, |line| line.step)
+    }
+
     /// After an error, too, the folder holds what was learned.
     pub fn run(
         self,
@@ -109,6 +113,7 @@ impl Prepared {
         let Self { mut training, device } = self;
         let settings = portable(training.job().clone()).to_toml()?;
         folder.write(JOB_FILE, &settings)?;
+        folder.remove(REPORT_FILE)?;
         let is_alone = overseer.is_none();
         let trained = train(&mut training, folder, (checkpoints, &settings), overseer);
         let (outcome, failure) = (training.outcome(), trained.as_ref().err().map(Error::to_string));

@@ -88,7 +88,7 @@ impl<'a> Runner<'a> {
         })
     }
 
-    /// Refuses a job whose trials would all fail at their start.
+    /// Refuses a job whose trials would all fail at their start, or that has a way to read the log that fails.
     pub fn try_out(&self) -> Result<()> {
         let begin = |job: &Job| match &self.base {
             None => online::Prepared::new(job, Some(NonZeroUsize::MIN), &Quiet).map(drop),
@@ -104,10 +104,9 @@ impl<'a> Runner<'a> {
             ))
             .map(drop),
         };
-        let mut first = None;
-        let begins = self
-            .space
-            .samples()?
+        let (samples, mut first) = (self.space.samples()?, None);
+        samples.iter().filter(|_| self.base.is_some()).try_for_each(|job| self.contest(job).map(drop))?;
+        let begins = samples
             .iter()
             .take(TRYOUTS)
             .any(|job| begin(job).map_err(|error| first = first.take().or(Some(error))).is_ok());
@@ -190,7 +189,7 @@ impl<'a> Runner<'a> {
     ) -> Result<Score> {
         let (enter, settings) = (|| block_on(contest.enter(&self.space, job, &open_whole)), job.to_toml()?);
         let mut entrant = enter()?;
-        if checkpoints.read(job, false, |vault| entrant.keep(vault)).is_err() {
+        if checkpoints.read(job, false, |vault, _| entrant.keep(vault)).is_err() {
             entrant = enter()?;
         }
         let score = loop {
@@ -222,10 +221,10 @@ impl<'a> Runner<'a> {
         let prepare = || online::Prepared::new(job, Some(NonZeroUsize::MIN), &Quiet);
         let (mut run, mut env) = (prepare()?, open_whole(&simulator(job))?);
         let filled = offbeat_core::online::with_defaults(job)?.0;
-        if checkpoints.read(&filled, false, |vault| run.keep(vault)).is_err() {
+        if checkpoints.read(&filled, false, |vault, _| run.keep(vault)).is_err() {
             run = prepare()?;
         }
-        let (mut heard, mut stopped) = (run.kept_steps(), false);
+        let (mut heard, mut stopped) = (run.reported_steps(), false);
         let mut oversee = |training: &mut Training| {
             let passed = std::mem::replace(&mut heard, training.steps()) + 1..=training.steps();
             // Before its first update, a policy says nothing of its settings.
