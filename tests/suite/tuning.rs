@@ -6,7 +6,7 @@ use std::time::Duration;
 use offbeat_core::tune::{Mark, Score, Study};
 use offbeat_tests::scenario::Scenario;
 use offbeat_tests::search::{minimise, study};
-use offbeat_tests::worlds::swinger;
+use offbeat_tests::worlds::heater;
 use serde_json::{Value, json};
 
 use crate::harness::{Scratch, assert_holds, cartpole_log, number};
@@ -127,7 +127,7 @@ fn gamma_does_not_change_the_score_of_the_same_policy() {
 #[test]
 fn trials_that_read_the_log_differently_share_their_test_episodes() {
     let scratch = scratch(&format!(
-        "{MARWIL}env.id = 'cartpole'\ntune.sampler = 'grid'\n[search]\n'data.history' = {{ choice = [2] }}\n'data.ignore' = {{ choice = [['obs[0]']] }}"
+        "{MARWIL}env.id = 'cartpole'\ntune.sampler = 'grid'\n[search]\n'data.history' = {{ choice = [2, 3] }}"
     ));
     let found = scratch.json("tune job.toml --steps 200 --out study");
     assert!(found["best"]["score"].is_f64() && found["evaluation"]["episodes"] == 24, "{found}");
@@ -203,7 +203,7 @@ fn a_trial_that_diverges_is_listed_and_the_study_goes_on() {
 #[test]
 fn a_log_that_can_judge_no_trial_says_why() {
     let scratch = scratch(&format!("{MARWIL}{RATES}"));
-    let steady = Scenario::built_in("pendulum").log(&swinger(0.0), 40, 1);
+    let steady = Scenario::built_in("process").log(&heater(0.1, 0.0), 40, 1);
     for (log, why) in [(cartpole_log(18, 1), "at least 24"), (steady, "determine")] {
         scratch.write("log.json", log);
         let found = scratch.json("tune job.toml --trials 2 --out study --overwrite");
