@@ -109,3 +109,14 @@ fn users_text_stays_text_in_the_report_and_the_terminal() {
     assert!(report.contains("&lt;img src=x") && !report.contains("<img") && report.contains("a&amp;b.json"));
     assert!(!scratch.run("inspect a&b.json").stdout.contains('\u{1b}'));
 }
+
+#[test]
+fn a_second_thread_does_not_change_a_large_network() {
+    let scratch = Scratch::with_log();
+    let [alone, helped] = [1, 2].map(|threads| {
+        let flags = "--algo iql --steps 60 --set model.hidden=[256,256] --no-evaluate";
+        scratch.json(&format!("train --data log.json {flags} --threads {threads} --out run-{threads}"));
+        scratch.bytes(&format!("run-{threads}/policy.safetensors"))
+    });
+    assert!(alone == helped);
+}
