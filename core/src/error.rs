@@ -96,3 +96,10 @@ impl fmt::Display for Place {
 pub(crate) fn require(holds: bool, key: &str, message: impl fmt::Display) -> Result<()> {
     if holds { Ok(()) } else { Err(Error::Setting(key.to_owned(), message.to_string())) }
 }
+
+/// The refusal of a stored `thing` from a later release.
+pub(crate) fn too_new(thing: &str, version: u64, newest: u64) -> String {
+    format!(
+        "the {thing} has format version {version}, and this Offbeat reads up to version {newest}. Install a newer Offbeat."
+    )
+}

@@ -50,6 +50,9 @@ pub mod online;
 pub mod ope;
 #[cfg(feature = "train")]
 #[doc(hidden)]
+pub mod panics;
+#[cfg(feature = "train")]
+#[doc(hidden)]
 pub mod pipeline;
 #[cfg(feature = "train")]
 #[doc(hidden)]

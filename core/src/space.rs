@@ -140,6 +140,18 @@ impl ActionSpace {
         self.columns().zip(numbers).filter(|(is_code, _)| !is_code).map(|(_, amount)| *amount)
     }
 
+    /// For each code of an action, its value for each option of the choice that decides it.
+    pub(crate) fn code_tables(&self) -> Vec<Vec<i64>> {
+        match self {
+            Self::Continuous { .. } => Vec::new(),
+            Self::Discrete { codes } => vec![codes.clone()],
+            Self::Factored { codes, .. } => codes.clone(),
+            Self::Mixed { combinations, .. } => (0..combinations[0].len())
+                .map(|at| combinations.iter().map(|codes| codes[at]).collect())
+                .collect(),
+        }
+    }
+
     /// The number of the choice that an action's numbers make. Amounts alone make choice 0.
     #[cfg(feature = "train")]
     pub(crate) fn choice_in(&self, numbers: &[f64]) -> Option<usize> {

@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use serde::{Serialize, de::DeserializeOwned};
 use xxhash_rust::xxh3::{Xxh3, xxh3_64};
 
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, too_new};
 use crate::policy::Policy;
 
 const MAGIC: &[u8] = b"OFFBEAT STATE\n";
@@ -69,9 +69,7 @@ impl<'a> Vault<'a> {
         let (content, sum) = file.split_last_chunk().ok_or_else(|| damaged("it is cut short"))?;
         let mut rest = content.strip_prefix(MAGIC).ok_or_else(|| damaged("it does not begin as one"))?;
         if let Some(version) = take_number(&mut rest).filter(|version| *version > VERSION) {
-            return Err(Error::PolicyFile(format!(
-                "the checkpoint has format version {version}, and this Offbeat reads up to version {VERSION}. Install a newer Offbeat."
-            )));
+            return Err(Error::PolicyFile(too_new("checkpoint", version, VERSION)));
         }
         if xxh3_64(content) != u64::from_le_bytes(*sum) {
             return Err(damaged("it is cut short, or its content has changed"));

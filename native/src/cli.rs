@@ -9,7 +9,7 @@ use clap::{Args, Parser, Subcommand};
 use offbeat_core::VARIATION;
 use offbeat_core::run::Demo;
 
-use crate::data_flags::{DataFlags, SpellingFlags};
+use crate::data_flags::{DataFlags, SpellingFlags, from};
 
 /// Learns a better policy from logged decisions, and says whether it really beats the log.
 #[derive(Parser)]
@@ -112,11 +112,11 @@ runs to runs/ there.")]
     /// Show where large logs are kept once they are parsed, or clear that folder
     #[command(after_help = "OFFBEAT_CACHE names another folder, and `off` keeps every log in memory.")]
     Cache(CacheArgs),
-}
-
-/// Whole numbers that a TOML file can hold.
-pub fn from(least: u64) -> RangedU64ValueParser {
-    (least..=i64::MAX as u64).into()
+    /// Print a script that lets your shell complete these commands
+    #[command(
+        after_help = "Example:\n  offbeat completions bash > ~/.local/share/bash-completion/completions/offbeat"
+    )]
+    Completions { shell: clap_complete::Shell },
 }
 
 #[derive(Args)]
@@ -249,7 +249,8 @@ pub struct TrainArgs {
     /// Go on from this run folder or policy file in the simulator
     #[arg(long, value_name = "POLICY")]
     pub from: Option<String>,
-    /// Where to compute: auto or cpu [default: auto]
+    /// Where to compute: cpu, or wgpu or cuda in a build that has them; auto takes a GPU for large networks
+    /// [default: auto]
     #[arg(long, value_name = "DEVICE")]
     pub device: Option<String>,
     /// Give no verdict and hold no episodes out; in a simulator, play no evaluation episodes
@@ -290,6 +291,9 @@ pub struct ResumeArgs {
     /// Give up the latest checkpoint, and go on from the one before it
     #[arg(long)]
     pub previous: bool,
+    /// Go on elsewhere: auto, cpu, wgpu or cuda [default: as the run began]
+    #[arg(long, value_name = "DEVICE")]
+    pub device: Option<String>,
     /// Threads to work on, or trials to run at once [default: all cores]
     #[arg(long, value_name = "N")]
     pub threads: Option<NonZeroUsize>,
@@ -312,6 +316,9 @@ pub struct EvaluateArgs {
     /// Also write the verdict as a report, to a new file
     #[arg(long, value_name = "FILE")]
     pub report: Option<PathBuf>,
+    /// Where to fit the models: cpu, wgpu or cuda; they are small, so auto takes the CPU [default: auto]
+    #[arg(long, value_name = "DEVICE")]
+    pub device: Option<String>,
     #[command(flatten)]
     pub work: Work,
     #[command(flatten)]

@@ -1,10 +1,14 @@
 //! The flags that say how a log is read. Each sets a key of the job.
 
 use clap::Args;
+use clap::builder::RangedU64ValueParser;
 use offbeat_core::Result;
 use offbeat_core::run::JobText;
 
-use crate::cli::from;
+/// Whole numbers that a TOML file can hold.
+pub fn from(least: u64) -> RangedU64ValueParser {
+    (least..=i64::MAX as u64).into()
+}
 
 #[derive(Args)]
 #[command(next_help_heading = "Reading the log")]

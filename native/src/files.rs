@@ -7,6 +7,8 @@ use std::path::{Path, PathBuf};
 use offbeat_core::{Error, Place, Result};
 use tempfile::NamedTempFile;
 
+/// Where runs go unless a folder is named.
+pub const RUNS: &str = "runs";
 pub const MAX_JOB_BYTES: u64 = 1 << 20;
 /// How the name of a [`Draft`] starts.
 pub const DRAFT: &str = ".offbeat-";

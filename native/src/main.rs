@@ -12,6 +12,7 @@ mod job_file;
 mod load;
 mod offline;
 mod online;
+mod panics;
 mod python;
 mod run_folder;
 mod server;
@@ -32,20 +33,13 @@ use cli::{Cli, Command, ResumeArgs, TrainArgs, Work};
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
-fn main() -> ExitCode {
-    let Cli { command, json } = Cli::parse();
-    let show_panic = std::panic::take_hook();
-    std::panic::set_hook(Box::new(move |panic| {
-        if !offbeat_core::data::is_guarded() {
-            show_panic(panic);
-        }
-    }));
+fn run(Cli { command, json }: Cli) -> offbeat_core::Result<()> {
     if let Command::Train(TrainArgs { work: Work { threads, .. }, .. })
     | Command::Resume(ResumeArgs { threads, .. }) = &command
     {
         helper::offer(*threads);
     }
-    let result = match command {
+    match command {
         Command::Demo(args) => commands::demo::run(&args, json),
         Command::Inspect(args) => commands::inspect::run(&args, json),
         Command::Train(args) => commands::train::run(&args, json),
@@ -57,9 +51,13 @@ fn main() -> ExitCode {
         Command::Act(args) => commands::act::run(&args, json),
         Command::Export(args) => commands::export::run(&args, json),
         Command::Cache(args) => commands::cache::run(&args, json),
+        Command::Completions { shell } => commands::completions::run(shell, json),
         Command::Serve(args) => commands::serve::run(&args, json),
-    };
-    match result {
+    }
+}
+
+fn main() -> ExitCode {
+    match panics::around(|| run(Cli::parse())) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
             terminal::say("error", &error.to_string());

@@ -3,11 +3,11 @@
 use std::num::NonZeroUsize;
 use std::time::Instant;
 
-use offbeat_core::data::DataConfig;
+use offbeat_core::data::{DataConfig, Dataset};
 use offbeat_core::pipeline::{
     JOB_FILE, METRICS_FILE, Outcome, POLICY_FILE, Pipeline, REPORT_FILE, Recommendation, Role, Stage,
 };
-use offbeat_core::run::{Demo, Job, Learned, Metrics, Simulation, TrainingSummary};
+use offbeat_core::run::{Demo, Job, Learned, Metrics, Opened, Simulation, TrainingSummary};
 use offbeat_core::state::Vault;
 use offbeat_core::text::{count, interval, number};
 use offbeat_core::{Error, Result};
@@ -39,11 +39,22 @@ pub fn require_log(job: &Job) -> Result<()> {
     if job.data.train.is_empty() { Err(Error::Setting("data.train".into(), message.into())) } else { Ok(()) }
 }
 
+/// The log's sizes help to choose the device, but one that is missing is refused before a long read.
+pub fn log_and_device(job: &Job, reader: &Reader) -> Result<(Dataset, Opened)> {
+    require_log(job)?;
+    job.device.require()?;
+    let log = reader.read_clean(&job.data.train, &job.data)?;
+    reader.watcher.open_device(job, Some(&log.shape())).map(|device| (log, device))
+}
+
 impl Prepared {
     /// `logger` is the demo that made the log.
     pub fn new(job: &Job, logger: Option<Demo>, reader: &Reader) -> Result<Self> {
-        let ((device, name), watcher) = (job.device.open()?, reader.watcher);
-        let read = &mut |role: Role, config: &DataConfig| reader.read_clean(role.sources(config), config);
+        let ((log, Opened { device, name, .. }), watcher) = (log_and_device(job, reader)?, reader.watcher);
+        let read = &mut |role: Role, config: &DataConfig| match role {
+            Role::Train => Ok(log.clone()),
+            Role::Eval => reader.read_clean(&config.eval, config),
+        };
         let pipeline = block_on(Pipeline::new(job, &device, logger, read, &python::open_whole))?;
         pipeline.warnings().iter().for_each(|warning| watcher.say("warning", warning));
         Ok(Self { pipeline, device: name })

@@ -12,11 +12,9 @@ use offbeat_core::tune::STUDY_FILE;
 use offbeat_core::{Policy, Result};
 
 use crate::cli::Output;
-use crate::files::{DRAFT, Draft, read_up_to, refuse, unreadable, unwritable};
+use crate::files::{DRAFT, Draft, RUNS, read_up_to, refuse, unreadable, unwritable};
 use crate::sources::under;
 
-/// Where runs go unless a folder is named.
-pub const RUNS: &str = "runs";
 /// Folders inside a run's: its policies if it has several, its latest ones, and TensorBoard's files.
 const POLICIES: &str = "policies";
 pub const CHECKPOINT: &str = "checkpoint";

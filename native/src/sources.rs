@@ -9,8 +9,7 @@ use offbeat_core::data::Finding;
 use offbeat_core::data::names::{by_name, is_hidden, is_log_name, no_log_in_folder};
 use offbeat_core::text::list_names;
 
-use crate::files::{refuse, unreadable};
-use crate::run_folder::RUNS;
+use crate::files::{RUNS, refuse, unreadable};
 
 const GLOB_SIGNS: [char; 3] = ['*', '?', '['];
 

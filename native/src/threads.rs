@@ -1,8 +1,8 @@
 //! Runs the core's tasks on threads.
 
 use std::num::NonZeroUsize;
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::thread;
 
 use offbeat_core::Result;
@@ -12,6 +12,11 @@ use pollster::block_on;
 
 /// About the updates between two calls of `watch`.
 const BUDGET: u64 = 50;
+
+/// A job or a trial that panicked has left nothing half written, so its lock stays usable.
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
 
 /// All cores, unless the user has said.
 pub fn count(threads: Option<NonZeroUsize>) -> usize {

@@ -1,11 +1,8 @@
 """Training on Chromium's software WebGPU adapter, and going on without it."""
 
-import array
-import json
-
 import pytest
 from browser import before_script
-from command import read_lines
+from command import read_lines, weights
 
 FEW = {
     "Updates": 4,
@@ -47,14 +44,6 @@ def test_updates_on_webgpu_match_the_cpus(visit, site, request, tmp_path, log, w
     on_gpu, on_cpu = (weights(tmp_path / device / "policy.safetensors") for device in ["wgpu", "cpu"])
     # Each update moves a weight by about the learning rate, which is 100 times this.
     assert len(on_cpu) == (width + 1) * 16 + 17 * 2 and on_gpu == pytest.approx(on_cpu, abs=3e-4)
-
-
-def weights(policy):
-    stored = policy.read_bytes()
-    length = int.from_bytes(stored[:8], "little")
-    tensors, values = json.loads(stored[8 : 8 + length]), stored[8 + length :]
-    spans = [tensors[name]["data_offsets"] for name in sorted(tensors) if name.startswith("layers.")]
-    return list(array.array("f", b"".join(values[start:end] for start, end in spans)))
 
 
 def test_a_lost_device_is_reported_and_the_cpu_finishes_the_run(visit, site, cartpole):

@@ -39,7 +39,7 @@ pub fn load(text: &str, config: &DataConfig) -> Result<Dataset> {
 
 pub fn start(job: &Job, dataset: &Dataset) -> Training {
     let split = Split::of(dataset, if job.evaluation.enabled { 0.3 } else { 0.0 }, job.seed);
-    block_on(Training::new(job, dataset, &split, &job.device.open().unwrap().0)).unwrap()
+    block_on(Training::new(job, dataset, &split, &job.open_device(None).unwrap().device)).unwrap()
 }
 
 pub fn train(job: &Job, log: &str) -> Policy {
@@ -56,7 +56,7 @@ pub fn assess(job: &Job, policy: &Policy, log: &str) -> Assessment {
 
 /// A whole run on one thread.
 pub fn run(job: &Job, log: &str) -> Pipeline {
-    let device = job.device.open().unwrap().0;
+    let device = job.open_device(None).unwrap().device;
     let mut pipeline = block_on(Pipeline::new(
         job,
         &device,

@@ -48,6 +48,30 @@ fn act_keeps_to_a_mask_and_goes_on_after_a_bad_line() {
 }
 
 #[test]
+fn act_warns_once_of_each_column_that_leaves_the_logged_range() {
+    let input = lines([0, 90, 91].map(|position| json!({"obs": [position, 0, 0, 0]})));
+    let ran = Scratch::with_policy().feed("act run", &input);
+    assert_holds(&ran.stderr, &["line 2: \"obs[0]\" is 90, outside the", "2 lines lay outside"]);
+    assert_eq!((ran.stderr.matches("outside").count(), ran.lines().len()), (2, 3));
+}
+
+#[test]
+fn a_pipe_gets_no_colour_or_bar_and_shells_get_completions() {
+    let scratch = Scratch::with_log();
+    for line in ["--help", "train --nonsense", "demo --env offers"] {
+        let ran = scratch.run(line);
+        assert!(!(ran.stdout + &ran.stderr).contains(['\x1b', '\r']), "{line}");
+    }
+    assert_eq!(scratch.run("--version").stdout.trim(), concat!("offbeat ", env!("CARGO_PKG_VERSION")));
+    for shell in ["bash", "zsh", "fish", "powershell"] {
+        assert_holds(
+            &scratch.run(&format!("completions {shell}")).stdout,
+            &["rollout", "normalized-actions"],
+        );
+    }
+}
+
+#[test]
 fn act_explores_as_often_as_the_probabilities_it_gives() {
     let input = lines(vec![json!({"obs": [0, 0, 0.01, 0.0]}); 1000]);
     let answers = Scratch::with_policy().feed("act run --explore --seed 1", &input).lines();

@@ -119,6 +119,7 @@ impl Algorithm for Scribe {
 
     fn learn(&mut self, model: &mut Model, step: &Transition) -> Result<()> {
         self.1.borrow_mut().push([step.obs[0], step.reward, step.next_obs[0], step.truncated.into()]);
+        model.metric("reward", step.reward as f32);
         model.descend(step.obs, &[1.0, -1.0], 0.1)
     }
 }
@@ -130,7 +131,13 @@ fn an_own_algorithm_sees_the_true_last_observation_and_trains_the_policy() {
         let (run, seen) = (Run::new("steps = 3\nenv = { time_limit = 2, count = 1 }").unwrap(), seen.clone());
         run.env(|| Counter(0.0)).algorithm(move || Scribe(choice, seen.clone())).train()
     };
-    assert_eq!(train(3).unwrap().mean_return, Some(14.0));
+    let trained = train(3).unwrap();
+    assert_eq!((trained.mean_return, trained.iterations[0].metrics["reward"]), (Some(14.0), 3.0));
     assert_eq!(seen.take(), [[0.0, 3.0, 1.0, 0.0], [1.0, 3.0, 2.0, 1.0], [0.0, 3.0, 1.0, 0.0]]);
     assert!(train(4).unwrap_err().to_string().contains("the choices 3, 7"));
+
+    // One step teaches PPO nothing, so only the policy that it starts from can earn that.
+    let run = Run::new("steps = 1\nenv.time_limit = 2").unwrap().env(|| Counter(0.0));
+    let continued = run.start_from(trained.policies[0].clone()).train().unwrap();
+    assert_eq!((continued.mean_return, continued.policies[0].unfamiliar(&[2.0])), (Some(14.0), Vec::new()));
 }

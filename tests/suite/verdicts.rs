@@ -225,6 +225,18 @@ fn the_answer_does_not_depend_on_how_tasks_are_stepped() {
 }
 
 #[test]
+fn fits_on_tensors_as_a_gpu_makes_them_find_the_same_gain() {
+    let job = job(&["steps=200", "evaluation.models=5"]);
+    let (policy, log) = (train(&job, &cartpole_log(10, 1)), cartpole_log(20, 2));
+    let (device, dataset) = (job.open_device(None).unwrap().device, load(&log, &job.data).unwrap());
+    let mut evaluation = Evaluation::on(Some(device), &policy, &dataset, &job.evaluation, job.seed).unwrap();
+    let [found, expected] = [block_on(evaluation.judge(&policy)).unwrap(), assess(&job, &policy, &log)];
+    let [gain, usual] = [found.gain.unwrap(), expected.gain.unwrap()];
+    assert_eq!(found.verdict, expected.verdict);
+    assert!((gain.value - usual.value).abs() < 0.1 * (usual.high - usual.low), "{gain:?} is not {usual:?}");
+}
+
+#[test]
 fn a_policy_that_only_matches_an_improving_logger_is_compared_with_its_last_episodes() {
     let scenario = Scenario::plant(Plant::default(), 60);
     let [early, late, teacher] =

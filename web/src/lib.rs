@@ -3,3 +3,8 @@
 pub mod client;
 pub mod protocol;
 pub mod worker;
+
+/// Since 1970.
+pub fn seconds() -> f64 {
+    js_sys::Date::now() / 1000.0
+}

@@ -1,7 +1,7 @@
 //! Measures advantages against their own usual size, so that a setting means the same on every log.
 
 use crate::error::Result;
-use crate::nn::{Device, Tensor, keep, matrix};
+use crate::nn::{Device, Formula, Real, Tensor, keep, matrix};
 use crate::state::Vault;
 
 /// The share of the way that a norm moves at each update, unless a job sets it.
@@ -21,7 +21,7 @@ impl Norm {
 
     /// Takes in a batch's mean squared advantage.
     pub fn follow(&mut self, squared: Tensor<1>) {
-        self.squared = self.squared.clone() * (1.0 - self.rate) + squared.unsqueeze() * self.rate;
+        self.squared = Followed(self.rate as f32).each([], [self.squared.clone(), squared.unsqueeze()]);
     }
 
     pub fn keep(&mut self, vault: &mut Vault) -> Result<()> {
@@ -30,13 +30,40 @@ impl Norm {
 
     /// c, `[1, 1]`.
     pub fn size(&self) -> Tensor<2> {
-        self.squared.clone().sqrt() + 1e-8
+        root(self.squared.clone())
+    }
+}
+
+fn root<R: Real>(squared: R) -> R {
+    squared.sqrt() + 1e-8
+}
+
+/// Holds the rate.
+#[derive(Clone, Copy, Debug)]
+struct Followed(f32);
+
+impl Formula<0, 2> for Followed {
+    fn of<R: Real>(self, _: [R; 0], [before, now]: [R; 2]) -> R {
+        before * (1.0 - self.0) + now * self.0
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+struct Weight {
+    beta: f32,
+    log_most: f32,
+}
+
+impl Formula<0, 2> for Weight {
+    fn of<R: Real>(self, _: [R; 0], [advantage, squared]: [R; 2]) -> R {
+        (advantage * self.beta / root(squared)).clamp(-30.0, self.log_most).exp()
     }
 }
 
 /// min(exp(`beta` × advantage / c), `max_weight`) for `advantages` `[rows, 1]`.
 pub fn weights(advantages: Tensor<2>, norm: &Norm, beta: f64, max_weight: f64) -> Tensor<2> {
-    (advantages * (norm.size().recip() * beta)).clamp(-30.0, max_weight.ln()).exp()
+    Weight { beta: beta as f32, log_most: max_weight.ln() as f32 }
+        .each([], [advantages, norm.squared.clone()])
 }
 
 #[cfg(test)]

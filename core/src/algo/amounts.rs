@@ -1,7 +1,7 @@
 //! Continuous actions on tensors, in standard units: their limits, random draws, and distances.
 
 use super::Experience;
-use crate::nn::{Device, Head, Tensor, matrix};
+use crate::nn::{Device, Formula, Head, Real, SquaredError, Tensor, matrix};
 use crate::random::Random;
 use crate::space::ActionSpace;
 
@@ -16,6 +16,15 @@ pub struct Amounts {
     /// The logarithm of the volume within the limits.
     pub log_volume: f64,
     device: Device,
+}
+
+#[derive(Clone, Copy, Debug)]
+struct Clipped;
+
+impl Formula<1, 2> for Clipped {
+    fn of<R: Real>(self, [action]: [R; 1], [middle, half]: [R; 2]) -> R {
+        ((action - middle.clone()) / half.clone()).clamp(-1.0, 1.0) * half + middle
+    }
 }
 
 impl Amounts {
@@ -38,7 +47,7 @@ impl Amounts {
 
     /// Cuts actions to the limits, as the policy does when it acts.
     pub fn clip(&self, actions: Tensor<2>) -> Tensor<2> {
-        self.stretch(((actions - self.middle.clone()) / self.half.clone()).clamp(-1.0, 1.0))
+        Clipped.each([actions], [self.middle.clone(), self.half.clone()])
     }
 
     /// From -1 and 1 to the limits.
@@ -59,7 +68,7 @@ impl Amounts {
 
 /// The mean squared difference, `[rows, 1]`.
 pub fn distance(actions: Tensor<2>, logged: Tensor<2>) -> Tensor<2> {
-    (actions - logged).square().mean_dim(1)
+    SquaredError.each([actions], [logged]).mean_dim(1)
 }
 
 /// Fits the spreads among `outputs` to the logged actions around the means, and leaves those alone.

@@ -50,8 +50,8 @@ fn loss(head: Head, outputs: Tensor<2>, actions: Tensor<2>) -> Tensor<1> {
 impl Algorithm for Bc {
     fn update(&mut self, experience: &Experience, random: &mut Random) -> Vec<(&'static str, Tensor<1>)> {
         let batch = experience.draw(self.config.batch_size, random);
-        let outputs = experience.among_allowed(&batch, self.actor.forward(experience.obs(&batch)));
-        let loss = loss(experience.head, outputs, experience.actions(&batch));
+        let outputs = batch.among_allowed(self.actor.forward(batch.obs()));
+        let loss = loss(experience.head, outputs, batch.actions());
         self.actor.update(&mut loss.backward());
         vec![("policy_loss", loss.without_autodiff())]
     }

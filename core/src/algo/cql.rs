@@ -21,12 +21,12 @@
 use serde::{Deserialize, Serialize};
 
 use super::amounts::Amounts;
-use super::critics::{Critics, critic_loss, pair};
+use super::critics::{Critics, critic_loss};
 use super::returns::Returns;
-use super::{Algorithm, Experience, ModelConfig, validate_optimiser, validate_returns, within};
+use super::{Algorithm, Batch, Experience, ModelConfig, validate_optimiser, validate_returns, within};
 use crate::error::{Result, require};
 use crate::kernel::distribution::LOG_ROOT_TWO_PI;
-use crate::nn::{Head, Learner, Tensor, log_spreads};
+use crate::nn::{Formula, Head, Learner, Real, Tensor, log_spreads};
 use crate::random::Random;
 use crate::state::Vault;
 
@@ -140,66 +140,78 @@ impl Cql {
     fn continuous_losses(
         &self,
         (critics, amounts): &(Critics, Amounts),
-        experience: &Experience,
-        batch: &[u32],
+        batch: &Batch,
         random: &mut Random,
     ) -> Losses {
         let (rows, samples, unit) = (batch.len(), self.config.samples(), self.returns.step_size);
-        let ([obs, _, pairs], later_obs) =
-            (experience.batch(batch), self.returns.later_obs(experience, batch));
+        let (obs, later_obs) = (batch.obs(), self.returns.later_obs(batch));
         let (outputs, later_outputs) =
             (self.actor.forward(obs.clone()), self.actor.forward_frozen(later_obs.clone()));
 
         let later_actions = amounts.clip(amounts.means(later_outputs.clone()));
-        let returns = self.returns.given(
-            experience,
-            batch,
-            self.returns.bounded(critics.target(pair(later_obs, later_actions))),
-        );
-        let logged = critics.both(pairs);
-        let critic = critic_loss(logged.clone(), returns);
+        let later = self.returns.bounded(critics.target(later_obs, later_actions));
+        let logged = critics.both(obs.clone(), batch.actions());
+        let critic = critic_loss(logged.clone(), self.returns.given(batch, later));
 
         let uniform =
             amounts.stretch(amounts.draws(samples * rows, random, |random| random.uniform(-1.0, 1.0)));
-        let from =
-            Tensor::cat(vec![outputs.clone().without_autodiff(), later_outputs], 0).repeat_dim(0, samples);
-        let (drawn, log_densities) = draw(amounts, from, random);
-        let even = Tensor::full([samples * rows, 1], -amounts.log_volume, &experience.device);
+        let from = Tensor::cat(vec![outputs.clone().without_autodiff(), later_outputs], 0);
+        let (drawn, log_densities) = draw(amounts, from, samples, random);
+        let even = Tensor::full([samples * rows, 1], -amounts.log_volume, &batch.experience.device);
         let (actions, log_densities) =
             (Tensor::cat(vec![drawn, uniform], 0), Tensor::cat(vec![log_densities, even], 0));
-        let others = critics.both(pair(obs.clone().repeat_dim(0, 3 * samples), actions));
-        let [first, second] = [0, 1].map(|index| {
-            penalty(others[index].clone() / unit, log_densities.clone(), logged[index].clone() / unit)
-        });
+        let penalty = penalty(critics.both(obs.clone(), actions), log_densities, logged.clone(), unit);
 
         let means = amounts.means(outputs.clone());
         let beyond = (means.clone() - amounts.clip(means.without_autodiff())).square().sum_dim(1);
-        let (own, log_density) = draw(amounts, outputs, random);
-        let gains = (critics.frozen(pair(obs.autodiff(), own)) - logged[0].clone().without_autodiff()) / unit;
+        let (own, log_density) = draw(amounts, outputs, 1, random);
+        let gains = (critics.frozen(obs, own) - logged.without_autodiff().narrow(1, 0, 1)) / unit;
         let policy = policy_loss(gains, log_density, beyond, self.config.temperature());
 
-        let total =
-            critic.clone() + (first + second) * (0.5 * self.config.alpha() * unit * unit) + policy.clone();
+        let total = critic.clone() + penalty * (self.config.alpha() * unit * unit) + policy.clone();
         Losses { total, policy, critic }
     }
 }
 
-/// One action from each row of a policy's `outputs`, and its log density before it was cut to the limits.
-fn draw(amounts: &Amounts, outputs: Tensor<2>, random: &mut Random) -> (Tensor<2>, Tensor<2>) {
+/// Actions from the rows of a policy's `outputs`, so many `times` over, and their log densities before they were cut
+/// to the limits.
+fn draw(amounts: &Amounts, outputs: Tensor<2>, times: usize, random: &mut Random) -> (Tensor<2>, Tensor<2>) {
     let (noise, log_spreads) =
-        (amounts.draws(outputs.dims()[0], random, Random::normal), log_spreads(outputs.clone()));
-    let actions = amounts.clip(amounts.means(outputs) + log_spreads.clone().exp() * noise.clone());
+        (amounts.draws(times * outputs.dims()[0], random, Random::normal), log_spreads(outputs.clone()));
+    let [means, spreads, log_spreads] = [amounts.means(outputs), log_spreads.clone().exp(), log_spreads]
+        .map(|part| if times > 1 { part.repeat_dim(0, times) } else { part });
+    let actions = amounts.clip(means + spreads * noise.clone());
     (actions, (noise.square() * -0.5 - LOG_ROOT_TWO_PI - log_spreads).sum_dim(1))
 }
 
-/// `logged` is `[rows, 1]`. The others are `[draws * rows, 1]`, one draw for all rows after another.
-fn penalty(others: Tensor<2>, log_densities: Tensor<2>, logged: Tensor<2>) -> Tensor<1> {
-    let rows = logged.dims()[0];
-    let terms = (others - log_densities).reshape([-1, rows as i64]);
+/// The logarithm of one draw's term in the integral. Holds the unit of Q.
+#[derive(Clone, Copy, Debug)]
+struct LogTerm(f32);
+
+impl Formula<1, 1> for LogTerm {
+    fn of<R: Real>(self, [value]: [R; 1], [log_density]: [R; 1]) -> R {
+        value * self.0.recip() - log_density
+    }
+}
+
+/// A term as a share of the greatest. The floor keeps denormal numbers out, which are slow.
+#[derive(Clone, Copy, Debug)]
+struct Share;
+
+impl Formula<1, 1> for Share {
+    fn of<R: Real>(self, [log_term]: [R; 1], [greatest]: [R; 1]) -> R {
+        (log_term - greatest).clamp(-30.0, 1.0).exp()
+    }
+}
+
+/// In `unit`s, as a mean over the critics. `logged` has a column for each of them, and so has `others`, which holds one
+/// draw for all rows after another.
+fn penalty(others: Tensor<2>, log_densities: Tensor<2>, logged: Tensor<2>, unit: f64) -> Tensor<1> {
+    let cells = logged.shape().num_elements() as i64;
+    let terms = LogTerm(unit as f32).each([others], [log_densities]).reshape([-1, cells]);
     let top = terms.clone().without_autodiff().max_dim(0);
-    // The floor keeps denormal numbers out, which are slow.
-    let log_integrals = (terms - top.clone()).clamp_min(-30.0).exp().mean_dim(0).log() + top;
-    log_integrals.mean() - logged.mean()
+    let log_integrals = Share.each([terms], [top.clone()]).mean_dim(0).log() + top;
+    log_integrals.mean() - logged.mean() / unit
 }
 
 /// `beyond` is each mean's squared distance from the limits, where Q has no slope to bring it back.
@@ -227,19 +239,15 @@ impl Algorithm for Cql {
     fn update(&mut self, experience: &Experience, random: &mut Random) -> Vec<(&'static str, Tensor<1>)> {
         let batch = experience.draw(self.config.batch_size, random);
         let Losses { total, policy, critic } = match &self.valuer {
-            Valuer::Continuous(parts) => self.continuous_losses(parts, experience, &batch, random),
+            Valuer::Continuous(parts) => self.continuous_losses(parts, &batch, random),
             Valuer::Discrete(value) => {
-                let (obs, later) = (experience.obs(&batch), self.returns.later_obs(experience, &batch));
+                let (obs, later) = (batch.obs(), self.returns.later_obs(&batch));
                 let values = [
                     value.forward(obs.clone()),
-                    self.returns.given(
-                        experience,
-                        &batch,
-                        self.returns.bounded(value.forward_averaged(later)),
-                    ),
+                    self.returns.given(&batch, self.returns.bounded(value.forward_averaged(later))),
                 ];
-                let logits = experience.among_allowed(&batch, self.actor.forward(obs));
-                let actions = experience.actions(&batch);
+                let logits = batch.among_allowed(self.actor.forward(obs));
+                let actions = batch.actions();
                 discrete_losses(logits, actions, values, self.config.alpha(), self.returns.step_size)
             }
         };
@@ -276,7 +284,9 @@ mod tests {
         // Two draws each. Row 1 has exp Q / density of 2 and 6, and row 2 of 1 and 1: (ln 4 - 1 + ln 1 + 2) / 2.
         let others = cpu(&[0.0, 0.0, 3f32.ln(), 200.0], 1);
         let log_densities = cpu(&[0.5f32.ln(), 0.0, 0.5f32.ln(), 200.0], 1);
-        assert_close(&values(penalty(others, log_densities, cpu(&[1.0, -2.0], 1))), &[1.193_147]);
+        assert_close(&values(penalty(others, log_densities, cpu(&[1.0, -2.0], 1), 1.0)), &[1.193_147]);
+        // Two critics in units of 2, with one draw of density 1: (3 - 1 + 4 - 1) / 2.
+        assert_close(&values(penalty(cpu(&[6.0, 8.0], 2), cpu(&[0.0], 1), cpu(&[2.0, 2.0], 2), 2.0)), &[2.5]);
     }
 
     #[test]
@@ -289,8 +299,11 @@ mod tests {
     fn a_draw_has_its_gaussian_density() {
         let (amounts, outputs) =
             (Amounts::new(&[[-50.0, 50.0]; 2], &Device::flex()), cpu(&[1.0, -2.0, 0.5, -1.0], 4));
-        let (actions, log_density) = draw(&amounts, outputs.clone(), &mut Random::new(1, "test"));
-        assert_close(&values(log_density), &values(Head::gaussian(2).log_prob(outputs, actions)));
+        let (actions, log_density) = draw(&amounts, outputs.clone(), 3, &mut Random::new(1, "test"));
+        assert_close(
+            &values(log_density),
+            &values(Head::gaussian(2).log_prob(outputs.repeat_dim(0, 3), actions)),
+        );
     }
 
     #[test]

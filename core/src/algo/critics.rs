@@ -3,11 +3,11 @@
 
 use super::{Experience, ModelConfig};
 use crate::error::Result;
-use crate::nn::{Device, Gradients, Learner, Stride, Tensor};
+use crate::nn::{Device, Formula, Gradients, Learner, SquaredError, Stride, Tensor, Values, twins};
 use crate::random::Random;
 use crate::state::Vault;
 
-/// They take observations and actions side by side, and give `[rows, 1]`.
+/// They take observations and actions as [`twins`] does.
 pub struct Critics([Learner; 2]);
 
 impl Critics {
@@ -28,19 +28,20 @@ impl Critics {
         Self([(); 2].map(|()| model.sized([inputs, 1], lr, random, device)))
     }
 
-    /// Tracked for [`Critics::update`].
-    pub fn both(&self, pairs: Tensor<2>) -> [Tensor<2>; 2] {
-        self.0.each_ref().map(|critic| critic.forward(pairs.clone()))
+    /// `[rows, 2]`, tracked for [`Critics::update`].
+    pub fn both(&self, obs: Tensor<2>, actions: Tensor<2>) -> Tensor<2> {
+        twins(&self.0[0].mlp, self.0.each_ref().map(Learner::params), [obs, actions], Values::Both)
     }
 
     /// The lesser value by the averaged parameters, which move slowly enough to be a target.
-    pub fn target(&self, pairs: Tensor<2>) -> Tensor<2> {
-        self.0[0].forward_averaged(pairs.clone()).min_pair(self.0[1].forward_averaged(pairs))
+    pub fn target(&self, obs: Tensor<2>, actions: Tensor<2>) -> Tensor<2> {
+        twins(&self.0[0].mlp, self.0.each_ref().map(Learner::average), [obs, actions], Values::Lesser)
     }
 
-    /// The lesser value by the current parameters. Only `pairs` gets a gradient from it.
-    pub fn frozen(&self, pairs: Tensor<2>) -> Tensor<2> {
-        self.0[0].forward_frozen(pairs.clone()).min_pair(self.0[1].forward_frozen(pairs))
+    /// The lesser value by the current parameters. Only `actions` gets a gradient from it.
+    pub fn frozen(&self, obs: Tensor<2>, actions: Tensor<2>) -> Tensor<2> {
+        let params = self.0.each_ref().map(|critic| critic.params().without_autodiff());
+        twins(&self.0[0].mlp, params, [obs, actions], Values::Lesser)
     }
 
     pub fn keep(&mut self, vault: &mut Vault) -> Result<()> {
@@ -57,13 +58,9 @@ impl Critics {
     }
 }
 
-pub fn pair(obs: Tensor<2>, actions: Tensor<2>) -> Tensor<2> {
-    Tensor::cat(vec![obs, actions], 1)
-}
-
 /// The squared error, as a mean over the rows and both critics.
-pub fn critic_loss([first, second]: [Tensor<2>; 2], returns: Tensor<2>) -> Tensor<1> {
-    ((first - returns.clone()).square() + (second - returns).square()).mean() * 0.5
+pub fn critic_loss(both: Tensor<2>, returns: Tensor<2>) -> Tensor<1> {
+    SquaredError.mean([both], [returns])
 }
 
 #[cfg(test)]
@@ -74,7 +71,7 @@ mod tests {
     #[test]
     fn the_loss_matches_a_hand_calculation() {
         // Errors of 1 and 0, and of -1 and 4.
-        let loss = critic_loss([cpu(&[2.0, 3.0], 1), cpu(&[0.0, 7.0], 1)], cpu(&[1.0, 3.0], 1));
+        let loss = critic_loss(cpu(&[2.0, 0.0, 3.0, 7.0], 2), cpu(&[1.0, 3.0], 1));
         assert_eq!(values(loss), [4.5]);
     }
 }

@@ -3,10 +3,11 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
+use super::batch::{Batch, Resident};
 use crate::data::{Dataset, Episode, MANY_STEPS, few};
 use crate::error::Result;
 use crate::kernel::append;
-use crate::nn::{Device, Head, Tensor, matrix};
+use crate::nn::{Device, Head};
 use crate::policy::{Interface, Sketch};
 use crate::random::Random;
 use crate::state::Vault;
@@ -32,6 +33,8 @@ pub struct Experience {
     pub sketch: Option<Sketch>,
     pub head: Head,
     pub device: Device,
+    /// The observations, the actions as targets and as inputs, and what rules out forbidden choices.
+    pub(super) resident: [Resident; 4],
 }
 
 impl Experience {
@@ -65,6 +68,7 @@ impl Experience {
             sketch,
             head,
             device,
+            resident: Default::default(),
         }
     }
 
@@ -79,6 +83,7 @@ impl Experience {
             interface: self.interface.clone(),
             sketch: self.sketch.clone(),
             device: self.device.clone(),
+            resident: self.resident.clone(),
             ..*self
         }
     }
@@ -116,19 +121,19 @@ impl Experience {
         &self.episodes[..self.training_episodes]
     }
 
-    /// The indices of a random training batch.
+    /// A random training batch.
     ///
     /// A large log is drawn from through a window that slides over its shuffled episodes, by one step for each
     /// draw. Only that window has to be in memory, and each episode is read from the disk once in a pass.
-    pub fn draw(&self, size: usize, random: &mut Random) -> Vec<u32> {
+    pub fn draw(&self, size: usize, random: &mut Random) -> Batch<'_> {
         let width = MANY_STEPS.min(WINDOW_NUMBERS / self.dataset.view().obs_width).max(size);
-        let (start, width) = match self.is_large() && self.training > width {
-            true => (self.drawn.fetch_add(size, Ordering::Relaxed) % self.training, width),
-            false => return (0..size).map(|_| random.below(self.training) as u32).collect(),
+        let indices = if self.is_large() && self.training > width {
+            let start = (self.drawn.fetch_add(size, Ordering::Relaxed) % self.training) as u64;
+            (0..size).map(|_| ((start + random.below(width) as u64) % self.training as u64) as u32).collect()
+        } else {
+            (0..size).map(|_| random.below(self.training) as u32).collect()
         };
-        (0..size)
-            .map(|_| ((start as u64 + random.below(width) as u64) % self.training as u64) as u32)
-            .collect()
+        Batch::new(self, indices)
     }
 
     /// Scales raw observations, row after row.
@@ -155,19 +160,6 @@ impl Experience {
         values
     }
 
-    pub fn obs(&self, indices: &[u32]) -> Tensor<2> {
-        matrix(self.obs_values(indices), self.interface.obs_names.len(), &self.device)
-    }
-
-    /// The observations, their actions, and both side by side as a critic takes them.
-    pub fn batch(&self, indices: &[u32]) -> [Tensor<2>; 3] {
-        let (obs, actions) = (self.obs_values(indices), self.action_values(indices));
-        let width = self.interface.obs_names.len();
-        let pairs = self.head.beside(&obs, width, &actions);
-        [(obs, width), (actions, self.head.targets()), (pairs, width + self.head.inputs())]
-            .map(|(values, width)| matrix(values, width, &self.device))
-    }
-
     /// Rules out the choices that were not allowed at `indices`, in a policy's outputs for those steps.
     pub fn forbid(&self, indices: &[u32], outputs: &mut [f32], logit: f32) {
         let view = self.dataset.view();
@@ -175,19 +167,5 @@ impl Experience {
             let obs = view.obs(self.step(index));
             self.interface.forbidden(obs).for_each(|choice| logits[choice] = logit);
         }
-    }
-
-    /// The same on a device. No loss or target then involves a forbidden choice.
-    pub fn among_allowed(&self, indices: &[u32], outputs: Tensor<2>) -> Tensor<2> {
-        if self.interface.allowed.is_empty() {
-            return outputs;
-        }
-        let mut shifts = vec![0.0; indices.len() * self.head.outputs()];
-        self.forbid(indices, &mut shifts, -1e9);
-        outputs + matrix(shifts, self.head.outputs(), &self.device)
-    }
-
-    pub fn actions(&self, indices: &[u32]) -> Tensor<2> {
-        matrix(self.action_values(indices), self.head.targets(), &self.device)
     }
 }

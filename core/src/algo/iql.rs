@@ -24,7 +24,7 @@ use super::critics::{Critics, critic_loss};
 use super::returns::Returns;
 use super::{Algorithm, Experience, ModelConfig, validate_optimiser, validate_returns, within};
 use crate::error::Result;
-use crate::nn::{Head, Learner, Tensor};
+use crate::nn::{Formula, Head, Learner, Real, SquaredError, Tensor};
 use crate::random::Random;
 use crate::state::Vault;
 
@@ -94,10 +94,15 @@ impl Iql {
     }
 }
 
-/// `advantages` is `[rows, 1]`.
-fn value_loss(advantages: Tensor<2>, expectile: f64) -> Tensor<1> {
-    let below = advantages.clone().without_autodiff().lower_scalar(0.0).float();
-    (advantages.square() * (below - expectile).abs()).mean()
+/// Holds the expectile.
+#[derive(Clone, Copy, Debug)]
+struct ValueLoss(f32);
+
+impl Formula<1, 1> for ValueLoss {
+    fn of<R: Real>(self, [value]: [R; 1], [target]: [R; 1]) -> R {
+        let advantage = target - value;
+        (advantage.is_negative() * (1.0 - 2.0 * self.0) + self.0) * advantage.square()
+    }
 }
 
 /// Amounts are fitted as under one spread for all situations. With a spread of their own, situations
@@ -117,20 +122,21 @@ fn policy_loss(head: Head, outputs: Tensor<2>, actions: Tensor<2>, weights: Tens
 impl Algorithm for Iql {
     fn update(&mut self, experience: &Experience, random: &mut Random) -> Vec<(&'static str, Tensor<1>)> {
         let batch = experience.draw(self.config.batch_size, random);
-        let [obs, actions, pairs] = experience.batch(&batch);
+        let (obs, actions) = (batch.obs(), batch.actions());
+        let inputs = batch.as_inputs(&actions);
 
-        let tracked = self.critics.target(pairs.clone()) - self.value.forward(obs.clone());
-        let advantages = tracked.clone().without_autodiff();
-        let value_loss = value_loss(tracked, self.config.expectile);
+        let (targets, values) =
+            (self.critics.target(obs.clone(), inputs.clone()), self.value.forward(obs.clone()));
+        let value_loss = ValueLoss(self.config.expectile as f32).mean([values.clone()], [targets.clone()]);
 
-        let later = self.value.forward_frozen(self.returns.later_obs(experience, &batch));
-        let critic_loss =
-            critic_loss(self.critics.both(pairs), self.returns.given(experience, &batch, later));
+        let returns = self.returns.given(&batch, self.value.forward_frozen(self.returns.later_obs(&batch)));
+        let critic_loss = critic_loss(self.critics.both(obs.clone(), inputs), returns);
 
-        self.norm.follow(advantages.clone().square().mean());
+        self.norm.follow(SquaredError.mean([targets.clone()], [values.clone()]));
+        let advantages = targets - values.without_autodiff();
         let beta = if self.returns.differ { self.config.beta } else { 0.0 };
         let weights = weights(advantages, &self.norm, beta, self.config.max_weight);
-        let outputs = experience.among_allowed(&batch, self.actor.forward(obs));
+        let outputs = batch.among_allowed(self.actor.forward(obs));
         let policy_loss = policy_loss(experience.head, outputs, actions, weights);
 
         let mut grads = (value_loss.clone() + critic_loss.clone() + policy_loss.clone()).backward();
@@ -162,7 +168,7 @@ mod tests {
     #[test]
     fn the_value_loss_matches_a_hand_calculation() {
         // (0.7 × 4 + 0.3 × 9) / 2.
-        assert_close(&values(value_loss(cpu(&[2.0, -3.0], 1), 0.7)), &[2.75]);
+        assert_close(&values(ValueLoss(0.7).mean([cpu(&[1.0, 4.0], 1)], [cpu(&[3.0, 1.0], 1)])), &[2.75]);
     }
 
     #[test]

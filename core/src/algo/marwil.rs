@@ -21,9 +21,9 @@ use serde::{Deserialize, Serialize};
 
 use super::advantage::{Norm, weights};
 use super::returns::Returns;
-use super::{Algorithm, Experience, ModelConfig, validate_optimiser, validate_returns, within};
+use super::{Algorithm, Batch, Experience, ModelConfig, validate_optimiser, validate_returns, within};
 use crate::error::{Result, require};
-use crate::nn::{Head, Learner, Tensor, log_spreads};
+use crate::nn::{Formula, Head, Learner, Real, SquaredError, Tensor, log_spreads};
 use crate::random::Random;
 use crate::state::Vault;
 
@@ -125,13 +125,18 @@ impl Marwil {
         })
     }
 
-    /// R for each of `indices`, `[rows, 1]`.
-    fn returns(&self, experience: &Experience, indices: &[u32]) -> Tensor<2> {
-        self.returns.given(
-            experience,
-            indices,
-            self.value.forward_averaged(self.returns.later_obs(experience, indices)),
-        )
+    /// R, `[rows, 1]`.
+    fn returns(&self, batch: &Batch) -> Tensor<2> {
+        self.returns.given(batch, self.value.forward_averaged(self.returns.later_obs(batch)))
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+struct Weighted;
+
+impl Formula<1, 1> for Weighted {
+    fn of<R: Real>(self, [score]: [R; 1], [weight]: [R; 1]) -> R {
+        -(score * weight)
     }
 }
 
@@ -146,7 +151,7 @@ fn policy_loss(
     if spread_weight > 0.0 {
         score = score + log_spreads(outputs).mean_dim(1) * spread_weight;
     }
-    (score * -weights).mean()
+    Weighted.mean([score], [weights])
 }
 
 fn total_loss(policy_loss: Tensor<1>, squared: Tensor<1>, vf_coeff: f64) -> Tensor<1> {
@@ -157,16 +162,16 @@ impl Algorithm for Marwil {
     fn update(&mut self, experience: &Experience, random: &mut Random) -> Vec<(&'static str, Tensor<1>)> {
         let config = &self.config;
         let batch = experience.draw(config.batch_size, random);
-        let obs = experience.obs(&batch);
-        let advantages = self.returns(experience, &batch) - self.value.forward(obs.clone());
-        let squared = advantages.clone().square().mean();
+        let obs = batch.obs();
+        let (returns, values) = (self.returns(&batch), self.value.forward(obs.clone()));
+        let squared = SquaredError.mean([values.clone()], [returns.clone()]);
         let value_loss = squared.clone().without_autodiff();
         self.norm.follow(value_loss.clone());
-        let weights = weights(advantages.without_autodiff(), &self.norm, self.beta, config.max_weight);
+        let weights = weights(returns - values.without_autodiff(), &self.norm, self.beta, config.max_weight);
         let policy_loss = policy_loss(
             experience.head,
-            experience.among_allowed(&batch, self.actor.forward(obs)),
-            experience.actions(&batch),
+            batch.among_allowed(self.actor.forward(obs)),
+            batch.actions(),
             weights,
             config.bc_logstd_coeff,
         );
@@ -191,9 +196,8 @@ impl Algorithm for Marwil {
         true
     }
 
-    fn weights(&self, experience: &Experience, indices: &[u32]) -> Option<Tensor<2>> {
-        let advantages =
-            self.returns(experience, indices) - self.value.forward_averaged(experience.obs(indices));
+    fn weights(&self, batch: &Batch) -> Option<Tensor<2>> {
+        let advantages = self.returns(batch) - self.value.forward_averaged(batch.obs());
         Some(weights(advantages, &self.norm, self.beta, self.config.max_weight))
     }
 }

@@ -2,6 +2,7 @@
 
 mod advantage;
 mod amounts;
+mod batch;
 mod bc;
 mod cql;
 mod critics;
@@ -20,6 +21,7 @@ use crate::nn::{Learner, Tensor};
 use crate::random::Random;
 use crate::settings::{NO_SUCH_KEY, from_table, to_table};
 use crate::state::Vault;
+pub(crate) use batch::Batch;
 pub(crate) use experience::Experience;
 pub use model::ModelConfig;
 
@@ -42,8 +44,8 @@ pub(crate) trait Algorithm: Send {
         false
     }
 
-    /// How much imitating `experience`'s steps `indices` matters, `[rows, 1]`, unless all matter alike.
-    fn weights(&self, _experience: &Experience, _indices: &[u32]) -> Option<Tensor<2>> {
+    /// How much imitating each step of a batch matters, `[rows, 1]`, unless all matter alike.
+    fn weights(&self, _batch: &Batch) -> Option<Tensor<2>> {
         None
     }
 }

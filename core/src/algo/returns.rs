@@ -5,8 +5,9 @@
 //! worth in those units, and a time limit keeps the value of the last observation.
 
 use super::Experience;
+use super::batch::{Batch, Resident};
 use crate::data::{Ending, Episode, few};
-use crate::nn::{Tensor, matrix};
+use crate::nn::{Formula, Real, Tensor};
 use crate::stats::{moments, range};
 
 /// Returns are looked up for at most this many steps, and else worked out as they are drawn. Each trial of a
@@ -56,6 +57,16 @@ impl Rule {
     }
 }
 
+/// What is known of a return, and the discounted value of what follows.
+#[derive(Clone, Copy, Debug)]
+pub struct Discounted;
+
+impl Formula<0, 3> for Discounted {
+    fn of<R: Real>(self, _: [R; 0], [known, discount, later]: [R; 3]) -> R {
+        known + discount * later
+    }
+}
+
 pub struct Returns {
     /// One for each index of the experience, unless there are many.
     each: Vec<Return>,
@@ -68,6 +79,11 @@ pub struct Returns {
     pub differ: bool,
     /// The least and the greatest value that rewards in the logged range can add up to.
     possible: [f64; 2],
+    later_obs: Resident,
+    /// The later actions, and whether there are any.
+    later_actions: [Resident; 2],
+    /// The known parts of the returns, and the discounts.
+    parts: [Resident; 2],
 }
 
 impl Returns {
@@ -109,6 +125,9 @@ impl Returns {
             differ: reward_size > 0.0,
             possible: [low, high]
                 .map(|reward| ((reward / (1.0 - gamma).max(1e-9) - centre) / scale).clamp(-1e9, 1e9)),
+            later_obs: Resident::default(),
+            later_actions: Default::default(),
+            parts: Default::default(),
         }
     }
 
@@ -122,26 +141,30 @@ impl Returns {
         })
     }
 
-    /// The observations that follow the rewards of `indices`.
-    pub fn later_obs(&self, experience: &Experience, indices: &[u32]) -> Tensor<2> {
-        let view = experience.dataset.view();
-        let later = self.of(experience, indices).map(|it| {
-            if it.has_next_obs { view.next_obs(it.last as usize) } else { view.obs(it.last as usize) }
-        });
-        matrix(experience.scaled(later), view.obs_width, &experience.device)
+    fn column(&self, batch: &Batch, resident: &Resident, part: impl Fn(Return) -> f32) -> Tensor<2> {
+        batch.rows(resident, 1, |indices| self.of(batch.experience, indices).map(&part).collect())
+    }
+
+    /// The observations that follow the rewards of a batch.
+    pub fn later_obs(&self, batch: &Batch) -> Tensor<2> {
+        let (experience, view) = (batch.experience, batch.experience.dataset.view());
+        batch.rows(&self.later_obs, view.obs_width, |indices| {
+            experience.scaled(self.of(experience, indices).map(|it| {
+                if it.has_next_obs { view.next_obs(it.last as usize) } else { view.obs(it.last as usize) }
+            }))
+        })
     }
 
     /// The logged actions at those observations, and `[rows, 1]` flags that are 0 where there is none.
-    pub fn later_actions(&self, experience: &Experience, indices: &[u32]) -> (Tensor<2>, Tensor<2>) {
-        let (later, flags): (Vec<_>, _) = self
-            .of(experience, indices)
-            .zip(indices)
-            .map(|(it, &index)| {
-                let ahead = it.last - experience.step(index) as u32 + u32::from(it.has_next_action);
-                (index + ahead, f32::from(it.has_next_action))
-            })
-            .unzip();
-        (experience.actions(&later), matrix(flags, 1, &experience.device))
+    pub fn later_actions(&self, batch: &Batch) -> (Tensor<2>, Tensor<2>) {
+        let (experience, [actions, flags]) = (batch.experience, &self.later_actions);
+        let actions = batch.rows(actions, experience.head.targets(), |indices| {
+            let later = self.of(experience, indices).zip(indices).map(|(it, &index)| {
+                index + (it.last - experience.step(index) as u32) + u32::from(it.has_next_action)
+            });
+            experience.action_values(&later.collect::<Vec<_>>())
+        });
+        (actions, self.column(batch, flags, |it| f32::from(it.has_next_action)))
     }
 
     /// Cuts values to those that the logged rewards allow. The value of an untried action can otherwise
@@ -151,9 +174,10 @@ impl Returns {
     }
 
     /// The returns `[rows, 1]`, given the values of [`Returns::later_obs`].
-    pub fn given(&self, experience: &Experience, indices: &[u32], later: Tensor<2>) -> Tensor<2> {
-        let (known, discounts) = self.of(experience, indices).map(|it| (it.known, it.discount)).unzip();
-        matrix(known, 1, &later.device()) + matrix(discounts, 1, &later.device()) * later
+    pub fn given(&self, batch: &Batch, later: Tensor<2>) -> Tensor<2> {
+        let [known, discounts] = &self.parts;
+        let known = self.column(batch, known, |it| it.known);
+        Discounted.each([], [known, self.column(batch, discounts, |it| it.discount), later])
     }
 }
 

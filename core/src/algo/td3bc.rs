@@ -21,9 +21,9 @@ use serde::{Deserialize, Serialize};
 
 use super::advantage::{Norm, RATE};
 use super::amounts::{Amounts, distance, spread_loss};
-use super::critics::{Critics, critic_loss, pair};
+use super::critics::{Critics, critic_loss};
 use super::returns::Returns;
-use super::{Algorithm, Experience, ModelConfig, validate_optimiser, validate_returns, within};
+use super::{Algorithm, Batch, Experience, ModelConfig, validate_optimiser, validate_returns, within};
 use crate::error::{Error, Result};
 use crate::nn::{Learner, Tensor};
 use crate::random::Random;
@@ -104,20 +104,15 @@ impl Td3bc {
         })
     }
 
-    fn later_value(&self, experience: &Experience, batch: &[u32], random: &mut Random) -> Tensor<2> {
-        let (amounts, obs) = (&self.amounts, self.returns.later_obs(experience, batch));
+    fn later_value(&self, batch: &Batch, random: &mut Random) -> Tensor<2> {
+        let (amounts, obs) = (&self.amounts, self.returns.later_obs(batch));
         let draw =
             |random: &mut Random| self.config.target_noise * random.normal().clamp(-NOISE_LIMIT, NOISE_LIMIT);
         let means = amounts.means(self.actor.forward_averaged(obs.clone()));
         let actions = amounts.clip(means + amounts.draws(batch.len(), random, draw));
-        let (logged, known) = self.returns.later_actions(experience, batch);
+        let (logged, known) = self.returns.later_actions(batch);
         let price = known * (self.norm.size() * self.config.critic_penalty);
-        penalised(
-            self.returns.bounded(self.critics.target(pair(obs, actions.clone()))),
-            actions,
-            logged,
-            price,
-        )
+        penalised(self.returns.bounded(self.critics.target(obs, actions.clone())), actions, logged, price)
     }
 }
 
@@ -133,16 +128,16 @@ fn policy_loss(gains: Tensor<2>, actions: Tensor<2>, logged: Tensor<2>, penalty:
 impl Algorithm for Td3bc {
     fn update(&mut self, experience: &Experience, random: &mut Random) -> Vec<(&'static str, Tensor<1>)> {
         let batch = experience.draw(self.config.batch_size, random);
-        let [obs, logged, pairs] = experience.batch(&batch);
+        let (obs, logged) = (batch.obs(), batch.actions());
 
-        let returns = self.returns.given(experience, &batch, self.later_value(experience, &batch, random));
-        let values = self.critics.both(pairs);
-        let [first, second] = values.clone().map(Tensor::without_autodiff);
+        let returns = self.returns.given(&batch, self.later_value(&batch, random));
+        let values = self.critics.both(obs.clone(), logged.clone());
+        let [first, second] = [0, 1].map(|twin| values.clone().without_autodiff().narrow(1, twin, 1));
         let critic_loss = critic_loss(values, returns);
 
         let outputs = self.actor.forward(obs.clone());
         let means = self.amounts.means(outputs.clone());
-        let own = self.critics.frozen(pair(obs.autodiff(), self.amounts.clip(means.clone())));
+        let own = self.critics.frozen(obs, self.amounts.clip(means.clone()));
         let gains = own - first.min_pair(second);
         self.norm.follow(gains.clone().without_autodiff().square().mean());
         let gains = gains * (self.norm.size().recip() * f64::from(self.returns.differ));

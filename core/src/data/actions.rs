@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use super::amounts::column;
 use super::config::{ActionKind, DataConfig};
 use super::dataset::View;
 use super::finding::{Finding, Tally};
@@ -125,11 +126,6 @@ fn looks_discrete(view: View, spelling: &Spelling, findings: &mut Vec<Finding>) 
         }));
     }
     whole
-}
-
-/// The finite values of one number of the action.
-pub(super) fn column(view: View<'_>, index: usize) -> impl Iterator<Item = f64> {
-    view.steps().map(move |step| view.action(step)[index]).filter(|value| value.is_finite())
 }
 
 /// The codes that occur together in the `discrete` numbers, ascending. There are none if there is no such number.

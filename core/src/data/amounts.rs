@@ -1,6 +1,5 @@
 //! Works out the limits of an action's amounts, and whether they were logged normalised.
 
-use super::actions::column;
 use super::config::DataConfig;
 use super::dataset::{View, stretch};
 use super::finding::{Finding, Tally};
@@ -13,6 +12,11 @@ use crate::text::{count, number, percent};
 const FAR: f64 = 0.25;
 /// No normalised sample is believed beyond this size, nor most of them beyond a third of it.
 const FAR_NORMALIZED: f64 = 9.0;
+
+/// The finite values of one number of the action.
+pub(super) fn column(view: View<'_>, index: usize) -> impl Iterator<Item = f64> {
+    view.steps().map(move |step| view.action(step)[index]).filter(|value| value.is_finite())
+}
 
 fn share(view: View, index: usize, holds: impl Fn(f64) -> bool) -> f64 {
     column(view, index).filter(|&value| holds(value)).count() as f64 / view.steps().len() as f64

@@ -47,7 +47,6 @@ pub use config::{ActionKind, BadCells, DataConfig};
 pub use dataset::Dataset;
 pub(crate) use dataset::{Ending, Episode, MANY_STEPS, few};
 pub use finding::{Finding, Severity};
-pub use formats::is_guarded;
 pub use lines::Chore;
 pub use loader::Loader;
 pub use parsed::Parsed;

@@ -9,7 +9,7 @@ use crate::error::{Error, Result, require};
 use crate::policy::Policy;
 use crate::settings::from_table;
 
-pub const BUILT_IN: [&str; 6] = ["cartpole", "pendulum", "process", "inventory", "offers", "market"];
+const BUILT_IN: [&str; 6] = ["cartpole", "pendulum", "process", "inventory", "offers", "market"];
 /// The longest episode that a built-in environment may be asked for.
 const MAX_TIME_LIMIT: usize = 100_000;
 /// Where whole episodes are played, one without a known time limit is cut off after this many steps.

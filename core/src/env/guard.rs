@@ -1,6 +1,7 @@
 //! Refuses what a user's environment must not give, before it reaches a network.
 
-use super::{Agent, Environment, MASK, Order, Roster, Slot, Turn};
+use super::protocol::MASK;
+use super::{Agent, Environment, Order, Roster, Slot, Turn};
 use crate::error::{Error, Place, Result};
 use crate::random::Random;
 use crate::space::ActionSpace;

@@ -14,10 +14,10 @@ mod rollout;
 mod team;
 mod world;
 
-pub use config::{BUILT_IN, ENDLESS, EnvConfig, Opener, Source};
+pub use config::{ENDLESS, EnvConfig, Opener, Source};
 pub(crate) use feed::{Eyes, Feed};
 pub use guard::{Guarded, check};
-pub use protocol::{Agent, Environment, MASK, Order, Part, Roster, Slot, Turn};
+pub use protocol::{Agent, Environment, Order, Part, Roster, Slot, Turn};
 pub use rollout::{Actor, Played, Rollout};
 pub use team::Team;
 pub(crate) use team::{Seat, fit, matches};

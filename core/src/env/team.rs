@@ -5,7 +5,7 @@ use wildmatch::WildMatch;
 use super::{Agent, Feed, Roster};
 use crate::error::{Error, Result};
 use crate::policy::Policy;
-use crate::space::{ActionSpace, list_names};
+use crate::space::list_names;
 use crate::text::actions;
 
 #[derive(Clone, Debug)]
@@ -60,18 +60,6 @@ impl Team {
     }
 }
 
-/// The codes that each choice can be.
-fn codes(space: &ActionSpace) -> Vec<Vec<i64>> {
-    match space {
-        ActionSpace::Discrete { codes } => vec![codes.clone()],
-        ActionSpace::Continuous { .. } => Vec::new(),
-        ActionSpace::Mixed { combinations, .. } => (0..combinations[0].len())
-            .map(|at| combinations.iter().map(|codes| codes[at]).collect())
-            .collect(),
-        ActionSpace::Factored { codes, .. } => codes.clone(),
-    }
-}
-
 pub fn fit(policy: &Policy, agent: &Agent, warnings: &mut Vec<String>) -> Result<Feed> {
     let refuse = |problem: &str| {
         Error::Setting(
@@ -85,7 +73,7 @@ pub fn fit(policy: &Policy, agent: &Agent, warnings: &mut Vec<String>) -> Result
         format!("the policy's actions are {}, but the environment's are {}", actions(own), actions(given));
     let known =
         |(own, given): (&Vec<i64>, Vec<i64>)| own.iter().all(|code| given.binary_search(code).is_ok());
-    if !own.columns().eq(given.columns()) || !codes(own).iter().zip(codes(given)).all(known) {
+    if !own.columns().eq(given.columns()) || !own.code_tables().iter().zip(given.code_tables()).all(known) {
         return Err(refuse(&both));
     }
     let ((low, high), (least, most)) = (own.limits(), given.limits());

@@ -20,7 +20,7 @@ pub enum Activation {
 
 /// e to the `power`, which is cut to ±40. Unlike the library's, it can be done on whole vectors.
 #[inline(always)]
-fn exp(power: f32) -> f32 {
+pub fn exp(power: f32) -> f32 {
     // Adding this leaves the nearest whole number in the lowest bits.
     const ROUND: f32 = 12_582_912.0;
     let power = power.clamp(-40.0, 40.0);

@@ -1,12 +1,10 @@
-//! Lets a second thread take half of a large layer's outputs. Each sum is still made by one thread in one order,
-//! so the result does not depend on whether there is a second.
+//! Lets a second thread take one of two pieces of work. How work is cut never depends on whether there is a
+//! second thread, so neither does the result.
 
 use std::cell::Cell;
 
-/// The multiplications from which handing over half is quicker than doing it. That is about 40 µs of work.
-const LEAST_WORK: usize = 2_000_000;
-/// A half is a whole number of any kernel's tiles.
-const TILE: usize = 4;
+/// The multiplications from which handing over half is quicker than doing it. That is about 30 µs of work.
+pub const LEAST_WORK: usize = 3_000_000;
 
 /// Runs both to their end, at the same time if it can.
 pub type Join = fn(&mut (dyn FnMut() + Send), &mut (dyn FnMut() + Send));
@@ -16,20 +14,18 @@ thread_local! {
 }
 
 /// Says how this thread's kernels get help from now on.
-#[cfg(feature = "train")]
 pub fn set_join(join: Option<Join>) {
     JOIN.set(join);
 }
 
-/// Fills `values`, which has `width` numbers for each output and takes `work` multiplications. `fill` gets a
-/// run of whole outputs, and the number of its first.
-pub fn share(work: usize, values: &mut [f32], width: usize, fill: impl Fn(usize, &mut [f32]) + Sync) {
-    let middle = values.len() / width / (2 * TILE) * TILE;
-    match JOIN.get().filter(|_| work >= LEAST_WORK && middle > 0) {
-        None => fill(0, values),
-        Some(join) => {
-            let (first, second) = values.split_at_mut(middle * width);
-            join(&mut || fill(0, first), &mut || fill(middle, second));
-        }
-    }
+/// Does `task` for both pieces, which together take as long as `work` multiplications.
+pub fn share<T: Send, R: Send>(work: usize, pieces: [T; 2], task: impl Fn(T) -> R + Sync) -> [R; 2] {
+    let Some(join) = JOIN.get().filter(|_| work >= LEAST_WORK) else { return pieces.map(task) };
+    let [mut first, mut second] = pieces.map(|piece| (Some(piece), None));
+    let run = |(piece, result): &mut (Option<T>, Option<R>)| *result = piece.take().map(&task);
+    // The helper is busy, so the pieces are not shared again.
+    JOIN.set(None);
+    join(&mut || run(&mut first), &mut || run(&mut second));
+    JOIN.set(Some(join));
+    [first, second].map(|(_, result)| result.expect("a join runs both"))
 }

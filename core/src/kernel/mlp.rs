@@ -1,6 +1,7 @@
 //! A fully connected network whose parameters lie in one flat slice.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use fearless_simd::Level;
 
@@ -9,13 +10,13 @@ use super::norm::{Normed, normalise};
 use super::planes::Planes;
 use super::product::{Finish, Weights, product};
 
-/// Rows that go through the layers together when only the output is wanted; they stay in cache.
-const CHUNK_ROWS: usize = 256;
+/// The rows that go through the layers together. More would not stay in the processor's cache.
+const BLOCK_ROWS: usize = 256;
 
 /// The shape of a network. Each layer stores its weights as `[outputs, inputs]`, then its bias.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Mlp {
-    widths: Vec<usize>,
+    widths: Arc<[usize]>,
     pub activation: Activation,
     /// Whether each hidden layer's outputs are normalised. No policy's are.
     pub layer_norm: bool,
@@ -42,9 +43,9 @@ pub struct Trace {
 }
 
 impl Trace {
-    /// The network's output, row after row.
-    pub fn output(&self) -> Vec<f32> {
-        self.planes[self.planes.len() - 1].to_rows()
+    /// Appends the network's output, row after row.
+    pub fn append_to(&self, output: &mut Vec<f32>) {
+        self.planes[self.planes.len() - 1].append_to(output);
     }
 
     /// What the last layer took in, row after row.
@@ -58,7 +59,7 @@ impl Mlp {
     /// All widths must be positive.
     pub fn new(inputs: usize, hidden: &[usize], outputs: usize) -> Self {
         Self {
-            widths: [&[inputs], hidden, &[outputs]].concat(),
+            widths: [&[inputs], hidden, &[outputs]].concat().into(),
             activation: Activation::Relu,
             layer_norm: false,
         }
@@ -88,16 +89,18 @@ impl Mlp {
 
     /// The outputs for any number of rows. A row's output does not depend on the other rows.
     pub fn forward(&self, params: &[f32], input: &[f32]) -> Vec<f32> {
-        let mut output = Vec::with_capacity(input.len() / self.inputs() * self.outputs());
-        for chunk in input.chunks(CHUNK_ROWS * self.inputs()) {
-            output.extend(self.trace(params, chunk).output());
-        }
-        output
+        self.forward_with(params, input, drop)
     }
 
-    /// The forward pass, keeping every layer's output.
-    pub fn trace(&self, params: &[f32], input: &[f32]) -> Trace {
-        self.trace_at(Level::new(), params, input)
+    /// The same, and `keep` gets the trace of each block of rows.
+    pub fn forward_with(&self, params: &[f32], input: &[f32], mut keep: impl FnMut(Trace)) -> Vec<f32> {
+        let mut output = Vec::with_capacity(input.len() / self.inputs() * self.outputs());
+        for block in input.chunks(BLOCK_ROWS * self.inputs()) {
+            let trace = self.trace_at(Level::new(), params, block);
+            trace.append_to(&mut output);
+            keep(trace);
+        }
+        output
     }
 
     pub(super) fn trace_at(&self, level: Level, params: &[f32], input: &[f32]) -> Trace {

@@ -8,17 +8,22 @@ mod activation;
 #[cfg(feature = "train")]
 mod backward;
 pub mod distribution;
-mod halves;
+#[cfg(feature = "train")]
+pub mod halves;
 mod mlp;
 pub mod norm;
 #[cfg(feature = "train")]
 pub mod optimiser;
+#[cfg(feature = "train")]
+mod outer;
 mod planes;
 mod product;
 
 pub use activation::Activation;
 #[cfg(feature = "train")]
-pub use halves::{Join, set_join};
+pub use activation::exp;
+#[cfg(feature = "train")]
+pub use backward::Slopes;
 pub use mlp::Mlp;
 #[cfg(feature = "train")]
 pub use mlp::Trace;
@@ -29,13 +34,33 @@ fn flush_tiny(value: f32) -> f32 {
     if value.abs() < 1e-24 { 0.0 } else { value }
 }
 
-/// Appends a row to a matrix. In wasm a copy is a call into the browser, which costs more than a short row does.
+/// Appends a row to a matrix. A copy of unknown length is a call, in wasm into the browser, and costs more than a
+/// short row does.
 #[cfg(feature = "train")]
 #[inline(always)]
 pub fn append(values: &mut Vec<f32>, row: &[f32]) {
-    if cfg!(target_family = "wasm") && row.len() <= planes::LANES {
-        row.iter().for_each(|&value| values.push(value));
-    } else {
-        values.extend_from_slice(row);
+    match *row {
+        [a] => values.push(a),
+        [a, b] => values.extend([a, b]),
+        [a, b, c] => values.extend([a, b, c]),
+        [a, b, c, d] => values.extend([a, b, c, d]),
+        _ if cfg!(target_family = "wasm") && row.len() <= planes::LANES => {
+            row.iter().for_each(|&value| values.push(value));
+        }
+        _ => values.extend_from_slice(row),
     }
+}
+
+/// The sum of a `term` of each value, in an order that suits vectors.
+#[cfg(feature = "train")]
+#[inline(always)]
+pub fn total(values: &[f32], term: impl Fn(f32) -> f32) -> f32 {
+    let (chunks, rest) = values.as_chunks::<{ planes::LANES }>();
+    let mut sums = [0.0; planes::LANES];
+    for chunk in chunks {
+        for (sum, value) in sums.iter_mut().zip(chunk) {
+            *sum += term(*value);
+        }
+    }
+    sums.iter().sum::<f32>() + rest.iter().map(|value| term(*value)).sum::<f32>()
 }

@@ -1,14 +1,17 @@
-//! Adam, gradient clipping and averaging, each as one pass over flat parameters.
+//! Adam, gradient clipping and averaging, as one pass over flat parameters.
 
 use fearless_simd::{Level, dispatch};
 
-use super::flush_tiny;
+use super::halves::share;
 use super::planes::LANES;
+use super::{flush_tiny, total};
 
 /// The decay of Adam's mean and of its mean square.
 pub const BETAS: [f32; 2] = [0.9, 0.999];
 /// Added to the root of the mean square.
 pub const EPSILON: f32 = 1e-8;
+/// One parameter takes about as long as this many multiplications in a layer.
+const WORK: usize = 50;
 
 /// The numbers of one Adam update that are the same for every parameter.
 #[derive(Clone, Copy, Debug)]
@@ -29,38 +32,29 @@ impl AdamStep {
     }
 }
 
-pub fn adam(step: AdamStep, params: &mut [f32], mean: &mut [f32], square: &mut [f32], grads: &[f32]) {
-    dispatch!(Level::new(), _simd => adam_pass(step, params, mean, square, grads));
+/// Changes the parameters, the mean, the mean square and the average. That last moves the share `follow` of the
+/// way to the parameters.
+pub fn adam(step: AdamStep, follow: f32, state: [&mut [f32]; 4], grads: &[f32]) {
+    let level = Level::new();
+    let length = dispatch!(level, _simd => total(grads, |grad| grad * grad)).sqrt();
+    let shrink = step.clip / length.max(step.clip);
+    let middle = grads.len() / (2 * LANES) * LANES;
+    let [(a, e), (b, f), (c, g), (d, h)] = state.map(|values| values.split_at_mut(middle));
+    let halves = [([a, b, c, d], &grads[..middle]), ([e, f, g, h], &grads[middle..])];
+    share(grads.len().saturating_mul(WORK), halves, |(state, grads)| {
+        dispatch!(level, _simd => adam_pass(step, [shrink, follow], state, grads));
+    });
 }
 
 #[inline(always)]
-fn adam_pass(step: AdamStep, params: &mut [f32], mean: &mut [f32], square: &mut [f32], grads: &[f32]) {
-    let shrink = step.clip / length(grads).max(step.clip);
-    for (((param, mean), square), grad) in params.iter_mut().zip(mean).zip(square).zip(grads) {
+fn adam_pass(step: AdamStep, [shrink, follow]: [f32; 2], state: [&mut [f32]; 4], grads: &[f32]) {
+    let [params, means, squares, averages] = state;
+    let state = params.iter_mut().zip(means).zip(squares).zip(averages);
+    for ((((param, mean), square), average), grad) in state.zip(grads) {
         let grad = grad * shrink;
         *mean = flush_tiny(BETAS[0] * *mean + (1.0 - BETAS[0]) * grad);
         *square = flush_tiny(BETAS[1] * *square + (1.0 - BETAS[1]) * grad * grad);
         *param -= step.rate * *mean / (square.sqrt() * step.correction + EPSILON);
+        *average += follow * (*param - *average);
     }
-}
-
-#[inline(always)]
-fn length(values: &[f32]) -> f32 {
-    let (chunks, rest) = values.as_chunks::<LANES>();
-    let mut sums = [0.0; LANES];
-    for chunk in chunks {
-        for (sum, value) in sums.iter_mut().zip(chunk) {
-            *sum += value * value;
-        }
-    }
-    (sums.iter().sum::<f32>() + rest.iter().map(|value| value * value).sum::<f32>()).sqrt()
-}
-
-/// Moves `average` the share `rate` of the way to `values`.
-pub fn blend(average: &mut [f32], values: &[f32], rate: f32) {
-    dispatch!(Level::new(), _simd => {
-        for (average, value) in average.iter_mut().zip(values) {
-            *average += rate * (value - *average);
-        }
-    });
 }

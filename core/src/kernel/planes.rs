@@ -20,6 +20,8 @@ thread_local! {
 pub struct Planes {
     buffer: Vec<f32>,
     start: usize,
+    /// The list that the buffer came from. In another thread's it would pile up unused.
+    home: usize,
     pub width: usize,
     pub rows: usize,
 }
@@ -27,7 +29,11 @@ pub struct Planes {
 impl Drop for Planes {
     fn drop(&mut self) {
         // Only a thread that is ending has no list.
-        let _ = SPARE.try_with(|spare| spare.borrow_mut().push(std::mem::take(&mut self.buffer)));
+        let _ = SPARE.try_with(|spare| {
+            if spare.as_ptr().addr() == self.home {
+                spare.borrow_mut().push(std::mem::take(&mut self.buffer));
+            }
+        });
     }
 }
 
@@ -46,7 +52,8 @@ fn buffer(len: usize) -> Vec<f32> {
 impl Planes {
     /// It holds whatever an earlier batch left. The caller fills each plane with its padding.
     pub fn unset(width: usize, rows: usize) -> Self {
-        let mut planes = Self { buffer: Vec::new(), start: 0, width, rows };
+        let home = SPARE.with(|spare| spare.as_ptr().addr());
+        let mut planes = Self { buffer: Vec::new(), start: 0, home, width, rows };
         planes.buffer = buffer(width * planes.stride() + LANES);
         planes.start = planes.buffer.as_ptr().align_offset(LANES * size_of::<f32>()).min(LANES);
         planes
@@ -76,14 +83,21 @@ impl Planes {
         self.values_mut().chunks_exact_mut(stride).map(move |plane| &mut plane[..padded])
     }
 
-    /// The values row after row.
-    pub fn to_rows(&self) -> Vec<f32> {
-        let mut values = vec![0.0; self.rows * self.width];
+    /// Appends the values row after row.
+    pub fn append_to(&self, values: &mut Vec<f32>) {
+        let start = values.len();
+        values.resize(start + self.rows * self.width, 0.0);
         for (feature, plane) in self.each().enumerate() {
-            for (cell, row) in plane.iter().zip(values.chunks_exact_mut(self.width)) {
+            for (cell, row) in plane.iter().zip(values[start..].chunks_exact_mut(self.width)) {
                 row[feature] = *cell;
             }
         }
+    }
+
+    #[cfg(any(feature = "train", test))]
+    pub fn to_rows(&self) -> Vec<f32> {
+        let mut values = Vec::new();
+        self.append_to(&mut values);
         values
     }
 

@@ -2,8 +2,9 @@
 
 use fearless_simd::{Level, dispatch, prelude::*};
 
-use super::halves::share;
-use super::planes::{LANES, Planes};
+use super::planes::Planes;
+
+const WIDE: usize = 128;
 
 /// A matrix whose entry (`output`, `input`) is at `output * output_step + input * input_step`.
 /// Swapping the steps transposes it, so the backward pass needs no copy.
@@ -25,15 +26,23 @@ pub struct Finish<'a> {
     pub gate: Option<&'a Planes>,
 }
 
+impl Finish<'_> {
+    #[cfg(feature = "train")]
+    pub const NOTHING: Self = Self { bias: None, floor: f32::NEG_INFINITY, gate: None };
+}
+
+/// Whether there are 32 vector registers, and not 16.
+#[inline(always)]
+pub fn has_many_registers<S: Simd>() -> bool {
+    S::f32s::LEN == 16 || cfg!(target_arch = "aarch64")
+}
+
 pub fn product(level: Level, weights: Weights, input: &Planes, width: usize, finish: Finish) -> Planes {
     let mut output = Planes::unset(width, input.rows);
-    let work = width.saturating_mul(input.width * input.rows);
-    share(work, output.values_mut(), input.stride(), |first, output| {
-        let job = Product { weights, input, finish, first, width: output.len() / input.stride() };
-        let last = (first + job.width - 1) * weights.output_step + (input.width - 1) * weights.input_step;
-        assert!(last < weights.values.len(), "the weights must cover the layer");
-        dispatch!(level, simd => job.run(simd, output));
-    });
+    let last = (width - 1) * weights.output_step + (input.width - 1) * weights.input_step;
+    assert!(last < weights.values.len(), "the weights must cover the layer");
+    let job = Product { weights, input, finish, width };
+    dispatch!(level, simd => job.run(simd, output.values_mut()));
     output
 }
 
@@ -41,39 +50,42 @@ struct Product<'a> {
     weights: Weights<'a>,
     input: &'a Planes,
     finish: Finish<'a>,
-    /// The outputs to compute. `output` holds their planes alone.
-    first: usize,
+    /// The number of outputs.
     width: usize,
 }
 
 impl Product<'_> {
+    /// A tile has as many sums as the registers hold. One sum that ends up in memory halves the speed.
     #[inline(always)]
     fn run<S: Simd>(&self, simd: S, output: &mut [f32]) {
-        // AVX-512 has 32 registers, enough for 4 × 4 sums. With 16, one of 4 × 3 sums ends up in
-        // memory, which halves the speed.
-        let done = if S::f32s::LEN == 16 {
-            self.strips::<S, 4>(simd, 0, output)
+        let mut row = 0;
+        if has_many_registers::<S>() {
+            // A wide layer's strip does not stay in the first cache, so each load must serve more outputs.
+            if self.input.width >= WIDE && self.width >= WIDE {
+                self.strips::<S, 6, 4>(simd, &mut row, output);
+            }
+            self.strips::<S, 4, 4>(simd, &mut row, output);
+            self.strips::<S, 8, 3>(simd, &mut row, output);
+            self.strips::<S, 8, 2>(simd, &mut row, output);
         } else {
-            self.strips::<S, 2>(simd, 0, output)
-        };
-        self.strips::<S, 1>(simd, done, output);
+            self.strips::<S, 4, 2>(simd, &mut row, output);
+        }
+        self.strips::<S, 8, 1>(simd, &mut row, output);
     }
 
-    /// Fills strips of `V` vectors from `row` while they fit, and returns the next row.
+    /// Fills strips of `V` vectors from `row` on while they fit, `F` outputs at a time.
     #[inline(always)]
-    fn strips<S: Simd, const V: usize>(&self, simd: S, mut row: usize, output: &mut [f32]) -> usize {
-        let (strip, end) = (V * S::f32s::LEN, self.input.rows.next_multiple_of(LANES));
-        while row + strip <= end {
-            let whole = self.width / 4 * 4;
-            for feature in (0..whole).step_by(4) {
-                self.tile::<S, 4, V>(simd, feature, row, output);
+    fn strips<S: Simd, const F: usize, const V: usize>(&self, simd: S, row: &mut usize, output: &mut [f32]) {
+        let (strip, whole) = (V * S::f32s::LEN, self.width / F * F);
+        while *row + strip <= self.input.padded() {
+            for feature in (0..whole).step_by(F) {
+                self.tile::<S, F, V>(simd, feature, *row, output);
             }
             for feature in whole..self.width {
-                self.tile::<S, 1, V>(simd, feature, row, output);
+                self.tile::<S, 1, V>(simd, feature, *row, output);
             }
-            row += strip;
+            *row += strip;
         }
-        row
     }
 
     /// Computes `F` output features for `V` vectors of rows.
@@ -91,7 +103,7 @@ impl Product<'_> {
         let inputs = self.input.values();
         let zero = S::f32s::splat(simd, 0.0);
         assert!(feature + F <= self.width && row + V * lanes <= stride);
-        let (output, feature) = (&mut output[feature * stride..], self.first + feature);
+        let output = &mut output[feature * stride..];
 
         let mut sums = [[zero; V]; F];
         if let Some(bias) = self.finish.bias {

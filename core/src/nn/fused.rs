@@ -10,46 +10,67 @@ use burn::backend::flex::FlexTensor;
 use burn::backend::{Autodiff, Flex};
 use burn::tensor::{Device, Tensor, TensorData};
 
-/// A kernel that maps two tensors to a matrix.
-pub trait Kernel: Debug + Send + Sync + 'static {
+/// A kernel that maps `N` tensors to one.
+pub trait Kernel<const N: usize>: Debug + Send + Sync + 'static {
     /// What the forward pass keeps for the backward pass.
     type Saved: Debug + Send + Sync + 'static;
 
-    /// The result row after row, and its width.
-    fn forward(&self, inputs: [&[f32]; 2]) -> (Vec<f32>, usize, Self::Saved);
+    /// The result row after row, and its width. Unless it is `tracked`, no backward pass follows.
+    fn forward(&self, inputs: [&[f32]; N], tracked: bool) -> (Vec<f32>, usize, Self::Saved);
 
     /// The gradient of each input that is `wanted`.
     fn backward(
         &self,
-        inputs: [&[f32]; 2],
-        saved: &Self::Saved,
+        inputs: [&[f32]; N],
+        saved: Self::Saved,
         grad: &[f32],
-        wanted: [bool; 2],
-    ) -> [Option<Vec<f32>>; 2];
+        wanted: [bool; N],
+    ) -> [Option<Vec<f32>>; N];
+}
+
+pub enum Input {
+    Vector(Tensor<1>),
+    Matrix(Tensor<2>),
+}
+
+pub fn is_cpu(device: &Device) -> bool {
+    device.clone().without_autodiff() == Device::flex()
 }
 
 pub fn on_cpu<const D: usize>(tensor: &Tensor<D>) -> bool {
-    tensor.device().without_autodiff() == Device::flex()
+    is_cpu(&tensor.device())
 }
 
-/// Runs `kernel` on two CPU tensors, and tracks gradients if either of them does.
-pub fn apply<K: Kernel, const D: usize>(kernel: K, first: Tensor<D>, second: Tensor<2>) -> Tensor<2> {
-    if !first.is_autodiff() && !second.is_autodiff() {
-        let (output, _) = run(&kernel, &[primitive(first), primitive(second)]);
-        return Tensor::from_primitive::<Flex>(output);
+/// Runs `kernel` on CPU tensors, and tracks gradients if any of them does. The result is a vector or a matrix.
+pub fn apply<K: Kernel<N>, const N: usize, const D: usize>(kernel: K, inputs: [Input; N]) -> Tensor<D> {
+    let run = |inputs: &[FlexTensor; N], tracked| {
+        let (values, width, saved) = kernel.forward(inputs.each_ref().map(FlexTensor::storage), tracked);
+        let shape = [values.len() / width, width];
+        (FlexTensor::from_data(TensorData::new(values, &shape[..D])), saved)
+    };
+    let is_tracked = |input: &Input| match input {
+        Input::Vector(tensor) => tensor.is_autodiff(),
+        Input::Matrix(tensor) => tensor.is_autodiff(),
+    };
+    if !inputs.iter().any(is_tracked) {
+        let inputs = inputs.map(|input| match input {
+            Input::Vector(tensor) => primitive(tensor),
+            Input::Matrix(tensor) => primitive(tensor),
+        });
+        return Tensor::from_primitive::<Flex>(run(&inputs, false).0);
     }
-    let (first, first_node) =
-        first.autodiff().try_into_primitive::<Autodiff<Flex>>().expect(ON_CPU).into_parts();
-    let (second, second_node) =
-        second.autodiff().try_into_primitive::<Autodiff<Flex>>().expect(ON_CPU).into_parts();
-    let inputs = [first.to_contiguous(), second.to_contiguous()];
-    let (output, saved) = run(&kernel, &inputs);
-    let output =
-        match Node(kernel).prepare::<NoCheckpointing>([first_node, second_node]).compute_bound().stateful() {
-            OpsKind::Tracked(node) => node.finish(Arc::new((inputs, saved)), output),
-            OpsKind::UnTracked(node) => node.finish(output),
-        };
-    Tensor::from_primitive::<Autodiff<Flex>>(output)
+    let parts = inputs.map(|input| match input {
+        Input::Vector(tensor) => tensor.autodiff().try_into_primitive::<Autodiff<Flex>>().expect(ON_CPU),
+        Input::Matrix(tensor) => tensor.autodiff().try_into_primitive::<Autodiff<Flex>>().expect(ON_CPU),
+    });
+    let parts = parts.map(|tensor| tensor.into_parts());
+    let inputs = parts.each_ref().map(|(values, _)| values.to_contiguous());
+    let (output, saved) = run(&inputs, true);
+    let node = Node(kernel).prepare::<NoCheckpointing>(parts.map(|(_, node)| node));
+    Tensor::from_primitive::<Autodiff<Flex>>(match node.compute_bound().stateful() {
+        OpsKind::Tracked(node) => node.finish(Arc::new((inputs, saved)), output),
+        OpsKind::UnTracked(node) => node.finish(output),
+    })
 }
 
 /// Lets `change` rewrite CPU vectors in place, given a view of `source`.
@@ -65,24 +86,19 @@ pub fn rewrite<const N: usize>(
 
 const ON_CPU: &str = "callers fuse only tensors that are on the CPU";
 
-fn primitive<const D: usize>(tensor: Tensor<D>) -> FlexTensor {
+/// The numbers of a CPU tensor that is not tracked.
+pub fn primitive<const D: usize>(tensor: Tensor<D>) -> FlexTensor {
     tensor.try_into_primitive::<Flex>().expect(ON_CPU).to_contiguous()
-}
-
-fn run<K: Kernel>(kernel: &K, inputs: &[FlexTensor; 2]) -> (FlexTensor, K::Saved) {
-    let (values, width, saved) = kernel.forward(inputs.each_ref().map(FlexTensor::storage));
-    let shape = [values.len() / width, width];
-    (FlexTensor::from_data(TensorData::new(values, shape)), saved)
 }
 
 #[derive(Debug)]
 struct Node<K>(K);
 
-impl<K: Kernel> Backward<Flex, 2> for Node<K> {
-    type State = Arc<([FlexTensor; 2], K::Saved)>;
+impl<K: Kernel<N>, const N: usize> Backward<Flex, N> for Node<K> {
+    type State = Arc<([FlexTensor; N], K::Saved)>;
 
-    fn backward(self, ops: Ops<Self::State, 2>, grads: &mut Gradients, _: &mut Checkpointer) {
-        let (inputs, saved) = &*ops.state;
+    fn backward(self, ops: Ops<Self::State, N>, grads: &mut Gradients, _: &mut Checkpointer) {
+        let (inputs, saved) = Arc::into_inner(ops.state).expect("Burn copies no state without checkpointing");
         let grad = grads.consume::<Flex>(&ops.node).to_contiguous();
         let wanted = ops.parents.each_ref().map(Option::is_some);
         let found =

@@ -2,7 +2,7 @@
 
 use burn::tensor::{Tensor, activation};
 
-use super::fused::{self, Kernel};
+use super::fused::{self, Input, Kernel};
 use super::matrix;
 use crate::kernel::append;
 use crate::kernel::distribution::{
@@ -30,12 +30,18 @@ impl Head {
     pub fn beside(self, obs: &[f32], obs_width: usize, targets: &[f32]) -> Vec<f32> {
         let mut inputs = Vec::with_capacity(obs.len() / obs_width * (obs_width + self.inputs()));
         for (obs, target) in obs.chunks_exact(obs_width).zip(targets.chunks_exact(self.targets())) {
-            let (chosen, amounts) = self.parts(target);
             append(&mut inputs, obs);
-            inputs.extend((0..self.choices).map(|choice| f32::from(choice == chosen)));
-            append(&mut inputs, amounts);
+            self.extend_inputs(target, &mut inputs);
         }
         inputs
+    }
+
+    /// Appends one target as a network's input.
+    #[inline]
+    pub fn extend_inputs(self, target: &[f32], inputs: &mut Vec<f32>) {
+        let (chosen, amounts) = self.parts(target);
+        inputs.extend((0..self.choices).map(|choice| f32::from(choice == chosen)));
+        append(inputs, amounts);
     }
 
     /// The outputs and targets of the choices, and those of the amounts that go with each row's choice.
@@ -58,7 +64,7 @@ impl Head {
     pub fn log_prob(self, outputs: Tensor<2>, targets: Tensor<2>) -> Tensor<2> {
         let targets = targets.without_autodiff();
         if fused::on_cpu(&outputs) {
-            fused::apply(self, outputs, targets)
+            fused::apply(self, [outputs, targets].map(Input::Matrix))
         } else {
             self.plain(outputs, targets)
         }
@@ -107,10 +113,10 @@ pub fn log_spreads(outputs: Tensor<2>) -> Tensor<2> {
         + LOG_SPREAD_MIN
 }
 
-impl Kernel for Head {
+impl Kernel<2> for Head {
     type Saved = Vec<f32>;
 
-    fn forward(&self, [outputs, targets]: [&[f32]; 2]) -> (Vec<f32>, usize, Vec<f32>) {
+    fn forward(&self, [outputs, targets]: [&[f32]; 2], _: bool) -> (Vec<f32>, usize, Vec<f32>) {
         let mut slopes = vec![0.0; outputs.len()];
         let rows = outputs.chunks_exact(self.outputs()).zip(targets.chunks_exact(self.targets()));
         let log_probs = rows
@@ -123,11 +129,10 @@ impl Kernel for Head {
     fn backward(
         &self,
         _: [&[f32]; 2],
-        slopes: &Vec<f32>,
+        mut grads: Vec<f32>,
         grad: &[f32],
         _: [bool; 2],
     ) -> [Option<Vec<f32>>; 2] {
-        let mut grads = slopes.clone();
         for (row, grad) in grads.chunks_exact_mut(self.outputs()).zip(grad) {
             row.iter_mut().for_each(|slope| *slope *= grad);
         }

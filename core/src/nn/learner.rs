@@ -2,13 +2,11 @@
 
 use burn::tensor::{Device, Gradients, Tensor};
 
-use super::initial::initial_params;
 use super::network::forward;
 use super::{fused, keep, read, vector};
 use crate::error::Result;
 use crate::kernel::Mlp;
-use crate::kernel::optimiser::{AdamStep, BETAS, EPSILON, adam, blend};
-use crate::random::Random;
+use crate::kernel::optimiser::{AdamStep, BETAS, EPSILON, adam};
 use crate::state::Vault;
 
 /// Gradients are scaled down to this length, so that one odd batch cannot undo the rest.
@@ -56,29 +54,38 @@ impl Learner {
         self.state.as_ref().expect("an update always puts the state back")
     }
 
-    /// The outputs of the current parameters, tracked for [`Learner::update`].
-    pub fn forward(&self, input: Tensor<2>) -> Tensor<2> {
-        forward(&self.mlp, self.state().params.clone(), input)
+    /// The current parameters, tracked for [`Learner::update`].
+    pub fn params(&self) -> Tensor<1> {
+        self.state().params.clone()
     }
 
-    /// The outputs of the current parameters, which get no gradient from them. `input` may.
+    pub fn average(&self) -> Tensor<1> {
+        self.state().average.clone()
+    }
+
+    /// The outputs of the current parameters.
+    pub fn forward(&self, input: Tensor<2>) -> Tensor<2> {
+        forward(&self.mlp, self.params(), input)
+    }
+
+    /// The same, but the parameters get no gradient from them. `input` may.
     pub fn forward_frozen(&self, input: Tensor<2>) -> Tensor<2> {
-        forward(&self.mlp, self.state().params.clone().without_autodiff(), input)
+        forward(&self.mlp, self.params().without_autodiff(), input)
     }
 
     /// Likewise for the averaged parameters.
     pub fn forward_averaged(&self, input: Tensor<2>) -> Tensor<2> {
-        forward(&self.mlp, self.state().average.clone(), input)
+        forward(&self.mlp, self.average(), input)
     }
 
     /// Reads the averaged parameters back from the device.
     pub async fn averaged(&self) -> Result<Vec<f32>> {
-        read(self.state().average.clone()).await
+        read(self.average()).await
     }
 
     /// Likewise for the current ones.
     pub async fn current(&self) -> Result<Vec<f32>> {
-        read(self.state().params.clone()).await
+        read(self.params()).await
     }
 
     pub fn keep(&mut self, name: &str, vault: &mut Vault) -> Result<()> {
@@ -107,8 +114,7 @@ impl Learner {
         self.updates += 1;
         let step = AdamStep::new(lr, clip, self.updates);
         let tensors = [params.without_autodiff(), mean, square, average];
-        let update = if fused::on_cpu(&grad) { fused_update } else { plain_update };
-        let [params, mean, square, average] = update(step, rate, tensors, grad);
+        let [params, mean, square, average] = adam_step(step, rate, tensors, grad);
         self.state = Some(State { params: params.autodiff().require_grad(), mean, square, average });
     }
 }
@@ -130,8 +136,7 @@ pub struct Direct {
 }
 
 impl Direct {
-    pub fn new(mlp: Mlp, lr: f32, random: &mut Random) -> Self {
-        let params = initial_params(&mlp, random);
+    pub fn new(mlp: Mlp, params: Vec<f32>, lr: f32) -> Self {
         let zeros = vec![0.0; params.len()];
         Self { mlp, average: params.clone(), lr, updates: 0, state: [params, zeros.clone(), zeros] }
     }
@@ -139,22 +144,27 @@ impl Direct {
     /// One step of Adam. `slopes` turns the outputs for `inputs` into the loss's derivatives by them.
     pub fn update(&mut self, inputs: &[f32], slopes: impl FnOnce(Vec<f32>) -> Vec<f32>) {
         let [params, mean, square] = &mut self.state;
-        let trace = self.mlp.trace(params, inputs);
-        let [Some(grads), _] = self.mlp.backward(params, &trace, &slopes(trace.output()), [true, false])
-        else {
+        let (outputs, traces) = self.mlp.trace(params, inputs);
+        let [Some(grads), _] = self.mlp.backward(params, traces, &slopes(outputs), [true, false]) else {
             return;
         };
         self.updates += 1;
-        adam(AdamStep::new(self.lr, CLIP, self.updates), params, mean, square, &grads);
-        blend(&mut self.average, params, averaging(self.updates));
+        let step = AdamStep::new(self.lr, CLIP, self.updates);
+        adam(step, averaging(self.updates), [params, mean, square, &mut self.average], &grads);
+    }
+}
+
+/// The next parameters, mean, mean square and average. That last moves the share `rate` of the way.
+pub fn adam_step(step: AdamStep, rate: f32, tensors: [Tensor<1>; 4], grad: Tensor<1>) -> [Tensor<1>; 4] {
+    if fused::on_cpu(&grad) {
+        fused_update(step, rate, tensors, grad)
+    } else {
+        plain_update(step, rate, tensors, grad)
     }
 }
 
 fn fused_update(step: AdamStep, rate: f32, tensors: [Tensor<1>; 4], grad: Tensor<1>) -> [Tensor<1>; 4] {
-    fused::rewrite(tensors, grad, |[params, mean, square, average], grad| {
-        adam(step, params, mean, square, grad);
-        blend(average, params, rate);
-    })
+    fused::rewrite(tensors, grad, |state, grad| adam(step, rate, state, grad))
 }
 
 fn plain_update(
@@ -176,6 +186,7 @@ fn plain_update(
 mod tests {
     use super::super::testing::{assert_close, noise, values};
     use super::*;
+    use crate::random::Random;
 
     #[test]
     fn adam_matches_a_hand_calculation() {

@@ -4,37 +4,39 @@
 //! device, and one fused call into [`crate::kernel`], which the CPU uses.
 
 mod factors;
+mod formula;
 mod fused;
+mod gpu;
 mod head;
 mod initial;
 mod learner;
 mod network;
+mod real;
 mod squash;
 mod sums;
+mod twins;
 
-pub(crate) use burn::tensor::Gradients;
+pub use burn::tensor::Device;
 use burn::tensor::TensorData;
-pub use burn::tensor::{Device, Tensor};
+pub(crate) use burn::tensor::{Gradients, Int, Tensor};
 
 use crate::error::{Error, Result};
-pub use crate::kernel::{Join, set_join};
+pub use crate::kernel::halves::{Join, set_join};
 pub(crate) use crate::space::Head;
 use crate::state::Vault;
 pub(crate) use factors::Factors;
+pub(crate) use formula::{Formula, SquaredError};
+pub(crate) use fused::is_cpu;
+#[cfg(feature = "wgpu")]
+pub use gpu::open_wgpu;
+pub use gpu::{Api, Gpu, gpu_failure};
 pub(crate) use head::log_spreads;
-pub(crate) use initial::{Initialiser, params_by};
-pub(crate) use learner::{Direct, Learner, Stride};
+pub(crate) use initial::{Initialiser, initial_params, params_by};
+pub(crate) use learner::{Direct, Learner, Stride, adam_step};
+pub(crate) use real::Real;
 pub(crate) use squash::Squash;
 pub(crate) use sums::{EXPLODED, Sums};
-
-/// The machine's GPU. A process or a browser's worker can open it only once.
-#[cfg(feature = "wgpu")]
-pub async fn open_gpu() -> Result<Device> {
-    Device::wgpu_options()
-        .init_async()
-        .await
-        .map_err(|cause| Error::Failed(format!("no GPU can be opened: {cause}")))
-}
+pub(crate) use twins::{Values, twins};
 
 /// A matrix with `width` columns, from values stored row after row.
 pub(crate) fn matrix(values: Vec<f32>, width: usize, device: &Device) -> Tensor<2> {
@@ -42,7 +44,7 @@ pub(crate) fn matrix(values: Vec<f32>, width: usize, device: &Device) -> Tensor<
     Tensor::from_data(TensorData::new(values, [rows, width]), device)
 }
 
-fn vector(values: Vec<f32>, device: &Device) -> Tensor<1> {
+pub(crate) fn vector(values: Vec<f32>, device: &Device) -> Tensor<1> {
     let len = values.len();
     Tensor::from_data(TensorData::new(values, [len]), device)
 }
@@ -60,9 +62,9 @@ pub(crate) fn keep<const D: usize>(vault: &mut Vault, name: &str, tensor: &mut T
 
 /// Reads a tensor back from its device. This waits for the device, so it belongs at reports.
 pub(crate) async fn read<const D: usize>(tensor: Tensor<D>) -> Result<Vec<f32>> {
-    let failed = |cause: &dyn std::fmt::Debug| Error::Failed(format!("the device gave no result: {cause:?}"));
-    let data = tensor.without_autodiff().into_data_async().await.map_err(|cause| failed(&cause))?;
-    data.try_into_vec().map_err(|cause| failed(&cause))
+    let data =
+        tensor.without_autodiff().into_data_async().await.map_err(|cause| gpu_failure(&cause.to_string()))?;
+    data.try_into_vec().map_err(|cause| Error::Failed(format!("the device gave no numbers: {cause:?}")))
 }
 
 #[cfg(test)]

@@ -4,7 +4,7 @@ use std::f32::consts::LN_2;
 
 use burn::tensor::Tensor;
 
-use super::fused::{self, Kernel};
+use super::fused::{self, Input, Kernel};
 use super::head::log_spreads;
 use crate::kernel::distribution::{LOG_ROOT_TWO_PI, LOG_SPREAD_MIN, LOG_SPREAD_RANGE, log_spread};
 
@@ -13,14 +13,14 @@ use crate::kernel::distribution::{LOG_ROOT_TWO_PI, LOG_SPREAD_MIN, LOG_SPREAD_RA
 pub struct Squash(pub usize);
 
 impl Squash {
-    /// The amounts `[rows, amounts]` that standard normal `noise` makes of Gaussian `outputs`, and their log
-    /// densities `[rows, 1]`.
+    /// Rows that begin with the amounts that standard normal `noise` makes of Gaussian `outputs`, as critics take
+    /// them, and their log densities `[rows, 1]`.
     pub fn draw(self, outputs: Tensor<2>, noise: Tensor<2>) -> [Tensor<2>; 2] {
         if !fused::on_cpu(&outputs) {
             return self.plain(outputs, noise);
         }
-        let both = fused::apply(self, outputs, noise);
-        [both.clone().narrow(1, 0, self.0), both.narrow(1, self.0, 1)]
+        let both = fused::apply(self, [outputs, noise].map(Input::Matrix));
+        [both.clone(), both.narrow(1, self.0, 1)]
     }
 
     fn plain(self, outputs: Tensor<2>, noise: Tensor<2>) -> [Tensor<2>; 2] {
@@ -33,11 +33,11 @@ impl Squash {
     }
 }
 
-impl Kernel for Squash {
+impl Kernel<2> for Squash {
     /// Each amount with its log spread, and its distance from the mean before the squashing.
     type Saved = Vec<[f32; 3]>;
 
-    fn forward(&self, [outputs, noise]: [&[f32]; 2]) -> (Vec<f32>, usize, Self::Saved) {
+    fn forward(&self, [outputs, noise]: [&[f32]; 2], _: bool) -> (Vec<f32>, usize, Self::Saved) {
         let (mut results, mut saved) = (Vec::with_capacity(outputs.len()), Vec::with_capacity(noise.len()));
         for (outputs, noise) in outputs.chunks_exact(2 * self.0).zip(noise.chunks_exact(self.0)) {
             let mut log_prob = 0.0;
@@ -60,7 +60,7 @@ impl Kernel for Squash {
     fn backward(
         &self,
         [outputs, _]: [&[f32]; 2],
-        saved: &Self::Saved,
+        saved: Self::Saved,
         grad: &[f32],
         _: [bool; 2],
     ) -> [Option<Vec<f32>>; 2] {
@@ -88,7 +88,7 @@ mod tests {
     fn a_draw_matches_a_hand_calculation_and_stays_finite_at_the_edge() {
         // Mean 0, spread 1 and noise 1: tanh 1 = 0.761594, and -0.5 - 0.918939 - ln 0.419974 = -0.551377.
         let [amounts, log_probs] = Squash(1).draw(cpu(&[0.0, 0.0, -99.0, 0.0], 2), cpu(&[1.0, 0.0], 1));
-        assert_close(&values(amounts), &[0.761_594, -1.0]);
+        assert_close(&values(amounts.narrow(1, 0, 1)), &[0.761_594, -1.0]);
         let log_probs = values(log_probs);
         assert_close(&log_probs[..1], &[-0.551_377]);
         assert_close(&log_probs[1..], &[195.694_77]);
@@ -102,7 +102,8 @@ mod tests {
                 [2 * width, width, width + 1].map(|width| cpu(&noise(29 * width, &mut random), width));
             let [found, expected] = [Squash::draw, Squash::plain].map(|draw| {
                 let outputs = outputs.clone().autodiff().require_grad();
-                let both = Tensor::cat(draw(Squash(width), outputs.clone(), draws.clone()).to_vec(), 1);
+                let [amounts, log_probs] = draw(Squash(width), outputs.clone(), draws.clone());
+                let both = Tensor::cat(vec![amounts.narrow(1, 0, width), log_probs], 1);
                 let grads = (both.clone() * weights.clone()).sum().backward();
                 [values(both), values(outputs.grad(&grads).unwrap())]
             });

@@ -36,6 +36,14 @@ impl Sums {
         vault.value("latest_figures", &mut self.latest)
     }
 
+    /// Takes the place of all values of a figure so far.
+    pub fn replace(&mut self, name: &str, value: Tensor<1>) {
+        match self.sums.get_mut(name) {
+            Some(sum) => *sum = (value, 1),
+            None => self.add(name, value),
+        }
+    }
+
     /// A figure of which only the latest value counts.
     pub fn note(&mut self, name: &str, value: f32) {
         match self.latest.get_mut(name) {

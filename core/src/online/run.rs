@@ -95,7 +95,7 @@ impl Run {
             job.evaluation.enabled.then(|| open(config.time_limit.or(Some(ENDLESS)))).transpose()?;
         let setup = Setup::new(open(config.time_limit)?, examined.map(|env| Box::new(InTurn::new(env)) as _));
         let setup = Setup { hooks, starts, method: method.as_deref(), ..setup };
-        let mut training = Training::new(&job, &job.device.open()?.0, setup)?;
+        let mut training = Training::new(&job, &job.open_device(None)?.device, setup)?;
         while !training.is_done() {
             block_on(training.learn(usize::MAX))?;
             block_on(training.report())?;

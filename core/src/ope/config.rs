@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::{fit, model, sample};
 use crate::data::Shape;
 use crate::error::{Result, require};
+use crate::nn::Device;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -17,6 +18,9 @@ pub struct EvaluationConfig {
     pub test_share: Option<f64>,
     /// How many models of the process to fit, from 5 to 100. Higher narrows the interval a little.
     pub models: usize,
+    /// Whether those are fitted on the run's GPU. They are so small that the CPU should be faster.
+    #[serde(skip_serializing_if = "crate::settings::is_default")]
+    pub on_gpu: bool,
     /// Updates between two points of the validation gain's curve, in whole thousands. A run too short for three has none.
     /// Online, it is the steps between two evaluations, and 0 lets the length of the episodes decide.
     pub every: u64,
@@ -35,6 +39,7 @@ impl Default for EvaluationConfig {
             cross_fit: None,
             test_share: None,
             models: 8,
+            on_gpu: false,
             every: 5000,
             episodes: None,
             parallel: None,
@@ -58,6 +63,7 @@ impl EvaluationConfig {
             ("evaluation.cross_fit", self.cross_fit.is_some()),
             ("evaluation.test_share", self.test_share.is_some()),
             ("evaluation.models", self.models != Self::default().models),
+            ("evaluation.on_gpu", self.on_gpu),
         ] {
             require(
                 !given,
@@ -86,7 +92,17 @@ impl EvaluationConfig {
             "evaluation.every",
             "must be 1000, 2000 and so on.",
         )?;
+        require(
+            self.enabled || !self.on_gpu,
+            "evaluation.on_gpu",
+            "is given, but evaluation is turned off. Leave one of the two out.",
+        )?;
         require((5..=100).contains(&self.models), "evaluation.models", "must be from 5 to 100.")
+    }
+
+    /// The device for a jury's fits, of a run on `device`.
+    pub fn gpu(&self, device: &Device) -> Option<Device> {
+        self.on_gpu.then(|| device.clone())
     }
 
     /// About the most bytes and multiplications that one jury takes, to hear `policies` of so many

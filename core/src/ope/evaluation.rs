@@ -8,6 +8,7 @@ use super::task::{Pace, Task};
 use super::{Assessment, EvaluationConfig};
 use crate::data::{Dataset, shuffled};
 use crate::error::{Error, Place, Result};
+use crate::nn::Device;
 use crate::policy::Policy;
 use crate::text::{actions, count};
 
@@ -23,17 +24,25 @@ pub struct Evaluation {
 impl Evaluation {
     /// On the episodes of `dataset` that the training of `policy` did not see.
     pub fn new(policy: &Policy, dataset: &Dataset, config: &EvaluationConfig, seed: u64) -> Result<Self> {
+        Self::on(None, policy, dataset, config, seed)
+    }
+
+    /// The same, with its fits on a `gpu`.
+    pub fn on(
+        gpu: Option<Device>,
+        policy: &Policy,
+        dataset: &Dataset,
+        config: &EvaluationConfig,
+        seed: u64,
+    ) -> Result<Self> {
         dataset.require_clean()?;
         check_spaces(policy, dataset)?;
         let (space, episodes) = (policy.action_space(), shuffled(&dataset.unseen(&policy.origin.seen), seed));
         let case = Case::new(space, dataset, &episodes, policy.origin.time_limit)
             .unless_seen(policy, dataset, &episodes);
         let bench =
-            case.is_open.then(|| Arc::new(Bench::new(space, dataset, &episodes, case.time_limit, seed)));
-        let task = |index: usize| {
-            let bench = bench.clone()?;
-            Some(Task::new(Bench::expected(index), |pace| async move { Ok(bench.fit(index, &pace).await) }))
-        };
+            case.is_open.then(|| Bench::new(space, dataset, &episodes, case.time_limit, seed).on(gpu));
+        let task = |index: usize| Some(bench.clone()?.fitting(index, |fit| fit));
         let tasks = (0..=config.models).filter_map(task).collect();
         Ok(Self { case, bench, tasks, jury: None })
     }

@@ -7,7 +7,7 @@ use super::fit::{BATCH, HIDDEN, RATE, squared_error_slopes};
 use super::sample::{Next, Sample, gather};
 use super::task::Pace;
 use crate::kernel::Mlp;
-use crate::nn::Direct;
+use crate::nn::{Direct, initial_params};
 use crate::random::Random;
 use crate::stats::{deviation, mean};
 
@@ -33,7 +33,7 @@ impl Features {
         pace: &Pace,
     ) -> Self {
         let mlp = Mlp::new(sample.input_width(), &HIDDEN, DISCOUNTS.len());
-        let mut learner = Direct::new(mlp.clone(), RATE, random);
+        let mut learner = Direct::new(mlp.clone(), initial_params(&mlp, random), RATE);
         // Each output is a mean reward per step, in standard units. After an ending the reward is 0.
         let centre = mean(&sample.rewards);
         let spread = deviation(&sample.rewards)
@@ -68,7 +68,8 @@ impl Features {
     pub fn of(&self, inputs: &[f32]) -> DMatrix<f64> {
         let (width, hidden) = (self.mlp.inputs(), HIDDEN[HIDDEN.len() - 1]);
         let direct = if width <= MAX_DIRECT_INPUTS { width } else { 0 };
-        let learned = self.mlp.trace(&self.params, inputs).features();
+        let mut learned = Vec::new();
+        self.mlp.forward_with(&self.params, inputs, |trace| learned.extend(trace.features()));
         let rows = inputs.chunks_exact(width).zip(learned.chunks_exact(hidden));
         let values = rows
             .flat_map(|(input, learned)| [&[1.0], &input[..direct], learned].into_iter().flatten())

@@ -2,10 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::sample::{Sample, gather, with_flags};
+use super::sample::{Gpu, Sample, gather, with_flags};
 use super::task::Pace;
 use crate::kernel::Mlp;
-use crate::nn::{Direct, Head};
+use crate::nn::{Direct, Formula, Head, Learner, SquaredError, initial_params, matrix};
 use crate::random::Random;
 
 pub const HIDDEN: [usize; 2] = [64, 64];
@@ -54,6 +54,23 @@ pub struct Fitted {
 impl Fitted {
     pub fn predict(&self, inputs: &[f32]) -> Vec<f32> {
         Mlp::new(self.inputs, &HIDDEN, self.outputs).forward(&self.params, inputs)
+    }
+}
+
+enum Fitter<'a> {
+    Cpu(Direct),
+    Gpu(Box<Learner>, &'a Gpu),
+}
+
+impl Fitter<'_> {
+    /// `None` if the device has failed.
+    async fn average(&self) -> Option<Vec<f32>> {
+        match self {
+            Self::Cpu(direct) => Some(direct.average.clone()),
+            Self::Gpu(learner, gpu) => {
+                learner.averaged().await.map_err(|error| gpu.failure.get_or_init(|| error.to_string())).ok()
+            }
+        }
     }
 }
 
@@ -108,11 +125,29 @@ impl Lesson<'_> {
         slopes
     }
 
+    fn update(&self, fitter: &mut Fitter, (inputs, targets): (Vec<f32>, Vec<f32>)) {
+        let (learner, Gpu { device, .. }) = match fitter {
+            Fitter::Cpu(direct) => return direct.update(&inputs, |outputs| self.slopes(&outputs, &targets)),
+            Fitter::Gpu(learner, gpu) => (learner, *gpu),
+        };
+        let outputs = learner.forward(matrix(inputs, learner.mlp.inputs(), device));
+        let targets = matrix(targets, self.head.map_or(1, Head::targets), device);
+        let loss = match self.head {
+            Some(head) => -head.log_prob(outputs, targets).mean(),
+            None => SquaredError.mean([outputs], [targets]),
+        };
+        learner.update(&mut loss.backward());
+    }
+
     /// `rows.learn` must not be empty. Without `rows.check`, all updates are made.
     pub async fn fit(&self, sample: &Sample, rows: &Rows, random: &mut Random, pace: &Pace) -> Fitted {
         let width = self.examples(sample, &[0]).0.len();
         let mlp = Mlp::new(width, &HIDDEN, self.head.map_or(1, Head::outputs));
-        let mut learner = Direct::new(mlp.clone(), RATE, random);
+        let mut best = initial_params(&mlp, random);
+        let mut fitter = match &sample.gpu {
+            None => Fitter::Cpu(Direct::new(mlp.clone(), best.clone(), RATE)),
+            Some(gpu) => Fitter::Gpu(Learner::new(mlp.clone(), best.clone(), RATE, &gpu.device).into(), gpu),
+        };
         let check = if rows.check.len() > CHECK_ROWS {
             &random.resample(&rows.check, CHECK_ROWS)
         } else {
@@ -120,17 +155,15 @@ impl Lesson<'_> {
         };
         let (check_inputs, check_targets) = self.examples(sample, check);
 
-        let (mut best, mut best_loss, mut best_at) = (learner.average.clone(), f64::INFINITY, 0);
-        let mut done = 0;
+        let (mut best_loss, mut best_at, mut done) = (f64::INFINITY, 0, 0);
         while done < self.updates && done - best_at <= PATIENCE.max(best_at) {
             let round = CHECK_EVERY.max(done / 10).min(self.updates - done);
             for _ in 0..round {
-                let (inputs, targets) = self.examples(sample, &random.resample(&rows.learn, BATCH));
-                learner.update(&inputs, |outputs| self.slopes(&outputs, &targets));
+                self.update(&mut fitter, self.examples(sample, &random.resample(&rows.learn, BATCH)));
                 pace.spend(1).await;
             }
             done += round;
-            let params = learner.average.clone();
+            let Some(params) = fitter.average().await else { break };
             let loss = self.check_loss(&mlp.forward(&params, &check_inputs), &check_targets);
             if loss <= best_loss && params.iter().all(|param| param.is_finite()) {
                 (best, best_loss, best_at) = (params, loss, done);

@@ -10,10 +10,12 @@ use super::explain::{self, Explanation};
 use super::fit::Fitted;
 use super::importance::Step;
 use super::model::{self, Member, Targets};
-use super::sample::{MAX_ROWS, Sample};
-use super::task::Pace;
+use super::sample::{Gpu, MAX_ROWS, Sample};
+use super::task::{Pace, Task};
 use super::{cross_check, features, linear, methods};
 use crate::data::{Dataset, Episode};
+use crate::error::Error;
+use crate::nn::Device;
 use crate::policy::Policy;
 use crate::random::Random;
 use crate::space::ActionSpace;
@@ -55,17 +57,27 @@ impl Bench {
         Self { targets: Targets::new(&sample), sample, seed }
     }
 
-    /// About how much work [`Bench::fit`] is.
+    /// Its fits are then made on that device, if there is one.
+    pub(crate) fn on(mut self, gpu: Option<Device>) -> Arc<Self> {
+        self.sample.gpu = gpu.map(|device| Gpu { device, failure: Default::default() });
+        Arc::new(self)
+    }
+
+    /// About how much work one fit is.
     pub(crate) fn expected(index: usize) -> u64 {
         (if index == 0 { behaviour::UPDATES } else { model::EXPECTED_WORK }) as u64
     }
 
     /// Fit 0 is that of the logger, and all others are models of the process.
-    pub(crate) async fn fit(&self, index: usize, pace: &Pace) -> Fit {
-        let (sample, random) = (&self.sample, &mut Random::new(self.seed, &format!("model {index}")));
-        Fit(match index {
-            0 => Fitting::Logger(behaviour::fit_all(sample, behaviour::UPDATES, random, pace).await),
-            _ => Fitting::Member(Member::fit(sample, &self.targets, random, pace).await.into()),
+    pub(crate) fn fitting<T: 'static>(self: Arc<Self>, index: usize, wrap: fn(Fit) -> T) -> Task<T> {
+        Task::new(Self::expected(index), |pace| async move {
+            let (sample, random) = (&self.sample, &mut Random::new(self.seed, &format!("model {index}")));
+            let fit = Fit(match index {
+                0 => Fitting::Logger(behaviour::fit_all(sample, behaviour::UPDATES, random, &pace).await),
+                _ => Fitting::Member(Member::fit(sample, &self.targets, random, &pace).await.into()),
+            });
+            let failure = sample.gpu.as_ref().and_then(|gpu| gpu.failure.get());
+            failure.map_or_else(|| Ok(wrap(fit)), |failure| Err(Error::Failed(failure.clone())))
         })
     }
 }

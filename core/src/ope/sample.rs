@@ -1,13 +1,14 @@
 //! The episodes that a policy is judged on, copied into scaled, dense rows.
 
 use std::ops::Range;
+use std::sync::OnceLock;
 
 use super::horizon::horizons;
 use super::memory::Memory;
 use crate::data::{Dataset, Ending, Episode, MIN_TEST_EPISODES};
 use crate::kernel::append;
 use crate::kernel::distribution::most_likely;
-use crate::nn::Head;
+use crate::nn::{Device, Head};
 use crate::policy::{Interface, Policy, draw};
 use crate::random::Random;
 use crate::space::ActionSpace;
@@ -38,6 +39,13 @@ pub struct Unit {
     pub is_whole: bool,
 }
 
+/// A device that does the fits in place of the CPU's kernels.
+pub struct Gpu {
+    pub device: Device,
+    /// Once there is one, no fit may be used.
+    pub failure: OnceLock<String>,
+}
+
 pub struct Sample {
     /// Fitted to these episodes. Its choices are those of the log and of the policies together.
     pub interface: Interface,
@@ -63,6 +71,7 @@ pub struct Sample {
     pub unseen_reward: f64,
     /// Whether the episodes are blocks of an unbroken log.
     pub are_blocks: bool,
+    pub gpu: Option<Gpu>,
 }
 
 impl Sample {
@@ -105,6 +114,7 @@ impl Sample {
             final_steps: None,
             endings_guessed: dataset.endings_guessed,
             unseen_reward: 0.0,
+            gpu: None,
             are_blocks: dataset.blocks.is_some(),
         };
         for (episode, horizon) in episodes.iter().zip(horizons) {

@@ -6,9 +6,6 @@ use crate::run::{Candidate, Job};
 use crate::space::Head;
 use crate::tune::Study;
 
-/// Multiplications in one update from which a GPU should win: a CPU then needs several
-/// milliseconds, which is about what it takes to hand an update's many small operations to a GPU.
-const GPU_FROM: f64 = 1e8;
 /// Indices, returns and weights that training keeps for each step of the log.
 const BYTES_PER_STEP: f64 = 24.0;
 
@@ -78,11 +75,6 @@ impl Cost {
             judging: judging + mean(|cost| cost.judging),
         })
     }
-
-    /// Whether `auto` takes a GPU, given one.
-    pub fn suits_a_gpu(&self) -> bool {
-        self.per_update >= GPU_FROM
-    }
 }
 
 #[cfg(test)]
@@ -115,11 +107,5 @@ mod tests {
         let found =
             cost(&["algo=bc", "model.hidden=[10]", "params.batch_size=100", "evaluation.enabled=false"]);
         assert_eq!(found, Cost { bytes: 98_240.0, per_update: 18_000.0, updates: 10_000, judging: 0.0 });
-    }
-
-    #[test]
-    fn only_a_large_update_suits_a_gpu() {
-        assert!(!cost(&["steps=100000000"]).suits_a_gpu());
-        assert!(cost(&["algo=marwil", "model.hidden=[512, 512]"]).suits_a_gpu());
     }
 }

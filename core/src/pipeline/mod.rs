@@ -41,11 +41,6 @@ pub enum Role {
 }
 
 impl Role {
-    /// The files, folders or globs of this log.
-    pub fn sources(self, config: &DataConfig) -> &[String] {
-        if self == Self::Train { &config.train } else { &config.eval }
-    }
-
     /// The heading of its data check.
     pub fn heading(self) -> &'static str {
         if self == Self::Train { "Data check" } else { "Data check: the evaluation log" }

@@ -195,21 +195,16 @@ impl Workshop {
         // The halves of a cross-fit must not share their luck.
         let seed = self.job.seed.wrapping_add(u64::from(panel == Panel::Half(1)) << 32);
         let limit = crate::ope::time_limit(log, self.job.data.time_limit);
-        let new = || Arc::new(Bench::new(&own.actions, log, episodes, limit, seed));
+        let new =
+            || Bench::new(&own.actions, log, episodes, limit, seed).on(self.job.evaluation.gpu(&self.device));
         Some(Arc::clone(self.benches.entry(panel).or_insert_with(new)))
     }
 
-    /// The task of a training without a validation curve, or of a fit. Fits use the CPU whatever the
-    /// device, since their networks are small.
+    /// The task of a training without a validation curve, or of a fit.
     pub fn task(&mut self, work: Work) -> Option<Task<Product>> {
         match work {
             Work::Learn(pupil) => Some(self.learning(pupil, None)),
-            Work::Fit(panel, index) => {
-                let bench = self.bench(panel)?;
-                Some(Task::new(Bench::expected(index), |pace| async move {
-                    Ok(Product::Fit(bench.fit(index, &pace).await))
-                }))
-            }
+            Work::Fit(panel, index) => Some(self.bench(panel)?.fitting(index, Product::Fit)),
             Work::Hear(..) | Work::Decide => None,
         }
     }

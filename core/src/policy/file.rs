@@ -9,7 +9,7 @@ use safetensors::{Dtype, SafeTensors, tensor::TensorView};
 use serde::{Deserialize, Serialize};
 
 use super::{Interface, Origin, Policy};
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, too_new};
 use crate::kernel::{Activation, Mlp};
 use crate::space::ActionSpace;
 
@@ -113,9 +113,7 @@ fn read_header(bytes: &[u8]) -> Result<Header> {
     let header: serde_json::Value =
         serde_json::from_str(text.ok_or_else(|| damaged("it has no Offbeat header"))?).map_err(damaged)?;
     match header["format_version"].as_u64() {
-        Some(newer) if newer > VERSION => Err(Error::PolicyFile(format!(
-            "the policy has format version {newer}, and this Offbeat reads up to version {VERSION}. Install a newer Offbeat."
-        ))),
+        Some(newer) if newer > VERSION => Err(Error::PolicyFile(too_new("policy", newer, VERSION))),
         _ => serde_json::from_value(header).map_err(damaged),
     }
 }

@@ -163,6 +163,20 @@ impl Policy {
         self.act_within(obs, None)
     }
 
+    /// The columns of a raw observation whose values lie outside the range that training saw. The policy acts there
+    /// too, but no verdict covers that. Of a history, only the present observation counts.
+    pub fn unfamiliar(&self, obs: &[f64]) -> Vec<usize> {
+        let is_flag = |column| self.interface.allowed.iter().any(|(_, flag)| *flag == column);
+        let is_outside = |column: usize| obs.get(column).is_some_and(|value| self.is_outside(column, *value));
+        self.interface.present().filter(|&column| is_outside(column) && !is_flag(column)).collect()
+    }
+
+    /// A log keeps its observations in single precision.
+    pub(crate) fn is_outside(&self, column: usize, value: f64) -> bool {
+        let Interface { obs_low, obs_high, .. } = &self.interface;
+        (value as f32) < obs_low[column] as f32 || value as f32 > obs_high[column] as f32
+    }
+
     /// [`Policy::act`] among the choices that `mask` allows, which has one flag per code.
     #[doc(hidden)]
     pub fn act_within(&self, obs: &[f64], mask: Option<&[bool]>) -> Result<Action> {

@@ -4,39 +4,18 @@ use serde::{Deserialize, Serialize};
 
 use super::agents::AgentsConfig;
 use super::candidates::Candidate;
+use super::device::DeviceChoice;
 use crate::algo::online::OnlineConfig;
 use crate::algo::{AlgoName, ModelConfig};
 use crate::data::DataConfig;
 use crate::env::{EnvConfig, Source};
 use crate::error::{Error, Result, require};
-use crate::nn::{Device, Head};
+use crate::nn::Head;
 use crate::ope::EvaluationConfig;
 use crate::settings::{difference, to_table};
 
 /// The version of the job format that this build writes, and the newest that it reads.
 pub(super) const VERSION: u64 = 1;
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum DeviceChoice {
-    #[default]
-    Auto,
-    Cpu,
-    Wgpu,
-    Cuda,
-}
-
-impl DeviceChoice {
-    /// The device, and its name.
-    pub fn open(self) -> Result<(Device, &'static str)> {
-        require(
-            matches!(self, Self::Auto | Self::Cpu),
-            "device",
-            "this build runs on the CPU only. Use `cpu` or `auto`.",
-        )?;
-        Ok((Device::flex(), "cpu"))
-    }
-}
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -96,7 +75,7 @@ impl Job {
     /// Checks everything that can be checked without the data.
     pub fn validate(&self) -> Result<()> {
         require(self.steps > 0, "steps", "must be at least 1.")?;
-        self.device.open()?;
+        self.device.validate()?;
         self.data.validate()?;
         self.model.validate()?;
         self.env.as_ref().map(EnvConfig::validate).transpose()?;
@@ -122,6 +101,8 @@ impl Job {
             algo.config(params)?.check_memory(&self.model, true)?;
         }
         self.evaluation.validate()?;
+        let message = "needs a GPU by name. Give the command --device wgpu or cuda, or leave this out.";
+        require(!self.evaluation.on_gpu || self.device.api().is_some(), "evaluation.on_gpu", message)?;
         let message = "is given, but evaluation is turned off. Leave one of the two out.";
         require(self.evaluation.enabled || self.data.eval.is_empty(), "data.eval", message)
     }
@@ -158,6 +139,7 @@ impl Job {
             };
             job.move_files(|_, _| "file.py".into());
             job.tune.remove("trials");
+            job.evaluation.on_gpu = false;
             (job.data.train, job.data.eval) = (Vec::new(), Vec::new());
             job.env.iter_mut().for_each(|env| (env.workers, env.timeout) = (None, None));
             to_table(&job)

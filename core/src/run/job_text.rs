@@ -3,7 +3,7 @@
 use toml::{Table, Value, de::DeTable};
 
 use super::job::{Job, VERSION};
-use crate::error::{Error, Place, Result, require};
+use crate::error::{Error, Place, Result, require, too_new};
 use crate::settings::{from_table, to_table};
 
 /// Keys that take a list, for which a single value stands for a list of one.
@@ -116,9 +116,7 @@ impl JobText {
             }
         }
         let version = table.get("version").and_then(Value::as_integer).unwrap_or(1);
-        let message = format!(
-            "the job has format version {version}, and this Offbeat reads up to version {VERSION}. Install a newer Offbeat."
-        );
+        let message = too_new("job", version.unsigned_abs(), VERSION);
         require(version <= VERSION as i64, "version", message)?;
         add_online_defaults(&mut table);
         from_table(table, "")

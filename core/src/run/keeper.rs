@@ -7,7 +7,7 @@
 
 use std::ops::Range;
 
-use crate::algo::{Algorithm, Experience};
+use crate::algo::{Algorithm, Batch, Experience};
 use crate::error::Result;
 use crate::kernel::Mlp;
 use crate::kernel::distribution::log_sum_exp;
@@ -59,7 +59,7 @@ impl Probe {
     }
 
     async fn weights(&self, algorithm: &mut dyn Algorithm, experience: &Experience) -> Result<Vec<f32>> {
-        match algorithm.weights(experience, &self.indices) {
+        match algorithm.weights(&Batch::new(experience, self.indices.clone())) {
             Some(weights) => read(weights).await,
             None => Ok(vec![1.0; self.indices.len()]),
         }

@@ -90,10 +90,11 @@ impl Contest {
         }
         let bench = || {
             Bench::new(&log.actions, log, &split.validation, time_limit(log, job.data.time_limit), job.seed)
+                .on(job.evaluation.gpu(device))
         };
         Ok(Self {
             experience: Experience::new(log.clone(), &split.training, &split.validation, device.clone()),
-            bench: (!is_played && obstacles.is_empty()).then(bench).map(Arc::new),
+            bench: (!is_played && obstacles.is_empty()).then(bench),
             jury: OnceLock::new(),
             fits: job.evaluation.models + 1,
             split,
@@ -113,12 +114,9 @@ impl Contest {
 
     /// The work of fitting its jury. There is none if it has one, or needs none.
     pub fn fitting(&self) -> Vec<Task<Fit>> {
-        let task = |bench: Arc<Bench>, index| {
-            Task::new(Bench::expected(index), |pace| async move { Ok(bench.fit(index, &pace).await) })
-        };
         (0..self.fits)
             .filter(|_| self.jury.get().is_none())
-            .filter_map(|index| Some(task(self.bench.clone()?, index)))
+            .filter_map(|index| Some(self.bench.clone()?.fitting(index, |fit| fit)))
             .collect()
     }
 

@@ -11,7 +11,7 @@ use toml::Table;
 use super::config::{MAX_TRIALS, Sampler};
 use super::{Importance, Mark, Record, Score, Space, Status, tpe};
 use crate::data::{CHANGED, Dataset};
-use crate::error::{Error, Result, require};
+use crate::error::{Error, Result, require, too_new};
 use crate::ope::Assessment;
 use crate::random::Random;
 use crate::run::{Job, JobText, Simulation};
@@ -112,9 +112,7 @@ impl Study {
         };
         let value: serde_json::Value = serde_json::from_slice(json).map_err(|cause| damaged(&cause))?;
         if let Some(version) = value["version"].as_u64().filter(|version| *version > VERSION) {
-            return Err(Error::PolicyFile(format!(
-                "the study has format version {version}, and this Offbeat reads up to version {VERSION}. Install a newer Offbeat."
-            )));
+            return Err(Error::PolicyFile(too_new("study", version, VERSION)));
         }
         let mut stored: Stored = serde_json::from_value(value).map_err(|cause| damaged(&cause))?;
         if stored.trials.iter().zip(1..).any(|(record, number)| record.trial != number) {

@@ -34,6 +34,8 @@ def is_a(env: Any, name: str) -> bool:
 
 
 def unpack(found: Any, call: str, fields: str) -> Any:
+    if type(found) is tuple and len(found) == fields.count(",") + 1 and type(found[-1]) is dict:
+        return found
     if not isinstance(found, (tuple, list)) or len(found) != fields.count(",") + 1:
         what = f"{len(found)} values" if isinstance(found, tuple) else type(found).__name__
         raise Refusal(f"`{call}` returned {what}. Return ({fields}), as Gymnasium does.")
@@ -76,8 +78,8 @@ class Single:
 
     def step(self, actions: dict[Any, Any], cut: bool) -> Answer:
         obs, reward, terminated, truncated, info = step(self.env, actions["agent"])
-        turn = Turn("agent", obs, reward, bool(terminated), bool(truncated) or cut, info)
-        return Answer([turn], turn.terminated or turn.truncated, [info])
+        ends, stops = bool(terminated), bool(truncated) or cut
+        return Answer([Turn("agent", obs, reward, ends, stops, info)], ends or stops, [info])
 
 
 class Many:

@@ -70,8 +70,13 @@ class Observations:
             ranges = [{"start": one.start, "end": one.stop} for one in own]
             self.paths.append(path)
             self.parts.append({"name": name, "width": int(np.prod(leaf.shape)), "codes": ranges})
+        #: The shape of an observation that is one plain vector, as most are.
+        self.vector = (self.parts[0]["width"],) if self.paths == [()] else None
 
     def encode(self, obs: Any) -> list[float]:
+        if type(obs) is np.ndarray and obs.shape == self.vector and obs.dtype.char in "fd":
+            vector: list[float] = obs.tolist()
+            return vector
         numbers: list[float] = []
         for path, part in zip(self.paths, self.parts):
             try:
@@ -91,6 +96,8 @@ def decoder(space: Any, start: int = 0) -> tuple[Callable[[list[float]], Any], i
     if kind(space) not in ("Dict", "Tuple"):
         shape, dtype = space.shape, space.dtype
         end = start + int(np.prod(shape))
+        if np.issubdtype(dtype, np.floating) and len(shape) == 1:
+            return (lambda numbers: np.array(numbers[start:end], dtype)), end
         if np.issubdtype(dtype, np.floating):
             return (lambda numbers: np.array(numbers[start:end], dtype).reshape(shape)), end
         return (lambda numbers: np.rint(numbers[start:end]).astype(dtype).reshape(shape)), end

@@ -12,6 +12,7 @@ from __future__ import annotations
 import contextlib
 import functools
 import random
+import struct
 import time
 from array import array
 from collections.abc import Mapping
@@ -152,7 +153,7 @@ class Worker:
             index += 1
         if len(self.metrics) > known:
             self.wire.send_json(list(self.metrics)[known:])
-        self.wire.send(b"N", array("d", reply).tobytes())
+        self.wire.send(b"N", struct.pack(f"{len(reply)}d", *reply))
 
     def write(self, copy: Copy, answer: Answer, reply: list[float]) -> None:
         metrics: list[float] = []
@@ -162,22 +163,19 @@ class Worker:
         reply += (answer.over, len(answer.turns), len(metrics) // 2)
         copy.acting = []
         for turn in answer.turns:
-            agent = self.agents.get(turn.agent)
+            name, _, given, terminated, truncated, _ = turn
+            agent = self.agents.get(name)
             if agent is None:
-                raise Refusal(
-                    f"the agent {turn.agent!r} appeared unannounced. List all in `possible_agents`."
-                )
+                raise Refusal(f"the agent {name!r} appeared unannounced. List all in `possible_agents`.")
             try:
-                reward = float(
-                    turn.reward if isinstance(turn.reward, NUMBERS) else np.asarray(turn.reward).item()
-                )
+                reward = float(given if isinstance(given, NUMBERS) else np.asarray(given).item())
             except (TypeError, ValueError):
-                raise Refusal(f"the reward is {turn.reward!r:.80}. Give one number.") from None
+                raise Refusal(f"the reward is {given!r:.80}. Give one number.") from None
             obs = agent.encode(copy.adapter.env, turn)
-            reply += (agent.number, reward, turn.terminated, turn.truncated, len(obs))
+            reply += (agent.number, reward, terminated, truncated, len(obs))
             reply += obs
-            if obs and not turn.terminated and not turn.truncated:
-                copy.acting.append(turn.agent)
+            if obs and not terminated and not truncated:
+                copy.acting.append(name)
         reply += metrics
 
     def gather(self, info: Any, prefix: str, metrics: list[float], depth: int = 1) -> None:

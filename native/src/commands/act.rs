@@ -1,12 +1,13 @@
 //! `offbeat act`
 
+use std::collections::BTreeSet;
 use std::hash::{BuildHasher, RandomState};
 use std::io::{BufRead, Read};
 
 use offbeat_core::data::DataConfig;
 use offbeat_core::random::Random;
 use offbeat_core::run::JobText;
-use offbeat_core::text::count;
+use offbeat_core::text::{count, number};
 use offbeat_core::{Error, Place, Policy, Result, Session};
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -30,6 +31,28 @@ struct Question {
     reset: bool,
 }
 
+/// Observations outside what the log covered.
+#[derive(Default)]
+struct Strays {
+    lines: usize,
+    /// Each is warned of once, so that a stream does not flood its reader.
+    columns: BTreeSet<usize>,
+}
+
+impl Strays {
+    fn note(&mut self, policy: &Policy, obs: &[f64], place: impl Fn() -> Place) {
+        let columns = policy.unfamiliar(obs);
+        self.lines += usize::from(!columns.is_empty());
+        for column in columns.into_iter().filter(|column| self.columns.insert(*column)) {
+            let (name, [low, _, high]) =
+                (&policy.obs_names()[column], policy.obs_ranges()[column].map(number));
+            let found =
+                format!("{name:?} is {}, outside the {low} to {high} that training saw", number(obs[column]));
+            say("warning", &format!("{}: {found}. The action there is a guess, so check it.", place()));
+        }
+    }
+}
+
 pub fn run(args: &ActArgs, json: bool) -> Result<()> {
     let policy = read_policy(&args.policy, args.name.as_deref())?;
     policy.caution().into_iter().for_each(|caution| say("warning", &caution));
@@ -48,10 +71,11 @@ pub fn run(args: &ActArgs, json: bool) -> Result<()> {
             "--decimal, --dates and --sheet are for a table. Give it with --data.".into(),
         ));
     }
+    let mut strays = Strays::default();
     let (mut input, mut line, mut refused) = (std::io::stdin().lock(), Vec::new(), 0);
-    for number in 1.. {
+    for at in 1.. {
         line.clear();
-        let place = || Place::in_file(INPUT).at_line(number);
+        let place = || Place::in_file(INPUT).at_line(at);
         match (&mut input)
             .take(MAX_LINE_BYTES)
             .read_until(b'\n', &mut line)
@@ -70,7 +94,8 @@ pub fn run(args: &ActArgs, json: bool) -> Result<()> {
         if text.is_empty() {
             continue;
         }
-        let reply = answer(&policy, &mut session, text, trial.as_mut()).unwrap_or_else(|error| {
+        let answered = |obs: &[f64]| strays.note(&policy, obs, place);
+        let reply = answer(&policy, &mut session, text, trial.as_mut(), answered).unwrap_or_else(|error| {
             refused += 1;
             say("error", &format!("{}: {error}", place()));
             json!({ "error": error.to_string() })
@@ -78,6 +103,9 @@ pub fn run(args: &ActArgs, json: bool) -> Result<()> {
         if !print_json(&reply)? {
             break;
         }
+    }
+    if strays.lines > 1 {
+        say("warning", &format!("{} lay outside what training saw.", count(strays.lines, "line")));
     }
     if refused == 0 {
         Ok(())
@@ -91,6 +119,7 @@ fn answer(
     session: &mut Session,
     line: &[u8],
     trial: Option<&mut (f64, Random)>,
+    answered: impl FnOnce(&[f64]),
 ) -> Result<Value> {
     let question = match serde_json::from_slice(line) {
         Ok(object @ Value::Object(_)) => Question::deserialize(object).map_err(|cause| cause.to_string()),
@@ -110,11 +139,13 @@ fn answer(
     };
     let mask = mask.map(|mask| mask.iter().map(flag).collect::<Result<Vec<_>>>()).transpose()?;
     let obs = session.observe(policy, &obs, mask.as_deref())?;
-    Ok(match trial {
+    let reply = match trial {
         None => json!({ "action": policy.as_logged(&policy.act_within(obs, mask.as_deref())?) }),
         Some((variation, random)) => {
             let (action, log_prob) = policy.explore(obs, mask.as_deref(), *variation, random)?;
             json!({ "action": policy.as_logged(&action), "action_prob": log_prob.exp(), "action_logp": log_prob })
         }
-    })
+    };
+    answered(obs);
+    Ok(reply)
 }

@@ -19,14 +19,16 @@ pub fn run(args: &EvaluateArgs, json: bool) -> Result<()> {
     let policy = read_policy(&args.policy, args.name.as_deref())?;
     let mut text = JobText::default();
     args.flags.apply(&mut text)?;
+    text.set("device", args.device.clone())?;
     let job = text.unchecked_job()?;
+    let gpu = Some(job.open_device(None)?).filter(|opened| opened.name != "cpu").map(|opened| opened.device);
     let report_file = args.report.as_deref().map(Draft::create).transpose()?;
     let (config, bars) = (job.data.for_policy(&policy)?, Bars::default());
     let dataset = Reader { inside: None, threads: args.work.threads, watcher: &bars }
         .read_clean(&args.data, &config)?;
 
     let mut evaluation =
-        Evaluation::new(&policy, &dataset, &job.evaluation, args.work.seed.unwrap_or(job.seed))?;
+        Evaluation::on(gpu, &policy, &dataset, &job.evaluation, args.work.seed.unwrap_or(job.seed))?;
     let gauges: Vec<_> = evaluation.tasks().iter().map(|task| task.gauge.clone()).collect();
     // Hearing the policy comes after the tasks, and counts as one more.
     let share = || gauges.iter().map(Gauge::share).sum::<f64>() / (gauges.len() + 1) as f64;

@@ -53,6 +53,9 @@ pub fn run(args: &ResumeArgs, json: bool) -> Result<()> {
         }
     }
     text.set("steps", args.steps.map(u64::cast_signed))?;
+    text.set("device", args.device.clone())?;
+    let is_on_cpu = matches!(args.device.as_deref(), Some("cpu" | "auto"));
+    text.set("evaluation.on_gpu", (is_on_cpu && begun.evaluation.on_gpu).then_some(false))?;
     text.set("tune.trials", args.trials.map(u64::cast_signed))?;
     let mut job = if begun.is_study() { text.unchecked_job() } else { text.job() }?;
     anchor(&mut job, path, &text);

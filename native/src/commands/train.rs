@@ -43,7 +43,6 @@ impl Run {
         if job.algo.is_online() {
             return Ok(Self::Online(online::Prepared::new(job, threads, watcher)?.into()));
         }
-        offline::require_log(job)?;
         Ok(Self::Offline(
             offline::Prepared::new(job, None, &Reader { inside: None, threads, watcher })?.into(),
         ))

@@ -12,7 +12,7 @@ use offbeat_core::data::DataConfig;
 use offbeat_core::env::EnvConfig;
 use offbeat_core::online::{Examiner, InTurn, Iteration, Outcome, Setup, Training, with_defaults};
 use offbeat_core::pipeline::{JOB_FILE, METRICS_FILE, REPORT_FILE};
-use offbeat_core::run::{Job, Metrics};
+use offbeat_core::run::{Job, Metrics, Opened};
 use offbeat_core::state::Vault;
 use offbeat_core::text::{count, interval, list_names, number};
 use offbeat_core::{Error, Result, report};
@@ -61,7 +61,8 @@ fn examiner(job: &Job, env: &EnvConfig) -> Result<Box<dyn Examiner>> {
 
 impl Prepared {
     pub fn new(job: &Job, threads: Option<NonZeroUsize>, watcher: &dyn Watcher) -> Result<Self> {
-        let ((mut job, mut env), (device, name)) = (with_defaults(job)?, job.device.open()?);
+        let ((mut job, mut env), Opened { device, name, .. }) =
+            (with_defaults(job)?, watcher.open_device(job, None)?);
         if env.is_python() {
             env.workers.get_or_insert(env.count.unwrap_or(1).min(threads::count(threads)).min(16));
             job.env = Some(env.clone());

@@ -16,6 +16,7 @@ use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, put};
 use axum::{Json, Router, middleware};
+use offbeat_core::nn::Api;
 use offbeat_core::{Error, Result};
 use serde_json::{Value, json};
 
@@ -119,8 +120,19 @@ impl Server {
     }
 }
 
+/// Those that a job can name here.
+fn devices() -> Vec<Value> {
+    let gpus = Api::ALL.into_iter().filter_map(|api| Some((api.name(), api.open().ok()?.name.as_str())));
+    [("cpu", "CPU")]
+        .into_iter()
+        .chain(gpus)
+        .map(|(device, name)| json!({ "device": device, "name": name }))
+        .collect()
+}
+
 fn facts(shared: &Shared) -> Value {
     json!({
+        "devices": devices(),
         "version": env!("CARGO_PKG_VERSION"),
         "folder": shared.folder.display().to_string(),
         "limits": { "file_bytes": uploads::MAX_BYTES, "job_bytes": MAX_JOB_BYTES, "waiting_jobs": queue::MAX_WAITING },

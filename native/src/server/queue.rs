@@ -3,7 +3,7 @@
 use std::num::NonZeroUsize;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError, mpsc};
+use std::sync::{Arc, Mutex, OnceLock, mpsc};
 use std::thread;
 
 use offbeat_core::pipeline::{JobState, JobStatus, Progress};
@@ -18,14 +18,10 @@ use crate::offline::Prepared;
 use crate::run_folder::RunFolder;
 use crate::study;
 use crate::terminal::say;
+use crate::threads::lock;
 use crate::watcher::Watcher;
 
 pub const MAX_WAITING: usize = 100;
-
-/// A job that panicked has not left a status half written, so its lock stays usable.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
 
 pub struct Entry {
     job: Job,
@@ -80,8 +76,8 @@ impl Entry {
             };
             result.map_err(|cause| failed(&cause))
         };
-        let result =
-            catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|_| Err(failed(&"see its terminal")));
+        let result = catch_unwind(AssertUnwindSafe(work))
+            .unwrap_or_else(|_| Err(crate::panics::of_gpu().unwrap_or_else(|| failed(&"see its terminal"))));
         let mut status = lock(&self.status);
         if status.state == JobState::Running {
             status.progress = None;

@@ -6,7 +6,7 @@ mod runner;
 
 use std::path::{Path, PathBuf};
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Mutex, MutexGuard, PoisonError, mpsc};
+use std::sync::{Mutex, mpsc};
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -25,6 +25,7 @@ use crate::load::Reader;
 use crate::python::open_whole;
 use crate::run_folder::{JURIES, RunFolder, TRIALS, portable, read_policies};
 use crate::terminal::table;
+use crate::threads::lock;
 use crate::{interrupt, threads, verdict};
 use ledger::Ledger;
 use ray::Ray;
@@ -33,11 +34,6 @@ use runner::{Runner, read_learned, simulator};
 
 /// The trials that the terminal lists.
 const SHOWN: usize = 5;
-
-/// A trial that panicked has left nothing half written.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
 
 fn trial_folder(study: &Path, trial: usize) -> PathBuf {
     study.join(TRIALS).join(trial.to_string())
@@ -93,12 +89,12 @@ impl<'a> Prepared<'a> {
 
         let (study, winner) = ledger.close()?;
         let name = |trial| trial_folder(&folder.path, trial).display().to_string();
-        let mut outcome =
-            study.outcome(name, started.elapsed().as_secs_f64(), study.space.job.device.open()?.1);
+        let mut outcome = study.outcome(name, started.elapsed().as_secs_f64(), runner.device.name);
         let mut own = None;
         if let Some((trial, job)) = winner {
             let trial = RunFolder::open(&trial_folder(&folder.path, trial))?;
             if study.space.is_online {
+                outcome.device = job.open_device(None)?.name;
                 let mut env = open_whole(&simulator(&job))?;
                 let found = play(&study.space, read_policies(&trial.path)?, &mut *env, true)?.estimate;
                 outcome.simulation = found.map(|policy| Simulation {
@@ -168,7 +164,7 @@ fn judge(
     let mut pipeline = block_on(Pipeline::of_winner(
         job,
         read_learned(&trial.path)?,
-        &job.device.open()?.0,
+        &runner.device.device,
         read,
         &open_whole,
     ))?;

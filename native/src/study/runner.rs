@@ -11,7 +11,7 @@ use offbeat_core::data::{DataConfig, Dataset};
 use offbeat_core::env::EnvConfig;
 use offbeat_core::online::Training;
 use offbeat_core::pipeline::{METRICS_FILE, POLICY_FILE, Pipeline, Role};
-use offbeat_core::run::{Job, Learned, Metrics};
+use offbeat_core::run::{Job, Learned, Metrics, Opened};
 use offbeat_core::tune::{Contest, Mark, Record, Referee, Score, Space, play};
 use offbeat_core::{Error, Result};
 use pollster::block_on;
@@ -20,7 +20,7 @@ use super::lock;
 use crate::checkpoint::{Checkpoints, read_state, write_state};
 use crate::files::{is_unwritable, refuse, unreadable};
 use crate::load::Reader;
-use crate::offline::require_log;
+use crate::offline::log_and_device;
 use crate::python::open_whole;
 use crate::run_folder::{RunFolder, read_policies, read_policy};
 use crate::terminal::Quiet;
@@ -36,6 +36,8 @@ const TRYOUTS: usize = 6;
 pub struct Runner<'a> {
     pub space: Space,
     pub reader: Reader<'a>,
+    /// Online, `auto` chooses anew for each trial.
+    pub device: Opened,
     /// Offline: the log as the study's own job reads it.
     pub base: Option<Arc<Contest>>,
     others: Mutex<Vec<(DataConfig, Arc<Contest>)>>,
@@ -71,16 +73,19 @@ pub fn read_learned(folder: &Path) -> Result<Learned> {
 
 impl<'a> Runner<'a> {
     pub fn new(space: Space, reader: Reader<'a>, every: Option<Duration>) -> Result<Self> {
-        let mut base = None;
-        if !space.is_online {
-            require_log(&space.job)?;
-            let log = reader.read_clean(&space.job.data.train, &space.job.data)?;
-            base = Some(block_on(Contest::new(&space, &log, &log, &space.job.device.open()?.0))?.into());
-        }
+        let (job, mut base) = (&space.job, None);
+        let device = if space.is_online {
+            job.open_device(None)?
+        } else {
+            let (log, device) = log_and_device(job, &reader)?;
+            base = Some(block_on(Contest::new(&space, &log, &log, &device.device))?.into());
+            device
+        };
         Ok(Self {
             space,
             reader,
             base,
+            device,
             others: Mutex::default(),
             seating: Mutex::default(),
             every,
@@ -97,7 +102,7 @@ impl<'a> Runner<'a> {
             }
             Some(_) => block_on(Pipeline::new(
                 job,
-                &job.device.open()?.0,
+                &self.device.device,
                 None,
                 &mut |role, config| self.log(job, role, config),
                 &open_whole,
@@ -131,7 +136,7 @@ impl<'a> Runner<'a> {
             return Ok(Arc::clone(known));
         }
         let log = Reader { watcher: &Quiet, ..self.reader }.read(&job.data.train, &job.data)?;
-        let contest = Arc::new(block_on(Contest::new(&self.space, base.log(), &log, &job.device.open()?.0))?);
+        let contest = Arc::new(block_on(Contest::new(&self.space, base.log(), &log, &self.device.device))?);
         others.insert(0, (job.data.clone(), Arc::clone(&contest)));
         others.truncate(READINGS);
         Ok(contest)
@@ -169,8 +174,11 @@ impl<'a> Runner<'a> {
             self.seat(&contest, juries)?;
             self.offline(&contest, &job, &folder, &mut checkpoints, referee)
         };
-        let crashed =
-            |_| Err(Error::Failed("it crashed inside Offbeat. Standard error has the cause.".into()));
+        let crashed = |_| {
+            Err(crate::panics::of_gpu().unwrap_or_else(|| {
+                Error::Failed("it crashed inside Offbeat. Standard error has the cause.".into())
+            }))
+        };
         let result = match catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(crashed) {
             Err(error) if self.is_halted() || is_unwritable(&error) => return Err(error),
             result => result.unwrap_or_else(Score::failed),

@@ -7,7 +7,7 @@ use std::path::Path;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 
-use offbeat_core::data::is_guarded;
+use offbeat_core::panics::is_guarded;
 use offbeat_core::random::Random;
 use offbeat_tests::damage::{Sample, Wrapping, samples, unpacked};
 

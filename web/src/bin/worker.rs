@@ -1,7 +1,7 @@
 //! The worker that trains on the CPU.
 
-use offbeat_core::run::DeviceChoice;
+use offbeat_core::nn::Device;
 
 fn main() {
-    offbeat_web::worker::start(async { DeviceChoice::Cpu.open() });
+    offbeat_web::worker::start(async { Ok((Device::flex(), "cpu")) });
 }

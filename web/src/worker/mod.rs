@@ -1,6 +1,7 @@
 //! The worker's loop: it takes one request after another, and can be paused during one.
 
 mod blob;
+mod finish;
 mod helpers;
 mod logs;
 mod practice;
@@ -19,6 +20,7 @@ use wasm_bindgen_futures::{JsFuture, spawn_local};
 use web_sys::{DedicatedWorkerGlobalScope, MessageChannel, MessageEvent};
 
 use crate::protocol::{Failure, LogFile, Reply, Request, blob_of};
+use crate::seconds;
 use logs::Logs;
 
 /// Seconds between two reports of progress, which is also how long a pause takes to begin.
@@ -30,10 +32,6 @@ thread_local! {
 
 fn scope() -> DedicatedWorkerGlobalScope {
     js_sys::global().unchecked_into()
-}
-
-fn seconds() -> f64 {
-    js_sys::Date::now() / 1000.0
 }
 
 fn send(reply: &Reply) {

@@ -8,8 +8,8 @@ use offbeat_core::run::{Job, Learned, Metrics};
 use offbeat_core::tune::{Contest, Record, Score, Space, Study};
 use offbeat_core::{Error, Result};
 
+use super::finish::finish;
 use super::logs::Logs;
-use super::tasks::finish;
 use super::{Beat, listen, seconds, send};
 use crate::protocol::{Order, Reply, RunFiles};
 

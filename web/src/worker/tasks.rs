@@ -3,14 +3,14 @@
 use offbeat_core::data::{Dataset, Finding, Loader, MemorySink};
 use offbeat_core::env::EnvConfig;
 use offbeat_core::nn::Device;
-use offbeat_core::pipeline::{JOB_FILE, Pipeline, Product, Progress, Role, Stage, Work, Workshop};
+use offbeat_core::pipeline::{JOB_FILE, Pipeline, Product, Progress, Role, Work, Workshop};
 use offbeat_core::report::data_check;
-use offbeat_core::run::{Job, JobText, Metrics};
+use offbeat_core::run::{Job, JobText};
 use offbeat_core::{Error, Policy, Result};
 
-use super::helpers::Helpers;
+use super::finish::{files, finish};
 use super::logs::Logs;
-use super::{Beat, listen, seconds, send, study};
+use super::{Beat, listen, send, study};
 use crate::protocol::{Check, LogFile, Order, Reply, RunFiles, blob_of};
 
 fn job(order: &Order) -> Result<Job> {
@@ -62,45 +62,6 @@ pub async fn train(
     let mut pipeline = prepare(&job, order, device, logs).await?;
     let spent = finish(&mut pipeline, Some(order), name).await?;
     files(&pipeline, spent, name)
-}
-
-/// Gives the seconds of learning. Other workers help if they can set the same run up from an `order`.
-pub async fn finish(pipeline: &mut Pipeline, order: Option<&Order>, name: &'static str) -> Result<f64> {
-    let (mut beat, mut reported, mut spent, mut has_learned) = (Beat::default(), 0, 0.0, false);
-    while pipeline.advance().await? {
-        if !std::mem::replace(&mut has_learned, pipeline.has_learned()) && has_learned {
-            send(&Reply::Learned(files(pipeline, spent, name)?));
-        }
-        let (helpers, monitor) =
-            (order.map(|order| Helpers::start(order, pipeline, name == "cpu")), pipeline.monitor());
-        loop {
-            if beat.is_due() {
-                let metrics = monitor.look(|learned| learned.metrics[reported..].to_vec());
-                reported += metrics.len();
-                send(&Reply::Progress(pipeline.progress(), metrics));
-                listen().await;
-                helpers.iter().for_each(|helpers| helpers.gather(pipeline.tasks()));
-            }
-            let started = (pipeline.progress().stage == Stage::Learning).then(seconds);
-            if !pipeline.step(1).await {
-                break;
-            }
-            spent += started.map_or(0.0, |started| seconds() - started);
-        }
-    }
-    Ok(spent)
-}
-
-fn files(pipeline: &Pipeline, spent: f64, device: &'static str) -> Result<RunFiles> {
-    let (learned, outcome) = (pipeline.learned(), serde_json::to_string(&pipeline.outcome(spent, device)));
-    let job = pipeline.job().to_toml()?;
-    Ok(RunFiles {
-        policy: learned.policy.to_bytes()?,
-        metrics: Metrics::to_lines(&learned.metrics),
-        report: pipeline.report(&job),
-        outcome: outcome.map_err(|cause| Error::Failed(format!("the result cannot be written: {cause}")))?,
-        job,
-    })
 }
 
 /// `shop` is kept for the order's next piece. Gives nothing for work that cannot be done here.

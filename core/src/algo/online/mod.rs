@@ -8,12 +8,13 @@ mod replay;
 mod replaying;
 mod sac;
 mod student;
+mod temperature;
 
 use std::pin::Pin;
 
 use toml::{Table, Value};
 
-use super::{AlgoName, ModelConfig};
+use super::{AlgoName, Load, ModelConfig};
 use crate::error::{Error, Result, require};
 use crate::policy::Policy;
 use crate::settings::to_table;
@@ -138,6 +139,15 @@ impl OnlineConfig {
             Self::Sac(_, replay) | Self::Dqn(_, replay) => (replay.warmup_steps, "params.warmup_steps"),
             Self::Ppo(own) => (own.batch_size as u64, "params.batch_size"),
         }
+    }
+
+    pub(crate) fn load(&self) -> Load {
+        let (batch, networks, passes) = match self {
+            Self::Sac(_, replay) => (replay.batch_size, 3, 6),
+            Self::Dqn(_, replay) => (replay.batch_size, 1, 2),
+            Self::Ppo(own) => (own.batch_size / own.minibatches, 2, 2),
+        };
+        Load { batch, networks, passes }
     }
 
     pub fn check_memory(&self, model: &ModelConfig) -> Result<()> {

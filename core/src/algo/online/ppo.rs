@@ -23,7 +23,7 @@ use crate::algo::{ModelConfig, within};
 use crate::error::{Result, require};
 use crate::kernel::append;
 use crate::kernel::distribution::log_spread;
-use crate::nn::{Factors, Learner, Stride, Tensor, read};
+use crate::nn::{Factors, Formula, Learner, Real, SquaredError, Stride, read};
 use crate::policy::draw_choice;
 use crate::state::Vault;
 
@@ -138,12 +138,31 @@ fn advantages(
     advantages
 }
 
-fn policy_loss(ratios: Tensor<2>, advantages: Tensor<2>, clip: f64) -> Tensor<1> {
-    // Where the clipped term is the lesser, it is a constant.
-    let clipped = ratios.clone().without_autodiff().clamp(1.0 - clip, 1.0 + clip) * advantages.clone();
-    let free = ratios * advantages;
-    let is_clipped = clipped.clone().lower(free.clone().without_autodiff()).float();
-    -(free * (-is_clipped.clone() + 1.0) + clipped * is_clipped).mean()
+fn log_ratio<R: Real>(log_prob: R, old: R) -> R {
+    (log_prob - old).clamp(f32::MIN, 20.0)
+}
+
+/// Holds `clip`.
+#[derive(Clone, Copy, Debug)]
+struct PolicyLoss(f32);
+
+impl Formula<1, 2> for PolicyLoss {
+    fn of<R: Real>(self, [log_prob]: [R; 1], [old, advantage]: [R; 2]) -> R {
+        let ratio = log_ratio(log_prob, old).exp();
+        let clipped = ratio.clone().fixed().clamp(1.0 - self.0, 1.0 + self.0);
+        -(ratio * advantage.clone()).min(clipped * advantage)
+    }
+}
+
+/// An estimate of how far the policy has moved, as a Kullback-Leibler divergence.
+#[derive(Clone, Copy, Debug)]
+struct Divergence;
+
+impl Formula<0, 2> for Divergence {
+    fn of<R: Real>(self, _: [R; 0], [log_prob, old]: [R; 2]) -> R {
+        let log_ratio = log_ratio(log_prob, old);
+        log_ratio.clone().exp() - log_ratio + -1.0
+    }
 }
 
 fn rows_of(values: &[f32], width: usize, rows: &[usize]) -> Vec<f32> {
@@ -224,14 +243,12 @@ impl Ppo {
         let (obs, targets) = (student.input(raw.clone()), rows_of(&gathered.targets, target_width, rows));
 
         let outputs = student.among_allowed(&raw, self.actor.forward(obs.clone()));
-        let log_ratios = (self.factors.log_prob(outputs.clone(), student.matrix(targets, target_width))
-            - old)
-            .clamp_max(20.0);
-        let mut policy_loss = policy_loss(log_ratios.clone().exp(), advantages, clip);
+        let log_probs = self.factors.log_prob(outputs.clone(), student.matrix(targets, target_width));
+        let mut policy_loss = PolicyLoss(clip as f32).mean([log_probs.clone()], [old.clone(), advantages]);
         if entropy_coeff > 0.0 {
             policy_loss = policy_loss - self.factors.entropy(outputs.clone()).mean() * entropy_coeff;
         }
-        let value_loss = (self.critic.forward(obs) - returns).square().mean();
+        let value_loss = SquaredError.mean([self.critic.forward(obs)], [returns]);
 
         let (mut grads, stride) = (
             (policy_loss.clone() + value_loss.clone()).backward(),
@@ -243,8 +260,7 @@ impl Ppo {
         }
         student.updates += 1;
         if reports {
-            let log_ratios = log_ratios.without_autodiff();
-            student.losses.add("kl", (log_ratios.clone().exp() - log_ratios - 1.0).mean());
+            student.losses.add("kl", Divergence.mean([], [log_probs, old]));
             student.losses.add("entropy", self.factors.entropy(outputs.without_autodiff()).mean());
             student.losses.add("policy_loss", policy_loss);
             student.losses.add("value_loss", value_loss);
@@ -356,9 +372,10 @@ mod tests {
     #[test]
     fn the_loss_matches_a_hand_calculation_and_a_clipped_row_has_no_slope() {
         // The terms are 1.2 (clipped), -1.5, 0.5, -0.8 (clipped) and 2.
-        let ratios = cpu(&[1.5, 1.5, 0.5, 0.5, 1.0], 1).autodiff().require_grad();
-        let loss = policy_loss(ratios.clone(), cpu(&[1.0, -1.0, 1.0, -1.0, 2.0], 1), 0.2);
+        let log_probs = cpu(&[1.5, 1.5, 0.5, 0.5, 1.0].map(f32::ln), 1).autodiff().require_grad();
+        let given = [cpu(&[0.0; 5], 1), cpu(&[1.0, -1.0, 1.0, -1.0, 2.0], 1)];
+        let loss = PolicyLoss(0.2).mean([log_probs.clone()], given);
         assert_close(&values(loss.clone()), &[-0.28]);
-        assert_close(&values(ratios.grad(&loss.backward()).unwrap()), &[0.0, 0.2, -0.2, 0.0, -0.4]);
+        assert_close(&values(log_probs.grad(&loss.backward()).unwrap()), &[0.0, 0.3, -0.1, 0.0, -0.4]);
     }
 }

@@ -6,9 +6,10 @@ use toml::Table;
 use super::moments::Moments;
 use super::replay::{Batch, Replay};
 use super::{Step, Student, positive};
+use crate::algo::returns::Discounted;
 use crate::algo::{validate_optimiser, within};
 use crate::error::{Result, require};
-use crate::nn::{Stride, Tensor, read};
+use crate::nn::{Formula, Stride, Tensor, read};
 use crate::policy::Policy;
 use crate::settings::{from_table, from_table_beside, to_table};
 use crate::state::Vault;
@@ -200,10 +201,12 @@ impl Replaying {
 impl Batch {
     /// The rewards and the discounted `later` values.
     pub fn returns(&self, later: Tensor<2>, student: &Student) -> Tensor<2> {
-        later * student.matrix(self.discounts.clone(), 1) + student.matrix(self.rewards.clone(), 1)
+        let [rewards, discounts] =
+            [&self.rewards, &self.discounts].map(|column| student.matrix(column.clone(), 1));
+        Discounted.each([], [rewards, discounts, later])
     }
 
-    /// The weighted mean of one loss for each row.
+    /// The mean of the losses, with a weight for each row.
     pub fn mean(&self, losses: Tensor<2>, student: &Student) -> Tensor<1> {
         if self.weights.is_empty() { losses } else { losses * student.matrix(self.weights.clone(), 1) }.mean()
     }

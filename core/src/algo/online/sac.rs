@@ -17,21 +17,19 @@ use serde::{Deserialize, Serialize};
 
 use super::replaying::{ReplayConfig, Replaying};
 use super::student::span;
+use super::temperature::Temperature;
 use super::{Method, OnlineConfig, Pending, Step, Student, positive, unsuited};
-use crate::algo::critics::{Critics, pair};
+use crate::algo::critics::{Critics, critic_loss};
 use crate::algo::{ModelConfig, within};
 use crate::error::Result;
 use crate::kernel::distribution::log_spread;
-use crate::kernel::optimiser::{AdamStep, adam};
-use crate::nn::{Learner, Squash, Tensor, log_spreads, read};
+use crate::nn::{Formula, Learner, Real, SquaredError, Squash, Tensor, log_spreads};
 use crate::policy::{Policy, Scaler};
 use crate::space::ActionSpace;
 use crate::state::Vault;
 
 /// The spread of the actions around those of a policy that the run starts from.
 const CAUTIOUS_SPREAD: f32 = 0.15;
-/// ln α stays within plus and minus this.
-const LOG_TEMPERATURE_LIMIT: f32 = 15.0;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -79,22 +77,17 @@ pub struct Sac {
     amounts: usize,
     actor: Learner,
     critics: Critics,
-    /// ln α, and Adam's mean and mean square for it.
-    temperature: [[f32; 1]; 3],
-    tuned: u64,
+    temperature: Temperature,
 }
 
-fn soft_value(values: Tensor<2>, log_probs: Tensor<2>, temperature: f32) -> Tensor<2> {
-    values - log_probs * temperature
-}
+/// Minus the value of an action with its entropy bonus.
+#[derive(Clone, Copy, Debug)]
+struct SoftCost;
 
-/// One for each row.
-fn critic_losses([first, second]: [Tensor<2>; 2], returns: Tensor<2>) -> Tensor<2> {
-    ((first - returns.clone()).square() + (second - returns).square()) * 0.5
-}
-
-fn policy_loss(values: Tensor<2>, log_probs: Tensor<2>, temperature: f32) -> Tensor<1> {
-    -soft_value(values, log_probs, temperature).mean()
+impl Formula<2, 1> for SoftCost {
+    fn of<R: Real>(self, [value, log_prob]: [R; 2], [temperature]: [R; 1]) -> R {
+        log_prob * temperature - value
+    }
 }
 
 /// A policy's amounts for rows of raw observations, from -1 to 1.
@@ -129,8 +122,7 @@ impl Sac {
             amounts,
             actor: student.learner(),
             critics: Critics::sized(model, inputs, 0.0, &mut student.random, &student.device),
-            temperature: [[config.initial_temperature.ln() as f32], [0.0], [0.0]],
-            tuned: 0,
+            temperature: Temperature::new(config.initial_temperature, &student.device),
             config,
         })
     }
@@ -140,34 +132,28 @@ impl Sac {
         Squash(self.amounts).draw(outputs, student.matrix(noise, self.amounts))
     }
 
-    fn tune_temperature(&mut self, entropy: f32) {
-        let target = self.config.target_entropy.unwrap_or(-(self.amounts as f64)) as f32;
-        let lr = self.config.temperature_lr.unwrap_or(self.replaying.config.lr);
-        let [log, mean, square] = &mut self.temperature;
-        self.tuned += 1;
-        adam(
-            AdamStep::new(lr as f32, self.replaying.config.grad_clip as f32, self.tuned),
-            log,
-            mean,
-            square,
-            &[entropy - target],
-        );
-        log[0] = log[0].clamp(-LOG_TEMPERATURE_LIMIT, LOG_TEMPERATURE_LIMIT);
+    fn tune_temperature(&mut self, log_probs: Tensor<2>, student: &mut Student) {
+        let target = self.config.target_entropy.unwrap_or(-(self.amounts as f64));
+        let entropy = -log_probs.without_autodiff().mean();
+        self.temperature
+            .update(entropy.clone() - target, self.replaying.stride(self.config.temperature_lr, student));
+        student.losses.add("entropy", entropy);
     }
 
     async fn update(&mut self, student: &mut Student) -> Result<()> {
-        let (batch, temperature) = (self.replaying.draw(student), self.temperature[0][0].exp());
+        let (batch, temperature) = (self.replaying.draw(student), self.temperature.value());
         let (obs, later_obs) = (student.input(batch.obs.clone()), student.input(batch.later_obs.clone()));
+        let given = [temperature.clone().unsqueeze()];
 
         let [later_actions, later_log_probs] =
             self.draw(self.actor.forward_frozen(later_obs.clone()), student);
-        let later =
-            soft_value(self.critics.target(pair(later_obs, later_actions)), later_log_probs, temperature);
-        let returns = batch.returns(later, student);
-        let values =
-            self.critics.both(pair(obs.clone(), student.matrix(batch.targets.clone(), self.amounts)));
-        let losses = critic_losses(values, returns);
-        let critic_loss = batch.mean(losses.clone(), student);
+        let later = [self.critics.target(later_obs, later_actions), later_log_probs];
+        let returns = batch.returns(-SoftCost.each(later, given.clone()), student);
+        let values = self.critics.both(obs.clone(), student.matrix(batch.targets.clone(), self.amounts));
+        let critic_loss = match batch.weights.is_empty() {
+            true => critic_loss(values.clone(), returns.clone()),
+            false => batch.mean(SquaredError.each([values.clone()], [returns.clone()]), student),
+        };
 
         let outputs = self.actor.forward(obs.clone());
         let policy_loss = if let Some(teacher) = &self.replaying.teacher {
@@ -178,10 +164,8 @@ impl Sac {
                 .mean()
         } else {
             let [actions, log_probs] = self.draw(outputs, student);
-            let entropy = -log_probs.clone().without_autodiff().mean();
-            self.tune_temperature(read(entropy.clone()).await?[0]);
-            student.losses.add("entropy", entropy);
-            policy_loss(self.critics.frozen(pair(obs.autodiff(), actions)), log_probs, temperature)
+            self.tune_temperature(log_probs.clone(), student);
+            SoftCost.mean([self.critics.frozen(obs, actions), log_probs], given)
         };
 
         let mut grads = (critic_loss.clone() + policy_loss.clone()).backward();
@@ -189,8 +173,9 @@ impl Sac {
         self.actor.update_by(&mut grads, self.replaying.stride(self.config.actor_lr, student));
         student.losses.add("critic_loss", critic_loss);
         student.losses.add("policy_loss", policy_loss);
-        student.losses.note("temperature", temperature);
-        self.replaying.prioritize(&batch, || losses.without_autodiff().sqrt()).await
+        student.losses.replace("temperature", temperature);
+        let errors = || SquaredError.each([values.without_autodiff()], [returns]).mean_dim(1).sqrt();
+        self.replaying.prioritize(&batch, errors).await
     }
 }
 
@@ -235,8 +220,7 @@ impl Method for Sac {
     fn keep(&mut self, vault: &mut Vault) -> Result<()> {
         self.actor.keep("actor", vault)?;
         self.critics.keep(vault)?;
-        vault.value("temperature", &mut self.temperature)?;
-        vault.value("tuned", &mut self.tuned)?;
+        self.temperature.keep(vault)?;
         self.replaying.keep(vault)
     }
 
@@ -259,11 +243,11 @@ mod tests {
     #[test]
     fn the_losses_match_a_hand_calculation() {
         // At a temperature of 0.5, values of 4 and 1 with log densities of -2 and 1 are worth 5 and 0.5.
-        let (own, log_probs) = (cpu(&[4.0, 1.0], 1), cpu(&[-2.0, 1.0], 1));
-        let returns = soft_value(own.clone(), log_probs.clone(), 0.5);
+        let (own, temperature) = ([cpu(&[4.0, 1.0], 1), cpu(&[-2.0, 1.0], 1)], [cpu(&[0.5], 1)]);
+        let returns = -SoftCost.each(own.clone(), temperature.clone());
         assert_close(&values(returns.clone()), &[5.0, 0.5]);
-        assert_close(&values(policy_loss(own.clone(), log_probs, 0.5)), &[-2.75]);
+        assert_close(&values(SoftCost.mean(own, temperature)), &[-2.75]);
         // Errors of -1 and -3, and of 0.5 and 1.5.
-        assert_close(&values(critic_losses([own, cpu(&[2.0, 2.0], 1)], returns)), &[5.0, 1.25]);
+        assert_close(&values(critic_loss(cpu(&[4.0, 2.0, 1.0, 2.0], 2), returns)), &[3.125]);
     }
 }

@@ -13,7 +13,6 @@ pub mod xlsx;
 
 use std::fmt::Display;
 use std::io::Read;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use super::fields::Fields;
 use super::flatten::Tuples;
@@ -156,19 +155,7 @@ fn require_small(name: &str, bytes: u64) -> Result<()> {
     Err(Error::Data(Place::in_file(name), message))
 }
 
-thread_local! {
-    static GUARDED: std::cell::Cell<bool> = const { std::cell::Cell::new(false) };
-}
-
-/// Whether a panic on this thread will become an ordinary error, so that it need not be shown.
-pub fn is_guarded() -> bool {
-    GUARDED.get()
-}
-
 /// The libraries that decode these formats panic on some damaged files.
 pub fn guarded(name: &str, read: impl FnOnce() -> Result<()>) -> Result<()> {
-    let before = GUARDED.replace(true);
-    let result = catch_unwind(AssertUnwindSafe(read));
-    GUARDED.set(before);
-    result.unwrap_or_else(|_| Err(damaged(name, &"its parts do not fit together")))
+    crate::panics::caught(read).unwrap_or_else(|_| Err(damaged(name, &"its parts do not fit together")))
 }

@@ -93,7 +93,8 @@ impl Adviser<'_> {
                 );
                 obs.push(f64::from(value == 1.0));
             } else if usable(value) {
-                let is_outside = (value as f32) < low as f32 || value as f32 > high as f32;
+                let is_outside =
+                    self.policy.is_outside(self.policy.interface.present().start + columns.start, value);
                 notes
                     .extend(is_outside.then(|| {
                         format!("{name} is outside the logged {} to {}", number(low), number(high))

@@ -83,18 +83,6 @@ impl Interface {
         graph.by_column("Min", &rows, limits.map(|(_, high)| high))
     }
 
-    /// For each code of an action: the choice that decides it, and its value for each option.
-    fn code_tables(&self) -> Vec<(usize, Vec<i64>)> {
-        match &self.actions {
-            ActionSpace::Continuous { .. } => Vec::new(),
-            ActionSpace::Discrete { codes } => vec![(0, codes.clone())],
-            ActionSpace::Factored { codes, .. } => codes.iter().cloned().enumerate().collect(),
-            ActionSpace::Mixed { combinations, .. } => (0..combinations[0].len())
-                .map(|at| (0, combinations.iter().map(|codes| codes[at]).collect()))
-                .collect(),
-        }
-    }
-
     /// Whether the action's number `index` is one of a few fixed amounts, which the graph gives as they were logged.
     fn is_listed(&self, index: usize) -> bool {
         self.labels.actions.get(index).is_some_and(|column| column.numeric && !column.labels.is_empty())
@@ -105,7 +93,9 @@ impl Interface {
         let (mut order, amounts): (Vec<_>, Vec<_>) =
             self.actions.columns().enumerate().partition(|(_, is_code)| *is_code);
         let mut parts = Vec::new();
-        for (&(index, _), (choice, codes)) in order.iter().zip(self.code_tables()) {
+        let is_factored = matches!(self.actions, ActionSpace::Factored { .. });
+        for (at, (&(index, _), codes)) in order.iter().zip(self.actions.code_tables()).enumerate() {
+            let choice = if is_factored { at } else { 0 };
             let amount =
                 |code| self.labels.label(index, code as f64).filter(|_| self.is_listed(index))?.parse().ok();
             let table = graph

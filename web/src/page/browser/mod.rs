@@ -4,6 +4,7 @@ pub mod files;
 pub mod server;
 pub mod store;
 
+pub use offbeat_web::seconds;
 use std::time::Duration;
 
 use futures::channel::oneshot;
@@ -18,10 +19,6 @@ const MOST_MEMORY: f64 = 1e9;
 /// A property that only some browsers have.
 fn property(object: &JsValue, name: &str) -> Option<JsValue> {
     Reflect::get(object, &name.into()).ok().filter(|value| !value.is_undefined() && !value.is_null())
-}
-
-pub fn seconds() -> f64 {
-    js_sys::Date::now() / 1000.0
 }
 
 pub async fn sleep(duration: Duration) {

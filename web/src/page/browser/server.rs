@@ -39,6 +39,13 @@ pub struct Limits {
 pub struct Facts {
     pub folder: String,
     pub limits: Limits,
+    pub devices: Vec<Device>,
+}
+
+#[derive(Clone, PartialEq, Deserialize)]
+pub struct Device {
+    pub device: offbeat_core::run::DeviceChoice,
+    pub name: String,
 }
 
 #[derive(Clone, PartialEq)]

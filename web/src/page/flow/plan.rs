@@ -60,14 +60,16 @@ impl App {
         });
         let study = job.is_study().then(|| Study::new(&job)).transpose()?;
         study.as_ref().map_or_else(|| job.validate(), |_| Ok(()))?;
-        let cost = match self.data.status.get() {
-            Status::Checked(check) => Some(match &study {
-                Some(study) => Cost::of_study(study, &check.train, check.eval.as_ref())?,
-                None => Cost::new(&job, &check.train, check.eval.as_ref())?,
-            }),
-            _ => None,
+        let (log, eval) = match self.data.status.get() {
+            Status::Checked(check) => (Some(check.train), check.eval),
+            _ => (None, None),
         };
-        let (on_gpu, device) = match (wanted, self.gpu.get(), cost.is_some_and(|cost| cost.suits_a_gpu())) {
+        let cost = log.as_ref().map(|log| match &study {
+            Some(study) => Cost::of_study(study, log, eval.as_ref()),
+            None => Cost::new(&job, log, eval.as_ref()),
+        });
+        let cost = cost.transpose()?;
+        let (on_gpu, device) = match (wanted, self.gpu.get(), job.suits_a_gpu(log.as_ref())) {
             (DeviceChoice::Cpu, ..) => (false, "the CPU, as you chose"),
             (DeviceChoice::Wgpu, Gpu::Missing, _) => (false, "the CPU, because this browser has no WebGPU"),
             (DeviceChoice::Wgpu, ..) => (true, "the GPU through WebGPU, as you chose"),

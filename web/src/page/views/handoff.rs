@@ -3,6 +3,7 @@
 use leptos::prelude::*;
 use offbeat_core::Result;
 use offbeat_core::pipeline::JOB_FILE;
+use offbeat_core::run::{DeviceChoice, Job};
 use offbeat_core::text::{list_names, size};
 
 use super::parts::{button, paragraph, save_button};
@@ -20,13 +21,28 @@ pub fn view(app: App, plan: Memo<Result<Plan>>, fit: Fit) -> AnyView {
     };
     if let Host::Server(server, facts) = app.host.get() {
         let limit = size(facts.limits.file_bytes);
+        let devices: Vec<_> = facts.devices.iter().map(|device| device.name.as_str()).collect();
         let about = format!(
-            "It always trains on the CPU, several times as fast as a tab does. It has all of this machine's memory, and goes on when this tab is closed. Files that were not named by their path, of up to {limit} each, are copied to its `runs/uploads` folder."
+            "Its devices: {}. Its CPU training is several times as fast as a tab's. It has all of this machine's memory, and goes on when this tab is closed. Files that were not named by their path, of up to {limit} each, are copied to its `runs/uploads` folder.",
+            devices.join("; ")
         );
-        let send = button(class, "Train natively", move || {
-            untrack(job).into_iter().for_each(|job| app.hand_off(server.clone(), facts.clone(), job));
-        });
-        return view! { <section><h2>{title}</h2> {paragraph("", &about)} <div class="row">{send}</div></section> }.into_any();
+        let send = |class: &'static str, label: &str, device: Option<DeviceChoice>| {
+            let (server, facts) = (server.clone(), facts.clone());
+            button(class, label, move || {
+                if let Some(job) = untrack(job) {
+                    app.hand_off(
+                        server.clone(),
+                        facts.clone(),
+                        Job { device: device.unwrap_or(job.device), ..job },
+                    );
+                }
+            })
+        };
+        let gpus = facts.devices.iter().filter(|gpu| gpu.device != DeviceChoice::Cpu);
+        let on_gpus: Vec<_> =
+            gpus.map(|gpu| send("", &format!("Train on {}", gpu.name), Some(gpu.device))).collect();
+        let send = send(class, "Train natively", None);
+        return view! { <section><h2>{title}</h2> {paragraph("", &about)} <div class="row">{send} {on_gpus}</div></section> }.into_any();
     }
     let text = move || job().and_then(|job| job.to_toml().ok()).unwrap_or_default();
     let logs = move || job().map(|job| list_names(&[job.data.train, job.data.eval].concat()));
@@ -34,7 +50,7 @@ pub fn view(app: App, plan: Memo<Result<Plan>>, fit: Fit) -> AnyView {
         <section>
             <details open=fit != Fit::Small>
                 <summary>{title}</summary>
-                <p>"The " <code>"offbeat"</code> " command always trains on the CPU, several times as fast as a tab does, and has all of your machine's memory. Its README says how to install it."</p>
+                <p>"The " <code>"offbeat"</code> " command trains several times as fast as a tab does, and has all of your machine's memory. Its README says how to install it."</p>
                 <ol>
                     <li>
                         <p>"Save the job in the folder that holds " {logs} "."</p>

@@ -1,0 +1,158 @@
+"""A build with a GPU feature, against the CPU.
+
+OFFBEAT_GPU_BINARY is that build, and OFFBEAT_GPU its device. Without a GPU, Mesa's software Vulkan device serves.
+"""
+
+import json
+import os
+import subprocess
+import sys
+import urllib.request
+from pathlib import Path
+
+import pytest
+from command import BINARY, offbeat, read_lines, record_random_play, weights
+
+GPU_BINARY = Path(os.environ.get("OFFBEAT_GPU_BINARY", BINARY.parents[1] / "debug/offbeat")).resolve()
+GPU = os.environ.get("OFFBEAT_GPU", "wgpu")
+NO_DRIVER = {"CUDA_VISIBLE_DEVICES": ""} | dict.fromkeys(
+    ["VK_DRIVER_FILES", "VK_ICD_FILENAMES", "__EGL_VENDOR_LIBRARY_FILENAMES"], "none"
+)
+SCANT_MEMORY = ["prlimit", "--as=4000000000"]
+# All jobs have nearly the same shapes, since each new one compiles its kernels.
+SMALL = "--set model.hidden=[16,16] --set params.lr=0.01 --no-evaluate"
+OFFLINE = f"--steps 4 --set params.batch_size=32 {SMALL}"
+REPLAY = f"--steps 36 --set params.batch_size=32 --set params.warmup_steps=32 {SMALL}"
+PPO = f"--steps 64 --set params.batch_size=64 --set params.minibatches=2 --set params.epochs=2 {SMALL}"
+JOBS = {
+    **{
+        algo: f"--data pendulum.json --algo {algo} {OFFLINE}"
+        for algo in ["bc", "marwil", "iql", "cql", "td3bc"]
+    },
+    **{f"{algo}-masked": f"--data masked.json --algo {algo} {OFFLINE}" for algo in ["iql", "cql"]},
+    "sac": f"--env pendulum --algo sac {REPLAY} --set params.prioritized=true",
+    "dqn": f"--env cartpole --algo dqn {REPLAY}",
+    "ppo": f"--env pendulum --algo ppo {PPO}",
+    "ppo-choices": f"--env cartpole --algo ppo {PPO} --set model.activation=tanh --set params.entropy_coeff=0.1",
+}
+# It would suit a GPU, and ends before its first update.
+LARGE = "train --env pendulum --algo sac --steps 1 --no-evaluate --set model.hidden=[512,512] --overwrite --out large"
+WIDE = """
+import gymnasium, numpy
+class Wide(gymnasium.Env):
+    observation_space, action_space = gymnasium.spaces.Box(0, 1, (60_000,)), gymnasium.spaces.Discrete(2)
+    def reset(self, seed=None): return numpy.zeros(60_000), {}
+    def step(self, action): return numpy.zeros(60_000), 0.0, False, False, {}
+"""
+
+
+@pytest.fixture(scope="module", autouse=True)
+def folder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("devices")
+    record_random_play(folder, "pendulum", 2)
+    steps = [
+        {
+            "obs": {"level": [at % 7, at % 5], "action_mask": [1, at % 2, 1]},
+            "actions": at % 3 if at % 2 else 0,
+        }
+        | {"rewards": at % 4, "eps_id": at // 20}
+        for at in range(100)
+    ]
+    (folder / "masked.json").write_text("\n".join(map(json.dumps, steps)))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.chdir(folder)
+        yield folder
+
+
+def run(line, status=0, before=(), **variables):
+    command = [*before, GPU_BINARY, *line.split(), "--json"]
+    done = subprocess.run(command, env=os.environ | variables, capture_output=True, text=True, check=False)
+    assert done.returncode == status and "panicked" not in done.stderr, done.stderr
+    return json.loads(done.stdout or "null"), done.stderr
+
+
+def assert_alike(on_gpu, on_cpu):
+    [found, expected] = (read_lines(Path(run, "metrics.jsonl"))[-1] for run in [on_gpu, on_cpu])
+    assert any(name.endswith("_loss") for name in expected)
+    assert found == pytest.approx(expected, rel=1e-3, abs=1e-5)
+    # Each update moves a weight by about the learning rate, which is 30 times this.
+    found, expected = (weights(Path(run, "policy.safetensors")) for run in [on_gpu, on_cpu])
+    assert len(expected) > 300 and found == pytest.approx(expected, abs=3e-4)
+
+
+@pytest.mark.parametrize("name", JOBS)
+def test_each_algorithm_updates_as_on_the_cpu(name):
+    assert run(f"train {JOBS[name]} --device {GPU} --out {name}-gpu")[0]["device"] == GPU
+    offbeat("train", *JOBS[name].split(), "--out", f"{name}-cpu")
+    assert_alike(f"{name}-gpu", f"{name}-cpu")
+
+
+def test_a_run_moves_between_devices():
+    for out, first, second in [("moved", GPU, "cpu"), ("back", "cpu", GPU), ("stayed", "cpu", "cpu")]:
+        run(f"train {JOBS['bc']} --device {first} --out {out}")
+        assert run(f"resume {out} --steps 8 --device {second}")[0]["device"] == second
+    assert_alike("moved", "stayed")
+    assert_alike("back", "stayed")
+
+
+def test_parallel_trials_share_the_gpu():
+    search = '[search]\n"params.beta" = { choice = [0, 1, 2] }\n[tune]\nsampler = "grid"\nepisodes = 2\n'
+    Path("study.toml").write_text(search + "early_stopping = false")
+    line = f"tune study.toml {JOBS['marwil']} --env pendulum --set env.time_limit=5 --threads 3"
+    found, _ = run(f"{line} --device {GPU} --out study-gpu")
+    expected = offbeat(*line.split(), "--out", "study-cpu")
+    scores = [
+        {one["params"]["params.beta"]: one["score"] for one in study["trials"]} for study in [found, expected]
+    ]
+    assert found["device"] == GPU and len(scores[1]) == 3 and scores[0] == pytest.approx(scores[1], rel=1e-3)
+
+
+def test_a_missing_device_is_refused_and_auto_takes_the_cpu():
+    _, said = run(f"{LARGE} --device {GPU}", status=2, **NO_DRIVER)
+    assert "no GPU can be opened" in said and "use `cpu`" in said
+    found, said = run(LARGE, **NO_DRIVER)
+    assert found["device"] == "cpu" and "a GPU would suit this job, but no GPU can be opened" in said
+
+
+def test_a_job_that_does_not_fit_is_refused_before_it_starts():
+    line = (
+        f"train {JOBS['cql']} --device {GPU} --out huge --set params.samples=100 --set params.batch_size=1200"
+    )
+    if "imitates" not in run(LARGE)[1]:
+        pytest.skip("only a software device can be given less memory")
+    # One buffer is too large, and then all together are.
+    for hidden in ["[1024]", "[128,128,128,128,128,128,128,128]"]:
+        _, said = run(f"{line} --set model.hidden={hidden}", status=2, before=SCANT_MEMORY)
+        assert "is out of memory: this job needs about" in said and not Path("huge").exists()
+
+
+def test_a_device_that_fills_up_in_the_run_is_reported():
+    if "imitates" not in run(LARGE)[1]:
+        pytest.skip("only a software device can be given less memory")
+    # The check before an online run does not know how wide the observations are.
+    Path("wide.py").write_text(WIDE)
+    line = f"train --env python:wide.py:Wide --algo dqn {REPLAY} --set model.hidden=[1024] --set params.buffer_size=99 --device {GPU} --out wide"
+    said = run(line, status=1, before=SCANT_MEMORY, OFFBEAT_PYTHON=sys.executable)[1]
+    assert "may be out of memory: lower `params.batch_size`" in said
+
+
+def test_auto_takes_a_gpu_only_if_it_is_real_and_the_job_is_large():
+    found, said = run(LARGE)
+    assert ("only imitates a GPU" in said) == (found["device"] == "cpu") and "note:" in said
+    found, said = run(f"{LARGE} --set model.hidden=[64,64]")
+    assert found["device"] == "cpu" and "GPU" not in said
+
+
+def test_the_server_lists_its_devices():
+    with subprocess.Popen([GPU_BINARY, "serve", "--port", "0", "--json"], stdout=subprocess.PIPE) as server:
+        try:
+            facts = json.loads(server.stdout.readline())
+            asked = urllib.request.Request(
+                facts["url"].split("#")[0] + "api", headers={"Authorization": f"Bearer {facts['token']}"}
+            )
+            devices = json.load(urllib.request.build_opener(urllib.request.ProxyHandler({})).open(asked))[
+                "devices"
+            ]
+        finally:
+            server.terminate()
+    assert {"cpu", GPU} <= {one["device"] for one in devices} and all(one["name"] for one in devices)
