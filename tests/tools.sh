@@ -6,15 +6,34 @@ need_rust_linters() {
     { cargo fmt --version && cargo clippy --version; } >/dev/null 2>&1 || rustup component add rustfmt clippy
 }
 
-# Prints the interpreter of an environment that has tests/python/requirements-$1.txt.
+# Prints the interpreter of an environment that has tests/python/requirements-$1.txt. Any further
+# arguments are the command that installs a list of packages.
 python_with() {
-    local folder="$tools/$1" requirements="tests/python/requirements-$1.txt"
+    local folder="$tools/$1" requirements="tests/python/requirements-$1.txt" install=("${@:2}")
+    [ $# -gt 1 ] || install=("$folder/bin/python" -m pip install)
     if ! cmp -s "$requirements" "$folder/installed.txt"; then
         python3 -m venv "$folder" >&2 &&
-            "$folder/bin/python" -m pip install --quiet -r "$requirements" >&2 &&
+            "${install[@]}" --quiet -r "$requirements" >&2 &&
             cp "$requirements" "$folder/installed.txt" || return 1
     fi
     echo "$folder/bin/python"
+}
+
+# The same for a peer. Each needs PyTorch, whose gigabytes uv stores only once.
+peer_python() {
+    local uv
+    uv=$(python_with uv) && python_with "$1" "$uv" -m uv --system-certs pip install --python "$tools/$1/bin/python"
+}
+
+from_debian() {
+    has apt-get && [ "$(id -u)" = 0 ] && apt-get update -qq >&2 &&
+        DEBIAN_FRONTEND=noninteractive apt-get install -qq --yes "$@" >/dev/null
+}
+
+# Without a GPU, wgpu needs Mesa's software device on Linux.
+need_vulkan() {
+    [ "$(uname)" != Linux ] || compgen -G '/usr/share/vulkan/icd.d/lvp*' >/dev/null ||
+        from_debian mesa-vulkan-drivers || echo "If there is no GPU, install Mesa's Vulkan drivers." >&2
 }
 
 # Prints the browser that the tests drive: OFFBEAT_CHROMIUM, one on PATH, or Debian's once it is installed.
@@ -23,10 +42,7 @@ find_chromium() {
     for name in "${OFFBEAT_CHROMIUM:-chromium}" chromium-browser google-chrome; do
         command -v "$name" && return
     done
-    if has apt-get && [ "$(id -u)" = 0 ]; then
-        apt-get update -qq >&2 && DEBIAN_FRONTEND=noninteractive apt-get install -qq --yes chromium >/dev/null &&
-            command -v chromium && return
-    fi
+    from_debian chromium && command -v chromium && return
     echo "No Chromium. Install it or Chrome, or name it in OFFBEAT_CHROMIUM." >&2
     return 1
 }

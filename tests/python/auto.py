@@ -8,14 +8,9 @@ import tempfile
 import time
 from pathlib import Path
 
-from command import ROOT, offbeat, record_random_play
+import public
+from command import offbeat, record_random_play
 
-PUBLIC = ROOT.parent / "shared/data/public"
-LIMITS = ["--action-low", "-2", "--action-high", "2"]
-LOGS: dict[str, list[object]] = {
-    "medium": [PUBLIC / "pendulum_medium/pendulum_medium_sac_50eps.zip", "--normalized-actions"],
-    "replay": [PUBLIC / "pendulum_replay/pendulum_replay_v1.1.0.zip"],
-}
 SEEDS = [0, 1, 2]
 LEAST_RETURN = -200
 STEPS = 30_000
@@ -23,14 +18,15 @@ MOST_SECONDS = {"train": 120, "evaluate": 30}
 
 
 def returns(run: Path) -> bool:
-    if not PUBLIC.exists():
-        print(f"Skipped: RLlib's public logs are not in {PUBLIC}.")
+    if public.are_missing():
         return True
     print("| Log | Seed | Chosen | Return | Verdict |\n|---|---|---|---|---|")
     met = True
-    for label, log in LOGS.items():
+    for label in public.PENDULUM:
         for seed in SEEDS:
-            found = offbeat("train", "--data", *log, *LIMITS, "--seed", seed, "--out", run, "--overwrite")
+            found = offbeat(
+                "train", *public.pendulum_flags(label), "--seed", seed, "--out", run, "--overwrite"
+            )
             score = offbeat("rollout", run, "--env", "pendulum", "--episodes", 300)["mean_return"]
             [chosen] = [one["name"] for one in found["candidates"] if one["chosen"]]
             verdict = found["evaluation"]["verdict"]
@@ -51,7 +47,7 @@ def times(run: Path) -> bool:
             player = run.parent / "pendulum-policy"
             offbeat("rollout", player, "--env", "pendulum", "--explore", *size, "--record", log)
         commands = {
-            "train": ["--data", logs[0], *LIMITS, "--out", run, "--overwrite"],
+            "train": ["--data", logs[0], *public.LIMITS, "--out", run, "--overwrite"],
             "evaluate": [run, "--data", logs[1]],
         }
         row = f"| {episodes} |"

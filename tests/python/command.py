@@ -1,5 +1,6 @@
 """Runs the built `offbeat` command."""
 
+import array
 import json
 import os
 import subprocess
@@ -23,6 +24,14 @@ def offbeat(*args: object) -> dict[str, Any]:
 
 def read_lines(path: Path) -> list[dict[str, Any]]:
     return [json.loads(line) for line in path.read_text().splitlines()]
+
+
+def weights(policy: Path) -> list[float]:
+    stored = policy.read_bytes()
+    length = int.from_bytes(stored[:8], "little")
+    tensors, values = json.loads(stored[8 : 8 + length]), stored[8 + length :]
+    spans = [tensors[name]["data_offsets"] for name in sorted(tensors) if name.startswith("layers.")]
+    return list(array.array("f", b"".join(values[start:end] for start, end in spans)))
 
 
 def record_random_play(folder: Path, env: str, episodes: int) -> Path:
