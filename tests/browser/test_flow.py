@@ -8,8 +8,8 @@ import pytest
 from browser import BUILT_PAGE
 from command import ROOT, act, offbeat, read_lines
 from playwright.sync_api import expect
+from public import CARTPOLE as PUBLIC_CARTPOLE
 
-PUBLIC_CARTPOLE = ROOT.parent / "shared/data/public/cartpole_large/large.json"
 UNJUDGED = {"Updates": 300, "Other settings": "evaluation.enabled = false"}
 
 
