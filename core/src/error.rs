@@ -15,7 +15,7 @@ pub enum Error {
     /// A setting is unknown or out of range. Holds the key and the message.
     #[error("setting `{0}`: {1}")]
     Setting(String, String),
-    /// The bytes are not a policy that this version can open.
+    /// A stored policy, checkpoint or study is damaged, or is from a later version.
     #[error("{0}")]
     PolicyFile(String),
     /// An observation does not fit the policy.

@@ -15,6 +15,8 @@
 //! Items hidden from this documentation serve Offbeat's own command and page. They are not a
 //! public interface, and those front ends pin this crate's exact version.
 
+#![warn(missing_docs)]
+
 mod error;
 mod kernel;
 mod policy;

@@ -211,6 +211,7 @@ pub struct DemoArgs {
 }
 
 #[derive(Args)]
+#[command(mut_arg("log_policy", |flag| flag.alias("policy")))]
 pub struct InspectArgs {
     /// Tables or logs (CSV, xlsx, Parquet, JSON, HDF5, npz): files, folders, globs, zip or gzip
     #[arg(value_name = "DATA", required = true)]
@@ -220,6 +221,7 @@ pub struct InspectArgs {
 }
 
 #[derive(Args)]
+#[command(mut_arg("log_policy", |flag| flag.alias("policy")))]
 pub struct TrainArgs {
     /// A job file, TOML or JSON; flags overrule it
     #[arg(value_name = "JOB.toml")]
@@ -406,4 +408,22 @@ pub struct CacheArgs {
     /// Remove the parsed logs; the logs themselves are not touched
     #[arg(long)]
     pub clear: bool,
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::CommandFactory;
+
+    /// clap checks this only in a debug build, and otherwise gives the value to the first of the two.
+    #[test]
+    fn no_command_has_two_flags_of_one_name() {
+        for command in super::Cli::command().get_subcommands() {
+            let names = command.get_arguments().flat_map(|flag| {
+                flag.get_long().into_iter().chain(flag.get_all_aliases().unwrap_or_default())
+            });
+            let mut seen = std::collections::HashSet::new();
+            let twice: Vec<_> = names.filter(|name| !seen.insert(*name)).collect();
+            assert!(twice.is_empty(), "{}: {twice:?}", command.get_name());
+        }
+    }
 }

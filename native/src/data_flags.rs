@@ -44,7 +44,7 @@ pub struct DataFlags {
     #[arg(long, value_name = "STEPS", value_parser = from(1))]
     time_limit: Option<u64>,
     /// Whose steps to read from a log of several policies
-    #[arg(long = "policy", value_name = "NAME")]
+    #[arg(long, value_name = "NAME")]
     log_policy: Option<String>,
     /// Drop rows with a blank or bad cell, or fill bad inputs with their previous reading [default: refuse]
     #[arg(long, value_name = "HOW", value_parser = ["refuse", "drop", "fill"])]

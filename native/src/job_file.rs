@@ -37,3 +37,16 @@ pub fn anchor(job: &mut Job, folder: &Path, text: &JobText) {
         }
     }
 }
+
+/// The job with absolute paths, so that it repeats the run from any folder.
+pub fn portable(mut job: Job) -> Job {
+    if let Ok(here) = std::env::current_dir() {
+        job.data
+            .train
+            .iter_mut()
+            .chain(&mut job.data.eval)
+            .for_each(|pattern| *pattern = under(&here, pattern));
+        job.move_files(|_, path| here.join(path).display().to_string());
+    }
+    job
+}

@@ -13,6 +13,7 @@ mod load;
 mod offline;
 mod online;
 mod panics;
+mod policies;
 mod python;
 mod run_folder;
 mod server;

@@ -15,8 +15,9 @@ use pollster::block_on;
 use serde::Serialize;
 
 use crate::checkpoint::Checkpoints;
+use crate::job_file::portable;
 use crate::load::Reader;
-use crate::run_folder::{RunFolder, SAVE_EVERY, portable};
+use crate::run_folder::{RunFolder, SAVE_EVERY};
 use crate::watcher::Watcher;
 use crate::{interrupt, python, threads, verdict};
 

@@ -6,14 +6,11 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use offbeat_core::pipeline::{JOB_FILE, METRICS_FILE, POLICY_FILE, REPORT_FILE};
-use offbeat_core::run::Job;
-use offbeat_core::text::list_names;
 use offbeat_core::tune::STUDY_FILE;
 use offbeat_core::{Policy, Result};
 
 use crate::cli::Output;
-use crate::files::{DRAFT, Draft, RUNS, read_up_to, refuse, unreadable, unwritable};
-use crate::sources::under;
+use crate::files::{DRAFT, Draft, RUNS, refuse, unreadable, unwritable};
 
 /// Folders inside a run's: its policies if it has several, its latest ones, and TensorBoard's files.
 const POLICIES: &str = "policies";
@@ -27,7 +24,6 @@ pub const JURIES: &str = "juries";
 const LOCK: &str = ".offbeat.lock";
 /// A run that is killed loses about this much of its policy.
 pub const SAVE_EVERY: Duration = Duration::from_secs(10);
-const MAX_POLICY_BYTES: u64 = 4 << 30;
 
 pub struct RunFolder {
     pub path: PathBuf,
@@ -73,48 +69,6 @@ pub fn policy_files(folder: &Path) -> Vec<PathBuf> {
         return vec![folder.to_owned()];
     }
     Some(several(folder)).filter(|files| !files.is_empty()).unwrap_or_else(|| vec![folder.join(POLICY_FILE)])
-}
-
-/// Opens all policies of a run folder, or a policy file.
-pub fn read_policies(path: &Path) -> Result<Vec<Policy>> {
-    let read = |file: &PathBuf| {
-        let too_large =
-            || refuse(file, "is too large to be a policy. Give a run folder or its policy.safetensors.");
-        let bytes = read_up_to(file, MAX_POLICY_BYTES)?.ok_or_else(too_large)?;
-        Policy::from_bytes(&bytes).map_err(|error| refuse(file, error.to_string()))
-    };
-    policy_files(path).iter().map(read).collect()
-}
-
-/// The place of the policy with a `name`, or of the only one.
-pub fn choose(path: &Path, policies: &[Policy], name: Option<&str>) -> Result<usize> {
-    let found = policies
-        .iter()
-        .position(|policy| if name.is_some() { policy.name() == name } else { policies.len() == 1 });
-    found.ok_or_else(|| match &policies.iter().filter_map(Policy::name).collect::<Vec<_>>()[..] {
-        [] => refuse(path, "has one policy, without a name. Leave out --policy."),
-        names => {
-            refuse(path, format!("has the policies {}. Name one of them with --policy.", list_names(names)))
-        }
-    })
-}
-
-pub fn read_policy(path: &Path, name: Option<&str>) -> Result<Policy> {
-    let mut policies = read_policies(path)?;
-    Ok(policies.swap_remove(choose(path, &policies, name)?))
-}
-
-/// The job with absolute paths, so that it repeats the run from any folder.
-pub fn portable(mut job: Job) -> Job {
-    if let Ok(here) = std::env::current_dir() {
-        job.data
-            .train
-            .iter_mut()
-            .chain(&mut job.data.eval)
-            .for_each(|pattern| *pattern = under(&here, pattern));
-        job.move_files(|_, path| here.join(path).display().to_string());
-    }
-    job
 }
 
 impl RunFolder {
@@ -219,7 +173,7 @@ impl RunFolder {
         draft.finish()
     }
 
-    /// Writes one policy or several into a folder `inside` this one, as [`read_policies`] finds them.
+    /// Writes one policy or several into a folder `inside` this one, as [`policy_files`] finds them.
     pub fn write_policies(&self, inside: &str, policies: &[Policy]) -> Result<()> {
         let (is_alone, folder) = (policies.len() == 1, self.path.join(inside));
         let own = Self { path: if is_alone { folder.clone() } else { folder.join(POLICIES) }, _lock: None };

@@ -131,6 +131,19 @@ fn evaluate_writes_a_report_on_request() {
 }
 
 #[test]
+fn evaluate_reads_one_policys_steps_from_a_log_of_several() {
+    let scratch = Scratch::with_policy();
+    let batch = |line| serde_json::from_str::<serde_json::Value>(line).unwrap();
+    let (left, right) = (cartpole_log(2, 2), cartpole_log(3, 3));
+    let left = left.lines().map(|line| json!({"policy_batches": {"left": batch(line)}}));
+    let right = right.lines().map(|line| json!({"policy_batches": {"right": batch(line)}}));
+    scratch.write("both.json", lines(left.chain(right)));
+    scratch.run("evaluate run --data both.json").refused(&["\"left\", \"right\"", "--log-policy"]);
+    assert_eq!(scratch.json("evaluate run --data both.json --log-policy right")["episodes"], 3);
+    assert_eq!(scratch.json("inspect both.json --policy left")["episodes"], 2);
+}
+
+#[test]
 fn a_log_in_the_users_units_is_not_read_as_normalised_because_the_policys_was() {
     let (scratch, logger) = (Scratch::new(), Plant::controller(0.2, 0.1));
     scratch.write("log.json", Scenario::plant(Plant::default(), 20).log(&logger, 5, 1));

@@ -36,11 +36,20 @@ fn has_code(text: &str, code: &str) -> bool {
     text.lines().any(|line| !line.trim().starts_with("//") && line.contains(code))
 }
 
+/// Whether the code names `parent::module`, by itself or in a group.
+fn names(text: &str, parent: &str, module: &str) -> bool {
+    let opening = format!("use {parent}::{{");
+    let mut grouped =
+        text.split(&opening).skip(1).flat_map(|rest| rest.split('}').next().unwrap().split(','));
+    has_code(text, &format!("{parent}::{module}"))
+        || grouped.any(|name| name.trim().split(':').next() == Some(module))
+}
+
 #[test]
 fn imports_flow_one_way() {
     for (path, rank, text) in core_files() {
         for later in &ORDER[rank + 1..] {
-            assert!(!has_code(&text, &format!("crate::{later}")), "{path:?} imports {later}");
+            assert!(!names(&text, "crate", later), "{path:?} imports {later}");
         }
     }
 }
@@ -48,11 +57,10 @@ fn imports_flow_one_way() {
 #[test]
 fn the_core_touches_no_file_socket_process_thread_or_clock() {
     for (path, _, text) in core_files() {
-        for banned in
-            ["std::fs", "std::net", "std::process", "std::thread", "std::time", "std::env", "println!"]
-        {
-            assert!(!has_code(&text, banned), "{path:?} uses {banned}");
+        for banned in ["fs", "net", "process", "thread", "time", "env"] {
+            assert!(!names(&text, "std", banned), "{path:?} uses {banned}");
         }
+        assert!(!has_code(&text, "println!"), "{path:?} prints");
     }
 }
 

@@ -219,7 +219,7 @@ fn one_policy_can_be_read_from_a_log_of_several() {
     ]);
     assert_holds(
         &load(&text, &DataConfig::default()).unwrap().require_clean().unwrap_err().to_string(),
-        &["\"left\", \"right\"", "--policy"],
+        &["\"left\", \"right\"", "--log-policy"],
     );
     assert_is_the_batch(&load(&text, &job(&["data.policy=left"]).data).unwrap().summary());
 }

@@ -158,7 +158,8 @@ impl Policy {
     /// The action for one raw observation. The same observation always gives the same action.
     ///
     /// # Errors
-    /// When the observation has the wrong length or a value that is not finite, or allows no action.
+    /// When the observation has the wrong length or a value that is not finite, or allows no action, and
+    /// when the policy's own numbers overflow.
     pub fn act(&self, obs: &[f64]) -> Result<Action> {
         self.act_within(obs, None)
     }

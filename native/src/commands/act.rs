@@ -15,7 +15,7 @@ use serde_json::{Value, json};
 use super::advise;
 use crate::cli::ActArgs;
 use crate::files::unreadable;
-use crate::run_folder::read_policy;
+use crate::policies::read_policy;
 use crate::terminal::{print_json, say};
 
 const INPUT: &str = "standard input";

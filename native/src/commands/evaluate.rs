@@ -10,7 +10,7 @@ use offbeat_core::text::count;
 use crate::cli::EvaluateArgs;
 use crate::files::Draft;
 use crate::load::Reader;
-use crate::run_folder::read_policy;
+use crate::policies::read_policy;
 use crate::terminal::{Bars, print_result};
 use crate::watcher::Watcher;
 use crate::{threads, verdict};

@@ -7,7 +7,7 @@ use serde_json::json;
 
 use crate::cli::ExportArgs;
 use crate::files::Draft;
-use crate::run_folder::read_policy;
+use crate::policies::read_policy;
 use crate::terminal::{print_result, say};
 
 pub fn run(args: &ExportArgs, json: bool) -> Result<()> {

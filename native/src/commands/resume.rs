@@ -11,7 +11,8 @@ use crate::checkpoint::Checkpoints;
 use crate::cli::ResumeArgs;
 use crate::files::refuse;
 use crate::job_file::{anchor, read_job};
-use crate::run_folder::{RunFolder, TRIALS, read_policy};
+use crate::policies::read_policy;
+use crate::run_folder::{RunFolder, TRIALS};
 use crate::terminal::say;
 
 pub fn run(args: &ResumeArgs, json: bool) -> Result<()> {

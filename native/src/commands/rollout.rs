@@ -11,8 +11,8 @@ use serde_json::{Map, json};
 
 use crate::cli::RolloutArgs;
 use crate::files::Draft;
+use crate::policies::{choose, read_policies};
 use crate::python::open_whole;
-use crate::run_folder::{choose, read_policies};
 use crate::terminal::{Bars, print_result, say};
 use crate::watcher::Watcher;
 

@@ -20,9 +20,11 @@ use pollster::block_on;
 use serde::Serialize;
 
 use crate::checkpoint::Checkpoints;
+use crate::job_file::portable;
 use crate::load::Reader;
+use crate::policies::read_policies;
 use crate::python::{self, PythonHook};
-use crate::run_folder::{CHECKPOINT, EVENTS, RunFolder, SAVE_EVERY, portable, read_policies};
+use crate::run_folder::{CHECKPOINT, EVENTS, RunFolder, SAVE_EVERY};
 use crate::terminal::{say, say_once, steps_bar, table};
 use crate::watcher::Watcher;
 use crate::{interrupt, threads};

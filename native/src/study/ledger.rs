@@ -12,7 +12,8 @@ use super::runner::Runner;
 use super::{lock, trial_folder};
 use crate::files::{read_up_to, refuse};
 use crate::interrupt;
-use crate::run_folder::{RunFolder, portable};
+use crate::job_file::portable;
+use crate::run_folder::RunFolder;
 use crate::watcher::Watcher;
 
 const MAX_BYTES: u64 = 1 << 30;

@@ -21,9 +21,11 @@ use serde::Serialize;
 
 use crate::cli::Cluster;
 use crate::files::unreadable;
+use crate::job_file::portable;
 use crate::load::Reader;
+use crate::policies::read_policies;
 use crate::python::open_whole;
-use crate::run_folder::{JURIES, RunFolder, TRIALS, portable, read_policies};
+use crate::run_folder::{JURIES, RunFolder, TRIALS};
 use crate::terminal::table;
 use crate::threads::lock;
 use crate::{interrupt, threads, verdict};

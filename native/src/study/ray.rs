@@ -21,9 +21,10 @@ use super::trial_folder;
 use crate::cli::Cluster;
 use crate::files::unreadable;
 use crate::interrupt;
+use crate::job_file::portable;
 use crate::load::Reader;
 use crate::python::{Process, START_SECONDS};
-use crate::run_folder::{JURIES, policy_files, portable};
+use crate::run_folder::{JURIES, policy_files};
 use crate::sources::Sources;
 use crate::terminal::{Quiet, print_json};
 

@@ -21,8 +21,9 @@ use crate::checkpoint::{Checkpoints, read_state, write_state};
 use crate::files::{is_unwritable, refuse, unreadable};
 use crate::load::Reader;
 use crate::offline::log_and_device;
+use crate::policies::{read_policies, read_policy};
 use crate::python::open_whole;
-use crate::run_folder::{RunFolder, read_policies, read_policy};
+use crate::run_folder::RunFolder;
 use crate::terminal::Quiet;
 use crate::{interrupt, online, threads};
 

@@ -273,5 +273,5 @@ impl Builder {
 }
 
 fn choose(policies: &[String]) -> String {
-    format!("Choose one of {} with --policy (data.policy).", list_names(policies))
+    format!("Choose one of {} with --log-policy (data.policy).", list_names(policies))
 }

@@ -108,7 +108,7 @@ pub const READING: &[Field] = &[
         "Whose steps",
         Kind::Text,
         "the only policy's",
-        "For a log of several policies (`--policy`).",
+        "For a log of several policies (`--log-policy`).",
     ),
 ];
 

@@ -1,0 +1,40 @@
+//! Opens the policies of a run folder or a file, and chooses one.
+
+use std::path::{Path, PathBuf};
+
+use offbeat_core::text::list_names;
+use offbeat_core::{Policy, Result};
+
+use crate::files::{read_up_to, refuse};
+use crate::run_folder::policy_files;
+
+const MAX_POLICY_BYTES: u64 = 4 << 30;
+
+/// Opens all policies of a run folder, or a policy file.
+pub fn read_policies(path: &Path) -> Result<Vec<Policy>> {
+    let read = |file: &PathBuf| {
+        let too_large =
+            || refuse(file, "is too large to be a policy. Give a run folder or its policy.safetensors.");
+        let bytes = read_up_to(file, MAX_POLICY_BYTES)?.ok_or_else(too_large)?;
+        Policy::from_bytes(&bytes).map_err(|error| refuse(file, error.to_string()))
+    };
+    policy_files(path).iter().map(read).collect()
+}
+
+/// The place of the policy with a `name`, or of the only one.
+pub fn choose(path: &Path, policies: &[Policy], name: Option<&str>) -> Result<usize> {
+    let found = policies
+        .iter()
+        .position(|policy| if name.is_some() { policy.name() == name } else { policies.len() == 1 });
+    found.ok_or_else(|| match &policies.iter().filter_map(Policy::name).collect::<Vec<_>>()[..] {
+        [] => refuse(path, "has one policy, without a name. Leave out --policy."),
+        names => {
+            refuse(path, format!("has the policies {}. Name one of them with --policy.", list_names(names)))
+        }
+    })
+}
+
+pub fn read_policy(path: &Path, name: Option<&str>) -> Result<Policy> {
+    let mut policies = read_policies(path)?;
+    Ok(policies.swap_remove(choose(path, &policies, name)?))
+}
