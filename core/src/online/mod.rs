@@ -10,16 +10,21 @@
 //! ```
 
 mod collector;
+#[doc(hidden)]
 mod exam;
 mod hook;
+#[doc(hidden)]
 mod outcome;
 mod own_algorithm;
 mod own_env;
 mod pupil;
 mod run;
+#[doc(hidden)]
 mod selection;
+#[doc(hidden)]
 mod setup;
 mod tally;
+#[doc(hidden)]
 mod training;
 
 #[doc(hidden)]

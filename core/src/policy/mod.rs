@@ -3,11 +3,13 @@
 #[cfg(feature = "train")]
 mod explore;
 mod file;
+#[doc(hidden)]
 mod labels;
 mod named;
 mod onnx;
 mod scaler;
 mod session;
+#[doc(hidden)]
 mod verdict;
 
 use std::ops::Range;
