@@ -139,5 +139,7 @@ fn an_own_algorithm_sees_the_true_last_observation_and_trains_the_policy() {
     // One step teaches PPO nothing, so only the policy that it starts from can earn that.
     let run = Run::new("steps = 1\nenv.time_limit = 2").unwrap().env(|| Counter(0.0));
     let continued = run.start_from(trained.policies[0].clone()).train().unwrap();
-    assert_eq!((continued.mean_return, continued.policies[0].unfamiliar(&[2.0])), (Some(14.0), Vec::new()));
+    assert_eq!(continued.mean_return, Some(14.0));
+    // The first run acted on 1. Nothing acts on 2, which ends an episode.
+    assert_eq!([1.0, 2.0].map(|obs| continued.policies[0].unfamiliar(&[obs])), [vec![], vec![0]]);
 }
