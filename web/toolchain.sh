@@ -13,7 +13,7 @@ from_conda_forge() {
 # These tools run for seconds, so they are built for a short wait and not for speed. A registry's mirror
 # may lack a version that their lock files name.
 from_crates_io() {
-    local install=(env CARGO_PROFILE_RELEASE_OPT_LEVEL=1 CARGO_PROFILE_RELEASE_LTO=false cargo install --root)
+    local install=(env CARGO_PROFILE_RELEASE_OPT_LEVEL=0 CARGO_PROFILE_RELEASE_LTO=false cargo install --root)
     "${install[@]}" "$@" --locked >&2 || "${install[@]}" "$@" >&2
 }
 
@@ -56,6 +56,8 @@ use_wasm_bindgen() {
     version=$(sed -n '/^name = "wasm-bindgen"$/{n;s/^version = "\(.*\)"$/\1/p;}' Cargo.lock)
     PATH="$tools/wasm-bindgen/bin:$PATH"
     if [ "$(wasm-bindgen --version 2>/dev/null)" != "wasm-bindgen $version" ]; then
-        from_crates_io "$tools/wasm-bindgen" wasm-bindgen-cli --version "$version" --bin wasm-bindgen
+        # Nearly all of its time goes to reading and writing the module.
+        from_crates_io "$tools/wasm-bindgen" wasm-bindgen-cli --version "$version" --bin wasm-bindgen \
+            --config=profile.release.package.{walrus,wasmparser,wasm-encoder}.opt-level=1
     fi
 }
