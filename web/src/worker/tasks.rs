@@ -6,7 +6,7 @@ use offbeat_core::nn::Device;
 use offbeat_core::pipeline::{JOB_FILE, Pipeline, Product, Progress, Role, Work, Workshop};
 use offbeat_core::report::data_check;
 use offbeat_core::run::{Job, JobText};
-use offbeat_core::{Error, Policy, Result};
+use offbeat_core::{Policy, Result};
 
 use super::finish::{files, finish};
 use super::logs::Logs;
