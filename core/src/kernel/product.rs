@@ -67,6 +67,9 @@ impl Product<'_> {
             self.strips::<S, 4, 4>(simd, &mut row, output);
             self.strips::<S, 8, 3>(simd, &mut row, output);
             self.strips::<S, 8, 2>(simd, &mut row, output);
+        } else if S::f32s::LEN == 8 {
+            // AVX2 multiplies and adds in one step, so no register has to hold a product.
+            self.strips::<S, 6, 2>(simd, &mut row, output);
         } else {
             self.strips::<S, 4, 2>(simd, &mut row, output);
         }
@@ -81,7 +84,13 @@ impl Product<'_> {
             for feature in (0..whole).step_by(F) {
                 self.tile::<S, F, V>(simd, feature, *row, output);
             }
-            for feature in whole..self.width {
+            // Six at a time leave four of the usual widths.
+            let mut done = whole;
+            if F == 6 && done + 4 <= self.width {
+                self.tile::<S, 4, V>(simd, done, *row, output);
+                done += 4;
+            }
+            for feature in done..self.width {
                 self.tile::<S, 1, V>(simd, feature, *row, output);
             }
             *row += strip;
