@@ -164,6 +164,8 @@ def test_the_whole_flow_works_by_keyboard_at_phone_width(visit, site, cartpole):
         press(tab.button("Choose files"))
     chooser.value.set_files(cartpole)
     press(tab.page.get_by_role("link", name="Continue to training"))
+    tab.unfold("Settings")
+    tab.fill({"Updates": 200, "Other settings": "evaluation.models = 5"})
     press(tab.button("Train in this tab"))
     press(tab.page.get_by_role("link", name="Use this policy"))
     with tab.page.expect_download() as download:
