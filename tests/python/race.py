@@ -125,7 +125,8 @@ def compare(results: Results) -> list[str]:
 
 def show_cores(results: Results, peak: float) -> list[str]:
     print(f"\nOne core's peak is {peak / 1e9:.0f} GFLOPS.\n")
-    print("| Work | GFLOPS | Share of the peak | Speed on two threads |\n|---|---|---|---|")
+    print("| Work | GFLOPS | Share of the peak | Ratio at the peak | Speed on two threads |")
+    print("|---|---|---|---|---|")
     missed = []
     for name, found in results.items():
         work = WORKS[name]
@@ -134,7 +135,8 @@ def show_cores(results: Results, peak: float) -> list[str]:
             gain = median(found[1]) / median(found[2])
             shown = f"{gain:.2f}×"
             missed += [f"{work.title}: two threads"] * (gain < LEAST_GAIN_OF_TWO_THREADS)
-        print(f"| {work.title} | {pace / 1e9:.0f} | {pace / peak:.0%} | {shown} |")
+        best = ", ".join(f"{median(found[peer]) * peak / work.operations():.1f}" for peer in work.targets)
+        print(f"| {work.title} | {pace / 1e9:.0f} | {pace / peak:.0%} | {best} | {shown} |")
     return missed
 
 
