@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use offbeat_core::Result;
+use offbeat_core::data::names::is_log_name;
 use offbeat_core::run::{Job, JobText};
 
 use crate::files::{MAX_JOB_BYTES, read_up_to, refuse};
@@ -19,7 +20,12 @@ pub fn read_job(path: &Path) -> Result<JobText> {
     let is_log = bytes.starts_with(b"PK")
         || bytes.starts_with(b"\x1f\x8b")
         || bytes.windows(10).any(|window| window == b"\"rewards\":");
-    if is_log { Err(not_a_job()) } else { JobText::from_file(&path.display().to_string(), &bytes) }
+    // A job may be JSON too.
+    let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
+    if is_log || (is_log_name(&name) && !name.ends_with(".json")) {
+        return Err(not_a_job());
+    }
+    JobText::from_file(&path.display().to_string(), &bytes)
 }
 
 /// Paths in a job file are relative to that file, or else to the working folder.

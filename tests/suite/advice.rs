@@ -191,3 +191,12 @@ fn stated_spellings_labels_and_ignored_columns_carry_over_to_later_tables() {
         "x,tier,recommended_action,note\n\"2,125\",15%,c,\n\"3,125\",5%,b,\n"
     );
 }
+
+#[test]
+fn a_code_for_a_missing_reading_does_not_widen_the_familiar_range() {
+    let scratch = Scratch::new();
+    let row = |at: i32| format!("{},{},1\n", if at % 60 == 7 { -9999 } else { 430 + at % 20 }, at % 3);
+    scratch.write("log.csv", "temp,action,reward\n".to_owned() + &(0..400).map(row).collect::<String>());
+    scratch.json("train --data log.csv --rows independent --algo bc --steps 10 --out run");
+    assert_holds(&scratch.feed("act run", r#"{"obs": {"Temp": 45}}"#).stderr, &["outside the 430 to 449"]);
+}

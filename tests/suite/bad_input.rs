@@ -79,9 +79,13 @@ fn empty_missing_and_foreign_files_are_refused_by_name() {
 fn a_bad_setting_is_refused_by_key() {
     let scratch = Scratch::with_log();
     scratch.write("job.toml", "algo = \"marwil\"\n\n[params]\nbetta = 2\n");
+    scratch.write("table.csv", "x,action,reward\n1,2,3\n");
+    scratch.run("inspect job.toml").refused(&["job.toml", "is a job file"]);
+    scratch.run("train --env room.py:Room").refused(&["python:room.py:Room"]);
     for (flags, parts) in [
         ("job.toml", &["job.toml, line 4", "params.betta", "Did you mean `beta`?"][..]),
         ("log.json", &["not a job file", "--data log.json"]),
+        ("table.csv", &["not a job file", "--data table.csv"]),
         ("--set model.hiden=[3]", &["model.hiden"]),
         ("--set params.lr", &["KEY=VALUE"]),
         ("--set params.lr=-1", &["params.lr", "above 0"]),

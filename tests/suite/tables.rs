@@ -433,6 +433,22 @@ fn customers_with_fewer_rows_are_no_trend_and_a_dropped_row_settles_no_endings()
 }
 
 #[test]
+fn stated_flags_match_the_choice_in_their_names_and_a_near_result_is_named() {
+    let mut random = Random::new(1, "shop");
+    let row = |at: usize| {
+        let (offer, profit) = (["Call", "Call back", "Letter", "None"][at % 4], random.normal());
+        format!("{},{},1,1,{offer},{profit}\n", random.normal(), profit + 0.5 * random.normal())
+    };
+    let table = "age,Umsatz,Call erlaubt,opt_in_call_back,action,reward\n".to_owned()
+        + &(0..200).map(row).collect::<String>();
+    let log = clean(table, &["data.rows=independent", r#"data.allowed=["Call erlaubt","opt_in_call_back"]"#]);
+    says(
+        &log,
+        &[r#""Call erlaubt" for "Call", "opt_in_call_back" for "Call back""#, r#"reward closely: "Umsatz"."#],
+    );
+}
+
+#[test]
 fn no_damage_to_a_file_makes_reading_panic() {
     let mut random = Random::new(1, "damage");
     for sample in samples() {

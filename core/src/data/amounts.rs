@@ -149,7 +149,7 @@ fn check_limits(view: View, index: usize, (low, high): (f64, f64), normalized: b
     let limits = format!("the limits {} to {}", number(low), number(high));
     let (far, value) = beyond(low - FAR * (high - low), high + FAR * (high - low));
     far.finding(|amount| {
-        Finding::error(format!("{value} is far outside {limits} ({}). Correct the limits or the log, or give --normalized-actions if actions were logged in [-1, 1].", of_all(amount)))
+        Finding::error(format!("{value} is far outside {limits} ({}). Correct the limits, or leave out the episodes that went beyond them. If actions were logged in [-1, 1], give --normalized-actions.", of_all(amount)))
     })
     .or_else(|| {
         // A limit such as 0.1 is not exact in a log of f32 values.

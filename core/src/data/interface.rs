@@ -1,6 +1,7 @@
 //! Fits a policy's scalers to a log, and turns the log's steps into a network's inputs and targets.
 
 use super::dataset::Dataset;
+use super::outliers::plausible;
 use crate::policy::{Interface, Scaler};
 use crate::space::ActionSpace;
 use crate::stats::range;
@@ -12,13 +13,20 @@ impl Dataset {
     }
 
     /// The names, limits and scalers of a policy that is learned from `steps`.
-    /// If those are only a sample, the ranges are those of the whole log.
+    /// If those are only a sample, the ranges are those of the whole log. Far values stay out of the
+    /// ranges, since one -9999 would make every lower reading seem familiar.
     pub(crate) fn interface(&self, steps: &[u32], is_sample: bool) -> Interface {
         let view = self.view();
         let obs = |row: usize, column: usize| f64::from(view.obs(steps[row] as usize)[column]);
-        let logged = |column: usize| match is_sample {
-            true => self.statistics().obs[column % self.columns.obs_width].range(),
-            false => range((0..steps.len()).map(|row| obs(row, column))),
+        let logged = |column: usize| {
+            let whole = is_sample.then(|| self.statistics().obs[column % self.columns.obs_width].range());
+            let values = (0..steps.len()).map(|row| obs(row, column));
+            let bounds = plausible(steps.len(), |row| obs(row, column));
+            range(
+                values
+                    .chain(whole.into_iter().flat_map(<[f64; 2]>::from))
+                    .filter(|value| bounds.contains(value)),
+            )
         };
         let (obs_low, obs_high) = (0..view.obs_width).map(logged).unzip();
         let amount = |row: usize, index: usize| {

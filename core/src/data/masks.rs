@@ -30,7 +30,7 @@ pub fn resolve(
         }
         Err(problem) => {
             findings.push(Finding::error(format!(
-                "{listed} cannot say which choices were allowed, since {problem}. Give --allowed one column for each choice; in a table, those with a choice in their name will do."
+                "{listed} cannot say which choices were allowed, since {problem}. Give --allowed one column for each choice; in a table, some will do if each is named after its choice, as in `allowed_voucher`."
             )));
             return Vec::new();
         }

@@ -26,6 +26,7 @@ mod loader;
 mod masks;
 pub mod names;
 mod naming;
+mod outliers;
 mod overlap;
 mod parsed;
 pub mod rllib;

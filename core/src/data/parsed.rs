@@ -13,7 +13,7 @@ use super::finding::Finding;
 use super::naming::Naming;
 use super::selection::Selection;
 use super::store::{Bytes, Column, Sink, typed};
-use super::{Trend, blocks, checks, endings, history, identity, masks};
+use super::{Trend, blocks, checks, endings, history, identity, masks, outliers};
 use crate::error::{Place, Result};
 
 /// The settings that decided what was read, apart from the choice of observation columns in a log of steps.
@@ -142,7 +142,7 @@ impl Parsed {
             block.is_none() && !uncut.is_empty() && endings::are_unknown(&uncut, *has_flags, &mut findings);
         let endings_guessed =
             flagged.iter().any(|&(len, flag)| flag == Flag::Done && Some(len) != time_limit);
-        checks::outliers(view, names, &mut findings);
+        outliers::check(view, names, &mut findings);
         checks::distrust_resets(view, &mut episodes, &mut findings);
         checks::constant_actions(view, &mut findings);
         identity::assign(view, &mut episodes, &mut findings);

@@ -199,6 +199,10 @@ impl EnvConfig {
                 config.time_limit = self.limit(config.time_limit)?;
                 Ok(Box::new(Market::new(config)?))
             }
+            id if id.contains(".py:") => Err(Error::Setting(
+                "env.id".into(),
+                format!("an environment in a Python file needs its prefix. Write python:{}", self.id),
+            )),
             _ => Err(Error::Setting(
                 "env.id".into(),
                 format!(

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::labels::{find_label, truth};
+use super::labels::{find_label, fold, truth};
 use super::{Input, Policy};
 use crate::error::{Error, Result};
 use crate::space::{column_name, list_names};
@@ -17,8 +17,8 @@ pub enum Given {
 /// Puts a JSON observation in the policy's order. `optional` holds the columns of a step that may be
 /// left out, each with its value then.
 ///
-/// An object may be nested as it was logged, or name the columns directly. Names that the
-/// policy does not use are passed over, so a whole record can be given.
+/// An object may be nested as it was logged, or name the columns directly, in any letter case.
+/// Names that the policy does not use are passed over, so a whole record can be given.
 pub fn read(policy: &Policy, obs: &Value, optional: &[(usize, f64)]) -> Result<Given> {
     let (inputs, mut cells, mut values) = (policy.step_inputs(), Vec::new(), Vec::new());
     flatten(obs, String::new(), &mut cells);
@@ -37,10 +37,18 @@ pub fn read(policy: &Policy, obs: &Value, optional: &[(usize, f64)]) -> Result<G
         return Err(super::wrong_length(cells.len(), &names()));
     }
     let (short, mut rest) = (cells.len() < inputs.len(), cells.iter());
+    let named = |name: &String| {
+        let is_alike =
+            |given: &String| fold(given) == fold(name) && inputs.iter().all(|own| own.name != *given);
+        cells
+            .iter()
+            .find(|(given, _)| given == name)
+            .or_else(|| cells.iter().find(|(given, _)| is_alike(given)))
+    };
     for input @ Input { name, columns, .. } in &inputs {
         let otherwise = optional.iter().find(|(own, _)| *own == columns.start).map(|(_, value)| *value);
         let cell = match otherwise {
-            _ if !listed => cells.iter().find(|(given, _)| given == name),
+            _ if !listed => named(name),
             Some(_) if short => None,
             _ => rest.next(),
         };
@@ -139,6 +147,12 @@ mod tests {
         for obs in [json!([1, 3]), json!({"pos[0]": 1, "sensors.temp": 3})] {
             assert_eq!(read(&valve(), &obs, &[(1, 7.0)]).unwrap(), Given::Step(vec![1.0, 7.0, 3.0]));
         }
+    }
+
+    #[test]
+    fn a_name_in_another_letter_case_counts_unless_it_is_also_given_exactly() {
+        let obs = json!({"POS": [1, 0], "Sensors.Temp": 9, "sensors.temp": 3});
+        assert_eq!(read(&valve(), &obs, &[(1, 1.0)]).unwrap(), Given::Step(vec![1.0, 0.0, 3.0]));
     }
 
     #[test]

@@ -44,7 +44,7 @@ def import_file(file: Path) -> ModuleType:
 
 def load(file: str, name: str) -> Callable[..., Any]:
     if not os.path.isfile(file):
-        raise Refusal("there is no such file. Check the path.")
+        raise Refusal("there is no such file. Check the path, which for a moved run is in its job.toml.")
     module = import_file(Path(os.path.abspath(file)))
     found = getattr(module, name, None)
     if not callable(found):

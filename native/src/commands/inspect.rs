@@ -6,6 +6,7 @@ use offbeat_core::run::JobText;
 use offbeat_core::text::{count, number};
 
 use crate::cli::InspectArgs;
+use crate::files::refuse;
 use crate::load::Reader;
 use crate::terminal::{Bars, print_result, say_findings, table};
 
@@ -13,6 +14,12 @@ use crate::terminal::{Bars, print_result, say_findings, table};
 const MAX_COLUMNS: usize = 40;
 
 pub fn run(args: &InspectArgs, json: bool) -> Result<()> {
+    if let Some(job) = args.data.iter().find(|name| name.to_lowercase().ends_with(".toml")) {
+        return Err(refuse(
+            job.as_ref(),
+            "is a job file. Give `inspect` the log itself, or give the job to `offbeat train`.",
+        ));
+    }
     let mut text = JobText::default();
     args.flags.apply(&mut text)?;
     let config = text.job()?.data;

@@ -1,6 +1,6 @@
 //! Decides which columns are categories, and which code each label has.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use foldhash::fast::FixedState;
 
@@ -187,7 +187,13 @@ pub fn actions(
 }
 
 /// The flags of allowed choices whose names end or begin with a choice, such as `allowed_voucher`, each with its code.
-pub fn flags_by_name(table: &Table, roles: &Roles, action: &ActionColumn) -> Result<Vec<(usize, i64)>> {
+/// The names of flags that the user stated may hold any other words too.
+pub fn flags_by_name(
+    table: &Table,
+    roles: &Roles,
+    action: &ActionColumn,
+    are_stated: bool,
+) -> Result<Vec<(usize, i64)>> {
     let choices = if action.labels.is_empty() { &labels(table, roles.actions[0])? } else { &action.labels };
     let code = |at: usize| if action.labels.is_empty() { choices[at].parse().ok() } else { Some(at as i64) };
     let own = words(&action.name);
@@ -206,5 +212,21 @@ pub fn flags_by_name(table: &Table, roles: &Roles, action: &ActionColumn) -> Res
         })?;
         Some((column, code(at)?))
     };
-    Ok(roles.allowed.iter().filter_map(find).collect())
+    let within = |&column: &usize| {
+        let name = words(table.name(column));
+        let sizes = choices.iter().map(|choice| words(choice)).enumerate().filter_map(|(at, choice)| {
+            (!choice.is_empty() && name.windows(choice.len()).any(|part| part == choice))
+                .then_some((choice.len(), at))
+        });
+        Some((column, code(sizes.max()?.1)?))
+    };
+    // Where a name holds a choice only by chance, the others do not, or they hold the same one.
+    let all: Option<Vec<_>> =
+        roles.allowed.iter().map(|column| find(column).or_else(|| within(column))).collect();
+    let is_distinct = |all: &Vec<(usize, i64)>| {
+        all.iter().map(|(_, code)| code).collect::<BTreeSet<_>>().len() == all.len()
+    };
+    Ok(all
+        .filter(|all| are_stated && !action.numeric && is_distinct(all))
+        .unwrap_or_else(|| roles.allowed.iter().filter_map(find).collect()))
 }

@@ -206,7 +206,7 @@ fn configure(
     let mut flags = roles.allowed.clone();
     if !flags.is_empty() && !config.judges {
         let by_name = if kinds == [ActionKind::Discrete] {
-            encode::flags_by_name(table, roles, &actions[0])?
+            encode::flags_by_name(table, roles, &actions[0], !config.allowed.is_empty())?
         } else {
             Vec::new()
         };

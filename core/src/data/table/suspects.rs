@@ -13,6 +13,10 @@ use crate::text::list_names;
 const RESULTS: &str = "response responded bought sold redeemed churned refunded recommended";
 /// An input that follows the reward this closely is taken for another spelling of it.
 const CLOSE: f64 = 0.98;
+/// One that follows it this closely may be a result, or only a good forecast. It gets a warning.
+const NEAR: f64 = 0.8;
+/// Fewer rows than these can agree by chance.
+const ENOUGH: usize = 20;
 
 /// Inputs are compared with this many of the actions.
 const COMPARED: usize = 8;
@@ -64,9 +68,19 @@ pub fn leave_out(
             list_names(&table.names(&suspects))
         )));
     }
-    // It may be the set-point as measured, or all that a simple controller heeds. So it stays in.
     let series = |column: usize| sample.iter().map(|row| table.number(row, column)).collect::<Vec<_>>();
+    let is_near = |column: &usize| {
+        let (values, rewards) = known_pairs(&series(*column), &rewards);
+        !suspects.contains(column) && values.len() >= ENOUGH && correlation(&values, &rewards).abs() > NEAR
+    };
+    let is_checked = is_independent && !is_delayed && !config.judges;
+    let near: Vec<_> = roles.inputs.iter().copied().filter(|column| is_checked && is_near(column)).collect();
+    findings.extend((!near.is_empty()).then(|| Finding::warning(format!(
+        "these inputs follow the reward closely: {}. If they were recorded after the decision, the verdict is worthless; leave them out with --ignore.",
+        list_names(&table.names(&near))
+    ))));
     let actions: Vec<_> = roles.actions.iter().take(COMPARED).map(|&column| series(column)).collect();
+    // It may be the set-point as measured, or all that a simple controller heeds. So it stays in.
     let copies: Vec<_> = roles
         .inputs
         .iter()
@@ -86,17 +100,20 @@ pub fn leave_out(
     roles.inputs.iter().chain(&roles.next).try_for_each(|&column| table.require_clear(column))
 }
 
+fn known_pairs(values: &[f64], rewards: &[f64]) -> (Vec<f64>, Vec<f64>) {
+    values.iter().zip(rewards).filter(|(a, b)| a.is_finite() && b.is_finite()).unzip()
+}
+
 /// Whether values follow the rewards closely, or leave their usual value exactly where those do.
 fn follows(values: &[f64], rewards: &[f64]) -> bool {
-    let (values, rewards): (Vec<_>, Vec<_>) =
-        values.iter().zip(rewards).filter(|(a, b)| a.is_finite() && b.is_finite()).unzip();
+    let (values, rewards) = known_pairs(values, rewards);
     let rests = |values: &[f64], usual: f64| values.iter().map(|value| *value == usual).collect::<Vec<_>>();
     let rests_alike = |usual: f64| {
         let (own, theirs) = (rests(&values, 0.0), rests(&rewards, usual));
         own == theirs
             && (10..own.len().saturating_sub(10)).contains(&own.iter().filter(|rests| **rests).count())
     };
-    values.len() >= 20
+    values.len() >= ENOUGH
         && (correlation(&values, &rewards).abs() > CLOSE
             || rests_alike(0.0)
             || rests_alike(median(rewards.clone())))
