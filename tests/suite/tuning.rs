@@ -6,7 +6,7 @@ use std::time::Duration;
 use offbeat_core::tune::{Mark, Score, Study};
 use offbeat_tests::scenario::Scenario;
 use offbeat_tests::search::{minimise, study};
-use offbeat_tests::worlds::heater;
+use offbeat_tests::worlds::{Plant, heater};
 use serde_json::{Value, json};
 
 use crate::harness::{Scratch, assert_holds, cartpole_log, number};
@@ -80,7 +80,9 @@ fn a_trial_goes_on_if_it_is_in_the_best_third_at_its_rung() {
 fn a_study_on_a_log_has_comparable_scores_and_a_verdict_on_unseen_episodes() {
     let search = "params.gamma = { uniform = [0.9, 1] }\n'model.hidden' = { choice = [[], [32, 32]] }";
     let scratch = scratch(&format!("{MARWIL}{RATES}{search}"));
-    scratch.write("log.json", cartpole_log(300, 1));
+    // On CartPole the best trials tie, and rounding picks a winner whose verdict may be either.
+    scratch
+        .write("log.json", Scenario::plant(Plant::default(), 30).log(&Plant::controller(0.1, 0.4), 300, 1));
     let found = scratch.json("tune job.toml --trials 9 --threads 1 --out study");
     let (best, scores) = (&found["best"], column(&found, "score"));
     assert!(
