@@ -2,6 +2,7 @@
 
 import json
 import os
+import random
 import secrets
 import signal
 import socket
@@ -12,13 +13,14 @@ import time
 from pathlib import Path
 
 import pytest
-from command import BINARY, ROOT, offbeat, read_lines, record_random_play
+from command import BINARY, ROOT, offbeat, read_lines
 
 EXAMPLES = ROOT / "docs" / "examples"
 MARWIL = """
 algo = "marwil"
 steps = 4500
-data.train = "cartpole.json"
+data.train = "log.csv"
+data.rows = "independent"
 evaluation.models = 5
 [search]
 "params.lr" = { log_uniform = [1e-5, 1e-2] }
@@ -112,7 +114,11 @@ def cluster(rllib, monkeypatch):
 
 def test_a_ray_study_survives_the_loss_of_a_node(cluster, refused):
     address, worker, disk = cluster
-    record_random_play(Path(), "cartpole", 200)
+    # The gain is plain, so the verdict does not depend on which trial wins.
+    draw = random.Random(1)
+    rows = [(draw.gauss(0, 1), draw.choice([-1, 1]), draw.gauss(0, 1)) for _ in range(3000)]
+    lines = [f"{x},{action},{action * x + noise}\n" for x, action, noise in rows]
+    Path("log.csv").write_text("x,action,reward\n" + "".join(lines))
     Path("job.toml").write_text(MARWIL)
     refused(f"tune job.toml --ray {address} --ray-gpus 2", "no node has", "--ray-gpus")
 
