@@ -179,3 +179,10 @@ fn divergence_is_named_and_leaves_a_policy() {
     assert_holds(&ran.stderr, &["diverged", "params.lr"]);
     assert_eq!(scratch.json("rollout run --env pendulum")["episodes"], 100);
 }
+
+#[test]
+fn a_policy_for_single_decisions_is_confirmed_on_a_thousand_of_them() {
+    let scratch = Scratch::new();
+    scratch.json("train --env offers --algo ppo --steps 5000 --out run");
+    assert_holds(&scratch.text("run/report.html"), &["1,000 fresh episodes"]);
+}

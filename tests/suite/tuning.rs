@@ -181,6 +181,11 @@ fn a_killed_study_resumes_to_the_same_trials_and_can_be_extended() {
     );
     scratch.run("resume killed --trials 3").refused(&["14 trials"]);
     scratch.run("tune job.toml --trials 20 --steps 500 --out killed").refused(&["steps", "differs"]);
+    std::fs::remove_file(scratch.path("straight/study.json")).unwrap();
+    scratch.run("resume straight").refused(&["no study.json", "offbeat tune"]);
+    assert!(
+        scratch.path("straight/policy.safetensors").exists() && scratch.path("straight/report.html").exists()
+    );
     scratch.write("killed/study.json", "{\"version\": 1, \"tri");
     scratch.run("resume killed").refused(&["study.json", "damaged"]);
     assert_eq!(column(&scratch.json("tune job.toml --trials 1 --out killed --overwrite"), "score").len(), 1);

@@ -14,6 +14,8 @@ use crate::stats::mean;
 /// Unless the job says, evaluations are this many steps apart, or twice their own steps if that is more.
 const LEAST_INTERVAL: u64 = 5000;
 const LEAST_CONFIRMING: usize = 20;
+/// Short episodes are cheap and each says little, so they are played for about this many steps.
+const CONFIRMING_STEPS: usize = 1000;
 
 /// One evaluation.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -130,7 +132,8 @@ impl Selection {
     /// The best of many scores is too high, so the team that is delivered plays episodes that chose nothing.
     pub fn confirm(&mut self, team: Team) -> Result<Score> {
         let seed = Random::new(self.job.seed, "confirmation").seed();
-        self.examiner.begin(Exam { team, episodes: self.episodes().max(LEAST_CONFIRMING), seed });
+        let least = CONFIRMING_STEPS.checked_div(self.longest).unwrap_or(0).max(LEAST_CONFIRMING);
+        self.examiner.begin(Exam { team, episodes: self.episodes().max(least), seed });
         self.score()
     }
 }

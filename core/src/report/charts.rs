@@ -169,8 +169,10 @@ fn grid((up, name): (&Axis, &str), whole: bool, bottom: f64) -> String {
 /// That, and the axis across.
 fn frame((across, across_name): (&Axis, &str), up: (&Axis, &str), whole: bool, bottom: f64) -> String {
     let mut body = grid(up, whole, bottom);
+    // Long numbers would touch in a small chart.
+    let are_long = across.ticks(4.0, false).any(|(value, _)| number(value).len() > 6);
     across
-        .ticks(4.0, false)
+        .ticks(if are_long { 3.0 } else { 4.0 }, false)
         .for_each(|(value, x)| body += &label("middle", (x, bottom + 16.0), &number(value)));
     body + &label("middle", (50.0, bottom + 33.0), across_name)
 }

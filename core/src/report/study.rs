@@ -108,7 +108,7 @@ fn progress(study: &Study) -> String {
         best.extend([(trial, top), (trial, top.max(score))]);
     }
     format!(
-        "<section><h2>Progress</h2><figure>{}<figcaption>Each <i class=\"first\">trial</i>, and the <i class=\"second\">best so far</i>. If that still rises at the end, resume the study with more trials.</figcaption></figure></section>",
+        "<section><h2>Progress</h2><figure>{}<figcaption>Each <i class=\"first\">trial</i>, and the <i class=\"second\">best so far</i>. If that still rises at the end, try more trials.</figcaption></figure></section>",
         dots(&points, &[], ["trial", "score"], &best)
     )
 }
@@ -170,7 +170,7 @@ pub fn to_html(study: &Study, outcome: &Outcome, winner: Option<&str>, job: &str
         body += &(progress(study) + &settings(study, &outcome.importance));
     }
     let settings = format!(
-        "<section><h2>Settings</h2><p>These are also in <code>job.toml</code>. Each trial has its own in <code>trials/</code>.</p><pre>{}</pre></section>",
+        "<section><h2>Settings</h2><p>These are also in <code>job.toml</code>. A key under <code>[search]</code> has its own value in each trial, whatever else is given for it.</p><pre>{}</pre></section>",
         escape(job)
     );
     super::page(body + &rest.concat() + &settings, None)

@@ -11,7 +11,7 @@ use crate::checkpoint::Checkpoints;
 use crate::cli::ResumeArgs;
 use crate::files::refuse;
 use crate::job_file::{anchor, read_job};
-use crate::policies::read_policy;
+use crate::policies::{read_policies, read_policy};
 use crate::run_folder::{RunFolder, TRIALS};
 use crate::terminal::say;
 
@@ -52,6 +52,14 @@ pub fn run(args: &ResumeArgs, json: bool) -> Result<()> {
                 format!("holds {kind}, so {flag} has no use. Leave it out; {instead} makes it longer."),
             ));
         }
+    }
+    if begun.is_study() && !path.join(STUDY_FILE).exists() && read_policies(path).is_ok() {
+        return Err(refuse(
+            path,
+            format!(
+                "has a study's winner but no {STUDY_FILE}, so its trials cannot go on. Give its {JOB_FILE} to `offbeat tune` for a new study."
+            ),
+        ));
     }
     text.set("steps", args.steps.map(u64::cast_signed))?;
     text.set("device", args.device.clone())?;

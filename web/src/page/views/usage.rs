@@ -196,6 +196,6 @@ fn downloads(run: &Arc<Run>) -> AnyView {
         buttons.push(text("Download the job", JOB_FILE, |files| &files.job));
         buttons.push(text("Download the curves", METRICS_FILE, |files| &files.metrics));
     }
-    let text = "The policy file acts the same in the command: `offbeat act policy.safetensors`. The ONNX file does so in your own program, on raw readings. The report opens in any browser. With the job beside its log, `offbeat train job.toml` trains it again, or `offbeat tune job.toml` if it is a study.";
+    let text = "The policy file acts the same in the command: `offbeat act policy.safetensors`. The ONNX file does so in your own program, on raw readings. The report opens in any browser. `offbeat train job.toml` trains it again from the log that the job names, or `offbeat tune job.toml` if it is a study.";
     view! { <section><h2>"Take it with you"</h2> <div class="row">{buttons}</div> {paragraph("quiet", text)}</section> }.into_any()
 }

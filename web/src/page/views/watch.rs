@@ -79,7 +79,7 @@ fn live(practice: Practice, (title, env, ..): (&'static str, &str, &str, u64)) -
             <h2>{title}</h2>
             <progress aria-label="Steps" max=move || counts().1 value=move || counts().0></progress>
             <p class="quiet pace">{move || format!("{} of {} steps", number(counts().0), number(counts().1))}</p>
-            {Demo::ALL.into_iter().find(|demo| demo.name() == env).map(|demo| players::learner(demo, policy))}
+            {[Demo::CartPole, Demo::Pendulum].into_iter().find(|demo| demo.name() == env).map(|demo| players::learner(demo, policy))}
             <div inner_html=curves></div>
         </section>
     }
