@@ -26,11 +26,11 @@ mod space;
 
 pub use error::{Error, Place, Result};
 pub use policy::Policy;
+#[doc(hidden)]
+pub use policy::{Input, Labels};
 #[cfg(feature = "train")]
 #[doc(hidden)]
-pub use policy::VARIATION;
-#[doc(hidden)]
-pub use policy::{Input, Labels, Session};
+pub use policy::{JsonReader, Session, VARIATION};
 pub use space::{Action, ActionSpace};
 
 #[cfg(feature = "train")]
@@ -39,6 +39,10 @@ pub mod algo;
 #[cfg(feature = "train")]
 #[doc(hidden)]
 pub mod data;
+#[cfg(feature = "train")]
+mod dates;
+#[cfg(feature = "train")]
+mod decode;
 #[cfg(feature = "train")]
 #[doc(hidden)]
 pub mod env;

@@ -94,9 +94,14 @@ impl Histogram {
     /// Values that are not finite as f32 are bad cells, and are left out.
     #[inline]
     pub fn add(&mut self, value: f64) {
+        self.add_times(value, 1);
+    }
+
+    #[inline]
+    pub fn add_times(&mut self, value: f64, times: usize) {
         if (value as f32).is_finite() {
             let bin = (((value - self.start) / self.width) as usize).min(self.counts.len() - 1);
-            self.counts[bin] += 1;
+            self.counts[bin] += times;
         }
     }
 

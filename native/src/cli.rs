@@ -75,6 +75,9 @@ The job names what to vary:
     /// One trial of a study, on a node of a cluster
     #[command(hide = true)]
     Trial,
+    /// One job of the server, in a process of its own
+    #[command(hide = true)]
+    Job,
     /// Judge a policy on a log: would it earn more than the logged behaviour?
     #[command(after_help = "\
 The log is read as the policy's own log was, unless flags say otherwise. Episodes that the policy
@@ -134,7 +137,7 @@ pub struct Output {
     /// The run folder [default: a new one under runs/]
     #[arg(long, value_name = "DIR")]
     pub out: Option<PathBuf>,
-    /// Replace the run that is in that folder
+    /// Replace the run that is in that folder, once the new one has finished
     #[arg(long, requires = "out")]
     pub overwrite: bool,
 }

@@ -46,7 +46,7 @@ pub struct DataFlags {
     /// Whose steps to read from a log of several policies
     #[arg(long, value_name = "NAME")]
     log_policy: Option<String>,
-    /// Drop rows with a blank or bad cell, or fill bad inputs with their previous reading [default: refuse]
+    /// Refuse blank and bad cells, drop their rows, or take bad inputs as blank [default: a table's blank inputs are learned from, and all else is refused]
     #[arg(long, value_name = "HOW", value_parser = ["refuse", "drop", "fill"])]
     bad_cells: Option<String>,
     #[command(flatten)]
@@ -61,9 +61,12 @@ struct RoleFlags {
     /// The columns that hold the decision
     #[arg(long, value_name = "C,D", value_delimiter = ',')]
     action: Vec<String>,
-    /// What the decision earned: a column, or a formula such as 'yield - 0.1 * energy'
+    /// What the decision earned: a column, or a formula such as "sales - 2 * (offer == 'coupon')"
     #[arg(long, value_name = "E", allow_hyphen_values = true)]
     reward: Option<String>,
+    /// In place of --reward: what to make small, as a column or a formula
+    #[arg(long, value_name = "E", allow_hyphen_values = true)]
+    cost: Option<String>,
     /// The reward stands this many rows after its decision [default: 0]
     #[arg(long, value_name = "ROWS", value_parser = from(0))]
     reward_delay: Option<u64>,
@@ -79,7 +82,7 @@ struct RoleFlags {
     /// Start a new episode after a longer pause than this, such as 10min
     #[arg(long, value_name = "TIME")]
     gap: Option<String>,
-    /// The logger's probability of its action, or the logarithm of that
+    /// The logger's probability of its action or of one of two choices, or the logarithm of that
     #[arg(long, value_name = "H")]
     propensity: Option<String>,
     /// The column that marks a real ending
@@ -129,8 +132,12 @@ impl RoleFlags {
         job.set_list("data.action", &self.action)?;
         job.set_list("data.categories", &self.categories)?;
         job.set("data.reward_delay", self.reward_delay.map(u64::cast_signed))?;
+        if self.reward.is_some() || self.cost.is_some() {
+            ["reward", "cost"].into_iter().for_each(|key| job.remove("data", key));
+        }
         let keys = [
             ("data.reward", &self.reward),
+            ("data.cost", &self.cost),
             ("data.episode", &self.episode),
             ("data.rows", &self.rows),
             ("data.time", &self.time),

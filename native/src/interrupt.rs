@@ -6,6 +6,7 @@ use std::sync::{Arc, LazyLock};
 use std::thread;
 use std::time::Duration;
 
+use offbeat_core::text::quoted;
 use offbeat_core::{Error, Result};
 use signal_hook::consts::{SIGINT, SIGTERM};
 use signal_hook::flag;
@@ -38,7 +39,7 @@ pub fn check(folder: &Path) -> Result<()> {
     match is_asked() {
         true => Err(Error::Failed(format!(
             "interrupted, and saved. Go on with: offbeat resume {}",
-            folder.display()
+            quoted(&folder.display().to_string())
         ))),
         false => Ok(()),
     }

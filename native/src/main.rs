@@ -10,11 +10,14 @@ mod helper;
 mod interrupt;
 mod job_file;
 mod load;
+mod memory;
 mod offline;
 mod online;
 mod panics;
 mod policies;
 mod python;
+mod replacement;
+mod report_file;
 mod run_folder;
 mod server;
 mod sources;
@@ -47,6 +50,7 @@ fn run(Cli { command, json }: Cli) -> offbeat_core::Result<()> {
         Command::Resume(args) => commands::resume::run(&args, json),
         Command::Tune(args) => commands::tune::run(&args, json),
         Command::Trial => study::on_node(),
+        Command::Job => server::work(),
         Command::Evaluate(args) => commands::evaluate::run(&args, json),
         Command::Rollout(args) => commands::rollout::run(&args, json),
         Command::Act(args) => commands::act::run(&args, json),

@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use offbeat_core::data::{DataConfig, Dataset};
 use offbeat_core::pipeline::{
-    JOB_FILE, METRICS_FILE, Outcome, POLICY_FILE, Pipeline, REPORT_FILE, Recommendation, Role, Stage,
+    METRICS_FILE, Outcome, POLICY_FILE, Pipeline, REPORT_FILE, Recommendation, Role, Stage,
 };
 use offbeat_core::run::{Demo, Job, Learned, Metrics, Opened, Simulation, TrainingSummary};
 use offbeat_core::state::Vault;
@@ -15,7 +15,6 @@ use pollster::block_on;
 use serde::Serialize;
 
 use crate::checkpoint::Checkpoints;
-use crate::job_file::portable;
 use crate::load::Reader;
 use crate::run_folder::{RunFolder, SAVE_EVERY};
 use crate::watcher::Watcher;
@@ -77,8 +76,8 @@ impl Prepared {
         watcher: &dyn Watcher,
     ) -> Result<Finished> {
         let Self { mut pipeline, device } = self;
-        let settings = portable(pipeline.job().clone()).to_toml()?;
-        folder.write(JOB_FILE, &settings)?;
+        let settings = folder.settings(pipeline.job())?;
+        folder.write_job(&settings)?;
         checkpoints.write(&settings, |vault| pipeline.keep(vault))?;
         let save = |learned: &Learned| {
             folder.write(POLICY_FILE, learned.policy.to_bytes()?)?;
@@ -127,9 +126,10 @@ impl Prepared {
         checkpoints.write(&settings, |vault| pipeline.keep(vault))?;
         folder.remove(REPORT_FILE)?;
         save(&pipeline.learned())?;
-        folder.write(REPORT_FILE, pipeline.report(&settings))?;
+        folder.write_report(pipeline.job(), &pipeline.report(&settings))?;
+        folder.publish()?;
         Ok(Finished {
-            run: folder.path.display().to_string(),
+            run: folder.home.display().to_string(),
             outcome: pipeline.outcome(checkpoints.spent.as_secs_f64(), device),
         })
     }
@@ -173,7 +173,12 @@ impl Finished {
             }
             None => {}
         }
-        if outcome.recommendation == Some(Recommendation::KeepCurrent) {
+        let answers = outcome
+            .evaluation
+            .as_ref()
+            .map_or(String::new(), |found| verdict::answers(found, "train", &folder.home));
+        text += &answers;
+        if outcome.recommendation == Some(Recommendation::KeepCurrent) && answers.is_empty() {
             text = format!("{}\nOn this evidence, keep the current behaviour.", text.trim_end());
         }
         format!("{}\n\n{}", text.trim_end(), folder.describe())

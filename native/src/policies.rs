@@ -6,9 +6,10 @@ use offbeat_core::text::list_names;
 use offbeat_core::{Policy, Result};
 
 use crate::files::{read_up_to, refuse};
-use crate::run_folder::policy_files;
+use crate::replacement;
+use crate::run_folder::{RunFolder, policy_files};
 
-const MAX_POLICY_BYTES: u64 = 4 << 30;
+pub const MAX_POLICY_BYTES: u64 = 4 << 30;
 
 /// Opens all policies of a run folder, or a policy file.
 pub fn read_policies(path: &Path) -> Result<Vec<Policy>> {
@@ -18,6 +19,9 @@ pub fn read_policies(path: &Path) -> Result<Vec<Policy>> {
         let bytes = read_up_to(file, MAX_POLICY_BYTES)?.ok_or_else(too_large)?;
         Policy::from_bytes(&bytes).map_err(|error| refuse(file, error.to_string()))
     };
+    if replacement::is_pending(path) {
+        RunFolder::open(path)?;
+    }
     policy_files(path).iter().map(read).collect()
 }
 

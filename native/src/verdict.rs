@@ -1,9 +1,12 @@
 //! Puts a run's findings into words.
 
+use std::path::Path;
+
 use offbeat_core::ope::Assessment;
+use offbeat_core::pipeline::JOB_FILE;
 use offbeat_core::run::Standing;
 use offbeat_core::stats::Interval;
-use offbeat_core::text::{number, signed};
+use offbeat_core::text::{number, quoted, signed};
 
 use crate::terminal::table;
 
@@ -25,7 +28,7 @@ pub fn candidates(standings: &[Standing]) -> String {
 
 /// The verdict, its reasons and its figures. `truth` is a further column for the same three rows.
 pub fn describe(assessment: &Assessment, truth: Option<[Option<Interval>; 3]>) -> String {
-    let mut text = format!("{}.\n", assessment.verdict.headline());
+    let mut text = format!("{}.\n", assessment.headline());
     assessment.reasons.iter().for_each(|reason| text += &format!("{reason}\n"));
     let figures = [
         ("Logged behaviour", assessment.behaviour, number as fn(f64) -> String),
@@ -47,6 +50,19 @@ pub fn describe(assessment: &Assessment, truth: Option<[Option<Interval>; 3]>) -
     }
     if assessment.behaviour.is_some() {
         text += &format!("\n{}\n{}\n", table(&rows), assessment.basis());
+    }
+    text
+}
+
+/// A line to paste for each answer to the verdict's questions. `command` repeats the work in the folder `run`.
+pub fn answers(assessment: &Assessment, command: &str, run: &Path) -> String {
+    let job = quoted(&run.join(JOB_FILE).display().to_string());
+    let mut text = String::new();
+    for question in &assessment.questions {
+        text += &format!("\n{}\n", question.headline());
+        for (word, answer) in [("Yes:", &question.if_before), ("No: ", &question.if_after)] {
+            text.extend(answer.flag().map(|flag| format!("  {word} offbeat {command} {job} {flag}\n")));
+        }
     }
     text
 }

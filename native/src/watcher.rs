@@ -20,6 +20,11 @@ pub trait Watcher: Sync {
         let opened = job.open_device(log);
         // A GPU that was tried and turned down explains no later crash.
         crate::panics::of_gpu();
-        opened.inspect(|opened| opened.note.iter().for_each(|note| self.say("note", note)))
+        let opened = opened?;
+        if opened.name == "cpu" {
+            crate::memory::require_room(job, log)?;
+        }
+        opened.note.iter().for_each(|note| self.say("note", note));
+        Ok(opened)
     }
 }

@@ -5,9 +5,10 @@ use std::path::PathBuf;
 use crate::harness::{files_under, root};
 
 /// Each module of the core may import only from those before it.
-const ORDER: [&str; 21] = [
-    "error", "protobuf", "space", "kernel", "panics", "random", "stats", "text", "settings", "policy",
-    "state", "data", "nn", "env", "algo", "ope", "run", "online", "tune", "report", "pipeline",
+const ORDER: [&str; 23] = [
+    "error", "protobuf", "space", "kernel", "panics", "random", "stats", "text", "dates", "decode",
+    "settings", "policy", "state", "data", "nn", "env", "algo", "ope", "run", "online", "tune", "report",
+    "pipeline",
 ];
 
 /// Each file of the core but `lib.rs`: its module's place in the order, and its text.

@@ -6,7 +6,6 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use super::batch::{Batch, Resident};
 use crate::data::{Dataset, Episode, MANY_STEPS, few};
 use crate::error::Result;
-use crate::kernel::append;
 use crate::nn::{Device, Head};
 use crate::policy::{Interface, Sketch};
 use crate::random::Random;
@@ -126,7 +125,7 @@ impl Experience {
     /// A large log is drawn from through a window that slides over its shuffled episodes, by one step for each
     /// draw. Only that window has to be in memory, and each episode is read from the disk once in a pass.
     pub fn draw(&self, size: usize, random: &mut Random) -> Batch<'_> {
-        let width = MANY_STEPS.min(WINDOW_NUMBERS / self.dataset.view().obs_width).max(size);
+        let width = MANY_STEPS.min(WINDOW_NUMBERS / self.dataset.obs_names.len()).max(size);
         let indices = if self.is_large() && self.training > width {
             let start = (self.drawn.fetch_add(size, Ordering::Relaxed) % self.training) as u64;
             (0..size).map(|_| ((start + random.below(width) as u64) % self.training as u64) as u32).collect()
@@ -136,12 +135,12 @@ impl Experience {
         Batch::new(self, indices)
     }
 
-    /// Scales raw observations, row after row.
+    /// The scaled features of stored observations, row after row.
     pub fn scaled<'a>(&self, rows: impl Iterator<Item = &'a [f32]>) -> Vec<f32> {
         // Each pass is a short loop, so that the processor can wait for many scattered rows at once.
         let rows: Vec<_> = rows.collect();
         let mut values = Vec::with_capacity(rows.len() * self.interface.obs_names.len());
-        rows.iter().for_each(|row| append(&mut values, row));
+        rows.iter().for_each(|row| self.dataset.extend_features(row, &mut values));
         self.interface.obs_scaler.scale_rows(&mut values);
         values
     }
@@ -162,10 +161,11 @@ impl Experience {
 
     /// Rules out the choices that were not allowed at `indices`, in a policy's outputs for those steps.
     pub fn forbid(&self, indices: &[u32], outputs: &mut [f32], logit: f32) {
-        let view = self.dataset.view();
+        let (view, mut obs) = (self.dataset.view(), Vec::new());
         for (&index, logits) in indices.iter().zip(outputs.chunks_exact_mut(self.head.outputs())) {
-            let obs = view.obs(self.step(index));
-            self.interface.forbidden(obs).for_each(|choice| logits[choice] = logit);
+            obs.clear();
+            self.dataset.extend_features(view.obs(self.step(index)), &mut obs);
+            self.interface.forbidden(&obs).for_each(|choice| logits[choice] = logit);
         }
     }
 }

@@ -148,7 +148,7 @@ impl Returns {
     /// The observations that follow the rewards of a batch.
     pub fn later_obs(&self, batch: &Batch) -> Tensor<2> {
         let (experience, view) = (batch.experience, batch.experience.dataset.view());
-        batch.rows(&self.later_obs, view.obs_width, |indices| {
+        batch.rows(&self.later_obs, batch.experience.interface.obs_names.len(), |indices| {
             experience.scaled(self.of(experience, indices).map(|it| {
                 if it.has_next_obs { view.next_obs(it.last as usize) } else { view.obs(it.last as usize) }
             }))

@@ -80,6 +80,8 @@ pub struct Batch {
     pub time: Option<PerRow<f64>>,
     pub log_prob: Option<PerRow<f64>>,
     pub prob: Option<PerRow<f64>>,
+    /// Whether its file may begin with all the rows of an earlier one.
+    pub may_be_rewritten: bool,
 }
 
 impl Batch {

@@ -4,7 +4,7 @@
 use std::sync::Arc;
 
 use super::config::DataConfig;
-use super::dataset::{Dataset, Ending, Episode, View};
+use super::dataset::{Ending, Episode, View};
 use super::finding::Finding;
 use super::identity;
 use super::split::MIN_TEST_EPISODES;
@@ -79,19 +79,6 @@ pub fn cut(view: View, episodes: &[Episode], length: usize, findings: &mut Vec<F
         count(length.div_ceil(PER_GAP), "step")
     )));
     blocks
-}
-
-impl Dataset {
-    /// The episodes whose identity is not among the ascending `seen`, nor that of the episode they were cut from.
-    pub(crate) fn unseen(&self, seen: &[u64]) -> Vec<Episode> {
-        let is_new = |episode: &Episode| seen.binary_search(&episode.identity).is_err();
-        let of_new_episode = |block: &Episode| {
-            self.blocks.as_ref().is_none_or(|Blocks { logged, .. }| {
-                is_new(&logged[logged.partition_point(|episode| episode.last() < block.start)])
-            })
-        };
-        self.episodes.iter().copied().filter(|episode| is_new(episode) && of_new_episode(episode)).collect()
-    }
 }
 
 #[cfg(test)]

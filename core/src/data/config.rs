@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::MAX_HORIZON;
 use super::table::{Dates, Decimal, Endings, Recipe, Rows, Span};
 use crate::error::{Error, Result, require};
-use crate::policy::{Labels, Policy, Scaler, find_label};
+use crate::policy::{ActionColumn, Input, Policy, Scaler, find_label};
 use crate::text::count;
 
 const MAX_HISTORY: usize = 64;
@@ -18,7 +18,8 @@ pub enum ActionKind {
     Continuous,
 }
 
-/// What to do about a cell that is blank or no usable number.
+/// What to do about a cell that is blank or no usable number. Unless one is stated, a table's blank inputs are
+/// learned from, and all else is refused.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum BadCells {
@@ -63,6 +64,8 @@ pub struct DataConfig {
     pub action: Vec<String>,
     /// A column, or a formula over columns.
     pub reward: Option<String>,
+    /// In place of `reward`: what is to be made small.
+    pub cost: Option<String>,
     /// How many rows after a decision its reward stands.
     pub reward_delay: Option<usize>,
     /// The column whose equal values join rows into an episode.
@@ -89,9 +92,11 @@ pub struct DataConfig {
     pub dates: Option<Dates>,
     /// The sheet of a workbook. When absent, the first visible one that holds a table.
     pub sheet: Option<String>,
-    /// The labels of the policy that is judged, and how its own table was read.
+    /// The inputs and the actions of the policy that is judged, and how its own table was read.
     #[serde(skip)]
-    pub(super) inherited_labels: Labels,
+    pub(super) inherited_inputs: Vec<Input>,
+    #[serde(skip)]
+    pub(super) inherited_actions: Vec<ActionColumn>,
     #[serde(skip)]
     pub(super) inherited_recipe: Option<Recipe>,
     /// Set when the log is read to judge a policy.
@@ -106,6 +111,15 @@ pub struct DataConfig {
     pub(super) inherited_block: Option<usize>,
     #[serde(skip)]
     pub(super) inherited_codes: Vec<i64>,
+    /// Whether that policy's inputs were guessed, and the user has not named them since.
+    #[serde(skip)]
+    pub(super) inherits_guess: bool,
+    /// The settings that a table is read with in place of these, so that a stored run gets the steps that it had.
+    #[serde(skip)]
+    pub resumed: Option<Box<Self>>,
+    /// Set in those settings.
+    #[serde(skip)]
+    pub(super) is_resumed: bool,
 }
 
 impl DataConfig {
@@ -153,6 +167,11 @@ impl DataConfig {
             "data.rows",
             "is for a table without an episode column. Give either it or `data.episode`.",
         )?;
+        require(
+            self.reward.is_none() || self.cost.is_none(),
+            "data.cost",
+            "stands in place of the reward. Give one of the two; a formula can hold both, as in --reward 'sales - cost'.",
+        )?;
         let both = self.ignore.iter().find(|name| self.obs.contains(name));
         let message = format!(
             "names {:?}, which `data.obs` names too. Keep it in one of them.",
@@ -171,6 +190,7 @@ impl DataConfig {
         let keys = [
             ("data.action", !self.action.is_empty()),
             ("data.reward", self.reward.is_some()),
+            ("data.cost", self.cost.is_some()),
             ("data.reward_delay", self.reward_delay.is_some()),
             ("data.episode", self.episode.is_some()),
             ("data.time", self.time.is_some()),
@@ -196,8 +216,11 @@ impl DataConfig {
         let (inputs, interface, origin) = (policy.step_inputs(), &policy.interface, &policy.origin);
         let message = "a log cannot judge or teach a policy that makes several choices independently. Use `offbeat rollout`.";
         require(!matches!(interface.actions, crate::space::ActionSpace::Factored { .. }), "data", message)?;
-        let names: &[String] = &inputs.iter().map(|input| input.name.clone()).collect::<Vec<_>>();
-        (self.inherited_labels, self.inherited_recipe) = (interface.labels.clone(), Recipe::of(policy)?);
+        let mut names: Vec<_> = inputs.iter().map(|input| input.source().to_owned()).collect();
+        names.dedup();
+        self.resumed = None;
+        (self.inherited_inputs, self.inherited_actions) = (inputs.clone(), interface.labels.actions.clone());
+        self.inherited_recipe = Recipe::of(policy)?;
         self.bad_cells =
             self.bad_cells.or(self.inherited_recipe.as_ref().and_then(|recipe| recipe.bad_cells));
         if let Some(used) = self.ignore.iter().find(|name| names.contains(name)) {
@@ -212,8 +235,10 @@ impl DataConfig {
             recipe.ignore.extend(ignored);
         }
         self.judges = true;
+        self.inherits_guess =
+            self.obs.is_empty() && self.inherited_recipe.as_ref().is_some_and(|recipe| recipe.inputs_guessed);
         if self.obs.is_empty() {
-            self.obs = names.to_vec();
+            self.obs.clone_from(&names);
         }
         let (low, high) = interface.actions.limits();
         if self.normalized_actions.is_none() && origin.normalized_actions {
@@ -251,13 +276,26 @@ impl DataConfig {
         require(self.allowed.is_empty() || !interface.allowed.is_empty(), "data.allowed", message)?;
         self.inherited_codes = interface.allowed.iter().map(|(code, _)| *code).collect();
         if self.allowed.is_empty() {
-            let stand_ins = if self.obs.len() == names.len() { &self.obs } else { names };
+            let stand_ins = if self.obs.len() == names.len() { &self.obs } else { &names };
             let name = |(_, column): &(i64, usize)| {
                 let column = column - interface.present().start;
-                stand_ins[inputs.partition_point(|input| input.columns.end <= column)].clone()
+                let source = inputs[inputs.partition_point(|input| input.columns.end <= column)].source();
+                stand_ins[names.iter().position(|name| name == source).unwrap_or_default()].clone()
             };
             self.allowed = interface.allowed.iter().map(name).collect();
         }
         Ok(self)
+    }
+
+    /// Has a table read as it was for `policy`, which a stored run has learned from it so far. A run of version 1
+    /// chose its inputs and told its rows apart in other ways than a new one would.
+    pub fn resume_as(&mut self, policy: &Policy) -> Result<()> {
+        if Recipe::of(policy)?.is_some_and(|recipe| recipe.version < Recipe::VERSION) {
+            let own =
+                Self { obs: Vec::new(), allowed: Vec::new(), history: None, block: None, ..self.clone() }
+                    .for_policy(policy)?;
+            self.resumed = Some(Box::new(Self { is_resumed: true, ..own }));
+        }
+        Ok(())
     }
 }

@@ -67,7 +67,7 @@ pub struct Dataset {
     /// The units that are learned from and judged: the logged episodes, or blocks of them.
     pub(crate) episodes: Arc<[Episode]>,
     pub(crate) blocks: Option<Blocks>,
-    /// With the earlier observations of a history.
+    /// Those of the features, with the earlier observations of a history.
     pub(crate) obs_names: Arc<[String]>,
     /// Codes, each with the column of those that is 0 where it is forbidden.
     pub(crate) allowed: Vec<(i64, usize)>,
@@ -112,7 +112,7 @@ impl Dataset {
         Err(Error::Data(first.place.clone(), lines.join("\n")))
     }
 
-    /// Its observations are whole windows.
+    /// Its observations are whole windows of stored numbers.
     pub(crate) fn view(&self) -> View<'_> {
         let (view, columns) = (self.columns.view(), &self.columns);
         if columns.earlier == 0 {
@@ -174,6 +174,7 @@ pub(super) struct Columns {
     pub rewards: Bytes,
     pub log_probs: Bytes,
     pub origins: Bytes,
+    pub keys: Bytes,
     pub order: Bytes,
     pub windows: Bytes,
     pub window_starts: Bytes,
@@ -203,6 +204,7 @@ impl Columns {
             &self.rewards,
             &self.log_probs,
             &self.origins,
+            &self.keys,
             &self.order,
             &self.windows,
             &self.window_starts,
@@ -219,6 +221,7 @@ impl Columns {
             rewards: typed(&self.rewards),
             log_probs: typed(&self.log_probs),
             origins: typed(&self.origins),
+            keys: typed(&self.keys),
             order: typed(&self.order),
             obs_rows: typed(&self.order),
             stride: self.obs_width,
@@ -239,6 +242,7 @@ pub struct View<'a> {
     rewards: &'a [f64],
     log_probs: &'a [f64],
     origins: &'a [[u32; 4]],
+    keys: &'a [[u64; 2]],
     order: &'a [u32],
     /// The row at which each step's observation starts, and the numbers in a row.
     obs_rows: &'a [u32],
@@ -292,6 +296,11 @@ impl<'a> View<'a> {
     /// The log-probability of the action in its logged units, or NaN.
     pub fn log_prob(&self, step: usize) -> f64 {
         self.log_probs[self.row(step)]
+    }
+
+    /// The content and the identity of a table's single decision.
+    pub fn key(&self, step: usize) -> Option<[u64; 2]> {
+        self.keys.get(self.row(step)).copied()
     }
 
     /// The undiscounted return, leaving out bad cells.

@@ -222,7 +222,7 @@ fn obs_hash(obs: &[f64]) -> u64 {
     })
 }
 
-fn row_hash(batch: &Batch, row: usize) -> u64 {
+pub fn row_hash(batch: &Batch, row: usize) -> u64 {
     let rest = [batch.rewards[row], batch.time.as_ref().map_or(0.0, |times| times[row])];
     [batch.obs.row(row), batch.actions.row(row), &rest]
         .into_iter()

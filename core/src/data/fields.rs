@@ -159,6 +159,7 @@ impl Fields {
             time: self.numbers(Field::T, rows)?,
             log_prob: self.numbers(Field::ActionLogp, rows)?,
             prob: self.numbers(Field::ActionProb, rows)?,
+            may_be_rewritten: false,
         };
         Ok(Some(batch))
     }

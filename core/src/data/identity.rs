@@ -3,7 +3,7 @@
 //! Short episodes, and those of a process with few states, are often equal by chance: two anonymous
 //! customers get the same offer and buy nothing. Treating those as one would bias every figure. Such
 //! an episode is known by its content together with all that comes before it in its file, which
-//! still recognises a file that was copied or has grown.
+//! still recognises a file that was copied or has grown. A table's single decisions have theirs from `table::keys`.
 //!
 //! Policy files store these hashes, so the way they are computed is part of that format.
 
@@ -26,6 +26,23 @@ const RUN: usize = 32;
 type Set = HashSet<u64, FixedState>;
 
 pub fn assign(view: View, episodes: &mut [Episode], findings: &mut Vec<Finding>) {
+    if view.key(0).is_some() {
+        episodes
+            .iter_mut()
+            .for_each(|episode| episode.identity = view.key(episode.start).unwrap_or_default()[1]);
+    } else {
+        by_content(view, episodes);
+    }
+    let copies = episodes.len() - episodes.iter().map(|episode| episode.identity).collect::<Set>().len();
+    if copies > 0 {
+        findings.push(Finding::warning(format!(
+            "the log holds exact copies of other episodes ({}). Each is used once. Check that no file was copied.",
+            count(copies, "episode")
+        )));
+    }
+}
+
+fn by_content(view: View, episodes: &mut [Episode]) {
     let mut equals = HashMap::<u64, usize, FixedState>::default();
     for episode in episodes.iter_mut() {
         episode.identity = content_hash(view, episode);
@@ -58,14 +75,6 @@ pub fn assign(view: View, episodes: &mut [Episode], findings: &mut Vec<Finding>)
             episode.identity = hash;
         }
     }
-
-    let copies = episodes.len() - episodes.iter().map(|episode| episode.identity).collect::<Set>().len();
-    if copies > 0 {
-        findings.push(Finding::warning(format!(
-            "the log holds exact copies of other episodes ({}). Each is used once. Check that no file was copied.",
-            count(copies, "episode")
-        )));
-    }
 }
 
 fn link(hash: u64, next: u64) -> u64 {
@@ -75,7 +84,7 @@ fn link(hash: u64, next: u64) -> u64 {
 /// A step's observation, action and reward. As f32, they are the same whether packed or written out.
 fn values(view: View<'_>, step: usize) -> impl Iterator<Item = f32> {
     let rest = view.action(step).iter().map(|&value| value as f32).chain([view.reward(step) as f32]);
-    view.obs(step).iter().copied().chain(rest)
+    view.naming.features.stable(view.obs(step)).chain(rest)
 }
 
 fn content_hash(view: View, episode: &Episode) -> u64 {
@@ -107,6 +116,7 @@ fn is_coarse(view: View, episodes: &[Episode]) -> bool {
         .filter(|episode| distinct.insert(episode.identity))
         .flat_map(Episode::steps)
         .take(100_000);
-    let hashes: Vec<_> = steps.map(|step| xxh3_64(bytemuck::cast_slice(view.obs(step)))).collect();
+    let stable = |step: usize| view.naming.features.stable(view.obs(step)).collect::<Vec<_>>();
+    let hashes: Vec<_> = steps.map(|step| xxh3_64(bytemuck::cast_slice(&stable(step)))).collect();
     hashes.iter().copied().collect::<Set>().len() * 10 < hashes.len() * 8
 }

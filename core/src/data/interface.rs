@@ -16,10 +16,14 @@ impl Dataset {
     /// If those are only a sample, the ranges are those of the whole log. Far values stay out of the
     /// ranges, since one -9999 would make every lower reading seem familiar.
     pub(crate) fn interface(&self, steps: &[u32], is_sample: bool) -> Interface {
-        let view = self.view();
-        let obs = |row: usize, column: usize| f64::from(view.obs(steps[row] as usize)[column]);
+        let (view, earlier, width) = (self.view(), self.columns.earlier, self.features().used());
+        let obs = |row: usize, column: usize| f64::from(self.feature(view.obs(steps[row] as usize), column));
         let logged = |column: usize| {
-            let whole = is_sample.then(|| self.statistics().obs[column % self.columns.obs_width].range());
+            let whole = is_sample.then(|| {
+                let ((low, high), offset) =
+                    (self.statistics().obs[column % width].range(), self.offset(column % width));
+                (low - offset, high - offset)
+            });
             let values = (0..steps.len()).map(|row| obs(row, column));
             let bounds = plausible(steps.len(), |row| obs(row, column));
             range(
@@ -28,16 +32,16 @@ impl Dataset {
                     .filter(|value| bounds.contains(value)),
             )
         };
-        let (obs_low, obs_high) = (0..view.obs_width).map(logged).unzip();
+        let (obs_low, obs_high) = (0..self.obs_names.len()).map(logged).unzip();
         let amount = |row: usize, index: usize| {
             self.applied(view.action(steps[row] as usize)).nth(index).unwrap_or_default()
         };
         // A column has one scale at all ages, so that a scaled window can slide.
-        let (earlier, width) = (self.columns.earlier, self.columns.obs_width);
         let Scaler { centre, spread } =
             Scaler::fit(steps.len(), width, |row, column| obs(row, earlier * width + column));
         Interface {
             obs_names: self.obs_names.to_vec(),
+            given_names: Vec::new(),
             obs_scaler: Scaler { centre: centre.repeat(earlier + 1), spread: spread.repeat(earlier + 1) },
             obs_low,
             obs_high,
@@ -48,6 +52,12 @@ impl Dataset {
             allowed: self.allowed.clone(),
             labels: self.columns.naming.labels.clone(),
         }
+        .with_given_names()
+    }
+
+    /// What one of a step's features lacks of the user's number.
+    pub(crate) fn offset(&self, feature: usize) -> f64 {
+        self.columns.naming.labels.offset(feature)
     }
 
     /// Appends a logged action as a network's target: the number of its choice, and its scaled amounts.

@@ -20,6 +20,11 @@ pub struct Loader {
     pub(super) sheet: SheetWriter,
     /// Set when even a file with RLlib's field names is to be read as a table.
     pub(super) wants_table: bool,
+    pub(super) is_for_advice: bool,
+    /// Set once the current file is known to have typed columns.
+    pub(super) has_schema: bool,
+    /// The first file that has columns but no rows.
+    empty: Option<Error>,
     pub(super) text: TextFile,
     /// The steps of the current file.
     pub(super) steps: usize,
@@ -31,10 +36,15 @@ pub struct Loader {
 impl Loader {
     pub fn new(config: &DataConfig, sink: impl Sink + 'static) -> Result<Self> {
         config.validate()?;
+        let mut builder = Builder::new(config.clone(), Box::new(sink));
+        config.resumed.iter().for_each(|resumed| builder.config = DataConfig::clone(resumed));
         Ok(Self {
-            builder: Builder::new(config.clone(), Box::new(sink)),
+            builder,
             sheet: SheetWriter::default(),
-            wants_table: config.reward.is_some() || !config.action.is_empty(),
+            wants_table: config.reward.is_some() || config.cost.is_some() || !config.action.is_empty(),
+            is_for_advice: false,
+            has_schema: false,
+            empty: None,
             text: TextFile::default(),
             steps: 0,
             crew: None,
@@ -53,17 +63,35 @@ impl Loader {
     pub fn begin_file(&mut self, name: &str) {
         self.sheet.begin_file(name, self.builder.files.len());
         self.builder.files.push(name.to_owned());
-        (self.text, self.steps) = (TextFile::default(), 0);
+        (self.text, self.steps, self.has_schema) = (TextFile::default(), 0, false);
+    }
+
+    pub(super) fn rename_file(&mut self, name: String) {
+        self.builder.files.last_mut().into_iter().for_each(|own| own.clone_from(&name));
+        self.sheet.file.name = name;
     }
 
     pub fn end_file(&mut self) -> Result<()> {
         self.end_text()?;
+        // Spark writes a part for each of its tasks, also for one that had no rows.
+        let is_part =
+            self.file_name().rsplit(['/', '\\']).next().is_some_and(|name| name.starts_with("part-"));
+        let may_be_empty = is_part || self.has_schema || self.sheet.has_header();
         if self.sheet.end_file(&mut *self.builder.sink)? + self.steps == 0 {
-            return Err(
-                self.refuse("the file is empty: it holds no steps. Remove it, or give the right file.")
-            );
+            let error =
+                self.refuse("the file is empty: it holds no steps. Remove it, or give the right file.");
+            if !may_be_empty {
+                return Err(error);
+            }
+            self.empty.get_or_insert(error);
         }
         Ok(())
+    }
+
+    /// Refuses a log whose files are all empty.
+    pub(super) fn require_rows(&mut self) -> Result<()> {
+        let has_none = !self.builder.has_steps() && self.sheet.file_names().is_empty();
+        self.empty.take().filter(|_| has_none).map_or(Ok(()), Err)
     }
 
     pub(super) fn add_finding(&mut self, finding: Finding) {
@@ -90,6 +118,7 @@ impl Loader {
 
     /// `show` is given a table's columns and their roles, also if those do not make a log.
     pub fn parsed(mut self, show: &mut dyn FnMut(Preview)) -> Result<Parsed> {
+        self.require_rows()?;
         self.builder.findings.extend(Finding::passed_over(&self.passed_over));
         let tables = self.sheet.file_names();
         if self.builder.config.sheet.is_some() && !self.has_workbook {

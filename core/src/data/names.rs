@@ -12,9 +12,11 @@ pub fn no_log_in_folder() -> String {
     format!("the folder holds no log. Offbeat reads files that end in {}.", LOG_ENDINGS.join(", "))
 }
 
-/// Excel keeps a file named `~$…` beside a workbook that is open.
+/// Excel keeps a file named `~$…` beside a workbook that is open, and Spark its unfinished parts in `_temporary`.
 pub fn is_hidden(name: &str) -> bool {
-    (name.starts_with('.') && !matches!(name, "." | "..")) || name == "__MACOSX" || name.starts_with("~$")
+    (name.starts_with('.') && !matches!(name, "." | ".."))
+        || ["__MACOSX", "_temporary", "_spark_metadata"].contains(&name)
+        || name.starts_with("~$")
 }
 
 /// Whether a file in a folder, or a member of an archive, is to be read.

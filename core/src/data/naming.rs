@@ -1,5 +1,6 @@
 //! What a table calls the things that other logs have fixed names and codes for.
 
+use super::features::Features;
 use super::table::Recipe;
 use crate::policy::Labels;
 
@@ -8,6 +9,7 @@ pub struct Naming {
     pub labels: Labels,
     /// How the table was read.
     pub recipe: Option<Recipe>,
+    pub features: Features,
 }
 
 impl Naming {

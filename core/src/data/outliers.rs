@@ -37,6 +37,12 @@ pub fn check(view: View, obs_names: &[String], findings: &mut Vec<Finding>) {
     let mut columns: Vec<_> = (0..=view.obs_width + view.action_width)
         .map(|column| (bounds(column), Tally::default(), 0.0))
         .collect();
+    let features = &view.naming.features;
+    for (at, source) in features.sources.iter().enumerate() {
+        if at >= features.own || source.code.is_some() || !source.is_stable {
+            columns[source.place].0 = f64::MIN..=f64::MAX;
+        }
+    }
     let name = |column: usize| match column.checked_sub(view.obs_width) {
         None => obs_names[column].clone(),
         Some(index) if index < view.action_width => view.action_name(index),
@@ -53,7 +59,7 @@ pub fn check(view: View, obs_names: &[String], findings: &mut Vec<Finding>) {
         }
     }
     let warning = |(_, far, first): (_, Tally, f64)| {
-        far.finding(|amount| Finding::warning(format!("{} is far from this column's other values ({} in all). If it stands for a missing reading, blank it and give --bad-cells, or drop its episode.", number(first), count(amount, "step"))))
+        far.finding(|amount| Finding::warning(format!("{} is far from this column's other values ({} in all). If it stands for a missing reading, make it blank.", number(first), count(amount, "step"))))
     };
     findings.extend(columns.into_iter().filter_map(warning).take(LISTED));
 }

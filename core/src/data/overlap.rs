@@ -21,7 +21,7 @@ fn hashes<'a>(view: View<'a>, episodes: &'a [Episode]) -> impl Iterator<Item = u
     episodes.iter().flat_map(Episode::steps).map(move |step| {
         let action = view.action(step).iter().map(|value| *value as f32);
         bytes.clear();
-        bytes.extend(view.obs(step).iter().copied().chain(action).flat_map(f32::to_le_bytes));
+        bytes.extend(view.naming.features.stable(view.obs(step)).chain(action).flat_map(f32::to_le_bytes));
         xxh3_64_with_seed(&bytes, 1) >> 11
     })
 }

@@ -11,7 +11,7 @@ use super::dataset::{Columns, Dataset, Episode};
 use super::episodes::Flag;
 use super::finding::Finding;
 use super::naming::Naming;
-use super::selection::Selection;
+use super::selection::{Selection, require_room};
 use super::store::{Bytes, Column, Sink, typed};
 use super::{Trend, blocks, checks, endings, history, identity, masks, outliers};
 use crate::error::{Place, Result};
@@ -72,6 +72,7 @@ impl Parsed {
             rewards: sink.seal(Column::Rewards)?,
             log_probs: sink.seal(Column::LogProbs)?,
             origins: sink.seal(Column::Origins)?,
+            keys: sink.seal(Column::Keys)?,
             order: sink.seal(Column::Order)?,
             windows: none.clone(),
             window_starts: none,
@@ -122,7 +123,8 @@ impl Parsed {
         let Facts { selection: Selection { names, flags, .. }, spelling, has_flags, gaps, .. } = &self.facts;
         let mut findings = self.facts.findings.clone();
         let (config, view) = (self.complete(config, &mut findings), self.columns.view());
-        self.facts.selection.require_room(&config)?;
+        let features = &self.facts.naming.features;
+        require_room(features.used(), &config)?;
         let flagged: Vec<_> = typed::<[u32; 2]>(&self.lengths)
             .iter()
             .map(|&[len, flag]| (len as usize, Flag::ALL[flag as usize]))
@@ -154,12 +156,16 @@ impl Parsed {
         let trend = Trend::of(view, &episodes);
         findings.extend(trend.map(Trend::finding));
         findings.sort_by_key(|finding| finding.severity);
+        let feature = |place: usize| features.sources.partition_point(|source| source.place < place);
         Ok(Dataset {
             columns: self.columns.with_windows(earlier, sink)?,
             episodes,
             blocks: block.map(|length| blocks::Blocks { length, logged, time_limit }),
-            obs_names: history::names(names, earlier).into(),
-            allowed: allowed.iter().map(|(code, column)| (*code, earlier * names.len() + column)).collect(),
+            obs_names: features.window_names(earlier).into(),
+            allowed: allowed
+                .iter()
+                .map(|(code, place)| (*code, earlier * features.used() + feature(*place)))
+                .collect(),
             trend,
             actions,
             normalized,

@@ -1,5 +1,7 @@
 //! The observation columns of a log that are used.
 
+use std::collections::HashSet;
+
 use serde::{Deserialize, Serialize};
 
 use super::batch::is_part_of;
@@ -89,24 +91,21 @@ impl Selection {
             flags.push(at);
         }
         let names = selected.iter().map(|&index| all[index].clone()).collect();
-        let selection = Self { all, columns: selected, names, flags };
-        selection.require_room(config).map(|()| selection)
-    }
-
-    pub fn require_room(&self, config: &DataConfig) -> Result<()> {
-        require(
-            self.columns.len() * config.history.unwrap_or(1) <= MAX_OBS_WIDTH,
-            "data.history",
-            format!("gives the policy over {MAX_OBS_WIDTH} inputs. Lower it, or use fewer columns."),
-        )
+        require_room(selected.len(), config).map(|()| Self { all, columns: selected, names, flags })
     }
 
     pub fn unused(&self) -> Vec<&String> {
-        self.all
-            .iter()
-            .enumerate()
-            .filter(|(index, _)| !self.columns.contains(index))
-            .map(|(_, name)| name)
-            .collect()
+        let used: HashSet<_> = self.columns.iter().collect();
+        self.all.iter().enumerate().filter(|(index, _)| !used.contains(index)).map(|(_, name)| name).collect()
     }
+}
+
+/// Refuses a history of steps with so many `features`, if it is too wide.
+pub fn require_room(features: usize, config: &DataConfig) -> Result<()> {
+    let (key, remedy) = match config.history {
+        Some(2..) => ("data.history", "Lower it, or use fewer columns."),
+        _ => ("data.obs", "Name fewer columns."),
+    };
+    let message = format!("gives the policy over {MAX_OBS_WIDTH} inputs. {remedy}");
+    require(features * config.history.unwrap_or(1) <= MAX_OBS_WIDTH, key, message)
 }

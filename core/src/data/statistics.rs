@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::dataset::Dataset;
+use super::features::Source;
 use crate::stats::Histogram;
 use crate::text::number;
 
@@ -20,6 +21,16 @@ pub struct ColumnSummary {
 }
 
 impl ColumnSummary {
+    /// Of one that is `set` in so many of `all` steps.
+    fn of_flag(name: &str, set: usize, all: usize) -> Self {
+        let (min, max) = (f64::from(set == all), f64::from(set > 0));
+        let mut histogram = Histogram::new((min, max), true, COLUMN_BINS);
+        histogram.add_times(0.0, all - set);
+        histogram.add_times(1.0, set);
+        let [mean, min, max] = [set as f64 / all as f64, min, max].map(|figure| (all > 0).then_some(figure));
+        Self { name: name.into(), mean, min, max, histogram }
+    }
+
     /// The least and the greatest value.
     pub(crate) fn range(&self) -> (f64, f64) {
         self.min.zip(self.max).unwrap_or_default()
@@ -68,10 +79,8 @@ impl Totals {
         Self(vec![(0, 0.0, f64::INFINITY, f64::NEG_INFINITY, true); width])
     }
 
-    fn add<T: Copy + Into<f64>>(&mut self, row: &[T]) {
-        for ((count, sum, min, max, whole), value) in
-            self.0.iter_mut().zip(row.iter().map(|&value| value.into()))
-        {
+    fn add(&mut self, row: impl IntoIterator<Item = f64>) {
+        for ((count, sum, min, max, whole), value) in self.0.iter_mut().zip(row) {
             if (value as f32).is_finite() {
                 (*count, *sum, *min, *max) = (*count + 1, *sum + value, min.min(value), max.max(value));
                 *whole = *whole && value.fract() == 0.0;
@@ -93,31 +102,47 @@ impl Dataset {
     }
 
     fn count_columns(&self) -> Statistics {
-        let view = self.columns.view();
+        let (view, features) = (self.columns.view(), self.features());
+        let sources = &features.sources[..features.used()];
+        // A category's flags follow from how often each code occurs.
+        let (mut offsets, mut codes) = (vec![0.0; view.obs_width], vec![Vec::new(); view.obs_width]);
+        for (feature, source) in sources.iter().enumerate() {
+            offsets[source.place] = self.offset(feature);
+            codes[source.place].extend(source.code.map(|_| 0));
+        }
+        let stored = |step: usize| {
+            view.obs(step).iter().zip(&offsets).map(|(value, offset)| f64::from(*value) + offset)
+        };
         let [mut obs, mut actions, mut reward] = [view.obs_width, view.action_width, 1].map(Totals::new);
         for step in view.steps() {
-            obs.add(view.obs(step));
-            actions.add(view.action(step));
-            reward.add(&[view.reward(step)]);
+            obs.add(stored(step));
+            actions.add(view.action(step).iter().copied());
+            reward.add([view.reward(step)]);
         }
-        let mut obs: Vec<_> = self.obs_names[self.obs_names.len() - view.obs_width..]
-            .iter()
-            .enumerate()
-            .map(|(index, name)| obs.column(index, name.clone()))
-            .collect();
+        let mut columns: Vec<_> = (0..view.obs_width).map(|place| obs.column(place, String::new())).collect();
         let mut actions: Vec<_> =
             (0..view.action_width).map(|index| actions.column(index, view.action_name(index))).collect();
         let mut reward = reward.column(0, view.naming.of("rewards").into());
         for step in view.steps() {
-            obs.iter_mut()
-                .zip(view.obs(step))
-                .for_each(|(column, &value)| column.histogram.add(value.into()));
+            for ((column, codes), value) in columns.iter_mut().zip(&mut codes).zip(stored(step)) {
+                column.histogram.add(value);
+                codes
+                    .get_mut(value as usize)
+                    .into_iter()
+                    .for_each(|count| *count += usize::from(!value.is_nan()));
+            }
             actions
                 .iter_mut()
                 .zip(view.action(step))
                 .for_each(|(column, &value)| column.histogram.add(value));
             reward.histogram.add(view.reward(step));
         }
-        Statistics { obs, actions, reward }
+        let feature = |(source, name): (&Source, &String)| match source.code {
+            None => ColumnSummary { name: name.clone(), ..columns[source.place].clone() },
+            Some(code) => {
+                ColumnSummary::of_flag(name, codes[source.place][code as usize], obs.0[source.place].0)
+            }
+        };
+        Statistics { obs: sources.iter().zip(&features.names).map(feature).collect(), actions, reward }
     }
 }

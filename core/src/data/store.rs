@@ -27,6 +27,8 @@ pub enum Column {
     LogProbs,
     /// Four u32 per batch: its first row, its file and its `Spot`.
     Origins,
+    /// Two u64, only for a table of single decisions: the row's content and its identity.
+    Keys,
     /// u32: the rows, episode after episode.
     Order,
     /// f32, only with a history: each episode's observations in order, after copies of its first and

@@ -8,13 +8,13 @@ use bytemuck::cast_slice;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use super::Trend;
 use super::blocks::Blocks;
 use super::dataset::{Dataset, Ending, Episode};
 use super::finding::Finding;
 use super::parsed::Parsed;
 use super::statistics::{self, Statistics};
 use super::store::{Column, Sink, typed};
-use super::{Trend, history};
 use crate::error::{Error, Result};
 use crate::space::ActionSpace;
 
@@ -117,7 +117,7 @@ impl Dataset {
                 time_limit,
                 logged: logged.iter().map(episode).collect(),
             }),
-            obs_names: history::names(&parsed.facts.selection.names, index.earlier).into(),
+            obs_names: parsed.facts.naming.features.window_names(index.earlier).into(),
             allowed: index.allowed,
             trend: index.trend,
             actions: index.actions,
@@ -129,7 +129,7 @@ impl Dataset {
             endings_guessed: index.endings_guessed,
             findings: index.findings.into(),
             statistics: Arc::new(
-                Statistics::from_stored(index.statistics, parsed.columns.obs_width)
+                Statistics::from_stored(index.statistics, parsed.facts.naming.features.used())
                     .map_or_else(OnceLock::new, OnceLock::from),
             ),
         })

@@ -78,7 +78,7 @@ impl Dataset {
         Shape {
             episodes: self.episodes.len(),
             steps: view.steps().len(),
-            obs_dim: view.obs_width,
+            obs_dim: self.obs_names.len(),
             outputs,
             choices,
             amounts,
@@ -92,11 +92,13 @@ impl Dataset {
             Some(blocks) => (&blocks.logged, blocks.time_limit),
             None => (&self.episodes, self.time_limit),
         };
-        let Statistics { obs, actions, reward } = self.statistics().clone();
+        let (Statistics { mut obs, actions, reward }, features) =
+            (self.statistics().clone(), self.features());
+        obs.truncate(features.own);
         let returns: Vec<_> = episodes.iter().map(|episode| view.episode_return(episode)).collect();
         let (shortest, longest) = range(episodes.iter().map(|episode| episode.len as f64));
         let ended = |ending: Ending| episodes.iter().filter(|episode| episode.ending == ending).count();
-        let inputs = view.naming.labels.inputs(&self.obs_names[self.obs_names.len() - view.obs_width..], 0);
+        let inputs = view.naming.labels.inputs(&features.names[..features.own], 0);
         Summary {
             episodes: episodes.len(),
             steps: view.steps().len(),
@@ -105,9 +107,9 @@ impl Dataset {
             mean_episode_return: mean(&returns),
             obs_mean: inputs
                 .iter()
-                .map(|input| obs[input.columns.start].mean.filter(|_| input.labels.is_empty()))
+                .map(|input| obs[input.columns.start].mean.filter(|_| input.labels().is_empty()))
                 .collect(),
-            labels: view.naming.labels.clone(),
+            labels: Labels { encoded: Vec::new(), ..view.naming.labels.clone() },
             warnings: self.findings.iter().map(Finding::to_string).collect(),
             files: self.columns.files.len(),
             min_length: shortest as usize,

@@ -3,14 +3,14 @@
 use serde::{Deserialize, Serialize};
 
 use super::Agent;
-use crate::policy::{Input, Policy, Session};
+use crate::policy::{BLANK, Policy, Session};
 use crate::space::list_names;
 use crate::text::count;
 
 #[derive(Clone, Debug, Default)]
 pub struct Feed {
-    /// For each number of a step, the column that it comes from, and for a category the code that sets it.
-    numbers: Vec<(usize, Option<f64>)>,
+    /// For each number of a step, the column that it comes from, the code that sets it if it is a flag, and its offset.
+    numbers: Vec<(usize, Option<f64>, f64)>,
     earlier: usize,
 }
 
@@ -36,13 +36,23 @@ impl Feed {
             }
         };
         let mut numbers = Vec::new();
-        for (Input { name, labels, .. }, column) in inputs.iter().zip(columns) {
-            numbers.extend(labels.is_empty().then_some((column, None)));
+        for (input, column) in inputs.iter().zip(columns) {
+            let (name, labels) = (&input.name, input.labels());
+            if input.is_embedded() {
+                return Err(format!(
+                    "gives a number for {name:?}, but the policy takes one of a table's many labels"
+                ));
+            }
+            numbers.extend(labels.is_empty().then_some((column, None, input.offset())));
+            // An environment gives no blanks, and NaN equals none of its numbers.
+            numbers.extend(
+                input.blank().filter(|blank| blank.is_flagged).map(|_| (column, Some(f64::NAN), 0.0)),
+            );
             for label in labels {
-                let code = label.parse().map_err(|_| {
+                let code = if label == BLANK { Ok(f64::NAN) } else { label.parse() }.map_err(|_| {
                     format!("gives a number for {name:?}, but the policy takes text such as {label:?}")
                 })?;
-                numbers.push((column, Some(code)));
+                numbers.push((column, Some(code), 0.0));
             }
         }
         Ok(Self { numbers, earlier: policy.interface.earlier })
@@ -54,9 +64,9 @@ impl Feed {
 
     /// The numbers of one step.
     pub fn step<T: Copy + Into<f64>>(&self, obs: &[T]) -> impl Iterator<Item = f64> {
-        self.numbers.iter().map(move |&(column, code)| {
+        self.numbers.iter().map(move |&(column, code, offset)| {
             let value = obs[column].into();
-            code.map_or(value, |code| f64::from(code == value))
+            code.map_or(value - offset, |code| f64::from(code == value))
         })
     }
 }

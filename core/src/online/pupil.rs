@@ -77,7 +77,8 @@ impl Pupil {
         let (view, mut target) = (log.view(), Vec::new());
         // Only a table's categories are encoded as it is read. Other logs hold their codes.
         let (policy, mut feed) = (&self.student.policy, None);
-        if view.obs_width != policy.mlp.inputs() {
+        let own = log.features().own;
+        if log.obs_names.len() / log.features().used() * own != policy.mlp.inputs() {
             let refuse = |problem: &str| {
                 Error::Setting(
                     "data.train".into(),
@@ -91,10 +92,14 @@ impl Pupil {
                     .ok_or_else(|| refuse("has other columns"))?,
             );
         }
-        let wide = |obs: &[f32]| -> Vec<f64> {
+        let wide = |stored: &[f32]| -> Vec<f64> {
+            let mut features = Vec::new();
+            log.extend_features(stored, &mut features);
+            let obs: Vec<_> =
+                features.chunks(log.features().used()).flat_map(|step| &step[..own]).copied().collect();
             feed.as_ref().map_or_else(
                 || obs.iter().map(|value| f64::from(*value)).collect(),
-                |feed| feed.step(obs).collect(),
+                |feed| feed.step(&obs).collect(),
             )
         };
         let unknown = |student: &Student, step| {

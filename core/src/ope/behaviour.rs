@@ -177,7 +177,7 @@ impl Habits {
             chance(&outputs[..head.choices], choice) < RARE_CHOICE.min(0.2 / head.choices as f32)
                 || space.amounts_in(&action).enumerate().any(is_far)
         };
-        let own = policy.outputs(&sample.unscaled(&sample.obs));
+        let own = sample.policy_outputs(policy, &sample.obs);
         let rows = self.outputs.chunks_exact(head.outputs()).zip(own.chunks_exact(policy.mlp.outputs()));
         let is_untried: Vec<_> = rows.map(untried).collect();
         Coverage {

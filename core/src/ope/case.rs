@@ -3,7 +3,7 @@
 use super::methods::{self, Hearings};
 use super::result::Assessment;
 use super::task::Pace;
-use super::{TrialPlan, Verdict, latest, time_limit, verdict};
+use super::{TrialPlan, Verdict, latest, questions, time_limit, verdict};
 use crate::data::{Dataset, Ending, Episode, MAX_HORIZON, MIN_TEST_EPISODES, Trend};
 use crate::policy::Policy;
 use crate::space::ActionSpace;
@@ -62,6 +62,7 @@ impl Case {
             block,
             cross_fitted: false,
             estimators: Vec::new(),
+            questions: Vec::new(),
             latest: None,
             trial: None,
             explanation: None,
@@ -119,6 +120,7 @@ impl Case {
                 assessment.reasons.push(trial.describe());
                 assessment.trial = Some(trial);
             }
+            questions::ask(&mut assessment, judged, pace).await;
         }
         trend.into_iter().for_each(|trend| latest::compare(&mut assessment, trend));
         assessment

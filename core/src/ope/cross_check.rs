@@ -151,7 +151,7 @@ fn policy_log_probs(sample: &Sample, policy: &Policy) -> Vec<f64> {
         return chosen.iter().zip(&sample.actions).map(log_prob).collect();
     }
     // Logged probabilities are those of the unclipped sample, and fitted ones of the clipped.
-    let (outputs, cut) = (policy.outputs(&sample.unscaled(&sample.obs)), sample.log_probs.is_none());
+    let (outputs, cut) = (sample.policy_outputs(policy, &sample.obs), sample.log_probs.is_none());
     let logged = sample.raw_actions.chunks_exact(policy.action_space().columns().count());
     let rows = outputs.chunks_exact(policy.mlp.outputs()).zip(logged);
     rows.map(|(outputs, action)| log_density(&policy.interface, outputs, action, cut)).collect()

@@ -82,15 +82,10 @@ pub fn check_spaces(policy: &Policy, dataset: &Dataset) -> Result<()> {
             format!("{problem} Judge on a log of the same process."),
         ))
     };
-    if dataset.obs_names.len() != policy.obs_names().len() {
-        return refuse(
-            "obs",
-            format!(
-                "has {}, but the policy takes {}.",
-                count(dataset.obs_names.len(), "column"),
-                policy.obs_names().len()
-            ),
-        );
+    let steps = dataset.obs_names.len() / dataset.features().used();
+    let (logged, own) = (steps * dataset.features().own, policy.interface.obs_names.len());
+    if logged != own {
+        return refuse("obs", format!("has {}, but the policy takes {own}.", count(logged, "column")));
     }
     if dataset.actions.columns().eq(policy.action_space().columns()) {
         return Ok(());

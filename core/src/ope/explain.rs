@@ -73,7 +73,9 @@ async fn influences(
     let [obs, others] = [(); 2].map(|()| gather(&sample.obs, width, &random.resample(all, STEPS)));
     let (usual, mut found) = (sample.policy_actions(policy, &obs, None), Vec::new());
     let own = sample.interface.obs_names.len();
-    for column in (0..own).filter(|_| own <= MAX_INPUTS) {
+    let is_given =
+        |column: &usize| column % sample.interface.present().len() < policy.interface.present().len();
+    for column in (0..own).filter(|_| own <= MAX_INPUTS).filter(is_given) {
         let mut changed = obs.clone();
         (sample.memory.width() + column..obs.len())
             .step_by(width)
@@ -132,7 +134,8 @@ pub(super) async fn run(
     let profile = |column: usize| {
         let value = |row: usize| sample.obs[row * sample.obs_width() + sample.memory.width() + column];
         let band = |rows: Vec<u32>| Band {
-            at: mean_over(&rows, |row| interface.obs_scaler.unscale(column, value(row))),
+            at: mean_over(&rows, |row| interface.obs_scaler.unscale(column, value(row)))
+                + interface.labels.offset(column % interface.present().len()),
             differs: mean_over(&rows, |row| differs[row].into()),
             untried: mean_over(&rows, |row| coverage.is_untried[row].into()),
             amounts: shown.map(|index| {

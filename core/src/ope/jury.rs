@@ -12,7 +12,7 @@ use super::importance::Step;
 use super::model::{self, Member, Targets};
 use super::sample::{Gpu, MAX_ROWS, Sample};
 use super::task::{Pace, Task};
-use super::{cross_check, features, linear, methods};
+use super::{cross_check, features, linear, methods, questions};
 use crate::data::{Dataset, Episode};
 use crate::error::Error;
 use crate::nn::Device;
@@ -30,7 +30,9 @@ const FORESIGHT_IF_GUESSED: f64 = 0.2;
 pub struct Bench {
     pub(super) sample: Sample,
     targets: Targets,
-    seed: u64,
+    pub(super) seed: u64,
+    /// What the sample was drawn from, if the log has columns in doubt.
+    pub(super) source: Option<questions::Source>,
 }
 
 /// One of a jury's fits.
@@ -54,7 +56,13 @@ impl Bench {
     ) -> Self {
         let mut sample = Sample::new(space, dataset, episodes, time_limit, MAX_ROWS, seed);
         Pace::at_once(async |pace| sample.remember(&mut Random::new(seed, "memory"), pace).await);
-        Self { targets: Targets::new(&sample), sample, seed }
+        let source = (!dataset.features().doubts.is_empty()).then(|| questions::Source {
+            space: space.clone(),
+            dataset: dataset.clone(),
+            episodes: episodes[..sample.units.len()].to_vec(),
+            time_limit,
+        });
+        Self { targets: Targets::new(&sample), sample, seed, source }
     }
 
     /// Its fits are then made on that device, if there is one.
@@ -102,6 +110,8 @@ pub struct Hearing {
     /// Absent too if the fit diverged.
     pub(super) linear: Option<linear::Outcome>,
     pub(super) steps: Vec<Step>,
+    /// Present if it was heard for a verdict.
+    pub(super) policy: Option<Policy>,
 }
 
 pub struct Jury {
@@ -132,7 +142,7 @@ impl Jury {
     }
 
     pub(crate) async fn hear(&self, policy: &Policy, purpose: Purpose, pace: &Pace) -> Hearing {
-        let Bench { sample, targets, seed } = &*self.bench;
+        let Bench { sample, targets, seed, .. } = &*self.bench;
         let foresight: Vec<_> = self.members.iter().filter_map(|member| member.foresight).collect();
         let by_age = !foresight.is_empty()
             && mean(&foresight) < if sample.endings_guessed { FORESIGHT_IF_GUESSED } else { FORESIGHT };
@@ -143,6 +153,7 @@ impl Jury {
             explanation: None,
             linear: None,
             steps: Vec::new(),
+            policy: (purpose == Purpose::Judge).then(|| policy.clone()),
         };
         for member in &self.members {
             hearing.members.push(member.play((sample, targets), policy, by_age, pace).await);

@@ -11,7 +11,7 @@ use crate::text::{count, number, percent, signed};
 /// No verdict if the policy's rollouts head out of the logged range at more than this share of steps.
 pub const MAX_OUTSIDE: f64 = 0.2;
 /// Linear fitted Q counts only if its weights are worth this many steps.
-const MIN_EFFECTIVE_STEPS: f64 = 8.0;
+pub const MIN_EFFECTIVE_STEPS: f64 = 8.0;
 
 pub type Hearings<'a> = &'a [&'a Hearing];
 

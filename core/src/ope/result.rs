@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use super::explain::Explanation;
-use super::{Latest, TrialPlan};
+use super::{Latest, Question, TrialPlan};
 use crate::policy::Verdict;
 use crate::stats::Interval;
 use crate::text::count;
@@ -26,6 +26,8 @@ pub struct Assessment {
     /// Whether each half of the log judged a policy from the other half.
     pub cross_fitted: bool,
     pub estimators: Vec<Estimator>,
+    /// What the user must answer before the verdict can be `better`. The figures above hold if the guess was right.
+    pub questions: Vec<Question>,
     /// Present if returns trend over the log.
     pub latest: Option<Latest>,
     /// Present if the log cannot tell, and that of a trial could.
@@ -35,6 +37,14 @@ pub struct Assessment {
 }
 
 impl Assessment {
+    pub fn headline(&self) -> &'static str {
+        if self.questions.is_empty() {
+            self.verdict.headline()
+        } else {
+            "Whether the policy is better depends on your answer"
+        }
+    }
+
     /// What the figures rest on, as a sentence.
     pub fn basis(&self) -> String {
         let judged = format!("{} ({})", count(self.episodes, "episode"), count(self.steps, "step"));

@@ -85,7 +85,7 @@ impl Sample {
         seed: u64,
     ) -> Self {
         let view = dataset.view();
-        let cap = rows.min(MAX_CELLS / view.obs_width);
+        let cap = rows.min(MAX_CELLS / dataset.obs_names.len());
         let before =
             episodes.iter().scan(0, |rows, episode| Some(std::mem::replace(rows, *rows + episode.len)));
         let taken = before.take_while(|rows| *rows < cap).count().max(MIN_TEST_EPISODES);
@@ -165,11 +165,12 @@ impl Sample {
 
     fn push(&mut self, dataset: &Dataset, step: usize, next: Next) {
         let view = dataset.view();
-        self.interface.obs_scaler.extend(view.obs(step), &mut self.obs);
-        self.interface.obs_scaler.extend(
-            if next == Next::Known { view.next_obs(step) } else { view.obs(step) },
-            &mut self.next_obs,
-        );
+        let after = if next == Next::Known { view.next_obs(step) } else { view.obs(step) };
+        for (stored, scaled) in [(view.obs(step), &mut self.obs), (after, &mut self.next_obs)] {
+            let start = scaled.len();
+            dataset.extend_features(stored, scaled);
+            self.interface.obs_scaler.scale_rows(&mut scaled[start..]);
+        }
         self.next.push(next);
         dataset.extend_target(&self.interface, view.action(step), &mut self.actions);
         let mut amounts = 0..;
@@ -215,10 +216,20 @@ impl Sample {
         raw
     }
 
+    /// A policy's outputs for scaled observations. It is not given the covariates.
+    pub fn policy_outputs(&self, policy: &Policy, obs: &[f32]) -> Vec<f32> {
+        let (raw, all, own) =
+            (self.unscaled(obs), self.interface.present().len(), policy.interface.present().len());
+        if own == all {
+            return policy.outputs(&raw);
+        }
+        policy.outputs(&raw.chunks_exact(all).flat_map(|step| &step[..own]).copied().collect::<Vec<_>>())
+    }
+
     /// The actions that a policy takes at scaled observations, as targets of `head`. With `random`,
     /// draws from its training distribution instead.
     pub fn policy_actions(&self, policy: &Policy, obs: &[f32], random: Option<&mut Random>) -> Vec<f32> {
-        self.actions_of(&policy.interface, policy.outputs(&self.unscaled(obs)), random)
+        self.actions_of(&policy.interface, self.policy_outputs(policy, obs), random)
     }
 
     /// Likewise for the outputs of any network that acts through `interface`.

@@ -13,7 +13,8 @@ use crate::error::{Error, Result, too_new};
 use crate::kernel::{Activation, Mlp};
 use crate::space::ActionSpace;
 
-const VERSION: u64 = 1;
+/// A policy without `labels.encoded` is written as version 1, which has none.
+const VERSION: u64 = 2;
 const KEY: &str = "offbeat";
 const SEEN: &str = "seen_episodes";
 
@@ -61,7 +62,7 @@ impl Policy {
         origin.seen = seen.data().as_chunks().0.iter().map(|bytes| u64::from_le_bytes(*bytes)).collect();
         let mut mlp = Mlp::new(widths[0], &hidden, interface.actions.outputs());
         mlp.activation = activation;
-        Ok(Self { interface, mlp, params, origin })
+        Ok(Self { interface: interface.with_given_names(), mlp, params, origin })
     }
 
     /// The contents of a `policy.safetensors`.
@@ -85,7 +86,7 @@ impl Policy {
             tensors.push((tensor_name(index, "bias"), Dtype::F32, vec![layer.outputs], bias));
         }
         let header = Header {
-            format_version: VERSION,
+            format_version: if self.labels().encoded.is_empty() { 1 } else { VERSION },
             hidden: self.mlp.hidden().to_vec(),
             activation: self.mlp.activation,
             interface: self.interface.clone(),

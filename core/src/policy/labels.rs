@@ -1,11 +1,11 @@
 //! The words of a table that a policy's numbers stand for.
 
-use std::ops::Range;
-
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use unicode_normalization::UnicodeNormalization;
 
 use super::Policy;
+use super::input::{Encoding, Input};
 use crate::space::{Action, ActionSpace, column_name};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -14,6 +14,9 @@ pub struct Labels {
     pub categories: Vec<Category>,
     /// One for each number of an action, or none if the log did not name them.
     pub actions: Vec<ActionColumn>,
+    /// The inputs of a step that are neither plain numbers nor plain categories, in order.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub encoded: Vec<Input>,
 }
 
 /// A column of text. A policy takes one number for each label: 1 for the one that holds, and else 0.
@@ -34,27 +37,38 @@ pub struct ActionColumn {
     pub numeric: bool,
 }
 
-/// A column as the user knows it.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Input {
-    pub name: String,
-    /// Its numbers in an observation.
-    pub columns: Range<usize>,
-    /// Empty unless it holds categories.
-    pub labels: Vec<String>,
-}
-
-/// Text without the differences that people do not mean: letter case, spaces and signs that cannot be seen.
+/// Text without the differences that people do not mean: letter case, spaces, Unicode's several forms of one
+/// letter, signs that cannot be seen, and the `'` that keeps a spreadsheet from running it.
 pub fn fold(text: &str) -> String {
-    let text = text.replace(['\0', '\u{200b}', '\u{feff}'], "");
-    text.split_whitespace().collect::<Vec<_>>().join(" ").to_lowercase()
+    let text = text.strip_prefix('\'').filter(|rest| rest.starts_with(['=', '+', '-', '@'])).unwrap_or(text);
+    let seen = text.nfkc().filter(|sign| !['\0', '\u{ad}', '\u{200b}', '\u{feff}'].contains(sign));
+    // By way of capitals, `ß` and `ss` agree.
+    seen.collect::<String>().split_whitespace().collect::<Vec<_>>().join(" ").to_uppercase().to_lowercase()
 }
 
 /// Yes and no as people and spreadsheets write them.
 pub fn truth(text: &str) -> Option<bool> {
     let is_among = |words: &[&str]| words.iter().any(|word| word.eq_ignore_ascii_case(text.trim()));
-    let yes = is_among(&["true", "yes", "y", "on", "wahr", "ja", "vrai", "oui", "verdadero"]);
-    (yes || is_among(&["false", "no", "n", "off", "falsch", "nein", "faux", "non", "falso"])).then_some(yes)
+    let yes = is_among(&[
+        "true",
+        "t",
+        "yes",
+        "y",
+        "on",
+        "wahr",
+        "ja",
+        "j",
+        "vrai",
+        "oui",
+        "verdadero",
+        "si",
+        "sí",
+        "sì",
+        "sim",
+        "vero",
+    ]);
+    let no = ["false", "f", "no", "n", "off", "falsch", "nein", "nee", "faux", "non", "falso", "não", "nao"];
+    (yes || is_among(&no)).then_some(yes)
 }
 
 /// The place of `text` among `labels`.
@@ -71,22 +85,49 @@ impl Labels {
         *self == Self::default()
     }
 
-    /// The inputs behind `names`, which are those of the present step after `earlier` ones.
+    #[cfg(feature = "train")]
+    pub(crate) fn new<'a>(inputs: impl Iterator<Item = &'a Input>, actions: Vec<ActionColumn>) -> Self {
+        let mut all = Self { actions, ..Self::default() };
+        for input in inputs {
+            if let Encoding::OneHot { labels } = &input.encoding {
+                let (name, start) = (input.name.clone(), input.columns.start);
+                all.categories.push(Category { name, start, labels: labels.clone() });
+            }
+            all.encoded.extend((!input.is_given_as_is() || input.calendar.is_some()).then(|| input.clone()));
+        }
+        all
+    }
+
+    /// The inputs behind the features `names`, which are those of the present step after `earlier` ones.
     pub fn inputs(&self, names: &[String], earlier: usize) -> Vec<Input> {
         let (width, mut inputs, mut at) = (names.len() / (earlier + 1), Vec::new(), 0);
         while at < names.len() {
-            let (name, labels) = match self.categories.iter().find(|category| category.start == at % width) {
-                None => (names[at].clone(), Vec::new()),
-                Some(Category { name, labels, .. }) => match earlier - at / width {
-                    0 => (name.clone(), labels.clone()),
-                    age => (format!("{name}[t-{age}]"), labels.clone()),
-                },
+            let (start, age) = (at % width, earlier - at / width);
+            let aged = |name: &String| if age == 0 { name.clone() } else { format!("{name}[t-{age}]") };
+            let encoded = self.encoded.binary_search_by_key(&start, |input| input.columns.start);
+            let category = self.categories.binary_search_by_key(&start, |category| category.start);
+            let (name, len, encoding, calendar) = match (encoded, category) {
+                (Ok(found), _) => {
+                    let Input { name, columns, encoding, calendar } = self.encoded[found].clone();
+                    (aged(&name), columns.len(), encoding, calendar)
+                }
+                (_, Ok(found)) => {
+                    let Category { name, labels, .. } = self.categories[found].clone();
+                    (aged(&name), labels.len(), Encoding::OneHot { labels }, None)
+                }
+                _ => (names[at].clone(), 1, Encoding::PLAIN, None),
             };
-            let columns = at..at + labels.len().max(1);
-            at = columns.end;
-            inputs.push(Input { name, columns, labels });
+            inputs.push(Input { name, columns: at..at + len, encoding, calendar });
+            at += len;
         }
         inputs
+    }
+
+    /// What one of a step's features lacks of the user's number.
+    #[cfg(feature = "train")]
+    pub(crate) fn offset(&self, feature: usize) -> f64 {
+        let found = self.encoded.binary_search_by_key(&feature, |input| input.columns.start);
+        found.map_or(0.0, |at| self.encoded[at].offset())
     }
 
     /// The name of one of an action's `width` numbers, which is made of `usual` if the log gave none.
@@ -135,7 +176,18 @@ impl Labels {
         let end = self.categories.iter().try_fold(0, |end, Category { start, labels, .. }| {
             start.checked_add(labels.len()).filter(|_| *start >= end && !labels.is_empty())
         });
-        end.is_some_and(|end| end <= width) && [0, actions.columns().count()].contains(&self.actions.len())
+        let encoded_end = self.encoded.iter().try_fold(0, |end, input| {
+            (input.columns.start >= end && input.is_consistent()).then_some(input.columns.end)
+        });
+        let is_apart = |input: &Input| {
+            let mut others = self.categories.iter().filter(|other| other.start != input.columns.start);
+            others.all(|other| {
+                other.start >= input.columns.end || other.start + other.labels.len() <= input.columns.start
+            })
+        };
+        [end, encoded_end].iter().all(|end| end.is_some_and(|end| end <= width))
+            && self.encoded.iter().all(is_apart)
+            && [0, actions.columns().count()].contains(&self.actions.len())
     }
 }
 
@@ -151,13 +203,14 @@ impl Policy {
         &self.interface.labels
     }
 
-    /// The columns of [`Policy::obs_names`] as the user knows them.
+    /// Its inputs as the user knows them, with those of earlier steps first.
     #[doc(hidden)]
     pub fn inputs(&self) -> Vec<Input> {
-        self.labels().inputs(self.obs_names(), self.interface.earlier)
+        self.labels().inputs(&self.interface.obs_names, self.interface.earlier)
     }
 
-    pub(crate) fn step_inputs(&self) -> Vec<Input> {
+    #[doc(hidden)]
+    pub fn step_inputs(&self) -> Vec<Input> {
         self.labels().inputs(self.step_names(), 0)
     }
 

@@ -1,13 +1,19 @@
 //! A trained policy: everything that is needed to act, in the user's units.
 
 #[cfg(feature = "train")]
+mod calendar;
+#[cfg(feature = "train")]
 mod explore;
 mod file;
+mod input;
 #[doc(hidden)]
 mod labels;
+#[cfg(feature = "train")]
 mod named;
+mod observation;
 mod onnx;
 mod scaler;
+#[cfg(feature = "train")]
 mod session;
 #[doc(hidden)]
 mod verdict;
@@ -23,10 +29,16 @@ use crate::space::{Action, ActionSpace, list_names};
 pub use explore::VARIATION;
 #[cfg(feature = "train")]
 pub(crate) use explore::{draw, draw_choice, log_density};
+pub use input::Input;
+#[cfg(feature = "train")]
+pub(crate) use input::{BLANK, Blank, Calendar, DatePart, Encoding};
+pub use labels::Labels;
 #[cfg(feature = "train")]
 pub(crate) use labels::{ActionColumn, Category, find_label, fold, truth};
-pub use labels::{Input, Labels};
+#[cfg(feature = "train")]
+pub use named::JsonReader;
 pub(crate) use scaler::Scaler;
+#[cfg(feature = "train")]
 pub use session::Session;
 pub use verdict::Verdict;
 
@@ -45,7 +57,11 @@ pub struct Policy {
 /// How a policy's network meets the user's names and units.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Interface {
+    /// Those of the network's features.
     pub obs_names: Vec<String>,
+    /// Those of an observation's numbers, where these are not the features themselves.
+    #[serde(skip)]
+    pub given_names: Vec<String>,
     pub obs_scaler: Scaler,
     /// The range of each observation column in the log.
     pub obs_low: Vec<f64>,
@@ -117,16 +133,26 @@ impl Policy {
     /// The observation's columns, in the order that [`Policy::act`] takes them. A policy with a history
     /// takes its last observations in one list, the oldest first, and those have names such as `temp[t-1]`.
     /// A column of text is one number for each category, named like `segment=Gold`: 1 if it holds, and else 0.
+    /// One with over 100 labels is a single number, which [`Policy::code`] gives. An input that had blanks in the
+    /// log may be NaN.
     pub fn obs_names(&self) -> &[String] {
-        &self.interface.obs_names
+        let Interface { obs_names, given_names, .. } = &self.interface;
+        if given_names.is_empty() { obs_names } else { given_names }
     }
 
-    /// The columns of one step's observation.
+    /// The number that stands for `label` in the column `name`, which has over 100 labels. It is -1 for a label
+    /// that the log never had, and absent for any other column.
+    pub fn code(&self, name: &str, label: &str) -> Option<f64> {
+        let input = self.labels().encoded.iter().find(|input| input.name == name && input.is_embedded())?;
+        Some(labels::find_label(input.labels(), label).map_or(-1.0, |code| code as f64))
+    }
+
+    /// The features of one step.
     pub(crate) fn step_names(&self) -> &[String] {
-        &self.obs_names()[self.interface.present()]
+        &self.interface.obs_names[self.interface.present()]
     }
 
-    /// For each column: its least, its typical and its greatest value in the log. A choice is typically allowed.
+    /// For each feature: its least, its typical and its greatest value in the log. A choice is typically allowed.
     #[doc(hidden)]
     pub fn obs_ranges(&self) -> Vec<[f64; 3]> {
         let Interface { obs_low, obs_scaler, obs_high, allowed, .. } = &self.interface;
@@ -163,24 +189,61 @@ impl Policy {
     /// When the observation has the wrong length or a value that is not finite, or allows no action, and
     /// when the policy's own numbers overflow.
     pub fn act(&self, obs: &[f64]) -> Result<Action> {
-        self.act_within(obs, None)
+        self.act_within(&self.features(obs)?, None)
     }
 
     /// The columns of a raw observation whose values lie outside the range that training saw. The policy acts there
     /// too, but no verdict covers that. Of a history, only the present observation counts.
     pub fn unfamiliar(&self, obs: &[f64]) -> Vec<usize> {
-        let is_flag = |column| self.interface.allowed.iter().any(|(_, flag)| *flag == column);
-        let is_outside = |column: usize| obs.get(column).is_some_and(|value| self.is_outside(column, *value));
-        self.interface.present().filter(|&column| is_outside(column) && !is_flag(column)).collect()
+        let is_outside = |(observation::Given { feature, input }, value): (observation::Given, &f64)| {
+            self.interface.present().contains(&feature)
+                && !input.is_some_and(Input::is_embedded)
+                && self.is_outside(feature, value - input.map_or(0.0, Input::offset))
+        };
+        let columns = self.interface.given().zip(obs).map(is_outside).enumerate();
+        columns.filter_map(|(column, is_outside)| is_outside.then_some(column)).collect()
     }
 
-    /// A log keeps its observations in single precision.
-    pub(crate) fn is_outside(&self, column: usize, value: f64) -> bool {
-        let Interface { obs_low, obs_high, .. } = &self.interface;
-        (value as f32) < obs_low[column] as f32 || value as f32 > obs_high[column] as f32
+    /// Whether a feature lies outside what training saw, in single precision as a log keeps it. A flag of an allowed
+    /// choice never does.
+    #[doc(hidden)]
+    pub fn is_outside(&self, feature: usize, value: f64) -> bool {
+        let Interface { obs_low, obs_high, allowed, .. } = &self.interface;
+        ((value as f32) < obs_low[feature] as f32 || value as f32 > obs_high[feature] as f32)
+            && allowed.iter().all(|(_, flag)| *flag != feature)
     }
 
-    /// [`Policy::act`] among the choices that `mask` allows, which has one flag per code.
+    /// Fixes the last features of each step at `values`, so that the policy no longer takes them.
+    #[cfg(feature = "train")]
+    pub(crate) fn without_last(self, values: &[f64]) -> Self {
+        let Self { interface: mut own, mlp, params, origin } = self;
+        let (Some(first), false) = (mlp.layers().next(), values.is_empty()) else {
+            return Self { interface: own, mlp, params, origin };
+        };
+        let width = own.present().len();
+        let kept = width - values.len();
+        let (mut weights, mut bias) = (Vec::new(), params[first.bias.clone()].to_vec());
+        for (row, bias) in params[first.weights].chunks_exact(first.inputs).zip(&mut bias) {
+            for (feature, weight) in row.iter().enumerate() {
+                match (feature % width).checked_sub(kept) {
+                    None => weights.push(*weight),
+                    Some(at) => *bias += weight * own.obs_scaler.scale(feature, values[at]),
+                }
+            }
+        }
+        own.obs_names = own.obs_names.chunks(width).flat_map(|step| step[..kept].to_vec()).collect();
+        let Scaler { centre, spread } = &mut own.obs_scaler;
+        for figures in [centre, spread, &mut own.obs_low, &mut own.obs_high] {
+            *figures = figures.chunks(width).flat_map(|step| step[..kept].to_vec()).collect();
+        }
+        own.allowed.iter_mut().for_each(|(_, feature)| *feature -= own.earlier * values.len());
+        let mut narrow = Mlp::new(own.obs_names.len(), mlp.hidden(), mlp.outputs());
+        narrow.activation = mlp.activation;
+        let params = [&weights, &bias, &params[first.bias.end..]].concat();
+        Self { interface: own.with_given_names(), mlp: narrow, params, origin }
+    }
+
+    /// The action for some features, among the choices that `mask` allows, which has one flag per code.
     #[doc(hidden)]
     pub fn act_within(&self, obs: &[f64], mask: Option<&[bool]>) -> Result<Action> {
         Ok(self.interface.action(&self.checked_outputs(obs, mask)?))
@@ -194,7 +257,7 @@ impl Policy {
     }
 
     pub(crate) fn checked_outputs(&self, obs: &[f64], mask: Option<&[bool]>) -> Result<Vec<f32>> {
-        let names = self.obs_names();
+        let names = &self.interface.obs_names;
         if obs.len() != names.len() {
             return Err(wrong_length(obs.len(), names));
         }
@@ -330,6 +393,7 @@ pub(crate) mod tests {
         Policy {
             interface: Interface {
                 obs_names: ["pos[0]", "pos[1]", "sensors.temp"].map(String::from).to_vec(),
+                given_names: Vec::new(),
                 obs_scaler: Scaler { centre: vec![0.0, 0.0, 100.0], spread: vec![1.0, 1.0, 10.0] },
                 obs_low: vec![-1.0, -1.0, 80.0],
                 obs_high: vec![1.0, 1.0, 120.0],
@@ -352,6 +416,14 @@ pub(crate) mod tests {
         assert_eq!(act(110.0), Action::Continuous(vec![7.0]));
         assert_eq!(act(1e300), Action::Continuous(vec![10.0]));
         assert_eq!(act(-1e300), Action::Continuous(vec![0.0]));
+    }
+
+    #[test]
+    #[cfg(feature = "train")]
+    fn a_fixed_feature_acts_as_if_it_were_given() {
+        let fixed = valve().without_last(&[110.0]);
+        assert_eq!(fixed.obs_names(), ["pos[0]", "pos[1]"]);
+        assert_eq!(fixed.act(&[0.0, 0.0]).unwrap(), Action::Continuous(vec![7.0]));
     }
 
     #[test]

@@ -1,12 +1,16 @@
 //! Observations given as JSON: a list in the policy's order, or values by name.
 
+use std::collections::HashMap;
+
 use serde_json::Value;
 
 use super::labels::{find_label, fold, truth};
-use super::{Input, Policy};
+use super::{BLANK, Calendar, Input, Policy};
+use crate::dates;
 use crate::error::{Error, Result};
 use crate::space::{column_name, list_names};
 
+/// Features.
 #[derive(Debug, PartialEq)]
 pub enum Given {
     Step(Vec<f64>),
@@ -14,70 +18,121 @@ pub enum Given {
     Window(Vec<f64>),
 }
 
-/// Puts a JSON observation in the policy's order. `optional` holds the columns of a step that may be
-/// left out, each with its value then.
-///
-/// An object may be nested as it was logged, or name the columns directly, in any letter case.
-/// Names that the policy does not use are passed over, so a whole record can be given.
-pub fn read(policy: &Policy, obs: &Value, optional: &[(usize, f64)]) -> Result<Given> {
-    let (inputs, mut cells, mut values) = (policy.step_inputs(), Vec::new(), Vec::new());
-    flatten(obs, String::new(), &mut cells);
-    let listed = !obs.is_object();
-    if listed && policy.interface.earlier > 0 && cells.len() == inputs.len() * (policy.interface.earlier + 1)
-    {
-        policy
-            .inputs()
-            .iter()
-            .zip(&cells)
-            .try_for_each(|(input, (_, cell))| encode(input, cell, &mut values))?;
-        return Ok(Given::Window(values));
-    }
-    let names = || inputs.iter().map(|input| input.name.clone()).collect::<Vec<_>>();
-    if listed && cells.len() != inputs.len() && cells.len() + optional.len() != inputs.len() {
-        return Err(super::wrong_length(cells.len(), &names()));
-    }
-    let (short, mut rest) = (cells.len() < inputs.len(), cells.iter());
-    let named = |name: &String| {
-        let is_alike =
-            |given: &String| fold(given) == fold(name) && inputs.iter().all(|own| own.name != *given);
-        cells
-            .iter()
-            .find(|(given, _)| given == name)
-            .or_else(|| cells.iter().find(|(given, _)| is_alike(given)))
-    };
-    for input @ Input { name, columns, .. } in &inputs {
-        let otherwise = optional.iter().find(|(own, _)| *own == columns.start).map(|(_, value)| *value);
-        let cell = match otherwise {
-            _ if !listed => named(name),
-            Some(_) if short => None,
-            _ => rest.next(),
-        };
-        match (cell, otherwise) {
-            (Some((_, cell)), _) => encode(input, cell, &mut values)?,
-            (None, Some(value)) => values.extend(columns.clone().map(|_| value)),
-            (None, None) => {
-                let names = list_names(&names());
-                return Err(Error::Observation(format!(
-                    "the observation has no {name:?}. The policy takes {names}."
-                )));
-            }
-        }
-    }
-    Ok(Given::Step(values))
+/// Reads the observations of one policy.
+pub struct JsonReader<'a> {
+    pub(super) policy: &'a Policy,
+    /// Those of one step.
+    pub inputs: Vec<Input>,
 }
 
-fn encode(Input { name, labels, .. }: &Input, cell: &Value, values: &mut Vec<f64>) -> Result<()> {
-    let refuse = |problem: String| Error::Observation(format!("{name:?} is {cell}, which {problem}."));
-    if labels.is_empty() {
-        let value = cell.as_f64().or(cell.as_bool().or_else(|| truth(cell.as_str()?)).map(f64::from));
-        values.push(value.ok_or_else(|| refuse("is not a number. Give its reading".into()))?);
-    } else {
-        let found = find_label(labels, &cell.as_str().map_or_else(|| cell.to_string(), str::to_owned));
-        let found =
-            found.ok_or_else(|| refuse(format!("the log never had. Give one of {}", list_names(labels))))?;
-        values.extend((0..labels.len()).map(|label| f64::from(label == found)));
+impl<'a> JsonReader<'a> {
+    /// Make one for many observations, since it holds all labels.
+    pub fn new(policy: &'a Policy) -> Self {
+        Self { policy, inputs: policy.step_inputs() }
     }
-    Ok(())
+
+    /// `optional` holds the features of a step that may be left out, each with its value then. `previous` holds
+    /// those of the step before, if there was one.
+    ///
+    /// An object may be nested as it was logged, or name the columns directly, in any letter case.
+    /// Names that the policy does not use are passed over, so a whole record can be given.
+    pub(super) fn read(&self, obs: &Value, optional: &[(usize, f64)], previous: &[f64]) -> Result<Given> {
+        let (inputs, earlier) = (&self.inputs, self.policy.interface.earlier);
+        let (mut cells, mut features) = (Vec::new(), Vec::new());
+        flatten(obs, String::new(), &mut cells);
+        let listed = !obs.is_object();
+        if listed && earlier > 0 && cells.len() == inputs.len() * (earlier + 1) {
+            for (input, (_, cell)) in inputs.iter().cycle().zip(&cells) {
+                let before = features.len().checked_sub(self.policy.step_names().len());
+                input.encode(self.value(input, cell)?, before.map(|at| features[at]), &mut features);
+            }
+            return Ok(Given::Window(features));
+        }
+        let names = || inputs.iter().map(|input| input.name.clone()).collect::<Vec<_>>();
+        if listed && cells.len() != inputs.len() && cells.len() + optional.len() != inputs.len() {
+            return Err(super::wrong_length(cells.len(), &names()));
+        }
+        let (short, mut rest) = (cells.len() < inputs.len(), cells.iter().map(|(_, cell)| *cell));
+        let exact: HashMap<_, _> =
+            cells.iter().filter(|_| !listed).map(|(name, cell)| (&**name, *cell)).collect();
+        let named = |name: &str| {
+            exact.get(name).copied().or_else(|| {
+                let folded = fold(name);
+                let is_alike =
+                    |given: &String| fold(given) == folded && inputs.iter().all(|own| own.name != *given);
+                cells.iter().find(|(given, _)| is_alike(given)).map(|(_, cell)| *cell)
+            })
+        };
+        for input in inputs {
+            let otherwise =
+                optional.iter().find(|(own, _)| *own == input.columns.start).map(|(_, value)| *value);
+            let cell = match otherwise {
+                _ if !listed => named(input.source()).or_else(|| named(&input.name)),
+                Some(_) if short => None,
+                _ => rest.next(),
+            };
+            let Some(value) = cell.map(|cell| self.value(input, cell)).transpose()?.or(otherwise) else {
+                let (name, names) = (input.source(), list_names(&names()));
+                let flag = if self.is_flag(input) {
+                    " It says whether a choice is allowed; give it, or a `mask`."
+                } else {
+                    ""
+                };
+                return Err(Error::Observation(format!(
+                    "the observation has no {name:?}.{flag} The policy takes {names}."
+                )));
+            };
+            input.encode(value, previous.get(input.columns.start).copied(), &mut features);
+        }
+        Ok(Given::Step(features))
+    }
+
+    fn is_flag(&self, input: &Input) -> bool {
+        let interface = &self.policy.interface;
+        interface.allowed.iter().any(|(_, flag)| *flag == interface.present().start + input.columns.start)
+    }
+
+    /// A cell as [`Input::encode`] takes it.
+    fn value(&self, input: &Input, cell: &Value) -> Result<f64> {
+        let refuse =
+            |problem: &str| Error::Observation(format!("{:?} is {cell}, which {problem}.", input.source()));
+        let mut text = cell.as_str().map_or_else(|| cell.to_string(), str::to_owned);
+        let mut number = cell.as_f64().or(cell.as_bool().or_else(|| truth(&text)).map(f64::from));
+        if cell.is_null() || text.trim().is_empty() {
+            (text, number) = (BLANK.into(), input.blank().map(|_| f64::NAN));
+        } else if let Some(Calendar { part, .. }) = input.calendar {
+            let by_order = [false, true].map(|day_first| dates::local(&text, day_first));
+            let moment = match by_order {
+                [Some(first), Some(second)] if first != second && !dates::has_dots(&text) => {
+                    return Err(refuse("can have its day or its month first. Write it as 2024-01-31"));
+                }
+                [first, second] => second.or(first).or_else(|| dates::clock(&text)),
+            };
+            if let Some(moment) = moment.or_else(|| dates::of_number(number?)) {
+                number = Some(part.of(moment));
+                text = part.label(part.of(moment)).unwrap_or(text);
+            }
+        }
+        let labels = input.labels();
+        if self.is_flag(input) && labels.is_empty() {
+            let is_clear = |flag: &f64| *flag == 0.0 || *flag == 1.0;
+            return number
+                .filter(is_clear)
+                .ok_or_else(|| refuse("does not say whether its choice is allowed. Give true or false"));
+        } else if labels.is_empty() {
+            let wanted = if input.calendar.is_some() {
+                "is not a date. Write it as 2024-01-31 14:30"
+            } else {
+                "is not a number. Give its reading"
+            };
+            return number.ok_or_else(|| refuse(wanted));
+        }
+        match find_label(labels, &text) {
+            Some(code) => Ok(code as f64),
+            None if input.is_embedded() => Ok(f64::NAN),
+            None => Err(refuse(&format!("the log never had. Give one of {}", list_names(labels)))),
+        }
+    }
 }
 
 /// Names the leaves as the log reader does.
@@ -129,6 +184,10 @@ mod tests {
 
     use super::super::tests::valve;
     use super::*;
+
+    fn read(policy: &Policy, obs: &Value, optional: &[(usize, f64)]) -> Result<Given> {
+        JsonReader::new(policy).read(obs, optional, &[])
+    }
 
     #[test]
     fn nested_flat_and_listed_observations_agree() {

@@ -3,8 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::Policy;
-use super::named::{Given, read};
+use super::named::{Given, JsonReader};
 use crate::error::Result;
 
 /// The latest observations of one episode.
@@ -26,15 +25,23 @@ impl Session {
         &self.window
     }
 
-    /// Takes in a JSON observation, and gives the list that `policy` takes. Flags of allowed choices
-    /// that it leaves out are those of `mask`, or else all set.
-    pub fn observe(&mut self, policy: &Policy, obs: &Value, mask: Option<&[bool]>) -> Result<&[f64]> {
-        let interface = &policy.interface;
+    /// The latest step's features, of which there are `width`. There are none before the first.
+    pub fn latest(&self, width: usize) -> &[f64] {
+        &self.window[self.window.len().saturating_sub(width)..]
+    }
+
+    /// Takes in a JSON observation, and gives the features that the policy takes. It may leave out the flags of
+    /// allowed choices only if `mask` stands in for them.
+    pub fn observe(&mut self, reader: &JsonReader, obs: &Value, mask: Option<&[bool]>) -> Result<&[f64]> {
+        let interface = &reader.policy.interface;
         let flag = |&(code, column): &(i64, usize)| {
-            let given = interface.actions.logit_of(code).map_or(Some(&false), |choice| mask?.get(choice));
-            (column - interface.present().start, f64::from(given.copied().unwrap_or(true)))
+            let (mask, choice) = (mask?, interface.actions.logit_of(code));
+            // A mask of the wrong length is refused when the policy acts.
+            let is_set = choice.is_some_and(|choice| mask.get(choice) != Some(&false));
+            Some((column - interface.present().start, f64::from(is_set)))
         };
-        match read(policy, obs, &interface.allowed.iter().map(flag).collect::<Vec<_>>())? {
+        let optional: Vec<_> = interface.allowed.iter().filter_map(flag).collect();
+        match reader.read(obs, &optional, self.latest(interface.present().len()))? {
             Given::Step(obs) => return Ok(self.push(&obs, interface.earlier)),
             Given::Window(window) => self.window = window,
         }

@@ -58,13 +58,17 @@ pub fn action_texts(policy: &Policy, action: &Action) -> Vec<String> {
 }
 
 /// The action for each of an input's categories.
-fn by_category(policy: &Policy, obs: &[f64], Input { name, columns, labels }: &Input) -> String {
+fn by_category(policy: &Policy, obs: &[f64], input: &Input) -> String {
+    let (name, labels) = (&input.name, input.labels());
     let row = |(code, label): (usize, &String)| {
-        let mut obs = obs.to_vec();
-        obs[columns.clone()].iter_mut().enumerate().for_each(|(own, value)| *value = f64::from(own == code));
+        let mut changed = obs[..input.columns.start].to_vec();
+        input.encode(code as f64, None, &mut changed);
+        changed.extend(&obs[input.columns.end..]);
         vec![
             label.clone(),
-            policy.act(&obs).map_or("–".into(), |action| action_texts(policy, &action).join(", ")),
+            policy
+                .act_within(&changed, None)
+                .map_or("–".into(), |action| action_texts(policy, &action).join(", ")),
         ]
     };
     let rows = labels.iter().enumerate().take(MAX_CATEGORIES).map(row);
@@ -74,20 +78,20 @@ fn by_category(policy: &Policy, obs: &[f64], Input { name, columns, labels }: &I
     format!("<figure><figcaption><b>{}</b>{shown}</figcaption>{table}</figure>", escape(name))
 }
 
-/// A chart for each of some `inputs` and each number of the action, with the other inputs as in `obs`.
+/// A chart for each of some `inputs` and each number of the action, with the other features as in `obs`.
 pub fn responses(policy: &Policy, obs: &[f64], inputs: Range<usize>) -> Result<String> {
-    policy.act(obs)?;
+    policy.act_within(obs, None)?;
     let (names, mut figures) = (action_names(policy), String::new());
     for input in &policy.inputs()[inputs] {
-        if !input.labels.is_empty() {
+        if !input.labels().is_empty() {
             figures += &by_category(policy, obs, input);
             continue;
         }
-        let column = input.columns.start;
-        let (input, swept) = (&policy.obs_names()[column], sweep(policy, obs, column));
+        let (column, offset) = (input.columns.start, input.offset());
+        let (input, swept) = (&input.name, sweep(policy, obs, column));
         for (index, name) in names.iter().enumerate().take(MAX_ACTIONS) {
             let (limits, codes) = extent(policy.action_space(), index);
-            let points = swept.iter().map(|(value, action)| (*value, action[index])).collect();
+            let points = swept.iter().map(|(value, action)| (value + offset, action[index])).collect();
             let (title, series) =
                 (&format!("{name} by {input}"), &[Series { class: "first", name: name.clone(), points }]);
             let chart = Curves {
@@ -97,7 +101,7 @@ pub fn responses(policy: &Policy, obs: &[f64], inputs: Range<usize>) -> Result<S
                 series,
                 covers: (&[], &limits),
                 codes,
-                mark: Some(obs[column]),
+                mark: Some(obs[column] + offset),
             };
             figures += &format!(
                 "<figure><figcaption><b>{}</b>{}</figcaption>{}</figure>",

@@ -19,7 +19,7 @@ pub fn headline(report: &Report) -> String {
             };
             (
                 class,
-                assessment.verdict.headline(),
+                assessment.headline(),
                 assessment.reasons.iter().map(|reason| paragraph("", reason)).collect(),
             )
         }
@@ -32,7 +32,10 @@ pub fn headline(report: &Report) -> String {
             paragraph("", "Run `offbeat evaluate` on a log that training has not seen."),
         ),
     };
-    if report.assessment.is_some_and(|assessment| assessment.verdict != Verdict::Better) {
+    if report
+        .assessment
+        .is_some_and(|assessment| assessment.verdict != Verdict::Better && assessment.questions.is_empty())
+    {
         text += &paragraph("", "On this evidence, keep the current behaviour.");
     }
     report.warnings.iter().for_each(|warning| text += &paragraph("quiet", &format!("Warning: {warning}")));

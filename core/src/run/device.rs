@@ -125,6 +125,11 @@ impl Job {
         }))
     }
 
+    /// About the bytes that one training's networks take, with their optimisers and a batch.
+    pub fn network_bytes(&self, log: Option<&Shape>) -> f64 {
+        self.demand(log).map_or(0.0, |demand| 4.0 * demand.numbers)
+    }
+
     /// Whether `auto` takes a GPU, given one.
     pub fn suits_a_gpu(&self, log: Option<&Shape>) -> bool {
         self.demand(log).is_ok_and(|demand| demand.multiplications >= GPU_FROM)

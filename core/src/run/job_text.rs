@@ -3,6 +3,7 @@
 use toml::{Table, Value, de::DeTable};
 
 use super::job::{Job, VERSION};
+use crate::decode::{decode, decoder};
 use crate::error::{Error, Place, Result, require, too_new};
 use crate::settings::{from_table, to_table};
 
@@ -22,9 +23,8 @@ pub struct JobText {
 impl JobText {
     /// Reads the contents of the job file `name`.
     pub fn from_file(name: &str, bytes: &[u8]) -> Result<Self> {
-        let (text, _, damaged) = encoding_rs::UTF_8.decode(bytes);
-        // Text that is not Unicode was most likely saved by a Western Windows editor.
-        let text = if damaged { encoding_rs::WINDOWS_1252.decode(bytes).0 } else { text };
+        let not_text = || Error::Data(Place::in_file(name), "the job is not text. Save it as UTF-8.".into());
+        let text = decode(&mut decoder(bytes, true), bytes, true).ok_or_else(not_text)?;
         let text = text.replace("\r\n", "\n").replace('\r', "\n");
         let refuse = |line: u64, format: &str, problem: &str| {
             Error::Data(
@@ -75,6 +75,11 @@ impl JobText {
         table.insert(last.to_owned(), value.into());
         self.set.push(key.to_owned());
         Ok(())
+    }
+
+    /// Takes a key of one of the job's tables out again.
+    pub fn remove(&mut self, table: &str, key: &str) {
+        self.table.get_mut(table).and_then(|table| table.as_table_mut()?.remove(key));
     }
 
     /// Sets a key to a list, unless it is empty.

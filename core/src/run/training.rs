@@ -234,7 +234,11 @@ impl Training {
 
     /// Brings an earlier [`Training::learned`] up to date, which is quicker than making another.
     pub(crate) fn refresh(&self, learned: &mut Learned) {
-        learned.policy.params.clone_from(&self.keeper.params);
+        if self.experience.dataset.features().fixed.is_empty() {
+            learned.policy.params.clone_from(&self.keeper.params);
+        } else {
+            learned.policy.params = self.with_origin(Origin::default()).params;
+        }
         learned.summary.clone_from(&self.summary);
         learned.metrics.extend_from_slice(&self.metrics[learned.metrics.len()..]);
     }
@@ -249,22 +253,23 @@ impl Training {
         let mut seen: Vec<_> = self.experience.episodes.iter().map(|episode| episode.identity).collect();
         seen.sort_unstable();
         let (normalized_actions, time_limit) = (self.experience.dataset.normalized, self.job.data.time_limit);
-        Policy {
-            interface: self.experience.interface.clone(),
-            mlp: self.algorithm.actor().mlp.clone(),
-            params: self.keeper.params.clone(),
-            origin: Origin {
-                algo: self.job.algo.as_str().to_owned(),
-                normalized_actions,
-                stated_limits: !self.job.data.action_low.is_empty(),
-                time_limit,
-                block: self.experience.dataset.blocks.as_ref().map(|blocks| blocks.length),
-                table: self.experience.dataset.recipe(),
-                sketch: self.experience.sketch.clone(),
-                verdict: None,
-                schooling: None,
-                seen,
-            },
-        }
+        self.with_origin(Origin {
+            algo: self.job.algo.as_str().to_owned(),
+            normalized_actions,
+            stated_limits: !self.job.data.action_low.is_empty(),
+            time_limit,
+            block: self.experience.dataset.blocks.as_ref().map(|blocks| blocks.length),
+            table: self.experience.dataset.recipe(),
+            sketch: self.experience.sketch.clone(),
+            verdict: None,
+            schooling: None,
+            seen,
+        })
+    }
+
+    fn with_origin(&self, origin: Origin) -> Policy {
+        let (interface, mlp) = (self.experience.interface.clone(), self.algorithm.actor().mlp.clone());
+        Policy { interface, mlp, params: self.keeper.params.clone(), origin }
+            .without_last(&self.experience.dataset.features().fixed)
     }
 }

@@ -207,6 +207,11 @@ impl Space {
         }
         let mut text = JobText::of(&base)?;
         params.iter().try_for_each(|(key, value)| text.set(key, Some(value.clone())))?;
-        text.job()
+        let mut job = text.job()?;
+        let reads_alike = |key: &String| {
+            !key.starts_with("data.") || ["data.history", "data.block"].contains(&key.as_str())
+        };
+        job.data.resumed = base.data.resumed.filter(|_| params.keys().all(reads_alike));
+        Ok(job)
     }
 }

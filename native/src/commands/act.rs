@@ -8,7 +8,7 @@ use offbeat_core::data::DataConfig;
 use offbeat_core::random::Random;
 use offbeat_core::run::JobText;
 use offbeat_core::text::{count, number};
-use offbeat_core::{Error, Place, Policy, Result, Session};
+use offbeat_core::{Error, Input, JsonReader, Place, Policy, Result, Session};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -40,14 +40,24 @@ struct Strays {
 }
 
 impl Strays {
-    fn note(&mut self, policy: &Policy, obs: &[f64], place: impl Fn() -> Place) {
-        let columns = policy.unfamiliar(obs);
-        self.lines += usize::from(!columns.is_empty());
-        for column in columns.into_iter().filter(|column| self.columns.insert(*column)) {
-            let (name, [low, _, high]) =
-                (&policy.obs_names()[column], policy.obs_ranges()[column].map(number));
-            let found =
-                format!("{name:?} is {}, outside the {low} to {high} that training saw", number(obs[column]));
+    /// `obs` holds the policy's features.
+    fn note(&mut self, policy: &Policy, inputs: &[Input], obs: &[f64], place: impl Fn() -> Place) {
+        let present = obs.len() - inputs.last().map_or(0, |input| input.columns.end);
+        let is_outside = |input: &&Input| {
+            let feature = present + input.columns.start;
+            input.labels().is_empty() && input.calendar.is_none() && policy.is_outside(feature, obs[feature])
+        };
+        self.lines += usize::from(inputs.iter().any(|input| is_outside(&input)));
+        for input in inputs.iter().filter(is_outside).filter(|input| self.columns.insert(input.columns.start))
+        {
+            let (feature, shown) =
+                (present + input.columns.start, |value: f64| number(value + input.offset()));
+            let [low, _, high] = policy.obs_ranges()[feature].map(shown);
+            let found = format!(
+                "{:?} is {}, outside the {low} to {high} that training saw",
+                input.name,
+                shown(obs[feature])
+            );
             say("warning", &format!("{}: {found}. The action there is a guess, so check it.", place()));
         }
     }
@@ -71,7 +81,7 @@ pub fn run(args: &ActArgs, json: bool) -> Result<()> {
             "--decimal, --dates and --sheet are for a table. Give it with --data.".into(),
         ));
     }
-    let mut strays = Strays::default();
+    let (mut strays, reader) = (Strays::default(), JsonReader::new(&policy));
     let (mut input, mut line, mut refused) = (std::io::stdin().lock(), Vec::new(), 0);
     for at in 1.. {
         line.clear();
@@ -94,12 +104,14 @@ pub fn run(args: &ActArgs, json: bool) -> Result<()> {
         if text.is_empty() {
             continue;
         }
-        let answered = |obs: &[f64]| strays.note(&policy, obs, place);
-        let reply = answer(&policy, &mut session, text, trial.as_mut(), answered).unwrap_or_else(|error| {
-            refused += 1;
-            say("error", &format!("{}: {error}", place()));
-            json!({ "error": error.to_string() })
-        });
+        let answered = |obs: &[f64]| strays.note(&policy, &reader.inputs, obs, place);
+        let reply = answer((&policy, &reader), &mut session, text, trial.as_mut(), answered).unwrap_or_else(
+            |error| {
+                refused += 1;
+                say("error", &format!("{}: {error}", place()));
+                json!({ "error": error.to_string() })
+            },
+        );
         if !print_json(&reply)? {
             break;
         }
@@ -115,7 +127,7 @@ pub fn run(args: &ActArgs, json: bool) -> Result<()> {
 }
 
 fn answer(
-    policy: &Policy,
+    (policy, reader): (&Policy, &JsonReader),
     session: &mut Session,
     line: &[u8],
     trial: Option<&mut (f64, Random)>,
@@ -138,7 +150,7 @@ fn answer(
         _ => Err(Error::Observation(format!("the mask holds {flag}. Give true or false for each choice."))),
     };
     let mask = mask.map(|mask| mask.iter().map(flag).collect::<Result<Vec<_>>>()).transpose()?;
-    let obs = session.observe(policy, &obs, mask.as_deref())?;
+    let obs = session.observe(reader, &obs, mask.as_deref())?;
     let reply = match trial {
         None => json!({ "action": policy.as_logged(&policy.act_within(obs, mask.as_deref())?) }),
         Some((variation, random)) => {

@@ -2,11 +2,14 @@
 
 use offbeat_core::Result;
 use offbeat_core::algo::AlgoName;
+use offbeat_core::pipeline::JOB_FILE;
 use offbeat_core::run::{Demo, Job};
 use offbeat_core::text::count;
 
 use crate::checkpoint::Checkpoints;
 use crate::cli::DemoArgs;
+use crate::files::refuse;
+use crate::job_file::read_job;
 use crate::load::Reader;
 use crate::offline::Prepared;
 use crate::run_folder::RunFolder;
@@ -15,6 +18,18 @@ use crate::terminal::{Bars, print_result, say};
 const LOG_FILE: &str = "log.json";
 
 pub fn run(args: &DemoArgs, json: bool) -> Result<()> {
+    if let Some(folder) =
+        args.output.out.as_deref().filter(|out| args.output.overwrite && out.join(LOG_FILE).exists())
+    {
+        let is_demo =
+            |job: Job| job.env.is_some() && job.data.train.iter().any(|log| log.ends_with(LOG_FILE));
+        if !read_job(&folder.join(JOB_FILE)).and_then(|text| text.unchecked_job()).is_ok_and(is_demo) {
+            return Err(refuse(
+                &folder.join(LOG_FILE),
+                "is not that of a demo, and --overwrite would replace it. Give another --out.",
+            ));
+        }
+    }
     let folder = RunFolder::claim(&args.output, "demo")?;
     let demo = Demo::ALL.into_iter().find(|demo| demo.name() == args.env).unwrap_or(Demo::CartPole);
     // One quick algorithm, since a first look should take seconds.
@@ -30,7 +45,11 @@ pub fn run(args: &DemoArgs, json: bool) -> Result<()> {
     let logged = count(demo.episodes(), "episode");
     say(
         "demo",
-        &format!("a flawed controller tried to {} for {logged}, logged in {}", demo.task(), log.display()),
+        &format!(
+            "a flawed controller tried to {} for {logged}, logged in {}",
+            demo.task(),
+            folder.home.join(LOG_FILE).display()
+        ),
     );
     say("demo", "learning and judging from that log alone; the simulator only checks the answer afterwards");
 

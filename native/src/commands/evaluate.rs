@@ -13,7 +13,7 @@ use crate::load::Reader;
 use crate::policies::read_policy;
 use crate::terminal::{Bars, print_result};
 use crate::watcher::Watcher;
-use crate::{threads, verdict};
+use crate::{report_file, threads, verdict};
 
 pub fn run(args: &EvaluateArgs, json: bool) -> Result<()> {
     let policy = read_policy(&args.policy, args.name.as_deref())?;
@@ -52,7 +52,7 @@ pub fn run(args: &EvaluateArgs, json: bool) -> Result<()> {
             logs: vec![("Data check", &summary)],
             settings: None,
         };
-        file.write(report.to_html().as_bytes())?;
+        file.write(report_file::without_folders(&report.to_html(), &args.data).as_bytes())?;
         file.finish()?;
     }
     print_result(json, &assessment, || verdict::describe(&assessment, None))

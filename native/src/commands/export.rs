@@ -1,17 +1,28 @@
 //! `offbeat export`
 
-use offbeat_core::Result;
 use offbeat_core::report::response::action_names;
 use offbeat_core::text::list_names;
+use offbeat_core::{Policy, Result};
 use serde_json::json;
 
 use crate::cli::ExportArgs;
-use crate::files::Draft;
-use crate::policies::read_policy;
+use crate::files::{Draft, read_up_to, refuse};
+use crate::policies::{MAX_POLICY_BYTES, read_policy};
 use crate::terminal::{print_result, say};
 
 pub fn run(args: &ExportArgs, json: bool) -> Result<()> {
     let policy = read_policy(&args.policy, args.name.as_deref())?;
+    if args.overwrite && args.onnx.is_file() {
+        // An ONNX file starts with the tag of its version.
+        let old = read_up_to(&args.onnx, MAX_POLICY_BYTES)?.unwrap_or_default();
+        let is_named = args.onnx.extension().is_some_and(|end| end.eq_ignore_ascii_case("onnx"));
+        if Policy::from_bytes(&old).is_ok() || !(is_named || old.first().is_none_or(|tag| *tag == 8)) {
+            return Err(refuse(
+                &args.onnx,
+                "is no ONNX file, and --overwrite replaces only those. Give another name.",
+            ));
+        }
+    }
     let mut file = if args.overwrite { Draft::replace(&args.onnx) } else { Draft::create(&args.onnx) }?;
     file.write(&policy.to_onnx())?;
     file.finish()?;

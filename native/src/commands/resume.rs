@@ -1,7 +1,10 @@
 //! `offbeat resume`
 
+use std::path::Path;
+
 use offbeat_core::pipeline::JOB_FILE;
-use offbeat_core::text::number;
+use offbeat_core::run::Job;
+use offbeat_core::text::{number, quoted};
 use offbeat_core::tune::STUDY_FILE;
 use offbeat_core::{Error, Result};
 
@@ -12,11 +15,23 @@ use crate::cli::ResumeArgs;
 use crate::files::refuse;
 use crate::job_file::{anchor, read_job};
 use crate::policies::{read_policies, read_policy};
-use crate::run_folder::{RunFolder, TRIALS};
+use crate::replacement;
+use crate::run_folder::{RunFolder, TRIALS, entries};
 use crate::terminal::say;
+
+/// Has a table read as it was for the policies that `folder` holds so far.
+pub fn read_as_before(job: &mut Job, folder: &Path) -> Result<()> {
+    let mut folders = [folder.to_owned()].into_iter().chain(entries(&folder.join(TRIALS)));
+    let policy = folders.find_map(|folder| read_policy(&folder, None).ok()).filter(|_| !job.algo.is_online());
+    policy.map_or(Ok(()), |policy| job.data.resume_as(&policy))
+}
 
 pub fn run(args: &ResumeArgs, json: bool) -> Result<()> {
     let path = &args.folder;
+    if replacement::is_pending(path) {
+        RunFolder::open(path)?;
+    }
+    let home = replacement::home(path);
     if !RunFolder::holds_a_run(path) {
         return Err(refuse(
             path,
@@ -67,8 +82,20 @@ pub fn run(args: &ResumeArgs, json: bool) -> Result<()> {
     text.set("evaluation.on_gpu", (is_on_cpu && begun.evaluation.on_gpu).then_some(false))?;
     text.set("tune.trials", args.trials.map(u64::cast_signed))?;
     let mut job = if begun.is_study() { text.unchecked_job() } else { text.job() }?;
-    anchor(&mut job, path, &text);
-    let folder = RunFolder::open(path)?;
+    // A demo's log lies with its run, wherever that is.
+    let has_own_log = job.data.train.iter().any(|log| home != path && path.join(log).is_file());
+    anchor(&mut job, if has_own_log { path } else { home }, &text);
+    let (folder, unfinished) = (RunFolder::open(path)?, path.join(replacement::UNFINISHED));
+    if RunFolder::holds_a_run(&unfinished) {
+        let command = format!("offbeat resume {}", quoted(&unfinished.to_string_lossy()));
+        say(
+            "note",
+            &format!(
+                "a run that was to replace this one did not finish. To go on with that instead: {command}"
+            ),
+        );
+    }
+    read_as_before(&mut job, path)?;
     if job.is_study() {
         return tune::conduct(&job, &text, || Ok(folder), (args.threads, &args.saving, &args.cluster), json);
     }

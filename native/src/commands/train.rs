@@ -1,7 +1,7 @@
 //! `offbeat train`
 
 use std::num::NonZeroUsize;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use offbeat_core::run::{Job, JobText};
 use offbeat_core::state::Vault;
@@ -9,9 +9,10 @@ use offbeat_core::{Error, Result};
 
 use crate::checkpoint::Checkpoints;
 use crate::cli::TrainArgs;
-use crate::job_file::{anchor, read_job};
+use crate::job_file::{anchor, paths, read_job};
 use crate::load::Reader;
-use crate::run_folder::RunFolder;
+use crate::run_folder::{RunFolder, policy_files};
+use crate::sources::Sources;
 use crate::terminal::{Bars, print_result, say};
 use crate::{interrupt, offline, online};
 
@@ -25,10 +26,24 @@ pub fn run(args: &TrainArgs, json: bool) -> Result<()> {
         say("warning", "`[search]` and `[tune]` are for `offbeat tune`. This is one run, without them.");
         (job.search, job.tune) = Default::default();
     }
-    RunFolder::check(&args.output)?;
+    RunFolder::check(&args.output, &inputs(args, &job))?;
     let run = Run::new(&job, args.work.threads).map_err(|error| text.locate(error))?;
     let folder = RunFolder::claim(&args.output, job.algo.as_str())?;
     run.finish(&folder, Checkpoints::new(&folder.path, args.saving.checkpoint_every), args.work.threads, json)
+}
+
+/// The files that a job reads, and its own.
+pub fn inputs(args: &TrainArgs, job: &Job) -> Vec<PathBuf> {
+    let logs = [&job.data.train, &job.data.eval]
+        .map(|patterns| Sources::find(patterns, None).unwrap_or_default().files);
+    let starts = job.start_from.iter().flat_map(|path| policy_files(path.as_ref()));
+    paths(job)
+        .into_iter()
+        .map(PathBuf::from)
+        .chain(logs.concat())
+        .chain(starts)
+        .chain(args.job.clone())
+        .collect()
 }
 
 /// A job that is accepted. Nothing has been written yet.

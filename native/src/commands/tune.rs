@@ -7,7 +7,8 @@ use offbeat_core::Result;
 use offbeat_core::run::{Job, JobText};
 use offbeat_core::tune::STUDY_FILE;
 
-use super::train::job_text;
+use super::resume::read_as_before;
+use super::train::{inputs, job_text};
 use crate::cli::{Cluster, Saving, TuneArgs};
 use crate::interrupt;
 use crate::job_file::anchor;
@@ -26,7 +27,8 @@ pub fn run(TuneArgs { train: args, trials, cluster }: &TuneArgs, json: bool) -> 
     // The same command goes on with a study that was cut off.
     let begun =
         args.output.out.as_deref().filter(|out| !args.output.overwrite && out.join(STUDY_FILE).exists());
-    begun.map_or_else(|| RunFolder::check(&args.output), |_| Ok(()))?;
+    begun.map_or_else(|| RunFolder::check(&args.output, &inputs(args, &job)), |_| Ok(()))?;
+    begun.map(|folder| read_as_before(&mut job, folder)).transpose()?;
     let claim = || begun.map_or_else(|| RunFolder::claim(&args.output, "study"), RunFolder::open);
     conduct(&job, &text, claim, (args.work.threads, &args.saving, cluster), json)
 }

@@ -11,7 +11,7 @@ use indicatif::ProgressBar;
 use offbeat_core::data::DataConfig;
 use offbeat_core::env::EnvConfig;
 use offbeat_core::online::{Examiner, InTurn, Iteration, Outcome, Setup, Training, with_defaults};
-use offbeat_core::pipeline::{JOB_FILE, METRICS_FILE, REPORT_FILE};
+use offbeat_core::pipeline::{METRICS_FILE, REPORT_FILE};
 use offbeat_core::run::{Job, Metrics, Opened};
 use offbeat_core::state::Vault;
 use offbeat_core::text::{count, interval, list_names, number};
@@ -20,7 +20,6 @@ use pollster::block_on;
 use serde::Serialize;
 
 use crate::checkpoint::Checkpoints;
-use crate::job_file::portable;
 use crate::load::Reader;
 use crate::policies::read_policies;
 use crate::python::{self, PythonHook};
@@ -114,16 +113,16 @@ impl Prepared {
         overseer: Overseer,
     ) -> Result<Finished> {
         let Self { mut training, device } = self;
-        let settings = portable(training.job().clone()).to_toml()?;
-        folder.write(JOB_FILE, &settings)?;
+        let settings = folder.settings(training.job())?;
+        folder.write_job(&settings)?;
         folder.remove(REPORT_FILE)?;
         let is_alone = overseer.is_none();
         let trained = train(&mut training, folder, (checkpoints, &settings), overseer);
         let (outcome, failure) = (training.outcome(), trained.as_ref().err().map(Error::to_string));
         let saved = save(&training, folder).and_then(|()| {
-            folder.write(
-                REPORT_FILE,
-                report::online::to_html(&outcome, training.iterations(), &settings, failure.as_deref()),
+            folder.write_report(
+                training.job(),
+                &report::online::to_html(&outcome, training.iterations(), &settings, failure.as_deref()),
             )
         });
         if failure.is_some() && saved.is_ok() && is_alone && !interrupt::is_asked() {
@@ -137,7 +136,12 @@ impl Prepared {
             );
         }
         let train_seconds = trained.map(|()| checkpoints.spent.as_secs_f64())?;
-        saved.map(|()| Finished { run: folder.path.display().to_string(), train_seconds, device, outcome })
+        saved.and_then(|()| folder.publish()).map(|()| Finished {
+            run: folder.home.display().to_string(),
+            train_seconds,
+            device,
+            outcome,
+        })
     }
 }
 

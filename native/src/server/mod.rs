@@ -5,6 +5,7 @@ mod jobs;
 mod page;
 mod queue;
 mod uploads;
+mod worker;
 
 use std::net::{Ipv4Addr, TcpListener};
 use std::num::NonZeroUsize;
@@ -23,6 +24,7 @@ use serde_json::{Value, json};
 use crate::files::{MAX_JOB_BYTES, unreadable};
 pub use page::is_embedded as has_page;
 use queue::Queue;
+pub use worker::work;
 
 /// What all requests share.
 struct Shared {

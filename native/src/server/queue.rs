@@ -1,25 +1,18 @@
-//! Runs the server's jobs one after another on a thread of their own, whoever is watching.
+//! Runs the server's jobs one after another, whoever is watching.
 
 use std::num::NonZeroUsize;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock, mpsc};
 use std::thread;
 
-use offbeat_core::pipeline::{JobState, JobStatus, Progress};
-use offbeat_core::run::{Job, Metrics};
-use offbeat_core::{Error, Result};
-use serde_json::Value;
+use offbeat_core::Result;
+use offbeat_core::pipeline::{JobState, JobStatus};
+use offbeat_core::run::Job;
 
 use super::failed;
-use crate::checkpoint::Checkpoints;
-use crate::load::Reader;
-use crate::offline::Prepared;
-use crate::run_folder::RunFolder;
-use crate::study;
+use super::worker::{Event, Worker};
 use crate::terminal::say;
 use crate::threads::lock;
-use crate::watcher::Watcher;
 
 pub const MAX_WAITING: usize = 100;
 
@@ -28,6 +21,8 @@ pub struct Entry {
     status: Mutex<JobStatus>,
     /// Its run folder, once its logs are accepted.
     pub folder: OnceLock<PathBuf>,
+    /// Present while it runs.
+    worker: Mutex<Option<Worker>>,
 }
 
 impl Entry {
@@ -39,11 +34,11 @@ impl Entry {
         matches!(self.state(), JobState::Queued | JobState::Running)
     }
 
-    /// A running job stops at its next report of progress.
     pub fn cancel(&self) {
         let mut status = lock(&self.status);
         if matches!(status.state, JobState::Queued | JobState::Running) {
             (status.state, status.progress) = (JobState::Cancelled, None);
+            lock(&self.worker).iter_mut().for_each(Worker::kill);
         }
     }
 
@@ -52,62 +47,32 @@ impl Entry {
             state @ JobState::Queued => *state = JobState::Running,
             _ => return,
         }
-        let work = || -> Result<Value> {
-            let reader = Reader { inside: Some(inside), threads, watcher: self };
-            let claim = |stem| {
-                let folder = RunFolder::numbered(stem)?;
-                say(
-                    "job",
-                    &format!("training in {}", self.folder.get_or_init(|| folder.path.clone()).display()),
-                );
-                Ok(folder)
-            };
-            let result = if self.job.is_study() {
-                serde_json::to_value(study::Prepared::new(&self.job, reader, None)?.run(&claim("study")?)?)
-            } else {
-                let (prepared, folder) =
-                    (Prepared::new(&self.job, None, &reader)?, claim(self.job.algo.as_str())?);
-                serde_json::to_value(prepared.run(
-                    &folder,
-                    Checkpoints::new(&folder.path, None),
-                    threads,
-                    self,
-                )?)
-            };
-            result.map_err(|cause| failed(&cause))
-        };
-        let result = catch_unwind(AssertUnwindSafe(work))
-            .unwrap_or_else(|_| Err(crate::panics::of_gpu().unwrap_or_else(|| failed(&"see its terminal"))));
+        let failure = Worker::start(&self.job, inside, threads).map(|(worker, events)| {
+            *lock(&self.worker) = Some(worker);
+            events.take_while(|_| self.is_open()).for_each(|event| self.take(event));
+            let worker = lock(&self.worker).take();
+            worker.map(Worker::end).unwrap_or_default()
+        });
+        self.take(Event::Failed(failure.unwrap_or_else(|error| error.to_string())));
+    }
+
+    /// A job that has ended stays as it is.
+    fn take(&self, event: Event) {
         let mut status = lock(&self.status);
-        if status.state == JobState::Running {
-            status.progress = None;
-            match result {
-                Ok(result) => (status.state, status.result) = (JobState::Done, Some(result)),
-                Err(error) => (status.state, status.error) = (JobState::Failed, Some(error.to_string())),
+        match event {
+            _ if status.state != JobState::Running => {}
+            Event::Progress(progress) => status.progress = Some(progress),
+            Event::Metrics(more) => status.metrics.extend(more),
+            Event::Warning(warning) => status.warnings.push(warning),
+            Event::Folder(path) => {
+                say("job", &format!("training in {}", self.folder.get_or_init(|| path).display()))
             }
-        }
-    }
-}
-
-impl Watcher for Entry {
-    fn progress(&self, progress: Progress) -> Result<()> {
-        let mut status = lock(&self.status);
-        if status.state == JobState::Cancelled {
-            return Err(Error::Failed("the job was cancelled".into()));
-        }
-        status.progress = Some(progress);
-        Ok(())
-    }
-
-    fn metrics(&self, metrics: &[Metrics]) {
-        let known = &mut lock(&self.status).metrics;
-        known.extend_from_slice(&metrics[known.len()..]);
-    }
-
-    fn say(&self, kind: &str, message: &str) {
-        // The result lists the trials.
-        if !kind.starts_with("trial") {
-            lock(&self.status).warnings.push(format!("{kind}: {message}"));
+            Event::Done(result) => {
+                (status.state, status.progress, status.result) = (JobState::Done, None, Some(result))
+            }
+            Event::Failed(error) => {
+                (status.state, status.progress, status.error) = (JobState::Failed, None, Some(error))
+            }
         }
     }
 }
@@ -133,7 +98,7 @@ impl Queue {
             return None;
         }
         let status = Mutex::new(JobStatus { id, ..JobStatus::default() });
-        let entry = Arc::new(Entry { job, status, folder: OnceLock::new() });
+        let entry = Arc::new(Entry { job, status, folder: OnceLock::new(), worker: Mutex::default() });
         self.sender.send(Arc::clone(&entry)).ok()?;
         entries.push(Arc::clone(&entry));
         Some(entry)

@@ -2,7 +2,7 @@
 
 use std::sync::{Mutex, PoisonError};
 
-use offbeat_core::pipeline::{JOB_FILE, POLICY_FILE, Progress, REPORT_FILE, Stage};
+use offbeat_core::pipeline::{Progress, REPORT_FILE, Stage};
 use offbeat_core::run::Job;
 use offbeat_core::text::{count, number};
 use offbeat_core::tune::{Mark, Record, STUDY_FILE, Score, Status, Study};
@@ -12,7 +12,6 @@ use super::runner::Runner;
 use super::{lock, trial_folder};
 use crate::files::{read_up_to, refuse};
 use crate::interrupt;
-use crate::job_file::portable;
 use crate::run_folder::RunFolder;
 use crate::watcher::Watcher;
 
@@ -40,12 +39,9 @@ impl<'a> Ledger<'a> {
                 },
             )?;
             watcher.say("note", &format!("going on after {}.", count(study.ended().count(), "trial")));
-        } else {
-            // That of a run which this one replaces.
-            folder.remove(POLICY_FILE)?;
         }
         runner.base.iter().try_for_each(|base| study.require_log(base.log()))?;
-        folder.write(JOB_FILE, settings)?;
+        folder.write_job(settings)?;
         folder.remove(REPORT_FILE)?;
         let ledger = Self { study: study.into(), folder, watcher };
         ledger.change(|_| ()).map(|()| ledger)
@@ -89,8 +85,8 @@ impl<'a> Ledger<'a> {
         let job = lock(&self.study).space.trial(&record.params, record.seed);
         if let Ok(mut job) = job {
             job.steps = if result.status == Status::Stopped { result.steps } else { job.steps };
-            RunFolder::open(&trial_folder(&self.folder.path, record.trial))?
-                .write(JOB_FILE, portable(job).to_toml()?)?;
+            let trial = RunFolder::open(&trial_folder(&self.folder.path, record.trial))?;
+            trial.write_job(&trial.settings(&job)?)?;
         }
         let said = match (result.score, result.status) {
             (Some(score), Status::Stopped) => format!("stopped at {}", number(score)),

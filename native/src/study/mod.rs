@@ -21,7 +21,6 @@ use serde::Serialize;
 
 use crate::cli::Cluster;
 use crate::files::unreadable;
-use crate::job_file::portable;
 use crate::load::Reader;
 use crate::policies::read_policies;
 use crate::python::open_whole;
@@ -80,7 +79,7 @@ impl<'a> Prepared<'a> {
     /// Goes on with the study that `folder` holds, if it holds one.
     pub fn run(self, folder: &RunFolder) -> Result<Finished> {
         let (Self { study, runner, ray }, started) = (self, Instant::now());
-        let settings = portable(study.space.job.clone()).to_toml()?;
+        let settings = folder.settings(&study.space.job)?;
         let ledger = Ledger::open(study, &runner, folder, &settings)?;
         runner.base.iter().try_for_each(|base| runner.seat(base, &folder.path.join(JURIES)))?;
         let ran = match ray {
@@ -90,7 +89,7 @@ impl<'a> Prepared<'a> {
         interrupt::check(&folder.path).and(ran)?;
 
         let (study, winner) = ledger.close()?;
-        let name = |trial| trial_folder(&folder.path, trial).display().to_string();
+        let name = |trial| trial_folder(&folder.home, trial).display().to_string();
         let mut outcome = study.outcome(name, started.elapsed().as_secs_f64(), runner.device.name);
         let mut own = None;
         if let Some((trial, job)) = winner {
@@ -116,8 +115,12 @@ impl<'a> Prepared<'a> {
                 std::fs::read(&metrics).map_err(|cause| unreadable(&metrics, &cause))?,
             )?;
         }
-        folder.write(REPORT_FILE, report::study::to_html(&study, &outcome, own.as_deref(), &settings))?;
-        Ok(Finished { run: folder.path.display().to_string(), outcome, basis: report::study::basis(&study) })
+        folder.write_report(
+            &study.space.job,
+            &report::study::to_html(&study, &outcome, own.as_deref(), &settings),
+        )?;
+        folder.publish()?;
+        Ok(Finished { run: folder.home.display().to_string(), outcome, basis: report::study::basis(&study) })
     }
 }
 
@@ -181,7 +184,7 @@ fn judge(
         pipeline.report(&std::fs::read_to_string(&job_file).map_err(|cause| unreadable(&job_file, &cause))?);
     (outcome.evaluation, outcome.simulation) = (found.evaluation, found.simulation);
     trial.write(POLICY_FILE, pipeline.learned().policy.to_bytes()?)?;
-    trial.write(REPORT_FILE, &report).map(|()| report)
+    trial.write_report(job, &report).map(|()| report)
 }
 
 impl Finished {
@@ -197,7 +200,7 @@ impl Finished {
         let Some(best) = best else {
             return format!(
                 "{text}The study has no winner.\n{reasons}\nReport: {}",
-                folder.path.join(REPORT_FILE).display()
+                folder.home.join(REPORT_FILE).display()
             );
         };
         let mut leaders: Vec<_> =
@@ -216,7 +219,13 @@ impl Finished {
             text += &format!("What clearly mattered: {}.\n", list_names(&clear));
         }
         text += &format!("\nTrial {} won.\n", best.trial);
-        text.extend(evaluation.as_ref().map(|found| format!("\n{}", verdict::describe(found, None))));
+        text.extend(evaluation.as_ref().map(|found| {
+            format!(
+                "\n{}{}",
+                verdict::describe(found, None),
+                verdict::answers(found, "train", &trial_folder(&folder.home, best.trial))
+            )
+        }));
         if let Some(found) = simulation {
             text += &format!(
                 "On {} in the simulator it earned {}.\n",

@@ -21,7 +21,7 @@ use super::trial_folder;
 use crate::cli::Cluster;
 use crate::files::unreadable;
 use crate::interrupt;
-use crate::job_file::portable;
+use crate::job_file::absolute;
 use crate::load::Reader;
 use crate::python::{Process, START_SECONDS};
 use crate::run_folder::{JURIES, policy_files};
@@ -128,7 +128,7 @@ impl Ray {
     }
 
     pub fn run(mut self, runner: &Runner, ledger: &Ledger, study: &Path) -> Result<()> {
-        let (mut job, mut files) = (portable(runner.space.job.clone()), BTreeMap::new());
+        let (mut job, mut files) = (absolute(runner.space.job.clone()), BTreeMap::new());
         let mut program = env::current_exe().map_err(|cause| unreadable("offbeat".as_ref(), &cause))?;
         if !self.is_shared {
             files.extend(pack(&mut job)?.into_iter().map(|file| (on_node_path(&file), file)));

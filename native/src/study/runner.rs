@@ -25,7 +25,7 @@ use crate::policies::{read_policies, read_policy};
 use crate::python::open_whole;
 use crate::run_folder::RunFolder;
 use crate::terminal::Quiet;
-use crate::{interrupt, online, threads};
+use crate::{interrupt, memory, online, threads};
 
 /// What a report needs of a trial on a log, beside its policy and its metrics.
 const TRAINING_FILE: &str = "training.json";
@@ -99,7 +99,9 @@ impl<'a> Runner<'a> {
         let begin = |job: &Job| match &self.base {
             None => online::Prepared::new(job, Some(NonZeroUsize::MIN), &Quiet).map(drop),
             Some(_) if job.data.eval.is_empty() => {
-                block_on(self.contest(job)?.enter(&self.space, job, &open_whole)).map(drop)
+                let contest = self.contest(job)?;
+                self.require_room(job, &contest)?;
+                block_on(contest.enter(&self.space, job, &open_whole)).map(drop)
             }
             Some(_) => block_on(Pipeline::new(
                 job,
@@ -143,6 +145,14 @@ impl<'a> Runner<'a> {
         Ok(contest)
     }
 
+    fn require_room(&self, job: &Job, contest: &Contest) -> Result<()> {
+        if self.device.name == "cpu" {
+            memory::require_room(job, Some(&contest.log().shape()))
+        } else {
+            Ok(())
+        }
+    }
+
     fn is_halted(&self) -> bool {
         self.halted.load(Relaxed) || interrupt::is_asked()
     }
@@ -172,6 +182,7 @@ impl<'a> Runner<'a> {
                 return self.online(&job, &folder, &mut checkpoints, referee);
             }
             let contest = self.contest(&job)?;
+            self.require_room(&job, &contest)?;
             self.seat(&contest, juries)?;
             self.offline(&contest, &job, &folder, &mut checkpoints, referee)
         };

@@ -62,6 +62,7 @@ fn interface(agent: &Agent) -> (Interface, Vec<usize>) {
         obs_low: vec![f64::MAX; names.len()],
         obs_high: vec![f64::MIN; names.len()],
         obs_names: names,
+        given_names: Vec::new(),
         obs_scaler,
         actions: agent.actions.clone(),
         action_scaler: span(&agent.actions),

@@ -4,6 +4,7 @@ mod cells;
 mod layout;
 mod order;
 mod repair;
+mod rewrites;
 
 use bytemuck::cast_slice;
 
@@ -11,6 +12,7 @@ use super::actions::Spelling;
 use super::batch::Batch;
 use super::config::{BadCells, DataConfig};
 use super::episodes::{Grouper, Taken};
+use super::features::Features;
 use super::finding::Finding;
 use super::naming::Naming;
 use super::parsed::{Facts, Parsed, Terms};
@@ -23,6 +25,7 @@ pub use cells::{Cells, REMEDY, usable, wanted};
 use layout::Layout;
 use order::OrderFaults;
 use repair::Repair;
+use rewrites::Rewrites;
 
 /// Steps are indexed by u32.
 const MAX_ROWS: usize = u32::MAX as usize;
@@ -72,13 +75,14 @@ pub struct Builder {
     pending: Pending,
     layout: Option<Layout>,
     grouper: Grouper,
+    rewrites: Rewrites,
     pub cells: Cells,
     spelling: Spelling,
     order: OrderFaults,
     /// Whether any line has a field for an end flag.
     pub has_flags: bool,
     policies: Vec<String>,
-    rows: usize,
+    pub rows: usize,
     pub files: Vec<String>,
     pub findings: Vec<Finding>,
 }
@@ -95,6 +99,7 @@ impl Builder {
             pending: Pending::default(),
             layout: None,
             grouper: Grouper::default(),
+            rewrites: Rewrites::default(),
             cells: Cells::default(),
             spelling: Spelling { integers: true, scalar: true },
             order: OrderFaults::default(),
@@ -154,7 +159,13 @@ impl Builder {
         while row < rows {
             let at_row = || spot.place_of(name, row, rows);
             let place = |field: &str| at_row().at_field(field);
-            if bad_cells == BadCells::Fill {
+            if batch.may_be_rewritten && self.rewrites.has(batch, row, file, name) {
+                self.order.rewrites.add(at_row);
+                row += 1;
+                continue;
+            }
+            // A table's reader has filled its inputs.
+            if bad_cells == BadCells::Fill && self.naming.is_none() {
                 self.repair.fill(batch, row, policy, &layout.selection.columns, at_row);
             }
             if bad_cells != BadCells::Refuse
@@ -251,6 +262,8 @@ impl Builder {
                 list_names(&unused)
             )));
         }
+        let plain = || Naming { features: Features::plain(&layout.selection.names), ..Naming::default() };
+        let naming = self.naming.clone().unwrap_or_else(plain);
         let facts = Facts {
             terms: if self.naming.is_some() { self.terms } else { Terms::of_steps(&config) },
             decided: self.naming.is_some().then_some((
@@ -265,7 +278,7 @@ impl Builder {
             gaps,
             limits: self.limits,
             files: self.files,
-            naming: self.naming.unwrap_or_default(),
+            naming,
             findings,
         };
         Parsed::new(facts, &mut *sink)

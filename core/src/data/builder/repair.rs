@@ -15,8 +15,6 @@ use crate::text::{count, percent};
 pub struct Repair {
     /// Each open episode's latest readings.
     latest: HashMap<Key, Vec<f64>, FixedState>,
-    /// What stands in for a reading that has none before it. Only a table has such values.
-    pub usual: Vec<f64>,
     filled: Tally,
     dropped: Tally,
 }
@@ -37,8 +35,7 @@ impl Repair {
         place: impl Fn() -> Place,
     ) {
         let (key, ends) = (key(batch, row, policy), flag(batch, row) != Flag::None);
-        let (obs, usual) = (row_mut(&mut batch.obs, row), &self.usual);
-        let latest = self.latest.entry(key).or_insert_with(|| usual.clone());
+        let (obs, latest) = (row_mut(&mut batch.obs, row), self.latest.entry(key).or_default());
         latest.resize(obs.len(), f64::NAN);
         let mut filled = false;
         for &column in selected {
@@ -91,10 +88,9 @@ impl Repair {
 
     /// `kept` is the number of rows that were not dropped.
     pub fn findings(self, kept: usize) -> impl Iterator<Item = Finding> {
-        let otherwise = if self.usual.is_empty() { "" } else { ", or else its usual value" };
         [
             self.filled.finding(|amount| Finding::warning(format!(
-                "bad inputs were given their column's previous reading{otherwise} ({} in all).",
+                "bad inputs were given their column's previous reading ({} in all).",
                 count(amount, "row")
             ))),
             self.dropped.finding(|amount| Finding::warning(format!(

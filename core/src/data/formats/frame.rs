@@ -5,7 +5,7 @@ use crate::data::fields::{Field, Fields};
 use crate::data::flatten::rows_of;
 use crate::data::rllib::{PREFIX, unpack};
 use crate::data::spot::Spot;
-use crate::data::value::{Array, Numbers, Value};
+use crate::data::value::Value;
 use crate::error::{Error, Result};
 
 /// The names from the file's root down to a column that has no named parts.
@@ -168,44 +168,4 @@ pub fn nest(leaves: Vec<Leaf>) -> Vec<(String, Value)> {
         )
     };
     parents.into_iter().map(join).collect()
-}
-
-/// A column of lists, from all their items and the number in each row. Regular numbers become a grid.
-pub fn lists(items: Vec<Value>, lengths: &[usize]) -> Value {
-    let width = lengths.first().copied().unwrap_or(0);
-    let number = |item: &Value| if let Value::Float(value) = item { Some(*value) } else { None };
-    if lengths.iter().all(|len| *len == width)
-        && let Some(values) = items.iter().map(number).collect()
-    {
-        return Value::Array(Array {
-            shape: [lengths.len(), width].into(),
-            numbers: Numbers::Floats(values),
-        });
-    }
-    let mut items = items.into_iter();
-    Value::List(lengths.iter().map(|len| Value::List(items.by_ref().take(*len).collect())).collect())
-}
-
-/// A count of units since 1970 as the text that a table would hold.
-pub fn moment(count: i64, per_second: i64) -> Value {
-    let nanos = count.rem_euclid(per_second) * (1_000_000_000 / per_second);
-    let moment = chrono::DateTime::from_timestamp(count.div_euclid(per_second), nanos as u32);
-    moment.map_or(Value::Null, |moment| {
-        Value::Text(moment.naive_utc().to_string().trim_end_matches(" 00:00:00").into())
-    })
-}
-
-/// A count of units since midnight, likewise.
-pub fn clock(count: i64, per_second: i64) -> Value {
-    let nanos = count.rem_euclid(per_second) * (1_000_000_000 / per_second);
-    let time = chrono::NaiveTime::from_num_seconds_from_midnight_opt(
-        count.div_euclid(per_second) as u32,
-        nanos as u32,
-    );
-    time.map_or(Value::Null, |time| Value::Text(time.to_string()))
-}
-
-/// Text where the bytes are, and else the bytes.
-pub fn text_or_bytes(bytes: &[u8]) -> Value {
-    str::from_utf8(bytes).map_or_else(|_| Value::Bytes(bytes.to_vec()), |text| Value::Text(text.to_owned()))
 }

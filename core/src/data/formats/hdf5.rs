@@ -7,17 +7,14 @@ use hdf5_pure::{DType, Dataset, File, Group, ReadSeekSource};
 
 use super::arrays::{self, Stored};
 use super::frame::{Leaf, Path, nest};
-use super::{Reading, Source, minari, require_plausible, require_small};
-use crate::data::fields::{Field, Fields};
-use crate::data::flatten::rows_of;
+use super::{Decoded, Reading, Source, d3rlpy, minari, require_plausible, require_small};
+use crate::data::fields::Field;
 use crate::data::spot::Spot;
 use crate::data::value::{Array, MAX_DEPTH, Numbers, Value};
 use crate::error::Result;
 
 /// Links can make a small file hold any number of groups.
 const MAX_PARTS: usize = 1 << 16;
-
-type Decoded<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 
 pub fn read(reading: &mut Reading, source: Source) -> Result<()> {
     let size = source.size().map_err(|cause| reading.damaged(cause))?;
@@ -33,10 +30,13 @@ pub fn read(reading: &mut Reading, source: Source) -> Result<()> {
     if root.dataset("num_episodes").is_ok()
         && root.dataset("observations_0").or(root.dataset("observations_0_0")).is_ok()
     {
-        return read_d3rlpy(reading, &root, size);
+        return d3rlpy::read(reading, &root, size);
     }
     let mut found = Vec::new();
     add_arrays(&root, &[], &mut found, &mut 0).map_err(|cause| reading.damaged(cause))?;
+    if root.dataset("discrete_action").is_ok() && root.dataset("version").is_err() {
+        return d3rlpy::read_unversioned(reading, found, size);
+    }
     arrays::read(reading, found, size)
 }
 
@@ -57,39 +57,7 @@ fn read_minari(reading: &mut Reading, root: &Group, episodes: BTreeMap<u32, Grou
     Ok(())
 }
 
-/// Its arrays are named `rewards_7`, or `observations_7_0` for a part of a tuple.
-fn read_d3rlpy(reading: &mut Reading, root: &Group, size: u64) -> Result<()> {
-    let mut episodes = BTreeMap::<u32, Vec<_>>::new();
-    for (name, dataset) in root.iter_datasets().map_err(|cause| reading.damaged(cause))? {
-        let mut path: Path = name.split('_').map(str::to_owned).collect();
-        if let Some(number) = path.get(1).and_then(|number| number.parse().ok()) {
-            path.remove(1);
-            episodes.entry(number).or_default().push((path, dataset));
-        }
-    }
-    for (number, datasets) in episodes {
-        let found = datasets.into_iter().map(|(path, dataset)| stored(path, dataset)).collect::<Decoded<_>>();
-        let mut fields =
-            Fields::named(nest(read_whole(reading, found.map_err(|cause| reading.damaged(cause))?, size)?));
-        let rows = fields.get(Field::Rewards).and_then(rows_of).unwrap_or(0);
-        let ended = fields.get(Field::Terminateds).and_then(Value::number) == Some(1.0);
-        fields.set_end(Field::Terminateds, rows, ended);
-        fields.set_end(Field::Truncateds, rows, !ended);
-        // A choice is stored as a list of one number, which may be a float.
-        if let Some(Value::Array(Array { shape, numbers })) = fields.get(Field::Actions)
-            && let [rows, 1] = shape[..]
-        {
-            fields.set(
-                Field::Actions,
-                Value::Array(Array { shape: [rows][..].into(), numbers: numbers.clone() }),
-            );
-        }
-        reading.steps(fields, None, Some(number), Spot::episode(number))?;
-    }
-    Ok(())
-}
-
-fn read_whole(reading: &Reading, arrays: Vec<Stored>, size: u64) -> Result<Vec<Leaf>> {
+pub(super) fn read_whole(reading: &Reading, arrays: Vec<Stored>, size: u64) -> Result<Vec<Leaf>> {
     let leaf = |array: Stored| {
         require_plausible(reading.loader.file_name(), array.numbers() as u64, size)?;
         require_small(reading.loader.file_name(), 8 * array.numbers() as u64)?;
@@ -110,7 +78,7 @@ fn add_arrays(group: &Group, path: &[String], found: &mut Vec<Stored>, groups: &
     group.iter_groups()?.try_for_each(|(name, group)| add_arrays(&group, &child(name), found, groups))
 }
 
-fn stored(path: Path, dataset: Dataset) -> Decoded<Stored<'static>> {
+pub(super) fn stored(path: Path, dataset: Dataset) -> Decoded<Stored<'static>> {
     let shape: Vec<usize> =
         dataset.shape()?.into_iter().map(usize::try_from).collect::<std::result::Result<_, _>>()?;
     let inner = shape.get(1..).unwrap_or_default().to_vec();

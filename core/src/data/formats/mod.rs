@@ -2,7 +2,10 @@
 
 mod arrays;
 pub mod arrow;
+mod batches;
+mod cells;
 mod chunks;
+mod d3rlpy;
 mod frame;
 pub mod hdf5;
 pub mod minari;
@@ -20,6 +23,7 @@ use super::loader::Loader;
 use super::spot::Spot;
 use crate::error::{Error, Place, Result};
 use crate::text::size;
+pub use cells::hexadecimal;
 pub use source::Source;
 
 /// The most that is unpacked into memory at once.
@@ -28,6 +32,8 @@ const MAX_WHOLE_BYTES: u64 = 2 << 30;
 const EXPANSION: (u64, u64) = (256 << 20, 500);
 /// About the numbers that are decoded at a time.
 const WINDOW: usize = 1 << 18;
+
+type Decoded<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 
 #[derive(Clone, Copy)]
 pub enum Format {
@@ -103,6 +109,7 @@ impl Reading<'_> {
             error => error,
         })?;
         if let Some(mut batch) = batch {
+            batch.may_be_rewritten = self.loader.has_schema && batch.episode.is_some();
             let id = own_episode
                 .map(|number| (self.loader.builder.files.len() as i128) << 96 | i128::from(number));
             batch.episode =
@@ -153,6 +160,12 @@ fn require_small(name: &str, bytes: u64) -> Result<()> {
         size(MAX_WHOLE_BYTES as f64)
     );
     Err(Error::Data(Place::in_file(name), message))
+}
+
+/// Appends what a zstd frame unpacks to, as far as is ever held in memory.
+fn unzstd(packed: &[u8], plain: &mut Vec<u8>) -> std::io::Result<()> {
+    let decoder = ruzstd::decoding::StreamingDecoder::new(packed).map_err(std::io::Error::other)?;
+    decoder.take(MAX_WHOLE_BYTES / 2).read_to_end(plain).map(drop)
 }
 
 /// The libraries that decode these formats panic on some damaged files.

@@ -1,22 +1,20 @@
-//! Parquet, read column by column a window of rows at a time.
+//! Parquet, read as Arrow's batches, one group of rows after another.
 
 use std::io::{BufReader, Read};
 use std::sync::Arc;
 
 use bytes::Bytes;
-use parquet::basic::{Compression, ConvertedType, LogicalType, Repetition, TimeUnit};
-use parquet::column::page::{Page, PageMetadata, PageReader};
-use parquet::column::reader::{ColumnReader, ColumnReaderImpl, get_column_reader};
-use parquet::data_type::DataType;
+use parquet::arrow::arrow_reader::{ParquetRecordBatchReader, RowGroups};
+use parquet::arrow::{ProjectionMask, parquet_to_arrow_field_levels, parquet_to_arrow_schema};
+use parquet::basic::Compression;
+use parquet::column::page::{Page, PageIterator, PageMetadata, PageReader};
 use parquet::errors::{ParquetError, Result as Decoded};
-use parquet::file::metadata::{ColumnChunkMetaData, ParquetMetaDataReader};
+use parquet::file::metadata::{ParquetMetaData, ParquetMetaDataReader, RowGroupMetaData};
 use parquet::file::reader::{ChunkReader, Length};
 use parquet::file::serialized_reader::SerializedPageReader;
-use parquet::schema::types::{ColumnDescriptor, Type};
 
-use super::frame::{Frames, Path, clock, lists, moment, text_or_bytes};
-use super::{MAX_WHOLE_BYTES, Reading, Source, WINDOW, require_plausible};
-use crate::data::value::{MAX_DEPTH, Value};
+use super::{Reading, Source, WINDOW, batches, require_plausible, unzstd};
+use crate::data::value::MAX_DEPTH;
 use crate::error::Result;
 
 struct File(Source, u64);
@@ -49,155 +47,92 @@ pub fn read(reading: &mut Reading, source: Source) -> Result<()> {
     let file = Arc::new(File(source, size));
     let metadata =
         ParquetMetaDataReader::new().parse_and_finish(&*file).map_err(|cause| reading.damaged(cause))?;
-    let (schema, mut paths) = (metadata.file_metadata().schema_descr(), Vec::new());
+    let (schema, notes) =
+        (metadata.file_metadata().schema_descr(), metadata.file_metadata().key_value_metadata());
     if schema.columns().iter().any(|column| column.path().parts().len() > MAX_DEPTH) {
         return Err(reading
             .loader
             .refuse(format!("its columns are nested more than {MAX_DEPTH} deep. Flatten them.")));
     }
-    schema.root_schema().get_fields().iter().for_each(|field| add_paths(field, Vec::new(), true, &mut paths));
-    let (mut frames, mut cells) = (Frames::new(reading, &paths), 0u64);
-    for group in metadata.row_groups() {
-        let needed: Vec<_> =
-            paths.iter().zip(group.columns()).filter(|(path, _)| frames.needs(path)).collect();
-        let (rows, values) =
-            (group.num_rows().max(1), needed.iter().map(|(_, chunk)| chunk.num_values()).sum::<i64>());
-        cells = cells.saturating_add(values.unsigned_abs());
+    // Older releases of Ray put a pickle among the notes, which the library cannot read and tensors do not need.
+    let arrow = parquet_to_arrow_schema(schema, notes).or_else(|_| parquet_to_arrow_schema(schema, None));
+    let arrow = arrow.map_err(|cause| reading.damaged(cause))?;
+    let (mut frames, mut cells) = (batches::frames(reading, &arrow), 0u64);
+    let needed: Vec<_> =
+        (0..schema.num_columns()).filter(|&leaf| frames.needs(schema.column(leaf).path().parts())).collect();
+    let mask = ProjectionMask::leaves(schema, needed.iter().copied());
+    let levels = parquet_to_arrow_field_levels(schema, mask, Some(arrow.fields()))
+        .map_err(|cause| reading.damaged(cause))?;
+    for group in metadata.row_groups().iter().filter(|group| group.num_rows() > 0) {
+        let chunks = || needed.iter().map(|&leaf| group.column(leaf));
+        if chunks().any(|chunk| matches!(chunk.compression(), Compression::BROTLI(_) | Compression::LZO)) {
+            let message = "it is compressed with Brotli or LZO, which Offbeat does not read. Write it with Snappy, zstd, gzip or LZ4.";
+            return Err(reading.loader.refuse(message));
+        }
+        let values =
+            chunks().fold(0u64, |values, chunk| values.saturating_add(chunk.num_values().unsigned_abs()));
+        cells = cells.saturating_add(values);
         require_plausible(reading.loader.file_name(), cells, size)?;
-        let window = (WINDOW / (values / rows).max(1) as usize).clamp(1, 4096);
-        let open = |(_, chunk): &(_, &ColumnChunkMetaData)| open(&file, chunk, rows as usize);
-        let mut readers =
-            needed.iter().map(open).collect::<Decoded<Vec<_>>>().map_err(|cause| match cause {
-                ParquetError::NYI(what) => {
-                    reading.loader.refuse(format!("{what}. Write it with Snappy, zstd, gzip or LZ4."))
-                }
-                cause => reading.damaged(cause),
-            })?;
-        for start in (0..group.num_rows() as usize).step_by(window) {
-            let wanted = window.min(rows as usize - start);
-            let leaves = needed.iter().zip(&mut readers).map(|((path, chunk), reader)| {
-                Ok(((*path).clone(), read_window(reader, chunk.column_descr(), wanted)?))
-            });
-            let leaves = leaves.collect::<Decoded<_>>().map_err(|cause| reading.damaged(cause))?;
-            frames.take(reading, leaves)?;
+        let window = (WINDOW / (values / group.num_rows() as u64).max(1) as usize).clamp(1, 4096);
+        let own = Group { file: &file, metadata: &metadata, group };
+        let reader = ParquetRecordBatchReader::try_new_with_row_groups(&levels, &own, window, None);
+        let mut rows = 0;
+        for batch in reader.map_err(|cause| reading.damaged(cause))? {
+            let batch = batch.map_err(|cause| reading.damaged(cause))?;
+            rows += batch.num_rows();
+            require_plausible(reading.loader.file_name(), rows as u64, size)?;
+            batches::take(reading, &mut frames, &batch)?;
+        }
+        if rows != own.num_rows() {
+            return Err(reading.damaged("a group has other rows than its index says"));
         }
     }
     frames.finish(reading)
 }
 
-/// The path of each leaf, without the levels that only wrap a list's items.
-fn add_paths(field: &Type, mut path: Path, is_named: bool, paths: &mut Vec<Path>) {
-    path.extend(is_named.then(|| field.name().to_owned()));
-    if field.is_primitive() {
-        return paths.push(path);
-    }
-    let (info, children) = (field.get_basic_info(), field.get_fields());
-    let wraps = info.converted_type() == ConvertedType::LIST
-        || (!is_named && children.len() == 1 && info.repetition() == Repetition::REPEATED);
-    children.iter().for_each(|child| add_paths(child, path.clone(), !wraps, paths));
+/// Gives the library the pages of one group of rows.
+struct Group<'a> {
+    file: &'a Arc<File>,
+    metadata: &'a ParquetMetaData,
+    group: &'a RowGroupMetaData,
 }
 
-fn open(file: &Arc<File>, chunk: &ColumnChunkMetaData, rows: usize) -> Decoded<ColumnReader> {
-    let pages: Box<dyn PageReader> = match chunk.compression() {
-        Compression::ZSTD(_) => {
+/// The pages of its one chunk of a column.
+struct Chunk(Option<Box<dyn PageReader>>);
+
+impl Iterator for Chunk {
+    type Item = Decoded<Box<dyn PageReader>>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        self.0.take().map(Ok)
+    }
+}
+
+impl PageIterator for Chunk {}
+
+impl RowGroups for Group<'_> {
+    fn num_rows(&self) -> usize {
+        self.group.num_rows() as usize
+    }
+
+    fn column_chunks(&self, column: usize) -> Decoded<Box<dyn PageIterator>> {
+        let (chunk, rows) = (self.group.column(column), self.num_rows());
+        let pages: Box<dyn PageReader> = if let Compression::ZSTD(_) = chunk.compression() {
             let plain = chunk.clone().into_builder().set_compression(Compression::UNCOMPRESSED).build()?;
-            Box::new(Zstd(SerializedPageReader::new(file.clone(), &plain, rows, None)?))
-        }
-        Compression::BROTLI(_) | Compression::LZO => {
-            return Err(ParquetError::NYI(
-                "it is compressed with Brotli or LZO, which Offbeat does not read".into(),
-            ));
-        }
-        _ => Box::new(SerializedPageReader::new(file.clone(), chunk, rows, None)?),
-    };
-    Ok(get_column_reader(chunk.column_descr_ptr(), pages))
-}
+            Box::new(Zstd(SerializedPageReader::new(self.file.clone(), &plain, rows, None)?))
+        } else {
+            Box::new(SerializedPageReader::new(self.file.clone(), chunk, rows, None)?)
+        };
+        Ok(Box::new(Chunk(Some(pages))))
+    }
 
-fn read_window(reader: &mut ColumnReader, column: &ColumnDescriptor, rows: usize) -> Decoded<Value> {
-    let whole = |value: i64, bits: u32| integer(value, bits, column);
-    let bytes = |bytes: &[u8]| match column.converted_type() {
-        ConvertedType::DECIMAL => {
-            let sign = if bytes.first().is_some_and(|first| *first > 127) { -1.0 } else { 0.0 };
-            let digits = bytes.iter().fold(sign, |value, byte| 256.0 * value + f64::from(*byte));
-            Value::Float(digits / 10f64.powi(column.type_scale()))
-        }
-        _ => text_or_bytes(bytes),
-    };
-    match reader {
-        ColumnReader::BoolColumnReader(reader) => {
-            decode(reader, column, rows, &|value| Value::Int((*value).into()))
-        }
-        ColumnReader::Int32ColumnReader(reader) => {
-            decode(reader, column, rows, &|value| whole((*value).into(), 32))
-        }
-        ColumnReader::Int64ColumnReader(reader) => decode(reader, column, rows, &|value| whole(*value, 64)),
-        ColumnReader::Int96ColumnReader(reader) => {
-            decode(reader, column, rows, &|value| moment(value.to_micros(), 1_000_000))
-        }
-        ColumnReader::FloatColumnReader(reader) => {
-            decode(reader, column, rows, &|value| Value::Float((*value).into()))
-        }
-        ColumnReader::DoubleColumnReader(reader) => {
-            decode(reader, column, rows, &|value| Value::Float(*value))
-        }
-        ColumnReader::ByteArrayColumnReader(reader) => {
-            decode(reader, column, rows, &|value| bytes(value.data()))
-        }
-        ColumnReader::FixedLenByteArrayColumnReader(reader) => {
-            decode(reader, column, rows, &|value| bytes(value.data()))
-        }
+    fn row_groups(&self) -> Box<dyn Iterator<Item = &RowGroupMetaData> + '_> {
+        Box::new(std::iter::once(self.group))
     }
-}
 
-/// What a stored integer of `bits` bits stands for.
-fn integer(value: i64, bits: u32, column: &ColumnDescriptor) -> Value {
-    let per_second = |unit: &TimeUnit| match unit {
-        TimeUnit::MILLIS => 1_000,
-        TimeUnit::MICROS => 1_000_000,
-        TimeUnit::NANOS => 1_000_000_000,
-    };
-    match (column.converted_type(), column.logical_type_ref()) {
-        (_, Some(LogicalType::Timestamp(kind))) => moment(value, per_second(&kind.unit)),
-        (_, Some(LogicalType::Time(kind))) => clock(value, per_second(&kind.unit)),
-        (ConvertedType::TIMESTAMP_MILLIS, _) => moment(value, 1_000),
-        (ConvertedType::TIMESTAMP_MICROS, _) => moment(value, 1_000_000),
-        (ConvertedType::DATE, _) => moment(value.saturating_mul(86_400), 1),
-        (ConvertedType::DECIMAL, _) => Value::Float(value as f64 / 10f64.powi(column.type_scale())),
-        (ConvertedType::UINT_32 | ConvertedType::UINT_64, _) => {
-            Value::Int(i128::from(value).rem_euclid(1 << bits))
-        }
-        _ => Value::Int(value.into()),
+    fn metadata(&self) -> &ParquetMetaData {
+        self.metadata
     }
-}
-
-fn decode<T: DataType>(
-    reader: &mut ColumnReaderImpl<T>,
-    column: &ColumnDescriptor,
-    rows: usize,
-    convert: &dyn Fn(&T::T) -> Value,
-) -> Decoded<Value> {
-    let (mut defined, mut repeated, mut values) = (Vec::new(), Vec::new(), Vec::new());
-    let (found, _, levels) =
-        reader.read_records(rows, Some(&mut defined), Some(&mut repeated), &mut values)?;
-    if found != rows {
-        return Err(ParquetError::EOF(format!("{} has too few rows", column.path())));
-    }
-    let (mut values, mut items, mut lengths) = (values.iter(), Vec::with_capacity(levels), Vec::new());
-    for level in 0..levels {
-        let depth = defined.get(level).copied().unwrap_or(0);
-        lengths.extend((repeated.get(level) == Some(&0)).then_some(0));
-        // Below this depth the list itself is null or empty.
-        if depth >= column.repeated_ancestor_def_level() {
-            items.push(
-                (depth == column.max_def_level())
-                    .then(|| values.next())
-                    .flatten()
-                    .map_or(Value::Null, convert),
-            );
-            lengths.last_mut().into_iter().for_each(|len| *len += 1);
-        }
-    }
-    Ok(if column.max_rep_level() == 0 { Value::List(items) } else { lists(items, &lengths) })
 }
 
 /// Unpacks zstd pages in Rust. The library's own decoder is in C, which the page cannot be built with.
@@ -217,11 +152,7 @@ impl PageReader for Zstd {
             buffer.split_at_checked(plain).filter(|(_, packed)| !packed.is_empty())
         {
             let mut bytes = levels.to_vec();
-            let decoder = ruzstd::decoding::StreamingDecoder::new(packed);
-            decoder
-                .map_err(|cause| ParquetError::General(cause.to_string()))?
-                .take(MAX_WHOLE_BYTES / 2)
-                .read_to_end(&mut bytes)?;
+            unzstd(packed, &mut bytes)?;
             *buffer = bytes.into();
         }
         Ok(page)

@@ -2,15 +2,14 @@
 
 use serde_json::Value;
 
-use super::encode::Coder;
+use super::encoder::{Encoder, Reading};
 use super::guess::{complete_done, complete_time};
 use super::profile::Table;
 use super::roles::Roles;
 use super::settings::{Recipe, Rows};
 use super::sheet::{Cell, Row};
 use super::writer::Writer;
-use super::{historian, order};
-use crate::data::builder::usable;
+use super::{historian, order, totals};
 use crate::data::config::DataConfig;
 use crate::data::finding::Finding;
 use crate::data::loader::Loader;
@@ -22,6 +21,8 @@ use crate::text::{count, list_names, number};
 
 /// A row's note names at most this many columns.
 const NOTED: usize = 3;
+/// A rounded amount has at least this many values between its limits.
+const LEAST_STEPS: f64 = 20.0;
 
 pub struct Advice {
     /// CSV.
@@ -54,68 +55,90 @@ struct Answer {
 struct Adviser<'a> {
     policy: &'a Policy,
     table: &'a Table,
-    inputs: Vec<(Input, Coder)>,
-    /// For each of a step's numbers: its least, its usual and its greatest value.
+    inputs: Vec<Encoder>,
+    /// For each of a step's features: its least, its usual and its greatest value.
     ranges: Vec<[f64; 3]>,
     /// Those that say whether a choice is allowed.
     flags: Vec<usize>,
+    /// For each of the action's numbers: how it is rounded, if it is an amount.
+    roundings: Vec<Option<Rounding>>,
     trial: Option<(f64, Random)>,
 }
 
+#[derive(Clone, Copy)]
+struct Rounding {
+    /// A power of ten.
+    scale: f64,
+    limits: (f64, f64),
+}
+
+impl Rounding {
+    /// To the log's `decimals`, or as many more as the range between the limits needs.
+    fn new(decimals: Option<u8>, (low, high): (f64, f64)) -> Self {
+        let needed = |steps: f64| {
+            Some((steps / (high - low)).log10().ceil()).filter(|digits| digits.is_finite()).unwrap_or(0.0)
+        };
+        let digits = decimals.map_or(needed(1e5).max(0.0), |digits| needed(LEAST_STEPS).max(digits.into()));
+        Self { scale: 10f64.powf(digits), limits: (low, high) }
+    }
+
+    fn apply(self, value: f64) -> f64 {
+        let Self { scale, limits: (low, high) } = self;
+        let (low, high) = ((low * scale - 1e-6).ceil(), (high * scale + 1e-6).floor());
+        if low <= high { (value * scale).round().clamp(low, high) / scale } else { value }
+    }
+}
+
 impl Adviser<'_> {
-    fn observe(&mut self, row: &Row, notes: &mut Vec<String>) -> Vec<f64> {
+    /// A row's features. `previous` holds those of the row before it in its episode.
+    fn observe(&mut self, row: &Row, previous: &[f64], notes: &mut Vec<String>) -> Vec<f64> {
         let mut obs = Vec::with_capacity(self.ranges.len());
-        for (Input { name, columns, labels }, coder) in &mut self.inputs {
-            let ([low, _, high], usual) =
-                (self.ranges[columns.start], self.ranges[columns.clone()].iter().map(|range| range[1]));
-            let found = match &*row.cells[coder.column].text() {
+        for encoder in &mut self.inputs {
+            let reading = encoder.read(self.table, row);
+            let known = encoder.stand_in(reading).filter(|_| reading != Reading::Bad);
+            let (input @ Input { name, .. }, start) = (&encoder.input, encoder.input.columns.start);
+            let found = || match &*row.cells[encoder.column].text() {
                 "" => format!("{name} is blank"),
                 text => format!("{name} is {:?}", format!("{text:.40}")),
             };
-            if !labels.is_empty() {
-                match coder.code(self.table, row) {
-                    Some(Some(code)) => obs.extend((0..labels.len()).map(|label| f64::from(label == code))),
-                    other => {
-                        notes.push(format!(
-                            "{found}{}, so the most common value was used",
-                            if other.is_some() { ", which the log never had" } else { "" }
-                        ));
-                        obs.extend(usual);
-                    }
-                }
+            if self.flags.contains(&start) {
+                let is_clear = [0.0, 1.0].map(Reading::Value).contains(&reading);
+                notes.extend(
+                    (!is_clear).then(|| format!("{}, so that choice counts as not allowed", found())),
+                );
+                obs.push(f64::from(reading == Reading::Value(1.0)));
                 continue;
             }
-            let value = self.table.number(row, coder.column);
-            if self.flags.contains(&columns.start) {
-                notes.extend(
-                    (value != 0.0 && value != 1.0)
-                        .then(|| format!("{found}, so that choice counts as not allowed")),
-                );
-                obs.push(f64::from(value == 1.0));
-            } else if usable(value) {
-                let is_outside =
-                    self.policy.is_outside(self.policy.interface.present().start + columns.start, value);
-                notes
-                    .extend(is_outside.then(|| {
-                        format!("{name} is outside the logged {} to {}", number(low), number(high))
-                    }));
-                obs.push(value);
-            } else {
-                notes.push(format!(
-                    "{found}, so its usual value {} was used",
-                    number(self.ranges[columns.start][1])
-                ));
-                obs.extend(usual);
-            }
+            let is_number = input.labels().is_empty();
+            let is_outside = |value: f64| {
+                self.policy.is_outside(self.policy.interface.present().start + start, value - input.offset())
+            };
+            let never = if reading == Reading::Unknown { ", which the log never had" } else { "" };
+            notes.extend(match known {
+                Some(value) if is_number && is_outside(value) && input.calendar.is_none() => {
+                    let [low, _, high] = self.ranges[start].map(|figure| number(figure + input.offset()));
+                    Some(format!("{name} is outside the logged {low} to {high}"))
+                }
+                Some(_) if reading == Reading::Unknown => {
+                    Some(format!("{}{never}, so it counts as an average one", found()))
+                }
+                Some(_) => None,
+                None if is_number => {
+                    Some(format!("{}, so its usual value {} was used", found(), number(encoder.usual)))
+                }
+                None => Some(format!("{}{never}, so the most common value was used", found())),
+            });
+            input.encode(known.unwrap_or(encoder.usual), previous.get(start).copied(), &mut obs);
         }
         obs
     }
 
     fn answer(&mut self, row: &Row, session: &mut Session) -> Result<Answer> {
         let (policy, mut answer) = (self.policy, Answer::default());
-        let obs = session.push(&self.observe(row, &mut answer.notes), policy.interface.earlier);
+        let features = self.observe(row, session.latest(self.ranges.len()), &mut answer.notes);
+        let obs = session.push(&features, policy.interface.earlier);
         let acted = match &mut self.trial {
-            None => policy.act(obs).map(|action| (action, None)),
+            None => policy.act_within(obs, None).map(|action| (action, None)),
             Some((variation, random)) => policy
                 .explore(obs, None, *variation, random)
                 .map(|(action, log_prob)| (action, Some(log_prob.exp()))),
@@ -136,6 +159,11 @@ impl Adviser<'_> {
                     Value::Array(parts) => parts.iter().map(cell).collect(),
                     only => vec![cell(&only)],
                 };
+                for (cell, rounding) in answer.cells.iter_mut().zip(&self.roundings) {
+                    if let (Cell::Number(value), Some(rounding)) = (cell, rounding) {
+                        *value = rounding.apply(*value);
+                    }
+                }
                 answer.cells.extend(probability.map(Cell::Number));
             }
         }
@@ -147,7 +175,7 @@ impl Loader {
     /// For a table that is to be answered by [`Loader::advise`]. `config` says only how its cells are spelled.
     pub fn for_advice(config: &DataConfig, sink: impl Sink + 'static) -> Result<Self> {
         let mut loader = Self::new(config, sink)?;
-        loader.wants_table = true;
+        (loader.wants_table, loader.is_for_advice) = (true, true);
         Ok(loader)
     }
 
@@ -158,6 +186,7 @@ impl Loader {
         trial: Option<(f64, Random)>,
         separator: Option<u8>,
     ) -> Result<Advice> {
+        self.require_rows()?;
         if self.sheet.file_names().is_empty() || self.builder.has_steps() {
             let message = "this is a log of episodes. Give a table with one situation in each row.";
             return Err(Error::Data(Place::in_file(self.file_name()), message.into()));
@@ -187,32 +216,51 @@ impl Loader {
             (recipe.interval.filter(|_| config.tag.is_some()), recipe.gap.filter(|_| config.time.is_some()));
         let table = historian::resample(Table::new(sheet, config), &mut self.builder)?;
 
-        let input = |input: Input| {
-            let column = table.find_one("", &input.name).map_err(|_| {
-                let names: Vec<_> = policy.step_inputs().into_iter().map(|input| input.name).collect();
+        let (present, own) = (policy.interface.present(), policy.step_inputs());
+        let ranges = policy.obs_ranges()[present.clone()].to_vec();
+        let usual = Some(recipe.usual).filter(|usual| usual.len() == ranges.len());
+        let usual = usual.unwrap_or_else(|| ranges.iter().map(|range| range[1]).collect());
+        let input = |input: &Input| {
+            let column = table.find_one("", input.source()).map_err(|_| {
+                let mut names: Vec<_> = own.iter().map(Input::source).collect();
+                names.dedup();
                 table.sheet.refuse(format!(
                     "has no column {:?}. The policy takes {}; add or rename the column.",
-                    input.name,
+                    input.source(),
                     list_names(&names)
                 ))
             })?;
-            table.require_clear(column).map(|()| (input.clone(), Coder::new(column, input.labels)))
+            let mut encoder = Encoder::new(input.clone(), column);
+            encoder.inherit_usual(&usual[input.columns.clone()]);
+            encoder.require_clear(&table).map(|()| encoder)
         };
-        let (present, inputs) =
-            (policy.interface.present(), policy.step_inputs().into_iter().map(input).collect::<Result<_>>()?);
-        let mut ranges = policy.obs_ranges()[present.clone()].to_vec();
-        ranges.iter_mut().zip(recipe.usual).for_each(|(range, usual)| range[1] = usual);
+        let inputs: Vec<_> = own.iter().map(input).collect::<Result<_>>()?;
+        let holds = |encoder: &Encoder| {
+            encoder.input.blank().is_some_and(|blank| blank.holds)
+                && table.columns[encoder.column].filled < table.sheet.len()
+        };
+        let config = &self.builder.config;
+        let remembers = policy.interface.earlier > 0
+            || (inputs.iter().any(holds) && config.time.is_some() | config.episode.is_some());
         let flags = policy.interface.allowed.iter().map(|(_, column)| column - present.start).collect();
-        let mut adviser = Adviser { policy, table: &table, inputs, ranges, flags, trial };
+        let (space, mut amounts) = (policy.action_space(), 0..);
+        let rounding = |(index, is_code): (usize, bool)| {
+            let (amount, (low, high)) = ((!is_code).then(|| amounts.next())??, space.limits());
+            Some(Rounding::new(recipe.decimals.get(index).copied().flatten(), (low[amount], high[amount])))
+        };
+        let roundings = space.columns().enumerate().map(rounding).collect();
+        let mut adviser = Adviser { policy, table: &table, inputs, ranges, flags, roundings, trial };
 
         let mut answers = vec![None; table.sheet.len()];
-        if policy.interface.earlier > 0 {
+        if remembers {
             let (mut roles, config) = (Roles::default(), &mut self.builder.config);
             config.rows = config.episode.is_none().then_some(Rows::Process);
             roles.take_stated(&table, config)?;
             complete_time(&mut roles, &table);
             complete_done(&mut roles, &table);
-            for (rows, _) in order::arrange(&table, &roles, config, &mut self.builder.findings)?.episodes() {
+            for (rows, _) in
+                order::arrange(&table, &roles, (&[], None), config, &mut self.builder.findings)?.episodes()
+            {
                 let mut session = Session::default();
                 for &row in rows {
                     answers[row as usize] =
@@ -220,9 +268,12 @@ impl Loader {
                 }
             }
         }
+        for row in totals::find(&table) {
+            answers[row] = Some(Answer { cells: Vec::new(), notes: vec!["this row sums up others".into()] });
+        }
         let (mut out, columns) =
             (Writer::new(&table, separator), added_columns(&table, policy, adviser.trial.is_some()));
-        out.row(table.sheet.names.iter().chain(&columns).map(|name| Cell::Text(name.into())));
+        out.row(table.sheet.headers.iter().chain(&columns).map(|name| Cell::Text(name.into())));
         let (mut noted, mut unanswered) = (0, 0);
         for (row, answer) in table.sheet.rows().zip(answers) {
             let Answer { mut cells, notes } =

@@ -1,13 +1,9 @@
 //! Text whose cells stand between separators. It takes bytes in chunks of any size.
 
-use std::borrow::Cow;
-
 use csv_core::{ReadRecordResult, Reader, ReaderBuilder};
-use encoding_rs::WINDOWS_1252;
 
 use super::grid::Grid;
 use super::sheet::{Cell, MAX_COLUMNS, SheetWriter};
-use crate::data::finding::Finding;
 use crate::error::Result;
 
 /// The separator is told from this much text, and these many rows of it.
@@ -16,12 +12,11 @@ const MAX_ROW_BYTES: usize = 16 << 20;
 /// Where two fit equally well, the earlier is taken.
 const SEPARATORS: [u8; 4] = *b"\t;|,";
 
+#[derive(Default)]
 pub struct Csv {
-    is_marked: bool,
     sample: Vec<u8>,
     records: Option<Records>,
     grid: Grid,
-    is_windows: bool,
     /// The cells of the row before.
     width: usize,
 }
@@ -92,10 +87,10 @@ impl Records {
                     (self.rows, self.breaks, *used) = (self.rows + 1, breaks, 0);
                     let (text, ends, mut start) =
                         (&self.text.0, &self.ends.0[..std::mem::take(&mut self.ends.1)], 0);
-                    return Next::Row(
-                        number,
-                        ends.iter().map(|&end| &text[std::mem::replace(&mut start, end)..end]).collect(),
-                    );
+                    let cells = ends.iter().map(|&end| &text[std::mem::replace(&mut start, end)..end]);
+                    // Any number of spaces is one separator, and numpy puts a `#` before the header.
+                    let is_cell = |cell: &&[u8]| self.separator != b' ' || !matches!(cell, [] | [b'#']);
+                    return Next::Row(number, cells.filter(is_cell).collect());
                 }
             }
             if bytes.is_empty() && taken > 0 {
@@ -105,37 +100,39 @@ impl Records {
     }
 }
 
-/// The separator under which most rows have the same number of cells.
+/// The number of cells in each of the first rows.
+fn widths(sample: &[u8], separator: u8) -> Vec<usize> {
+    let (mut records, mut rest, mut widths) = (Records::new(separator), sample, Vec::new());
+    while widths.len() < SAMPLE.1 {
+        let was_empty = rest.is_empty();
+        match records.next(&mut rest) {
+            Next::Row(_, cells) => widths.extend((!cells.is_empty()).then_some(cells.len())),
+            Next::More if !was_empty => {}
+            _ => break,
+        }
+    }
+    widths
+}
+
+/// The separator under which most rows have the same number of cells. Spaces are one only where no other will do.
 fn separator(sample: &[u8]) -> u8 {
     let agreeing = |separator: &u8| {
-        let (mut records, mut rest, mut widths) = (Records::new(*separator), sample, Vec::new());
-        while widths.len() < SAMPLE.1 {
-            let was_empty = rest.is_empty();
-            match records.next(&mut rest) {
-                Next::Row(_, cells) => widths.push(cells.len()),
-                Next::More if !was_empty => {}
-                _ => break,
-            }
-        }
+        let mut widths = widths(sample, *separator);
         widths.retain(|width| *width > 1);
         widths.sort_unstable();
-        widths.chunk_by(|a, b| a == b).map(|run| (run.len(), run[0])).max().map_or(0, |(rows, _)| rows)
+        widths.chunk_by(|a, b| a == b).map(<[_]>::len).max().unwrap_or(0)
     };
-    SEPARATORS.into_iter().rev().max_by_key(agreeing).filter(|best| agreeing(best) > 0).unwrap_or(b',')
+    let best = SEPARATORS.into_iter().rev().max_by_key(agreeing).unwrap_or(b',');
+    let (fits, by_spaces, rows) = (agreeing(&best), agreeing(&b' '), widths(sample, b' ').len());
+    let splits_header = || widths(sample, best).first().is_some_and(|width| *width > 1);
+    match fits {
+        _ if by_spaces > 1 && (by_spaces > 4 * fits || (by_spaces == rows && !splits_header())) => b' ',
+        0 => b',',
+        _ => best,
+    }
 }
 
 impl Csv {
-    pub fn new(is_marked: bool) -> Self {
-        Self {
-            is_marked,
-            sample: Vec::new(),
-            records: None,
-            grid: Grid::of_full_rows(),
-            is_windows: false,
-            width: 0,
-        }
-    }
-
     pub fn feed(&mut self, mut bytes: &[u8], sheet: &mut SheetWriter) -> Result<()> {
         if self.records.is_none() {
             self.sample.extend_from_slice(bytes);
@@ -152,7 +149,6 @@ impl Csv {
             self.start(sheet)?;
         }
         self.step(&mut &[][..], sheet)?;
-        sheet.file.is_marked = self.is_marked || self.is_windows;
         self.grid.finish(sheet)
     }
 
@@ -164,6 +160,7 @@ impl Csv {
             all => (separator(&all[..all.len().min(SAMPLE.0)]), all),
         };
         (self.records, sheet.file.separator) = (Some(Records::new(separator)), Some(separator));
+        self.grid.is_full = true;
         self.feed(rest, sheet)
     }
 
@@ -189,19 +186,7 @@ impl Csv {
         if cells.iter().any(swallows_rows) {
             return Err(sheet.refuse(Some(number), "a quote opens here and is not closed, so a cell runs on through later rows. Close it or remove it."));
         }
-        let mut is_windows = false;
-        let cells = cells.into_iter().map(|bytes| {
-            let text = str::from_utf8(bytes).map(Cow::Borrowed).unwrap_or_else(|_| {
-                is_windows = true;
-                WINDOWS_1252.decode_without_bom_handling(bytes).0
-            });
-            Cell::Text(text)
-        });
-        let cells = cells.collect();
-        if is_windows && !std::mem::replace(&mut self.is_windows, true) {
-            let message = "the text is not UTF-8, so it was read as Western European Windows text. If names look wrong, save it as UTF-8.";
-            sheet.remark(Some(number), Finding::note(message));
-        }
+        let cells = cells.into_iter().map(|bytes| Cell::Text(String::from_utf8_lossy(bytes))).collect();
         self.grid.push(number, cells, sheet)
     }
 }
@@ -218,6 +203,8 @@ mod tests {
             ("Report, 2024\n\na\tb\n1,5\t2\n", b'\t'),
             ("a|b\n\"1,2,3\"|2\n", b'|'),
             ("one\n1\n", b','),
+            ("a   b\n 1,5 2,5\n3,5  4,5\n", b' '),
+            ("my a,b\n2024-01-01 10:00,2\n", b','),
         ] {
             assert_eq!(separator(text.as_bytes()), expected, "{text:?}");
         }

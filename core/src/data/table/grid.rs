@@ -2,29 +2,27 @@
 
 use std::collections::HashSet;
 
+use super::numbers;
 use super::sheet::{Cell, MAX_COLUMNS, SheetWriter};
-use super::{dates, numbers};
 use crate::data::finding::Finding;
+use crate::dates;
 use crate::error::Result;
 use crate::text::count;
 
 /// The header is looked for in this many rows.
 const LOOKED_AT: usize = 100;
-const TOTALS: [&str; 6] = ["total", "totals", "grand total", "sum", "summe", "gesamt"];
 
 #[derive(Default)]
 pub struct Grid {
     /// The first rows with their numbers, until the header is known.
-    held: Vec<(u32, Vec<Cell<'static>>)>,
+    held: Vec<Held>,
     header: Vec<String>,
     /// The sheet's column for each place in a row. One without a name gets a column only once it has a cell.
     columns: Vec<Option<usize>>,
     /// Set where every row has all its cells written out, as in a CSV.
-    is_full: bool,
+    pub is_full: bool,
     /// The first row that is shorter than the header, and how many are.
     short: Option<(u32, usize)>,
-    /// A row that is left out if it turns out to be the last.
-    total: Option<(u32, Vec<Cell<'static>>)>,
 }
 
 fn filled(cells: &[Cell]) -> usize {
@@ -33,28 +31,49 @@ fn filled(cells: &[Cell]) -> usize {
 
 fn is_value(cell: &Cell) -> bool {
     match cell {
-        Cell::Text(text) => numbers::readings(text) != [None; 2] || dates::readings(text) != [None; 2],
+        Cell::Text(text) => numbers::readings(text) != [None; 2] || dates::readings(text.trim()) != [None; 2],
         other => *other != Cell::Blank,
     }
 }
 
-/// pandas calls unnamed columns 0, 1 and so on, so small whole numbers can be names.
-fn could_name(cells: &[Cell]) -> bool {
-    let is_index = |cell: &Cell| cell.text().parse::<u16>().is_ok();
-    cells.iter().all(|cell| !is_value(cell) || is_index(cell))
-        && cells.iter().any(|cell| !cell.is_blank() && !is_value(cell))
+type Held = (u32, Vec<Cell<'static>>);
+
+fn unnamed(at: usize) -> String {
+    format!("Unnamed {}", at + 1)
+}
+
+/// What a column is called in a file without a header.
+pub fn by_place(place: usize) -> String {
+    format!("column_{place}")
+}
+
+/// Whether a row could name the columns of the rows `below`.
+fn could_name(cells: &[Cell], below: &[Held]) -> bool {
+    let is_word = |cell: &Cell| !is_value(cell) && !numbers::is_missing(&cell.text());
+    // pandas calls unnamed columns 0, 1 and so on.
+    let counts_up = cells
+        .iter()
+        .filter(|cell| !cell.is_blank())
+        .zip(0..)
+        .all(|(cell, at): (_, usize)| cell.text() == at.to_string());
+    if !cells.iter().any(is_value) || (counts_up && filled(cells) > 2) {
+        return cells.iter().any(|cell| !cell.is_blank());
+    }
+    // Years and the like can be names too, but only beside words that stand above numbers.
+    let tops_values = |at: usize| {
+        let mut others = below.iter().filter_map(|(_, cells)| cells.get(at)).filter(|cell| !cell.is_blank());
+        others.clone().next().is_some()
+            && others.all(|cell| is_value(cell) || numbers::is_missing(&cell.text()))
+    };
+    cells.iter().enumerate().any(|(at, cell)| is_word(cell) && tops_values(at))
 }
 
 impl Grid {
-    pub fn of_full_rows() -> Self {
-        Self { is_full: true, ..Self::default() }
-    }
-
     pub fn push(&mut self, number: u32, cells: Vec<Cell>, sheet: &mut SheetWriter) -> Result<()> {
         match cells.len() {
             len if len > MAX_COLUMNS => Err(sheet.too_wide(Some(number))),
             _ if cells.iter().all(Cell::is_blank) => Ok(()),
-            _ if !self.header.is_empty() => self.pass_on(number, cells, sheet),
+            _ if !self.header.is_empty() => self.place(number, cells, sheet),
             _ => {
                 self.held.push((number, cells.into_iter().map(Cell::into_owned).collect()));
                 if self.held.len() == LOOKED_AT { self.settle(sheet) } else { Ok(()) }
@@ -65,9 +84,6 @@ impl Grid {
     pub fn finish(mut self, sheet: &mut SheetWriter) -> Result<()> {
         if !self.held.is_empty() {
             self.settle(sheet)?;
-        }
-        if let Some((number, _)) = self.total {
-            sheet.remark(Some(number), Finding::note("this last row holds totals, and was left out."));
         }
         if let Some((first, amount)) = self.short {
             let message = format!(
@@ -87,75 +103,60 @@ impl Grid {
         // A title is narrower than the table. A header may leave the names of some columns out.
         let is_wide =
             |cells: &[Cell], least: usize| filled(cells) + usize::from(cells[0].is_blank()) >= least;
-        let data = held
-            .iter()
-            .position(|(_, cells)| is_wide(cells, usual) && !could_name(cells))
-            .unwrap_or(held.len());
-        let find = |least: usize| {
-            held[..data].iter().position(|(_, cells)| is_wide(cells, least) && could_name(cells))
-        };
-        let Some(at) = find(usual).or_else(|| find(usual / 2 + 1)) else {
-            let number = held.get(data).map(|(number, _)| *number);
-            return Err(
-                sheet.refuse(number, "there is no header above this row. Add a row that names the columns.")
+        let could_name = |at: usize| could_name(&held[at].1, &held[at + 1..held.len().min(at + 9)]);
+        let data =
+            (0..held.len()).find(|&at| is_wide(&held[at].1, usual) && !could_name(at)).unwrap_or(held.len());
+        let find = |least: usize| (0..data).find(|&at| is_wide(&held[at].1, least) && could_name(at));
+        let header = find(usual).or_else(|| find(usual / 2 + 1));
+        let at =
+            header.or_else(|| held.iter().position(|(_, cells)| is_wide(cells, usual / 2 + 1))).unwrap_or(0);
+        let (number, mut rest) = (held[at].0, &held[at + usize::from(header.is_some())..]);
+        if header.is_none() {
+            let width = held[at].1.len();
+            let message = format!(
+                "this is no header, so the columns are named by their place: column_1 to {}. A flag takes those names, or plain numbers, as in --action 1 --obs 3-5.",
+                by_place(width)
             );
-        };
-        if at > 0 {
-            sheet.remark(
-                Some(held[at].0),
-                Finding::note("this is taken as the header, and the rows above it as a title."),
-            );
+            sheet.remark(Some(number), Finding::note(message));
+            let names: Vec<_> = (1..=width).map(|place| Cell::Text(by_place(place).into())).collect();
+            self.name(&names, number, rest, sheet)?;
+        } else {
+            let title = Finding::note("this is taken as the header, and the rows above it as a title.");
+            (at > 0).then(|| sheet.remark(Some(number), title));
+            self.name(&held[at].1, number, rest, sheet)?;
         }
-        self.name(&held[at].1, held[at].0, sheet)?;
-
-        let mut rest = held[at + 1..].to_vec();
-        if let [(number, first), (_, second), (_, third), ..] = &rest[..]
+        if let [(number, first), (_, second), (_, third), ..] = rest
             && is_units(first, [second, third])
         {
             sheet.remark(
                 Some(*number),
                 Finding::note("this row holds no number, so it is taken as units and left out."),
             );
-            rest.remove(0);
+            rest = &rest[1..];
         }
-        rest.into_iter().try_for_each(|(number, cells)| self.pass_on(number, cells, sheet))
+        rest.iter().try_for_each(|(number, cells)| self.place(*number, cells.clone(), sheet))
     }
 
-    fn name(&mut self, cells: &[Cell], number: u32, sheet: &mut SheetWriter) -> Result<()> {
+    fn name(&mut self, cells: &[Cell], number: u32, below: &[Held], sheet: &mut SheetWriter) -> Result<()> {
         self.header =
             cells.iter().map(|cell| cell.text().split_whitespace().collect::<Vec<_>>().join(" ")).collect();
         let mut taken = HashSet::new();
-        for (at, name) in self.header.iter().enumerate() {
-            let column = match name {
-                _ if name.is_empty() => None,
-                _ if taken.insert(name) => Some(sheet.column(name)?),
+        for (at, (name, cell)) in self.header.iter().zip(cells).enumerate() {
+            let is_used =
+                || below.iter().any(|(_, cells)| cells.get(at).is_some_and(|cell| !cell.is_blank()));
+            let own = match name {
+                _ if name.is_empty() => is_used().then(|| unnamed(at)),
+                _ if taken.insert(name) => Some(name.clone()),
                 _ => {
                     let own = format!("{name} (column {})", at + 1);
-                    sheet.remark(
-                        Some(number),
-                        Finding::warning(format!(
-                            "two columns are named {name:?}. The later one is called {own:?}."
-                        )),
-                    );
-                    Some(sheet.column(&own)?)
+                    let message = format!("two columns are named {name:?}. The later one is called {own:?}.");
+                    sheet.remark(Some(number), Finding::warning(message));
+                    Some(own)
                 }
             };
-            self.columns.push(column);
+            self.columns.push(own.map(|own| sheet.column(&own, &cell.text())).transpose()?);
         }
         Ok(())
-    }
-
-    fn pass_on(&mut self, number: u32, cells: Vec<Cell>, sheet: &mut SheetWriter) -> Result<()> {
-        if let Some((number, cells)) = self.total.take() {
-            self.place(number, cells, sheet)?;
-        }
-        let first = cells.iter().find(|cell| !cell.is_blank()).map(Cell::text).unwrap_or_default();
-        let is_total = TOTALS.iter().any(|word| word.eq_ignore_ascii_case(first.trim_end_matches(':')));
-        if is_total {
-            self.total = Some((number, cells.into_iter().map(Cell::into_owned).collect()));
-            return Ok(());
-        }
-        self.place(number, cells, sheet)
     }
 
     fn place(&mut self, number: u32, cells: Vec<Cell>, sheet: &mut SheetWriter) -> Result<()> {
@@ -182,7 +183,7 @@ impl Grid {
         for (at, cell) in cells.into_iter().enumerate().filter(|(_, cell)| !cell.is_blank()) {
             let column = match self.columns[at] {
                 Some(column) => column,
-                None => *self.columns[at].insert(sheet.column(&format!("Unnamed {}", at + 1))?),
+                None => *self.columns[at].insert(sheet.column(&unnamed(at), "")?),
             };
             placed.resize(placed.len().max(column + 1), Cell::Blank);
             placed[column] = cell;

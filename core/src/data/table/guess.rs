@@ -3,74 +3,30 @@
 use std::collections::HashSet;
 
 use super::formula::Formula;
+use super::names::{
+    ACTIONS, BEGINNINGS, EARLIER, LATER, NUMBERING, PERMISSIONS, PROBABILITIES, REWARDS, is_among,
+    is_identifier, means, mentions, nouns, words,
+};
 use super::profile::{Kind, Table};
-use super::roles::{Reason, Roles};
+use super::roles::Roles;
+use crate::data::actions::MAX_CODES;
 use crate::data::config::DataConfig;
+use crate::error::{Error, Result};
+use crate::text::{flag, list_names};
 
-/// Words, the surest first. The first group can mean nothing else.
-pub const ACTIONS: [&str; 7] = [
-    "action actions",
-    "act decision treatment choice arm variant",
-    "offer offered",
-    "setpoint setpoints sp",
-    "control command dose valve",
-    "discount promotion coupon campaign order",
-    "price",
-];
-pub const REWARDS: [&str; 8] = [
-    "reward rewards",
-    "profit pnl rew",
-    "payoff margin",
-    "yield",
-    "revenue sales",
-    "outcome result score",
-    "converted conversion clicked click purchased accepted",
-    "cost loss",
-];
 const EPISODES: &str = "episode eps ep trajectory traj run batch session game lot";
 const TIMES: &str = "t time step timestep timestamp ts tick date datetime";
 /// These are a time only if they never recur within an episode.
 const CYCLES: &str = "day week month period hour minute";
 const UNITS: &str = "s sec seconds ms min utc unix local stamp";
-const NUMBERING: &str = "id no nr num number index idx";
-const IDENTIFIERS: &str = "id uuid guid unnamed";
-const PROBABILITIES: &str = "propensity pscore prob probability logp logprob";
-pub const PERMISSIONS: &str = "allowed allow eligible permitted can mask";
-/// A column with one of these is about the past or the plan, and so neither the decision nor its result.
-pub const EARLIER: &str = "prev previous last prior past lag lifetime ytd history historical avg average mean expected forecast predicted planned target unit credit risk competitor";
-pub const LATER: &str = "next after post";
-/// Text with more different values than this is no category, unless the user says so.
-const MANY_LABELS: usize = 100;
-
-/// The words of a name in lower case, with runs of digits as words of their own.
-pub fn words(name: &str) -> Vec<String> {
-    let letters: Vec<_> = name.chars().collect();
-    let joins = |a: &char, b: &char| {
-        a.is_alphanumeric()
-            && b.is_alphanumeric()
-            && a.is_numeric() == b.is_numeric()
-            && !(a.is_lowercase() && b.is_uppercase())
-    };
-    let words = letters
-        .chunk_by(joins)
-        .filter(|word| word[0].is_alphanumeric())
-        .map(|word| String::from_iter(word).to_lowercase());
-    let joined = words.collect::<Vec<_>>().join(" ").replace("set point", "setpoint").replace("pn l", "pnl");
-    joined.split_whitespace().map(str::to_owned).collect()
-}
-
-pub fn is_among(word: &str, list: &str) -> bool {
-    list.split(' ').any(|known| known == word)
-}
-
-pub fn mentions(words: &[String], list: &str) -> bool {
-    words.iter().any(|word| is_among(word, list))
-}
-
-/// Whether a name has one of `list`, and else only words of `besides`.
-fn means(words: &[String], list: &str, besides: &str) -> bool {
-    mentions(words, list) && words.iter().all(|word| is_among(word, list) || is_among(word, besides))
-}
+/// Besides those of a time, the names of a column that ought to hold dates.
+const MOMENTS: &str =
+    "time timestamp ts date datetime when created logged recorded zeit zeitstempel datum fecha hora heure";
+/// What a date is about, if it lies after the decision.
+const ENDS: &str =
+    "due expiry end delivery delivered shipped discharge discharged closed paid return returned death";
+/// Several columns with these words are parts of one action. The word may follow what it is about, as in `heat_sp`.
+const PARTS: &str = "action actions act setpoint setpoints sp command dose valve";
 
 struct Guesser<'a> {
     table: &'a Table,
@@ -84,31 +40,51 @@ impl<'a> Guesser<'a> {
 
     /// The columns without a role that fit.
     fn free(&self, roles: &Roles, fits: impl Fn(&[String], usize) -> bool) -> Vec<usize> {
-        let rewards = roles.reward_columns();
+        let mut taken = roles.taken(self.table);
+        roles.reward_columns().into_iter().for_each(|column| taken[column] = true);
         let is_free = |column: usize| {
-            !roles.is_taken(column) && !rewards.contains(&column) && self.table.kind(column) != Kind::Empty
+            let profile = &self.table.columns[column];
+            let is_one_folder = profile.distinct == 1 && self.table.sheet.of_folders.contains(&column);
+            !taken[column] && profile.kind != Kind::Empty && !is_one_folder
         };
-        (0..self.words.len()).filter(|&column| fits(&self.words[column], column) && is_free(column)).collect()
+        (0..self.words.len()).filter(|&column| is_free(column) && fits(&self.words[column], column)).collect()
+    }
+
+    /// The same, for a role that an input can have too.
+    fn free_or_input(&self, roles: &mut Roles, fits: impl Fn(&[String], usize) -> bool) -> Vec<usize> {
+        let inputs = std::mem::take(&mut roles.inputs);
+        let found = self.free(roles, fits);
+        roles.inputs = inputs;
+        found
     }
 
     fn is_flag(&self, column: usize) -> bool {
-        self.table.kind(column).is_numeric() && self.table.columns[column].distinct <= 4
+        self.table.kind(column).is_numeric()
+            && self.table.columns[column].distinct
+                <= 4 + 4 * usize::from(self.table.kind(column) == Kind::Truth)
     }
 
-    /// The columns of the surest group of words that any has, with that group's rank.
+    fn flag(&self, roles: &Roles, list: &str) -> Option<usize> {
+        self.free(roles, |words, column| means(words, list, "is episode") && self.is_flag(column))
+            .first()
+            .copied()
+    }
+
+    /// The columns of the surest group of words that any has, with that group's rank. Those that have no other word win.
     fn ranked(
         &self,
         roles: &Roles,
         groups: &[&str],
         letter: &str,
-        fits: impl Fn(usize) -> bool,
+        fits: impl Fn(usize, &str) -> bool,
     ) -> (usize, Vec<usize>) {
         let of_group = |(rank, group): (usize, &&str)| {
             let found = self.free(roles, |words, column| {
-                let is_other = [EARLIER, LATER, PERMISSIONS, PROBABILITIES, "recommended count date"]
-                    .iter()
-                    .any(|list| mentions(words, list));
-                (mentions(words, group) || (rank == 1 && words == [letter])) && !is_other && fits(column)
+                (mentions(words, group) || (rank == 1 && words == [letter]))
+                    && ![EARLIER, LATER, PERMISSIONS, PROBABILITIES, "recommended count date"]
+                        .iter()
+                        .any(|list| mentions(words, list))
+                    && fits(column, group)
             });
             let exact: Vec<_> =
                 found.iter().copied().filter(|&column| self.words[column].len() == 1).collect();
@@ -117,31 +93,44 @@ impl<'a> Guesser<'a> {
         groups.iter().enumerate().map(of_group).find(|(_, found)| !found.is_empty()).unwrap_or_default()
     }
 
-    fn is_identifier(&self, column: usize) -> bool {
-        let (profile, words, rows) =
-            (&self.table.columns[column], &self.words[column], self.table.sheet.len());
-        let is_many = profile.distinct > MANY_LABELS
-            || (profile.distinct > 20 && 2 * profile.distinct > profile.filled);
-        let counts_rows = || {
-            let value = |row: usize| self.table.number(&self.table.sheet.row(row), column);
-            rows > 20
-                && (1..rows.min(200)).all(|row| value(row) == value(row - 1) + 1.0)
-                && value(rows - 1) > value(0)
+    /// Whether a column's name says that it is one of `group`, and not just something about one, as `treatment_cost`
+    /// or `arm_length` does.
+    fn is_action(&self, column: usize, group: &str) -> bool {
+        let (profile, words, nouns) =
+            (&self.table.columns[column], &self.words[column], nouns(self.table.name(column)));
+        let is_part = |word: &String| is_among(word, group) && is_among(word, PARTS);
+        let is_named = match &nouns[..] {
+            _ if words.len() == 1 => true,
+            [_] if group == ACTIONS[ACTIONS.len() - 1] => {
+                !is_identifier(words) && !mentions(words, "value total type")
+            }
+            [_] => true,
+            [first, .., last] => {
+                let siblings = || self.words.iter().filter(|other| other.first() == Some(first)).count();
+                is_part(last)
+                    || nouns.iter().all(|noun| ACTIONS.iter().any(|list| is_among(noun, list)))
+                    || (is_part(first) && (group == ACTIONS[3] || (group == ACTIONS[0] && siblings() > 1)))
+            }
+            [] => false,
         };
-        let is_named = (mentions(words, IDENTIFIERS)
-            && words.last().is_some_and(|last| is_among(last, IDENTIFIERS) || words[0] == "unnamed"))
-            || means(words, "customer client user account patient row index key", NUMBERING) && is_many;
-        is_named || (profile.kind == Kind::Text && is_many) || (profile.kind == Kind::Number && counts_rows())
+        let are_labels = profile.kind == Kind::Text || is_identifier(words);
+        is_named
+            && !matches!(profile.kind, Kind::Date | Kind::Clock)
+            && !(are_labels
+                && (profile.distinct > MAX_CODES
+                    || (profile.distinct > 20 && 2 * profile.distinct > profile.filled)))
+            && !REWARDS.iter().any(|list| mentions(words, list))
     }
 
-    fn time(&self, roles: &Roles) -> Option<usize> {
+    fn time(&self, roles: &mut Roles) -> Option<usize> {
         let table = self.table;
-        let is_plain = |words: &[String]| {
-            ![EARLIER, LATER, "birth born dob signup since joined due expiry end"]
-                .iter()
-                .any(|list| mentions(words, list))
-        };
-        let dates = self.free(roles, |words, column| table.kind(column) == Kind::Date && is_plain(words));
+        let is_plain =
+            |words: &[String]| ![EARLIER, LATER, BEGINNINGS, ENDS].iter().any(|list| mentions(words, list));
+        let dates = self.free_or_input(roles, |words, column| {
+            let is_filled =
+                20 * table.columns[column].filled >= 19 * table.sheet.len() || means(words, TIMES, UNITS);
+            table.kind(column) == Kind::Date && is_plain(words) && is_filled
+        });
         let named = dates.iter().copied().find(|&column| means(&self.words[column], TIMES, UNITS));
         let numbers = |list| {
             self.free(roles, |words, column| {
@@ -169,12 +158,34 @@ impl<'a> Guesser<'a> {
         values().all(|value| value.fract() == 0.0) && values().any(|value| value == 0.0 || value == 1.0)
     }
 
-    /// The column with an input's next value.
-    fn next_of(&self, input: usize, candidates: &[usize]) -> Option<usize> {
-        let rest = |column: usize| {
-            self.words[column].iter().filter(|word| !is_among(word, "next new")).collect::<Vec<_>>()
+    /// Refuses a column that ought to give the rows' order, and cannot be read.
+    fn require_readable_time(&self, roles: &Roles) -> Result<()> {
+        let table = self.table;
+        let is_unread = |words: &[String], column: usize| {
+            let has_digits = || {
+                table
+                    .sample(50)
+                    .filter(|row| row.cells[column].text().contains(|sign: char| sign.is_ascii_digit()))
+                    .count()
+            };
+            table.kind(column) == Kind::Text
+                && table.columns[column].distinct > 12
+                && (means(words, MOMENTS, &format!("{UNITS} at on event log sample")) || words == ["t"])
+                && !roles.categories.contains(&column)
+                && 2 * has_digits() > table.sample(50).count()
         };
-        candidates.iter().copied().find(|&column| rest(column) == rest(input))
+        let Some(&column) = self.free(roles, is_unread).first() else { return Ok(()) };
+        let is_odd = |text: &str| !text.is_empty() && crate::dates::readings(text) == [None; 2];
+        let row = table
+            .sheet
+            .rows()
+            .find(|row| is_odd(&row.cells[column].text()))
+            .unwrap_or_else(|| table.sheet.row(0));
+        let message = format!(
+            "{:?} cannot be read as a time, and the rows' order and any season depend on it. Write dates as 2024-01-31 14:30.",
+            row.cells[column].text()
+        );
+        Err(Error::Data(table.sheet.place(&row, column), message))
     }
 }
 
@@ -189,34 +200,30 @@ pub fn complete_time(roles: &mut Roles, table: &Table) {
         table.kind(time) == Kind::Date
             && !table.sheet.rows().take(100).any(|row| row.cells[time].text().contains(':'))
     }) {
-        roles.clock = guesser.free(roles, |_, column| table.kind(column) == Kind::Clock).first().copied();
+        roles.clock =
+            guesser.free_or_input(roles, |_, column| table.kind(column) == Kind::Clock).first().copied();
     }
 }
 
 /// Guesses a lone `done`, for which there is no setting.
 pub fn complete_done(roles: &mut Roles, table: &Table) {
-    let guesser = Guesser::new(table);
-    roles.done = guesser
-        .free(roles, |words, column| means(words, "done dones", "is episode") && guesser.is_flag(column))
-        .first()
-        .copied();
+    roles.done = Guesser::new(table).flag(roles, "done dones");
 }
 
-pub fn complete(roles: &mut Roles, table: &Table, config: &DataConfig) {
+/// All roles but those of the inputs.
+pub fn complete(roles: &mut Roles, table: &Table, config: &DataConfig) -> Result<()> {
     let guesser = Guesser::new(table);
-    let flag = |roles: &Roles, list| {
-        guesser
-            .free(roles, |words, column| means(words, list, "is episode") && guesser.is_flag(column))
-            .first()
-            .copied()
-    };
     let is_probability = |words: &[String], column| {
         table.kind(column) == Kind::Number
-            && means(words, PROBABILITIES, "action actions log behavior behaviour logging logger")
+            && means(
+                words,
+                PROBABILITIES,
+                "action actions log behavior behaviour logging logger score treatment assignment",
+            )
     };
     let found = [
-        flag(roles, "terminated terminateds terminal terminals termination terminations"),
-        flag(roles, "truncated truncateds truncation truncations timeout timeouts"),
+        guesser.flag(roles, "terminated terminateds terminal terminals termination terminations"),
+        guesser.flag(roles, "truncated truncateds truncation truncations timeout timeouts"),
         guesser.free(roles, is_probability).first().copied(),
     ];
     let open = [
@@ -237,79 +244,68 @@ pub fn complete(roles: &mut Roles, table: &Table, config: &DataConfig) {
         roles.guessed.push(("--episode", Vec::from_iter(roles.episode)));
     }
     complete_time(roles, table);
-
+    if roles.time.is_none() && !config.is_resumed {
+        guesser.require_readable_time(roles)?;
+    }
     if roles.actions.is_empty() {
-        let fits = |column: usize| {
-            let is_many = table.columns[column].distinct > MANY_LABELS && guesser.is_identifier(column);
-            !matches!(table.kind(column), Kind::Date | Kind::Clock)
-                && !is_many
-                && !REWARDS[..7].iter().any(|list| mentions(&guesser.words[column], list))
-        };
-        // A reward's formula may well hold the action, as in `price * sold`.
-        let reward = roles.reward.take_if(|formula| formula.columns().len() > 1);
-        let (rank, found) = guesser.ranked(roles, &ACTIONS, "a", fits);
-        (roles.actions, roles.is_unsure, roles.reward) = (found, rank > 0, roles.reward.take().or(reward));
-        roles.guessed.insert(0, ("--action", roles.actions.clone()));
+        action(roles, &guesser)?;
     }
     if roles.reward.is_none()
-        && let (rank, found) = guesser.ranked(roles, &REWARDS, "r", |column| table.kind(column).is_numeric())
+        && let (rank, found) = guesser.ranked(roles, &REWARDS, "r", |column, _| {
+            table.kind(column).is_numeric() && !is_identifier(&guesser.words[column])
+        })
         && let [column] = found[..]
     {
-        let sign = if rank == REWARDS.len() - 1 { "-" } else { "" };
-        roles.reward = Formula::new(&format!("{sign}{}", table.name(column)), &table.sheet.names).ok();
+        let sign = if super::names::is_cost(table.name(column)) { "-" } else { "" };
+        roles.reward = Formula::new(&format!("{sign}{}", table.name(column)), table, false).ok();
         roles.is_unsure |= rank > 0;
         roles.guessed.insert(usize::from(config.action.is_empty()), ("--reward", vec![column]));
     }
     if roles.allowed.is_empty() && !config.judges && roles.actions.len() == 1 {
-        roles.allowed = guesser.free(roles, |words, column| {
+        roles.allowed = guesser.free_or_input(roles, |words, column| {
             words.len() > 1 && mentions(words, PERMISSIONS) && guesser.is_flag(column)
         });
     }
-    inputs(roles, &guesser);
+    Ok(())
 }
 
-/// All that is left, but for identifiers and times. What is recorded later is left out once the rows' order is known.
-fn inputs(roles: &mut Roles, guesser: &Guesser) {
-    let table = guesser.table;
-    let nexts = guesser.free(roles, |words, _| mentions(words, "next new"));
-    if roles.inputs.is_empty() {
-        for column in (0..table.columns.len()).filter(|&column| !roles.is_taken(column)).collect::<Vec<_>>() {
-            let profile = &table.columns[column];
-            match profile.kind {
-                _ if roles.categories.contains(&column) => roles.inputs.push(column),
-                kind if 2 * profile.filled < table.sheet.len()
-                    || kind == Kind::Empty
-                    || (kind == Kind::Text && profile.distinct == 1) =>
-                {
-                    roles.left_out.push((column, Reason::Empty))
-                }
-                Kind::Date | Kind::Clock => roles.left_out.push((column, Reason::Time)),
-                _ if guesser.is_identifier(column) => roles.left_out.push((column, Reason::Identifier)),
-                _ => roles.inputs.push(column),
-            }
-        }
+fn action(roles: &mut Roles, guesser: &Guesser) -> Result<()> {
+    // A reward's formula may well hold the action, as in `price * sold`.
+    let reward = roles.reward.take_if(|formula| formula.columns().len() > 1);
+    let (rank, found) =
+        guesser.ranked(roles, &ACTIONS, "a", |column, group| guesser.is_action(column, group));
+    roles.reward = roles.reward.take().or(reward);
+    let is_part = |&column: &usize| {
+        let words = &guesser.words[column];
+        mentions(words, PARTS) || words.last().is_some_and(|last| last.starts_with(char::is_numeric))
+    };
+    if found.len() > 1 && !found.iter().all(is_part) {
+        let names = guesser.table.names(&found);
+        return Err(guesser.table.sheet.refuse(format!(
+            "each of {} could be the decision that was made. Name it, as in `{}`.",
+            list_names(&names),
+            flag("--action", &names[..1])
+        )));
     }
+    (roles.actions, roles.is_unsure) = (found, rank > 0);
+    roles.guessed.insert(0, ("--action", roles.actions.clone()));
+    Ok(())
+}
+
+/// Where each of `inputs` has a column with its next value, makes them the inputs and those the next values.
+pub fn complete_next(roles: &mut Roles, table: &Table, inputs: &[usize]) {
+    let guesser = Guesser::new(table);
+    let rest = |column: usize| {
+        guesser.words[column].iter().filter(|word| !is_among(word, "next new")).collect::<Vec<_>>()
+    };
+    let nexts = guesser.free(roles, |words, _| mentions(words, "next new"));
+    let by_name: std::collections::HashMap<_, _> =
+        nexts.iter().rev().map(|&column| (rest(column), column)).collect();
     let rewards = roles.reward_columns();
-    let present: Vec<_> = roles
-        .inputs
-        .iter()
-        .copied()
-        .filter(|column| !nexts.contains(column) && !rewards.contains(column))
-        .collect();
-    let next = present.iter().map(|&input| guesser.next_of(input, &nexts)).collect::<Option<Vec<_>>>();
+    let is_present = |column: &usize| nexts.binary_search(column).is_err() && !rewards.contains(column);
+    let present: Vec<_> = inputs.iter().copied().filter(is_present).collect();
+    let next = present.iter().map(|&input| by_name.get(&rest(input)).copied()).collect::<Option<Vec<_>>>();
     if let Some(next) = next.filter(|next| !next.is_empty() && roles.allowed.is_empty()) {
         (roles.inputs, roles.next) = (present, next);
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn names_split_into_words_however_they_are_joined() {
-        assert_eq!(words("TIC101.SP"), ["tic", "101", "sp"]);
-        assert_eq!(words("feedSetPoint (t/h)"), ["feed", "setpoint", "t", "h"]);
-        assert_eq!(words("PnL_EUR"), ["pnl", "eur"]);
     }
 }

@@ -2,7 +2,8 @@
 
 use std::collections::HashMap;
 
-use super::guess::{ACTIONS, REWARDS, complete_time, is_among, mentions, words};
+use super::guess::complete_time;
+use super::names::{ACTIONS, REWARDS, is_among, mentions, words};
 use super::numbers;
 use super::profile::{Kind, Table};
 use super::roles::Roles;
@@ -51,7 +52,8 @@ fn columns(table: &Table, config: &DataConfig) -> Result<Option<Columns>> {
     let time = config.time.as_ref().map(|name| table.find_one("data.time", name)).transpose()?;
     let mut roles = Roles { time, ignored: vec![tag], ..Roles::default() };
     complete_time(&mut roles, table);
-    let rest: Vec<_> = (0..table.columns.len()).filter(|&column| !roles.is_taken(column)).collect();
+    let taken = roles.taken(table);
+    let rest: Vec<_> = (0..table.columns.len()).filter(|&column| !taken[column]).collect();
     let value = named("value val reading tagvalue")
         .or(rest.first().copied().filter(|_| rest.len() == 1 && config.tag.is_some()));
     match value.filter(|_| roles.time.is_some()) {
@@ -75,7 +77,7 @@ pub fn resample(table: Table, builder: &mut Builder) -> Result<Table> {
         )?;
         return Ok(table);
     };
-    table.require_clear(value)?;
+    table.require_decimal_mark(value)?;
     let time = roles.time.unwrap_or_default();
     let Times { values: times, are_dates } = Times::of(&table, &roles, time, true, &mut builder.findings)?;
     let (mut names, mut tags) = (HashMap::<String, (usize, String)>::new(), Vec::new());
@@ -100,20 +102,19 @@ pub fn resample(table: Table, builder: &mut Builder) -> Result<Table> {
 
     let (mut sheet, file) = (SheetWriter::default(), table.sheet.files[0].index);
     builder.files[file] += " (resampled)";
-    sheet.begin_file(&builder.files[file], file);
-    sheet.file = File { name: builder.files[file].clone(), ..table.sheet.files[0].clone() };
+    sheet.file = File { name: builder.files[file].clone(), is_derived: true, ..table.sheet.files[0].clone() };
     let mut names: Vec<_> = names.into_iter().collect();
     names.sort_unstable();
-    let mut places = vec![sheet.column(table.name(time))?; names.len()];
+    let mut places = vec![sheet.column(table.name(time), table.name(time))?; names.len()];
     for (_, (tag, name)) in &names {
-        places[*tag] = sheet.column(name)?;
+        places[*tag] = sheet.column(name, name)?;
     }
     let (mut latest, mut unseen, mut written) =
         (vec![Cell::Blank; names.len() + 1], vec![true; names.len()], 0);
     let (mut waiting, mut last, mut clashes) =
         (names.len(), vec![(f64::NAN, 0); names.len()], Tally::default());
     let has_codes =
-        quality.is_some_and(|column| table.sample().iter().any(|row| table.number(row, column) == OPC.1));
+        quality.is_some_and(|column| table.sample(5000).any(|row| table.number(&row, column) == OPC.1));
     for (at, &index) in rows.iter().enumerate() {
         let (row, own, now) =
             (table.sheet.row(index as usize), tags[index as usize] as usize, times[index as usize]);
@@ -164,9 +165,10 @@ pub fn resample(table: Table, builder: &mut Builder) -> Result<Table> {
         let message = format!("is a second reading of its tag at the same time ({} in all), and only the last counts. Give each unit's sensors tags of their own.", count(amount, "reading"));
         if is_grave { Finding::error(message) } else { Finding::warning(message) }
     }));
+    let taken = roles.taken(&table);
     let is_unused = |column: &usize| {
         ![tag, value].contains(column)
-            && !roles.is_taken(*column)
+            && !taken[*column]
             && table.columns[*column].distinct > 1
             && Some(*column) != quality.filter(|&column| has_codes || table.kind(column) == Kind::Text)
     };
@@ -192,8 +194,9 @@ pub fn resample(table: Table, builder: &mut Builder) -> Result<Table> {
     (config.tag, config.time, config.interval) =
         (Some(table.name(tag).into()), Some(table.name(time).into()), Some(Span::Number(interval)));
     let config = DataConfig { decimal: None, dates: None, ..config.clone() };
-    let resampled = Table::new(sheet.finish(&mut *builder.sink, &mut builder.findings)?, &config);
-    Ok(Table { has_decimal_comma: table.has_decimal_comma, ..resampled })
+    let mut resampled = Table::new(sheet.finish(&mut *builder.sink, &mut builder.findings)?, &config);
+    resampled.has_decimal_comma = table.has_decimal_comma;
+    Ok(resampled)
 }
 
 /// The median over the tags of the median time between a tag's readings.

@@ -2,17 +2,23 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::dates;
+use xxhash_rust::xxh3::xxh3_64_with_seed;
+
+use super::excerpt::Excerpt;
 use super::profile::Table;
-use super::roles::{Reason, Roles};
+use super::roles::Roles;
+use super::sequence::is_process;
 use super::settings::{Rows, Span};
+use super::sheet::{Row, number_text};
 use super::times::{Times, sorted};
 use crate::data::config::DataConfig;
 use crate::data::finding::{Finding, Tally};
 use crate::data::names::by_name;
+use crate::dates;
 use crate::error::{Result, require};
-use crate::stats::{correlation, median};
-use crate::text::count;
+use crate::policy::fold;
+use crate::stats::median;
+use crate::text::{count, flag};
 
 /// Whether rows follow from one another is judged on this many of them, and of their columns.
 const LOOKED_AT: (usize, usize) = (5000, 30);
@@ -28,6 +34,7 @@ pub struct Order {
     /// What holds for a table without an episode column.
     pub rows_are: Option<Rows>,
     pub is_independent: bool,
+    pub times: Option<Times>,
 }
 
 impl Order {
@@ -49,6 +56,8 @@ struct Sorter<'a> {
     cut_after: HashSet<u32>,
     restarts: usize,
     ties: Tally,
+    /// The rows that equal an earlier one of their date and episode in every cell.
+    copies: HashSet<u32>,
 }
 
 impl Sorter<'_> {
@@ -60,6 +69,18 @@ impl Sorter<'_> {
         self.facts[*a as usize].0 == self.facts[*b as usize].0
     }
 
+    /// Spelled in one way.
+    fn id(&self, row: &Row, column: usize) -> Option<String> {
+        let word = self.table.word(row, column)?;
+        let number =
+            word.parse::<f64>().ok().filter(|number| number.abs() < 1e15 && !word.contains(['e', 'E']));
+        Some(match number {
+            Some(number) => number_text(number),
+            None if word.bytes().all(|byte| byte.is_ascii_graphic()) => word.to_ascii_lowercase(),
+            None => fold(&word),
+        })
+    }
+
     /// The rows of each episode id in file order, and the rows that have no place.
     fn groups(&mut self, unplaced: &mut Vec<(usize, usize)>) -> Vec<(String, Vec<u32>)> {
         let (mut groups, mut places) = (Vec::<(String, Vec<u32>)>::new(), HashMap::<String, usize>::new());
@@ -67,7 +88,7 @@ impl Sorter<'_> {
             let ends =
                 self.roles.flags().into_iter().flatten().any(|column| self.table.number(&row, column) == 1.0);
             self.facts.push((row.file as u32, ends));
-            let id = self.roles.episode.map(|column| row.cells[column].text()).unwrap_or_default();
+            let id = self.roles.episode.and_then(|column| self.id(&row, column)).unwrap_or_default();
             let no_time = self.roles.time.filter(|_| !self.time(&(index as u32)).is_finite());
             if let Some(column) = self.roles.episode.filter(|_| id.is_empty()).or(no_time) {
                 let is_clock = self.roles.clock.filter(|clock| {
@@ -79,8 +100,8 @@ impl Sorter<'_> {
             } else if let Some(&place) = places.get(&*id) {
                 groups[place].1.push(index as u32);
             } else {
-                places.insert(id.clone().into_owned(), groups.len());
-                groups.push((id.into_owned(), vec![index as u32]));
+                places.insert(id.clone(), groups.len());
+                groups.push((id, vec![index as u32]));
             }
         }
         groups
@@ -109,54 +130,68 @@ impl Sorter<'_> {
             return runs;
         }
         let column = self.roles.time.unwrap_or_default();
-        ties.iter().for_each(|&row| {
+        for equal in in_order
+            .chunk_by(|a, b| times.values[*a as usize] == times.values[*b as usize])
+            .filter(|equal| times.are_dates && equal.len() > 1)
+        {
+            let mut seen = HashSet::new();
+            let cells = |row: u32| {
+                self.table
+                    .sheet
+                    .row(row as usize)
+                    .cells
+                    .iter()
+                    .fold(0, |hash, cell| xxh3_64_with_seed(cell.text().as_bytes(), hash))
+            };
+            self.copies.extend(equal.iter().filter(|row| !seen.insert(cells(**row))));
+        }
+        ties.iter().filter(|row| !self.copies.contains(row)).for_each(|&row| {
             self.ties.add(|| self.table.sheet.place(&self.table.sheet.row(row as usize), column))
         });
         vec![in_order]
     }
 
-    /// Whether an input can be foretold from the row before. One that only rises, as a sorted one does, shows nothing.
-    fn follow_one_another(&self, rows: &[u32]) -> bool {
-        let rows: Vec<_> =
-            rows.iter().take(LOOKED_AT.0).map(|&row| self.table.sheet.row(row as usize)).collect();
-        let series = |columns: &[usize]| -> Vec<Vec<f64>> {
-            let numeric =
-                columns.iter().filter(|&&column| self.table.kind(column).is_numeric()).take(LOOKED_AT.1);
-            let values = numeric
-                .map(|&column| rows.iter().map(|row| self.table.number(row, column)).collect::<Vec<_>>());
-            values.filter(|values| !values.is_sorted() && !values.iter().rev().is_sorted()).collect()
+    fn follow_one_another(&self, runs: &[Vec<u32>], amounts: &[usize]) -> bool {
+        let rows: Vec<_> = runs
+            .iter()
+            .flatten()
+            .copied()
+            .filter(|row| !self.copies.contains(row))
+            .take(LOOKED_AT.0)
+            .collect();
+        let Excerpt { columns, .. } = Excerpt::new(self.table, &rows, LOOKED_AT.0);
+        let inputs: Vec<_> = amounts.iter().take(LOOKED_AT.1).map(|&column| &columns[column][..]).collect();
+        let of_action = |&column: &usize| {
+            let values = &columns[column];
+            let is_first = |value: &f64| f64::from(*value == values[0]);
+            if self.table.kind(column).is_numeric() {
+                values.clone()
+            } else {
+                values.iter().map(is_first).collect()
+            }
         };
-        let (inputs, actions, least) = (
-            series(&self.roles.inputs),
-            series(&self.roles.actions),
-            (5.0 / (rows.len() as f64).sqrt()).clamp(0.2, 0.7),
-        );
-        let foretells = |before: &[f64], after: &[f64]| {
-            let (before, after): (Vec<_>, Vec<_>) =
-                before.iter().zip(&after[1..]).filter(|(a, b)| a.is_finite() && b.is_finite()).unzip();
-            correlation(&before, &after).abs() > least
-        };
-        inputs.iter().any(|after| inputs.iter().chain(&actions).any(|before| foretells(before, after)))
+        let actions: Vec<_> = self.roles.actions.iter().take(LOOKED_AT.1).map(of_action).collect();
+        is_process(&inputs, &actions, self.usual_gap(runs).is_some_and(|(_, is_even)| is_even))
     }
 
-    fn guess_rows(&self, runs: &[Vec<u32>], findings: &mut Vec<Finding>) -> Rows {
+    /// `recurring` is an identifier whose values recur.
+    fn guess_rows(
+        &self,
+        runs: &[Vec<u32>],
+        (amounts, recurring): (&[usize], Option<usize>),
+        findings: &mut Vec<Finding>,
+    ) -> Rows {
         let flagged = self.facts.iter().filter(|(_, ends)| *ends).count();
+        let looks_back = self.roles.reward.as_ref().is_some_and(|formula| formula.looks_back());
         if flagged == self.facts.len() {
             return Rows::Independent;
-        } else if flagged > 0 || self.restarts > 0 || !self.roles.next.is_empty() {
+        } else if flagged > 0 || self.restarts > 0 || !self.roles.next.is_empty() || looks_back {
             return Rows::Process;
         }
-        let is_process = 20 * self.ties.count < self.facts.len() && self.follow_one_another(&runs.concat());
-        let recurs = |&&(column, reason): &&(usize, Reason)| {
-            let mut seen = HashSet::new();
-            reason == Reason::Identifier
-                && !self.table.sheet.rows().all(|row| seen.insert(row.cells[column].text().into_owned()))
-        };
-        let by_id = self.roles.left_out.iter().find(recurs).map_or(String::new(), |&(column, _)| {
-            format!(
-                " If the rows of one {0:?} form a sequence, give --episode {0:?}.",
-                self.table.name(column)
-            )
+        let is_process = 20 * self.ties.count < self.facts.len() && self.follow_one_another(runs, amounts);
+        let by_id = recurring.map_or(String::new(), |column| {
+            let name = self.table.name(column);
+            format!(" If the rows of one {name:?} form a sequence, give {}.", flag("--episode", &[name]))
         });
         findings.push(Finding::warning(if is_process {
             format!("there is no episode column, and each row follows from the one before, so they were read as one running process. If each stands alone, give --rows independent.{by_id}")
@@ -178,9 +213,11 @@ impl Sorter<'_> {
     }
 }
 
+/// `clues` holds the inputs that are amounts, and an identifier whose values recur.
 pub fn arrange(
     table: &Table,
     roles: &Roles,
+    clues: (&[usize], Option<usize>),
     config: &DataConfig,
     findings: &mut Vec<Finding>,
 ) -> Result<Order> {
@@ -203,6 +240,7 @@ pub fn arrange(
         cut_after: HashSet::new(),
         restarts: 0,
         ties: Tally::default(),
+        copies: HashSet::new(),
     };
     let mut order = Order::default();
     let mut groups = sorter.groups(&mut order.unplaced);
@@ -212,9 +250,11 @@ pub fn arrange(
         keyed.sort_by(|a, b| a.0.total_cmp(&b.0).then_with(|| by_name(&a.1.0, &b.1.0)));
         groups = keyed.into_iter().map(|(_, group)| group).collect();
     }
-    let runs: Vec<_> = groups.into_iter().flat_map(|(_, rows)| sorter.runs(rows)).collect();
-    order.rows_are =
-        roles.episode.is_none().then(|| config.rows.unwrap_or_else(|| sorter.guess_rows(&runs, findings)));
+    let mut runs: Vec<_> = groups.into_iter().flat_map(|(_, rows)| sorter.runs(rows)).collect();
+    order.rows_are = roles
+        .episode
+        .is_none()
+        .then(|| config.rows.unwrap_or_else(|| sorter.guess_rows(&runs, clues, findings)));
     let stand_alone = roles.episode.is_some() && runs.iter().all(|run| run.len() == 1);
     order.is_independent = order.rows_are == Some(Rows::Independent) || stand_alone;
     if order.is_independent {
@@ -225,9 +265,21 @@ pub fn arrange(
         ];
         later.iter().try_for_each(|(key, is_set)| require(!is_set, key, "has no meaning where each row stands alone. Leave it out, or give --episode or --rows process."))?;
         order.rows = runs.concat();
+        // A single decision needs no time.
+        let is_undated = |&mut (row, column): &mut (usize, usize)| {
+            Some(column) != roles.episode && table.is_blank(&table.sheet.row(row), column)
+        };
+        order.rows.extend(order.unplaced.extract_if(.., is_undated).map(|(row, _)| row as u32));
         order.ends = (1..=order.rows.len() as u32).map(|end| (end, false)).collect();
-        return Ok(order);
+        return Ok(Order { times: sorter.times, ..order });
     }
+    runs.iter_mut().for_each(|run| run.retain(|row| !sorter.copies.contains(row)));
+    findings.extend((!sorter.copies.is_empty()).then(|| {
+        Finding::warning(format!(
+            "the log holds exact copies of other rows ({}). Each is used once. Check that no file was copied.",
+            count(sorter.copies.len(), "row")
+        ))
+    }));
 
     let usual = sorter.usual_gap(&runs);
     let gap =
@@ -271,12 +323,17 @@ pub fn arrange(
     }));
     let is_grave = !are_dates && 20 * sorter.ties.count > order.rows.len();
     findings.extend(sorter.ties.finding(|amount| {
-        let start = format!("is also the time of another row of its episode ({} in all)", count(amount, "row"));
+        let start =
+            format!("is also the time of another row of its episode ({} in all)", count(amount, "row"));
         if is_grave {
-            Finding::error(format!("{start}. Give --episode a column that tells the runs apart, or --rows independent."))
+            Finding::error(format!(
+                "{start}. Give --episode a column that tells the runs apart, or --rows independent."
+            ))
         } else {
-            Finding::warning(format!("{start}, so these keep the file's order. Check for copied rows, and that --episode tells the runs apart."))
+            Finding::warning(format!(
+                "{start}, so these keep the file's order. Check that --episode tells the runs apart."
+            ))
         }
     }));
-    Ok(order)
+    Ok(Order { times: sorter.times, ..order })
 }

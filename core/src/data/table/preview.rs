@@ -62,12 +62,15 @@ impl Preview {
             (Role::Truncated, roles.truncated.as_slice()),
             (Role::Own, &own),
         ];
+        let (mut given, mut reasons) =
+            (vec![Role::LeftOut; table.columns.len()], vec![None; table.columns.len()]);
+        for (role, columns) in holders.into_iter().rev() {
+            columns.iter().for_each(|&column| given[column] = role);
+        }
+        roles.left_out.iter().for_each(|(column, reason)| reasons[*column] = Some(*reason));
         let column = |column: usize| {
-            let role = holders
-                .iter()
-                .find(|(_, columns)| columns.contains(&column))
-                .map_or(Role::LeftOut, |(role, _)| *role);
-            let reason = roles.left_out.iter().find(|(own, _)| *own == column && role == Role::LeftOut);
+            let role = given[column];
+            let reason = reasons[column].filter(|_| role == Role::LeftOut);
             let holds = match table.kind(column) {
                 Kind::Empty => "is empty",
                 Kind::Number => "holds numbers",
@@ -80,7 +83,7 @@ impl Preview {
                 name: table.name(column).to_owned(),
                 role,
                 is_ignored: roles.ignored.contains(&column),
-                about: reason.map_or(holds, |(_, reason)| reason.describe()).to_owned(),
+                about: reason.map_or(holds, |reason| reason.describe()).to_owned(),
                 cells: rows.iter().map(|row| format!("{:.LETTERS$}", row.cells[column].text())).collect(),
             }
         };

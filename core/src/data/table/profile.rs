@@ -1,26 +1,27 @@
 //! What kind of value each column holds and how it is spelled, judged from all of its cells.
 
 use std::borrow::Cow;
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use foldhash::fast::FixedState;
 use xxhash_rust::xxh3::xxh3_64;
 
+use super::grid::by_place;
+use super::numbers;
 use super::settings::{Dates, Decimal};
 use super::sheet::{Cell, Row, Sheet, number_text};
-use super::{dates, numbers};
+use super::units::Units;
 use crate::data::batch::is_part_of;
 use crate::data::config::DataConfig;
+use crate::dates;
 use crate::error::{Error, Result};
-use crate::policy::{find_label, truth};
+use crate::policy::{find_label, fold, truth};
 use crate::text::list_names;
 
 /// Different values are counted up to this many.
 const COUNTED: usize = 2048;
 /// With no more different values than this, words among numbers are labels too, as `none` is among discounts.
 const FEW: usize = 12;
-/// A sample has at most this many rows and cells.
-const SAMPLE: (usize, usize) = (5000, 2_000_000);
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum Kind {
@@ -46,10 +47,18 @@ pub struct Profile {
     pub kind: Kind,
     pub filled: usize,
     pub distinct: usize,
-    /// Whether its numbers are spelled as labels are: with a zero in front, or as a few percentages.
+    /// Whether its numbers are spelled as labels are: with a zero in front, or as a few with a unit.
     pub is_coded: bool,
+    /// Whether they are padded with zeros to three digits or more, as postcodes are.
+    pub is_padded: bool,
+    /// Whether any of them has a fraction.
+    pub has_fractions: bool,
+    /// Two rows whose numbers count different things.
+    pub conflict: Option<[usize; 2]>,
     /// For each file: whether numbers have a decimal comma, or dates their day first.
     second_reading: Vec<bool>,
+    /// Whether some cell has only one of its two readings.
+    is_ordered: bool,
     /// A row whose cell has two readings, where nothing says which is meant.
     pub doubt: Option<usize>,
 }
@@ -86,31 +95,41 @@ struct Census {
     distinct: HashSet<u64, FixedState>,
     /// The empty ones that say `none`.
     nones: usize,
-    has_percent: bool,
-    is_padded: bool,
+    units: Units,
+    /// The most digits of a whole number with a zero in front.
+    padded: usize,
+    has_fractions: bool,
+    /// Whether a number is neither 0 nor 1.
+    has_amounts: bool,
     /// By file: for numbers, and for dates.
     votes: Vec<[Votes; 2]>,
 }
 
 impl Census {
     fn add(&mut self, row: usize, file: usize, cell: &Cell) {
-        let [of_numbers, of_dates] = &mut self.votes[file];
         let (kind, bytes) = match cell {
             Cell::Blank => return,
-            Cell::Number(value) => (Kind::Number, &value.to_le_bytes()[..]),
+            Cell::Number(value) => {
+                self.note(row, *value, String::new(), false);
+                (Kind::Number, &value.to_le_bytes()[..])
+            }
             Cell::Text(text) => {
                 let text = text.trim();
-                self.is_padded |= matches!(text.as_bytes(), [b'0', _, ..])
-                    && text.bytes().all(|byte| byte.is_ascii_digit());
-                self.has_percent |= text.ends_with('%');
-                let is_settled = of_numbers.sure[0] > 1000 && of_numbers.sure[1] == 0;
+                if matches!(text.as_bytes(), [b'0', _, ..]) && text.bytes().all(|byte| byte.is_ascii_digit())
+                {
+                    self.padded = self.padded.max(text.len());
+                }
                 let kind = match text {
-                    _ if is_settled && numbers::read(text, false).is_some() => Kind::Number,
-                    _ if of_numbers.cast(row, numbers::readings(text)) => Kind::Number,
+                    _ if self.cast_number(row, file, text, None) => Kind::Number,
                     _ if numbers::is_missing(text) => Kind::Empty,
                     _ if truth(text).is_some() => Kind::Truth,
-                    _ if of_dates.cast(row, dates::readings(text)) => Kind::Date,
+                    _ if self.votes[file][1].cast(row, dates::readings(text)) => Kind::Date,
                     _ if text.contains(':') && dates::clock(text).is_some() => Kind::Clock,
+                    _ if numbers::part(text)
+                        .is_some_and(|(rest, word)| self.cast_number(row, file, &rest, Some(word))) =>
+                    {
+                        Kind::Number
+                    }
                     _ => Kind::Text,
                 };
                 (kind, text.as_bytes())
@@ -123,6 +142,25 @@ impl Census {
         }
     }
 
+    /// Whether `text`, which had `word` beside it, is a number.
+    fn cast_number(&mut self, row: usize, file: usize, text: &str, word: Option<&str>) -> bool {
+        let votes = &mut self.votes[file][0];
+        let is_settled = votes.sure[0] > 1000 && votes.sure[1] == 0;
+        let value = is_settled.then(|| numbers::read(text, false)).flatten().or_else(|| {
+            let readings = numbers::readings(text);
+            readings[0].or(readings[1]).filter(|_| votes.cast(row, readings))
+        });
+        let is_bare = word.is_none() && text.bytes().all(|byte| byte.is_ascii() && !b"$%".contains(&byte));
+        let unit = || if is_bare { String::new() } else { numbers::unit(text, word) };
+        value.map(|value| self.note(row, value, unit(), word.is_some())).is_some()
+    }
+
+    fn note(&mut self, row: usize, value: f64, unit: String, is_word: bool) {
+        self.has_fractions |= value.fract() != 0.0;
+        self.has_amounts |= value != 0.0 && value != 1.0;
+        self.units.add(row, value, unit, is_word);
+    }
+
     /// A few words among numbers are bad cells. Many make it a column of text, unless its values are many too.
     fn kind(&self) -> Kind {
         let of = |kind: Kind| self.kinds[kind as usize];
@@ -132,12 +170,11 @@ impl Census {
         match [Kind::Number, Kind::Date, Kind::Clock].into_iter().find(|kind| prevails(of(*kind))) {
             _ if self.distinct.len() <= FEW && 20 * self.nones > known => Kind::Text,
             _ if known == 0 => Kind::Empty,
-            Some(kind) => kind,
-            None if of(Kind::Truth) == known
-                || (of(Kind::Truth) + of(Kind::Number) == known && self.distinct.len() <= 6) =>
-            {
+            _ if of(Kind::Truth) > 0 && of(Kind::Truth) + of(Kind::Number) == known && !self.has_amounts => {
                 Kind::Truth
             }
+            Some(Kind::Number) if self.units.are_labels(self.distinct.len(), FEW) => Kind::Text,
+            Some(kind) => kind,
             None => Kind::Text,
         }
     }
@@ -146,6 +183,7 @@ impl Census {
 pub struct Table {
     pub sheet: Sheet,
     pub columns: Vec<Profile>,
+    by_name: HashMap<String, usize, FixedState>,
     /// Whether numbers that are added to it should have one.
     pub has_decimal_comma: bool,
 }
@@ -214,13 +252,18 @@ impl Table {
                 kind,
                 filled,
                 distinct: census.distinct.len(),
-                is_coded: census.is_padded || (census.has_percent && census.distinct.len() <= FEW),
+                is_coded: census.padded > 0 || (census.units.has_words() && census.distinct.len() <= FEW),
+                is_padded: census.padded > 2,
+                has_fractions: census.has_fractions,
+                conflict: census.units.conflict(&sheet.names[column]),
                 second_reading,
+                is_ordered: in_column.is_some(),
                 doubt,
             }
         };
         Self {
             columns: censuses.iter().zip(&kinds).enumerate().map(profile).collect(),
+            by_name: sheet.names.iter().cloned().zip(0..).collect(),
             sheet,
             has_decimal_comma,
         }
@@ -238,15 +281,40 @@ impl Table {
         self.columns[column].kind
     }
 
+    pub fn column(&self, name: &str) -> Option<usize> {
+        self.by_name.get(name).copied().or_else(|| find_label(&self.sheet.names, name))
+    }
+
+    /// The columns that `3` or `3-5` stands for in a file without a header.
+    pub fn places(&self, text: &str) -> Option<Vec<usize>> {
+        let (first, last) = text.split_once('-').unwrap_or((text, text));
+        let places = first.trim().parse().ok()?..=last.trim().parse().ok()?;
+        places.map(|place| self.by_name.get(&by_place(place)).copied()).collect()
+    }
+
+    /// The columns of a list of names. A flag's list is split at commas, also at one inside a name.
+    pub fn find_all(&self, key: &str, mut names: &[String]) -> Result<Vec<usize>> {
+        let mut columns = Vec::new();
+        while let Some(first) = names.first() {
+            let joined = |len: usize| Some((len, vec![self.column(&names.get(..len)?.join(","))?]));
+            let (len, found) = match self.find(key, first) {
+                Ok(found) => (1, found),
+                Err(error) => (2..8).find_map(joined).ok_or(error)?,
+            };
+            columns.extend(found);
+            names = &names[len..];
+        }
+        Ok(columns)
+    }
+
     /// The column of this name, or else those of a list or record of this name. `key` is the setting that gave it.
     pub fn find(&self, key: &str, name: &str) -> Result<Vec<usize>> {
         let names = &self.sheet.names;
         // A record's Dict observation has a name of its own, which RLlib's logs leave out.
-        let own = find_label(names, name).or_else(|| find_label(names, &format!("obs.{name}")));
-        let found = own.map_or_else(
-            || (0..names.len()).filter(|&at| is_part_of(&names[at], name)).collect(),
-            |own| vec![own],
-        );
+        let own = self.column(name).or_else(|| find_label(names, &format!("obs.{name}")));
+        let found = own.map(|own| vec![own]).or_else(|| self.places(name));
+        let found =
+            found.unwrap_or_else(|| (0..names.len()).filter(|&at| is_part_of(&names[at], name)).collect());
         let message = || {
             format!(
                 "{} has no column {name:?}. Its columns are {}.",
@@ -267,14 +335,28 @@ impl Table {
         }
     }
 
-    /// Refuses a column of numbers that could be read in two ways.
+    /// Refuses a column of numbers that could be read in two ways, or that count different things.
     pub fn require_clear(&self, column: usize) -> Result<()> {
+        let Some(rows) = self.columns[column].conflict.filter(|_| self.kind(column) == Kind::Number) else {
+            return self.require_decimal_mark(column);
+        };
+        let [odd, usual] = rows.map(|row| self.sheet.row(row));
+        let message = format!(
+            "holds {:?} among cells such as {:?}, so they may not count the same thing. Write the whole column in one unit.",
+            odd.cells[column].text(),
+            usual.cells[column].text()
+        );
+        Err(Error::Data(self.sheet.place(&odd, column), message))
+    }
+
+    pub fn require_decimal_mark(&self, column: usize) -> Result<()> {
         let Some(row) = self.columns[column].doubt.filter(|_| self.kind(column) == Kind::Number) else {
             return Ok(());
         };
         let row = self.sheet.row(row);
         let text = row.cells[column].text();
-        let [point, comma] = numbers::readings(&text).map(|value| number_text(value.unwrap_or_default()));
+        let [point, comma] =
+            [false, true].map(|comma| number_text(numbers::read_any(&text, comma).unwrap_or_default()));
         let message = format!(
             "{text:?} can mean {point} or {comma}, and no other cell says which. Give --decimal point or --decimal comma."
         );
@@ -285,7 +367,7 @@ impl Table {
     pub fn number(&self, row: &Row, column: usize) -> f64 {
         match &row.cells[column] {
             Cell::Number(value) => Some(*value),
-            Cell::Text(text) => numbers::read(text, self.has_second_reading(row, column))
+            Cell::Text(text) => numbers::read_any(text, self.has_second_reading(row, column))
                 .or_else(|| truth(text).map(f64::from)),
             Cell::Blank => None,
         }
@@ -296,23 +378,85 @@ impl Table {
         self.columns[column].second_reading[row.file]
     }
 
+    /// Whether a cell is blank, or holds a word for that.
+    pub fn is_blank(&self, row: &Row, column: usize) -> bool {
+        let Cell::Text(text) = &row.cells[column] else { return row.cells[column] == Cell::Blank };
+        let is_none = if self.kind(column) == Kind::Text { numbers::is_error } else { numbers::is_missing };
+        is_none(text.trim()) && !numbers::is_fault(text.trim())
+    }
+
     /// The cell as the name of a category. Equal numbers get one spelling.
     pub fn word<'a>(&self, row: &'a Row, column: usize) -> Option<Cow<'a, str>> {
         let Profile { kind, is_coded, .. } = self.columns[column];
         match (kind == Kind::Number && !is_coded).then(|| self.number(row, column)) {
-            Some(value) if value.is_finite() => Some(number_text(value).into()),
+            // A long id needs every digit.
+            Some(value) if value.abs() < 1e15 => Some(number_text(value).into()),
             _ => Some(row.cells[column].text()).filter(|text| {
                 if kind == Kind::Text { !numbers::is_error(text) } else { !numbers::is_missing(text) }
             }),
         }
     }
 
-    /// Rows from all over the table, for guesses.
-    pub fn sample(&self) -> Vec<Row<'_>> {
-        let wanted = SAMPLE.0.min(SAMPLE.1 / self.columns.len().max(1));
-        (0..self.sheet.len())
-            .step_by(self.sheet.len().div_ceil(wanted) | 1)
-            .map(|row| self.sheet.row(row))
-            .collect()
+    /// Seconds since 1970 by the local clock, or since midnight. NaN where the cell holds no time.
+    pub fn moment(&self, row: &Row, column: usize) -> f64 {
+        let text = row.cells[column].text();
+        let found = match self.kind(column) {
+            Kind::Number => dates::of_number(self.number(row, column)),
+            Kind::Clock => dates::clock(&text),
+            _ => dates::local(&text, self.has_second_reading(row, column)),
+        };
+        found.unwrap_or(f64::NAN)
+    }
+
+    /// Any cell as a number that is the same for cells that mean the same. NaN for a blank.
+    pub fn value(&self, row: &Row, column: usize) -> f64 {
+        let value = match self.kind(column) {
+            Kind::Date | Kind::Clock => self.moment(row, column),
+            Kind::Number | Kind::Truth => self.number(row, column),
+            Kind::Text | Kind::Empty => f64::NAN,
+        };
+        if value.abs() < 1e15 {
+            value
+        } else {
+            self.word(row, column).map_or(f64::NAN, |word| label_value(&word))
+        }
+    }
+
+    /// Whether dates had their day first, where the cells of the first column of them say so.
+    pub fn date_order(&self) -> Option<Dates> {
+        let column = self.columns.iter().find(|column| column.kind == Kind::Date && column.is_ordered)?;
+        Some(if column.second_reading[0] { Dates::DayFirst } else { Dates::MonthFirst })
+    }
+
+    /// Up to `rows` rows from all over the table, for guesses.
+    pub fn sample(&self, rows: usize) -> impl Iterator<Item = Row<'_>> {
+        (0..self.sheet.len()).step_by(self.sheet.len().div_ceil(rows) | 1).map(|row| self.sheet.row(row))
+    }
+}
+
+/// A number that stands for a label however it is spelled.
+pub fn label_value(label: &str) -> f64 {
+    let is_plain = |byte: u8| byte.is_ascii_graphic() && byte != b'\'';
+    let folded = if label.bytes().all(is_plain) { label.to_ascii_lowercase() } else { fold(label) };
+    (xxh3_64(folded.as_bytes()) >> 12) as f64
+}
+
+#[cfg(test)]
+pub(super) mod tests {
+    use super::super::sheet::SheetWriter;
+    use super::*;
+    use crate::data::MemorySink;
+
+    /// Of a header and rows, with commas between their cells.
+    pub fn table(lines: &[&str]) -> Table {
+        let (mut sheet, sink) = (SheetWriter::default(), &mut MemorySink::default());
+        for name in lines[0].split(',') {
+            sheet.column(name, name).unwrap();
+        }
+        for line in &lines[1..] {
+            sheet.push(2, &line.split(',').map(|cell| Cell::Text(cell.into())).collect::<Vec<_>>()).unwrap();
+        }
+        sheet.end_file(sink).unwrap();
+        Table::new(sheet.finish(sink, &mut Vec::new()).unwrap(), &DataConfig::default())
     }
 }

@@ -1,11 +1,17 @@
 //! What each column of a table is for.
 
+use std::collections::HashSet;
+
 use super::formula::Formula;
+use super::names::is_cost;
 use super::profile::{Kind, Table};
 use crate::data::config::DataConfig;
 use crate::data::finding::Finding;
 use crate::error::{Error, Result, require};
-use crate::text::list_names;
+use crate::text::{flag, list_names};
+
+/// A guess names at most this many columns.
+const NAMED: usize = 40;
 
 /// Why a column is no input.
 #[derive(Clone, Copy, PartialEq)]
@@ -21,9 +27,9 @@ impl Reason {
 
     pub fn describe(self) -> &'static str {
         match self {
-            Self::Identifier => "looks like an identifier or free text",
-            Self::Time => "is a date or a time",
-            Self::Empty => "is mostly blank, or one word throughout",
+            Self::Identifier => "is an identifier or free text that foretells nothing",
+            Self::Time => "is a date or a time that foretells nothing",
+            Self::Empty => "is one value throughout, or mostly blank and foretells nothing",
             Self::Later => "looks recorded after the decision",
         }
     }
@@ -64,14 +70,13 @@ impl Roles {
             (&mut self.allowed, "data.allowed", &config.allowed),
             (&mut self.categories, "data.categories", &config.categories),
         ] {
-            for column in names.iter().map(|name| table.find(key, name)).collect::<Result<Vec<_>>>()?.concat()
-            {
-                require(
-                    !columns.contains(&column),
-                    key,
-                    format!("names {:?} twice. Name it once.", table.name(column)),
-                )?;
-                columns.push(column);
+            *columns = table.find_all(key, names)?;
+            let mut named = HashSet::new();
+            if let Some(&twice) = columns.iter().find(|column| !named.insert(**column)) {
+                return Err(Error::Setting(
+                    key.into(),
+                    format!("names {:?} twice. Name it once.", table.name(twice)),
+                ));
             }
         }
         for (column, key, name) in [
@@ -83,8 +88,7 @@ impl Roles {
         ] {
             *column = name.as_ref().map(|name| table.find_one(key, name)).transpose()?;
         }
-        let formula = config.reward.as_ref().map(|text| Formula::new(text, &table.sheet.names));
-        self.reward = formula.transpose().map_err(|message| Error::Setting("data.reward".into(), message))?;
+        self.reward = stated_reward(table, config)?;
 
         let clash = |key, columns: &[usize], others: &[usize], role: &str| match columns
             .iter()
@@ -110,13 +114,23 @@ impl Roles {
         [self.terminated, self.truncated, self.done]
     }
 
-    /// Whether a column has a role, or is not to get one.
-    pub fn is_taken(&self, column: usize) -> bool {
-        let singles = [self.episode, self.time, self.clock, self.propensity];
-        singles.into_iter().chain(self.flags()).any(|own| own == Some(column))
-            || [&self.inputs, &self.next, &self.actions, &self.allowed, &self.ignored]
-                .iter()
-                .any(|list| list.contains(&column))
+    /// For each column: whether it has a role, or is not to get one.
+    pub fn taken(&self, table: &Table) -> Vec<bool> {
+        let singles =
+            [self.episode, self.time, self.clock, self.propensity].into_iter().chain(self.flags()).flatten();
+        let lists = [&self.inputs, &self.next, &self.actions, &self.allowed, &self.ignored];
+        let mut taken = vec![false; table.columns.len()];
+        singles.chain(lists.into_iter().flatten().copied()).for_each(|column| taken[column] = true);
+        taken
+    }
+
+    /// Takes back the guess of a role.
+    pub fn forget(&mut self, flag: &str) {
+        self.guessed.retain(|(own, _)| *own != flag);
+    }
+
+    pub fn was_guessed(&self, flag: &str) -> bool {
+        self.guessed.iter().any(|(own, columns)| *own == flag && !columns.is_empty())
     }
 
     /// Refuses roles that are missing, or whose columns cannot fill them.
@@ -137,7 +151,6 @@ impl Roles {
         let flags: Vec<_> =
             self.flags().into_iter().flatten().filter(|&column| table.kind(column) != Kind::Empty).collect();
         for (key, columns, wanted) in [
-            ("data.reward", &self.reward_columns()[..], "numbers"),
             ("data.propensity", self.propensity.as_slice(), "probabilities"),
             ("data.allowed", &self.allowed, "yes or no"),
             ("data.terminated", &flags, "yes or no"),
@@ -151,22 +164,27 @@ impl Roles {
                 table.require_clear(column)?;
             }
         }
-        self.actions.iter().chain(&self.time).try_for_each(|&column| table.require_clear(column))
+        self.actions
+            .iter()
+            .chain(&self.time)
+            .chain(&self.reward_columns())
+            .try_for_each(|&column| table.require_clear(column))
     }
 
     /// Shows every guess.
     pub fn findings(&self, table: &Table) -> Vec<Finding> {
-        let guess = |(flag, columns): &(&str, Vec<usize>)| match (*flag, &self.reward) {
-            ("--reward", Some(formula)) => format!("{flag} {:?}", formula.text),
-            _ => format!("{flag} {}", list_names(&table.names(columns))),
+        let guess = |(name, columns): &(&str, Vec<usize>)| match (*name, &self.reward) {
+            ("--reward", Some(formula)) => flag(name, &[&formula.text]),
+            _ if columns.len() > NAMED => format!("(the inputs {})", list_names(&table.names(columns))),
+            _ => flag(name, &table.names(columns)),
         };
         let guesses: Vec<_> =
             self.guessed.iter().filter(|(_, columns)| !columns.is_empty()).map(guess).collect();
         let mut findings = Vec::new();
         if !guesses.is_empty() {
             let message = format!(
-                "the columns' roles were guessed as {}. To change one, give its flag.",
-                guesses.join("; ")
+                "the columns' roles were guessed as `{}`. To change one, give its flag.",
+                guesses.join(" ")
             );
             findings.push(if self.is_unsure { Finding::warning(message) } else { Finding::note(message) });
         }
@@ -175,15 +193,38 @@ impl Roles {
                 self.left_out.iter().filter(|(_, own)| *own == reason).map(|(column, _)| *column).collect();
             let (each, names) =
                 (if columns.len() > 1 { "each" } else { "it" }, list_names(&table.names(&columns)));
-            let start = format!("left out of the inputs, since {each} {}: {names}.", reason.describe());
-            findings.extend(match reason {
-                _ if columns.is_empty() => None,
-                Reason::Later => Some(Finding::warning(format!(
-                    "{start} Name in --obs whatever was known before deciding: without a cause of the decision, the verdict can be biased."
-                ))),
-                _ => Some(Finding::note(start)),
-            });
+            findings.extend((!columns.is_empty()).then(|| {
+                Finding::note(format!("left out of the inputs, since {each} {}: {names}.", reason.describe()))
+            }));
         }
         findings
     }
+}
+
+/// From `data.reward` or `data.cost`.
+fn stated_reward(table: &Table, config: &DataConfig) -> Result<Option<Formula>> {
+    let (key, text) = match (&config.reward, &config.cost) {
+        (Some(text), _) => ("data.reward", text),
+        (_, Some(text)) => ("data.cost", text),
+        _ => return Ok(None),
+    };
+    let is_inherited = config.inherited_recipe.as_ref().is_some_and(|recipe| recipe.reward == *text);
+    let read = |text: &str| {
+        Formula::new(text, table, is_inherited).map_err(|message| Error::Setting(key.into(), message))
+    };
+    let formula = read(text)?;
+    match formula.plain().map(|column| table.name(column)) {
+        Some(name) if config.cost.is_some() => read(&format!("-{name}")),
+        None if config.cost.is_some() => read(&format!("-({text})")),
+        Some(name) if is_cost(name) && !is_inherited => Err(Error::Setting(
+            key.into(),
+            format!(
+                "{name:?} sounds like something to keep low, but a reward is made as high as possible. To make it low, give `{}` instead. To make it high, give `{}`.",
+                flag("--cost", &[name]),
+                flag("--reward", &[format!("+{name}")])
+            ),
+        )),
+        _ => Ok(formula),
+    }
+    .map(Some)
 }

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::keys::RowKey;
 use crate::data::config::{BadCells, DataConfig};
 use crate::error::{Error, Result};
 use crate::policy::{Policy, find_label};
@@ -114,11 +115,21 @@ pub struct Recipe {
     pub decimal: Option<Decimal>,
     pub dates: Option<Dates>,
     pub sheet: Option<String>,
-    /// What fills a bad cell of each of a step's numbers. Other values would hide episodes that training saw.
+    /// What fills a bad cell of each of a step's features. Other values would hide episodes that training saw.
     pub usual: Vec<f64>,
+    /// Of the rules by which its inputs were chosen and its rows told apart. The first rules have 0.
+    pub version: u32,
+    pub inputs_guessed: bool,
+    /// For each of the action's columns: the most digits that its numbers have after the decimal mark.
+    pub decimals: Vec<Option<u8>>,
+    /// Present for single decisions.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub key: Option<RowKey>,
 }
 
 impl Recipe {
+    pub const VERSION: u32 = 1;
+
     pub fn of(policy: &Policy) -> Result<Option<Self>> {
         let recipe = policy.origin.table.as_ref().map(Self::deserialize).transpose();
         recipe.map_err(|cause| {
@@ -145,7 +156,7 @@ impl Recipe {
         }
         let is_ordered = config.rows != Some(Rows::Independent);
         for (own, inherited) in [
-            (&mut config.reward, Some(self.reward)),
+            (&mut config.reward, config.cost.is_none().then_some(self.reward)),
             (&mut config.time, self.time.filter(|name| is_ordered || is_there(name))),
             (&mut config.propensity, self.propensity.filter(is_there)),
             (&mut config.terminated, self.terminated),

@@ -1,11 +1,13 @@
 //! The cells of all of a log's tables, as they were written, under one header.
 
 use std::borrow::Cow;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use foldhash::fast::FixedState;
+use percent_encoding::percent_decode_str;
 
 use crate::data::finding::Finding;
+use crate::data::formats::hexadecimal;
 use crate::data::spot::Spot;
 use crate::data::store::{Bytes, Column, Sink};
 use crate::data::value::Value;
@@ -72,16 +74,25 @@ pub struct File {
     pub separator: Option<u8>,
     /// Whether it was in anything but plain UTF-8, as a spreadsheet's files are.
     pub is_marked: bool,
+    /// Set if it was made from another sheet, which has taken what its folders say.
+    pub is_derived: bool,
 }
 
 #[derive(Default)]
 pub struct SheetWriter {
     names: Vec<String>,
+    headers: Vec<String>,
+    /// The columns by their names in earlier files, exact and folded.
+    known: HashMap<String, usize, FixedState>,
+    of_folders: Vec<usize>,
     files: Vec<File>,
     /// The file that is being read, its rows, and the column of each of its names.
     pub file: File,
     rows: u32,
     columns: HashMap<String, usize, FixedState>,
+    taken: HashSet<usize, FixedState>,
+    /// What its folders' names say, by column.
+    constants: Vec<(usize, String)>,
     /// The columns that earlier files have.
     earlier: usize,
     starts: Vec<usize>,
@@ -94,6 +105,11 @@ impl SheetWriter {
     pub fn begin_file(&mut self, name: &str, index: usize) {
         (self.file, self.rows) = (File { name: name.to_owned(), index, ..File::default() }, 0);
         self.columns.clear();
+        self.taken.clear();
+        for (column, name) in self.names.iter().enumerate().skip(self.earlier) {
+            self.known.entry(fold(name)).or_insert(column);
+            self.known.insert(name.clone(), column);
+        }
         self.earlier = self.names.len();
     }
 
@@ -109,8 +125,18 @@ impl SheetWriter {
                 ),
             ));
         }
+        if self.rows == 0 {
+            // A file without rows adds no columns.
+            self.names.truncate(self.earlier);
+            self.headers.truncate(self.earlier);
+        }
         self.files.extend((self.rows > 0).then(|| self.file.clone()));
         self.flush(sink).map(|()| self.rows as usize)
+    }
+
+    /// Whether the current file has named any columns.
+    pub fn has_header(&self) -> bool {
+        !self.columns.is_empty()
     }
 
     pub fn flush(&mut self, sink: &mut dyn Sink) -> Result<()> {
@@ -145,26 +171,22 @@ impl SheetWriter {
         }
     }
 
-    /// The column of one of the current file's names. An earlier file may have spelled it in another case.
-    pub fn column(&mut self, name: &str) -> Result<usize> {
+    /// The column of one of the current file's names, which it wrote as `header`. An earlier file may have spelled
+    /// it in another case.
+    pub fn column(&mut self, name: &str, header: &str) -> Result<usize> {
         if let Some(column) = self.columns.get(name) {
             return Ok(*column);
         }
-        let earlier = &self.names[..self.earlier];
-        let is_free = |column: &usize| !self.columns.values().any(|taken| taken == column);
-        let alike = || earlier.iter().position(|known| fold(known) == fold(name));
-        let column = earlier
-            .iter()
-            .position(|known| known == name)
-            .or_else(alike)
-            .filter(is_free)
-            .unwrap_or(self.names.len());
+        let earlier = self.known.get(name).or_else(|| self.known.get(&fold(name))).copied();
+        let column = earlier.filter(|column| !self.taken.contains(column)).unwrap_or(self.names.len());
         if column == self.names.len() {
             if column == MAX_COLUMNS {
                 return Err(self.too_wide(None));
             }
             self.names.push(name.to_owned());
+            self.headers.push(header.to_owned());
         }
+        self.taken.insert(column);
         self.columns.insert(name.to_owned(), column);
         Ok(column)
     }
@@ -187,11 +209,20 @@ impl SheetWriter {
                 format!("the log has more than {}. Give fewer files.", count(self.starts.len(), "row")),
             ));
         }
+        if self.rows == 0 && !self.file.is_derived {
+            self.add_folders()?;
+        }
+        let mut cells = Cow::Borrowed(cells);
+        for (column, value) in &self.constants {
+            let cells = cells.to_mut();
+            cells.resize(cells.len().max(column + 1), Cell::Blank);
+            cells[*column] = Cell::Text(value.into());
+        }
         self.rows += 1;
         self.starts.push(self.flushed + self.pending.len());
         let bytes = &mut self.pending;
         bytes.extend([self.files.len() as u32, number].map(u32::to_le_bytes).as_flattened());
-        for cell in cells {
+        for cell in cells.iter() {
             match cell {
                 Cell::Number(value) if !value.is_nan() => {
                     bytes.push(NUMBER);
@@ -207,6 +238,22 @@ impl SheetWriter {
                     bytes.extend(text.as_bytes());
                 }
                 _ => bytes.push(BLANK),
+            }
+        }
+        Ok(())
+    }
+
+    /// A folder such as `region=north` is a column, unless the file has that itself.
+    fn add_folders(&mut self) -> Result<()> {
+        self.constants.clear();
+        let path = self.file.name.clone();
+        for (name, value) in path.rsplit(['/', '\\']).skip(1).filter_map(|folder| folder.split_once('=')) {
+            let [name, value] = [name, value].map(|text| percent_decode_str(text).decode_utf8_lossy());
+            if !name.is_empty() && !self.columns.contains_key(&*name) {
+                let column = self.column(&name, &name)?;
+                self.of_folders.extend((column >= self.earlier).then_some(column));
+                self.constants
+                    .extend((value != "__HIVE_DEFAULT_PARTITION__").then(|| (column, value.into())));
             }
         }
         Ok(())
@@ -250,7 +297,8 @@ impl SheetWriter {
             }
             Value::Array(array) => array.numbers.into_values(),
             Value::List(items) | Value::Tuple(items) => items,
-            Value::Null | Value::Bytes(_) => return self.set(name, Cell::Blank, cells),
+            Value::Null => return self.set(name, Cell::Blank, cells),
+            Value::Bytes(bytes) => return self.set(name, Cell::Text(hexadecimal(&bytes).into()), cells),
             // An id needs every digit.
             Value::Int(value) if value.unsigned_abs() >= 1 << 53 => {
                 return self.set(name, Cell::Text(value.to_string().into()), cells);
@@ -267,7 +315,7 @@ impl SheetWriter {
     }
 
     fn set<'a>(&mut self, name: &str, cell: Cell<'a>, cells: &mut Vec<Cell<'a>>) -> Result<()> {
-        let column = self.column(name.trim())?;
+        let column = self.column(name.trim(), name)?;
         cells.resize(cells.len().max(column + 1), Cell::Blank);
         if std::mem::replace(&mut cells[column], cell) != Cell::Blank {
             return Err(self.refuse(Some(self.rows + 1), format!("has two values named {name:?}. Keep one.")));
@@ -281,7 +329,10 @@ impl SheetWriter {
         self.starts.push(self.flushed);
         Ok(Sheet {
             names: self.names,
+            headers: self.headers,
+            of_folders: self.of_folders,
             files: self.files,
+            kept: None,
             starts: self.starts,
             bytes: sink.seal(Column::Cells)?,
         })
@@ -290,7 +341,13 @@ impl SheetWriter {
 
 pub struct Sheet {
     pub names: Vec<String>,
+    /// The names as the files wrote them.
+    pub headers: Vec<String>,
+    /// The columns that folders' names gave.
+    pub of_folders: Vec<usize>,
     pub files: Vec<File>,
+    /// The rows that count, unless all do.
+    kept: Option<Vec<u32>>,
     /// Where each row starts, and where the last one ends.
     starts: Vec<usize>,
     bytes: Bytes,
@@ -312,7 +369,18 @@ impl Row<'_> {
 
 impl Sheet {
     pub fn len(&self) -> usize {
-        self.starts.len() - 1
+        self.kept.as_ref().map_or(self.starts.len() - 1, Vec::len)
+    }
+
+    /// Leaves out some rows, which are in ascending order.
+    #[must_use]
+    pub fn without(self, rows: &[usize]) -> Self {
+        let kept = (0..self.len()).filter(|row| rows.binary_search(row).is_err());
+        Self { kept: Some(kept.map(|row| self.stored(row) as u32).collect()), ..self }
+    }
+
+    fn stored(&self, row: usize) -> usize {
+        self.kept.as_ref().map_or(row, |kept| kept[row] as usize)
     }
 
     pub fn rows(&self) -> impl Iterator<Item = Row<'_>> {
@@ -324,6 +392,7 @@ impl Sheet {
             bytes.split_off(..len).unwrap_or_default()
         }
         let word = |bytes: &mut &[u8]| u32::from_le_bytes(take(bytes, 4).try_into().unwrap_or_default());
+        let row = self.stored(row);
         let bytes = &mut &(*self.bytes).as_ref()[self.starts[row]..self.starts[row + 1]];
         let (file, number, mut cells) =
             (word(bytes) as usize, word(bytes), Vec::with_capacity(self.names.len()));
@@ -341,8 +410,12 @@ impl Sheet {
         Row { file, number, cells }
     }
 
+    pub fn place_of(&self, row: &Row) -> Place {
+        row.spot().place_of(&self.files[row.file].name, 0, 1)
+    }
+
     pub fn place(&self, row: &Row, column: usize) -> Place {
-        row.spot().place_of(&self.files[row.file].name, 0, 1).at_field(&self.names[column])
+        self.place_of(row).at_field(&self.names[column])
     }
 
     /// An error about the table as a whole.

@@ -1,173 +1,100 @@
-//! Hands a table's rows to the builder as steps, and names the cells that cannot be used.
+//! Hands a table's rows to the builder as steps.
 
-use super::encode::{self, Coder};
-use super::guess::{mentions, words};
-use super::order::Order;
+use bytemuck::cast_slice;
+
+use super::cells::Reader;
+use super::encoder::Encoder;
+use super::keys::Keys;
+use super::labels::Coder;
+use super::plan::{Encoders, Plan};
 use super::profile::Table;
 use super::roles::Roles;
 use super::settings::{Endings, Recipe};
-use super::sheet::Row;
+use super::sheet::number_text;
 use crate::data::batch::{self, Batch, Part, PerRow};
-use crate::data::builder::{Builder, Cells, REMEDY, usable, wanted};
-use crate::data::config::{ActionKind, BadCells, DataConfig};
-use crate::data::finding::{Finding, Tally};
+use crate::data::builder::Builder;
+use crate::data::config::DataConfig;
+use crate::data::features::{Doubt, Features, Source};
 use crate::data::naming::Naming;
+use crate::data::store::Column;
 use crate::error::{Result, require};
-use crate::policy::{Category, Labels};
-use crate::stats::median;
-use crate::text::{count, list_names};
+use crate::policy::Labels;
 
-/// Reads cells, and lists the bad ones unless they are to be mended.
-struct Reader<'a> {
-    table: &'a Table,
-    bad: Option<Cells>,
-    unknown: Tally,
-    /// For each of a step's numbers.
-    usual: Vec<f64>,
+/// Amounts with more digits than this were not rounded.
+const MAX_DECIMALS: usize = 6;
+
+/// The features so far, and the names of the numbers that are stored for them.
+#[derive(Default)]
+struct Layout {
+    features: Features,
+    stored: Vec<String>,
 }
 
-impl Reader<'_> {
-    fn refuse(&mut self, row: &Row, column: usize, wanted: &str, remedy: &str) {
-        let Some(bad) = &mut self.bad else { return };
-        bad.add(self.table.sheet.place(row, column), || match &*row.cells[column].text() {
-            "" => format!("is blank where {wanted} is needed. {remedy}"),
-            text => format!("holds {:?} where {wanted} is needed. {remedy}", format!("{text:.60}")),
-        });
-    }
-
-    fn number(&mut self, row: &Row, column: usize) -> f64 {
-        let value = self.table.number(row, column);
-        if !usable(value) {
-            self.refuse(row, column, wanted(value), REMEDY);
+impl Layout {
+    /// With the name of a `category`, the features are the flags of its one code.
+    fn add(&mut self, names: Vec<String>, category: Option<&String>, is_stable: bool) {
+        for (at, name) in names.iter().enumerate() {
+            self.stored.extend(category.map_or(Some(name), |own| (at == 0).then_some(own)).cloned());
+            self.features.sources.push(Source {
+                place: self.stored.len() - 1,
+                code: category.map(|_| at as u32),
+                is_stable,
+            });
         }
-        value
+        self.features.names.extend(names);
     }
 
-    fn inputs(&mut self, row: &Row, coders: &mut [Coder], values: &mut Vec<f64>) {
-        values.clear();
-        for coder in coders {
-            if coder.labels.is_empty() {
-                values.push(self.number(row, coder.column));
-                continue;
-            }
-            let code = coder.code(self.table, row);
-            match code {
-                None => self.refuse(row, coder.column, "a category", REMEDY),
-                Some(None) => {
-                    self.unknown.add(|| self.table.sheet.place(row, coder.column));
-                    values.extend(&self.usual[values.len()..][..coder.labels.len()]);
-                    continue;
-                }
-                Some(Some(_)) => {}
-            }
-            values.extend(
-                (0..coder.labels.len())
-                    .map(|label| code.map_or(f64::NAN, |code| f64::from(code == Some(label)))),
+    /// Also tells each where its features are.
+    fn add_all(&mut self, encoders: &mut [Encoder]) {
+        for encoder in encoders {
+            let start = self.features.names.len();
+            self.add(
+                encoder.feature_names(),
+                encoder.is_one_hot().then_some(&encoder.input.name),
+                !encoder.input.is_embedded(),
             );
+            encoder.input.columns = start..self.features.names.len();
         }
-    }
-
-    fn action(&mut self, row: &Row, coder: &mut Coder) -> f64 {
-        if coder.labels.is_empty() {
-            return self.number(row, coder.column);
-        }
-        coder.code(self.table, row).flatten().map(|code| code as f64).unwrap_or_else(|| {
-            self.refuse(
-                row,
-                coder.column,
-                "a choice",
-                "If that is a choice too, give it a name such as \"none\". Otherwise give --bad-cells drop.",
-            );
-            f64::NAN
-        })
-    }
-
-    fn reward(&mut self, row: &Row, roles: &Roles) -> f64 {
-        let value = roles
-            .reward
-            .as_ref()
-            .map_or(f64::NAN, |formula| formula.value(|column| self.table.number(row, column)));
-        if !usable(value) {
-            let columns = roles.reward_columns();
-            match columns
-                .iter()
-                .map(|&column| (column, self.table.number(row, column)))
-                .find(|(_, value)| !usable(*value))
-            {
-                Some((column, value)) => {
-                    let remedy = format!(
-                        "If that means 0, write `fill({}, 0)` in --reward. Otherwise correct it, or give --bad-cells drop.",
-                        self.table.name(column)
-                    );
-                    self.refuse(row, column, wanted(value), &remedy);
-                }
-                None => self.refuse(
-                    row,
-                    columns.first().copied().unwrap_or(0),
-                    "a value that the reward's formula can take",
-                    "Check for a division by 0.",
-                ),
-            }
-        }
-        value
-    }
-
-    /// A blank is not set.
-    fn flag(&mut self, row: &Row, column: usize) -> f64 {
-        let value = if row.cells[column].is_blank() { 0.0 } else { self.table.number(row, column) };
-        if value != 0.0 && value != 1.0 {
-            self.refuse(row, column, "true or false", REMEDY);
-        }
-        value
-    }
-
-    /// NaN where the probability is missing.
-    fn log_prob(&mut self, row: &Row, column: usize, is_logarithm: bool) -> f64 {
-        let value = self.table.number(row, column);
-        let value = if is_logarithm { value } else { value.ln() };
-        if !usable(value) && !row.cells[column].is_blank() {
-            self.refuse(row, column, "a probability above 0", "Correct the cell, or leave it blank.");
-        }
-        value
     }
 }
 
-/// The names of a step's numbers, and the categories among them.
-fn encoded(table: &Table, inputs: &[Coder]) -> (Vec<String>, Vec<Category>) {
-    let (mut names, mut categories) = (Vec::new(), Vec::new());
-    for Coder { column, labels, .. } in inputs {
-        let name = table.name(*column).to_owned();
-        if labels.is_empty() {
-            names.push(name);
-        } else {
-            categories.push(Category { name: name.clone(), start: names.len(), labels: labels.clone() });
-            names.extend(labels.iter().map(|label| format!("{name}={label}")));
-        }
+fn lay_out(table: &Table, roles: &Roles, encoders: &mut Encoders) -> Layout {
+    let (Encoders { inputs, adjusted, covariates, left_out, doubts }, mut layout) =
+        (encoders, Layout::default());
+    layout.add_all(inputs);
+    layout.features.own = layout.features.names.len();
+    layout.add_all(adjusted);
+    covariates.iter().for_each(|covariate| layout.add(covariate.names.clone(), None, false));
+    layout.add_all(left_out);
+    let features = &mut layout.features;
+    features.inputs = table.names(&roles.inputs);
+    features.fixed.extend(adjusted.iter().flat_map(Encoder::usual_features));
+    features.fixed.extend(covariates.iter().flat_map(|covariate| &covariate.fixed));
+    features.is_plain = features.used() == features.names.len()
+        && features.sources.iter().all(|source| source.code.is_none());
+    let mut ranges = vec![None; table.columns.len()];
+    for encoder in inputs.iter().chain(&*left_out) {
+        ranges[encoder.column].get_or_insert(encoder.input.columns.clone()).end = encoder.input.columns.end;
     }
-    (names, categories)
-}
-
-/// Each number's median. For a column of categories, it is the most common one.
-fn usual(table: &Table, inputs: &mut [Coder]) -> Vec<f64> {
-    let sample = table.sample();
-    let of_column = |coder: &mut Coder| {
-        if coder.labels.is_empty() {
-            let values: Vec<_> = sample
-                .iter()
-                .map(|row| table.number(row, coder.column))
-                .filter(|value| usable(*value))
-                .collect();
-            return vec![if values.is_empty() { 0.0 } else { median(values) }];
-        }
-        let mut counts = vec![0; coder.labels.len()];
-        sample.iter().filter_map(|row| coder.code(table, row).flatten()).for_each(|code| counts[code] += 1);
-        let common = (0..counts.len()).max_by_key(|&code| counts[code]);
-        (0..counts.len()).map(|code| f64::from(Some(code) == common)).collect()
+    let doubt = |&column: &usize| {
+        let own = ranges[column].take()?;
+        Some(Doubt { column: table.name(column).into(), is_input: own.start < features.own, features: own })
     };
-    inputs.iter_mut().flat_map(of_column).collect()
+    features.doubts = doubts.iter().filter_map(doubt).collect();
+    layout
 }
 
-fn recipe(table: &Table, roles: &Roles, order: &Order, config: &DataConfig, usual: Vec<f64>) -> Recipe {
+/// The most digits after the decimal mark in a column of numbers, unless they were not rounded.
+fn decimals(table: &Table, column: usize) -> Option<u8> {
+    let digits = |value: f64| match number_text(value) {
+        text if text.contains('e') => usize::MAX,
+        text => text.split_once('.').map_or(0, |(_, fraction)| fraction.len()),
+    };
+    let values = table.sample(500).map(|row| table.number(&row, column)).filter(|value| value.is_finite());
+    values.map(digits).max().filter(|digits| *digits <= MAX_DECIMALS).map(|digits| digits as u8)
+}
+
+fn recipe(table: &Table, roles: &Roles, plan: &Plan, config: &DataConfig) -> Recipe {
     let name = |column: Option<usize>| column.map(|column| table.name(column).to_owned());
     Recipe {
         action: table.names(&roles.actions),
@@ -178,7 +105,7 @@ fn recipe(table: &Table, roles: &Roles, order: &Order, config: &DataConfig, usua
         propensity: name(roles.propensity),
         terminated: name(roles.terminated),
         truncated: name(roles.truncated),
-        rows: order.rows_are,
+        rows: plan.order.rows_are,
         endings: config.endings,
         gap: config.gap.clone(),
         tag: config.tag.clone(),
@@ -186,143 +113,123 @@ fn recipe(table: &Table, roles: &Roles, order: &Order, config: &DataConfig, usua
         bad_cells: config.bad_cells,
         ignore: table.names(&roles.ignored),
         decimal: config.decimal,
-        dates: config.dates,
+        dates: config.dates.or(table.date_order()),
         sheet: config.sheet.clone(),
-        usual,
+        usual: plan.features.inputs.iter().flat_map(Encoder::usual_features).collect(),
+        version: if config.is_resumed { 0 } else { Recipe::VERSION },
+        inputs_guessed: config.obs.is_empty(),
+        decimals: roles.actions.iter().map(|&column| decimals(table, column)).collect(),
+        key: config.inherited_recipe.as_ref().and_then(|recipe| recipe.key.clone()),
     }
 }
 
-/// Tells the builder what has been decided here, in the terms of its own settings.
-fn configure(
+/// Absent unless the rows are single decisions, and any policy that is judged told its own apart in this way.
+fn keys<'a>(
     table: &Table,
     roles: &Roles,
-    order: &Order,
-    inputs: &mut [Coder],
-    builder: &mut Builder,
-) -> Result<(Vec<String>, Vec<Coder>)> {
-    let Builder { config, findings, .. } = builder;
-    let (actions, kinds): (Vec<_>, Vec<_>) =
-        encode::actions(table, roles, config, order.is_independent, findings)?.into_iter().unzip();
-    let mut flags = roles.allowed.clone();
-    if !flags.is_empty() && !config.judges {
-        let by_name = if kinds == [ActionKind::Discrete] {
-            encode::flags_by_name(table, roles, &actions[0], !config.allowed.is_empty())?
-        } else {
-            Vec::new()
-        };
-        if config.allowed.is_empty() || !by_name.is_empty() {
-            let said = |&(column, code): &(usize, i64)| {
-                format!(
-                    "{:?} for {}",
-                    table.name(column),
-                    actions[0]
-                        .labels
-                        .get(code as usize)
-                        .map_or(code.to_string(), |label| format!("{label:?}"))
-                )
-            };
-            let said: Vec<_> = by_name.iter().map(said).collect();
-            findings.extend((!said.is_empty()).then(|| {
-                Finding::note(format!(
-                    "these columns say where a choice was allowed: {}. To change that, give --allowed.",
-                    said.join(", ")
-                ))
-            }));
-            let rest: Vec<_> =
-                flags.iter().copied().filter(|column| by_name.iter().all(|(own, _)| own != column)).collect();
-            findings.extend((!rest.is_empty()).then(|| {
-                Finding::warning(format!(
-                    "these say nothing about allowed choices, since their names match none that the log made: {}. Put the choice in the name, as in `allowed_voucher`.",
-                    list_names(&table.names(&rest))
-                ))
-            }));
-            (flags, config.inherited_codes) = by_name.into_iter().unzip();
-        }
-    }
-    let (names, categories) = encoded(table, inputs);
-    let inherited = config
-        .inherited_recipe
-        .as_ref()
-        .map(|recipe| recipe.usual.clone())
-        .filter(|usual| usual.len() == names.len());
-    builder.repair.usual = inherited.unwrap_or_else(|| usual(table, inputs));
-    let recipe = recipe(table, roles, order, config, builder.repair.usual.clone());
-    (config.obs, config.ignore, config.allowed, config.action_kind) =
-        (Vec::new(), Vec::new(), table.names(&flags), kinds);
-    let coders = roles
-        .actions
-        .iter()
-        .zip(&actions)
-        .map(|(&column, action)| Coder::new(column, action.labels.clone()))
-        .collect();
-    builder.naming = Some(Naming { labels: Labels { categories, actions }, recipe: Some(recipe) });
-    Ok((names, coders))
+    plan: &'a Plan,
+    inputs: &[Encoder],
+    recipe: &Recipe,
+    judges: bool,
+) -> Option<Keys<'a>> {
+    let more: Vec<_> = match &recipe.key {
+        _ if !plan.order.is_independent => return None,
+        Some(key) => key.columns.iter().filter_map(|name| table.column(name)).collect(),
+        None if judges => return None,
+        None => [roles.time, roles.clock].into_iter().flatten().chain(plan.ids.iter().copied()).collect(),
+    };
+    let mut own: Vec<_> =
+        inputs.iter().map(|encoder| encoder.column).chain(roles.actions.iter().copied()).collect();
+    own.dedup();
+    Some(Keys::new(table, &own, &more, judges, (&plan.rewards, &plan.originals)))
 }
 
-pub fn write(table: &Table, roles: &Roles, order: &Order, builder: &mut Builder) -> Result<()> {
-    let mut inputs = encode::inputs(table, roles, &builder.config)?;
-    let (names, mut actions) = configure(table, roles, order, &mut inputs, builder)?;
-    let mut next: Vec<_> = roles
-        .next
+pub fn write(table: &Table, roles: &Roles, mut plan: Plan, builder: &mut Builder) -> Result<()> {
+    let Layout { features, stored } = lay_out(table, roles, &mut plan.features);
+    let recipe = recipe(table, roles, &plan, &builder.config);
+    let (mut encoders, order) = (std::mem::take(&mut plan.features), &plan.order);
+    let mut keys = keys(table, roles, &plan, &encoders.inputs, &recipe, builder.config.judges);
+    let (actions, kinds): (Vec<_>, _) = plan.actions.iter().cloned().unzip();
+    let mut choices: Vec<_> = actions
         .iter()
-        .zip(&inputs)
-        .map(|(&column, input)| Coder::new(column, input.labels.clone()))
+        .map(|action| (!action.labels.is_empty()).then(|| Coder::new(&action.labels)))
         .collect();
-    let DataConfig { reward_delay, endings, bad_cells, .. } = builder.config;
-    let (delay, refuses) = (reward_delay.unwrap_or(0), bad_cells.unwrap_or_default() == BadCells::Refuse);
-    let mut reader = Reader {
-        table,
-        bad: refuses.then(Cells::default),
-        unknown: Tally::default(),
-        usual: builder.repair.usual.clone(),
+    let labels = Labels::new(encoders.inputs.iter().map(|encoder| &encoder.input), actions);
+    builder.naming = Some(Naming { labels, recipe: Some(recipe), features });
+    // The builder is told what has been decided here, in the terms of its own settings.
+    let config = &mut builder.config;
+    let name = |flag: &usize| {
+        encoders
+            .inputs
+            .iter()
+            .find(|encoder| encoder.column == *flag)
+            .map(|encoder| encoder.input.name.clone())
     };
+    (config.obs, config.ignore, config.allowed) =
+        (Vec::new(), Vec::new(), roles.allowed.iter().filter_map(name).collect());
+    (config.action_kind, config.inherited_codes) = (kinds, plan.allowed_codes.clone());
+    let DataConfig { reward_delay, endings, bad_cells, .. } = *config;
+    let (delay, mut reader) = (reward_delay.unwrap_or(0), Reader::new(table, roles, bad_cells));
     for &(row, column) in &order.unplaced {
-        let row = table.sheet.row(row);
-        reader.refuse(
-            &row,
-            column,
-            if Some(column) == roles.episode { "the episode" } else { "a time" },
-            "Correct the cell, or give --bad-cells drop.",
-        );
-        if !refuses {
+        let (row, wanted) =
+            (table.sheet.row(row), if Some(column) == roles.episode { "the episode" } else { "a time" });
+        if !reader.refuse(&row, column, wanted, "Correct the cell, or give --bad-cells drop.") {
             builder.repair.note_dropped(|| table.sheet.place(&row, column));
         }
     }
-    let is_logarithm = roles.propensity.is_some_and(|column| {
-        mentions(&words(table.name(column)), "log logp logprob")
-            || !table.sample().iter().any(|row| table.number(row, column) >= 0.0)
-    });
+    let mut next = encoders.inputs.clone();
+    next.iter_mut().zip(&roles.next).for_each(|(encoder, column)| encoder.column = *column);
     let of_parts = |names: &[String]| batch::Table {
         parts: names.iter().map(|name| Part { name: name.clone().into(), width: 1 }).collect(),
         ..Default::default()
     };
     let mut batch = Batch {
-        obs: of_parts(&names),
-        next_obs: (!next.is_empty()).then(|| of_parts(&names)),
+        obs: of_parts(&stored),
+        next_obs: (!roles.next.is_empty()).then(|| of_parts(&stored)),
         actions: of_parts(&table.names(&roles.actions)),
         ..Batch::default()
     };
-    let one = |value: f64| PerRow::from_buf([value]);
+    let (one, mut previous) = (|value: f64| PerRow::from_buf([value]), Vec::new());
     for (episode, (rows, is_cut)) in order.episodes().enumerate() {
-        let ending = if is_cut {
-            Some(Endings::CutOff)
-        } else if order.is_independent {
-            Some(Endings::Real)
-        } else {
-            endings
-        };
-        for at in 0..rows.len().saturating_sub(delay) {
+        let ending = if is_cut { Some(Endings::CutOff) } else { endings };
+        batch.obs.values.clear();
+        for (at, &index) in rows[..rows.len().saturating_sub(delay)].iter().enumerate() {
+            if plan.is_skipped[index as usize] {
+                continue;
+            }
             let (row, later) = (
-                table.sheet.row(rows[at] as usize),
+                table.sheet.row(index as usize),
                 (delay > 0).then(|| table.sheet.row(rows[at + delay] as usize)),
             );
             let paid = later.as_ref().unwrap_or(&row);
-            reader.inputs(&row, &mut inputs, &mut batch.obs.values);
-            batch.next_obs.iter_mut().for_each(|values| reader.inputs(&row, &mut next, &mut values.values));
-            batch.actions.values = actions.iter_mut().map(|coder| reader.action(&row, coder)).collect();
-            (batch.rewards, batch.episode) =
-                (one(reader.reward(paid, roles)), Some(PerRow::from_buf([episode as i128])));
-            batch.log_prob = roles.propensity.map(|column| one(reader.log_prob(&row, column, is_logarithm)));
+            std::mem::swap(&mut previous, &mut batch.obs.values);
+            let values = &mut batch.obs.values;
+            values.clear();
+            reader.inputs((index, &row), &mut encoders.inputs, &previous, values);
+            reader.covariates((index, &row), &mut encoders.adjusted, &previous, values);
+            for covariate in &encoders.covariates {
+                let width = covariate.names.len();
+                values.extend(
+                    covariate.by_row[index as usize * width..][..width].iter().map(|value| f64::from(*value)),
+                );
+            }
+            reader.covariates((index, &row), &mut encoders.left_out, &previous, values);
+            if let Some(after) = &mut batch.next_obs {
+                after.values.clear();
+                reader.inputs((index, &row), &mut next, &batch.obs.values, &mut after.values);
+            }
+            batch.actions.values = roles
+                .actions
+                .iter()
+                .zip(&mut choices)
+                .map(|(&column, coder)| reader.action(&row, column, coder.as_mut()))
+                .collect();
+            (batch.rewards, batch.episode) = (
+                one(reader.reward(paid, plan.rewards[index as usize])),
+                Some(PerRow::from_buf([episode as i128])),
+            );
+            batch.log_prob =
+                plan.log_probs.as_ref().map(|values| one(reader.log_prob(&row, values[index as usize])));
             let mut flags = roles.flags().map(|column| column.map(|column| reader.flag(paid, column)));
             match ending.filter(|_| at + delay + 1 == rows.len()) {
                 _ if order.is_independent => flags = [Some(1.0), None, None],
@@ -332,11 +239,18 @@ pub fn write(table: &Table, roles: &Roles, order: &Order, builder: &mut Builder)
                 _ => {}
             }
             [batch.terminated, batch.truncated, batch.done] = flags.map(|flag| flag.map(one));
+            let before = builder.rows;
             builder.push(&mut batch, table.sheet.files[row.file].index, row.spot())?;
+            if let Some(keys) = keys.as_mut().filter(|_| builder.rows > before) {
+                builder.sink.append(Column::Keys, cast_slice(&keys.push(index)))?;
+            }
         }
     }
+    if let Some(recipe) = builder.naming.as_mut().and_then(|naming| naming.recipe.as_mut()) {
+        recipe.key = recipe.key.take().or_else(|| keys.map(Keys::finish));
+    }
     require(
-        builder.has_steps() || order.rows.is_empty(),
+        builder.has_steps() || order.rows.is_empty() || delay == 0,
         "data.reward_delay",
         "is as long as every episode, so no reward is left. Lower it.",
     )?;
@@ -344,15 +258,11 @@ pub fn write(table: &Table, roles: &Roles, order: &Order, builder: &mut Builder)
         || endings.is_some()
         || order.is_independent
         || order.episodes().all(|(_, is_cut)| is_cut);
-    builder.cells = reader.bad.unwrap_or_default();
-    builder.findings.extend(reader.unknown.finding(|amount| {
-        Finding::warning(format!(
-            "is a category that the policy never saw ({} in all), so it counts as the most common one.",
-            count(amount, "cell")
-        ))
-    }));
-    match order.unplaced.first().filter(|_| order.rows.is_empty()) {
-        Some(&(_, column)) => Err(table.sheet.refuse(format!(
+    builder.cells = reader.finish(&mut builder.findings);
+    let unusable =
+        order.unplaced.first().map_or(roles.reward_columns().first().copied(), |(_, column)| Some(*column));
+    match unusable.filter(|_| !builder.has_steps()) {
+        Some(column) => Err(table.sheet.refuse(format!(
             "no row has a usable {:?}. Correct it, or name another column.",
             table.name(column)
         ))),

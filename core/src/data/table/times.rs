@@ -1,10 +1,10 @@
 //! The time of each row of a table.
 
-use super::dates;
 use super::profile::{Kind, Table};
 use super::roles::Roles;
 use super::sheet::Row;
 use crate::data::finding::Finding;
+use crate::dates;
 use crate::error::{Error, Result};
 use crate::stats::range;
 

@@ -33,14 +33,7 @@ impl Writer {
                 Cell::Blank => String::new(),
                 Cell::Number(value) if self.has_decimal_comma => number_text(value).replace('.', ","),
                 Cell::Number(value) => number_text(value),
-                // A spreadsheet would run it as a formula.
-                Cell::Text(text)
-                    if text.trim_start().starts_with(['=', '+', '-', '@'])
-                        && text.trim().len() > 1
-                        && numbers::readings(&text) == [None; 2] =>
-                {
-                    format!("'{text}")
-                }
+                Cell::Text(text) if could_run(&text) => format!("'{text}"),
                 Cell::Text(text) => text.into_owned(),
             };
             self.text.extend((index > 0).then_some(self.separator));
@@ -55,4 +48,17 @@ impl Writer {
         }
         self.text += "\r\n";
     }
+}
+
+/// Whether a spreadsheet could run text as a formula. A signed number with words after it, such as `+1 month`, is none.
+fn could_run(text: &str) -> bool {
+    let text = text.trim();
+    let is_amount = |rest: &str| {
+        rest.starts_with(|sign: char| sign.is_ascii_digit())
+            && !rest.contains(|sign| "+-*/^&=(|!<>".contains(sign))
+    };
+    text.starts_with(['=', '+', '-', '@'])
+        && text.len() > 1
+        && numbers::readings(text) == [None; 2]
+        && !text.strip_prefix(['+', '-']).is_some_and(is_amount)
 }

@@ -8,6 +8,7 @@ const OPSET: u64 = 13;
 
 pub const FLOAT: u64 = 1;
 pub const INT64: u64 = 7;
+pub const DOUBLE: u64 = 11;
 
 /// An attribute of a node.
 pub fn int(name: &str, value: u64) -> Message {
@@ -44,6 +45,10 @@ impl Graph {
 
     pub fn floats(&mut self, shape: &[usize], values: impl IntoIterator<Item = f32>) -> String {
         self.constant(FLOAT, shape, values.into_iter().flat_map(f32::to_le_bytes).collect())
+    }
+
+    pub fn doubles(&mut self, shape: &[usize], values: impl IntoIterator<Item = f64>) -> String {
+        self.constant(DOUBLE, shape, values.into_iter().flat_map(f64::to_le_bytes).collect())
     }
 
     pub fn integers(&mut self, shape: &[usize], values: impl IntoIterator<Item = i64>) -> String {

@@ -1,5 +1,6 @@
 //! A policy as an ONNX model that does all that [`Policy::act`] does, in single precision.
 
+mod features;
 mod graph;
 
 use serde_json::json;
@@ -10,8 +11,6 @@ use crate::kernel::Activation;
 use crate::space::ActionSpace;
 use graph::{FLOAT, Graph, INT64, int, ints, port};
 
-/// That of the metadata.
-const VERSION: u64 = 1;
 const INPUT: &str = "obs";
 const OUTPUT: &str = "action";
 
@@ -24,10 +23,10 @@ fn inward(low: f64, high: f64) -> (f32, f32) {
 }
 
 impl Interface {
-    fn scale_in(&self, graph: &mut Graph) -> String {
+    fn scale_in(&self, graph: &mut Graph, features: &str) -> String {
         let (centres, spreads) = (self.obs_scaler.centre.iter(), self.obs_scaler.spread.iter());
-        let blanks = graph.node("IsNaN", &[INPUT], &[]);
-        let rows = graph.refuse(INPUT, &blanks, "refused_because_an_observation_is_NaN");
+        let blanks = graph.node("IsNaN", &[features], &[]);
+        let rows = graph.refuse(features, &blanks, "refused_because_an_observation_is_NaN");
         // A centre is taken off in two parts, since one f32 is too coarse for a sensor such as 1,200,000 ± 5.
         let rows = graph.by_column("Sub", &rows, centres.clone().map(|centre| *centre as f32));
         let rows =
@@ -40,7 +39,7 @@ impl Interface {
     }
 
     /// For each choice, the number of the option that each row takes.
-    fn choose_in(&self, graph: &mut Graph, outputs: &str) -> Vec<String> {
+    fn choose_in(&self, graph: &mut Graph, features: &str, outputs: &str) -> Vec<String> {
         // Nothing is less than minus infinity, so an output without a flag is never ruled out.
         let mut flags = vec![(0, f32::NEG_INFINITY); self.actions.outputs()];
         for (code, column) in &self.allowed {
@@ -49,7 +48,7 @@ impl Interface {
         let choose = |logits: std::ops::Range<usize>| {
             let (flags, mut rows) = (&flags[logits.clone()], graph.columns(outputs, logits));
             if flags.iter().any(|(_, least)| least.is_finite()) {
-                let given = graph.columns(INPUT, flags.iter().map(|(column, _)| *column));
+                let given = graph.columns(features, flags.iter().map(|(column, _)| *column));
                 let unset = graph.by_column("Less", &given, flags.iter().map(|(_, least)| *least));
                 let forbidden = graph.floats(&[1], [FORBIDDEN]);
                 rows = graph.node("Where", &[&unset, &forbidden, &rows], &[]);
@@ -144,11 +143,7 @@ impl Policy {
         let allowed: Vec<_> =
             interface.allowed.iter().map(|(_, column)| &interface.obs_names[*column]).collect();
         let entries = [
-            ("format_version", json!(VERSION)),
-            ("obs_names", json!(interface.obs_names)),
-            ("obs_low", json!(interface.obs_low)),
-            ("obs_high", json!(interface.obs_high)),
-            ("categories", json!(interface.labels.categories)),
+            ("obs_names", json!(self.obs_names())),
             ("allowed", json!(allowed)),
             ("earlier", json!(interface.earlier)),
             ("action_names", json!(names)),
@@ -157,16 +152,22 @@ impl Policy {
             ("verdict", json!(self.origin.verdict)),
             ("caution", json!(self.caution())),
         ];
-        entries.map(|(key, value)| (key, value.to_string())).into()
+        interface
+            .describe_input()
+            .into_iter()
+            .chain(entries)
+            .map(|(key, value)| (key, value.to_string()))
+            .collect()
     }
 
     /// The contents of an `.onnx` file.
     #[doc(hidden)]
     pub fn to_onnx(&self) -> Vec<u8> {
         let (interface, mut graph) = (&self.interface, Graph::default());
-        let scaled = interface.scale_in(&mut graph);
+        let (features, kind) = interface.features_in(&mut graph);
+        let scaled = interface.scale_in(&mut graph, &features);
         let outputs = self.network_in(&mut graph, scaled);
-        let choices = interface.choose_in(&mut graph, &outputs);
+        let choices = interface.choose_in(&mut graph, &features, &outputs);
         let output = match &interface.actions {
             ActionSpace::Discrete { codes } if !interface.is_listed(0) => {
                 let codes = graph.integers(&[codes.len()], codes.iter().copied());
@@ -185,7 +186,7 @@ impl Policy {
                 port(OUTPUT, FLOAT, Some(space.columns().count()))
             }
         };
-        graph.into_model(port(INPUT, FLOAT, Some(interface.obs_names.len())), output, &self.metadata())
+        graph.into_model(port(INPUT, kind, Some(self.obs_names().len())), output, &self.metadata())
     }
 }
 

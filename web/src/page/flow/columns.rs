@@ -37,6 +37,7 @@ impl Data {
         }
         if touches_reward {
             form.set("data.reward", table.reward.clone().unwrap_or_default());
+            form.set("data.cost", String::new());
         }
         if role == Role::Episode {
             form.set("data.rows", String::new());
@@ -55,7 +56,7 @@ impl Data {
 
     pub fn guess_again(self) {
         self.form.clear(&[ROLES]);
-        ["data.obs", "data.ignore", "data.allowed", "data.reward", "data.rows"]
+        ["data.obs", "data.ignore", "data.allowed", "data.reward", "data.cost", "data.rows"]
             .into_iter()
             .for_each(|key| self.form.set(key, String::new()));
         self.check();

@@ -118,7 +118,14 @@ pub const TABLE: &[Field] = &[
         "Reward",
         Kind::Text,
         "guessed",
-        "A column, or a formula such as `yield - 0.1 * energy` (`--reward`).",
+        "A column, or a formula such as `sales - 2 * (offer == 'coupon')` (`--reward`).",
+    ),
+    field(
+        "data.cost",
+        "Or a cost",
+        Kind::Text,
+        "none",
+        "In place of the reward: what to make small (`--cost`).",
     ),
     field(
         "data.rows",
@@ -169,12 +176,13 @@ pub const CELLS: &[Field] = &[field(
     "data.bad_cells",
     "Blank or bad cells",
     Kind::Choice(&[
-        ("", "Stop, and list them"),
-        ("fill", "Fill inputs, drop other rows"),
+        ("", "Learn from blank inputs"),
+        ("refuse", "Stop, and list them"),
+        ("fill", "Take bad inputs as blank"),
         ("drop", "Drop their rows"),
     ]),
     "",
-    "An input gets its previous reading, or else its usual one (`--bad-cells`).",
+    "Unless you choose otherwise, any other bad cell stops the run (`--bad-cells`).",
 )];
 
 pub const SPELLING: &[Field] = &[

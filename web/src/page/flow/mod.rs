@@ -11,6 +11,7 @@ pub mod live;
 mod local;
 pub mod plan;
 pub mod practice;
+mod questions;
 pub mod runs;
 
 use futures::future::{AbortHandle, abortable};

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use leptos::prelude::*;
-use offbeat_core::ope::Verdict;
+use offbeat_core::ope::{Question, Verdict};
 use offbeat_core::pipeline::{POLICY_FILE, Role};
 use offbeat_core::run::Job;
 use offbeat_core::stats::Interval;
@@ -35,6 +35,8 @@ pub struct Judgement {
     pub policy: Option<Interval>,
     pub gain: Option<Interval>,
     pub episodes: usize,
+    #[serde(default)]
+    pub questions: Vec<Question>,
 }
 
 pub struct Run {

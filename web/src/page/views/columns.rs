@@ -44,7 +44,7 @@ pub fn view(app: App) -> impl IntoView {
         Some(view! {
             <section>
                 <h2>"What each column is"</h2>
-                <p class="quiet">"These are guesses from the names and values. Leave out whatever was known only after the decision."</p>
+                <p class="quiet">"These are guesses from the names and values. An input is whatever was known before the decision, and nothing else."</p>
                 <ul class="roles">{rows}</ul>
                 {more}
                 <p>{reading}</p>

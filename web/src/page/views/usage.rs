@@ -19,6 +19,8 @@ use crate::flow::runs::Run;
 
 /// Inputs whose charts are shown at a time.
 const CHARTS: usize = 6;
+/// The labels that a list offers. A table of situations can hold any.
+const OPTIONS: usize = 2000;
 
 pub fn view(app: App) -> AnyView {
     let current = Memo::new(move |_| app.runs.current());
@@ -49,34 +51,31 @@ fn of_run(run: Arc<Run>) -> AnyView {
 fn asking(policy: Policy) -> AnyView {
     let (columns, ranges) = (policy.inputs(), policy.obs_ranges());
     let limits = format!("Its actions are {}.", policy.labels().describe(policy.action_space()));
+    let in_units = |column: &Input| ranges[column.columns.start].map(|figure| figure + column.offset());
     // A category is typed as its place among the labels.
-    let usual = |column: &Input| match &ranges[column.columns.clone()] {
-        &[[low, usual, high]] if column.labels.is_empty() => rounded(usual, low, high),
-        shares => {
+    let usual = |column: &Input| match (in_units(column), &ranges[column.columns.clone()]) {
+        ([low, usual, high], _) if column.labels().is_empty() => rounded(usual, low, high),
+        (_, shares) => {
             (0..shares.len()).max_by(|a, b| shares[*a][1].total_cmp(&shares[*b][1])).unwrap_or(0).to_string()
         }
     };
-    let typed: Vec<_> =
-        columns.iter().map(|column| (RwSignal::new(usual(column)), column.labels.len())).collect();
-    let field = |(index, column): (usize, &Input)| match column.labels.len() {
-        0 => input(index, &column.name, ranges[column.columns.start], typed[index].0),
+    let typed: Vec<_> = columns.iter().map(|column| (RwSignal::new(usual(column)), column.clone())).collect();
+    let field = |(index, column): (usize, &Input)| match column.labels().len() {
+        0 => input(index, &column.name, in_units(column), typed[index].0),
         _ => category(index, column, typed[index].0),
     };
     let inputs = columns.iter().enumerate().map(field).collect_view();
-    // What is no number becomes NaN, which the policy refuses by its column's name.
+    // What is no number becomes infinite, which the policy refuses by its column's name.
     let obs = Signal::derive(move || {
-        let numbers = |&(text, labels): &(RwSignal<String>, usize)| {
-            let value = text.read().trim().parse().unwrap_or(f64::NAN);
-            if labels == 0 {
-                vec![value]
-            } else {
-                (0..labels).map(|label| f64::from(label as f64 == value)).collect()
-            }
-        };
-        typed.iter().flat_map(numbers).collect::<Vec<f64>>()
+        let mut features = Vec::new();
+        for (text, column) in &typed {
+            let otherwise = if text.read().trim().is_empty() { f64::NAN } else { f64::INFINITY };
+            column.encode(text.read().trim().parse().unwrap_or(otherwise), None, &mut features);
+        }
+        features
     });
     let policy = StoredValue::new(policy);
-    let answer = move || match policy.read_value().act(&obs.get()) {
+    let answer = move || match policy.read_value().act_within(&obs.get(), None) {
         Err(error @ Error::Observation(_)) => message(Tone::Error, &format!("{error} {PLAIN_NUMBER}")),
         Err(error) => message(Tone::Error, &error.to_string()),
         Ok(action) => {
@@ -138,8 +137,10 @@ fn category(index: usize, column: &Input, typed: RwSignal<String>) -> AnyView {
     let option = |(at, label): (usize, &String)| {
         view! { <option value=at selected=typed.get_untracked() == at.to_string()>{label.clone()}</option> }
     };
-    let (id, options) =
-        (format!("input-{index}"), column.labels.iter().enumerate().map(option).collect_view());
+    let (id, options) = (
+        format!("input-{index}"),
+        column.labels().iter().enumerate().take(OPTIONS).map(option).collect_view(),
+    );
     view! {
         <div class="field">
             <label for=id.clone()>{column.name.clone()}</label>

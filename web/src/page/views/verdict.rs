@@ -3,9 +3,10 @@
 use std::sync::Arc;
 
 use leptos::prelude::*;
+use offbeat_core::ope::Question;
 use offbeat_core::report::sections;
 
-use super::parts::{Tone, drawn, link_to, message, no_runs, paragraph, run_chooser, soon};
+use super::parts::{Tone, button, drawn, link_to, message, no_runs, paragraph, run_chooser, soon};
 use super::{compare, players};
 use crate::flow::runs::Run;
 use crate::flow::{App, Step};
@@ -23,7 +24,7 @@ pub fn view(app: App) -> AnyView {
         }
         view! {
             <div class="row bar">{run_chooser(app)} {link_to("primary", Step::Use, "Use this policy")}</div>
-            {part(answer)}
+            {move || current.get().map(|run| answer(app, &run))}
             {compare::view(app)}
             {part(details)}
         }
@@ -32,7 +33,7 @@ pub fn view(app: App) -> AnyView {
     body.into_any()
 }
 
-fn answer(run: Arc<Run>) -> AnyView {
+fn answer(app: App, run: &Arc<Run>) -> AnyView {
     let Some(files) = run.files() else {
         let text = "Its report is in its run folder, and `offbeat evaluate` judges it on a new log. The Use step warns unless its run found it better than the log.";
         return view! { <section><h1>"This policy was trained elsewhere"</h1> {paragraph("", text)}</section> }.into_any();
@@ -43,7 +44,29 @@ fn answer(run: Arc<Run>) -> AnyView {
         .demo
         .zip(run.policy().ok())
         .map(|(demo, policy)| soon(move || players::view(demo, policy.clone())));
-    view! { {notes} {drawn(sections(&files.report).take(ANSWER).collect())} {demo} }.into_any()
+    let [verdict, gain] = [0..1, 1..ANSWER]
+        .map(|part| drawn(sections(&files.report).take(part.end).skip(part.start).collect()));
+    view! { {notes} {verdict} {questions(app, run)} {gain} {demo} }.into_any()
+}
+
+fn questions(app: App, run: &Arc<Run>) -> AnyView {
+    let ask = |question: &Question| {
+        let answers = [
+            ("Yes, it was known before", &question.if_before),
+            ("No, it was recorded afterwards", &question.if_after),
+        ];
+        let buttons =
+            answers.into_iter().filter(|(_, answer)| !answer.obs.is_empty()).map(|(label, answer)| {
+                let (run, inputs) = (Arc::clone(run), answer.obs.clone());
+                button("", label, move || app.answer(&run, &inputs))
+            });
+        let choice = match app.has_log_of(run) {
+            true => view! { <div class="row">{buttons.collect_view()}</div> {paragraph("quiet", "Your answer trains the policy again.")} }.into_any(),
+            false => paragraph("", &format!("To answer, choose {} in the Data step again.", run.record.source)),
+        };
+        view! { <section><h2>{question.headline()}</h2> {choice}</section> }
+    };
+    run.judgement().iter().flat_map(|found| &found.questions).map(ask).collect_view().into_any()
 }
 
 fn details(run: Arc<Run>) -> AnyView {

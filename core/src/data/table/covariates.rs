@@ -1,0 +1,97 @@
+//! Covariates that no single column holds: when and in which file a row was logged, and its logged probability.
+
+use super::embedding::{Embedding, Shuffled};
+use super::excerpt::Excerpt;
+use super::outcomes::Outcomes;
+use super::screen::{Foretells, Groups, Screen};
+use super::times::Times;
+use crate::dates::DAY;
+use crate::stats::{mean, range};
+
+/// A policy acts as it would this far through the log: lately, but not at the very edge of what was seen.
+const LATELY: f64 = 0.9;
+/// A period has about this many rows at least, and there are at most so many.
+const PERIOD_ROWS: usize = 40;
+const PERIODS: usize = 400;
+
+pub struct Covariate {
+    pub names: Vec<String>,
+    /// Row after row.
+    pub by_row: Vec<f32>,
+    /// The values at which a policy acts.
+    pub fixed: Vec<f64>,
+}
+
+impl Covariate {
+    pub fn single(name: String, by_row: impl Iterator<Item = f64>, fixed: f64) -> Self {
+        let by_row = by_row.map(|value| if value.is_finite() { value } else { fixed } as f32).collect();
+        Self { names: vec![name], by_row, fixed: vec![fixed] }
+    }
+}
+
+pub struct Covariates<'a> {
+    pub excerpt: &'a Excerpt,
+    pub outcomes: &'a Outcomes,
+    pub order: &'a Shuffled<'a>,
+    pub screen: &'a mut Screen,
+    pub found: Vec<Covariate>,
+}
+
+impl Covariates<'_> {
+    /// Adds the statistics of some groups of all rows, if what they foretell `matters`.
+    pub fn add_groups(&mut self, name: &str, groups: &Groups, matters: impl Fn(Foretells) -> bool) -> bool {
+        let among = groups.among(&self.excerpt.rows);
+        let is_wanted = matters(self.screen.test(&among));
+        if is_wanted {
+            let found = Foretells { effect: false, ..self.screen.add(&among) };
+            self.add_statistics(name, groups, found);
+        }
+        is_wanted
+    }
+
+    pub fn add_statistics(&mut self, name: &str, groups: &Groups, found: Foretells) {
+        let Embedding { names, by_row, .. } =
+            Embedding::new(&groups.codes, groups.count, found, self.outcomes, self.order);
+        let names: Vec<_> = names.iter().map(|own| format!("{name}:{own}")).collect();
+        self.found.push(Covariate { fixed: vec![0.0; names.len()], names, by_row });
+    }
+
+    /// Adds a trend, and for single decisions what was done in each period. Says whether it added any.
+    pub fn add_time(&mut self, name: &str, times: &Times) -> bool {
+        let coarse = Groups::of_amounts(&self.excerpt.of(&times.values));
+        let (found, before) = (self.screen.test(&coarse), self.found.len());
+        if if self.order.are_single { found.any() } else { found.both() && times.are_dates } {
+            let (first, last) = range(times.values.iter().copied().filter(|time| time.is_finite()));
+            let shares = times.values.iter().map(|time| (time - first) / (last - first));
+            self.found.push(Covariate::single(format!("trend({name})"), shares, LATELY));
+        }
+        if self.order.are_single {
+            let days = Groups::of_labels(
+                times.values.iter().map(|time| if times.are_dates { (time / DAY).floor() } else { *time }),
+            );
+            let rows = times.values.len();
+            let periods = Groups::of_quantiles(&times.values, (rows / PERIOD_ROWS).min(PERIODS));
+            // A campaign may last a day or a season.
+            let has_days = days.count > 1
+                && 4 * days.count <= rows
+                && self.add_groups(&format!("day({name})"), &days, |found| found.action);
+            if !has_days {
+                self.add_groups(&format!("period({name})"), &periods, |own| own.action || found.action);
+            }
+        }
+        self.found.len() > before
+    }
+
+    /// Adds the logged probability of one of two choices, which holds all that the logger went by.
+    pub fn add_probability(&mut self, name: &str, chances: &[f64]) {
+        if self.screen.test(&Groups::of_amounts(&self.excerpt.of(chances))).both() {
+            let usual =
+                mean(&chances.iter().copied().filter(|chance| chance.is_finite()).collect::<Vec<_>>());
+            self.found.push(Covariate::single(
+                format!("probability({name})"),
+                chances.iter().copied(),
+                usual,
+            ));
+        }
+    }
+}

@@ -1,0 +1,57 @@
+//! Works out the reward of each row's decision.
+
+use super::formula::{Formula, When, cell};
+use super::order::Order;
+use super::profile::Table;
+
+pub struct Rewards {
+    /// By row. NaN where there is none.
+    pub values: Vec<f64>,
+    /// The rows that come before the first reading of a column under `last`, in ascending order.
+    pub too_early: Vec<u32>,
+}
+
+impl Rewards {
+    /// A decision's reward stands `delay` rows after it.
+    pub fn new(table: &Table, formula: &Formula, order: &Order, delay: usize) -> Self {
+        let (columns, held) = (formula.columns(), formula.columns_at(&[When::Last]));
+        let place = |column: usize| columns.partition_point(|own| *own < column);
+        let mut rewards = Self { values: vec![f64::NAN; table.sheet.len()], too_early: Vec::new() };
+        let runs: Vec<_> = if order.is_independent {
+            vec![&order.rows[..]]
+        } else {
+            order.episodes().map(|(rows, _)| rows).collect()
+        };
+        let [mut now, mut previous, mut last] = [(); 3].map(|()| vec![f64::NAN; columns.len()]);
+        for rows in runs {
+            now.fill(f64::NAN);
+            last.fill(f64::NAN);
+            for (at, &index) in rows.iter().enumerate() {
+                let row = table.sheet.row(index as usize);
+                std::mem::swap(&mut previous, &mut now);
+                for ((&column, now), last) in columns.iter().zip(&mut now).zip(&mut last) {
+                    *now = cell(table, &row, column);
+                    *last = if table.is_blank(&row, column) { *last } else { *now };
+                }
+                let with = |previous: &[f64]| {
+                    formula.value(|column, when| match when {
+                        When::Now => now[place(column)],
+                        When::Previous => previous[place(column)],
+                        When::Last => last[place(column)],
+                    })
+                };
+                // Unless `fill` says otherwise, nothing has changed at the first row.
+                let value = Some(with(&previous))
+                    .filter(|value| at > 0 || !value.is_nan())
+                    .unwrap_or_else(|| with(&now));
+                let Some(decided) = at.checked_sub(delay).map(|at| rows[at]) else { continue };
+                rewards.values[decided as usize] = value;
+                let is_unread =
+                    |&column: &usize| last[place(column)].is_nan() && table.is_blank(&row, column);
+                rewards.too_early.extend((value.is_nan() && held.iter().any(is_unread)).then_some(decided));
+            }
+        }
+        rewards.too_early.sort_unstable();
+        rewards
+    }
+}
