@@ -88,3 +88,34 @@ pub fn shuffled(table: &str, seed: u64) -> String {
     lines[1..].sort_by_cached_key(|_| random.seed());
     lines.join("\n")
 }
+
+/// A table of `rows` lines under a header. Each is made from its number and some randomness.
+pub fn generated(
+    header: &str,
+    rows: usize,
+    seed: u64,
+    mut line: impl FnMut(usize, &mut Random) -> String,
+) -> String {
+    let mut random = Random::new(seed, "table");
+    (0..rows).fold(format!("{header}\n"), |text, at| text + &line(at, &mut random) + "\n")
+}
+
+/// A day of 2024, in months of 28 days.
+pub fn day(number: usize) -> String {
+    format!("2024-{:02}-{:02}", 1 + number / 28 % 12, 1 + number % 28)
+}
+
+/// A voucher always loses 2, but goes mostly to good customers, who earn 8 more. `cause` gives a row's cell of the
+/// column `name`, and whether that makes it a good customer.
+pub fn confounded(name: &str, rows: usize, cause: impl Fn(&mut Random) -> (String, bool)) -> String {
+    generated(&format!("age,{name},offer,profit"), rows, 1, |_, random| {
+        let (cell, is_good) = cause(random);
+        let is_offered = random.uniform(0.0, 1.0) < if is_good { 0.8 } else { 0.2 };
+        let profit = 10.0 + 8.0 * f64::from(is_good) - 2.0 * f64::from(is_offered) + 2.0 * random.normal();
+        format!(
+            "{},{cell},{},{profit:.2}",
+            18 + random.below(60),
+            ["nothing", "voucher"][usize::from(is_offered)]
+        )
+    })
+}

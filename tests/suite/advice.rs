@@ -1,6 +1,6 @@
 //! From a table to a verdict, and to advice for another table.
 
-use offbeat_tests::tables::{cells, changed, offers, only, plant, shuffled};
+use offbeat_tests::tables::{cells, changed, generated, offers, only, plant, shuffled};
 use serde_json::json;
 
 use crate::harness::{Scratch, assert_holds, lines, number};
@@ -46,7 +46,7 @@ fn offers_from_a_spreadsheet_get_a_verdict_and_come_back_by_name() {
     scratch.run("act run --data few.csv").refused(&["few.csv", "no column \"spend\""]);
 
     let questions = [
-        json!({"obs": {"spend": 500, "segment": "gold"}}),
+        json!({"obs": {"spend": 500, "segment": "gold", "allowed_voucher": "yes"}}),
         json!({"obs": ["Silver", 500, true]}),
         json!({"obs": ["Tin", 1, 1]}),
     ];
@@ -199,4 +199,51 @@ fn a_code_for_a_missing_reading_does_not_widen_the_familiar_range() {
     scratch.write("log.csv", "temp,action,reward\n".to_owned() + &(0..400).map(row).collect::<String>());
     scratch.json("train --data log.csv --rows independent --algo bc --steps 10 --out run");
     assert_holds(&scratch.feed("act run", r#"{"obs": {"Temp": 45}}"#).stderr, &["outside the 430 to 449"]);
+}
+
+#[test]
+fn every_row_comes_back_as_it_was_with_amounts_as_precise_as_the_logs() {
+    let scratch = Scratch::new();
+    let log = generated("x,dose,reward", 300, 1, |_, random| {
+        let x = random.uniform(0.0, 10.0);
+        format!("{x:.3},{:.1},1", x + random.normal())
+    });
+    scratch.write("log.csv", log);
+    scratch.json("train --data log.csv --rows independent --algo bc --steps 200 --no-evaluate --out run");
+    let new = "name,zip,when,x\nAda,00123,2024-03-01 10:00+01:00,1.50\nTotal,04109,2024-03-01 11:00 CET,7\n";
+    scratch.write("new.csv", new);
+    let advice = scratch.run("act run --data new.csv").stdout;
+    assert_eq!(only(&advice, &["name", "zip", "when", "x"]), new);
+    let is_rounded =
+        |row: &Vec<&str>| row[4].parse::<f64>().is_ok_and(|dose| (dose * 10.0).round() / 10.0 == dose);
+    assert!(cells(&advice)[1..].iter().all(is_rounded), "{advice}");
+}
+
+#[test]
+fn a_blank_is_answered_by_what_was_learned_about_blanks() {
+    let scratch = Scratch::new();
+    let log = generated("x,action,reward", 400, 1, |at, random| match at % 4 {
+        0 => ",welcome,1".into(),
+        _ => format!("{},none,1", random.below(9)),
+    });
+    scratch.write("log.csv", log);
+    scratch.json("train --data log.csv --rows independent --algo bc --steps 300 --no-evaluate --out run");
+    scratch.write("new.csv", "name,x\nAda,\nBo,4\n");
+    let advice = scratch.run("act run --data new.csv").stdout;
+    assert_eq!(advice, "name,x,recommended_action,note\nAda,,welcome,\nBo,4,none,\n");
+    assert_eq!(scratch.feed("act run", r#"{"obs": {"x": null}}"#).json()["action"], "welcome");
+}
+
+#[test]
+fn a_missing_or_misspelt_permission_never_means_allowed() {
+    let scratch = Scratch::new();
+    scratch.write("log.csv", offers(200, 1));
+    scratch.json("train --data log.csv --algo bc --steps 10 --no-evaluate --out run");
+    for flag in ["", r#", "alowed_voucher": 0"#] {
+        let ran = scratch.feed("act run", &format!(r#"{{"obs": {{"segment": "Gold", "spend": 5{flag}}}}}"#));
+        assert_eq!(ran.status, Some(2));
+        assert_holds(ran.lines()[0]["error"].as_str().unwrap(), &["allowed_voucher"]);
+    }
+    scratch.write("new.csv", "segment,spend,alowed_voucher\nGold,5,no\n");
+    scratch.run("act run --data new.csv").refused(&["no column \"allowed_voucher\""]);
 }

@@ -95,6 +95,13 @@ impl Scratch {
         self.feed(line, "")
     }
 
+    /// Runs a line as it would be pasted into a shell.
+    pub fn shell(&self, line: &str) -> Ran {
+        let mut shell = Command::new("sh");
+        shell.args(["-c", &format!("offbeat() {{ \"$BINARY\" \"$@\"; }}; {line}")]).env("BINARY", &*BINARY);
+        Ran::of(shell.current_dir(self.0.path()).env("OFFBEAT_CACHE", "off").output().unwrap())
+    }
+
     pub fn feed(&self, line: &str, input: &str) -> Ran {
         self.run_args(&line.split_whitespace().collect::<Vec<_>>(), input)
     }

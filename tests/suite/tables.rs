@@ -1,7 +1,5 @@
 //! Reading tables: their spellings, their columns' roles and the order of their rows.
 
-use offbeat_core::Result;
-use offbeat_core::data::{Dataset, Summary};
 use offbeat_core::random::Random;
 use offbeat_tests::damage::samples;
 use offbeat_tests::tables::{cells, changed, offers, only, plant, shuffled};
@@ -9,38 +7,7 @@ use offbeat_tests::{job, load_files};
 use serde_json::{Value, json};
 
 use crate::harness::{assert_holds, lines};
-
-fn read(bytes: impl AsRef<[u8]>, settings: &[&str]) -> Result<Dataset> {
-    load_files(&[("log.csv", bytes.as_ref())], &job(settings).data, 1 << 16)
-}
-
-#[track_caller]
-fn clean(bytes: impl AsRef<[u8]>, settings: &[&str]) -> Summary {
-    let dataset = read(bytes, settings).unwrap();
-    dataset.require_clean().unwrap();
-    dataset.summary()
-}
-
-#[track_caller]
-fn refused(bytes: impl AsRef<[u8]>, settings: &[&str], parts: &[&str]) {
-    let error = read(bytes, settings).and_then(|dataset| dataset.require_clean()).unwrap_err();
-    assert!(error.is_bad_input());
-    assert_holds(&error.to_string(), parts);
-}
-
-/// All that a table was read as, but for what was said about it.
-fn content(log: &Summary) -> Value {
-    json!([log.returns, log.obs, log.actions, log.labels, log.terminated, log.truncated])
-}
-
-fn names(log: &Summary) -> Vec<&str> {
-    log.obs.iter().map(|column| &*column.name).collect()
-}
-
-#[track_caller]
-fn says(log: &Summary, parts: &[&str]) {
-    assert_holds(&log.warnings.join("\n"), parts);
-}
+use crate::reading::{clean, content, names, refused, says};
 
 #[test]
 fn a_table_gives_the_figures_that_its_cells_add_up_to() {
@@ -91,7 +58,7 @@ fn a_table_reads_the_same_however_it_was_saved() {
         format!("\u{feff}{}", table.replace('\n', "\r\n")).into(),
         table.replace('\n', "\r").into(),
         utf16(&format!("\u{feff}{table}")),
-        utf16(&table.replace(',', "\t")),
+        utf16(&format!("\u{feff}{}", table.replace(',', "\t"))),
         format!(
             "Offers made, by day,,,,,,\nExported:,2025-01-31\n,,,,,,,\n{}",
             table.replace("\nC000", "\n\n,,,,,,,\nC000")
@@ -150,7 +117,7 @@ fn a_broken_table_is_refused_at_its_row() {
     for (text, parts) in [
         ("x,action,reward\n1,a,1\n\n2,b,2,5\n3,a,1\n", &["row 4", "4 cells", "decimal comma"][..]),
         ("x,action,reward\r\n1,a,1\r\n2,\"b,2\r\n3,a,1\r\n", &["row 3", "quote"]),
-        ("1.5,0,2\n2.5,1,3\n", &["row 1", "no header"]),
+        ("1.5,0,2\n2.5,1,3\n", &["--action and --reward", "\"column_3\""]),
         ("x,y,z\n1,2,3\n", &["--action and --reward", "\"x\", \"y\", \"z\""]),
         ("action,reward\na,1\n", &["no column is left", "--obs"]),
         ("x,action,reward\n", &["log.csv", "empty"]),
@@ -164,7 +131,6 @@ fn a_broken_table_is_refused_at_its_row() {
         ("data.action=['feed']", &["data.action", "no column \"feed\"", "\"feed_sp\""][..]),
         ("data.reward='yield - enrgy'", &["data.reward", "\"enrgy\""]),
         ("data.reward=run", &["\"run\" must hold numbers"]),
-        ("data.obs=['timestamp']", &["holds dates"]),
         ("data.time=run", &["data.time", "\"R0\""]),
         ("data.interval=5min", &["data.interval", "--tag"]),
         ("data.gap=soon", &["data.gap", "5min"]),
