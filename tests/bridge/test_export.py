@@ -169,3 +169,27 @@ def test_export_warns_of_the_verdict_and_replaces_no_file(refused):
     refused("export run --onnx nowhere/a.onnx", "nowhere", "cannot be written")
     refused("export log.csv --onnx b.onnx", "log.csv", "not a whole Offbeat policy")
     assert (Path("a.onnx").read_text(), Path("b.onnx").exists()) == ("mine", False)
+
+
+def test_blanks_many_labels_and_large_numbers_are_one_column_each():
+    draws = np.random.default_rng(1)
+    stores, meters, ages = draws.integers(150, size=3000), draws.random(3000), draws.uniform(20, 60, 3000)
+    ages[::5] = np.nan
+    doses = stores % 2 + meters + np.where(np.isnan(ages), 3, ages / 60)
+    rows = [
+        [f"S{store}", 1e8 + meter, None if np.isnan(age) else age]
+        for store, meter, age in zip(stores, meters.tolist(), ages.tolist(), strict=True)
+    ]
+    with open("log.csv", "w", newline="", encoding="utf-8") as file:
+        table = csv.writer(file)
+        table.writerow(["store", "meter", "age", "dose", "profit"])
+        table.writerows([*row, dose, draws.normal()] for row, dose in zip(rows, doses, strict=True))
+    offbeat(*"train --data log.csv --rows independent --algo bc --steps 1500 --no-evaluate --out run".split())
+    session, about = export()
+    assert (about["obs_names"], about["blanks"]) == (["store", "meter", "age"], ["age"])
+
+    rows[0][0], codes = "a new store", {label: code for code, label in enumerate(about["codes"]["store"])}
+    obs = np.array([[codes.get(store, -1), *rest] for store, *rest in rows[:ROWS]], float)
+    found = session.run(["action"], {"obs": obs})[0].ravel()
+    assert found == pytest.approx(np.ravel(act("run", rows[:ROWS])), abs=1e-4)
+    assert np.abs(found - doses[:ROWS])[1:].mean() < 0.1

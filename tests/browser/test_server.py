@@ -4,6 +4,7 @@ import http.client
 import json
 import os
 import shutil
+import signal
 import socket
 import subprocess
 import time
@@ -158,6 +159,18 @@ def test_its_stated_limits_hold(api, server, cartpole):
     until(api, api("POST", "/api/jobs", endless)[1], "running")
     statuses = [api("POST", "/api/jobs", endless)[0] for _ in range(limits["waiting_jobs"] + 1)]
     assert statuses == [201] * limits["waiting_jobs"] + [429]
+
+
+def test_a_job_whose_process_dies_fails_alone(api, server, cartpole):
+    shutil.copy(cartpole, Path(server["folder"]) / "log.json")
+    job = {"algo": "bc", "data": {"train": "log.json"}, "evaluation": {"enabled": False}}
+    first, second = (api("POST", "/api/jobs", job | {"steps": steps})[1] for steps in [10**9, 1])
+    while not until(api, first, "running")["metrics"]:
+        time.sleep(0.05)
+    listed = subprocess.run(["pgrep", "-P", str(server["pid"])], capture_output=True, text=True, check=True)
+    os.kill(int(listed.stdout), signal.SIGKILL)
+    assert "ended early" in until(api, first, "done", "failed")["error"]
+    assert until(api, second, "done", "failed")["state"] == "done"
 
 
 def test_it_runs_no_python_and_no_online_job(api, server, cartpole):

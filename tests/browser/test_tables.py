@@ -48,11 +48,10 @@ def test_an_analyst_gets_a_verdict_and_next_months_offers(visit, site, tmp_path)
     role("Angebot").select_option(label="The decision")
     expect(alert).to_contain_text("Give --reward.")
     role("Gewinn").select_option(label="The reward")
-    expect(alert).to_contain_text('column "Alter": is blank')
+    tab.sees('column "Alter": is blank')
     tab.sees("looks recorded after the decision")
     for name, guess in [("Kunde", "Left out"), ("Gekauft", "Left out"), ("Datum", "Time")]:
         expect(role(name).locator("option:checked")).to_have_text(guess)
-    tab.fill({"Blank or bad cells": "fill"})
     role("Kunde").select_option(label="Episode: joins rows")
     tab.sees("episodes differ in length")
     role("Kunde").select_option(label="Left out")
@@ -72,7 +71,7 @@ def test_an_analyst_gets_a_verdict_and_next_months_offers(visit, site, tmp_path)
     rows = list(csv.DictReader(advice.read_text().splitlines(), delimiter=";"))
     offers = [row["recommended_Angebot"] for row in rows]
     assert offers[::2] == ["Gutschein", "<b>Versand</b>"] and offers[1] != "Gutschein"
-    assert rows[0]["Kunde"] == "'=K1" and "Alter is blank" in rows[2]["note"]
+    assert rows[0]["Kunde"] == "'=K1" and rows[2]["note"] == ""
     command = [BINARY, "act", run, "--data", new]
     assert subprocess.run(command, capture_output=True, text=True, check=True).stdout == advice.read_text()
     assert (
@@ -81,6 +80,22 @@ def test_an_analyst_gets_a_verdict_and_next_months_offers(visit, site, tmp_path)
         ]
         == 1
     )
+
+
+def test_one_click_says_whether_a_column_was_known_before(visit, site, tmp_path):
+    draw, lines = random.Random(1), ["age,items,offer,profit"]
+    for _ in range(4000):
+        # The offer does nothing. It adds to the items, which go with the profit too.
+        offer, mood = draw.randrange(2), draw.gauss(0, 1)
+        items, profit = 3 + 1.5 * offer + mood, draw.gauss(10 + 2 * mood, 2)
+        lines.append(f"{draw.randint(18, 80)},{items:.1f},{['none', 'gift'][offer]},{profit:.2f}")
+    (tmp_path / "log.csv").write_text("\n".join(lines))
+    tab = visit(site)
+    tab.pick(tmp_path / "log.csv")
+    tab.train({"Method": "iql", "Updates": 1500, "Other settings": "evaluation.models = 5"})
+    tab.sees('Was "items" known before each decision?')
+    tab.button("No, it was recorded afterwards").click()
+    expect(tab.page.locator(".verdict h1")).to_contain_text("no clear difference", ignore_case=True)
 
 
 def test_the_page_reads_the_binary_formats(visit, site, tmp_path):

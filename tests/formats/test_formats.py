@@ -96,6 +96,18 @@ def test_d3rlpy(tmp_path):
     assert 'episode 10, row 2, column "rewards"' in refusal(write_hdf5(tmp_path / "log.h5", arrays))
 
 
+def test_d3rlpy_without_a_version_pays_each_reward_a_row_late(tmp_path):
+    def joined(name, before, after):
+        rows = [[EPISODES[at][name][:1] * 0] * before + [EPISODES[at][name]] for at in range(12)]
+        return np.concatenate([part for own in rows for part in own + [own[-1][:1]] * after])
+
+    ends = np.concatenate([np.arange(length + 1) == length for length in LENGTHS])
+    arrays = {"observations": np.concatenate(STATES), "actions": joined("actions", 0, 1)}
+    arrays |= {"rewards": joined("rewards", 1, 0), "episode_terminals": ends.astype("f4")}
+    arrays |= {"terminals": (np.arange(len(ends)) == 5).astype("f4"), "discrete_action": False}
+    assert_read(write_hdf5(tmp_path / "log.h5", arrays))
+
+
 @pytest.mark.parametrize("storage", ["hdf5", "arrow", "parquet"])
 def test_minari(tmp_path, storage):
     data = tmp_path / "set-v0/data"
@@ -155,6 +167,15 @@ def test_rllib_parquet_columns(tmp_path, compression, version):
     assert_read(tmp_path)
 
 
+def test_rllib_recordings_that_repeat_all_earlier_rows(tmp_path):
+    arrays = dict(zip(["obs", "actions", "rewards", "terminateds", "truncateds"], FLAT.values(), strict=True))
+    table = table_of(arrays | {"eps_id": np.repeat(np.arange(12), LENGTHS)})
+    for number, rows in enumerate([4, 9, 2000, sum(LENGTHS)]):
+        (folder := tmp_path / f"run-000001-{number + 1:05}").mkdir()
+        pq.write_table(table[:rows], folder / "0.parquet")
+    assert_read(tmp_path)
+
+
 def test_rllib_parquet_episodes(tmp_path):
     def array(values):
         return {b"nd": True, b"type": values.dtype.str, b"shape": values.shape, b"data": values.tobytes()}
@@ -211,7 +232,7 @@ def test_a_table_is_the_same_in_every_format(tmp_path):
     assert content("log.csv")[:2] == [7, 20]
     for name in ["log.parquet", "old.parquet", "log.feather", "log.xlsx"]:
         assert content(name) == content("log.csv"), name
-    assert 'row 11, column "age": is blank' in refusal(tmp_path / "log.xlsx")
+    assert 'row 11, column "age": is blank' in refusal(tmp_path / "log.xlsx", "--bad-cells", "refuse")
     assert '"Sheet", "Offers"' in refusal(tmp_path / "log.xlsx", "--sheet", "Sales")
 
 

@@ -38,12 +38,12 @@ def chromium(*flag_sets: Sequence[str]) -> Iterator[list[Browser]]:
 
 @contextlib.contextmanager
 def offbeat_serve(folder: Path, port: int = 0) -> Iterator[dict[str, Any]]:
-    """What a server in `folder` prints as it starts."""
+    """What a server in `folder` prints as it starts, and its `pid`."""
     command = [str(BINARY), "serve", "--port", str(port), "--json"]
     with subprocess.Popen(command, cwd=folder, stdout=subprocess.PIPE, text=True) as server:
         try:
             assert server.stdout is not None
-            yield json.loads(server.stdout.readline())
+            yield json.loads(server.stdout.readline()) | {"pid": server.pid}
         finally:
             server.terminate()
 
