@@ -184,7 +184,7 @@ def test_blanks_many_labels_and_large_numbers_are_one_column_each():
         table = csv.writer(file)
         table.writerow(["store", "meter", "age", "dose", "profit"])
         table.writerows([*row, dose, draws.normal()] for row, dose in zip(rows, doses, strict=True))
-    offbeat(*"train --data log.csv --rows independent --algo bc --steps 1500 --no-evaluate --out run".split())
+    offbeat("train", "--data", "log.csv", "--algo", "bc", "--steps", 1500, "--no-evaluate", "--out", "run")
     session, about = export()
     assert (about["obs_names"], about["blanks"]) == (["store", "meter", "age"], ["age"])
 

@@ -56,7 +56,7 @@ def listed(columns):
 
 def advice(policy_of, path):
     run = path.parent / "run"
-    offbeat("train", "--data", policy_of, *"--algo bc --steps 5 --no-evaluate --out".split(), run)
+    offbeat("train", "--data", policy_of, "--algo", "bc", "--steps", 5, "--no-evaluate", "--out", run)
     ran = subprocess.run([BINARY, "act", run, "--data", path], capture_output=True, text=True, check=True)
     return list(csv.DictReader(ran.stdout.splitlines()))
 
