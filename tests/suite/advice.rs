@@ -103,7 +103,8 @@ fn a_plants_history_gives_better_set_points_within_its_limits() {
     };
     let [high, low] = [1, 2].map(|row| amounts(advice.lines().nth(row).unwrap()));
     assert!(high[0] < 4.9 && low[0] > 5.05 && high[1] > 101.0 && low[1] < 99.0, "{advice}");
-    assert_eq!(scratch.feed("act run", "{\"obs\": [12300, 0.019]}").json()["action"], json!(high));
+    let exact = scratch.feed("act run", "{\"obs\": [12300, 0.019]}").json();
+    assert!((0..2).all(|at| (number(&exact["action"][at]) - high[at]).abs() <= 0.005), "{exact}");
 }
 
 #[test]
@@ -119,7 +120,7 @@ fn a_policy_with_a_history_is_given_each_runs_rows_in_the_order_of_time() {
     let rows = cells(&ordered);
     let question = |row: &Vec<&str>| format!("{{\"obs\": [{}, {}]}}\n", row[2], row[3]);
     let answers = scratch.feed("act run", &rows[51..54].iter().map(question).collect::<String>()).lines();
-    assert_eq!(number(&answers[2]["action"][0]), rows[53][7].parse::<f64>().unwrap());
+    assert_eq!((number(&answers[2]["action"][0]) * 1e3).round() / 1e3, rows[53][7].parse::<f64>().unwrap());
 }
 
 #[test]

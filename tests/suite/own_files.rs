@@ -51,15 +51,15 @@ fn no_command_overwrites_its_input_a_users_job_or_a_policy() {
     for (line, kept) in [
         ("act shop --data offers.csv --out ./offers.csv", "offers.csv"),
         ("evaluate run --data log.json --report log.json", "log.json"),
-        ("export run --onnx run/policy.safetensors", "run/policy.safetensors"),
-        ("export run --onnx shop/policy.safetensors", "shop/policy.safetensors"),
+        ("export run --onnx run/policy.safetensors --overwrite", "run/policy.safetensors"),
+        ("export run --onnx shop/policy.safetensors --overwrite", "shop/policy.safetensors"),
         ("rollout run --env cartpole --record run/policy.safetensors", "run/policy.safetensors"),
-        ("train mine/job.toml --out mine", "mine/job.toml"),
-        ("train --data log.json --out mine", "mine/job.toml"),
-        ("demo --out logs", "logs/log.json"),
+        ("train mine/job.toml --out mine --overwrite", "mine/job.toml"),
+        ("train --data log.json --out mine --overwrite", "mine/job.toml"),
+        ("demo --out logs --overwrite", "logs/log.json"),
     ] {
         let before = scratch.bytes(kept);
-        scratch.run(&format!("{line} --overwrite")).refused(&[kept.rsplit('/').next().unwrap()]);
+        scratch.run(line).refused(&[kept.rsplit('/').next().unwrap()]);
         assert!(scratch.bytes(kept) == before, "{line}");
     }
 }

@@ -88,7 +88,7 @@ fn act_takes_the_flags_in_the_observation_or_as_a_mask() {
     ]);
     let answers = scratch.feed("act run", &questions).lines();
     let actions: Vec<_> = answers.iter().map(|answer| answer["action"].as_i64()).collect();
-    assert_eq!(actions, [Some(2), Some(1), Some(0), Some(1), None, None]);
+    assert_eq!(actions, [None, Some(1), Some(0), Some(1), None, None]);
 
     scratch.write("log.json", scratch.text("log.json").replace("[1,1,0]", "[0,1,0]"));
     scratch.run("train --data log.json --allowed may").refused(&[

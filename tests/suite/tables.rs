@@ -166,14 +166,15 @@ fn bad_cells_are_named_and_can_be_dropped_or_filled() {
         "row 11",
         "--bad-cells",
     ];
-    refused(&table, &[], &parts);
+    refused(&table, &["data.bad_cells=refuse"], &parts);
+    refused(&table, &[], &parts[1..]);
     let [dropped, filled] = ["drop", "fill"].map(|how| clean(&table, &[&format!("data.bad_cells={how}")]));
     assert_eq!([dropped.steps, dropped.episodes, filled.steps, filled.episodes], [95, 7, 98, 4]);
     says(
         &filled,
         &[
-            "row 3: bad inputs were given their column's previous reading",
-            "3 rows",
+            "row 3, column \"pressure\": is blank",
+            "row 5, column \"conc\": is a bad input, and counts as blank (2 cells",
             "row 9: rows with a bad cell were dropped",
         ],
     );
@@ -182,6 +183,17 @@ fn bad_cells_are_named_and_can_be_dropped_or_filled() {
     let log = clean(short, &["data.bad_cells=fill", "data.reward='fill(reward, 0)'"]);
     // The first blank follows a 1. The second has nothing before it, and gets the median, 4.
     assert_eq!((log.obs_mean, log.returns), (vec![Some(17.0 / 5.0)], vec![2.0, 2.0]));
+}
+
+#[test]
+fn a_running_process_is_cut_where_its_reward_was_not_measured() {
+    let table = only(&plant(2, 1), &["pressure", "conc", "feed_sp", "steam_sp", "yield"]);
+    let table = changed(&table, ",", |row, name, cell| {
+        if name == "yield" && (40..43).contains(&row) { "" } else { cell }.into()
+    });
+    let log = clean(&table, &["data.rows=process"]);
+    assert_eq!([log.steps, log.episodes], [97, 2]);
+    says(&log, &["row 40, column \"yield\": rows without a reward were left out (3 rows"]);
 }
 
 #[test]
@@ -206,10 +218,10 @@ fn the_guess_leaves_out_identifiers_and_what_is_known_only_afterwards() {
     says(
         &log,
         &[
-            "--action \"offer\"; --reward \"profit\"",
+            "--action offer --reward profit",
             "after the decision: \"bought\"",
-            "identifier or free text: \"customer\"",
-            "--episode \"customer\"",
+            "free text that foretells nothing: \"customer\"",
+            "--episode customer",
         ],
     );
     says(&log, &["\"allowed_voucher\" for \"voucher\"", "each row was read as a decision of its own"]);
@@ -399,7 +411,7 @@ fn customers_with_fewer_rows_are_no_trend_and_a_dropped_row_settles_no_endings()
 }
 
 #[test]
-fn stated_flags_match_the_choice_in_their_names_and_a_near_result_is_named() {
+fn stated_flags_match_the_choice_in_their_names() {
     let mut random = Random::new(1, "shop");
     let row = |at: usize| {
         let (offer, profit) = (["Call", "Call back", "Letter", "None"][at % 4], random.normal());
@@ -408,10 +420,7 @@ fn stated_flags_match_the_choice_in_their_names_and_a_near_result_is_named() {
     let table = "age,Umsatz,Call erlaubt,opt_in_call_back,action,reward\n".to_owned()
         + &(0..200).map(row).collect::<String>();
     let log = clean(table, &["data.rows=independent", r#"data.allowed=["Call erlaubt","opt_in_call_back"]"#]);
-    says(
-        &log,
-        &[r#""Call erlaubt" for "Call", "opt_in_call_back" for "Call back""#, r#"reward closely: "Umsatz"."#],
-    );
+    says(&log, &[r#""Call erlaubt" for "Call", "opt_in_call_back" for "Call back""#]);
 }
 
 #[test]

@@ -42,6 +42,8 @@ pub struct Features {
     pub doubts: Vec<Doubt>,
     /// Whether the used ones are just the stored numbers.
     pub is_plain: bool,
+    /// Whether a table's time foretells what its inputs do not.
+    pub has_trend: bool,
     /// The table's columns that are inputs.
     pub inputs: Vec<String>,
 }

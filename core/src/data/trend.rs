@@ -26,9 +26,9 @@ pub struct Trend {
 
 impl Trend {
     pub fn of(view: View, episodes: &[Episode]) -> Option<Self> {
-        // Without a time, single decisions may be listed in any order.
-        let is_listed = view.naming.recipe.as_ref().is_some_and(|recipe| recipe.time.is_none());
-        if is_listed && episodes.iter().all(|episode| episode.len == 1) {
+        // Single decisions may be listed in any order, and a season among the inputs is no trend.
+        let is_steady = view.naming.recipe.is_some() && !view.naming.features.has_trend;
+        if is_steady && episodes.iter().all(|episode| episode.len == 1) {
             return None;
         }
         // A log that stops in the middle of an episode shows only a part of its return.

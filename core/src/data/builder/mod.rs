@@ -123,6 +123,11 @@ impl Builder {
         !self.policies.is_empty()
     }
 
+    /// Cuts off the episode of a table's one-row batch, since a row of it is left out.
+    pub fn cut_off(&mut self, batch: &Batch) {
+        self.grouper.leave_out(batch, 0, 0);
+    }
+
     /// Adds a batch that stands at `spot` in the file with the number `file`.
     pub fn push(&mut self, batch: &mut Batch, file: usize, spot: Spot) -> Result<()> {
         let name = batch.policy.as_deref().unwrap_or("default_policy");

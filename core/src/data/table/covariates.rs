@@ -35,6 +35,7 @@ pub struct Covariates<'a> {
     pub order: &'a Shuffled<'a>,
     pub screen: &'a mut Screen,
     pub found: Vec<Covariate>,
+    pub has_trend: bool,
 }
 
 impl Covariates<'_> {
@@ -60,7 +61,8 @@ impl Covariates<'_> {
     pub fn add_time(&mut self, name: &str, times: &Times) -> bool {
         let coarse = Groups::of_amounts(&self.excerpt.of(&times.values));
         let (found, before) = (self.screen.test(&coarse), self.found.len());
-        if if self.order.are_single { found.any() } else { found.both() && times.are_dates } {
+        self.has_trend = if self.order.are_single { found.any() } else { found.both() && times.are_dates };
+        if self.has_trend {
             let (first, last) = range(times.values.iter().copied().filter(|time| time.is_finite()));
             let shares = times.values.iter().map(|time| (time - first) / (last - first));
             self.found.push(Covariate::single(format!("trend({name})"), shares, LATELY));

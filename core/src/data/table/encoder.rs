@@ -181,6 +181,7 @@ fn require_clear(table: &Table, column: usize, is_date: bool, is_category: bool)
 pub fn fit(
     table: &Table,
     terms: &[(Term, Blanks)],
+    is_skipped: &[bool],
     statistics: Option<(&Outcomes, &Shuffled)>,
 ) -> Result<Vec<Encoder>> {
     let plain = |(term, _): &(Term, Blanks)| {
@@ -197,7 +198,7 @@ pub fn fit(
     let inputs = terms.iter().map(plain).collect::<Result<Vec<_>>>()?;
     let most = if statistics.is_some() { MAX_LABELS } else { MAX_CODES };
     let mut counts: Vec<_> = terms.iter().map(|_| (0, Spellings::new(most))).collect();
-    for row in table.sheet.rows() {
+    for (row, _) in table.sheet.rows().zip(is_skipped).filter(|(_, is_skipped)| !**is_skipped) {
         for (((term, blanks), input), (missing, spellings)) in terms.iter().zip(&inputs).zip(&mut counts) {
             let reading = Encoder::with_cell(input, term.column, table, &row, term.is_category, |word| {
                 spellings.add(word);

@@ -8,7 +8,7 @@ use super::propensity::Propensity;
 use super::roles::{Reason, Roles};
 use super::scale::Scale;
 use super::screen::{Foretells, Groups, Screen, autocorrelation};
-use super::timing::{Timing, follows};
+use super::timing::{Timing, follows, is_function_of};
 use crate::data::config::DataConfig;
 use crate::data::finding::Finding;
 use crate::dates::DAY;
@@ -224,14 +224,15 @@ impl Selector<'_> {
             }
         }
         candidates.extend(calendar.iter().filter(|_| is_open).map(|&column| (column, false)));
-        candidates.sort_by_key(|&(column, must)| (self.timings[column] != Timing::Before, !must));
+        // Ids come last, since they also foretell all that the other inputs say of their owner.
+        candidates.sort_by_key(|&(column, must)| {
+            (!must && self.scales[column] == Scale::ManyLabels, self.timings[column] != Timing::Before, !must)
+        });
         let mut known = None;
         for (column, must) in candidates {
-            if asks && self.timings[column] != Timing::Before && !roles.allowed.contains(&column) {
-                known.get_or_insert_with(|| self.screen.clone());
-            }
-            let is_asked = known.as_ref().filter(|_| !roles.allowed.contains(&column));
-            let reason = self.take(column, roles, must, is_asked).err();
+            let is_asked = asks && self.timings[column] != Timing::Before && !roles.allowed.contains(&column);
+            let known = is_asked.then(|| &*known.get_or_insert_with(|| self.screen.clone()));
+            let reason = self.take(column, roles, must, known).err();
             left_out.extend(reason.filter(|_| !calendar.contains(&column)).map(|reason| (column, reason)));
         }
         let mut places: Vec<_> = (0..taken.len()).collect();
@@ -320,13 +321,12 @@ impl Selector<'_> {
         // It may be the set-point as measured, or all that a simple controller heeds. So it stays in.
         let copies_action = |&column: &usize| {
             let is_close = |&action: &usize| {
-                table.kind(action) == Kind::Number
-                    && table.columns[action].distinct > 2
-                    && follows(&values[column], &values[action])
+                let are_amounts = [column, action].map(|column| table.kind(column)) == [Kind::Number; 2]
+                    && table.columns[action].distinct > 2;
+                (are_amounts && follows(&values[column], &values[action]))
+                    || is_function_of(&values[column], &values[action])
             };
-            table.kind(column) == Kind::Number
-                && !roles.allowed.contains(&column)
-                && roles.actions.iter().take(COMPARED).any(is_close)
+            !roles.allowed.contains(&column) && roles.actions.iter().take(COMPARED).any(is_close)
         };
         let copies: Vec<_> = inputs().filter(copies_action).collect();
         let mut adjusted: Vec<_> = self.terms.covariates.iter().map(|term| term.column).collect();

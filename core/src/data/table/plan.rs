@@ -17,6 +17,7 @@ use super::scale::Scale;
 use super::screen::{Foretells, Groups, Screen};
 use super::timing::{Clues, Timing};
 use super::{actions, copies, guess, permissions};
+use crate::data::MIN_TEST_EPISODES;
 use crate::data::config::{ActionKind, BadCells, DataConfig};
 use crate::data::finding::Finding;
 use crate::error::{Error, Result};
@@ -26,7 +27,7 @@ use crate::text::{count, list_names, percent};
 /// Roles are guessed from this many rows, and inputs chosen on so many.
 const GLANCE: usize = 5000;
 const SCREENED: usize = 100_000;
-/// Single decisions without a reward are left out unasked up to this share.
+/// Rows without a reward are left out unasked up to this share.
 const FEW_UNREWARDED: f64 = 0.05;
 
 pub struct Plan {
@@ -50,6 +51,7 @@ pub struct Encoders {
     pub inputs: Vec<Encoder>,
     pub adjusted: Vec<Encoder>,
     pub covariates: Vec<Covariate>,
+    pub has_trend: bool,
     pub left_out: Vec<Encoder>,
     /// The columns in doubt. The one that foretells the action best comes first.
     pub doubts: Vec<usize>,
@@ -96,6 +98,7 @@ impl Plan {
         let recurring = free().find(|&column| {
             is_identifier(&words(table.name(column)))
                 && matches!(scales[column], Scale::Category | Scale::ManyLabels)
+                && table.columns[column].distinct >= MIN_TEST_EPISODES
         });
         let mut order = order::arrange(table, roles, (&amounts, recurring), config, findings)?;
         // Among single decisions, a number called `time` that does not order the rows is something that was measured.
@@ -148,7 +151,9 @@ impl Plan {
                 count(too_early.len(), "row")
             ))
         }));
-        if plan.order.is_independent && config.bad_cells.is_none() {
+        // Cutting an episode that has an end of its own would change its return.
+        let is_unbroken = roles.episode.is_none() && roles.flags() == [None; 3] && config.endings.is_none();
+        if (plan.order.is_independent || is_unbroken) && config.bad_cells.is_none() {
             findings.extend(plan.skip_unrewarded(table, roles, &outcomes));
         }
         let evidence =
@@ -157,18 +162,21 @@ impl Plan {
         Ok(Self { log_probs: propensity.map(|propensity| propensity.log_probs), ..plan })
     }
 
-    /// Skips the rows whose reward is blank, if they are few and the action has no part in that. A handful are more
-    /// likely to be slips, and are refused as such.
+    /// Skips the rows whose reward is blank, if they are few and the action has no part in that. A meter can fail
+    /// for a moment, but a handful among single decisions are more likely to be slips, and are refused as such.
     fn skip_unrewarded(&mut self, table: &Table, roles: &Roles, outcomes: &Outcomes) -> Option<Finding> {
         let (column, all) = (roles.reward.as_ref()?.columns(), &self.order.rows);
         let is_blank = |&row: &u32| {
             self.rewards[row as usize].is_nan()
+                && !self.is_skipped[row as usize]
                 && column.iter().any(|&column| table.is_blank(&table.sheet.row(row as usize), column))
         };
         let blank: Vec<_> = all.iter().copied().filter(is_blank).collect();
+        let is_process = !self.order.is_independent;
+        let least = if is_process { 1 } else { ENOUGH_BLANKS };
         let share = Some(blank.len() as f64 / all.len() as f64)
-            .filter(|share| *share <= FEW_UNREWARDED && blank.len() >= ENOUGH_BLANKS)?;
-        if Screen::new(outcomes, all, false)
+            .filter(|share| *share <= FEW_UNREWARDED && blank.len() >= least)?;
+        if Screen::new(outcomes, all, is_process)
             .test(&Groups::of_labels(all.iter().map(|row| is_blank(row).into())))
             .action
         {
@@ -176,7 +184,7 @@ impl Plan {
         }
         blank.iter().for_each(|&row| self.is_skipped[row as usize] = true);
         let message = format!(
-            "rows without a reward were left out ({}, {} of all). They are about as common after each action. If a blank means 0, write `fill({}, 0)` in --reward.",
+            "rows without a reward were left out ({}, {} of all). The action does not foretell which they are. If a blank means 0, write `fill({}, 0)` in --reward.",
             count(blank.len(), "row"),
             percent(share),
             table.name(column[0])
@@ -251,6 +259,7 @@ impl Evidence<'_> {
             false => encoder::fit(
                 table,
                 &terms.inputs.iter().copied().chain(flags).map(|term| of_input(&term)).collect::<Vec<_>>(),
+                &plan.is_skipped,
                 statistics,
             )?,
         };
@@ -269,10 +278,17 @@ impl Evidence<'_> {
         roles.next.iter().try_for_each(|&column| table.require_clear(column))?;
         let [adjusted, left_out] = [&terms.covariates, &terms.left_out].map(|terms| {
             let any = Blanks { are_learned: true, include_bad: true, ..own };
-            encoder::fit(table, &terms.iter().map(|term| (*term, any)).collect::<Vec<_>>(), statistics)
+            let terms: Vec<_> = terms.iter().map(|term| (*term, any)).collect();
+            encoder::fit(table, &terms, &plan.is_skipped, statistics)
         });
-        let mut covariates =
-            Covariates { excerpt: &excerpt, outcomes, order: &order, screen: &mut screen, found: Vec::new() };
+        let mut covariates = Covariates {
+            excerpt: &excerpt,
+            outcomes,
+            order: &order,
+            screen: &mut screen,
+            found: Vec::new(),
+            has_trend: false,
+        };
         if roles.next.is_empty() {
             self.add_covariates(&mut covariates, roles, findings);
             if config.judges {
@@ -285,6 +301,7 @@ impl Evidence<'_> {
         Ok(Encoders {
             inputs,
             adjusted: adjusted?,
+            has_trend: covariates.has_trend,
             covariates: covariates.found,
             left_out: left_out?,
             doubts,

@@ -224,6 +224,7 @@ fn stated_reward(table: &Table, config: &DataConfig) -> Result<Option<Formula>> 
                 flag("--reward", &[format!("+{name}")])
             ),
         )),
+        Some(name) if text.parse::<usize>().is_ok() => read(name),
         _ => Ok(formula),
     }
     .map(Some)

@@ -51,11 +51,8 @@ impl Scale {
                 let sizes = Groups::of_labels(values.iter().copied().filter(|value| !value.is_nan())).sizes();
                 let (rows, alone) =
                     (sizes.iter().sum::<usize>(), sizes.iter().filter(|size| **size == 1).count());
-                let most = if profile.kind == Kind::Text && 2 * sizes.len() <= rows {
-                    MANY_LABELS
-                } else {
-                    FEW_LABELS
-                };
+                let are_words = profile.kind == Kind::Text && !is_identifier(&words);
+                let most = if are_words && 2 * sizes.len() <= rows { MANY_LABELS } else { FEW_LABELS };
                 match sizes.len() {
                     _ if is_named && sizes.len() > 2 && alone == rows => Self::Unique,
                     labels if labels <= most && profile.distinct <= 4 * MANY_LABELS => Self::Category,

@@ -59,7 +59,7 @@ impl Layout {
 }
 
 fn lay_out(table: &Table, roles: &Roles, encoders: &mut Encoders) -> Layout {
-    let (Encoders { inputs, adjusted, covariates, left_out, doubts }, mut layout) =
+    let (Encoders { inputs, adjusted, covariates, has_trend, left_out, doubts }, mut layout) =
         (encoders, Layout::default());
     layout.add_all(inputs);
     layout.features.own = layout.features.names.len();
@@ -67,7 +67,7 @@ fn lay_out(table: &Table, roles: &Roles, encoders: &mut Encoders) -> Layout {
     covariates.iter().for_each(|covariate| layout.add(covariate.names.clone(), None, false));
     layout.add_all(left_out);
     let features = &mut layout.features;
-    features.inputs = table.names(&roles.inputs);
+    (features.inputs, features.has_trend) = (table.names(&roles.inputs), *has_trend);
     features.fixed.extend(adjusted.iter().flat_map(Encoder::usual_features));
     features.fixed.extend(covariates.iter().flat_map(|covariate| &covariate.fixed));
     features.is_plain = features.used() == features.names.len()
@@ -194,7 +194,9 @@ pub fn write(table: &Table, roles: &Roles, mut plan: Plan, builder: &mut Builder
         let ending = if is_cut { Some(Endings::CutOff) } else { endings };
         batch.obs.values.clear();
         for (at, &index) in rows[..rows.len().saturating_sub(delay)].iter().enumerate() {
+            batch.episode = Some(PerRow::from_buf([episode as i128]));
             if plan.is_skipped[index as usize] {
+                builder.cut_off(&batch);
                 continue;
             }
             let (row, later) = (
@@ -224,10 +226,7 @@ pub fn write(table: &Table, roles: &Roles, mut plan: Plan, builder: &mut Builder
                 .zip(&mut choices)
                 .map(|(&column, coder)| reader.action(&row, column, coder.as_mut()))
                 .collect();
-            (batch.rewards, batch.episode) = (
-                one(reader.reward(paid, plan.rewards[index as usize])),
-                Some(PerRow::from_buf([episode as i128])),
-            );
+            batch.rewards = one(reader.reward(paid, plan.rewards[index as usize]));
             batch.log_prob =
                 plan.log_probs.as_ref().map(|values| one(reader.log_prob(&row, values[index as usize])));
             let mut flags = roles.flags().map(|column| column.map(|column| reader.flag(paid, column)));

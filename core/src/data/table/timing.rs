@@ -130,21 +130,20 @@ impl Clues<'_> {
 
     /// Whether the action says what the column holds.
     fn follows_action(&self, column: usize) -> bool {
-        let values = &self.excerpt.columns[column];
-        let actions = || self.roles.actions.iter().map(|&action| &self.excerpt.columns[action]);
-        let is_function_of = |action: &Vec<f64>| {
-            let [own, theirs] = [values, action].map(|values| Groups::of_labels(values.iter().copied()));
-            let pairs = own
-                .codes
-                .iter()
-                .zip(&theirs.codes)
-                .map(|(own, other)| f64::from(*own) * theirs.count as f64 + f64::from(*other));
-            own.count > 1
-                && 10 * theirs.count <= values.len()
-                && Groups::of_labels(pairs).count == theirs.count
-        };
-        values.len() >= ENOUGH && actions().any(is_function_of)
+        let values = &self.excerpt.columns;
+        self.roles.actions.iter().any(|&action| is_function_of(&values[column], &values[action]))
     }
+}
+
+/// Whether values vary, and each of a few `others` always has the same one.
+pub fn is_function_of(values: &[f64], others: &[f64]) -> bool {
+    let [own, theirs] = [values, others].map(|values| Groups::of_labels(values.iter().copied()));
+    let pairs = own.codes.iter().zip(&theirs.codes);
+    let pairs = pairs.map(|(own, other)| f64::from(*own) * theirs.count as f64 + f64::from(*other));
+    values.len() >= ENOUGH
+        && (2..=theirs.count).contains(&own.count)
+        && 10 * theirs.count <= values.len()
+        && Groups::of_labels(pairs).count == theirs.count
 }
 
 fn known_pairs(values: &[f64], rewards: &[f64]) -> (Vec<f64>, Vec<f64>) {
