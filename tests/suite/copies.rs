@@ -46,6 +46,6 @@ fn rows_that_training_saw_are_all_left_out_whatever_they_earned() {
     scratch.write("later.csv", format!("{new}{}\n", shared.join("\n")));
     let found = scratch.json("evaluate run --data later.csv");
     let earned = cells(&new)[1..].iter().map(|row| row[3].parse::<f64>().unwrap()).sum::<f64>() / 450.0;
-    assert!((445.0..=450.0).contains(&number(&found["episodes"])), "{found}");
-    assert!((number(&found["behaviour"]["value"]) / earned - 1.0).abs() < 0.015, "{earned}: {found}");
+    assert!((449.0..=450.0).contains(&number(&found["episodes"])), "{found}");
+    assert!((number(&found["behaviour"]["value"]) / earned - 1.0).abs() < 0.003, "{earned}: {found}");
 }

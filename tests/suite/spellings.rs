@@ -43,8 +43,10 @@ fn units_marks_and_forms_of_one_label_change_nothing() {
     with("town", &|row, cell| match row % 5 {
         0 => cell.to_uppercase(),
         1 => cell.replace('è', "e\u{300}"),
+        2 => format!("{cell}."),
         _ => cell.into(),
     });
+    assert_eq!(content(&clean(table.replacen('\n', "\n,-,,,,-\n", 1), settings)), expected);
     assert_eq!(content(&clean(table.replace(',', "   "), settings)), expected);
 }
 

@@ -1,4 +1,4 @@
-//! Files that version 1 of each format wrote. Every later version must open them: never remake them.
+//! Files that each version of each format wrote. Every later version must open them: never remake them.
 
 use serde_json::{Value, json};
 
@@ -7,7 +7,7 @@ use crate::harness::{Scratch, assert_holds, files_under, number, root};
 fn scratch() -> Scratch {
     let scratch = Scratch::new();
     let fixtures = root().join("tests/fixtures");
-    for file in files_under(&fixtures.join("v1")) {
+    for file in files_under(&fixtures) {
         scratch.write(file.strip_prefix(&fixtures).unwrap().to_str().unwrap(), std::fs::read(&file).unwrap());
     }
     scratch
@@ -21,6 +21,21 @@ fn a_version_1_policy_acts_as_it_did() {
         .json();
     for (found, expected) in answer["action"].as_array().unwrap().iter().zip([4.69578, 62.37789]) {
         assert!((number(found) - expected).abs() < 1e-5 * expected, "{answer}");
+    }
+}
+
+#[test]
+fn a_version_2_policy_acts_as_it_did() {
+    // These were computed in the same way.
+    for (obs, expected) in [
+        (
+            json!({"date": "2025-03-01", "store": "store ab", "spend": null, "meter": 100_000_001.25}),
+            10.05533,
+        ),
+        (json!({"date": "2025-03-03", "store": "new", "spend": 30, "meter": 99_999_999.5}), 1.640289),
+    ] {
+        let answer = scratch().feed("act v2", &json!({"obs": obs}).to_string()).json();
+        assert!((number(&answer["action"][0]) - expected).abs() < 1e-5, "{answer}");
     }
 }
 
@@ -44,6 +59,15 @@ fn version_1_checkpoints_go_on() {
         let ran = scratch.run(&format!("resume v1/runs/{algo} --steps 100 --json"));
         assert!(ran.json()["steps"] == 100 && ran.stderr.contains("from step 50"), "{algo}: {}", ran.stderr);
     }
+}
+
+#[test]
+fn a_version_1_run_keeps_the_inputs_that_were_guessed_for_it() {
+    let scratch = scratch();
+    assert_eq!(scratch.json("resume v1/runs/table --steps 100")["steps"], 100);
+    // A new run would take the store, and a flag for a blank spend.
+    let answer = scratch.feed("act v1/runs/table", r#"{"obs": ["Gold", 20]}"#).json();
+    assert!(answer["action"].is_string(), "{answer}");
 }
 
 #[test]

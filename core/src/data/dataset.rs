@@ -317,6 +317,12 @@ impl<'a> View<'a> {
         self.origins[self.batch(step)][1]
     }
 
+    /// Orders steps as they stand in the files.
+    pub fn position(&self, step: usize) -> [u32; 3] {
+        let [_, position @ ..] = self.origins[self.batch(step)];
+        position
+    }
+
     /// Where a field of a step stands in the files.
     pub fn place(&self, step: usize, field: &str) -> Place {
         let (row, batch) = (self.row(step), self.batch(step));

@@ -16,6 +16,7 @@ const NEIGHBOURS: usize = 12;
 struct Decision {
     content: u64,
     has_usual_reward: bool,
+    position: [u32; 3],
 }
 
 /// Whether each row is among the `seen`, if rows are numbered among their equals from the first of these.
@@ -46,22 +47,32 @@ fn shared(rows: &[Decision], seen: &[u64], key: &RowKey) -> Vec<bool> {
     let mut is_shared = vec![false; rows.len()];
     if key.twins.iter().all(|share| *share <= RARE_TWINS) {
         return matches(rows, seen);
-    } else if let Some(start) = whole_table(rows, key) {
-        is_shared[start..start + key.rows].copy_from_slice(&matches(&rows[start..start + key.rows], seen));
+    }
+    // Shared rows stand together in time, or in the file.
+    let places: Vec<_> = (0..rows.len()).collect();
+    let mut as_filed = places.clone();
+    as_filed.sort_by_key(|&at| rows[at].position);
+    let (orders, among) =
+        ([&as_filed, &places], |places: &[usize]| places.iter().map(|&at| rows[at]).collect::<Vec<_>>());
+    if let Some(own) =
+        orders.iter().find_map(|order| Some(&order[whole_table(&among(order), key)?..][..key.rows]))
+    {
+        own.iter().zip(matches(&among(own), seen)).for_each(|(&at, is_seen)| is_shared[at] = is_seen);
         return is_shared;
     }
     let is_known: Vec<_> =
         rows.iter().map(|row| seen.binary_search(&identity(row.content, 0)).is_ok()).collect();
     let chance = |at: usize| key.twins[usize::from(rows[at].has_usual_reward)].max(RARE_TWINS);
     // First, stretches of known rows that chance does not give.
-    let places: Vec<_> = (0..rows.len()).collect();
-    for stretch in places.chunk_by(|a, b| is_known[*a] == is_known[*b]).filter(|stretch| is_known[stretch[0]])
-    {
-        let surprise: f64 = stretch.iter().map(|&at| -chance(at).sqrt().ln()).sum();
-        if stretch.len() > NEIGHBOURS && surprise > (rows.len() as f64).ln() + 7.0 {
-            stretch.iter().for_each(|&at| is_shared[at] = true);
-        }
-    }
+    let stretches = |order: &'_ Vec<usize>| {
+        let is_surprising = |stretch: &&[usize]| {
+            let surprise: f64 = stretch.iter().map(|&at| -chance(at).sqrt().ln()).sum();
+            is_known[stretch[0]] && stretch.len() > NEIGHBOURS && surprise > (rows.len() as f64).ln() + 7.0
+        };
+        order.chunk_by(|a, b| is_known[*a] == is_known[*b]).filter(is_surprising).collect::<Vec<_>>().concat()
+    };
+    let longest = orders.map(stretches).into_iter().max_by_key(Vec::len).unwrap_or_default();
+    longest.into_iter().for_each(|at| is_shared[at] = true);
     // Then as many of the other known rows as chance does not account for.
     let rest = [false, true].map(|kind| -> Vec<_> {
         places.iter().copied().filter(|&at| !is_shared[at] && rows[at].has_usual_reward == kind).collect()
@@ -105,6 +116,7 @@ impl Dataset {
             let decision = |episode: &&Episode| Decision {
                 content: view.key(episode.start).unwrap_or_default()[0],
                 has_usual_reward: view.reward(episode.start) == key.usual_reward,
+                position: view.position(episode.start),
             };
             let is_shared = shared(&distinct.iter().map(decision).collect::<Vec<_>>(), seen, key);
             for (episode, _) in distinct.iter().zip(is_shared).filter(|(_, is_shared)| *is_shared) {

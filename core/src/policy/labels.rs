@@ -38,9 +38,14 @@ pub struct ActionColumn {
 }
 
 /// Text without the differences that people do not mean: letter case, spaces, Unicode's several forms of one
-/// letter, signs that cannot be seen, and the `'` that keeps a spreadsheet from running it.
+/// letter, signs that cannot be seen, a full stop after a word, and the `'` that keeps a spreadsheet from running it.
 pub fn fold(text: &str) -> String {
     let text = text.strip_prefix('\'').filter(|rest| rest.starts_with(['=', '+', '-', '@'])).unwrap_or(text);
+    let text = text.trim();
+    let text = text.strip_suffix('.').filter(|rest| rest.ends_with(char::is_alphabetic)).unwrap_or(text);
+    if text.bytes().all(|byte| byte.is_ascii_graphic() || byte == b' ') && !text.contains("  ") {
+        return text.to_ascii_lowercase();
+    }
     let seen = text.nfkc().filter(|sign| !['\0', '\u{ad}', '\u{200b}', '\u{feff}'].contains(sign));
     // By way of capitals, `ß` and `ss` agree.
     seen.collect::<String>().split_whitespace().collect::<Vec<_>>().join(" ").to_uppercase().to_lowercase()

@@ -192,10 +192,11 @@ impl Grid {
     }
 }
 
-/// Whether a row has no value above two columns of values, and a word above one of them.
+/// Whether a row has no value above two columns of values, and a word above one of them or none at all.
 fn is_units(row: &[Cell], below: [&[Cell]; 2]) -> bool {
     let holds_values = |at: &usize| below.iter().all(|cells| cells.get(*at).is_some_and(is_value));
     let is_word = |at: usize| row.get(at).is_some_and(|cell| !numbers::is_missing(&cell.text()));
-    let mut columns = (0..below[0].len()).filter(holds_values);
-    !row.iter().any(is_value) && columns.clone().count() >= 2 && columns.any(is_word)
+    let columns = (0..below[0].len()).filter(holds_values);
+    let has_units = columns.clone().any(is_word) || !(0..row.len()).any(is_word);
+    !row.iter().any(is_value) && columns.count() >= 2 && has_units
 }

@@ -1,5 +1,7 @@
 //! Numbers as people and spreadsheets spell them.
 
+use unicode_normalization::UnicodeNormalization;
+
 /// Between thousands, whatever the decimal mark is.
 const SPACERS: [char; 8] = ['\'', '’', '‘', 'ʼ', '´', '`', '_', '٬'];
 /// Each with the code that it most often stands for.
@@ -35,8 +37,11 @@ pub fn part(text: &str) -> Option<(String, &str)> {
     if let Some(start) = text[..first].find(char::is_alphabetic) {
         let word =
             text[start..first].trim_end_matches(|sign: char| sign.is_whitespace() || "-−(+".contains(sign));
+        if !(2..=4).contains(&word.len()) || CURRENCIES.split(' ').all(|code| code != word) {
+            return None;
+        }
         let rest = format!("{}{}", &text[..start], text[start + word.len()..].trim_start());
-        return CURRENCIES.split(' ').any(|code| code == word).then_some((rest, word));
+        return Some((rest, word));
     }
     let start = text.find(|sign: char| sign.is_alphabetic() && !is_spacer(sign) || "°‰℃℉/".contains(sign))?;
     let is_bracketed = text.starts_with('(') && text.ends_with(')');
@@ -89,6 +94,9 @@ pub fn read(text: &str, comma: bool) -> Option<f64> {
         |text: &str| fast_float2::parse(text).ok().filter(|_| text.bytes().any(|byte| byte.is_ascii_digit()));
     if let Some(value) = plain(text).filter(|_| !comma || !text.contains('.')) {
         return Some(value);
+    }
+    if text.contains(|sign| matches!(sign, '０'..='９')) {
+        return read(&text.nfkc().collect::<String>(), comma);
     }
     let is_noise = |sign: char| sign.is_whitespace() || is_symbol(sign);
     let text = text.trim_matches(is_noise);
@@ -162,6 +170,7 @@ mod tests {
             ("12.5-", Some(-12.5), None),
             ("12,5 %", None, Some(0.125)),
             ("1,5E-3", None, Some(0.0015)),
+            ("－１７．５", Some(-17.5), None),
             ("01.02.2024", None, None),
             ("2024-01", None, None),
             ("12 kg", None, None),

@@ -76,7 +76,6 @@ impl Sorter<'_> {
             word.parse::<f64>().ok().filter(|number| number.abs() < 1e15 && !word.contains(['e', 'E']));
         Some(match number {
             Some(number) => number_text(number),
-            None if word.bytes().all(|byte| byte.is_ascii_graphic()) => word.to_ascii_lowercase(),
             None => fold(&word),
         })
     }

@@ -1,7 +1,7 @@
 //! What kind of value each column holds and how it is spelled, judged from all of its cells.
 
 use std::borrow::Cow;
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 
 use foldhash::fast::FixedState;
 use xxhash_rust::xxh3::xxh3_64;
@@ -92,7 +92,8 @@ fn unanimous(votes: impl Iterator<Item = Votes>) -> Option<bool> {
 struct Census {
     /// By [`Kind`], with cells that stand for no reading as empty.
     kinds: [usize; 6],
-    distinct: HashSet<u64, FixedState>,
+    /// By a hash of each value.
+    distinct: HashMap<u64, Kind, FixedState>,
     /// The empty ones that say `none`.
     nones: usize,
     units: Units,
@@ -119,7 +120,9 @@ impl Census {
                 {
                     self.padded = self.padded.max(text.len());
                 }
+                let is_label = || self.distinct.get(&xxh3_64(text.as_bytes())) == Some(&Kind::Text);
                 let kind = match text {
+                    _ if self.kinds[Kind::Text as usize] > 0 && is_label() => Kind::Text,
                     _ if self.cast_number(row, file, text, None) => Kind::Number,
                     _ if numbers::is_missing(text) => Kind::Empty,
                     _ if truth(text).is_some() => Kind::Truth,
@@ -138,7 +141,7 @@ impl Census {
         self.kinds[kind as usize] += 1;
         self.nones += usize::from(kind == Kind::Empty && bytes.eq_ignore_ascii_case(b"none"));
         if self.distinct.len() < COUNTED {
-            self.distinct.insert(xxh3_64(bytes));
+            self.distinct.insert(xxh3_64(bytes), kind);
         }
     }
 
@@ -436,8 +439,7 @@ impl Table {
 
 /// A number that stands for a label however it is spelled.
 pub fn label_value(label: &str) -> f64 {
-    let is_plain = |byte: u8| byte.is_ascii_graphic() && byte != b'\'';
-    let folded = if label.bytes().all(is_plain) { label.to_ascii_lowercase() } else { fold(label) };
+    let folded = fold(label);
     (xxh3_64(folded.as_bytes()) >> 12) as f64
 }
 
