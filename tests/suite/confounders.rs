@@ -41,6 +41,14 @@ fn an_amount_with_its_currency_is_an_input() {
 }
 
 #[test]
+fn a_code_for_a_missing_reading_does_not_hide_the_other_readings() {
+    assert_adjusts_for("last_spend", "", |random| {
+        let spend = random.uniform(0.0, 400.0);
+        (if random.below(20) == 0 { "999999".into() } else { format!("{spend:.2}") }, spend > 200.0)
+    });
+}
+
+#[test]
 fn an_id_that_recurs_is_a_category() {
     assert_adjusts_for("tier_id", "", |random| {
         let tier = random.below(8);
@@ -185,4 +193,88 @@ fn logged_probabilities_settle_that_without_asking() {
     let log = clean(with_a_result(true), &[]);
     assert_eq!(names(&log), ["age"]);
     says(&log, &["after the decision: \"items\""]);
+}
+
+#[test]
+fn whole_numbers_that_are_only_names_are_a_category() {
+    assert_adjusts_for("mailing", "--rows independent --obs age,mailing", |random| {
+        let mailing = random.below(90);
+        (mailing.to_string(), mailing * 7 % 11 < 5)
+    });
+}
+
+#[test]
+fn a_name_does_not_hide_a_confounder() {
+    let flag = |random: &mut Random| {
+        let is_good = random.below(2) == 1;
+        (u8::from(is_good).to_string(), is_good)
+    };
+    for (name, role) in [("timeout", "--truncated timeout"), ("session", "--episode session")] {
+        let table = confounded(name, 2000, flag);
+        refused(&table, &[], &["--rows independent", role]);
+        assert!(names(&clean(&table, &["data.rows=independent"])).contains(&name));
+    }
+    let measured = confounded("index", 2000, |random| {
+        let index = random.below(100);
+        (index.to_string(), index > 50)
+    });
+    assert!(names(&clean(measured, &[])).contains(&"index"));
+    says(
+        &clean(confounded("rank", 2000, flag), &["data.obs=['age']"]),
+        &["the reward: \"rank\". Since --obs"],
+    );
+}
+
+#[test]
+fn a_confounder_that_is_named_like_a_result_is_asked_about() {
+    for name in ["annual_revenue", "next_flight"] {
+        let scratch = Scratch::new();
+        let cause = |random: &mut Random| {
+            let is_good = random.below(2) == 1;
+            (format!("{:.1}", 100.0 * f64::from(is_good) + 10.0 * random.normal()), is_good)
+        };
+        scratch.write("log.csv", confounded(name, 4000, cause));
+        let found = scratch.json(&format!("train --data log.csv {QUICK}"))["evaluation"].clone();
+        assert!(found["verdict"] == "cannot_tell" && found["questions"][0]["columns"][0] == name, "{found}");
+    }
+}
+
+#[test]
+fn a_word_anywhere_in_free_text_can_stop_the_run() {
+    let table = confounded("email", 2000, |random| {
+        let domain = random.below(2);
+        (format!("u{}@{}.com", random.below(1 << 30), ["home", "work"][domain]), domain == 1)
+    });
+    refused(table, &[], &["column \"email\"", "foretells both"]);
+}
+
+#[test]
+fn a_second_date_counts_by_its_parts_and_by_the_time_until_it() {
+    let weekly = confounded("date,signup", 3000, |random| {
+        let signup = random.below(28);
+        (format!("{},{}", day(random.below(28)), day(signup)), signup % 7 < 2)
+    });
+    assert!(names(&clean(weekly, &[])).contains(&"weekday(signup)=Mon"));
+    let lead = confounded("date,arrival", 3000, |random| {
+        let (booked, lead) = (random.below(280), random.below(20));
+        (format!("{},{}", day(booked), day(booked + lead)), lead < 8)
+    });
+    refused(lead, &[], &["column \"arrival\"", "the time from \"date\"", "--ignore arrival"]);
+}
+
+#[test]
+fn two_exports_under_one_header_are_told_apart_by_their_order() {
+    let row = std::cell::Cell::new(0);
+    assert_adjusts_for("id", "", |_| {
+        row.set(row.get() + 1);
+        (row.get().to_string(), row.get() > 2000)
+    });
+}
+
+#[test]
+fn a_time_zone_is_adjusted_for() {
+    assert_adjusts_for("time", "", |random| {
+        let (site, hour) = (random.below(2), random.below(24));
+        (format!("{} {hour:02}:30{}", day(random.below(28)), ["+01:00", "-05:00"][site]), site == 1)
+    });
 }

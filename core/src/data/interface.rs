@@ -16,6 +16,17 @@ impl Dataset {
     /// If those are only a sample, the ranges are those of the whole log. Far values stay out of the
     /// ranges, since one -9999 would make every lower reading seem familiar.
     pub(crate) fn interface(&self, steps: &[u32], is_sample: bool) -> Interface {
+        // A checkpoint holds no scaler, so a log must be scaled as it was when its run began.
+        let is_current = self.columns.naming.recipe.as_ref().is_some_and(|recipe| recipe.version > 0);
+        self.scaled(steps, is_sample, is_current)
+    }
+
+    /// The same for the models that judge a policy.
+    pub(crate) fn judging_interface(&self, steps: &[u32]) -> Interface {
+        self.scaled(steps, false, true)
+    }
+
+    fn scaled(&self, steps: &[u32], is_sample: bool, without_far: bool) -> Interface {
         let (view, earlier, width) = (self.view(), self.columns.earlier, self.features().used());
         let obs = |row: usize, column: usize| f64::from(self.feature(view.obs(steps[row] as usize), column));
         let logged = |column: usize| {
@@ -37,8 +48,9 @@ impl Dataset {
             self.applied(view.action(steps[row] as usize)).nth(index).unwrap_or_default()
         };
         // A column has one scale at all ages, so that a scaled window can slide.
+        let fit = if without_far { Scaler::fit_near } else { Scaler::fit };
         let Scaler { centre, spread } =
-            Scaler::fit(steps.len(), width, |row, column| obs(row, earlier * width + column));
+            fit(steps.len(), width, |row, column| obs(row, earlier * width + column));
         Interface {
             obs_names: self.obs_names.to_vec(),
             given_names: Vec::new(),

@@ -91,7 +91,7 @@ impl Sample {
         let taken = before.take_while(|rows| *rows < cap).count().max(MIN_TEST_EPISODES);
         let episodes = &episodes[..taken.min(episodes.len())];
         let steps: Vec<_> = episodes.iter().flat_map(Episode::steps).map(|step| step as u32).collect();
-        let mut interface = dataset.interface(&steps, false);
+        let mut interface = dataset.judging_interface(&steps);
         interface.actions.include(space);
 
         let lengths: Vec<_> =

@@ -59,16 +59,36 @@ impl Scaler {
     /// rest. A column that varies only there, such as a rare flag, is scaled by its whole range.
     #[cfg(feature = "train")]
     pub fn fit(rows: usize, width: usize, value: impl Fn(usize, usize) -> f64) -> Self {
+        Self::fit_to(rows, width, value, |_| {})
+    }
+
+    /// The same without values that lie far from the rest, however often they occur. A code for a missing reading
+    /// would otherwise flatten all real ones.
+    #[cfg(feature = "train")]
+    pub(crate) fn fit_near(rows: usize, width: usize, value: impl Fn(usize, usize) -> f64) -> Self {
+        Self::fit_to(rows, width, value, remove_far)
+    }
+
+    /// `trim` gets each column's values in ascending order.
+    #[cfg(feature = "train")]
+    fn fit_to(
+        rows: usize,
+        width: usize,
+        value: impl Fn(usize, usize) -> f64,
+        trim: fn(&mut Vec<f64>),
+    ) -> Self {
         const SAMPLE: usize = 50_000;
         let mut scaler = Self::default();
-        let taken = rows.min(SAMPLE);
         // A large prime step spreads the sample without falling into the rhythm of episodes.
         let pick = |index: usize| {
             if rows > SAMPLE { (index as u64 * 2_654_435_761 % rows as u64) as usize } else { index }
         };
         for column in 0..width {
-            let mut values: Vec<f64> = (0..taken).map(|index| value(pick(index), column)).collect();
+            let mut values: Vec<f64> =
+                (0..rows.min(SAMPLE)).map(|index| value(pick(index), column)).collect();
             values.sort_unstable_by(f64::total_cmp);
+            trim(&mut values);
+            let taken = values.len();
             let (low, high) =
                 values.get(taken / 200).map_or((0.0, 0.0), |&low| (low, values[taken - 1 - taken / 200]));
             let (centre, spread) = if low < high {
@@ -85,6 +105,22 @@ impl Scaler {
     }
 }
 
+/// Removes the values that lie over five widths beyond the middle 96% of the different ones, unless they are most.
+#[cfg(feature = "train")]
+fn remove_far(sorted: &mut Vec<f64>) {
+    let mut distinct = sorted.clone();
+    distinct.dedup();
+    let [first, _, .., last] = distinct[..] else { return };
+    let tail = (distinct.len() / 50).max(1);
+    let (low, high) = (distinct[tail], distinct[distinct.len() - 1 - tail]);
+    // Of three or four values, only one can be far.
+    let [below, above] = if distinct.len() < 5 { [last - low, high - first] } else { [high - low; 2] };
+    let is_near = |value: &f64| (low - 5.0 * below..=high + 5.0 * above).contains(value);
+    if distinct.len() > 2 && 2 * sorted.iter().filter(|value| is_near(value)).count() >= sorted.len() {
+        sorted.retain(is_near);
+    }
+}
+
 #[cfg(all(test, feature = "train"))]
 mod tests {
     use super::*;
@@ -95,6 +131,18 @@ mod tests {
             Scaler::fit(1000, 1, |row, _| if row == 0 { 1e12 } else { 12_000.0 + (row % 2) as f64 * 2.0 });
         assert!((scaler.scale(0, 12_002.0) - 1.0).abs() < 0.01);
         assert_eq!(scaler.scale(0, 1e12), 20.0);
+    }
+
+    #[test]
+    fn a_common_code_for_a_missing_reading_does_not_flatten_the_column() {
+        for (values, centre, spread) in [
+            ([0.0, 1.0, 0.0, 1.0, 999.0, 999.0], 0.5, 0.5),
+            ([-9999.0, 1.0, 2.0, 4.0, 5.0, 9999.0], 3.0, 2.5f64.sqrt()),
+            ([0.0, 0.0, 0.0, 9999.0, 9999.0, 9999.0], 4999.5, 4999.5),
+        ] {
+            let scaler = Scaler::fit_near(600, 1, |row, _| values[row % 6]);
+            assert_eq!((scaler.centre[0], scaler.spread[0]), (centre, spread));
+        }
     }
 
     #[test]

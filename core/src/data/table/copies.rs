@@ -9,7 +9,7 @@ use foldhash::fast::FixedState;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::excerpt::Excerpt;
-use super::names::{is_index, words};
+use super::names::{is_index, means, words};
 use super::profile::Table;
 use super::roles::Roles;
 use super::screen::Groups;
@@ -31,8 +31,10 @@ pub fn link(hash: u64, value: f64) -> u64 {
 /// For each row, the one that it copies, or itself.
 pub fn find(table: &Table, roles: &Roles, glance: &Excerpt) -> Vec<u32> {
     let outcomes = [roles.actions.clone(), roles.reward_columns(), Vec::from_iter(roles.propensity)].concat();
+    let says_where =
+        |words: &[String]| is_index(words) || means(words, "file filename sheet", "source name path");
     let columns: Vec<_> =
-        (0..table.columns.len()).filter(|&column| !is_index(&words(table.name(column)))).collect();
+        (0..table.columns.len()).filter(|&column| !says_where(&words(table.name(column)))).collect();
     let (after, before): (Vec<usize>, Vec<_>) = columns.iter().partition(|column| outcomes.contains(column));
     let hashes = |row: Row| {
         let linked = |hash, columns: &[usize]| {

@@ -1,9 +1,12 @@
-//! Covariates that no single column holds: when and in which file a row was logged, and its logged probability.
+//! Covariates that no single column holds: when and where a row was logged, and its logged probability.
 
 use super::embedding::{Embedding, Shuffled};
 use super::excerpt::Excerpt;
+use super::omitted::LEAST_SHARE;
 use super::outcomes::Outcomes;
-use super::screen::{Foretells, Groups, Screen};
+use super::profile::Table;
+use super::screen::{Foretells, Groups, Screen, autocorrelation};
+use super::sheet::Row;
 use super::times::Times;
 use crate::dates::DAY;
 use crate::stats::{mean, range};
@@ -82,6 +85,37 @@ impl Covariates<'_> {
             }
         }
         self.found.len() > before
+    }
+
+    /// Adds what was done in each time zone, which may stand for a site.
+    pub fn add_zones(&mut self, table: &Table, column: usize, times: &Times) -> bool {
+        let (local, universal) = (&self.excerpt.columns[column], self.excerpt.of(&times.values));
+        let ahead = |(row, time): (Row, &f64)| table.moment(&row, column) - time;
+        local.iter().zip(universal).any(|(local, universal)| (local - universal).abs() > 0.0) && {
+            let zones = Groups::of_labels(table.sheet.rows().zip(&times.values).map(ahead));
+            self.add_groups("zone", &zones, Foretells::both)
+        }
+    }
+
+    /// Adds what was done in each stretch of rows, which may be a clinic or a later export. Rows that are sorted by
+    /// the action, the reward or another of its `results` say nothing by their order.
+    pub fn add_order(&mut self, results: &[usize]) -> bool {
+        let Self { excerpt, outcomes, .. } = *self;
+        let is_sorted = |values: &[f64]| {
+            let rises = values.windows(2).filter(|pair| pair[1] > pair[0]).count();
+            let falls = values.windows(2).filter(|pair| pair[1] < pair[0]).count();
+            5 * rises.min(falls) < rises.max(falls) || 100 * (rises + falls) < values.len()
+        };
+        if outcomes.actions.iter().any(|values| autocorrelation(&excerpt.of(values)) > 0.8)
+            || is_sorted(&excerpt.of(&outcomes.rewards))
+            || results.iter().any(|&column| is_sorted(&excerpt.columns[column]))
+        {
+            return false;
+        }
+        let rows = outcomes.rewards.len();
+        let stretches =
+            Groups::of_labels((0..rows).map(|row| (row / PERIOD_ROWS.max(rows / PERIODS)) as f64));
+        self.add_groups("order", &stretches, |found| found.both() && found.share > LEAST_SHARE)
     }
 
     /// Adds the logged probability of one of two choices, which holds all that the logger went by.

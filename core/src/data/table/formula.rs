@@ -3,7 +3,7 @@
 use super::numbers;
 use super::profile::{Kind, Table, label_value};
 use super::sheet::Row;
-use crate::dates;
+use crate::dates::{self, DAY};
 use crate::policy::{find_label, truth};
 use crate::text::list_names;
 
@@ -276,6 +276,11 @@ impl<'a> Parser<'a> {
                 if is_ordered(column) =>
             {
                 self.steps[step] = Step::Number(self.label(column, label)?);
+                // A date without a time stands for its whole day.
+                if self.table.kind(column) == Kind::Date && !label.contains(':') {
+                    let after_column = if step + 1 == self.steps.len() { step } else { self.steps.len() };
+                    self.steps.insert(after_column, Step::Unary(|time| (time / DAY).floor() * DAY));
+                }
                 Ok(())
             }
             (Operand::Column(a), Operand::Column(b))
@@ -320,12 +325,16 @@ impl<'a> Parser<'a> {
 
     fn operand(&mut self, depth: usize) -> Result<Operand<'a>, String> {
         self.rest = self.rest.trim_start();
-        let step = if let Some(&(_, step)) = FUNCTIONS.iter().find(|(name, _)| self.eat_call(name)) {
+        let step = if let Some(&(name, step)) = FUNCTIONS.iter().find(|(name, _)| self.eat_call(name)) {
             self.number(0, depth)?;
             for _ in
                 0..usize::from(matches!(step, Step::Binary(_))) + 2 * usize::from(matches!(step, Step::If))
             {
                 self.expect(",")?;
+                self.number(0, depth)?;
+            }
+            while ["min", "max"].contains(&name) && self.eat(",") {
+                self.steps.push(step);
                 self.number(0, depth)?;
             }
             self.expect(")")?;
@@ -410,6 +419,7 @@ mod tests {
             ("yield-1", 7.0),
             ("max(0, -yield) + 3 * (yield > 9)", 3.0),
             ("fill(blank, 0) + 2^-1", 0.5),
+            ("min(yield, 3, 8) + max(1, 2, order, 0)", 5.0),
             ("+\"Energy (kWh)\"", 4.0),
         ] {
             assert_eq!(value(text), Ok(expected), "{text}");
@@ -427,6 +437,20 @@ mod tests {
             ("if(yield > 5, 3, blank) + (yield < 5 and blank > 0)", 3.0),
         ] {
             assert_eq!(value(text), Ok(expected), "{text}");
+        }
+    }
+
+    #[test]
+    fn a_date_without_a_time_is_its_whole_day() {
+        let table = table(&["when,x", "2024-03-01 14:00,1", "2024-03-02 00:00,1"]);
+        for (text, expected) in [
+            ("when == '2024-03-01'", [1.0, 0.0]),
+            ("'2024-03-01' < when", [0.0, 1.0]),
+            ("when > '2024-03-01 13:00'", [1.0, 1.0]),
+        ] {
+            let formula = Formula::new(text, &table, false).unwrap();
+            let of = |row| formula.value(|column, _| cell(&table, &table.sheet.row(row), column));
+            assert_eq!([0, 1].map(of), expected, "{text}");
         }
     }
 

@@ -4,17 +4,18 @@ use std::collections::HashSet;
 
 use super::formula::Formula;
 use super::names::{
-    ACTIONS, BEGINNINGS, EARLIER, LATER, NUMBERING, PERMISSIONS, PROBABILITIES, REWARDS, is_among,
-    is_identifier, means, mentions, nouns, words,
+    ACTIONS, BEGINNINGS, EARLIER, EPISODES_OR_GROUPS, LATER, NUMBERING, PERMISSIONS, PROBABILITIES, REWARDS,
+    is_among, is_identifier, means, mentions, nouns, words,
 };
 use super::profile::{Kind, Table};
 use super::roles::Roles;
+use super::settings::Rows;
 use crate::data::actions::MAX_CODES;
 use crate::data::config::DataConfig;
 use crate::error::{Error, Result};
 use crate::text::{flag, list_names};
 
-const EPISODES: &str = "episode eps ep trajectory traj run batch session game lot";
+const EPISODES: &str = "episode eps ep trajectory traj game";
 const TIMES: &str = "t time step timestep timestamp ts tick date datetime";
 /// These are a time only if they never recur within an episode.
 const CYCLES: &str = "day week month period hour minute";
@@ -221,9 +222,15 @@ pub fn complete(roles: &mut Roles, table: &Table, config: &DataConfig) -> Result
                 "action actions log behavior behaviour logging logger score treatment assignment",
             )
     };
+    // Where each row stands alone, a flag that varies ends nothing.
+    let ends = |column: &usize| {
+        config.rows != Some(Rows::Independent) || config.is_resumed || table.columns[*column].distinct == 1
+    };
     let found = [
-        guesser.flag(roles, "terminated terminateds terminal terminals termination terminations"),
-        guesser.flag(roles, "truncated truncateds truncation truncations timeout timeouts"),
+        guesser
+            .flag(roles, "terminated terminateds terminal terminals termination terminations")
+            .filter(ends),
+        guesser.flag(roles, "truncated truncateds truncation truncations timeout timeouts").filter(ends),
         guesser.free(roles, is_probability).first().copied(),
     ];
     let open = [
@@ -236,9 +243,11 @@ pub fn complete(roles: &mut Roles, table: &Table, config: &DataConfig) -> Result
         roles.guessed.push((name, Vec::from_iter(found)));
     }
     complete_done(roles, table);
+    roles.done = roles.done.filter(ends);
     if roles.episode.is_none() && config.rows.is_none() {
         let is_episode = |words: &[String], column: usize| {
-            means(words, EPISODES, NUMBERING) && table.kind(column) != Kind::Truth
+            [EPISODES, EPISODES_OR_GROUPS].iter().any(|list| means(words, list, NUMBERING))
+                && table.kind(column) != Kind::Truth
         };
         roles.episode = guesser.free(roles, is_episode).first().copied();
         roles.guessed.push(("--episode", Vec::from_iter(roles.episode)));

@@ -2,7 +2,6 @@
 
 use super::excerpt::Excerpt;
 use super::names::{is_identifier, words};
-use super::numbers;
 use super::profile::{Kind, Table};
 use super::propensity::Propensity;
 use super::roles::{Reason, Roles};
@@ -14,7 +13,7 @@ use crate::data::finding::Finding;
 use crate::dates::DAY;
 use crate::policy::DatePart;
 use crate::stats::range;
-use crate::text::{flag, list_names};
+use crate::text::list_names;
 
 /// In a process, a column that is this much like its value in the row before is part of the state.
 const STATE: f64 = 0.3;
@@ -51,6 +50,8 @@ pub struct Selector<'a> {
     /// With each row's choice.
     pub propensity: Option<(&'a Propensity, &'a Groups)>,
     pub is_independent: bool,
+    /// See [`super::order::Order::is_static`].
+    pub is_static: bool,
     pub screen: &'a mut Screen,
     pub terms: Terms,
 }
@@ -58,6 +59,26 @@ pub struct Selector<'a> {
 impl Selector<'_> {
     fn is_sparse(&self, column: usize) -> bool {
         2 * self.table.columns[column].filled < self.table.sheet.len()
+    }
+
+    /// Whether a column's whole numbers confound as labels do, with each unlike its neighbours.
+    fn is_code(&self, column: usize) -> bool {
+        let (profile, values) = (&self.table.columns[column], &self.excerpt.columns[column]);
+        if !self.is_independent
+            || profile.has_fractions
+            || !(12..values.len() / 4).contains(&profile.distinct)
+        {
+            return false;
+        }
+        let labels = Groups::of_labels(values.iter().copied());
+        let whole = self.screen.test(&labels);
+        whole.both() && {
+            let mut beside = self.screen.clone();
+            beside.add(&Groups::of_quantiles(values, labels.count / 3));
+            // Of labels in no order, about two thirds of what they explain is left among three neighbours.
+            let left = beside.test(&labels);
+            left.both() && left.share > whole.share / 3.0
+        }
     }
 
     /// Each way in which a column can be an input, with its rows in groups. A circle's two parts go together.
@@ -68,6 +89,7 @@ impl Selector<'_> {
         if scale != Scale::Date && !(is_time && self.config.obs.is_empty()) {
             let is_category = match scale {
                 Scale::Category | Scale::ManyLabels => true,
+                Scale::Amount => self.is_code(column),
                 _ => {
                     self.table.kind(column) == Kind::Text
                         || is_identifier(&words(self.table.name(column))) && scale == Scale::Unique
@@ -90,9 +112,6 @@ impl Selector<'_> {
         let [has_weeks, has_year] = [6.0, 330.0].map(|days| !is_clock && last - first >= days * DAY);
         let has_hours = (is_clock || last - first >= DAY) && labelled(DatePart::Hour).count > 2;
         let parts: [(bool, DatePart, &[DatePart]); 3] = match self.is_independent {
-            _ if !is_time && !is_clock => {
-                return vec![(vec![term(Some(DatePart::Year), false)], Groups::of_amounts(&moments))];
-            }
             true => [
                 (has_weeks, DatePart::Weekday, &[DatePart::Weekday]),
                 (has_year && labelled(DatePart::Month).count >= 12, DatePart::Month, &[DatePart::Month]),
@@ -107,7 +126,9 @@ impl Selector<'_> {
         let form = |(_, by, parts): (bool, DatePart, &[DatePart])| {
             (parts.iter().map(|part| term(Some(*part), self.is_independent)).collect(), labelled(by))
         };
-        parts.into_iter().filter(|(applies, ..)| *applies).map(form).collect()
+        let year = (!is_time && !is_clock)
+            .then(|| (vec![term(Some(DatePart::Year), false)], Groups::of_amounts(&moments)));
+        year.into_iter().chain(parts.into_iter().filter(|(applies, ..)| *applies).map(form)).collect()
     }
 
     /// Whether a column's evidence makes it an input. A process's controller can heed the clock without harm.
@@ -247,7 +268,8 @@ impl Selector<'_> {
             }
         }
         for &column in free.iter().filter(|_| asks) {
-            if self.timings[column] == Timing::LikelyAfter {
+            let timing = self.timings[column];
+            if timing == Timing::LikelyAfter || (timing == Timing::Unknown && is_adjusted) {
                 let unsettled = self
                     .confounders(column, roles)
                     .into_iter()
@@ -261,56 +283,35 @@ impl Selector<'_> {
             roles.inputs.dedup();
             roles.guessed.push(("--obs", roles.inputs.clone()));
         }
-        let unread = left_out.iter().filter(|(_, reason)| *reason == Reason::Identifier);
-        findings.extend(unread.filter_map(|&(column, _)| self.unread_confounder(column, roles)).take(3));
+        let is_unread = |&mut (column, reason): &mut (usize, Reason)| {
+            reason == Reason::Identifier && self.text_confounds(column, roles)
+        };
+        let unread: Vec<_> = left_out.extract_if(.., is_unread).take(3).collect();
+        findings.extend(unread.iter().filter_map(|&(column, _)| self.refuse_text(column, roles)));
+        if self.is_independent && !self.config.judges {
+            let mut known = [&calendar[..], &roles.inputs, if is_open { &free } else { &[] }].concat();
+            known.sort_unstable();
+            known.dedup();
+            findings.extend(self.refuse_interval(&known));
+        }
+        findings.extend(self.is_static.then(|| self.refuse_guessed_episodes(roles)).flatten());
+        findings.extend((is_adjusted && !asks).then(|| self.warn_of_unstated(&free, roles)).flatten());
         roles.left_out = left_out;
         findings.extend(self.cautions(roles));
         self.terms
     }
 
-    /// An error if a column that cannot be an input foretells both the action and the reward, by the number in its
-    /// cells or by their first or last word.
-    fn unread_confounder(&self, column: usize, roles: &Roles) -> Option<Finding> {
-        let (table, rows) = (self.table, &self.excerpt.rows);
-        if self.scales[column] == Scale::Counter {
-            return None;
-        }
-        // A wide table's rows are slow to unpack, and this is done for each such column.
-        let rows = &rows[..rows.len().min(20_000_000 / table.columns.len().pow(2)).max(rows.len().min(300))];
-        let parts = |&row: &u32| {
-            let text = table.sheet.row(row as usize).cells[column].text().into_owned();
-            let words = || text.split(|sign: char| !sign.is_alphabetic()).filter(|word| !word.is_empty());
-            let [first, last] = [words().next(), words().next_back()]
-                .map(|word| word.map_or(f64::NAN, super::profile::label_value));
-            [numbers::first_in(&text).unwrap_or(f64::NAN), first, last]
+    /// A warning about the confounders that stated inputs leave out, and that may be results.
+    fn warn_of_unstated(&self, columns: &[usize], roles: &Roles) -> Option<Finding> {
+        let confounds = |&column: &usize| match (self.scales[column], self.timings[column]) {
+            (Scale::Unique, Timing::Before | Timing::Unknown) => self.text_confounds(column, roles),
+            (_, timing) => timing == Timing::Unknown && !self.confounders(column, roles).is_empty(),
         };
-        let mut parts: Vec<_> = rows.iter().map(parts).collect();
-        parts.resize(self.excerpt.rows.len(), [f64::NAN; 3]);
-        let [numbers, first, last] =
-            [0, 1, 2].map(|at| parts.iter().map(|parts| parts[at]).collect::<Vec<_>>());
-        // Ids that merely rise say no more than the rows' order.
-        let rises = numbers.windows(2).filter(|pair| pair[1] == pair[0] + 1.0).count() * 10 > 9 * rows.len();
-        let groups = [
-            Groups::of_amounts(if rises { &[] } else { &numbers }),
-            Groups::of_labels(first),
-            Groups::of_labels(last),
-        ];
-        groups.iter().map(|groups| self.screen.test(groups)).find(|found| found.both())?;
-        let row = rows
-            .iter()
-            .map(|&row| table.sheet.row(row as usize))
-            .find(|row| !row.cells[column].is_blank())?;
-        let otherwise = match table.names(&roles.inputs) {
-            names if names.is_empty() => String::new(),
-            names => {
-                format!(" Only if it was recorded after the decision, give `{}`.", flag("--obs", &names))
-            }
-        };
-        let message = format!(
-            "this column foretells both the action and the reward, so a verdict without it could be false. But cells such as {:?} are neither amounts nor labels that recur. Add what they say as a column of plain numbers or of a few labels.{otherwise}",
-            format!("{:.60}", row.cells[column].text())
-        );
-        Some(Finding::error(message).at(table.sheet.place(&row, column)))
+        let found: Vec<_> = columns.iter().copied().filter(confounds).collect();
+        (!found.is_empty()).then(|| Finding::warning(format!(
+            "these columns foretell both the action and the reward: {}. Since --obs leaves them out, the verdict takes them as recorded after the decision.",
+            list_names(&self.table.names(&found))
+        )))
     }
 
     /// What is doubtful about the inputs.

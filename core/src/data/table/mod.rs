@@ -21,6 +21,7 @@ mod keys;
 mod labels;
 mod names;
 mod numbers;
+mod omitted;
 mod order;
 mod outcomes;
 mod permissions;

@@ -20,12 +20,19 @@ pub const REWARDS: [&str; 8] = [
     "converted conversion clicked click purchased accepted",
     COSTS,
 ];
-const COSTS: &str = "cost costs loss losses error errors";
+const COSTS: &str = "cost costs loss losses lost error errors";
 pub const NUMBERING: &str = "id no nr num number index idx";
 pub const PROBABILITIES: &str = "propensity pscore prob probability logp logprob";
 pub const PERMISSIONS: &str = "allowed allow eligible permitted can mask";
 /// A column with one of these is about the past or the plan, and so neither the decision nor its result.
 pub const EARLIER: &str = "prev previous last prior past lag lifetime ytd history historical avg average mean expected forecast predicted planned target unit credit risk competitor baseline before pre initial";
+/// Of those, these can also sum up what followed the decision, as `last_page` or `mean_basket` do.
+const UNDATED: &str = "last avg average mean lifetime ytd target";
+/// After `last`, these are about an earlier occasion.
+const OCCASIONS: &str =
+    "year quarter month week day days night season order purchase visit login spend spent revenue sales";
+/// These name an episode, or just a group of single decisions.
+pub const EPISODES_OR_GROUPS: &str = "run batch session lot";
 pub const LATER: &str = "next after post";
 /// What a date is about, if it lies before any decision.
 pub const BEGINNINGS: &str = "birth born dob signup since joined registered hired installed";
@@ -82,7 +89,7 @@ pub fn is_cost(name: &str) -> bool {
     mentions(&nouns, COSTS)
         && !mentions(
             &nouns,
-            "saving savings saved avoided reduction neg negative minus less after profit reward",
+            "saving savings saved avoided reduction neg negative minus less after profit reward weight",
         )
         && !name.starts_with('-')
 }
@@ -112,8 +119,12 @@ pub fn is_index(words: &[String]) -> bool {
 /// Whether it says that the column was known before the decision.
 pub fn is_known_before(words: &[String]) -> bool {
     let is_entity = means(words, ENTITIES, "no nr num number code name type");
+    let is_earlier = words.iter().any(|word| is_among(word, EARLIER) && !is_among(word, UNDATED))
+        || (mentions(words, "last") && mentions(words, OCCASIONS))
+        || mentions(words, BEGINNINGS);
+    // An age at some event says when that event was.
     !mentions(words, LATER)
-        && (is_entity || [EARLIER, BEGINNINGS, STANDING].iter().any(|list| mentions(words, list)))
+        && (is_entity || is_earlier || (mentions(words, STANDING) && !mentions(words, "at")))
 }
 
 #[cfg(test)]

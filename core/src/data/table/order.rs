@@ -34,6 +34,8 @@ pub struct Order {
     /// What holds for a table without an episode column.
     pub rows_are: Option<Rows>,
     pub is_independent: bool,
+    /// Whether the rows were read as episodes on a guess, though none follows from the one before or really ends.
+    pub is_static: bool,
     pub times: Option<Times>,
 }
 
@@ -272,6 +274,11 @@ pub fn arrange(
         order.ends = (1..=order.rows.len() as u32).map(|end| (end, false)).collect();
         return Ok(Order { times: sorter.times, ..order });
     }
+    order.is_static = ["--episode", "--truncated"].iter().any(|role| roles.was_guessed(role))
+        && config.rows.is_none()
+        && roles.next.is_empty()
+        && roles.terminated.or(roles.done).is_none()
+        && !sorter.follow_one_another(&runs, clues.0);
     runs.iter_mut().for_each(|run| run.retain(|row| !sorter.copies.contains(row)));
     findings.extend((!sorter.copies.is_empty()).then(|| {
         Finding::warning(format!(

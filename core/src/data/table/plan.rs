@@ -12,9 +12,9 @@ use super::outcomes::Outcomes;
 use super::profile::Table;
 use super::propensity::Propensity;
 use super::rewards::Rewards;
-use super::roles::Roles;
+use super::roles::{Reason, Roles};
 use super::scale::Scale;
-use super::screen::{Foretells, Groups, Screen};
+use super::screen::{Foretells, Groups, Screen, centred};
 use super::timing::{Clues, Timing};
 use super::{actions, copies, guess, permissions};
 use crate::data::MIN_TEST_EPISODES;
@@ -176,15 +176,21 @@ impl Plan {
         let least = if is_process { 1 } else { ENOUGH_BLANKS };
         let share = Some(blank.len() as f64 / all.len() as f64)
             .filter(|share| *share <= FEW_UNREWARDED && blank.len() >= least)?;
-        if Screen::new(outcomes, all, is_process)
-            .test(&Groups::of_labels(all.iter().map(|row| is_blank(row).into())))
-            .action
-        {
+        // Leaving them out is the risk here, so less evidence counts than elsewhere. The rows of an outage are one event.
+        let groups = Groups::of_labels(all.iter().map(|row| is_blank(row).into()));
+        let of = |values: &Vec<f32>| {
+            centred(&all.iter().map(|&row| values[row as usize].into()).collect::<Vec<_>>())
+        };
+        let is_foretold = match is_process {
+            true => Screen::new(outcomes, all, true).test(&groups).action,
+            false => outcomes.actions.iter().any(|values| groups.evidence(&of(values)).0 > 2.6),
+        };
+        if is_foretold {
             return None;
         }
         blank.iter().for_each(|&row| self.is_skipped[row as usize] = true);
         let message = format!(
-            "rows without a reward were left out ({}, {} of all). The action does not foretell which they are. If a blank means 0, write `fill({}, 0)` in --reward.",
+            "rows without a reward were left out ({}, {} of all). They are not clearly more common after some action. If a blank means 0, write `fill({}, 0)` in --reward.",
             count(blank.len(), "row"),
             percent(share),
             table.name(column[0])
@@ -325,8 +331,20 @@ impl Evidence<'_> {
             Clues { table, roles, excerpt, outcomes, rewards, is_independent, is_delayed }.timings(&all);
         let propensity = propensity.zip(outcomes.choices.as_ref());
         let (scales, timings, terms) = (&scales[..], &timings[..], Terms::default());
-        Selector { table, config, excerpt, scales, timings, propensity, is_independent, screen, terms }
-            .select(roles, findings)
+        let is_static = plan.order.is_static;
+        Selector {
+            table,
+            config,
+            excerpt,
+            scales,
+            timings,
+            propensity,
+            is_independent,
+            is_static,
+            screen,
+            terms,
+        }
+        .select(roles, findings)
     }
 
     /// Those of the policy that is judged.
@@ -377,6 +395,17 @@ impl Evidence<'_> {
                 .then(|| Groups::of_labels(table.sheet.rows().map(|row| row.file as f64)));
             let has_files = files.is_some_and(|files| covariates.add_groups("file", &files, Foretells::both));
             names.extend(has_files.then(|| "differences between the files".to_owned()));
+            match roles.time.zip(self.plan.order.times.as_ref()) {
+                Some((column, times)) if times.are_dates && roles.clock.is_none() => {
+                    names.extend(covariates.add_zones(table, column, times).then(|| "time zones".into()))
+                }
+                Some(_) => {}
+                None => {
+                    let results = roles.left_out.iter().filter(|(_, reason)| *reason == Reason::Later);
+                    let results: Vec<_> = results.map(|(column, _)| *column).collect();
+                    names.extend(covariates.add_order(&results).then(|| "the rows' order".into()))
+                }
+            }
             if let Some((column, chances)) =
                 roles.propensity.zip(self.propensity.and_then(|own| own.of_first.as_ref()))
             {

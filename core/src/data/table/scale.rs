@@ -38,6 +38,7 @@ impl Scale {
             });
             values.len() > 20 && is_rising && 2 * profile.distinct > profile.filled.min(2048)
         };
+        let hardly_recurs = words != ["index"] || 2 * profile.distinct > profile.filled.min(2048);
         let is_stated = roles.categories.contains(&column);
         match profile.kind {
             Kind::Empty => Self::Constant,
@@ -45,7 +46,7 @@ impl Scale {
             _ if is_stated => Self::ManyLabels,
             _ if profile.distinct == 1 && profile.filled == table.sheet.len() => Self::Constant,
             Kind::Date | Kind::Clock => Self::Date,
-            _ if is_whole && (counts() || is_index(&words)) => Self::Counter,
+            _ if is_whole && (counts() || (is_index(&words) && hardly_recurs)) => Self::Counter,
             Kind::Number | Kind::Truth if !is_named && !profile.is_padded => Self::Amount,
             _ => {
                 let sizes = Groups::of_labels(values.iter().copied().filter(|value| !value.is_nan())).sizes();

@@ -172,6 +172,11 @@ impl Screen {
         screen
     }
 
+    /// The same evidence, if each row stood alone.
+    pub fn of_single_decisions(&self) -> Self {
+        Self { is_process: false, ..self.clone() }
+    }
+
     fn renew(&mut self) {
         self.rest = residuals(&self.reward, &self.actions);
         let product = |action: &Vec<f64>| action.iter().zip(&self.rest).map(|(a, b)| a * b).collect();

@@ -10,7 +10,6 @@ use super::plan::{Encoders, Plan};
 use super::profile::Table;
 use super::roles::Roles;
 use super::settings::{Endings, Recipe};
-use super::sheet::number_text;
 use crate::data::batch::{self, Batch, Part, PerRow};
 use crate::data::builder::Builder;
 use crate::data::config::DataConfig;
@@ -86,9 +85,9 @@ fn lay_out(table: &Table, roles: &Roles, encoders: &mut Encoders) -> Layout {
 
 /// The most digits after the decimal mark in a column of numbers, unless they were not rounded.
 fn decimals(table: &Table, column: usize) -> Option<u8> {
-    let digits = |value: f64| match number_text(value) {
-        text if text.contains('e') => usize::MAX,
-        text => text.split_once('.').map_or(0, |(_, fraction)| fraction.len()),
+    let digits = |value: f64| {
+        let is_whole = |scaled: f64| (scaled - scaled.round()).abs() <= 1e-12 * scaled.abs();
+        (0..=MAX_DECIMALS).take_while(|digits| !is_whole(value * 10f64.powi(*digits as i32))).count()
     };
     let values = table.sample(500).map(|row| table.number(&row, column)).filter(|value| value.is_finite());
     values.map(digits).max().filter(|digits| *digits <= MAX_DECIMALS).map(|digits| digits as u8)

@@ -1,5 +1,7 @@
 //! Whether a column was recorded before the decision or after it, as far as its name and its values say.
 
+use std::collections::HashMap;
+
 use super::excerpt::Excerpt;
 use super::formula::When;
 use super::names::{EARLIER, LATER, REWARDS, is_among, is_known_before, mentions, nouns, words};
@@ -67,6 +69,13 @@ impl Clues<'_> {
             self.terms(&named),
             roles.actions.iter().flat_map(|&column| nouns(table.name(column))).collect::<Vec<_>>(),
         );
+        let mut uses = HashMap::<_, usize>::new();
+        table
+            .sheet
+            .names
+            .iter()
+            .flat_map(|name| words(name))
+            .for_each(|word| *uses.entry(word).or_default() += 1);
         let timing = |&column: &usize| {
             let (words, values) = (words(table.name(column)), &self.excerpt.columns[column]);
             let (is_part, is_named) = (parts.contains(&column), is_result(&words));
@@ -80,21 +89,33 @@ impl Clues<'_> {
             let is_event = matches!(&words[..], [word] if is_among(word, EVENTS))
                 && table.columns[column].distinct <= 2
                 && table.kind(column) != Kind::Text;
+            // Such as `after_hours` or `next_flight`, with no other column for the same thing before.
+            let may_be_plan = self.is_independent
+                && !is_named
+                && !is_part
+                && matches!(&words[..], [first, .., last] if is_among(first, LATER) && uses[last] == 1);
             if self.is_delayed && !mentions(&words, LATER) {
                 return if is_before { Timing::Before } else { Timing::Unknown };
-            } else if mentions(&words, LATER) || is_sole_part {
+            } else if (mentions(&words, LATER) && !may_be_plan) || is_sole_part {
                 return Timing::After;
             } else if is_before {
                 return Timing::Before;
             } else if is_event || (is_compared && follows(values, self.rewards)) {
                 return Timing::After;
             }
+            // A name such as `annual_revenue` may well be that of a good forecast.
             let is_near = || {
                 let (values, rewards) = known_pairs(values, self.rewards);
-                is_compared && values.len() >= ENOUGH && correlation(&values, &rewards).abs() > NEAR
+                let is_plain =
+                    |noun: &String| is_among(noun, "net gross") || is_result(std::slice::from_ref(noun));
+                (is_part || nouns(table.name(column)).iter().all(is_plain))
+                    && is_compared
+                    && values.len() >= ENOUGH
+                    && correlation(&values, &rewards).abs() > NEAR
             };
             let is_about_action = words.iter().any(|word| actions.contains(word));
-            let signs = usize::from(is_part) + usize::from(is_named || (is_part && mentions(&words, TERMS)));
+            let signs = usize::from(is_part || may_be_plan)
+                + usize::from(is_named || (is_part && mentions(&words, TERMS)));
             match signs {
                 0 if is_about_action && self.follows_action(column) => Timing::After,
                 0 => Timing::Unknown,
