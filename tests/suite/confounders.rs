@@ -278,3 +278,14 @@ fn a_time_zone_is_adjusted_for() {
         (format!("{} {hour:02}:30{}", day(random.below(28)), ["+01:00", "-05:00"][site]), site == 1)
     });
 }
+
+#[test]
+fn an_id_that_says_no_more_than_its_owners_inputs_is_left_out() {
+    let table = generated("customer,age,offer,profit", 4000, 1, |_, random| {
+        let (customer, offer) = (random.below(1500), random.below(2));
+        let age = 18 + customer % 60;
+        let profit = 0.1 * age as f64 + f64::from(offer == 1 && age > 50) + 0.5 * random.normal();
+        format!("C{customer},{age},{offer},{profit:.2}")
+    });
+    assert_eq!(names(&clean(table, &[])), ["age"]);
+}

@@ -175,6 +175,11 @@ impl Selector<'_> {
                 }
             }
             let found = self.screen.add(groups);
+            if found.any() && self.scales[column] == Scale::Amount {
+                // An id would foretell what eighths leave of its owner's amounts.
+                let values = &self.excerpt.columns[column];
+                self.screen.add(&Groups::of_quantiles(values, (values.len() / 50).min(63)));
+            }
             self.terms.inputs.extend(terms.iter().map(|term| Term { found, ..*term }));
         }
         if must && self.terms.inputs.len() == taken {

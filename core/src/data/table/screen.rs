@@ -14,6 +14,9 @@ const SURE: f64 = 3.3;
 /// The rows of a process are no independent evidence, so there a column must also explain this share.
 const PROCESS_SHARE: f64 = 0.02;
 
+/// The effect is taken beside at most this many inputs.
+const MODIFIERS: usize = 12;
+
 /// Rows in groups.
 #[derive(Clone)]
 pub struct Groups {
@@ -158,6 +161,8 @@ pub struct Screen {
     /// That of the reward beside the action too, and its products with the action's.
     rest: Vec<f64>,
     effects: Vec<Vec<f64>>,
+    /// The inputs that the effect varies with.
+    modifiers: Vec<Groups>,
     is_process: bool,
 }
 
@@ -167,7 +172,14 @@ impl Screen {
             centred(&rows.iter().map(|&row| values[row as usize].into()).collect::<Vec<_>>())
         };
         let (actions, reward) = (outcomes.actions.iter().map(of).collect(), of(&outcomes.rewards));
-        let mut screen = Self { actions, reward, rest: Vec::new(), effects: Vec::new(), is_process };
+        let mut screen = Self {
+            actions,
+            reward,
+            rest: Vec::new(),
+            effects: Vec::new(),
+            modifiers: Vec::new(),
+            is_process,
+        };
         screen.renew();
         screen
     }
@@ -181,6 +193,9 @@ impl Screen {
         self.rest = residuals(&self.reward, &self.actions);
         let product = |action: &Vec<f64>| action.iter().zip(&self.rest).map(|(a, b)| a * b).collect();
         self.effects = self.actions.iter().map(product).collect();
+        for groups in &self.modifiers {
+            self.effects.iter_mut().for_each(|values| groups.subtract_means(values));
+        }
     }
 
     /// The greatest share of some series' variance that the groups explain beyond doubt, or 0.
@@ -213,6 +228,9 @@ impl Screen {
                 .iter_mut()
                 .chain([&mut self.reward])
                 .for_each(|values| groups.subtract_means(values));
+        }
+        self.modifiers.extend((found.effect && self.modifiers.len() < MODIFIERS).then(|| groups.clone()));
+        if found.any() {
             self.renew();
         }
         found
