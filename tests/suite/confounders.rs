@@ -60,12 +60,12 @@ fn an_id_that_recurs_is_a_category() {
 fn hundreds_of_ids_are_a_few_features() {
     let cause = |random: &mut Random| {
         let store = random.below(200);
-        (format!("S{store}"), store % 2 == 0)
+        (format!("S{store}"), store.is_multiple_of(2))
     };
     assert_adjusts_for("store", "", cause);
     let many = confounded("store_id", 30_000, |random| {
         let store = random.below(3000);
-        (store.to_string(), store % 2 == 0)
+        (store.to_string(), store.is_multiple_of(2))
     });
     let log = clean(many, &[]);
     assert!(
