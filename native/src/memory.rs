@@ -6,8 +6,8 @@ use offbeat_core::text::size;
 use offbeat_core::{Error, Result};
 use sysinfo::System;
 
-/// Checkpoints and the policies that are compared hold about as much again as a training does.
-const COPIES: f64 = 2.0;
+/// Checkpoints and the policies that are compared hold somewhat more than a training does, on top of it.
+const COPIES: f64 = 2.5;
 /// Any machine has room for this many bytes.
 const SMALL: f64 = 1e8;
 

@@ -5,6 +5,7 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 
 /// The label of a category's blank cells.
+#[cfg(feature = "train")]
 pub const BLANK: &str = "(blank)";
 
 /// One input.

@@ -52,6 +52,7 @@ pub fn fold(text: &str) -> String {
 }
 
 /// Yes and no as people and spreadsheets write them.
+#[cfg(feature = "train")]
 pub fn truth(text: &str) -> Option<bool> {
     let is_among = |words: &[&str]| words.iter().any(|word| word.eq_ignore_ascii_case(text.trim()));
     let yes = is_among(&[
