@@ -17,69 +17,22 @@
 
 #![warn(missing_docs)]
 
-mod error;
-mod kernel;
-mod policy;
-#[doc(hidden)]
-pub mod protobuf;
-mod space;
+pub use offbeat_policy::TrainedPolicy as Policy;
+pub use offbeat_policy::error::{Error, Place, Result};
+pub use offbeat_policy::space::{Action, ActionSpace};
 
-pub use error::{Error, Place, Result};
-pub use policy::Policy;
-#[doc(hidden)]
-pub use policy::{Input, Labels};
-#[cfg(feature = "train")]
-#[doc(hidden)]
-pub use policy::{JsonReader, Session, VARIATION};
-pub use space::{Action, ActionSpace};
-
-#[cfg(feature = "train")]
-#[doc(hidden)]
-pub mod algo;
-#[cfg(feature = "train")]
-#[doc(hidden)]
-pub mod data;
-#[cfg(feature = "train")]
-mod dates;
-#[cfg(feature = "train")]
-mod decode;
-#[cfg(feature = "train")]
-#[doc(hidden)]
-pub mod env;
-#[cfg(feature = "train")]
-#[doc(hidden)]
-pub mod nn;
 #[cfg(feature = "train")]
 pub mod online;
-#[cfg(feature = "train")]
-#[doc(hidden)]
-pub mod ope;
-#[cfg(feature = "train")]
-#[doc(hidden)]
-pub mod panics;
+
 #[cfg(feature = "train")]
 #[doc(hidden)]
 pub mod pipeline;
-#[cfg(feature = "train")]
-#[doc(hidden)]
-pub mod random;
 #[cfg(feature = "train")]
 #[doc(hidden)]
 pub mod report;
 #[cfg(feature = "train")]
 #[doc(hidden)]
 pub mod run;
-#[cfg(feature = "train")]
-mod settings;
-#[cfg(feature = "train")]
-#[doc(hidden)]
-pub mod state;
-#[cfg(feature = "train")]
-#[doc(hidden)]
-pub mod stats;
-#[cfg(feature = "train")]
-#[doc(hidden)]
-pub mod text;
 #[cfg(feature = "train")]
 #[doc(hidden)]
 pub mod tune;

@@ -6,14 +6,14 @@ use std::time::{Duration, Instant};
 
 use filebuffer::FileBuffer;
 use offbeat_core::run::{Job, JobText};
-use offbeat_core::state::Vault;
 use offbeat_core::{Error, Result};
+use offbeat_policy::checkpoint::Checkpoint;
 
-use crate::files::{Draft, refuse, unreadable, unwritable};
+use crate::files::{AtomicFile, refuse, unreadable, unwritable};
 use crate::interrupt;
 use crate::run_folder::{CHECKPOINT, SAVE_EVERY, STATES};
 
-pub struct Checkpoints {
+pub struct CheckpointFiles {
     /// The latest, and the one before.
     files: [PathBuf; 2],
     /// As the user gave it.
@@ -26,22 +26,22 @@ pub struct Checkpoints {
 /// Writes a file of named values atomically. `ready` is called once it is whole, before it takes its place.
 pub fn write_state(
     path: &Path,
-    keep: impl FnOnce(&mut Vault) -> Result<()>,
+    save_or_load: impl FnOnce(&mut Checkpoint) -> Result<()>,
     ready: impl FnOnce() -> Result<()>,
 ) -> Result<()> {
     path.parent().map(fs::create_dir_all).transpose().map_err(|cause| unwritable(path, &cause))?;
-    let mut draft = Draft::replace(path)?;
-    Vault::write(&mut |bytes| draft.write(bytes), keep)?;
-    draft.sync()?;
+    let mut file = AtomicFile::replace(path)?;
+    Checkpoint::write(&mut |bytes| file.write(bytes), save_or_load)?;
+    file.sync()?;
     ready()?;
-    draft.finish()
+    file.finish()
 }
 
-pub fn read_state(path: &Path, keep: impl FnOnce(&mut Vault) -> Result<()>) -> Result<()> {
-    keep(&mut Vault::read(&FileBuffer::open(path).map_err(|cause| unreadable(path, &cause))?)?)
+pub fn read_state(path: &Path, save_or_load: impl FnOnce(&mut Checkpoint) -> Result<()>) -> Result<()> {
+    save_or_load(&mut Checkpoint::read(&FileBuffer::open(path).map_err(|cause| unreadable(path, &cause))?)?)
 }
 
-impl Checkpoints {
+impl CheckpointFiles {
     pub fn new(run: &Path, every: Option<Duration>) -> Self {
         let files = STATES.map(|name| run.join(CHECKPOINT).join(name));
         Self { files, every, next: Instant::now() + every.unwrap_or(SAVE_EVERY), spent: Duration::ZERO }
@@ -52,12 +52,16 @@ impl Checkpoints {
     }
 
     /// `job` is as `job.toml` has it. If this fails, both earlier checkpoints stay.
-    pub fn write(&mut self, job: &str, keep: impl FnOnce(&mut Vault) -> Result<()>) -> Result<()> {
+    pub fn write(
+        &mut self,
+        job: &str,
+        save_or_load: impl FnOnce(&mut Checkpoint) -> Result<()>,
+    ) -> Result<()> {
         let (started, [latest, previous]) = (Instant::now(), &self.files);
-        let all = |vault: &mut Vault| {
-            vault.value("job", &mut job.to_owned())?;
-            vault.value("seconds", &mut self.spent.as_secs_f64())?;
-            keep(vault)
+        let all = |checkpoint: &mut Checkpoint| {
+            checkpoint.value("job", &mut job.to_owned())?;
+            checkpoint.value("seconds", &mut self.spent.as_secs_f64())?;
+            save_or_load(checkpoint)
         };
         let make_way = || {
             if latest.exists() { fs::rename(latest, previous) } else { Ok(()) }
@@ -69,12 +73,12 @@ impl Checkpoints {
         Ok(())
     }
 
-    /// Reads the newest, or the `previous` one, and says whether there is any. `keep` also gets its own job.
+    /// Reads the newest, or the `previous` one, and says whether there is any. `save_or_load` also gets its own job.
     pub fn read(
         &mut self,
         job: &Job,
         previous: bool,
-        keep: impl FnOnce(&mut Vault, &Job) -> Result<()>,
+        save_or_load: impl FnOnce(&mut Checkpoint, &Job) -> Result<()>,
     ) -> Result<bool> {
         let [latest, earlier] = &self.files;
         // A kill may come after the latest has made way.
@@ -83,12 +87,12 @@ impl Checkpoints {
             return Ok(false);
         }
         let (mut stored, mut seconds) = (String::new(), 0.0);
-        let all = |vault: &mut Vault| {
-            vault.value("job", &mut stored)?;
+        let all = |checkpoint: &mut Checkpoint| {
+            checkpoint.value("job", &mut stored)?;
             let stored = JobText::from_file("its job", stored.as_bytes())?.unchecked_job()?;
             stored.require_same(job)?;
-            vault.value("seconds", &mut seconds)?;
-            keep(vault, &stored)
+            checkpoint.value("seconds", &mut seconds)?;
+            save_or_load(checkpoint, &stored)
         };
         let remedy = match file == latest && earlier.exists() {
             true => "Add --previous to go on from the one before it.",

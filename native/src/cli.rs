@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use clap::builder::RangedU64ValueParser;
 use clap::{Args, Parser, Subcommand};
-use offbeat_core::VARIATION;
 use offbeat_core::run::Demo;
+use offbeat_policy::VARIATION;
 
 use crate::data_flags::{DataFlags, SpellingFlags, from};
 

@@ -10,8 +10,8 @@ use tempfile::NamedTempFile;
 /// Where runs go unless a folder is named.
 pub const RUNS: &str = "runs";
 pub const MAX_JOB_BYTES: u64 = 1 << 20;
-/// How the name of a [`Draft`] starts.
-pub const DRAFT: &str = ".offbeat-";
+/// How the name of a [`AtomicFile`] starts.
+pub const TEMPORARY: &str = ".offbeat-";
 const UNWRITABLE: &str = "Check the folder, its permissions and the free space.";
 
 /// Bad input that lies with a whole file or folder.
@@ -52,13 +52,13 @@ pub fn read_up_to(path: &Path, limit: u64) -> Result<Option<Vec<u8>>> {
 }
 
 /// A file that appears under its name only once it is complete.
-pub struct Draft {
+pub struct AtomicFile {
     path: PathBuf,
     temporary: NamedTempFile,
     replaces: bool,
 }
 
-impl Draft {
+impl AtomicFile {
     /// For a file that must not exist yet.
     pub fn create(path: &Path) -> Result<Self> {
         if path.symlink_metadata().is_ok() {
@@ -70,7 +70,8 @@ impl Draft {
     pub fn replace(path: &Path) -> Result<Self> {
         let folder = path.parent().unwrap_or(Path::new("."));
         // Made by `File`, so that it gets the usual permissions and not those of a private temporary file.
-        let temporary = tempfile::Builder::new().prefix(DRAFT).make_in(folder, |name| File::create_new(name));
+        let temporary =
+            tempfile::Builder::new().prefix(TEMPORARY).make_in(folder, |name| File::create_new(name));
         Ok(Self {
             path: path.to_owned(),
             temporary: temporary.map_err(|cause| unwritable(path, &cause))?,

@@ -18,7 +18,7 @@ pub fn offer(threads: Option<NonZeroUsize>) {
     // As a member of the pool, this thread takes its other half back if the helper is late.
     let pool = || rayon_core::ThreadPoolBuilder::new().num_threads(2).use_current_thread().build_global();
     if CORES.load(Relaxed) > 1 && pool().is_ok() {
-        offbeat_core::nn::set_join(Some(join));
+        offbeat_learn::nn::set_join(Some(join));
     }
 }
 

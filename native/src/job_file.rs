@@ -3,9 +3,9 @@
 use std::path::{Component, Path, PathBuf};
 
 use offbeat_core::Result;
-use offbeat_core::data::names::is_log_name;
 use offbeat_core::run::{Job, JobText};
-use offbeat_core::text::flag;
+use offbeat_data::names::is_log_name;
+use offbeat_policy::text::flag;
 
 use crate::files::{MAX_JOB_BYTES, read_up_to, refuse};
 use crate::run_folder::written_at;

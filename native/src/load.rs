@@ -5,8 +5,8 @@ use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 
 use offbeat_core::Result;
-use offbeat_core::data::{DataConfig, Dataset, Loader, MemorySink};
 use offbeat_core::pipeline::Progress;
+use offbeat_data::{DataConfig, Dataset, Loader, MemorySink};
 
 use crate::cache::Entry;
 use crate::files::unreadable;
@@ -50,7 +50,7 @@ impl Reader<'_> {
     }
 
     pub fn feed(&self, mut loader: Loader, files: &[PathBuf]) -> Result<Loader> {
-        loader.share_work(threads::count(self.threads), threads::do_chores);
+        loader.share_work(threads::count(self.threads), threads::run_parse_tasks);
         let sizes: Vec<_> =
             files.iter().map(|file| file.metadata().map_or(0, |metadata| metadata.len())).collect();
         let (mut before, total) = (0, sizes.iter().sum());

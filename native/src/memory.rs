@@ -1,9 +1,9 @@
 //! Refuses networks that this machine has no room for, before the system would end the process over them.
 
-use offbeat_core::data::Shape;
 use offbeat_core::run::Job;
-use offbeat_core::text::size;
 use offbeat_core::{Error, Result};
+use offbeat_data::Shape;
+use offbeat_policy::text::size;
 use sysinfo::System;
 
 /// Checkpoints and the policies that are compared hold somewhat more than a training does, on top of it.

@@ -3,18 +3,18 @@
 use std::num::NonZeroUsize;
 use std::time::Instant;
 
-use offbeat_core::data::{DataConfig, Dataset};
 use offbeat_core::pipeline::{
     METRICS_FILE, Outcome, POLICY_FILE, Pipeline, REPORT_FILE, Recommendation, Role, Stage,
 };
 use offbeat_core::run::{Demo, Job, Learned, Metrics, Opened, Simulation, TrainingSummary};
-use offbeat_core::state::Vault;
-use offbeat_core::text::{count, interval, number};
 use offbeat_core::{Error, Result};
+use offbeat_data::{DataConfig, Dataset};
+use offbeat_policy::checkpoint::Checkpoint;
+use offbeat_policy::text::{count, interval, number};
 use pollster::block_on;
 use serde::Serialize;
 
-use crate::checkpoint::Checkpoints;
+use crate::checkpoint::CheckpointFiles;
 use crate::load::Reader;
 use crate::run_folder::{RunFolder, SAVE_EVERY};
 use crate::watcher::Watcher;
@@ -60,8 +60,8 @@ impl Prepared {
         Ok(Self { pipeline, device: name })
     }
 
-    pub fn keep(&mut self, vault: &mut Vault) -> Result<()> {
-        self.pipeline.keep(vault)
+    pub fn save_or_load(&mut self, checkpoint: &mut Checkpoint) -> Result<()> {
+        self.pipeline.save_or_load(checkpoint)
     }
 
     pub fn kept_steps(&self) -> u64 {
@@ -71,14 +71,14 @@ impl Prepared {
     pub fn run(
         self,
         folder: &RunFolder,
-        mut checkpoints: Checkpoints,
+        mut checkpoints: CheckpointFiles,
         threads: Option<NonZeroUsize>,
         watcher: &dyn Watcher,
     ) -> Result<Finished> {
         let Self { mut pipeline, device } = self;
         let settings = folder.settings(pipeline.job())?;
         folder.write_job(&settings)?;
-        checkpoints.write(&settings, |vault| pipeline.keep(vault))?;
+        checkpoints.write(&settings, |checkpoint| pipeline.save_or_load(checkpoint))?;
         let save = |learned: &Learned| {
             folder.write(POLICY_FILE, learned.policy.to_bytes()?)?;
             folder.write(METRICS_FILE, Metrics::to_lines(&learned.metrics))
@@ -118,12 +118,12 @@ impl Prepared {
                 if !is_due {
                     break;
                 }
-                checkpoints.write(&settings, |vault| pipeline.keep(vault))?;
+                checkpoints.write(&settings, |checkpoint| pipeline.save_or_load(checkpoint))?;
                 interrupt::check(&folder.path)
                     .or_else(|stop| save_early(&pipeline.learned()).and(Err(stop)))?;
             }
         }
-        checkpoints.write(&settings, |vault| pipeline.keep(vault))?;
+        checkpoints.write(&settings, |checkpoint| pipeline.save_or_load(checkpoint))?;
         folder.remove(REPORT_FILE)?;
         save(&pipeline.learned())?;
         folder.write_report(pipeline.job(), &pipeline.report(&settings))?;

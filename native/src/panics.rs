@@ -2,9 +2,9 @@
 
 use std::sync::Mutex;
 
-use offbeat_core::nn::{Api, gpu_failure};
-use offbeat_core::panics::is_guarded;
 use offbeat_core::{Error, Result};
+use offbeat_learn::nn::{Api, gpu_failure};
+use offbeat_policy::panics::is_guarded;
 
 use crate::threads::lock;
 

@@ -2,8 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
-use offbeat_core::text::list_names;
-use offbeat_core::{Policy, Result};
+use offbeat_core::Result;
+use offbeat_policy::TrainedPolicy;
+use offbeat_policy::text::list_names;
 
 use crate::files::{read_up_to, refuse};
 use crate::replacement;
@@ -12,12 +13,12 @@ use crate::run_folder::{RunFolder, policy_files};
 pub const MAX_POLICY_BYTES: u64 = 4 << 30;
 
 /// Opens all policies of a run folder, or a policy file.
-pub fn read_policies(path: &Path) -> Result<Vec<Policy>> {
+pub fn read_policies(path: &Path) -> Result<Vec<TrainedPolicy>> {
     let read = |file: &PathBuf| {
         let too_large =
             || refuse(file, "is too large to be a policy. Give a run folder or its policy.safetensors.");
         let bytes = read_up_to(file, MAX_POLICY_BYTES)?.ok_or_else(too_large)?;
-        Policy::from_bytes(&bytes).map_err(|error| refuse(file, error.to_string()))
+        TrainedPolicy::from_bytes(&bytes).map_err(|error| refuse(file, error.to_string()))
     };
     if replacement::is_pending(path) {
         RunFolder::open(path)?;
@@ -26,11 +27,11 @@ pub fn read_policies(path: &Path) -> Result<Vec<Policy>> {
 }
 
 /// The place of the policy with a `name`, or of the only one.
-pub fn choose(path: &Path, policies: &[Policy], name: Option<&str>) -> Result<usize> {
+pub fn choose(path: &Path, policies: &[TrainedPolicy], name: Option<&str>) -> Result<usize> {
     let found = policies
         .iter()
         .position(|policy| if name.is_some() { policy.name() == name } else { policies.len() == 1 });
-    found.ok_or_else(|| match &policies.iter().filter_map(Policy::name).collect::<Vec<_>>()[..] {
+    found.ok_or_else(|| match &policies.iter().filter_map(TrainedPolicy::name).collect::<Vec<_>>()[..] {
         [] => refuse(path, "has one policy, without a name. Leave out --policy."),
         names => {
             refuse(path, format!("has the policies {}. Name one of them with --policy.", list_names(names)))
@@ -38,7 +39,7 @@ pub fn choose(path: &Path, policies: &[Policy], name: Option<&str>) -> Result<us
     })
 }
 
-pub fn read_policy(path: &Path, name: Option<&str>) -> Result<Policy> {
+pub fn read_policy(path: &Path, name: Option<&str>) -> Result<TrainedPolicy> {
     let mut policies = read_policies(path)?;
     Ok(policies.swap_remove(choose(path, &policies, name)?))
 }

@@ -5,14 +5,15 @@ use std::io::{ErrorKind, Seek, Write};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use offbeat_core::Result;
 use offbeat_core::pipeline::{JOB_FILE, METRICS_FILE, POLICY_FILE, REPORT_FILE};
 use offbeat_core::run::Job;
-use offbeat_core::text::quoted;
 use offbeat_core::tune::STUDY_FILE;
-use offbeat_core::{Policy, Result};
+use offbeat_policy::TrainedPolicy;
+use offbeat_policy::text::quoted;
 
 use crate::cli::Output;
-use crate::files::{DRAFT, Draft, RUNS, refuse, unreadable, unwritable};
+use crate::files::{AtomicFile, RUNS, TEMPORARY, refuse, unreadable, unwritable};
 use crate::{job_file, replacement, report_file};
 
 /// Folders inside a run's: its policies if it has several, its latest ones, and TensorBoard's files.
@@ -23,7 +24,7 @@ pub const EVENTS: &str = "tensorboard";
 pub const STATES: [&str; 2] = ["latest.state", "previous.state"];
 /// Folders inside a study's.
 pub const TRIALS: &str = "trials";
-pub const JURIES: &str = "juries";
+pub const EVALUATORS: &str = "juries";
 /// It also holds the folder's own path, as of when its job was written.
 const LOCK: &str = ".offbeat.lock";
 /// A run that is killed loses about this much of its policy.
@@ -55,8 +56,8 @@ pub fn entries(folder: &Path) -> Vec<PathBuf> {
     found
 }
 
-fn is_draft(path: &Path) -> bool {
-    path.file_name().is_some_and(|name| name.to_string_lossy().starts_with(DRAFT))
+fn is_temporary(path: &Path) -> bool {
+    path.file_name().is_some_and(|name| name.to_string_lossy().starts_with(TEMPORARY))
 }
 
 fn is_checkpoint(folder: &Path) -> bool {
@@ -85,7 +86,7 @@ pub fn own_files(path: &Path) -> Vec<PathBuf> {
     let is_trial = |folder: &PathBuf| {
         folder.file_name().is_some_and(|name| name.to_string_lossy().parse::<u64>().is_ok())
     };
-    let trials = entries(&path.join(TRIALS)).into_iter().filter(is_trial).chain([path.join(JURIES)]);
+    let trials = entries(&path.join(TRIALS)).into_iter().filter(is_trial).chain([path.join(EVALUATORS)]);
     let checkpoints = entries(path).into_iter().filter(|folder| folder.is_dir() && is_checkpoint(folder));
     let inner = checkpoints
         .flat_map(|folder| policy_files(&folder).into_iter().chain(STATES.map(|name| folder.join(name))));
@@ -111,7 +112,7 @@ impl RunFolder {
             return Err(refuse(path, "is a file. Give a folder as --out."));
         }
         fs::read_dir(path).map_err(|cause| unreadable(path, &cause))?;
-        let is_empty = entries(path).iter().all(|entry| is_draft(entry) || entry.ends_with(LOCK));
+        let is_empty = entries(path).iter().all(|entry| is_temporary(entry) || entry.ends_with(LOCK));
         if is_empty || !output.overwrite {
             return if is_empty { Ok(()) } else { Err(in_use(path)) };
         }
@@ -171,7 +172,7 @@ impl RunFolder {
             Err(TryLockError::Error(_)) => {}
             Ok(()) => {
                 let all = ["", CHECKPOINT, POLICIES].into_iter().flat_map(|inner| entries(&work.join(inner)));
-                all.filter(|file| is_draft(file)).for_each(|draft| drop(fs::remove_file(draft)));
+                all.filter(|file| is_temporary(file)).for_each(|file| drop(fs::remove_file(file)));
             }
         }
         replacement::complete(path)?;
@@ -196,9 +197,9 @@ impl RunFolder {
 
     /// Replaces one of the run's files atomically.
     pub fn write(&self, name: &str, bytes: impl AsRef<[u8]>) -> Result<()> {
-        let mut draft = Draft::replace(&self.path.join(name))?;
-        draft.write(bytes.as_ref())?;
-        draft.finish()
+        let mut file = AtomicFile::replace(&self.path.join(name))?;
+        file.write(bytes.as_ref())?;
+        file.finish()
     }
 
     /// The job as this folder's `job.toml` holds it.
@@ -230,7 +231,7 @@ impl RunFolder {
     }
 
     /// Writes one policy or several into a folder `inside` this one, as [`policy_files`] finds them.
-    pub fn write_policies(&self, inside: &str, policies: &[Policy]) -> Result<()> {
+    pub fn write_policies(&self, inside: &str, policies: &[TrainedPolicy]) -> Result<()> {
         let (is_alone, folder) = (policies.len() == 1, self.path.join(inside));
         let path = if is_alone { folder } else { folder.join(POLICIES) };
         let own = Self { home: path.clone(), path, lock: None };

@@ -5,9 +5,9 @@ use std::fs;
 use std::path::{Component, Path, PathBuf};
 
 use offbeat_core::Result;
-use offbeat_core::data::Finding;
-use offbeat_core::data::names::{by_name, is_hidden, is_log_name, no_log_in_folder};
-use offbeat_core::text::list_names;
+use offbeat_data::Finding;
+use offbeat_data::names::{by_name, is_hidden, is_log_name, no_log_in_folder};
+use offbeat_policy::text::list_names;
 
 use crate::files::{RUNS, refuse, unreadable};
 

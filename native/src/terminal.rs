@@ -5,9 +5,9 @@ use std::io::{ErrorKind, IsTerminal, Write};
 use std::sync::Mutex;
 
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
-use offbeat_core::data::Finding;
 use offbeat_core::pipeline::{Progress, Stage};
 use offbeat_core::{Error, Result};
+use offbeat_data::Finding;
 use serde::Serialize;
 
 use crate::watcher::Watcher;

@@ -6,8 +6,8 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::thread;
 
 use offbeat_core::Result;
-use offbeat_core::data::Chore;
-use offbeat_core::ope::Task;
+use offbeat_data::ParseTask;
+use offbeat_policy::task::Task;
 use pollster::block_on;
 
 /// About the updates between two calls of `watch`.
@@ -45,9 +45,9 @@ pub fn side_by_side(threads: usize, work: &(dyn Fn() + Sync)) {
     });
 }
 
-pub fn do_chores(threads: usize, chores: Vec<Chore>) {
-    let (threads, queue) = (threads.min(chores.len()), Mutex::new(chores.into_iter()));
-    side_by_side(threads, &|| std::iter::from_fn(|| queue.lock().ok()?.next()).for_each(|chore| chore()));
+pub fn run_parse_tasks(threads: usize, tasks: Vec<ParseTask>) {
+    let (threads, queue) = (threads.min(tasks.len()), Mutex::new(tasks.into_iter()));
+    side_by_side(threads, &|| std::iter::from_fn(|| queue.lock().ok()?.next()).for_each(|task| task()));
 }
 
 /// Runs all tasks to their end, unless `watch` gives an error.

@@ -2,18 +2,18 @@
 
 use std::path::Path;
 
-use offbeat_core::ope::Assessment;
 use offbeat_core::pipeline::JOB_FILE;
-use offbeat_core::run::Standing;
-use offbeat_core::stats::Interval;
-use offbeat_core::text::{number, quoted, signed};
+use offbeat_core::run::CandidateScore;
+use offbeat_evaluate::Assessment;
+use offbeat_policy::stats::Interval;
+use offbeat_policy::text::{number, quoted, signed};
 
 use crate::terminal::table;
 
 /// The candidates of `auto`, and which of them was chosen.
-pub fn candidates(standings: &[Standing]) -> String {
-    let Some(chosen) = standings.iter().find(|one| one.chosen) else { return String::new() };
-    let row = |one: &Standing| match one.gain {
+pub fn candidates(candidate_scores: &[CandidateScore]) -> String {
+    let Some(chosen) = candidate_scores.iter().find(|one| one.chosen) else { return String::new() };
+    let row = |one: &CandidateScore| match one.gain {
         Some(gain) => vec![
             one.name.clone(),
             signed(gain.value),
@@ -22,7 +22,7 @@ pub fn candidates(standings: &[Standing]) -> String {
         None => vec![one.name.clone(), "–".into(), "set aside".into()],
     };
     let heading = ["Candidate", "Validation gain", "95% interval"].map(String::from).to_vec();
-    let rows: Vec<_> = [heading].into_iter().chain(standings.iter().map(row)).collect();
+    let rows: Vec<_> = [heading].into_iter().chain(candidate_scores.iter().map(row)).collect();
     format!("{}\n{}\n\n", table(&rows), chosen.why())
 }
 

@@ -1,9 +1,9 @@
 //! Who follows a run: a terminal, or the server on behalf of a page.
 
 use offbeat_core::Result;
-use offbeat_core::data::Shape;
 use offbeat_core::pipeline::Progress;
 use offbeat_core::run::{Job, Metrics, Opened};
+use offbeat_data::Shape;
 
 pub trait Watcher: Sync {
     /// An error stops the run.

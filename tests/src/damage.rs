@@ -3,8 +3,8 @@
 use std::io::{Cursor, Read, Write};
 
 use base64::{Engine, engine::general_purpose::STANDARD};
-use offbeat_core::data::{BadCells, DataConfig, Loader, MemorySink};
-use offbeat_core::random::Random;
+use offbeat_data::{BadCells, DataConfig, Loader, MemorySink};
+use offbeat_policy::random::Random;
 
 use crate::tables::{offers, plant};
 

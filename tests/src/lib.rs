@@ -7,11 +7,12 @@ pub mod search;
 pub mod tables;
 pub mod worlds;
 
-use offbeat_core::data::{DataConfig, Dataset, Loader, MemorySink, Split};
-use offbeat_core::ope::{Assessment, Evaluation};
+use offbeat_core::Result;
 use offbeat_core::pipeline::Pipeline;
 use offbeat_core::run::{Job, JobText, Training};
-use offbeat_core::{Policy, Result};
+use offbeat_data::{DataConfig, Dataset, Loader, MemorySink, Split};
+use offbeat_evaluate::{Assessment, Evaluation};
+use offbeat_policy::TrainedPolicy;
 use pollster::block_on;
 
 /// A job from `KEY=VALUE` settings. It trains MARWIL, which is quick, unless they say otherwise.
@@ -42,13 +43,13 @@ pub fn start(job: &Job, dataset: &Dataset) -> Training {
     block_on(Training::new(job, dataset, &split, &job.open_device(None).unwrap().device)).unwrap()
 }
 
-pub fn train(job: &Job, log: &str) -> Policy {
+pub fn train(job: &Job, log: &str) -> TrainedPolicy {
     let mut training = start(job, &load(log, &job.data).unwrap());
     block_on(training.step(u64::MAX)).unwrap();
     training.policy()
 }
 
-pub fn assess(job: &Job, policy: &Policy, log: &str) -> Assessment {
+pub fn assess(job: &Job, policy: &TrainedPolicy, log: &str) -> Assessment {
     let mut evaluation =
         Evaluation::new(policy, &load(log, &job.data).unwrap(), &job.evaluation, job.seed).unwrap();
     block_on(evaluation.judge(policy)).unwrap()
@@ -62,7 +63,7 @@ pub fn run(job: &Job, log: &str) -> Pipeline {
         &device,
         None,
         &mut |_, config| load(log, config),
-        &offbeat_core::env::EnvConfig::build,
+        &offbeat_learn::env::EnvConfig::build,
     ))
     .unwrap();
     while block_on(pipeline.advance()).unwrap() {}

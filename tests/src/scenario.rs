@@ -2,12 +2,15 @@
 
 use std::rc::Rc;
 
-use offbeat_core::data::rllib::Recording;
-use offbeat_core::env::{EnvConfig, Environment, Order, Rollout, Roster, Simulator, Slot, Team, World};
-use offbeat_core::random::Random;
 use offbeat_core::run::Job;
-use offbeat_core::stats::mean;
-use offbeat_core::{Action, Policy, Result};
+use offbeat_core::{Action, Result};
+use offbeat_data::rllib::Recording;
+use offbeat_learn::env::{
+    Command, EnvConfig, EnvSpec, Environment, PolicyMap, Rollout, Simulator, SubEnv, World,
+};
+use offbeat_policy::TrainedPolicy;
+use offbeat_policy::random::Random;
+use offbeat_policy::stats::mean;
 
 use crate::worlds::{Choice, PLANT_HALF_RANGES, Plant};
 
@@ -23,20 +26,20 @@ struct Deaf {
 }
 
 impl Environment for Deaf {
-    fn roster(&self) -> &Roster {
-        self.inner.roster()
+    fn env_spec(&self) -> &EnvSpec {
+        self.inner.env_spec()
     }
 
-    fn exchange(&mut self, slots: &mut [Slot]) -> Result<()> {
-        self.randoms.resize(slots.len(), Random::new(0, "deaf"));
-        for (slot, random) in slots.iter_mut().zip(&mut self.randoms) {
-            match slot.order {
-                Order::Wait => {}
-                Order::Reset(seed) => *random = Random::new(seed, "deaf"),
-                Order::Step => slot.actions = (self.controller)(&slot.obs, random).0.numbers(),
+    fn exchange(&mut self, sub_envs: &mut [SubEnv]) -> Result<()> {
+        self.randoms.resize(sub_envs.len(), Random::new(0, "deaf"));
+        for (sub_env, random) in sub_envs.iter_mut().zip(&mut self.randoms) {
+            match sub_env.command {
+                Command::Wait => {}
+                Command::Reset(seed) => *random = Random::new(seed, "deaf"),
+                Command::Step => sub_env.actions = (self.controller)(&sub_env.obs, random).0.numbers(),
             }
         }
-        self.inner.exchange(slots)
+        self.inner.exchange(sub_envs)
     }
 }
 
@@ -93,7 +96,7 @@ impl Scenario {
     }
 
     fn time_limit(&self) -> usize {
-        (self.env)().roster().time_limit.unwrap()
+        (self.env)().env_spec().time_limit.unwrap()
     }
 
     /// A job that reads this scenario's logs and holds nothing out.
@@ -164,12 +167,17 @@ impl Scenario {
         self.mean_return(|rollout, env| rollout.step(env, &|obs, random| Ok(controller(obs, random))))
     }
 
-    pub fn policy_value(&self, policy: &Policy) -> f64 {
-        let team = Team::new(vec![policy.clone()], (self.env)().roster(), &mut Vec::new()).unwrap();
+    pub fn policy_value(&self, policy: &TrainedPolicy) -> f64 {
+        let policy_map =
+            PolicyMap::new(vec![policy.clone()], (self.env)().env_spec(), &mut Vec::new()).unwrap();
         self.mean_return(|rollout, env| {
             rollout.record(true);
-            let played = rollout.step_team(env, &team, None)?;
-            Ok(played.into_iter().flat_map(|played| played.stays).map(|(_, stay)| stay).collect())
+            let played = rollout.step_policies(env, &policy_map, None)?;
+            Ok(played
+                .into_iter()
+                .flat_map(|played| played.trajectories)
+                .map(|(_, trajectory)| trajectory)
+                .collect())
         })
     }
 

@@ -96,5 +96,5 @@ pub fn minimise(function: &str, sampler: &str, trials: usize, seed: u64) -> f64 
             Score { status: Status::Complete, score: Some(-value(function, &shares)), ..Score::default() },
         );
     }
-    -study.leaders()[0].1
+    -study.ranking()[0].1
 }

@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use offbeat_core::random::Random;
+use offbeat_policy::random::Random;
 
 pub const OFFERS: [&str; 3] = ["none", "voucher", "free shipping"];
 pub const SEGMENTS: [&str; 3] = ["Gold", "Silver", "Crème"];

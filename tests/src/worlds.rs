@@ -1,12 +1,12 @@
 //! A further small world, and controllers of known quality for it and the built-in ones.
 
-use offbeat_core::env::inventory::ORDERS;
-use offbeat_core::env::offers::OFFERS;
-use offbeat_core::env::process::{MAX_POWER, SENSORS};
-use offbeat_core::env::{Spec, World};
-use offbeat_core::random::Random;
 pub use offbeat_core::run::sometimes_random;
 use offbeat_core::{Action, ActionSpace};
+use offbeat_learn::env::inventory::ORDERS;
+use offbeat_learn::env::offers::OFFERS;
+use offbeat_learn::env::process::{MAX_POWER, SENSORS};
+use offbeat_learn::env::{Spec, World};
+use offbeat_policy::random::Random;
 
 /// An action with its log-probability, if it has one.
 pub type Choice = (Action, Option<f64>);

@@ -1,9 +1,9 @@
 //! The contract that every algorithm keeps, and what each adds to it.
 
-use offbeat_core::Policy;
-use offbeat_core::data::Dataset;
-use offbeat_core::random::Random;
 use offbeat_core::run::Job;
+use offbeat_data::Dataset;
+use offbeat_policy::TrainedPolicy;
+use offbeat_policy::random::Random;
 use offbeat_tests::scenario::Scenario;
 use offbeat_tests::worlds::{Plant, balancer, offerer, swinger};
 use offbeat_tests::{job, load, start, train};
@@ -130,7 +130,7 @@ fn amounts(scale: f64, level: f64) -> String {
     }))
 }
 
-fn amount(policy: &Policy) -> f64 {
+fn amount(policy: &TrainedPolicy) -> f64 {
     policy.act(&[0.0]).unwrap().numbers()[0]
 }
 
@@ -196,9 +196,9 @@ fn each_of_marwils_settings_has_its_effect() {
     let start = "params.moving_average_sqd_adv_norm_start=1e4";
     assert!(amount(&with(&[start, "params.moving_average_sqd_adv_norm_update_rate=0"])).abs() < 0.15);
     assert!(amount(&with(&[start, "params.moving_average_sqd_adv_norm_update_rate=0.5"])) > 0.5);
-    let spread = |policy: &Policy| {
+    let spread = |policy: &TrainedPolicy| {
         let mut random = Random::new(1, "draws");
-        offbeat_core::stats::deviation(
+        offbeat_policy::stats::deviation(
             &[(); 2000].map(|()| policy.explore(&[0.0], None, 0.0, &mut random).unwrap().0.numbers()[0]),
         )
     };

@@ -1,7 +1,7 @@
 //! `auto`, cross-fitting, the validation curve, and the trial that follows `cannot_tell`.
 
-use offbeat_core::ope::Verdict;
 use offbeat_core::pipeline::Recommendation;
+use offbeat_evaluate::Verdict;
 use offbeat_tests::run;
 use offbeat_tests::scenario::Scenario;
 use offbeat_tests::worlds::{Plant, heater, stocker};

@@ -5,7 +5,7 @@ use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
-use offbeat_core::random::Random;
+use offbeat_policy::random::Random;
 use offbeat_tests::tables::offers;
 use serde_json::Value;
 

@@ -1,6 +1,6 @@
 //! Columns that explain the logged decisions, and columns that only follow them.
 
-use offbeat_core::random::Random;
+use offbeat_policy::random::Random;
 use offbeat_tests::tables::{cells, confounded, day, generated, only};
 use serde_json::{Value, json};
 

@@ -1,6 +1,6 @@
 //! The warnings of the data check: each is given where it applies, and not where it does not.
 
-use offbeat_core::data::Severity;
+use offbeat_data::Severity;
 use offbeat_tests::{job, load};
 use serde_json::{Value, json};
 

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
 use std::sync::LazyLock;
 
-use offbeat_core::ope::Assessment;
+use offbeat_evaluate::Assessment;
 use offbeat_tests::scenario::{Controller, Scenario};
 use offbeat_tests::worlds::balancer;
 use offbeat_tests::{assess, train};
@@ -149,16 +149,16 @@ pub fn cartpole_log(episodes: usize, seed: u64) -> String {
     Scenario::built_in("cartpole").log(&balancer(0.05, 0.4), episodes, seed)
 }
 
-/// Judges a clone of `teacher` on a log of `logger`. Gives the true gain too.
+/// Judges a clone of `initial` on a log of `logger`. Gives the true gain too.
 pub fn judge_clone(
     scenario: &Scenario,
-    teacher: Controller,
+    initial: Controller,
     logger: Controller,
     episodes: usize,
     seed: u64,
 ) -> (f64, Assessment) {
     let job = scenario.job(&["algo=bc", "steps=2000", &format!("seed={seed}")]);
-    let policy = train(&job, &scenario.log(teacher, episodes, 1000 + seed));
+    let policy = train(&job, &scenario.log(initial, episodes, 1000 + seed));
     (
         scenario.policy_value(&policy) - scenario.value(logger),
         assess(&job, &policy, &scenario.log(logger, episodes, seed)),

@@ -1,7 +1,7 @@
 //! The RLlib JSON reader: every spelling of a log gives the same dataset, and no damage panics.
 
-use offbeat_core::data::{DataConfig, Summary};
-use offbeat_core::random::Random;
+use offbeat_data::{DataConfig, Summary};
+use offbeat_policy::random::Random;
 use offbeat_tests::damage::pack;
 use offbeat_tests::{job, load, load_files};
 use serde_json::{Value, json};

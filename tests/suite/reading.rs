@@ -1,7 +1,7 @@
 //! Reads a table in memory, for the tests of what it is read as.
 
 use offbeat_core::Result;
-use offbeat_core::data::{Dataset, Summary};
+use offbeat_data::{Dataset, Summary};
 use offbeat_tests::{job, load_files};
 use serde_json::{Value, json};
 

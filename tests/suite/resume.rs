@@ -4,7 +4,7 @@ use std::process::{Child, Command};
 use std::thread::sleep;
 use std::time::Duration;
 
-use offbeat_core::random::Random;
+use offbeat_policy::random::Random;
 use offbeat_tests::scenario::Scenario;
 use offbeat_tests::worlds::swinger;
 

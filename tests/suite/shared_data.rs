@@ -2,9 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
-use offbeat_core::data::rllib::{Value as Unpacked, unpack};
-use offbeat_core::ope::importance::{Step, estimate};
-use offbeat_core::random::Random;
+use offbeat_data::rllib::{Value as Unpacked, unpack};
+use offbeat_evaluate::importance::{Step, estimate};
+use offbeat_policy::random::Random;
 use offbeat_tests::damage::{pack, unpacked};
 use serde_json::{Value, json};
 

@@ -1,8 +1,8 @@
 //! Allowed choices, several and mixed actions, a history, and unbroken logs.
 
-use offbeat_core::ope::Verdict;
-use offbeat_core::random::Random;
 use offbeat_core::run::Demo;
+use offbeat_evaluate::Verdict;
+use offbeat_policy::random::Random;
 use offbeat_tests::scenario::Scenario;
 use offbeat_tests::worlds::{Plant, heater};
 use offbeat_tests::{assess, job, load, train};
@@ -67,7 +67,7 @@ fn steps_without_a_choice_do_not_make_a_logger_deterministic_and_obs_keeps_the_m
         json!({"obs": {"action_mask": [1, free], "x": random.normal()}, "actions": free * random.below(2), "rewards": 0, "terminateds": true})
     }));
     let job = job(&["steps=1", "data.obs=x"]);
-    assert!(!pollster::block_on(offbeat_core::ope::is_determined(&load(&log, &job.data).unwrap(), 0)));
+    assert!(!pollster::block_on(offbeat_evaluate::is_determined(&load(&log, &job.data).unwrap(), 0)));
     assert_eq!(train(&job, &log).obs_names(), ["x", "action_mask[0]", "action_mask[1]"]);
 }
 
@@ -191,7 +191,7 @@ fn an_unbroken_log_is_judged_in_blocks_and_those_are_recognised_when_it_grows() 
         [&json!("better"), &json!(40), &json!(100)]
     );
 
-    let policy = offbeat_core::Policy::from_bytes(&scratch.bytes("run/policy.safetensors")).unwrap();
+    let policy = offbeat_policy::TrainedPolicy::from_bytes(&scratch.bytes("run/policy.safetensors")).unwrap();
     let long = Scenario::plant(Plant::default(), 2000);
     let truth = (long.policy_value(&policy) - long.value(&logger)) / 20.0;
     assert!(

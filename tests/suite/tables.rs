@@ -1,6 +1,6 @@
 //! Reading tables: their spellings, their columns' roles and the order of their rows.
 
-use offbeat_core::random::Random;
+use offbeat_policy::random::Random;
 use offbeat_tests::damage::samples;
 use offbeat_tests::tables::{cells, changed, offers, only, plant, shuffled};
 use offbeat_tests::{job, load_files};

@@ -1,9 +1,9 @@
 //! Logs that are built to make an estimator confidently wrong.
 
-use offbeat_core::env::{Spec, World};
-use offbeat_core::ope::Verdict;
-use offbeat_core::random::Random;
 use offbeat_core::{Action, ActionSpace};
+use offbeat_evaluate::Verdict;
+use offbeat_learn::env::{Spec, World};
+use offbeat_policy::random::Random;
 use offbeat_tests::scenario::Scenario;
 use offbeat_tests::worlds::{Choice, sometimes_random};
 use offbeat_tests::{assess, job, load, load_files, run, train};

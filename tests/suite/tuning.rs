@@ -3,7 +3,7 @@
 use std::thread::sleep;
 use std::time::Duration;
 
-use offbeat_core::tune::{Mark, Score, Study};
+use offbeat_core::tune::{RungScore, Score, Study};
 use offbeat_tests::scenario::Scenario;
 use offbeat_tests::search::{minimise, study};
 use offbeat_tests::worlds::{Plant, heater};
@@ -71,7 +71,7 @@ fn a_trial_goes_on_if_it_is_in_the_best_third_at_its_rung() {
     let goes_on =
         [Some(5.0), Some(1.0), Some(3.0), Some(2.0), Some(4.0), None, Some(3.5), Some(3.2)].map(|score| {
             let trial = study.ask().unwrap().trial;
-            study.mark(trial, Mark { step: 100, score })
+            study.at_rung(trial, RungScore { step: 100, score })
         });
     assert_eq!(goes_on, [true, true, true, false, true, false, true, false]);
 }
@@ -140,7 +140,7 @@ fn trials_that_read_the_log_differently_share_their_test_episodes() {
 
 #[test]
 fn with_a_simulator_a_score_is_the_return_of_the_saved_policy_and_fresh_seeds_confirm_it() {
-    let seed = offbeat_core::random::Random::new(0, "trials").seed();
+    let seed = offbeat_policy::random::Random::new(0, "trials").seed();
     for job in [PPO, &format!("{MARWIL}env = {{ id = 'cartpole', time_limit = 500 }}\ntune.episodes = 10\n")]
     {
         let scratch = scratch(&format!("{job}{RATES}"));

@@ -1,8 +1,8 @@
 //! The evaluation on logs whose true gain is known. `calibration` repeats these over many seeds.
 
 use offbeat_core::Action;
-use offbeat_core::ope::{Evaluation, Verdict};
-use offbeat_core::random::Random;
+use offbeat_evaluate::{Evaluation, Verdict};
+use offbeat_policy::random::Random;
 use offbeat_tests::scenario::{Controller, Scenario};
 use offbeat_tests::worlds::{Plant, balancer, offerer, stocker, weak_swinger};
 use offbeat_tests::{assess, job, load, train};
@@ -35,9 +35,9 @@ fn a_worse_policy_on_a_log_of_mixed_lengths_is_never_called_better() {
         (Scenario::built_in("inventory").ragged(), &stocker(22.0, 0.3), &stocker(11.0, 0.3)),
         (Scenario::built_in("cartpole").ragged(), &balancer(0.0, 0.2), &balancer(0.05, 0.4)),
     ];
-    for (index, (scenario, teacher, logger)) in cases.iter().enumerate() {
+    for (index, (scenario, initial, logger)) in cases.iter().enumerate() {
         for seed in 0..3 {
-            let (truth, found) = judge_clone(scenario, teacher, logger, 60, seed);
+            let (truth, found) = judge_clone(scenario, initial, logger, 60, seed);
             assert!(
                 truth < 0.0 && found.verdict != Verdict::Better,
                 "case {index}, true gain {truth}: {found:?}"
@@ -89,7 +89,7 @@ fn a_sharp_switch_is_not_taken_for_variation_nor_rare_variation_for_none() {
     let scenario = Scenario::limited("pendulum", Some(100));
     let is_determined = |logger: Controller| {
         let dataset = load(&scenario.log(logger, 100, 1), &job(&[]).data).unwrap();
-        block_on(offbeat_core::ope::is_determined(&dataset, 0))
+        block_on(offbeat_evaluate::is_determined(&dataset, 0))
     };
     assert!(is_determined(&weak_swinger(0.45, 0.0)));
     assert!(!is_determined(&weak_swinger(0.45, 0.1)));
@@ -128,7 +128,7 @@ fn probabilities_that_contradict_the_models_stop_the_verdict() {
     // The logger knew who would buy anyway and sent them the offer, which does nothing. The log does
     // not hold what it knew, so only its probabilities can undo the bias.
     let log = |seed| {
-        let mut random = offbeat_core::random::Random::new(seed, "confounded");
+        let mut random = offbeat_policy::random::Random::new(seed, "confounded");
         lines((0..3000).map(|_| {
             let keen = random.below(2) == 1;
             let offered = (random.below(5) > 0) == keen;
@@ -229,7 +229,14 @@ fn fits_on_tensors_as_a_gpu_makes_them_find_the_same_gain() {
     let job = job(&["steps=200", "evaluation.models=5"]);
     let (policy, log) = (train(&job, &cartpole_log(10, 1)), cartpole_log(20, 2));
     let (device, dataset) = (job.open_device(None).unwrap().device, load(&log, &job.data).unwrap());
-    let mut evaluation = Evaluation::on(Some(device), &policy, &dataset, &job.evaluation, job.seed).unwrap();
+    let mut evaluation = Evaluation::on(
+        Some(offbeat_learn::nn::accelerator(&device)),
+        &policy,
+        &dataset,
+        &job.evaluation,
+        job.seed,
+    )
+    .unwrap();
     let [found, expected] = [block_on(evaluation.judge(&policy)).unwrap(), assess(&job, &policy, &log)];
     let [gain, usual] = [found.gain.unwrap(), expected.gain.unwrap()];
     assert_eq!(found.verdict, expected.verdict);
@@ -239,10 +246,10 @@ fn fits_on_tensors_as_a_gpu_makes_them_find_the_same_gain() {
 #[test]
 fn a_policy_that_only_matches_an_improving_logger_is_compared_with_its_last_episodes() {
     let scenario = Scenario::plant(Plant::default(), 60);
-    let [early, late, teacher] =
+    let [early, late, initial] =
         [(0.1, 0.5), (0.8, 0.3), (0.3, 0.1)].map(|(gain, noise)| Plant::controller(gain, noise));
     let job = scenario.job(&["algo=bc", "steps=1000"]);
-    let policy = train(&job, &scenario.log(&teacher, 30, 3));
+    let policy = train(&job, &scenario.log(&initial, 30, 3));
     let log = scenario.log(&early, 90, 1) + &scenario.log(&late, 30, 2);
     let findings = format!("{:?}", load(&log, &job.data).unwrap().findings());
     assert_holds(&findings, &["returns rise over the log: the last 30 episodes"]);

@@ -2,10 +2,10 @@
 
 use js_sys::{Array, Uint8Array};
 use offbeat_core::Error;
-use offbeat_core::data::Shape;
-use offbeat_core::data::table::Preview;
-use offbeat_core::pipeline::{Product, Progress, Work};
+use offbeat_core::pipeline::{Progress, TaskId, TaskOutput};
 use offbeat_core::run::{Demo, Metrics};
+use offbeat_data::Shape;
+use offbeat_data::table::Preview;
 use serde::{Deserialize, Serialize};
 use wasm_bindgen::UnwrapThrowExt;
 use web_sys::Blob;
@@ -58,11 +58,11 @@ pub enum Request {
     Check(Order),
     Train(Order),
     /// A piece of another worker's run. A worker helps with only one order.
-    Help(Order, Work),
+    Help(Order, TaskId),
     /// The policy's action for each row of the order's log. Its job says how the cells are spelled.
     Advise(Order, #[serde(with = "serde_bytes")] Vec<u8>),
     /// Trains in a built-in environment, by a job as TOML.
-    Practise(String),
+    TrainOnline(String),
     Pause(bool),
 }
 
@@ -81,15 +81,15 @@ pub enum Reply {
     /// The run before it is judged, so that its policy outlasts a failure after that.
     Learned(RunFiles),
     Finished(RunFiles),
-    Helped(Option<Product>),
+    Helped(Option<TaskOutput>),
     /// More follow, until the run is finished.
-    Glimpse(Glimpse),
+    OnlineProgress(OnlineProgress),
     Failed(Failure),
 }
 
 /// How far an online run has come.
 #[derive(Clone, Default, Serialize, Deserialize)]
-pub struct Glimpse {
+pub struct OnlineProgress {
     pub step: u64,
     pub steps: u64,
     /// As the report shows them.

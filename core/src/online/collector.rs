@@ -3,18 +3,19 @@
 use serde::{Deserialize, Serialize};
 
 use super::Episode;
-use super::pupil::Pupil;
-use super::tally::{Means, update};
-use crate::algo::online::Step;
-use crate::env::{Environment, Eyes, Order, Roster, Slot};
-use crate::error::Result;
-use crate::random::Random;
-use crate::state::Vault;
+use super::metrics::{Means, update};
+use super::trainer::PolicyTrainer;
+use offbeat_learn::algo::online::Step;
+use offbeat_learn::env::{Command, EnvSpec, Environment, ObsHistory, SubEnv};
+use offbeat_policy::checkpoint::Checkpoint;
+use offbeat_policy::error::Result;
+use offbeat_policy::random::Random;
 
 /// One agent in one copy.
 #[derive(Clone, Default, Serialize, Deserialize)]
-struct Lane {
-    eyes: Eyes,
+struct AgentEpisode {
+    #[serde(alias = "eyes")]
+    history: ObsHistory,
     obs: Vec<f64>,
     /// Empty unless a decision waits for what follows it.
     target: Vec<f32>,
@@ -25,7 +26,7 @@ struct Lane {
 
 /// What one policy is asked in a round, and how much of its answer is used up.
 #[derive(Clone, Default)]
-struct Desk {
+struct PolicyBatch {
     obs: Vec<f64>,
     targets: Vec<f32>,
     used: usize,
@@ -35,13 +36,13 @@ struct Desk {
 
 pub struct Collector {
     env: Box<dyn Environment>,
-    slots: Vec<Slot>,
+    sub_envs: Vec<SubEnv>,
     episodes: Vec<Episode>,
     /// Copy after copy, each with its stream among those of its policy.
-    lanes: Vec<(Lane, usize)>,
+    agent_episodes: Vec<(AgentEpisode, usize)>,
     /// Each agent's policy.
-    seats: Vec<usize>,
-    desks: Vec<Desk>,
+    assignments: Vec<usize>,
+    batches: Vec<PolicyBatch>,
     seeds: Random,
     pub env_steps: u64,
     pub agent_steps: u64,
@@ -50,19 +51,24 @@ pub struct Collector {
 }
 
 impl Collector {
-    pub fn new(env: Box<dyn Environment>, copies: usize, seats: Vec<usize>, seed: u64) -> Self {
-        let mut desks = vec![Desk::default(); seats.iter().max().map_or(0, |last| last + 1)];
-        let lane = |policy: &usize| {
-            desks[*policy].streams += 1;
-            (Lane::default(), desks[*policy].streams - 1)
+    pub fn new(env: Box<dyn Environment>, copies: usize, assignments: Vec<usize>, seed: u64) -> Self {
+        let mut batches = vec![PolicyBatch::default(); assignments.iter().max().map_or(0, |last| last + 1)];
+        let agent_episode = |policy: &usize| {
+            batches[*policy].streams += 1;
+            (AgentEpisode::default(), batches[*policy].streams - 1)
         };
         Self {
             env,
-            slots: vec![Slot { over: true, ..Slot::default() }; copies],
+            sub_envs: vec![SubEnv { over: true, ..SubEnv::default() }; copies],
             episodes: vec![Episode::default(); copies],
-            lanes: seats.iter().cycle().take(copies * seats.len()).map(lane).collect(),
-            seats,
-            desks,
+            agent_episodes: assignments
+                .iter()
+                .cycle()
+                .take(copies * assignments.len())
+                .map(agent_episode)
+                .collect(),
+            assignments,
+            batches,
             seeds: Random::new(seed, "episodes"),
             env_steps: 0,
             agent_steps: 0,
@@ -70,88 +76,115 @@ impl Collector {
         }
     }
 
-    pub fn roster(&self) -> &Roster {
-        self.env.roster()
+    pub fn env_spec(&self) -> &EnvSpec {
+        self.env.env_spec()
     }
 
     /// Where the environment's own state is out of reach, reading this begins new episodes.
-    pub fn keep(&mut self, pupils: &mut [Pupil], vault: &mut Vault) -> Result<()> {
-        vault.value("seeds", &mut self.seeds)?;
-        vault.value("env_steps", &mut self.env_steps)?;
-        vault.value("agent_steps", &mut self.agent_steps)?;
-        if self.env.keep(vault)? {
-            vault.value("slots", &mut self.slots)?;
-            vault.value("episodes", &mut self.episodes)?;
-            vault.value("lanes", &mut self.lanes)?;
-        } else if vault.is_reading() {
-            pupils.iter_mut().for_each(|pupil| pupil.method.cut_streams());
+    pub fn save_or_load(
+        &mut self,
+        trainers: &mut [PolicyTrainer],
+        checkpoint: &mut Checkpoint,
+    ) -> Result<()> {
+        checkpoint.value("seeds", &mut self.seeds)?;
+        checkpoint.value("env_steps", &mut self.env_steps)?;
+        checkpoint.value("agent_steps", &mut self.agent_steps)?;
+        if self.env.save_or_load(checkpoint)? {
+            checkpoint.value("sub_envs", &mut self.sub_envs)?;
+            checkpoint.value("episodes", &mut self.episodes)?;
+            checkpoint.value("agent_episodes", &mut self.agent_episodes)?;
+        } else if checkpoint.is_reading() {
+            trainers.iter_mut().for_each(|trainer| trainer.algorithm.cut_streams());
         }
         Ok(())
     }
 
     /// One step of every copy.
-    pub fn round(&mut self, pupils: &mut [Pupil], info: &mut Means) -> Result<()> {
-        if self.slots.iter().any(|slot| slot.over) {
-            for slot in &mut self.slots {
-                slot.order = if slot.over { Order::Reset(self.seeds.seed()) } else { Order::Wait };
+    pub fn round(&mut self, trainers: &mut [PolicyTrainer], info: &mut Means) -> Result<()> {
+        if self.sub_envs.iter().any(|sub_env| sub_env.over) {
+            for sub_env in &mut self.sub_envs {
+                sub_env.command =
+                    if sub_env.over { Command::Reset(self.seeds.seed()) } else { Command::Wait };
             }
-            self.exchange(pupils, info)?;
+            self.exchange(trainers, info)?;
         }
-        self.decide(pupils)?;
-        self.exchange(pupils, info)?;
-        self.env_steps += self.slots.len() as u64;
+        self.decide(trainers)?;
+        self.exchange(trainers, info)?;
+        self.env_steps += self.sub_envs.len() as u64;
         Ok(())
     }
 
     /// Each policy acts for all of its agents at once.
-    fn decide(&mut self, pupils: &mut [Pupil]) -> Result<()> {
-        for (slot, lanes) in self.slots.iter().zip(self.lanes.chunks(self.seats.len())) {
-            for turn in slot.turns.iter().filter(|turn| turn.acts()) {
-                self.desks[self.seats[turn.agent]].obs.extend_from_slice(&lanes[turn.agent].0.obs);
+    fn decide(&mut self, trainers: &mut [PolicyTrainer]) -> Result<()> {
+        for (sub_env, agent_episodes) in
+            self.sub_envs.iter().zip(self.agent_episodes.chunks(self.assignments.len()))
+        {
+            for agent_step in sub_env.by_agent.iter().filter(|agent_step| agent_step.acts()) {
+                self.batches[self.assignments[agent_step.agent]]
+                    .obs
+                    .extend_from_slice(&agent_episodes[agent_step.agent].0.obs);
             }
         }
-        for (desk, Pupil { student, method, .. }) in
-            self.desks.iter_mut().zip(&mut *pupils).filter(|(desk, _)| !desk.obs.is_empty())
+        for (batch, PolicyTrainer { state, algorithm, .. }) in
+            self.batches.iter_mut().zip(&mut *trainers).filter(|(batch, _)| !batch.obs.is_empty())
         {
-            desk.targets.clear();
-            student.note(&desk.obs);
-            method.act(student, &desk.obs, &mut desk.targets)?;
-            desk.obs.clear();
-            desk.used = 0;
+            batch.targets.clear();
+            state.note(&batch.obs);
+            algorithm.act(state, &batch.obs, &mut batch.targets)?;
+            batch.obs.clear();
+            batch.used = 0;
         }
-        for (slot, lanes) in self.slots.iter_mut().zip(self.lanes.chunks_mut(self.seats.len())) {
-            slot.order = Order::Step;
-            slot.actions.clear();
-            for turn in slot.turns.iter().filter(|turn| turn.acts()) {
-                let (policy, (lane, _)) = (self.seats[turn.agent], &mut lanes[turn.agent]);
-                let (desk, student) = (&mut self.desks[policy], &pupils[policy].student);
-                lane.target.extend_from_slice(&desk.targets[desk.used..][..student.target_width()]);
-                (lane.reward, desk.used) = (0.0, desk.used + lane.target.len());
-                student.write(&lane.target, &mut slot.actions);
+        for (sub_env, agent_episodes) in
+            self.sub_envs.iter_mut().zip(self.agent_episodes.chunks_mut(self.assignments.len()))
+        {
+            sub_env.command = Command::Step;
+            sub_env.actions.clear();
+            for agent_step in sub_env.by_agent.iter().filter(|agent_step| agent_step.acts()) {
+                let (policy, (agent_episode, _)) =
+                    (self.assignments[agent_step.agent], &mut agent_episodes[agent_step.agent]);
+                let (batch, state) = (&mut self.batches[policy], &trainers[policy].state);
+                agent_episode.target.extend_from_slice(&batch.targets[batch.used..][..state.target_width()]);
+                (agent_episode.reward, batch.used) = (0.0, batch.used + agent_episode.target.len());
+                state.write(&agent_episode.target, &mut sub_env.actions);
                 self.agent_steps += 1;
             }
         }
         Ok(())
     }
 
-    fn exchange(&mut self, pupils: &mut [Pupil], info: &mut Means) -> Result<()> {
-        self.env.exchange(&mut self.slots)?;
-        let copies = self.slots.iter().zip(self.lanes.chunks_mut(self.seats.len())).zip(&mut self.episodes);
-        for ((slot, lanes), episode) in copies.filter(|((slot, _), _)| slot.order != Order::Wait) {
-            for turn in &slot.turns {
-                let ((lane, stream), pupil) = (&mut lanes[turn.agent], &mut pupils[self.seats[turn.agent]]);
-                lane.hear(*stream, slot.obs_of(turn), turn.reward, [turn.terminated, turn.truncated], pupil)?;
+    fn exchange(&mut self, trainers: &mut [PolicyTrainer], info: &mut Means) -> Result<()> {
+        self.env.exchange(&mut self.sub_envs)?;
+        let copies = self
+            .sub_envs
+            .iter()
+            .zip(self.agent_episodes.chunks_mut(self.assignments.len()))
+            .zip(&mut self.episodes);
+        for ((sub_env, agent_episodes), episode) in
+            copies.filter(|((sub_env, _), _)| sub_env.command != Command::Wait)
+        {
+            for agent_step in &sub_env.by_agent {
+                let ((agent_episode, stream), trainer) = (
+                    &mut agent_episodes[agent_step.agent],
+                    &mut trainers[self.assignments[agent_step.agent]],
+                );
+                agent_episode.observe(
+                    *stream,
+                    sub_env.obs_of(agent_step),
+                    agent_step.reward,
+                    [agent_step.terminated, agent_step.truncated],
+                    trainer,
+                )?;
             }
-            episode.length += u64::from(slot.order == Order::Step);
-            for (name, value) in slot.info.iter().filter(|(_, value)| (*value as f32).is_finite()) {
+            episode.length += u64::from(sub_env.command == Command::Step);
+            for (name, value) in sub_env.info.iter().filter(|(_, value)| (*value as f32).is_finite()) {
                 info.add(name, *value);
                 update(&mut episode.info, name, |last| *last = *value);
                 update(&mut episode.info_sums, name, |sum| *sum += value);
             }
-            if slot.over {
-                let agents = self.env.roster().agents.iter().zip(lanes);
-                episode.returns.extend(agents.filter_map(|(agent, (lane, _))| {
-                    lane.total.take().map(|total| (agent.name.clone(), total))
+            if sub_env.over {
+                let agents = self.env.env_spec().agents.iter().zip(agent_episodes);
+                episode.returns.extend(agents.filter_map(|(agent, (agent_episode, _))| {
+                    agent_episode.total.take().map(|total| (agent.name.clone(), total))
                 }));
                 episode.total_reward = episode.returns.values().sum();
                 self.finished.push(std::mem::take(episode));
@@ -161,15 +194,15 @@ impl Collector {
     }
 }
 
-impl Lane {
+impl AgentEpisode {
     /// A decision is complete once the agent has to act again, or has its end.
-    fn hear(
+    fn observe(
         &mut self,
         stream: usize,
         obs: &[f64],
         reward: f64,
         [terminated, truncated]: [bool; 2],
-        pupil: &mut Pupil,
+        trainer: &mut PolicyTrainer,
     ) -> Result<()> {
         *self.total.get_or_insert(0.0) += reward;
         self.reward += reward;
@@ -177,7 +210,7 @@ impl Lane {
         if obs.is_empty() && !ends {
             return Ok(());
         }
-        let seen = (!obs.is_empty()).then(|| self.eyes.see(&pupil.feed, obs));
+        let seen = (!obs.is_empty()).then(|| self.history.push(&trainer.adapter, obs));
         if !self.target.is_empty() {
             let next_obs = seen.unwrap_or(&self.obs);
             let step = Step {
@@ -189,13 +222,13 @@ impl Lane {
                 terminated,
                 truncated,
             };
-            pupil.method.observe(&mut pupil.student, step)?;
+            trainer.algorithm.observe(&mut trainer.state, step)?;
             self.target.clear();
         }
         self.obs.clear();
         self.obs.extend_from_slice(seen.unwrap_or_default());
         if ends {
-            self.eyes.forget();
+            self.history.reset();
         }
         Ok(())
     }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::error::Result;
+use offbeat_policy::error::Result;
 
 /// Follows a run and steers it. An error ends the run.
 pub trait Hook {

@@ -11,27 +11,27 @@
 
 mod collector;
 #[doc(hidden)]
-mod exam;
+mod eval_worker;
 mod hook;
+mod metrics;
 #[doc(hidden)]
 mod outcome;
 mod own_algorithm;
 mod own_env;
-mod pupil;
 mod run;
 #[doc(hidden)]
 mod selection;
 #[doc(hidden)]
 mod setup;
-mod tally;
+mod trainer;
 #[doc(hidden)]
 mod training;
 
 #[doc(hidden)]
-pub use exam::{Exam, Examiner, InTurn, Score};
+pub use eval_worker::{EvalRequest, EvalResult, EvalWorker, LocalEvalWorker};
 pub use hook::{Control, Episode, Hook, Iteration};
 #[doc(hidden)]
-pub use outcome::{Outcome, Standing};
+pub use outcome::{Outcome, PolicyReturn};
 pub use own_algorithm::{Algorithm, Model, Transition};
 pub use own_env::{Env, Reply};
 pub use run::{Run, Trained};

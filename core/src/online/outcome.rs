@@ -4,11 +4,11 @@ use serde::Serialize;
 
 use super::Evaluated;
 use crate::run::Simulation;
-use crate::stats::Interval;
+use offbeat_policy::stats::Interval;
 
 /// One policy of a finished run.
 #[derive(Clone, Debug, Serialize)]
-pub struct Standing {
+pub struct PolicyReturn {
     pub name: String,
     pub agents: Vec<String>,
     /// Of one of its agents, in the episodes of the simulation.
@@ -32,6 +32,6 @@ pub struct Outcome {
     pub evaluations: Vec<Evaluated>,
     /// The delivered policies on fresh episodes.
     pub simulation: Option<Simulation>,
-    pub policies: Vec<Standing>,
+    pub policies: Vec<PolicyReturn>,
     pub warnings: Vec<String>,
 }

@@ -1,8 +1,8 @@
 //! An environment that a Rust program brings.
 
-use crate::env::{Agent, Environment, Guarded, Order, Part, Roster, Slot};
-use crate::error::Result;
-use crate::space::{Action, ActionSpace};
+use offbeat_learn::env::{Agent, CheckedEnv, Command, EnvSpec, Environment, Part, SubEnv};
+use offbeat_policy::error::Result;
+use offbeat_policy::space::{Action, ActionSpace};
 
 /// One copy of a simulation with one agent.
 pub trait Env {
@@ -40,7 +40,7 @@ impl Reply {
 }
 
 struct Copies {
-    roster: Roster,
+    env_spec: EnvSpec,
     /// Each with its steps so far.
     copies: Vec<(Box<dyn Env>, usize)>,
 }
@@ -53,33 +53,34 @@ pub fn open(
     let mut copies: Vec<_> = (0..count).map(|_| (make(), 0)).collect();
     let (first, _) = &mut copies[0];
     let agents = vec![Agent::only(vec![Part::new("obs", first.reset(0)?.len())], first.actions())];
-    Ok(Box::new(Guarded::new(
-        Copies { roster: Roster { agents, copies: count, time_limit }, copies },
+    Ok(Box::new(CheckedEnv::new(
+        Copies { env_spec: EnvSpec { agents, copies: count, time_limit }, copies },
         "the environment",
     )?))
 }
 
 impl Environment for Copies {
-    fn roster(&self) -> &Roster {
-        &self.roster
+    fn env_spec(&self) -> &EnvSpec {
+        &self.env_spec
     }
 
-    fn exchange(&mut self, slots: &mut [Slot]) -> Result<()> {
-        for (slot, (env, steps)) in slots.iter_mut().zip(&mut self.copies) {
+    fn exchange(&mut self, sub_envs: &mut [SubEnv]) -> Result<()> {
+        for (sub_env, (env, steps)) in sub_envs.iter_mut().zip(&mut self.copies) {
             let reply;
-            (reply, *steps) = match slot.order {
-                Order::Wait => continue,
-                Order::Reset(seed) => (Reply::new(env.reset(seed)?, 0.0), 0),
-                Order::Step => {
-                    (env.step(&self.roster.agents[0].actions.action_of(slot.actions.clone()))?, *steps + 1)
-                }
+            (reply, *steps) = match sub_env.command {
+                Command::Wait => continue,
+                Command::Reset(seed) => (Reply::new(env.reset(seed)?, 0.0), 0),
+                Command::Step => (
+                    env.step(&self.env_spec.agents[0].actions.action_of(sub_env.actions.clone()))?,
+                    *steps + 1,
+                ),
             };
-            slot.answer(
+            sub_env.answer(
                 &reply.obs,
                 reply.reward,
-                [reply.terminated, reply.truncated || Some(*steps) == self.roster.time_limit],
+                [reply.terminated, reply.truncated || Some(*steps) == self.env_spec.time_limit],
             );
-            slot.info = reply.info;
+            sub_env.info = reply.info;
         }
         Ok(())
     }

@@ -3,21 +3,21 @@
 use pollster::block_on;
 
 use super::own_algorithm::Own;
-use super::{Algorithm, Env, Hook, InTurn, Iteration, Setup, Training, own_env, with_defaults};
-use crate::algo::online::Method;
-use crate::env::{ENDLESS, EnvConfig};
-use crate::error::{Result, require};
-use crate::policy::Policy;
+use super::{Algorithm, Env, Hook, Iteration, LocalEvalWorker, Setup, Training, own_env, with_defaults};
 use crate::run::JobText;
+use offbeat_learn::algo::online::OnlineAlgorithm;
+use offbeat_learn::env::{ENDLESS, EnvConfig};
+use offbeat_policy::TrainedPolicy;
+use offbeat_policy::error::{Result, require};
 
 /// A run that is being set up. It trains on the calling thread and writes no file.
 #[must_use]
 pub struct Run {
     text: JobText,
     hooks: Vec<Box<dyn Hook>>,
-    starts: Vec<Policy>,
+    starts: Vec<TrainedPolicy>,
     env: Option<Box<dyn Fn() -> Box<dyn Env>>>,
-    method: Option<Box<dyn Fn() -> Box<dyn Method>>>,
+    algorithm: Option<Box<dyn Fn() -> Box<dyn OnlineAlgorithm>>>,
 }
 
 /// What a run made.
@@ -25,13 +25,13 @@ pub struct Run {
 #[non_exhaustive]
 pub struct Trained {
     /// Those that did best in evaluation, in the order of their names in `agents.policies` from A to Z.
-    pub policies: Vec<Policy>,
+    pub policies: Vec<TrainedPolicy>,
     /// Their mean return on fresh episodes, unless evaluation is turned off.
     pub mean_return: Option<f64>,
     /// The lines of metrics.
     pub iterations: Vec<Iteration>,
     /// The policies that hooks asked to keep, each with their step.
-    pub checkpoints: Vec<(u64, Vec<Policy>)>,
+    pub checkpoints: Vec<(u64, Vec<TrainedPolicy>)>,
     /// What is doubtful about the job or the environment.
     pub warnings: Vec<String>,
 }
@@ -40,7 +40,7 @@ impl Run {
     /// Takes a job as TOML or JSON. Without `algo`, it is PPO.
     pub fn new(job: &str) -> Result<Self> {
         let text = JobText::from_file("the job", job.as_bytes())?;
-        Ok(Self { text, hooks: Vec::new(), starts: Vec::new(), env: None, method: None })
+        Ok(Self { text, hooks: Vec::new(), starts: Vec::new(), env: None, algorithm: None })
     }
 
     /// Adds a hook. Hooks are called in the order they were added.
@@ -56,11 +56,11 @@ impl Run {
 
     /// Trains each policy with an algorithm of your own. The job then has no `algo` and no `[params]`.
     pub fn algorithm<A: Algorithm + 'static>(self, make: impl Fn() -> A + 'static) -> Self {
-        Self { method: Some(Box::new(move || Box::new(Own(Box::new(make()), None)))), ..self }
+        Self { algorithm: Some(Box::new(move || Box::new(Own(Box::new(make()), None)))), ..self }
     }
 
     /// Goes on from a trained policy, as `start_from` does in the command.
-    pub fn start_from(mut self, policy: Policy) -> Self {
+    pub fn start_from(mut self, policy: TrainedPolicy) -> Self {
         self.starts.push(policy);
         self
     }
@@ -70,15 +70,15 @@ impl Run {
     /// # Errors
     /// When the job is not valid, training diverges, or a hook, the environment or the algorithm fails.
     pub fn train(self) -> Result<Trained> {
-        let Self { mut text, hooks, starts, env: own, method } = self;
+        let Self { mut text, hooks, starts, env: own, algorithm } = self;
         for (key, has_no_use) in [
             ("hooks", true),
             ("start_from", true),
             ("evaluation.parallel", true),
             ("env.id", own.is_some()),
             ("env.config", own.is_some()),
-            ("algo", method.is_some()),
-            ("params", method.is_some()),
+            ("algo", algorithm.is_some()),
+            ("params", algorithm.is_some()),
         ] {
             require(!(has_no_use && text.has(key)), key, "has no use in this `Run`. Leave it out.")?;
         }
@@ -91,10 +91,13 @@ impl Run {
             Some(make) => own_env::open(make, config.count.unwrap_or(1), time_limit),
             None => config.build(),
         };
-        let examined =
+        let eval_env =
             job.evaluation.enabled.then(|| open(config.time_limit.or(Some(ENDLESS)))).transpose()?;
-        let setup = Setup::new(open(config.time_limit)?, examined.map(|env| Box::new(InTurn::new(env)) as _));
-        let setup = Setup { hooks, starts, method: method.as_deref(), ..setup };
+        let setup = Setup::new(
+            open(config.time_limit)?,
+            eval_env.map(|env| Box::new(LocalEvalWorker::new(env)) as _),
+        );
+        let setup = Setup { hooks, starts, algorithm: algorithm.as_deref(), ..setup };
         let mut training = Training::new(&job, &job.open_device(None)?.device, setup)?;
         while !training.is_done() {
             block_on(training.learn(usize::MAX))?;

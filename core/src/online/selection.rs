@@ -2,14 +2,14 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Exam, Examiner, Score};
-use crate::env::Team;
-use crate::error::Result;
-use crate::policy::Policy;
-use crate::random::Random;
+use super::{EvalRequest, EvalResult, EvalWorker};
 use crate::run::{Counting, Job};
-use crate::state::Vault;
-use crate::stats::mean;
+use offbeat_learn::env::PolicyMap;
+use offbeat_policy::TrainedPolicy;
+use offbeat_policy::checkpoint::Checkpoint;
+use offbeat_policy::error::Result;
+use offbeat_policy::random::Random;
+use offbeat_policy::stats::mean;
 
 /// Unless the job says, evaluations are this many steps apart, or twice their own steps if that is more.
 const LEAST_INTERVAL: u64 = 5000;
@@ -25,24 +25,24 @@ pub struct Evaluated {
 }
 
 pub struct Selection {
-    examiner: Box<dyn Examiner>,
+    eval_worker: Box<dyn EvalWorker>,
     job: Job,
     /// The step and the updates of the latest exam.
     begun: Option<(u64, u64)>,
     /// Its team, until its score is in.
-    pending: Option<Team>,
+    pending: Option<PolicyMap>,
     interval: u64,
-    pub best: Option<(Evaluated, Team)>,
+    pub best: Option<(Evaluated, PolicyMap)>,
     pub history: Vec<Evaluated>,
     /// The longest episode so far.
     pub longest: usize,
 }
 
 impl Selection {
-    pub fn new(examiner: Box<dyn Examiner>, job: &Job) -> Self {
+    pub fn new(eval_worker: Box<dyn EvalWorker>, job: &Job) -> Self {
         let interval = if job.evaluation.every > 0 { job.evaluation.every } else { LEAST_INTERVAL };
         Self {
-            examiner,
+            eval_worker,
             job: job.clone(),
             begun: None,
             pending: None,
@@ -53,32 +53,42 @@ impl Selection {
         }
     }
 
-    /// An exam that was under way begins again. `seat` makes a team of policies.
-    pub fn keep(&mut self, seat: impl Fn(Vec<Policy>) -> Team, vault: &mut Vault) -> Result<()> {
-        if vault.is_reading() {
+    /// An exam that was under way begins again. `assign` makes a team of policies.
+    pub fn save_or_load(
+        &mut self,
+        assign: impl Fn(Vec<TrainedPolicy>) -> PolicyMap,
+        checkpoint: &mut Checkpoint,
+    ) -> Result<()> {
+        if checkpoint.is_reading() {
             self.collect()?;
         }
-        let keep_team = |name, team: Option<&Team>, vault: &mut Vault| {
-            let mut policies = team.map_or(Vec::new(), |team| team.policies.clone());
-            vault.policies(name, &mut policies).map(|()| (!policies.is_empty()).then(|| seat(policies)))
+        let keep_team = |name, policy_map: Option<&PolicyMap>, checkpoint: &mut Checkpoint| {
+            let mut policies = policy_map.map_or(Vec::new(), |policy_map| policy_map.policies.clone());
+            checkpoint
+                .policies(name, &mut policies)
+                .map(|()| (!policies.is_empty()).then(|| assign(policies)))
         };
         let mut found = self.best.as_ref().map(|best| best.0);
-        vault.value("best_score", &mut found)?;
-        self.best = found.zip(keep_team("best", self.best.as_ref().map(|best| &best.1), vault)?);
-        vault.value("begun", &mut self.begun)?;
-        vault.value("interval", &mut self.interval)?;
-        vault.value("history", &mut self.history)?;
-        vault.value("longest", &mut self.longest)?;
-        let pending = keep_team("pending", self.pending.as_ref(), vault)?;
-        pending.filter(|_| vault.is_reading()).into_iter().for_each(|team| self.begin(team));
+        checkpoint.value("best_score", &mut found)?;
+        self.best = found.zip(keep_team("best", self.best.as_ref().map(|best| &best.1), checkpoint)?);
+        checkpoint.value("latest_request", &mut self.begun)?;
+        checkpoint.value("interval", &mut self.interval)?;
+        checkpoint.value("history", &mut self.history)?;
+        checkpoint.value("longest", &mut self.longest)?;
+        let pending = keep_team("pending", self.pending.as_ref(), checkpoint)?;
+        pending.filter(|_| checkpoint.is_reading()).into_iter().for_each(|policy_map| self.begin(policy_map));
         Ok(())
     }
 
-    fn begin(&mut self, team: Team) {
+    fn begin(&mut self, policy_map: PolicyMap) {
         // All exams have the same starts, so that luck does not choose among the policies.
         let seed = Random::new(self.job.seed, "evaluation").seed();
-        self.examiner.begin(Exam { team: team.clone(), episodes: self.episodes(), seed });
-        self.pending = Some(team);
+        self.eval_worker.begin(EvalRequest {
+            policy_map: policy_map.clone(),
+            episodes: self.episodes(),
+            seed,
+        });
+        self.pending = Some(policy_map);
     }
 
     fn episodes(&self) -> usize {
@@ -97,15 +107,15 @@ impl Selection {
     }
 
     /// A parallel exam is scored when the next begins, so that the run does not depend on how long it takes.
-    pub fn examine(&mut self, step: u64, updates: u64, team: Team) -> Result<()> {
+    pub fn evaluate(&mut self, step: u64, updates: u64, policy_map: PolicyMap) -> Result<()> {
         self.collect()?;
-        self.begin(team);
+        self.begin(policy_map);
         self.begun = Some((step, updates));
         if self.job.evaluation.parallel == Some(true) { Ok(()) } else { self.collect() }
     }
 
     pub fn collect(&mut self) -> Result<()> {
-        let (Some(team), Some((step, _))) = (self.pending.take(), self.begun) else { return Ok(()) };
+        let (Some(policy_map), Some((step, _))) = (self.pending.take(), self.begun) else { return Ok(()) };
         let score = self.score()?;
         if self.job.evaluation.every == 0 {
             let steps = if self.job.agents.count_steps_by == Counting::AgentSteps {
@@ -120,20 +130,20 @@ impl Selection {
         if self.job.evaluation.keep_best == Some(true)
             && self.best.as_ref().is_none_or(|(best, _)| found.mean_return >= best.mean_return)
         {
-            self.best = Some((found, team));
+            self.best = Some((found, policy_map));
         }
         Ok(())
     }
 
-    fn score(&mut self) -> Result<Score> {
-        self.examiner.finish().inspect(|score| self.longest = self.longest.max(score.longest))
+    fn score(&mut self) -> Result<EvalResult> {
+        self.eval_worker.finish().inspect(|score| self.longest = self.longest.max(score.longest))
     }
 
     /// The best of many scores is too high, so the team that is delivered plays episodes that chose nothing.
-    pub fn confirm(&mut self, team: Team) -> Result<Score> {
+    pub fn confirm(&mut self, policy_map: PolicyMap) -> Result<EvalResult> {
         let seed = Random::new(self.job.seed, "confirmation").seed();
         let least = CONFIRMING_STEPS.checked_div(self.longest).unwrap_or(0).max(LEAST_CONFIRMING);
-        self.examiner.begin(Exam { team, episodes: self.episodes().max(least), seed });
+        self.eval_worker.begin(EvalRequest { policy_map, episodes: self.episodes().max(least), seed });
         self.score()
     }
 }

@@ -1,34 +1,34 @@
 //! What an online run starts from.
 
-use super::{Examiner, Hook};
-use crate::algo::AlgoName;
-use crate::algo::online::{Method, OnlineConfig};
-use crate::data::{DataConfig, Dataset};
-use crate::env::{EnvConfig, Environment};
-use crate::error::Result;
-use crate::policy::Policy;
+use super::{EvalWorker, Hook};
 use crate::run::Job;
+use offbeat_data::{DataConfig, Dataset};
+use offbeat_learn::algo::AlgoName;
+use offbeat_learn::algo::online::{OnlineAlgorithm, OnlineConfig};
+use offbeat_learn::env::{EnvConfig, Environment};
+use offbeat_policy::TrainedPolicy;
+use offbeat_policy::error::Result;
 
 type Reader<'a> = &'a mut dyn FnMut(&DataConfig) -> Result<Dataset>;
-type Maker<'a> = &'a dyn Fn() -> Box<dyn Method>;
+type Maker<'a> = &'a dyn Fn() -> Box<dyn OnlineAlgorithm>;
 
 /// What a job names, opened by the caller.
 pub struct Setup<'a> {
     pub env: Box<dyn Environment>,
     /// Absent if evaluation is turned off.
-    pub examiner: Option<Box<dyn Examiner>>,
+    pub eval_worker: Option<Box<dyn EvalWorker>>,
     pub hooks: Vec<Box<dyn Hook>>,
     /// The policies of `start_from`.
-    pub starts: Vec<Policy>,
+    pub starts: Vec<TrainedPolicy>,
     /// Reads `data.train`.
     pub read: Option<Reader<'a>>,
     /// A Rust program's own algorithm.
-    pub method: Option<Maker<'a>>,
+    pub algorithm: Option<Maker<'a>>,
 }
 
 impl Setup<'_> {
-    pub fn new(env: Box<dyn Environment>, examiner: Option<Box<dyn Examiner>>) -> Self {
-        Self { env, examiner, hooks: Vec::new(), starts: Vec::new(), read: None, method: None }
+    pub fn new(env: Box<dyn Environment>, eval_worker: Option<Box<dyn EvalWorker>>) -> Self {
+        Self { env, eval_worker, hooks: Vec::new(), starts: Vec::new(), read: None, algorithm: None }
     }
 }
 

@@ -1,80 +1,78 @@
 //! The state machine of an online run. The caller owns the loop, the clock and the files.
 
 use super::collector::Collector;
-use super::pupil::{Pupil, student, teacher};
+use super::metrics::RunningMetrics;
 use super::selection::Selection;
-use super::tally::Tally;
-use super::{Control, Evaluated, Hook, Iteration, Outcome, Score, Setup, Standing, with_defaults};
-use crate::algo::online::{OnlineConfig, Student};
-use crate::env::{EnvConfig, Seat, Team, check};
-use crate::error::{Error, Result, require};
-use crate::nn::{Device, EXPLODED};
-use crate::policy::{Policy, Schooling};
+use super::trainer::{PolicyTrainer, initial, state};
+use super::{Control, EvalResult, Evaluated, Hook, Iteration, Outcome, PolicyReturn, Setup, with_defaults};
 use crate::run::{Counting, Job, Simulation};
-use crate::state::Vault;
-use crate::stats::Interval;
-use crate::text::count;
+use offbeat_learn::algo::online::{AgentState, OnlineConfig};
+use offbeat_learn::env::{Assignment, EnvConfig, PolicyMap, check};
+use offbeat_learn::nn::{Device, EXPLODED};
+use offbeat_policy::checkpoint::Checkpoint;
+use offbeat_policy::error::{Error, Result, require};
+use offbeat_policy::stats::Interval;
+use offbeat_policy::text::count;
+use offbeat_policy::{OnlineOrigin, TrainedPolicy};
 
 pub struct Training {
     job: Job,
     env: EnvConfig,
     /// Absent for a program's own algorithm.
     config: Option<OnlineConfig>,
-    pupils: Vec<Pupil>,
-    seats: Vec<Seat>,
+    trainers: Vec<PolicyTrainer>,
+    assignments: Vec<Assignment>,
     collector: Collector,
-    tally: Tally,
+    metrics: RunningMetrics,
     hooks: Vec<Box<dyn Hook>>,
     selection: Option<Selection>,
     /// The evaluations that a line of metrics has shown.
     shown: usize,
-    confirmed: Option<Score>,
+    confirmed: Option<EvalResult>,
     /// Whether a hook has ended it.
     stopped: bool,
     /// Whether its last report is made.
     is_done: bool,
     iterations: Vec<Iteration>,
     /// The policies at the latest line of metrics, when they were sound.
-    latest: (u64, Vec<Policy>),
+    latest: (u64, Vec<TrainedPolicy>),
     /// Those that hooks asked to keep, each with its step, until the caller takes them.
-    pub checkpoints: Vec<(u64, Vec<Policy>)>,
+    pub checkpoints: Vec<(u64, Vec<TrainedPolicy>)>,
     pub warnings: Vec<String>,
 }
 
 impl Training {
     /// Refuses whatever would stop the run later.
     pub fn new(job: &Job, device: &Device, setup: Setup) -> Result<Self> {
-        let Setup { mut env, mut examiner, hooks, starts, read, method } = setup;
+        let Setup { mut env, mut eval_worker, hooks, starts, read, algorithm } = setup;
         let (job, env_config) = with_defaults(job)?;
         let (config, agents) =
-            (OnlineConfig::new(job.algo, job.params.clone())?, env.roster().agents.clone());
-        let (roles, mut pupils, mut warnings) = (job.agents.roles(&agents)?, Vec::new(), Vec::new());
-        let (mut seats, mut teachers) = (vec![0; agents.len()], Vec::new());
-        for (policy, role) in roles.iter().enumerate() {
-            let teacher = teacher(&starts, role)?;
-            let (mut student, feed) =
-                student(&job, role, &agents[role.agents[0]], teacher, device, &mut warnings)?;
-            student.policy.origin.algo = if method.is_some() { "own" } else { job.algo.as_str() }.to_owned();
-            let schooling = Schooling {
+            (OnlineConfig::new(job.algo, job.params.clone())?, env.env_spec().agents.clone());
+        let (specs, mut trainers, mut warnings) = (job.agents.specs(&agents)?, Vec::new(), Vec::new());
+        let (mut assignments, mut initials) = (vec![0; agents.len()], Vec::new());
+        for (policy, spec) in specs.iter().enumerate() {
+            let initial = initial(&starts, spec)?;
+            let (mut state, adapter) =
+                state(&job, spec, &agents[spec.agents[0]], initial, device, &mut warnings)?;
+            state.policy.origin.algo = if algorithm.is_some() { "own" } else { job.algo.as_str() }.to_owned();
+            let online = OnlineOrigin {
                 env: toml::to_string(&env_config.portable()).unwrap_or_default(),
-                name: role.name.clone(),
-                agents: role.agents.iter().map(|agent| agents[*agent].name.clone()).collect(),
-                patterns: role.patterns.clone(),
+                name: spec.name.clone(),
+                agents: spec.agents.iter().map(|agent| agents[*agent].name.clone()).collect(),
+                patterns: spec.patterns.clone(),
             };
-            teachers.extend(teacher.cloned().map(|mut teacher| {
-                teacher.origin.schooling = Some(schooling.clone());
-                teacher
+            initials.extend(initial.cloned().map(|mut initial| {
+                initial.origin.online = Some(online.clone());
+                initial
             }));
-            role.agents.iter().for_each(|agent| seats[*agent] = policy);
-            let method = method.map_or_else(
-                || config.start(&job.model, &mut student, teacher.cloned()),
-                |make| Ok(make()),
-            )?;
-            pupils.push(Pupil { student, method, feed, schooling });
+            spec.agents.iter().for_each(|agent| assignments[*agent] = policy);
+            let algorithm = algorithm
+                .map_or_else(|| config.start(&job.model, &mut state, initial.cloned()), |make| Ok(make()))?;
+            trainers.push(PolicyTrainer { state, algorithm, adapter, online });
         }
-        let is_alike = examiner
+        let is_alike = eval_worker
             .as_mut()
-            .map(|examiner| examiner.roster())
+            .map(|eval_worker| eval_worker.env_spec())
             .transpose()?
             .is_none_or(|own| own.agents == agents);
         require(
@@ -84,30 +82,38 @@ impl Training {
         )?;
         warnings.extend(check(&mut *env, job.seed)?);
         if !job.data.train.is_empty() {
-            let read = read.filter(|_| pupils.len() == 1);
+            let read = read.filter(|_| trainers.len() == 1);
             let message =
                 "a log can fill the replay of only one policy, and only in the command. Leave it out.";
             let read = read.ok_or_else(|| Error::Setting("data.train".into(), message.into()))?;
-            let log = read(&job.data.clone().for_policy(teachers.first().unwrap_or(&pupils[0].snapshot()))?)?;
-            pupils[0].study(&log)?;
+            let log =
+                read(&job.data.clone().for_policy(initials.first().unwrap_or(&trainers[0].snapshot()))?)?;
+            trainers[0].add_log(&log)?;
         }
         let (first, key) = config.first_update();
-        if job.steps < first && method.is_none() {
+        if job.steps < first && algorithm.is_none() {
             warnings.push(format!(
                 "nothing will be learned: the first update comes after {}. Raise `steps`, or lower `{key}`.",
                 count(first as usize, "step")
             ));
         }
         let mut training = Self {
-            config: method.is_none().then_some(config),
-            seats: seats.iter().map(|&policy| Seat { policy, feed: pupils[policy].feed.clone() }).collect(),
-            collector: Collector::new(env, env_config.count.unwrap_or(1), seats, job.seed),
-            selection: examiner.map(|examiner| Selection::new(examiner, &job)),
+            config: algorithm.is_none().then_some(config),
+            assignments: assignments
+                .iter()
+                .map(|&policy| Assignment { policy, adapter: trainers[policy].adapter.clone() })
+                .collect(),
+            collector: Collector::new(env, env_config.count.unwrap_or(1), assignments, job.seed),
+            selection: eval_worker.map(|eval_worker| Selection::new(eval_worker, &job)),
             latest: (
                 0,
-                if teachers.is_empty() { pupils.iter().map(Pupil::snapshot).collect() } else { teachers },
+                if initials.is_empty() {
+                    trainers.iter().map(PolicyTrainer::snapshot).collect()
+                } else {
+                    initials
+                },
             ),
-            tally: Tally::default(),
+            metrics: RunningMetrics::default(),
             shown: 0,
             confirmed: None,
             stopped: false,
@@ -116,17 +122,17 @@ impl Training {
             checkpoints: Vec::new(),
             env: env_config,
             job,
-            pupils,
+            trainers,
             hooks,
             warnings,
         };
         // The start takes part, so that fine-tuning never delivers what did worse than it.
-        let team = training.team(training.latest.1.clone());
+        let policy_map = training.policy_map(training.latest.1.clone());
         training
             .selection
             .as_mut()
             .filter(|_| !starts.is_empty())
-            .map(|selection| selection.examine(0, 0, team))
+            .map(|selection| selection.evaluate(0, 0, policy_map))
             .transpose()?;
         Ok(training)
     }
@@ -143,7 +149,7 @@ impl Training {
     }
 
     pub fn updates(&self) -> u64 {
-        self.pupils.iter().map(|pupil| pupil.student.updates).sum()
+        self.trainers.iter().map(|trainer| trainer.state.updates).sum()
     }
 
     pub fn is_done(&self) -> bool {
@@ -162,36 +168,37 @@ impl Training {
 
     /// All that steps and reports change. Before the last report, this is a state that a longer run passes
     /// through too. A hook's wish to stop holds until the run is given other `steps`.
-    pub fn keep(&mut self, vault: &mut Vault) -> Result<()> {
+    pub fn save_or_load(&mut self, checkpoint: &mut Checkpoint) -> Result<()> {
         if let Some(config) = &mut self.config {
-            config.keep(self.job.algo, vault)?;
-            self.pupils.iter_mut().for_each(|pupil| pupil.method.configure(config));
+            config.save_or_load(self.job.algo, checkpoint)?;
+            self.trainers.iter_mut().for_each(|trainer| trainer.algorithm.configure(config));
         }
-        let inputs = |pupil: &Pupil| {
-            (pupil.schooling.agents.clone(), pupil.student.policy.interface.obs_names.clone())
+        let inputs = |trainer: &PolicyTrainer| {
+            (trainer.online.agents.clone(), trainer.state.policy.interface.obs_names.clone())
         };
-        let is_alike = vault.agrees("spaces", &self.pupils.iter().map(inputs).collect::<Vec<_>>())?;
+        let is_alike = checkpoint.agrees("spaces", &self.trainers.iter().map(inputs).collect::<Vec<_>>())?;
         require(
             is_alike,
             "env.id",
             "has other agents or observations than when the run began. Put it back as it was.",
         )?;
-        for (at, Pupil { student, method, .. }) in self.pupils.iter_mut().enumerate() {
-            vault.inside(&format!("student.{at}"), |vault| student.keep(vault))?;
-            vault.inside(&format!("method.{at}"), |vault| method.keep(vault))?;
+        for (at, PolicyTrainer { state, algorithm, .. }) in self.trainers.iter_mut().enumerate() {
+            checkpoint.inside(&format!("agent_state.{at}"), |checkpoint| state.save_or_load(checkpoint))?;
+            checkpoint.inside(&format!("algorithm.{at}"), |checkpoint| algorithm.save_or_load(checkpoint))?;
         }
-        vault.inside("collector", |vault| self.collector.keep(&mut self.pupils, vault))?;
+        checkpoint
+            .inside("collector", |checkpoint| self.collector.save_or_load(&mut self.trainers, checkpoint))?;
         if let Some(selection) = &mut self.selection {
-            let seat = |policies| Team { policies, seats: self.seats.clone() };
-            vault.inside("selection", |vault| selection.keep(seat, vault))?;
+            let assign = |policies| PolicyMap { policies, assignments: self.assignments.clone() };
+            checkpoint.inside("selection", |checkpoint| selection.save_or_load(assign, checkpoint))?;
         }
-        vault.value("stopped", &mut self.stopped)?;
-        self.stopped &= vault.agrees("steps", &self.job.steps)?;
-        vault.value("tally", &mut self.tally)?;
-        vault.value("shown", &mut self.shown)?;
-        vault.value("iterations", &mut self.iterations)?;
-        vault.value("latest_step", &mut self.latest.0)?;
-        vault.policies("latest", &mut self.latest.1)
+        checkpoint.value("stopped", &mut self.stopped)?;
+        self.stopped &= checkpoint.agrees("steps", &self.job.steps)?;
+        checkpoint.value("running_metrics", &mut self.metrics)?;
+        checkpoint.value("reported_evaluations", &mut self.shown)?;
+        checkpoint.value("iterations", &mut self.iterations)?;
+        checkpoint.value("latest_step", &mut self.latest.0)?;
+        checkpoint.policies("latest", &mut self.latest.1)
     }
 
     pub fn iterations(&self) -> &[Iteration] {
@@ -203,18 +210,18 @@ impl Training {
     }
 
     /// The policies at the latest line of metrics.
-    pub fn latest(&self) -> &[Policy] {
+    pub fn latest(&self) -> &[TrainedPolicy] {
         &self.latest.1
     }
 
     /// The policies to deliver if the run ended now, and their step.
-    pub fn kept(&self) -> (u64, &[Policy]) {
+    pub fn kept(&self) -> (u64, &[TrainedPolicy]) {
         let best = self.selection.as_ref().and_then(|selection| selection.best.as_ref());
-        best.map_or((self.latest.0, &self.latest.1), |(best, team)| (best.step, &team.policies))
+        best.map_or((self.latest.0, &self.latest.1), |(best, policy_map)| (best.step, &policy_map.policies))
     }
 
-    fn team(&self, policies: Vec<Policy>) -> Team {
-        Team { policies, seats: self.seats.clone() }
+    fn policy_map(&self, policies: Vec<TrainedPolicy>) -> PolicyMap {
+        PolicyMap { policies, assignments: self.assignments.clone() }
     }
 
     /// Takes up to `rounds` steps in every copy and learns from them. Says whether [`Training::report`] is due.
@@ -235,15 +242,15 @@ impl Training {
     }
 
     async fn round(&mut self) -> Result<()> {
-        self.collector.round(&mut self.pupils, &mut self.tally.info)?;
+        self.collector.round(&mut self.trainers, &mut self.metrics.info)?;
         let step = self.steps();
-        for Pupil { student, method, .. } in &mut self.pupils {
-            method.learn(student, step).await?;
+        for PolicyTrainer { state, algorithm, .. } in &mut self.trainers {
+            algorithm.learn(state, step).await?;
         }
         for mut episode in std::mem::take(&mut self.collector.finished) {
             episode.step = step;
-            let policies = self.pupils.iter().map(|pupil| &pupil.schooling);
-            self.tally.add_episode(&episode, self.collector.roster().agents.len(), policies);
+            let policies = self.trainers.iter().map(|trainer| &trainer.online);
+            self.metrics.add_episode(&episode, self.collector.env_spec().agents.len(), policies);
             self.ask_hooks(|hook, control| hook.on_episode_end(&episode, control))?;
         }
         Ok(())
@@ -263,29 +270,31 @@ impl Training {
     async fn write_line(&mut self) -> Result<()> {
         let (step, updates, Collector { env_steps, agent_steps, .. }) =
             (self.steps(), self.updates(), &self.collector);
-        let (env_steps, agent_steps, episodes) = (*env_steps, *agent_steps, self.tally.episodes);
-        let metrics = self.tally.returns.take("").chain(self.tally.info.take("info/")).collect();
-        let (mut line, is_alone) =
-            (Iteration { step, env_steps, agent_steps, episodes, updates, metrics }, self.pupils.len() == 1);
-        for Pupil { student, schooling, .. } in &mut self.pupils {
-            let losses = student.losses.take().await?;
+        let (env_steps, agent_steps, episodes) = (*env_steps, *agent_steps, self.metrics.episodes);
+        let metrics = self.metrics.returns.take("").chain(self.metrics.info.take("info/")).collect();
+        let (mut line, is_alone) = (
+            Iteration { step, env_steps, agent_steps, episodes, updates, metrics },
+            self.trainers.len() == 1,
+        );
+        for PolicyTrainer { state, online, .. } in &mut self.trainers {
+            let losses = state.losses.take().await?;
             if !losses.values().all(|loss| loss.is_finite())
-                || !student.policy.params.iter().all(|param| param.abs() < EXPLODED)
+                || !state.policy.params.iter().all(|param| param.abs() < EXPLODED)
             {
-                return Err(Student::diverged());
+                return Err(AgentState::diverged());
             }
-            let prefix = if is_alone { String::new() } else { format!("policy/{}/", schooling.name) };
+            let prefix = if is_alone { String::new() } else { format!("policy/{}/", online.name) };
             line.metrics
                 .extend(losses.into_iter().map(|(name, loss)| (format!("{prefix}{name}"), loss.into())));
         }
         if updates > 0 {
-            self.latest = (step, self.pupils.iter().map(Pupil::snapshot).collect());
+            self.latest = (step, self.trainers.iter().map(PolicyTrainer::snapshot).collect());
         }
         self.evaluate(&mut line)?;
         self.ask_hooks(|hook, control| hook.on_iteration(&line, control))?;
         // A hook may have made this the last line.
         self.evaluate(&mut line)?;
-        line.metrics.extend(self.tally.custom.take("custom/"));
+        line.metrics.extend(self.metrics.custom.take("custom/"));
         self.iterations.push(line);
         Ok(())
     }
@@ -293,8 +302,9 @@ impl Training {
     fn conclude(&mut self) -> Result<()> {
         self.is_done = self.is_spent();
         if self.is_done {
-            let team = self.team(self.kept().1.to_vec());
-            self.confirmed = self.selection.as_mut().map(|selection| selection.confirm(team)).transpose()?;
+            let policy_map = self.policy_map(self.kept().1.to_vec());
+            self.confirmed =
+                self.selection.as_mut().map(|selection| selection.confirm(policy_map)).transpose()?;
         }
         let endless =
             self.selection.as_ref().and_then(|selection| self.env.warn_of_endless(selection.longest));
@@ -309,9 +319,9 @@ impl Training {
             .selection
             .as_ref()
             .is_some_and(|selection| selection.is_due(line.step, line.updates, is_last));
-        let team = is_due.then(|| self.team(self.latest.1.clone()));
+        let policy_map = is_due.then(|| self.policy_map(self.latest.1.clone()));
         let Some(selection) = &mut self.selection else { return Ok(()) };
-        team.map(|team| selection.examine(line.step, line.updates, team)).transpose()?;
+        policy_map.map(|policy_map| selection.evaluate(line.step, line.updates, policy_map)).transpose()?;
         is_last.then(|| selection.collect()).transpose()?;
         if let Some(found) =
             selection.history[std::mem::replace(&mut self.shown, selection.history.len())..].last()
@@ -328,7 +338,7 @@ impl Training {
         for at in 0..self.hooks.len() {
             let mut control = Control::default();
             ask(&mut *self.hooks[at], &mut control)?;
-            control.metrics.iter().try_for_each(|(name, value)| self.tally.add_custom(name, *value))?;
+            control.metrics.iter().try_for_each(|(name, value)| self.metrics.add_custom(name, *value))?;
             for (key, value) in control.settings {
                 require(
                     self.config.is_some(),
@@ -340,14 +350,15 @@ impl Training {
                 self.config = changed
                     .transpose()
                     .map_err(|error| Error::Setting("hooks".into(), format!("it changed the {error}")))?;
-                self.pupils
+                self.trainers
                     .iter_mut()
                     .zip(self.config.iter().cycle())
-                    .for_each(|(pupil, config)| pupil.method.configure(config));
+                    .for_each(|(trainer, config)| trainer.algorithm.configure(config));
             }
             self.stopped |= control.stop;
             if control.checkpoint && self.checkpoints.last().is_none_or(|(step, _)| *step < self.steps()) {
-                self.checkpoints.push((self.steps(), self.pupils.iter().map(Pupil::snapshot).collect()));
+                self.checkpoints
+                    .push((self.steps(), self.trainers.iter().map(PolicyTrainer::snapshot).collect()));
             }
         }
         Ok(())
@@ -374,9 +385,9 @@ impl Training {
                 gain: None,
             })
         });
-        let standing = |(at, Pupil { schooling, .. }): (usize, &Pupil)| Standing {
-            name: schooling.name.clone(),
-            agents: schooling.agents.clone(),
+        let policy_return = |(at, PolicyTrainer { online, .. }): (usize, &PolicyTrainer)| PolicyReturn {
+            name: online.name.clone(),
+            agents: online.agents.clone(),
             mean_return: self.confirmed.as_ref().and_then(|score| Interval::of_mean(&score.by_policy[at])),
         };
         Outcome {
@@ -384,14 +395,14 @@ impl Training {
             steps: self.steps(),
             env_steps: self.collector.env_steps,
             agent_steps: self.collector.agent_steps,
-            episodes: self.tally.episodes,
+            episodes: self.metrics.episodes,
             updates: self.updates(),
             kept_step: self.kept().0,
             stopped_by_hook: self.stopped,
             evaluation: (),
             evaluations: self.evaluations().to_vec(),
             simulation,
-            policies: self.pupils.iter().enumerate().map(standing).collect(),
+            policies: self.trainers.iter().enumerate().map(policy_return).collect(),
             warnings: self.warnings.clone(),
         }
     }

@@ -1,10 +1,10 @@
 //! What a job will take, worked out from its sizes before it starts.
 
-use crate::data::Shape;
-use crate::error::Result;
 use crate::run::{Candidate, Job};
-use crate::space::Head;
 use crate::tune::Study;
+use offbeat_data::Shape;
+use offbeat_policy::error::Result;
+use offbeat_policy::space::Head;
 
 /// Indices, returns and weights that training keeps for each step of the log.
 const BYTES_PER_STEP: f64 = 24.0;
@@ -27,7 +27,7 @@ impl Cost {
         let candidates = Candidate::all(job, Head { choices: log.choices, amounts: log.amounts })?;
         let widths = [&[log.obs_dim], &job.model.widths()[..], &[log.outputs]].concat();
         let weights: f64 = widths.windows(2).map(|pair| pair[0] as f64 * pair[1] as f64).sum();
-        let (mut numbers, mut per_update, rivals) = (0.0f64, 0.0, candidates.len());
+        let (mut numbers, mut per_update, candidate_count) = (0.0f64, 0.0, candidates.len());
         for Candidate { algo, params } in candidates {
             let load = algo.config(params)?.load(log.amounts == 0);
             let (rows, networks) = ((load.batch * load.passes) as f64, load.networks as f64);
@@ -35,20 +35,20 @@ impl Cost {
             numbers =
                 numbers.max(6.0 * networks * weights + 2.0 * rows * widths.iter().sum::<usize>() as f64);
             // The backward pass costs twice the forward pass.
-            per_update += 3.0 * rows * weights / rivals as f64;
+            per_update += 3.0 * rows * weights / candidate_count as f64;
         }
         // Each jury's steps, and the policies that it hears.
-        let (crosses, mut juries) = (job.cross_fits(log), Vec::new());
+        let (crosses, mut evaluators) = (job.cross_fits(log), Vec::new());
         if crosses {
-            juries.extend([(log.steps / 2, 2 * rivals); 2]);
-        } else if rivals > 1 {
-            juries.push((log.steps / 4, rivals));
+            evaluators.extend([(log.steps / 2, 2 * candidate_count); 2]);
+        } else if candidate_count > 1 {
+            evaluators.push((log.steps / 4, candidate_count));
         }
         let held_out =
             (job.judges_own_log() && !crosses).then(|| (log.steps as f64 * job.test_share()) as usize);
-        juries.extend(eval.map(|eval| eval.steps).or(held_out).map(|steps| (steps, 1)));
+        evaluators.extend(eval.map(|eval| eval.steps).or(held_out).map(|steps| (steps, 1)));
         let costs =
-            || juries.iter().map(|&(steps, policies)| job.evaluation.cost(steps, log, policies, weights));
+            || evaluators.iter().map(|&(steps, policies)| job.evaluation.cost(steps, log, policies, weights));
         let logs = (log.bytes + eval.map_or(0, |eval| eval.bytes)) as f64;
         Ok(Self {
             bytes: logs
@@ -56,7 +56,9 @@ impl Cost {
                 + 4.0 * numbers
                 + costs().map(|cost| cost.0).sum::<f64>(),
             per_update,
-            updates: job.steps.saturating_mul(if crosses { 2 * rivals + 1 } else { rivals } as u64),
+            updates: job
+                .steps
+                .saturating_mul(if crosses { 2 * candidate_count + 1 } else { candidate_count } as u64),
             judging: costs().map(|cost| cost.1).sum(),
         })
     }
@@ -66,8 +68,8 @@ impl Cost {
         let samples = study.space.samples()?;
         let costs = samples.iter().map(|job| Self::new(job, log, eval)).collect::<Result<Vec<_>>>()?;
         let mean = |part: fn(&Self) -> f64| costs.iter().map(part).sum::<f64>() / costs.len().max(1) as f64;
-        let hearings = study.total() * (1 + study.space.rungs.len());
-        let (bytes, judging) = study.space.job.evaluation.cost(log.steps / 4, log, hearings, 0.0);
+        let folds = study.total() * (1 + study.space.rungs.len());
+        let (bytes, judging) = study.space.job.evaluation.cost(log.steps / 4, log, folds, 0.0);
         Ok(Self {
             bytes: bytes + costs.iter().map(|cost| cost.bytes).fold(0.0, f64::max),
             per_update: mean(|cost| cost.per_update),

@@ -1,32 +1,33 @@
 //! A whole offline run as one state machine: learn, judge, play and report. The command, the server
 //! and the page all step this.
 
+mod checkpoints;
+mod context;
 mod cost;
 mod monitor;
 mod schedule;
-mod shelf;
 mod status;
-mod work;
-mod workshop;
+mod task_id;
 
 use std::sync::atomic::Ordering::Relaxed;
 
 use serde::Serialize;
 
-use crate::data::{DataConfig, Dataset};
-use crate::env::{EnvConfig, Environment, Opener, Team};
-use crate::error::{Error, Result};
-use crate::nn::Device;
-use crate::ope::{Assessment, Task, Verdict};
 use crate::report::Report;
-use crate::run::{Demo, Job, Learned, Simulation, Standing, TrainingSummary, Trial};
-use crate::state::Vault;
+use crate::run::{CandidateScore, Demo, Job, Learned, Simulation, SimulationRun, TrainingSummary};
+pub use context::RunContext;
 pub use cost::Cost;
 pub use monitor::Monitor;
+use offbeat_data::{DataConfig, Dataset};
+use offbeat_evaluate::{Assessment, Verdict};
+use offbeat_learn::env::{EnvConfig, Environment, Opener, PolicyMap};
+use offbeat_learn::nn::Device;
+use offbeat_policy::checkpoint::Checkpoint;
+use offbeat_policy::error::{Error, Result};
+use offbeat_policy::task::Task;
 use schedule::Schedule;
 pub use status::{JobState, JobStatus, Progress, Stage, UPLOAD_FOLDER};
-pub use work::{Product, Work};
-pub use workshop::Workshop;
+pub use task_id::{TaskId, TaskOutput};
 
 pub const JOB_FILE: &str = "job.toml";
 pub const POLICY_FILE: &str = "policy.safetensors";
@@ -64,7 +65,7 @@ pub struct Outcome {
     pub train_seconds: f64,
     pub device: &'static str,
     /// Empty unless `auto` chose among several.
-    pub candidates: Vec<Standing>,
+    pub candidates: Vec<CandidateScore>,
     /// Absent if nothing speaks for or against the policy.
     pub recommendation: Option<Recommendation>,
     pub evaluation: Option<Assessment>,
@@ -77,27 +78,32 @@ type Reader<'a> = &'a mut dyn FnMut(Role, &DataConfig) -> Result<Dataset>;
 type Simulator = (EnvConfig, Box<dyn Environment>);
 
 /// The simulator to play the policy in, if it fits.
-fn simulator(env: &EnvConfig, open: Opener, shop: &mut Workshop, learned: &Learned) -> Result<Simulator> {
-    let own = env.as_long_as(shop.dataset.time_limit);
+fn simulator(
+    env: &EnvConfig,
+    open: Opener,
+    context: &mut RunContext,
+    learned: &Learned,
+) -> Result<Simulator> {
+    let own = env.as_long_as(context.dataset.time_limit);
     let built = open(&own).map_err(|error| match error {
         Error::Setting(key, message) if own != *env && key == "env.time_limit" => {
             Error::Setting(key, format!("is the log's time limit unless you set it, and {message}"))
         }
         error => error,
     })?;
-    Team::new(vec![learned.policy.clone()], built.roster(), &mut shop.warnings)?;
+    PolicyMap::new(vec![learned.policy.clone()], built.env_spec(), &mut context.warnings)?;
     Ok((own, built))
 }
 
 /// A run goes in rounds of tasks that do not depend on each other.
 pub struct Pipeline {
     schedule: Schedule,
-    works: Vec<Work>,
-    tasks: Vec<Task<Product>>,
+    ids: Vec<TaskId>,
+    tasks: Vec<Task<TaskOutput>>,
     monitor: Monitor,
     /// The simulator and the demo that made the log, until it is their turn.
     env: Option<(Simulator, Option<Demo>)>,
-    trial: Option<Box<Trial>>,
+    playing: Option<Box<SimulationRun>>,
     simulation: Option<Simulation>,
 }
 
@@ -111,7 +117,7 @@ impl Pipeline {
         read: Reader<'_>,
         open: Opener<'_>,
     ) -> Result<Self> {
-        Self::of(Schedule::new(Workshop::new(job, device, read).await?), logger, open)
+        Self::of(Schedule::new(RunContext::new(job, device, read).await?), logger, open)
     }
 
     /// A run that only judges and plays a study's winner, which has learned by `job`.
@@ -122,7 +128,7 @@ impl Pipeline {
         read: Reader<'_>,
         open: Opener<'_>,
     ) -> Result<Self> {
-        let mut schedule = Schedule::new(Workshop::around(job, Some(&winner), device, read).await?);
+        let mut schedule = Schedule::new(RunContext::around(job, Some(&winner), device, read).await?);
         schedule.adopt(winner);
         Self::of(schedule, None, open)
     }
@@ -130,57 +136,57 @@ impl Pipeline {
     fn of(mut schedule: Schedule, logger: Option<Demo>, open: Opener) -> Result<Self> {
         let monitor = Monitor::new(&schedule, &[], &[]);
         let env = schedule
-            .shop
+            .context
             .job
             .env
             .clone()
-            .map(|env| monitor.look(|learned| simulator(&env, open, &mut schedule.shop, learned)));
+            .map(|env| monitor.look(|learned| simulator(&env, open, &mut schedule.context, learned)));
         let env = env.transpose()?.map(|env| (env, logger));
         Ok(Self {
             schedule,
-            works: Vec::new(),
+            ids: Vec::new(),
             tasks: Vec::new(),
             monitor,
             env,
-            trial: None,
+            playing: None,
             simulation: None,
         })
     }
 
     /// The job with its defaults filled in.
     pub fn job(&self) -> &Job {
-        &self.schedule.shop.job
+        &self.schedule.context.job
     }
 
     /// The state of all trainings. It is read, or first written, before the first round.
-    pub fn keep(&mut self, vault: &mut Vault) -> Result<()> {
-        let shop = &self.schedule.shop;
-        shop.dataset.require_same(vault)?;
-        shop.shelf.is_used.store(true, Relaxed);
-        shop.shelf.is_asking.store(true, Relaxed);
-        for (work, task) in self.works.iter().zip(&mut self.tasks) {
-            if matches!(work, Work::Learn(_)) && task.gauge.done() > 0 {
+    pub fn save_or_load(&mut self, checkpoint: &mut Checkpoint) -> Result<()> {
+        let context = &self.schedule.context;
+        context.dataset.require_same(checkpoint)?;
+        context.checkpoints.is_used.store(true, Relaxed);
+        context.checkpoints.is_asking.store(true, Relaxed);
+        for (id, task) in self.ids.iter().zip(&mut self.tasks) {
+            if matches!(id, TaskId::Learn(_)) && task.progress.done() > 0 {
                 pollster::block_on(task.step(1));
             }
         }
-        shop.shelf.is_asking.store(false, Relaxed);
-        shop.shelf.keep(vault)
+        context.checkpoints.is_asking.store(false, Relaxed);
+        context.checkpoints.save_or_load(checkpoint)
     }
 
     /// The most updates of any training, when its state was last kept.
     pub fn kept_steps(&self) -> u64 {
-        self.schedule.shop.shelf.furthest.load(Relaxed)
+        self.schedule.context.checkpoints.furthest.load(Relaxed)
     }
 
     /// The size of its logs in memory.
     pub fn bytes(&self) -> usize {
-        let shop = &self.schedule.shop;
-        shop.eval.iter().chain([&shop.dataset]).map(|log| log.shape().bytes).sum()
+        let context = &self.schedule.context;
+        context.eval.iter().chain([&context.dataset]).map(|log| log.shape().bytes).sum()
     }
 
     /// What is doubtful about the job, beside the findings of its logs.
     pub fn warnings(&self) -> &[String] {
-        &self.schedule.shop.warnings
+        &self.schedule.context.warnings
     }
 
     /// Whether the policy to deliver is finished.
@@ -203,24 +209,24 @@ impl Pipeline {
     }
 
     pub fn progress(&self) -> Progress {
-        match &self.trial {
-            Some(trial) => Progress {
+        match &self.playing {
+            Some(playing) => Progress {
                 stage: Stage::Playing,
-                done: trial.played() as u64,
-                total: trial.episodes() as u64,
+                done: playing.played() as u64,
+                total: playing.episodes() as u64,
             },
             None => self.monitor.progress(),
         }
     }
 
     /// This round's tasks, the most urgent first, for a caller that has threads to run them on.
-    pub fn tasks(&mut self) -> &mut [Task<Product>] {
+    pub fn tasks(&mut self) -> &mut [Task<TaskOutput>] {
         &mut self.tasks
     }
 
-    /// Those of them that a [`Workshop`] of the same job could do, each by its place.
-    pub fn portable(&self) -> Vec<(usize, Work)> {
-        self.works.iter().copied().enumerate().filter(|(_, work)| self.schedule.is_portable(*work)).collect()
+    /// Those of them that a [`RunContext`] of the same job could do, each by its place.
+    pub fn portable(&self) -> Vec<(usize, TaskId)> {
+        self.ids.iter().copied().enumerate().filter(|(_, id)| self.schedule.is_portable(*id)).collect()
     }
 
     /// Does about `budget` updates' worth of the first unfinished task, and says whether there was one.
@@ -233,32 +239,38 @@ impl Pipeline {
     /// Finishes this round and begins the next, and says whether there is one. Those in a simulator have no tasks.
     pub async fn advance(&mut self) -> Result<bool> {
         let mut round = Vec::new();
-        for (work, task) in self.works.drain(..).zip(self.tasks.drain(..)) {
-            round.push((work, task.finish().await?));
+        for (id, task) in self.ids.drain(..).zip(self.tasks.drain(..)) {
+            round.push((id, task.finish().await?));
         }
-        if let Some(trial) = &mut self.trial {
-            let is_done = trial.step()?;
-            self.simulation = is_done.then(|| trial.result()).flatten();
+        if let Some(playing) = &mut self.playing {
+            let is_done = playing.step()?;
+            self.simulation = is_done.then(|| playing.result()).flatten();
             return Ok(!is_done);
         }
         self.schedule.take(round);
-        (self.works, self.tasks) = self.schedule.next_round();
-        self.monitor = Monitor::new(&self.schedule, &self.works, &self.tasks);
+        (self.ids, self.tasks) = self.schedule.next_round();
+        self.monitor = Monitor::new(&self.schedule, &self.ids, &self.tasks);
         if let Some(learned) = self
             .schedule
             .delivered()
             .filter(|learned| self.tasks.is_empty() && learned.summary.diverged.is_none())
             && let Some(((config, env), logger)) = self.env.take()
         {
-            self.trial =
-                Some(Box::new(Trial::new(&config, env, learned.policy.clone(), logger, self.job().seed)?));
+            self.playing = Some(Box::new(SimulationRun::new(
+                &config,
+                env,
+                learned.policy.clone(),
+                logger,
+                self.job().seed,
+            )?));
         }
-        Ok(!self.tasks.is_empty() || self.trial.is_some())
+        Ok(!self.tasks.is_empty() || self.playing.is_some())
     }
 
     /// The caller has the clock and chose the device.
     pub fn outcome(&self, train_seconds: f64, device: &'static str) -> Outcome {
-        let (Learned { policy, summary, .. }, candidates) = (self.learned(), self.schedule.standings());
+        let (Learned { policy, summary, .. }, candidates) =
+            (self.learned(), self.schedule.candidate_scores());
         let none_wins = !candidates.is_empty()
             && candidates.iter().all(|one| one.gain.is_none_or(|gain| gain.low <= 0.0));
         Outcome {
@@ -278,15 +290,15 @@ impl Pipeline {
 
     /// `report.html`. `settings` is the job as the caller stores it.
     pub fn report(&self, settings: &str) -> String {
-        let (shop, learned) = (&self.schedule.shop, self.learned());
-        let (log, eval) = (shop.dataset.summary(), shop.eval.as_ref().map(Dataset::summary));
+        let (context, learned) = (&self.schedule.context, self.learned());
+        let (log, eval) = (context.dataset.summary(), context.eval.as_ref().map(Dataset::summary));
         let eval = eval.as_ref().map(|log| (Role::Eval.heading(), log));
         Report {
             assessment: self.schedule.assessment.as_ref(),
             simulation: self.simulation.as_ref(),
             training: Some(&learned),
-            candidates: &self.schedule.standings(),
-            warnings: &shop.warnings,
+            candidates: &self.schedule.candidate_scores(),
+            warnings: &context.warnings,
             logs: [(Role::Train.heading(), &log)].into_iter().chain(eval).collect(),
             settings: Some(settings),
         }

@@ -1,57 +1,58 @@
 //! Follows a round of a run while threads or workers do its tasks.
 
+use super::context::Live;
 use super::schedule::Schedule;
 use super::status::{Progress, Stage};
-use super::work::{Product, Work};
-use super::workshop::Live;
-use crate::ope::{Gauge, Task};
+use super::task_id::{TaskId, TaskOutput};
 use crate::run::Learned;
+use offbeat_policy::task::{Task, TaskProgress};
 
 /// Fitting a model takes about this many times as long as a hearing.
 const FIT_WEIGHT: f64 = 2.0;
 
 #[derive(Clone)]
 pub struct Monitor {
-    round: Vec<(Work, Gauge)>,
+    round: Vec<(TaskId, TaskProgress)>,
     /// Before this round and in all: the updates, and the weight of the other work.
     updates: (u64, u64),
     judging: (f64, f64),
     live: Live,
 }
 
-fn weight(work: Option<Work>) -> f64 {
-    match work {
-        Some(Work::Learn(_)) => 0.0,
-        Some(Work::Fit(..)) => FIT_WEIGHT,
+fn weight(id: Option<TaskId>) -> f64 {
+    match id {
+        Some(TaskId::Learn(_)) => 0.0,
+        Some(TaskId::Fit(..)) => FIT_WEIGHT,
         _ => 1.0,
     }
 }
 
 impl Monitor {
-    pub(super) fn new(schedule: &Schedule, works: &[Work], tasks: &[Task<Product>]) -> Self {
-        let (all, steps) = (schedule.all(), schedule.shop.job.steps);
-        let done = || all.iter().flatten().filter(|work| schedule.is_done(**work)).copied();
-        let trainings = done().filter(|work| matches!(work, Work::Learn(_))).count();
+    pub(super) fn new(schedule: &Schedule, ids: &[TaskId], tasks: &[Task<TaskOutput>]) -> Self {
+        let (all, steps) = (schedule.all(), schedule.context.job.steps);
+        let done = || all.iter().flatten().filter(|id| schedule.is_done(**id)).copied();
+        let trainings = done().filter(|id| matches!(id, TaskId::Learn(_))).count();
         Self {
-            round: works.iter().copied().zip(tasks.iter().map(|task| task.gauge.clone())).collect(),
+            round: ids.iter().copied().zip(tasks.iter().map(|task| task.progress.clone())).collect(),
             updates: (
                 steps.saturating_mul(trainings as u64),
                 steps.saturating_mul(schedule.trainings() as u64),
             ),
             judging: (done().map(Some).map(weight).sum(), all.iter().copied().map(weight).sum()),
-            live: schedule.shop.live.clone(),
+            live: schedule.context.live.clone(),
         }
     }
 
     /// A run is learning while any policy of this round is.
     pub fn progress(&self) -> Progress {
-        let learning =
-            || self.round.iter().filter(|(work, _)| matches!(work, Work::Learn(_))).map(|(_, gauge)| gauge);
-        if learning().any(|gauge| gauge.share() < 1.0) {
-            let done = learning().map(Gauge::done).fold(self.updates.0, u64::saturating_add);
+        let learning = || {
+            self.round.iter().filter(|(id, _)| matches!(id, TaskId::Learn(_))).map(|(_, progress)| progress)
+        };
+        if learning().any(|progress| progress.share() < 1.0) {
+            let done = learning().map(TaskProgress::done).fold(self.updates.0, u64::saturating_add);
             return Progress { stage: Stage::Learning, done, total: self.updates.1 };
         }
-        let now: f64 = self.round.iter().map(|(work, gauge)| weight(Some(*work)) * gauge.share()).sum();
+        let now: f64 = self.round.iter().map(|(id, progress)| weight(Some(*id)) * progress.share()).sum();
         Progress::judging((self.judging.0 + now) / self.judging.1.max(1.0))
     }
 

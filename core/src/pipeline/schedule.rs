@@ -12,11 +12,12 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::work::{Lot, Panel, Product, Pupil, Work};
-use super::workshop::Workshop;
-use crate::ope::{Assessment, Hearing, Jury, Purpose, Task, quick_gain};
-use crate::run::{Candidate, Learned, Metrics, Standing, best};
-use crate::stats::Interval;
+use super::context::RunContext;
+use super::task_id::{EvalFold, TaskId, TaskOutput, TrainFold, TrainingId};
+use crate::run::{Candidate, CandidateScore, Learned, Metrics, best};
+use offbeat_evaluate::{Assessment, Estimates, Evaluator, Purpose, quick_gain};
+use offbeat_policy::stats::Interval;
+use offbeat_policy::task::Task;
 
 /// A run has a curve of its validation gain if it is long enough for this many points.
 const CURVE_POINTS: u64 = 3;
@@ -24,101 +25,105 @@ const CURVE_POINTS: u64 = 3;
 const DIVERGED: &str = "Training diverged.";
 
 pub struct Schedule {
-    pub shop: Workshop,
+    pub context: RunContext,
     pub assessment: Option<Assessment>,
     is_adopted: bool,
-    learned: BTreeMap<Pupil, Learned>,
-    juries: BTreeMap<Panel, Arc<Jury>>,
-    hearings: BTreeMap<Work, Arc<Hearing>>,
+    learned: BTreeMap<TrainingId, Learned>,
+    evaluators: BTreeMap<EvalFold, Arc<Evaluator>>,
+    folds: BTreeMap<TaskId, Arc<Estimates>>,
 }
 
 impl Schedule {
-    pub fn new(shop: Workshop) -> Self {
+    pub fn new(context: RunContext) -> Self {
         Self {
-            shop,
+            context,
             assessment: None,
             is_adopted: false,
             learned: BTreeMap::new(),
-            juries: BTreeMap::new(),
-            hearings: BTreeMap::new(),
+            evaluators: BTreeMap::new(),
+            folds: BTreeMap::new(),
         }
     }
 
     /// Delivers a policy that was learned elsewhere.
     pub fn adopt(&mut self, learned: Learned) {
-        self.learned.insert((Lot::Main, 0), learned);
+        self.learned.insert((TrainFold::Main, 0), learned);
         self.is_adopted = true;
     }
 
     fn crosses(&self) -> bool {
-        self.shop.design.halves.is_some()
+        self.context.design.halves.is_some()
     }
 
     fn chooses(&self) -> bool {
-        self.shop.candidates.len() > 1
+        self.context.candidates.len() > 1
     }
 
     /// The lots that all candidates learn from, each with the panel that validates them.
-    fn rivalries(&self) -> Vec<(Lot, Panel)> {
+    fn fold_pairs(&self) -> Vec<(TrainFold, EvalFold)> {
         match self.crosses() {
-            true => vec![(Lot::Half(0), Panel::Half(1)), (Lot::Half(1), Panel::Half(0))],
-            false => vec![(Lot::Main, Panel::Validation)],
+            true => vec![(TrainFold::Half(0), EvalFold::Half(1)), (TrainFold::Half(1), EvalFold::Half(0))],
+            false => vec![(TrainFold::Main, EvalFold::Validation)],
         }
     }
 
     /// The panel that gives the validation curve of a lot's policies.
-    fn curve(&self, lot: Lot) -> Option<Panel> {
-        let (_, panel) = self.rivalries().into_iter().find(|(own, _)| *own == lot)?;
-        let job = &self.shop.job;
+    fn curve(&self, train_fold: TrainFold) -> Option<EvalFold> {
+        let (_, eval_fold) = self.fold_pairs().into_iter().find(|(own, _)| *own == train_fold)?;
+        let job = &self.context.job;
         let wanted =
             job.steps / job.evaluation.every >= CURVE_POINTS && (job.evaluation.enabled || self.chooses());
-        (wanted && !self.is_adopted && self.shop.has(panel)).then_some(panel)
+        (wanted && !self.is_adopted && self.context.has(eval_fold)).then_some(eval_fold)
     }
 
-    /// Whether another worker could do this with a [`Workshop`] alone.
-    pub fn is_portable(&self, work: Work) -> bool {
-        match work {
-            Work::Learn(pupil) => pupil != self.shop.lead.0 && self.curve(pupil.0).is_none(),
-            Work::Fit(..) => true,
-            Work::Hear(..) | Work::Decide => false,
+    /// Whether another worker could do this with a [`RunContext`] alone.
+    pub fn is_portable(&self, id: TaskId) -> bool {
+        match id {
+            TaskId::Learn(id) => id != self.context.first.0 && self.curve(id.0).is_none(),
+            TaskId::Fit(..) => true,
+            TaskId::Estimate(..) | TaskId::Decide => false,
         }
     }
 
     /// A candidate's gain over the given lots and panels, or why it has none. `None` until it is heard.
-    fn gain(&self, candidate: usize, venues: &[(Lot, Panel)]) -> Option<Result<Interval, String>> {
-        let mut hearings = Vec::new();
-        for &(lot, panel) in venues {
-            if self.learned.get(&(lot, candidate))?.summary.diverged.is_some() {
+    fn gain(&self, candidate: usize, pairs: &[(TrainFold, EvalFold)]) -> Option<Result<Interval, String>> {
+        let mut folds = Vec::new();
+        for &(train_fold, eval_fold) in pairs {
+            if self.learned.get(&(train_fold, candidate))?.summary.diverged.is_some() {
                 return Some(Err(DIVERGED.into()));
             }
-            hearings.push(&**self.hearings.get(&Work::Hear(panel, (lot, candidate), Purpose::Compare))?);
+            folds.push(&**self.folds.get(&TaskId::Estimate(
+                eval_fold,
+                (train_fold, candidate),
+                Purpose::Compare,
+            ))?);
         }
-        Some(quick_gain(&hearings))
+        Some(quick_gain(&folds))
     }
 
-    fn winner(&self, venues: &[(Lot, Panel)]) -> Option<usize> {
-        let gains = (0..self.shop.candidates.len())
+    fn winner(&self, pairs: &[(TrainFold, EvalFold)]) -> Option<usize> {
+        let gains = (0..self.context.candidates.len())
             .filter(|_| self.chooses())
-            .map(|candidate| self.gain(candidate, venues));
+            .map(|candidate| self.gain(candidate, pairs));
         let gains = gains.collect::<Option<Vec<_>>>()?;
         let safest = gains.iter().position(|gain| gain.as_ref().err().is_none_or(|note| note != DIVERGED));
         Some(best(gains.into_iter().map(Result::ok)).or(safest).unwrap_or(0))
     }
 
     pub fn chosen(&self) -> Option<usize> {
-        self.winner(&self.rivalries())
+        self.winner(&self.fold_pairs())
     }
 
     pub fn delivered(&self) -> Option<&Learned> {
-        self.learned.get(&(Lot::Main, self.chosen()?))
+        self.learned.get(&(TrainFold::Main, self.chosen()?))
     }
 
     /// Empty unless there was a choice.
-    pub fn standings(&self) -> Vec<Standing> {
-        let (chosen, venues) = (self.chosen().filter(|_| self.chooses()), self.rivalries());
+    pub fn candidate_scores(&self) -> Vec<CandidateScore> {
+        let (chosen, pairs) = (self.chosen().filter(|_| self.chooses()), self.fold_pairs());
         let standing = |(index, candidate): (usize, &Candidate)| {
-            let (gain, chosen) = (self.gain(index, &venues)?, chosen? == index);
-            Some(Standing {
+            let (gain, chosen) = (self.gain(index, &pairs)?, chosen? == index);
+            Some(CandidateScore {
                 name: candidate.name(),
                 candidate: candidate.clone(),
                 note: gain.clone().err(),
@@ -126,144 +131,152 @@ impl Schedule {
                 chosen,
             })
         };
-        self.shop.candidates.iter().enumerate().filter_map(standing).collect()
+        self.context.candidates.iter().enumerate().filter_map(standing).collect()
     }
 
     /// The hearings that give the verdict, and those that check it. One whose policy is not chosen yet is `None`.
-    fn testimony(&self) -> [Vec<Option<Work>>; 2] {
-        let delivered =
-            |panel, purpose| self.chosen().map(|chosen| Work::Hear(panel, (Lot::Main, chosen), purpose));
-        if self.shop.case.as_ref().is_none_or(|case| !case.is_open) {
+    fn verdict_tasks(&self) -> [Vec<Option<TaskId>>; 2] {
+        let delivered = |eval_fold, purpose| {
+            self.chosen().map(|chosen| TaskId::Estimate(eval_fold, (TrainFold::Main, chosen), purpose))
+        };
+        if self.context.baseline.as_ref().is_none_or(|baseline| !baseline.can_evaluate) {
             return [Vec::new(), Vec::new()];
         }
-        if self.shop.has(Panel::Test) {
-            return [vec![delivered(Panel::Test, Purpose::Judge)], Vec::new()];
+        if self.context.has(EvalFold::Test) {
+            return [vec![delivered(EvalFold::Test, Purpose::Judge)], Vec::new()];
         }
-        let stand_in = |half: usize| {
-            let winner = self.winner(&[(Lot::Half(half), Panel::Half(half))])?;
-            Some(Work::Hear(Panel::Half(1 - half), (Lot::Half(half), winner), Purpose::Judge))
+        let own_winner = |half: usize| {
+            let winner = self.winner(&[(TrainFold::Half(half), EvalFold::Half(half))])?;
+            Some(TaskId::Estimate(EvalFold::Half(1 - half), (TrainFold::Half(half), winner), Purpose::Judge))
         };
         [
-            [0, 1].map(stand_in).into(),
-            [0, 1].map(|half| delivered(Panel::Half(half), Purpose::Describe)).into(),
+            [0, 1].map(own_winner).into(),
+            [0, 1].map(|half| delivered(EvalFold::Half(half), Purpose::Describe)).into(),
         ]
     }
 
     /// All work of the run in order of urgency, and `None` for a piece that depends on a choice not yet made.
-    pub fn all(&self) -> Vec<Option<Work>> {
-        let (rivalries, [judged, checks]) = (self.rivalries(), self.testimony());
+    pub fn all(&self) -> Vec<Option<TaskId>> {
+        let (fold_pairs, [judged, checks]) = (self.fold_pairs(), self.verdict_tasks());
         let each = || {
-            (0..self.shop.candidates.len()).flat_map(|one| rivalries.iter().map(move |venue| (one, *venue)))
+            (0..self.context.candidates.len()).flat_map(|one| fold_pairs.iter().map(move |pair| (one, *pair)))
         };
-        let mut all =
-            vec![self.chosen().map(|chosen| Work::Learn((Lot::Main, chosen))); usize::from(self.crosses())];
-        all.extend(each().map(|(one, (lot, _))| Some(Work::Learn((lot, one)))));
+        let mut all = vec![
+            self.chosen().map(|chosen| TaskId::Learn((TrainFold::Main, chosen)));
+            usize::from(self.crosses())
+        ];
+        all.extend(each().map(|(one, (train_fold, _))| Some(TaskId::Learn((train_fold, one)))));
 
-        let validates =
-            |(lot, _): &&(Lot, Panel)| self.crosses() || self.chooses() || self.curve(*lot).is_some();
-        let panels = rivalries.iter().filter(validates).map(|(_, panel)| *panel);
-        let panels = panels.chain((!judged.is_empty() && checks.is_empty()).then_some(Panel::Test));
-        let fits = |panel| {
-            (0..=self.shop.job.evaluation.models).rev().map(move |index| Some(Work::Fit(panel, index)))
+        let validates = |(train_fold, _): &&(TrainFold, EvalFold)| {
+            self.crosses() || self.chooses() || self.curve(*train_fold).is_some()
         };
-        all.extend(panels.flat_map(fits));
+        let eval_folds = fold_pairs.iter().filter(validates).map(|(_, eval_fold)| *eval_fold);
+        let eval_folds =
+            eval_folds.chain((!judged.is_empty() && checks.is_empty()).then_some(EvalFold::Test));
+        let fits = |eval_fold| {
+            (0..=self.context.job.evaluation.models)
+                .rev()
+                .map(move |index| Some(TaskId::Fit(eval_fold, index)))
+        };
+        all.extend(eval_folds.flat_map(fits));
 
-        for (one, (lot, panel)) in each().filter(|_| self.chooses()) {
-            all.push(Some(Work::Hear(panel, (lot, one), Purpose::Compare)));
-            if let (Lot::Half(half), false) = (lot, checks.is_empty()) {
-                all.push(Some(Work::Hear(Panel::Half(half), (lot, one), Purpose::Compare)));
+        for (one, (train_fold, eval_fold)) in each().filter(|_| self.chooses()) {
+            all.push(Some(TaskId::Estimate(eval_fold, (train_fold, one), Purpose::Compare)));
+            if let (TrainFold::Half(half), false) = (train_fold, checks.is_empty()) {
+                all.push(Some(TaskId::Estimate(EvalFold::Half(half), (train_fold, one), Purpose::Compare)));
             }
         }
         all.extend(judged.into_iter().chain(checks));
-        all.extend(self.shop.case.is_some().then_some(Some(Work::Decide)));
+        all.extend(self.context.baseline.is_some().then_some(Some(TaskId::Decide)));
         all
     }
 
     pub fn trainings(&self) -> usize {
-        self.rivalries().len() * self.shop.candidates.len() + usize::from(self.crosses())
+        self.fold_pairs().len() * self.context.candidates.len() + usize::from(self.crosses())
     }
 
-    pub fn is_done(&self, work: Work) -> bool {
-        match work {
-            Work::Learn(pupil) => self.learned.contains_key(&pupil),
-            Work::Fit(panel, _) => self.juries.contains_key(&panel),
-            Work::Hear(..) => self.hearings.contains_key(&work),
-            Work::Decide => self.assessment.is_some(),
+    pub fn is_done(&self, id: TaskId) -> bool {
+        match id {
+            TaskId::Learn(id) => self.learned.contains_key(&id),
+            TaskId::Fit(eval_fold, _) => self.evaluators.contains_key(&eval_fold),
+            TaskId::Estimate(..) => self.folds.contains_key(&id),
+            TaskId::Decide => self.assessment.is_some(),
         }
     }
 
-    /// The task of `work`, if all that it needs is there.
-    fn task(&mut self, work: Work) -> Option<Task<Product>> {
-        match work {
-            Work::Learn(pupil) => match self.curve(pupil.0) {
-                Some(panel) => Some(self.shop.learning(pupil, Some(Arc::clone(self.juries.get(&panel)?)))),
-                None => self.shop.task(work),
+    /// The task of `id`, if all that it needs is there.
+    fn task(&mut self, id: TaskId) -> Option<Task<TaskOutput>> {
+        match id {
+            TaskId::Learn(training) => match self.curve(training.0) {
+                Some(eval_fold) => {
+                    Some(self.context.learning(training, Some(Arc::clone(self.evaluators.get(&eval_fold)?))))
+                }
+                None => self.context.task(id),
             },
-            Work::Fit(..) => self.shop.task(work),
-            Work::Hear(panel, pupil, purpose) => {
-                let (jury, policy) =
-                    (Arc::clone(self.juries.get(&panel)?), self.learned.get(&pupil)?.policy.clone());
-                Some(Task::new(jury.expected(purpose), |pace| async move {
-                    Ok(Product::Hearing(Box::new(jury.hear(&policy, purpose, &pace).await)))
+            TaskId::Fit(..) => self.context.task(id),
+            TaskId::Estimate(eval_fold, id, purpose) => {
+                let (evaluator, policy) =
+                    (Arc::clone(self.evaluators.get(&eval_fold)?), self.learned.get(&id)?.policy.clone());
+                Some(Task::new(evaluator.expected(purpose), |budget| async move {
+                    Ok(TaskOutput::Estimates(Box::new(evaluator.estimate(&policy, purpose, &budget).await)))
                 }))
             }
-            Work::Decide => {
-                let heard = |works: Vec<Option<Work>>| {
-                    works
-                        .into_iter()
-                        .map(|work| self.hearings.get(&work?).cloned())
-                        .collect::<Option<Vec<_>>>()
+            TaskId::Decide => {
+                let heard = |ids: Vec<Option<TaskId>>| {
+                    ids.into_iter().map(|id| self.folds.get(&id?).cloned()).collect::<Option<Vec<_>>>()
                 };
-                let ([judged, checks], case) =
-                    (self.testimony().map(heard), self.delivered().and(self.shop.case.clone())?);
-                let hearings = [judged?, checks?];
-                Some(Task::new(1, |pace| async move {
+                let ([judged, checks], baseline) =
+                    (self.verdict_tasks().map(heard), self.delivered().and(self.context.baseline.clone())?);
+                let folds = [judged?, checks?];
+                Some(Task::new(1, |budget| async move {
                     let [judged, checks] =
-                        hearings.each_ref().map(|all| all.iter().map(|one| &**one).collect::<Vec<_>>());
-                    Ok(Product::Assessment(Box::new(case.decide(&judged, &checks, &pace).await)))
+                        folds.each_ref().map(|all| all.iter().map(|one| &**one).collect::<Vec<_>>());
+                    Ok(TaskOutput::Assessment(Box::new(baseline.decide(&judged, &checks, &budget).await)))
                 }))
             }
         }
     }
 
     /// All that can be done now. There is nothing once the run is judged, or its policy has diverged.
-    pub fn next_round(&mut self) -> (Vec<Work>, Vec<Task<Product>>) {
+    pub fn next_round(&mut self) -> (Vec<TaskId>, Vec<Task<TaskOutput>>) {
         let stopped = self.delivered().is_some_and(|learned| learned.summary.diverged.is_some());
         let mut open: Vec<_> =
-            self.all().into_iter().flatten().filter(|work| !stopped && !self.is_done(*work)).collect();
+            self.all().into_iter().flatten().filter(|id| !stopped && !self.is_done(*id)).collect();
         // These wait for the round in which the delivered policy learns, which has a core to spare.
-        let can_wait = |work: &Work| matches!(work, Work::Hear(Panel::Half(own), (Lot::Half(half), _), _) if own == half);
-        open.retain(|work| self.chosen().is_some() || !can_wait(work));
-        open.into_iter().filter_map(|work| Some((work, self.task(work)?))).unzip()
+        let can_wait = |id: &TaskId| matches!(id, TaskId::Estimate(EvalFold::Half(own), (TrainFold::Half(half), _), _) if own == half);
+        open.retain(|id| self.chosen().is_some() || !can_wait(id));
+        open.into_iter().filter_map(|id| Some((id, self.task(id)?))).unzip()
     }
 
     /// Takes in a whole round.
-    pub fn take(&mut self, round: Vec<(Work, Product)>) {
+    pub fn take(&mut self, round: Vec<(TaskId, TaskOutput)>) {
         let mut fits = BTreeMap::<_, Vec<_>>::new();
         for done in round {
             match done {
-                (Work::Learn(pupil), Product::Learned(learned)) => drop(self.learned.insert(pupil, *learned)),
-                (Work::Fit(panel, _), Product::Fit(fit)) => fits.entry(panel).or_default().insert(0, fit),
-                (work, Product::Hearing(hearing)) => drop(self.hearings.insert(work, hearing.into())),
-                (_, Product::Assessment(assessment)) => self.assessment = Some(*assessment),
+                (TaskId::Learn(id), TaskOutput::Learned(learned)) => drop(self.learned.insert(id, *learned)),
+                (TaskId::Fit(eval_fold, _), TaskOutput::Fit(fit)) => {
+                    fits.entry(eval_fold).or_default().insert(0, fit)
+                }
+                (id, TaskOutput::Estimates(estimates)) => drop(self.folds.insert(id, estimates.into())),
+                (_, TaskOutput::Assessment(assessment)) => self.assessment = Some(*assessment),
                 _ => {}
             }
         }
-        for (panel, fits) in fits {
-            self.juries.extend(
-                self.shop
-                    .bench(panel)
-                    .and_then(|bench| Jury::new(bench, fits))
-                    .map(|jury| (panel, jury.into())),
+        for (eval_fold, fits) in fits {
+            self.evaluators.extend(
+                self.context
+                    .data(eval_fold)
+                    .and_then(|data| Evaluator::new(data, fits))
+                    .map(|evaluator| (eval_fold, evaluator.into())),
             );
         }
-        self.lend_curve();
+        self.average_curve();
     }
 
     /// A policy that learned from everything has no validation gain, and gets the mean of its two halves'.
-    fn lend_curve(&mut self) -> Option<()> {
+    fn average_curve(&mut self) -> Option<()> {
         let chosen = self.chosen()?;
-        let [first, second] = [0, 1].map(|half| self.learned.get(&(Lot::Half(half), chosen)));
+        let [first, second] = [0, 1].map(|half| self.learned.get(&(TrainFold::Half(half), chosen)));
         let mean = |(a, b): (&Metrics, &Metrics)| {
             let (a, b) = a.validation_gain.zip(b.validation_gain)?;
             Some(Interval {
@@ -273,7 +286,7 @@ impl Schedule {
             })
         };
         let gains: Vec<_> = first?.metrics.iter().zip(&second?.metrics).map(mean).collect();
-        let lines = self.learned.get_mut(&(Lot::Main, chosen))?.metrics.iter_mut();
+        let lines = self.learned.get_mut(&(TrainFold::Main, chosen))?.metrics.iter_mut();
         lines.zip(gains).for_each(|(line, gain)| line.validation_gain = gain);
         Some(())
     }

@@ -2,14 +2,14 @@
 
 use super::charts::gains;
 use super::html::{paragraph, table};
-use crate::run::Standing;
+use crate::run::CandidateScore;
 
-pub fn section(standings: &[Standing]) -> String {
-    let chosen = standings.iter().find(|one| one.chosen);
-    let mut body = paragraph("", &chosen.map(Standing::why).unwrap_or_default());
-    let class = |one: &Standing| if one.chosen { "headline" } else { "method" };
+pub fn section(candidate_scores: &[CandidateScore]) -> String {
+    let chosen = candidate_scores.iter().find(|one| one.chosen);
+    let mut body = paragraph("", &chosen.map(CandidateScore::why).unwrap_or_default());
+    let class = |one: &CandidateScore| if one.chosen { "headline" } else { "method" };
     let scored: Vec<_> =
-        standings.iter().filter_map(|one| Some((class(one), &one.name[..], one.gain?))).collect();
+        candidate_scores.iter().filter_map(|one| Some((class(one), &one.name[..], one.gain?))).collect();
     if !scored.is_empty() {
         body += &gains(&scored);
         body += &paragraph(
@@ -18,7 +18,7 @@ pub fn section(standings: &[Standing]) -> String {
         );
     }
     let unscored: Vec<_> =
-        standings.iter().filter_map(|one| Some(vec![one.name.clone(), one.note.clone()?])).collect();
+        candidate_scores.iter().filter_map(|one| Some(vec![one.name.clone(), one.note.clone()?])).collect();
     if !unscored.is_empty() {
         body += &table("methods", &["Set aside", "Why"], unscored);
     }

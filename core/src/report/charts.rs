@@ -2,8 +2,8 @@
 
 use super::html::escape;
 use super::svg::{Axis, label, line, probe, rect, svg};
-use crate::stats::{Histogram, Interval};
-use crate::text::{count, interval, number, signed};
+use offbeat_policy::stats::{Histogram, Interval};
+use offbeat_policy::text::{count, interval, number, signed};
 
 /// Where a plot's area starts and ends, from the top.
 const TOP: f64 = 22.0;

@@ -2,9 +2,9 @@
 
 use super::charts::histogram;
 use super::html::{escape, figures, prose, table};
-use crate::data::{ColumnSummary, Finding, Summary};
-use crate::stats::Histogram;
-use crate::text::{count, number};
+use offbeat_data::{ColumnSummary, Finding, Summary};
+use offbeat_policy::stats::Histogram;
+use offbeat_policy::text::{count, number};
 
 const RETURN_BINS: usize = 45;
 /// Columns beyond this many are folded away.

@@ -2,8 +2,8 @@
 
 use super::charts::{Curves, Series};
 use super::html::{figures, paragraph, table};
-use crate::ope::explain::{APART, Band, Explanation, Input, MAX_INPUTS};
-use crate::text::{count, percent};
+use offbeat_evaluate::explain::{APART, Band, Explanation, Input, MAX_INPUTS};
+use offbeat_policy::text::{count, percent};
 
 /// Inputs that the table lists.
 const LISTED: usize = 10;

@@ -3,8 +3,8 @@
 use super::charts::{Curves, Series};
 use super::html::paragraph;
 use crate::run::{Learned, Metrics};
-use crate::stats::Interval;
-use crate::text::{count, number};
+use offbeat_policy::stats::Interval;
+use offbeat_policy::text::{count, number};
 
 /// The curves over `steps` updates, with a mark at the update `kept`.
 pub fn curves(metrics: &[Metrics], steps: u64, kept: Option<u64>) -> String {

@@ -13,17 +13,17 @@ pub mod study;
 mod svg;
 mod verdict;
 
-use crate::data::Summary;
-use crate::ope::Assessment;
-use crate::run::{Learned, Simulation, Standing};
+use crate::run::{CandidateScore, Learned, Simulation};
 use html::escape;
+use offbeat_data::Summary;
+use offbeat_evaluate::Assessment;
 
 /// Everything that a report can show. Parts that are absent are left out.
 pub struct Report<'a> {
     pub assessment: Option<&'a Assessment>,
     pub simulation: Option<&'a Simulation>,
     pub training: Option<&'a Learned>,
-    pub candidates: &'a [Standing],
+    pub candidates: &'a [CandidateScore],
     /// What is doubtful about the job.
     pub warnings: &'a [String],
     /// Each log, under its heading.

@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use super::charts::{Curves, Series};
 use super::html::{escape, figures, paragraph, table};
 use crate::online::{Iteration, Outcome};
-use crate::stats::mean;
-use crate::text::{count, interval, list_names, number};
+use offbeat_policy::stats::mean;
+use offbeat_policy::text::{count, interval, list_names, number};
 
 /// More points than a chart has pixels would only slow the page.
 const MAX_POINTS: usize = 300;

@@ -4,10 +4,10 @@ use std::ops::Range;
 
 use super::charts::{Curves, Series};
 use super::html::{escape, table};
-use crate::error::Result;
-use crate::policy::{Input, Policy};
-use crate::space::{Action, ActionSpace};
-use crate::text::number;
+use offbeat_policy::error::Result;
+use offbeat_policy::space::{Action, ActionSpace};
+use offbeat_policy::text::number;
+use offbeat_policy::{Input, TrainedPolicy};
 
 const POINTS: usize = 100;
 /// Further actions of one policy get no chart.
@@ -15,7 +15,7 @@ const MAX_ACTIONS: usize = 8;
 const MAX_CATEGORIES: usize = 12;
 
 /// A name for each number of an action.
-pub fn action_names(policy: &Policy) -> Vec<String> {
+pub fn action_names(policy: &TrainedPolicy) -> Vec<String> {
     let width = policy.action_space().columns().count();
     (0..width).map(|index| policy.labels().action_name("action", index, width)).collect()
 }
@@ -31,7 +31,7 @@ fn extent(space: &ActionSpace, index: usize) -> (Vec<f64>, bool) {
 }
 
 /// The values of `column` over its logged range, each with the action there.
-fn sweep(policy: &Policy, obs: &[f64], column: usize) -> Vec<(f64, Vec<f64>)> {
+fn sweep(policy: &TrainedPolicy, obs: &[f64], column: usize) -> Vec<(f64, Vec<f64>)> {
     let (low, high) = (policy.interface.obs_low[column], policy.interface.obs_high[column]);
     let values: Vec<_> =
         (0..=POINTS).map(|point| low + (high - low) * point as f64 / POINTS as f64).collect();
@@ -48,7 +48,7 @@ fn sweep(policy: &Policy, obs: &[f64], column: usize) -> Vec<(f64, Vec<f64>)> {
 }
 
 /// Each number of an action as people read it.
-pub fn action_texts(policy: &Policy, action: &Action) -> Vec<String> {
+pub fn action_texts(policy: &TrainedPolicy, action: &Action) -> Vec<String> {
     let text = |(index, (value, is_code)): (usize, (f64, bool))| match policy.label(action, index) {
         Some(label) => label.to_owned(),
         None if is_code => value.to_string(),
@@ -58,7 +58,7 @@ pub fn action_texts(policy: &Policy, action: &Action) -> Vec<String> {
 }
 
 /// The action for each of an input's categories.
-fn by_category(policy: &Policy, obs: &[f64], input: &Input) -> String {
+fn by_category(policy: &TrainedPolicy, obs: &[f64], input: &Input) -> String {
     let (name, labels) = (&input.name, input.labels());
     let row = |(code, label): (usize, &String)| {
         let mut changed = obs[..input.columns.start].to_vec();
@@ -79,7 +79,7 @@ fn by_category(policy: &Policy, obs: &[f64], input: &Input) -> String {
 }
 
 /// A chart for each of some `inputs` and each number of the action, with the other features as in `obs`.
-pub fn responses(policy: &Policy, obs: &[f64], inputs: Range<usize>) -> Result<String> {
+pub fn responses(policy: &TrainedPolicy, obs: &[f64], inputs: Range<usize>) -> Result<String> {
     policy.act_within(obs, None)?;
     let (names, mut figures) = (action_names(policy), String::new());
     for input in &policy.inputs()[inputs] {
@@ -121,8 +121,26 @@ pub fn responses(policy: &Policy, obs: &[f64], inputs: Range<usize>) -> Result<S
 
 #[cfg(test)]
 mod tests {
+    use offbeat_policy::Origin;
+    use offbeat_policy::kernel::Mlp;
+
     use super::*;
-    use crate::policy::tests::valve;
+
+    fn valve() -> TrainedPolicy {
+        let interface = serde_json::from_value(serde_json::json!({
+            "obs_names": ["x", "y", "temp"], "obs_low": [-1, -1, 80], "obs_high": [1, 1, 120],
+            "obs_scaler": {"centre": [0, 0, 100], "spread": [1, 1, 10]},
+            "actions": {"kind": "continuous", "low": [0], "high": [10]},
+            "action_scaler": {"centre": [5], "spread": [2]},
+        }));
+        let params = vec![0.0, 0.0, 1.0, 0.0, 0.0, 0.0, 0.0, 0.0];
+        TrainedPolicy {
+            interface: interface.unwrap(),
+            mlp: Mlp::new(3, &[], 2),
+            params,
+            origin: Origin::default(),
+        }
+    }
 
     #[test]
     fn one_input_moves_over_its_logged_range_and_the_others_stay() {

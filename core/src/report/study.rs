@@ -2,8 +2,8 @@
 
 use super::charts::dots;
 use super::html::{escape, figures, paragraph, table};
-use crate::text::{count, number, percent};
 use crate::tune::{Importance, Outcome, Range, Status, Study};
+use offbeat_policy::text::{count, number, percent};
 
 const MAX_ROWS: usize = 50;
 /// The sections of a run's report that give the answer: the verdict and the gain.
@@ -42,9 +42,9 @@ fn headline(outcome: &Outcome) -> String {
 }
 
 fn leaderboard(study: &Study, remarks: &[String]) -> String {
-    let (leaders, is_played) = (study.leaders(), study.space.job.env.is_some());
+    let (ranking, is_played) = (study.ranking(), study.space.job.env.is_some());
     let mut body: String = remarks.iter().map(|remark| paragraph("", remark)).collect();
-    if let Some((best, _)) = leaders.first() {
+    if let Some((best, _)) = ranking.first() {
         body += &format!(
             "<p>Trial {} of {} won, with <code>{}</code>.</p>",
             best.trial,
@@ -53,7 +53,7 @@ fn leaderboard(study: &Study, remarks: &[String]) -> String {
         );
         let keys = || study.space.ranges.iter().map(|(key, _)| key.as_str());
         let own = ["Trial", "Score", if is_played { "Return" } else { "Gain" }, "Steps"];
-        let rows = leaders.iter().take(MAX_ROWS).map(|(record, score)| {
+        let rows = ranking.iter().take(MAX_ROWS).map(|(record, score)| {
             let stopped = if record.result.status == Status::Stopped { ", stopped" } else { "" };
             let steps = format!("{}{stopped}", number(record.result.steps as f64));
             let values = keys().map(|key| record.params.get(key).map_or("–".into(), shown));
@@ -86,7 +86,7 @@ fn leaderboard(study: &Study, remarks: &[String]) -> String {
             table("methods", &["Trial", "Settings", "Why"], unscored().take(MAX_ROWS))
         );
     }
-    if leaders.len().max(unscored().count()) > MAX_ROWS {
+    if ranking.len().max(unscored().count()) > MAX_ROWS {
         body += &paragraph("quiet", "The other trials are in `study.json`.");
     }
     format!("<section><h2>Leaderboard</h2>{body}</section>")
@@ -116,8 +116,8 @@ fn progress(study: &Study) -> String {
 fn settings(study: &Study, importance: &[Importance]) -> String {
     let figure = |found: &Importance| {
         let (_, range) = study.space.ranges.iter().find(|(key, _)| *key == found.key)?;
-        let leaders = study.leaders();
-        let points = leaders
+        let ranking = study.ranking();
+        let points = ranking
             .iter()
             .filter_map(|(record, score)| Some((range.share_of(record.params.get(&found.key)?)?, *score)));
         let name = |share| match range.at(share) {

@@ -2,7 +2,7 @@
 //! takes any width and its text keeps its size. Colours and hovering come from the style sheet.
 
 use super::html::escape;
-use crate::stats::range;
+use offbeat_policy::stats::range;
 
 /// Maps values to positions.
 pub struct Axis {

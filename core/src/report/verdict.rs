@@ -2,11 +2,11 @@
 
 use super::html::{figures, paragraph, table};
 use super::{Report, charts};
-use crate::data::Severity;
-use crate::ope::{Assessment, Estimator, Verdict};
 use crate::run::Simulation;
-use crate::stats::Interval;
-use crate::text::{count, interval, number, signed};
+use offbeat_data::Severity;
+use offbeat_evaluate::{Assessment, EstimatorRow, Verdict};
+use offbeat_policy::stats::Interval;
+use offbeat_policy::text::{count, interval, number, signed};
 
 pub fn headline(report: &Report) -> String {
     let diverged = report.training.and_then(|learned| learned.summary.diverged.as_deref());
@@ -108,7 +108,7 @@ pub fn gain(assessment: &Assessment, simulation: Option<&Simulation>) -> String 
     format!("<section><h2>Gain per episode</h2>{body}</section>")
 }
 
-fn method_row(estimator: &Estimator) -> Vec<String> {
+fn method_row(estimator: &EstimatorRow) -> Vec<String> {
     let shown =
         |found: Option<Interval>, show| found.map_or("–".to_owned(), |found| interval(&found, show));
     let role = match estimator.value {

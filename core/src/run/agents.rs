@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::env::{Agent, matches};
-use crate::error::{Error, Result, require};
-use crate::text::{actions, count, list_names};
+use offbeat_learn::env::{Agent, matches};
+use offbeat_policy::error::{Error, Result, require};
+use offbeat_policy::text::{actions, count, list_names};
 
 /// Each has networks and a replay of its own.
 const MAX_POLICIES: usize = 256;
@@ -41,7 +41,7 @@ pub enum Counting {
 
 /// One policy, and whom it acts for.
 #[derive(Debug, PartialEq)]
-pub struct Role {
+pub struct PolicySpec {
     pub name: String,
     pub patterns: Vec<String>,
     pub agents: Vec<usize>,
@@ -92,58 +92,58 @@ impl AgentsConfig {
     }
 
     /// Gives every agent one policy.
-    pub(crate) fn roles(&self, agents: &[Agent]) -> Result<Vec<Role>> {
-        let roles = if self.separate {
+    pub(crate) fn specs(&self, agents: &[Agent]) -> Result<Vec<PolicySpec>> {
+        let specs = if self.separate {
             separate(agents)
         } else if self.policies.is_empty() {
             let name = if agents.len() == 1 { "default" } else { "shared" }.to_owned();
-            vec![Role { name, patterns: vec!["*".into()], agents: (0..agents.len()).collect() }]
+            vec![PolicySpec { name, patterns: vec!["*".into()], agents: (0..agents.len()).collect() }]
         } else {
             self.declared(agents)?
         };
         let message = format!("at most {MAX_POLICIES} policies are trained. Let agents share some.");
-        require(roles.len() <= MAX_POLICIES, "agents", message)?;
-        for role in &roles {
-            let (first, mut all) = (&agents[role.agents[0]], role.agents.iter().map(|agent| &agents[*agent]));
+        require(specs.len() <= MAX_POLICIES, "agents", message)?;
+        for spec in &specs {
+            let (first, mut all) = (&agents[spec.agents[0]], spec.agents.iter().map(|agent| &agents[*agent]));
             if let Some(other) = all.find(|other| other.obs != first.obs || other.actions != first.actions) {
                 let message = format!(
                     "the agents of the policy {:?} have different spaces: {}, but {}. Give each kind its own policy here, or set `agents.separate = true`.",
-                    role.name,
+                    spec.name,
                     spaces(first),
                     spaces(other)
                 );
                 return Err(Error::Setting("agents.policies".into(), message));
             }
         }
-        Ok(roles)
+        Ok(specs)
     }
 
-    fn declared(&self, agents: &[Agent]) -> Result<Vec<Role>> {
+    fn declared(&self, agents: &[Agent]) -> Result<Vec<PolicySpec>> {
         let names: Vec<_> = agents.iter().map(|agent| &agent.name).collect();
         let among = format!("The environment has {}: {}", count(names.len(), "agent"), list_names(&names));
-        let role = |(name, patterns): (&String, &Patterns)| {
+        let spec = |(name, patterns): (&String, &Patterns)| {
             let patterns = match patterns.clone() {
                 Patterns::One(pattern) => vec![pattern],
                 Patterns::Many(patterns) => patterns,
             };
-            Role { name: name.clone(), patterns, agents: Vec::new() }
+            PolicySpec { name: name.clone(), patterns, agents: Vec::new() }
         };
-        let (mut roles, mut left): (Vec<_>, _) = (self.policies.iter().map(role).collect(), Vec::new());
+        let (mut specs, mut left): (Vec<_>, _) = (self.policies.iter().map(spec).collect(), Vec::new());
         for (agent, name) in names.iter().enumerate() {
-            let maps = |role: &Role| {
-                self.mapping.iter().any(|(pattern, policy)| *policy == role.name && matches(pattern, name))
+            let maps = |spec: &PolicySpec| {
+                self.mapping.iter().any(|(pattern, policy)| *policy == spec.name && matches(pattern, name))
             };
-            let is_mapped = roles.iter().any(maps);
-            let takes = |role: &&mut Role| {
+            let is_mapped = specs.iter().any(maps);
+            let takes = |spec: &&mut PolicySpec| {
                 if is_mapped {
-                    maps(role)
+                    maps(spec)
                 } else {
-                    role.patterns.iter().any(|pattern| matches(pattern, name))
+                    spec.patterns.iter().any(|pattern| matches(pattern, name))
                 }
             };
-            match &mut roles.iter_mut().filter(takes).collect::<Vec<_>>()[..] {
+            match &mut specs.iter_mut().filter(takes).collect::<Vec<_>>()[..] {
                 [] => left.push(name),
-                [role] => role.agents.push(agent),
+                [spec] => spec.agents.push(agent),
                 [first, second, ..] => {
                     let message = format!(
                         "the agent {name:?} fits both {:?} and {:?}. Narrow the patterns.",
@@ -169,26 +169,26 @@ impl AgentsConfig {
                 format!("{pattern:?} fits no agent. {among}. Correct it, or leave it out."),
             )?;
         }
-        for Role { name, agents, .. } in &roles {
+        for PolicySpec { name, agents, .. } in &specs {
             require(
                 !agents.is_empty(),
                 "agents.policies",
                 format!("the policy {name:?} has no agent. {among}. Correct its pattern, or leave it out."),
             )?;
         }
-        Ok(roles)
+        Ok(specs)
     }
 }
 
-fn separate(agents: &[Agent]) -> Vec<Role> {
-    let mut roles: Vec<Role> = Vec::new();
+fn separate(agents: &[Agent]) -> Vec<PolicySpec> {
+    let mut specs: Vec<PolicySpec> = Vec::new();
     for (at, agent) in agents.iter().enumerate().take(MAX_POLICIES + 1) {
         let mut name: String =
             agent.name.chars().take(64).map(|sign| if is_plain(sign) { sign } else { '_' }).collect();
-        while name.is_empty() || roles.iter().any(|role| role.name.eq_ignore_ascii_case(&name)) {
+        while name.is_empty() || specs.iter().any(|spec| spec.name.eq_ignore_ascii_case(&name)) {
             name += &format!("-{at}");
         }
-        roles.push(Role { name, patterns: Vec::new(), agents: vec![at] });
+        specs.push(PolicySpec { name, patterns: Vec::new(), agents: vec![at] });
     }
-    roles
+    specs
 }

@@ -4,10 +4,10 @@ use serde::Serialize;
 use toml::{Table, toml};
 
 use super::job::Job;
-use crate::algo::AlgoName::{self, Auto, Bc, Cql, Iql, Marwil, Td3bc};
-use crate::error::{Error, Result};
-use crate::space::Head;
-use crate::stats::Interval;
+use offbeat_learn::algo::AlgoName::{self, Auto, Bc, Cql, Iql, Marwil, Td3bc};
+use offbeat_policy::error::{Error, Result};
+use offbeat_policy::space::Head;
+use offbeat_policy::stats::Interval;
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Candidate {
@@ -75,7 +75,7 @@ impl Candidate {
 
 /// How a candidate did on validation episodes.
 #[derive(Clone, Debug, Serialize)]
-pub struct Standing {
+pub struct CandidateScore {
     pub name: String,
     #[serde(flatten)]
     pub candidate: Candidate,
@@ -85,7 +85,7 @@ pub struct Standing {
     pub chosen: bool,
 }
 
-impl Standing {
+impl CandidateScore {
     /// Why this one was chosen.
     pub fn why(&self) -> String {
         let name = &self.name;

@@ -2,13 +2,13 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::env::inventory::ORDERS;
-use crate::env::offers::OFFERS;
-use crate::env::process::{MAX_POWER, SENSORS};
-use crate::env::{EnvConfig, Rollout};
-use crate::error::Result;
-use crate::random::Random;
-use crate::space::Action;
+use offbeat_learn::env::inventory::ORDERS;
+use offbeat_learn::env::offers::OFFERS;
+use offbeat_learn::env::process::{MAX_POWER, SENSORS};
+use offbeat_learn::env::{EnvConfig, Rollout};
+use offbeat_policy::error::Result;
+use offbeat_policy::random::Random;
+use offbeat_policy::space::Action;
 
 /// How often the cart is pushed the wrong way.
 const SLIP: f64 = 0.2;
@@ -57,7 +57,7 @@ impl Demo {
         )
     }
 
-    /// The flawed controller, as an [`crate::env::Actor`].
+    /// The flawed controller, as an [`offbeat_learn::env::Actor`].
     pub fn act(self, obs: &[f64], random: &mut Random) -> Result<(Action, Option<f64>)> {
         Ok(match self {
             Self::CartPole => balance(obs, random),

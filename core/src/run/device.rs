@@ -3,12 +3,15 @@
 use serde::{Deserialize, Serialize};
 
 use super::{Candidate, Job};
-use crate::algo::Load;
-use crate::algo::online::OnlineConfig;
-use crate::data::Shape;
-use crate::error::{Error, Result};
-use crate::nn::{Api, Device, Gpu, Head};
-use crate::text::size;
+use offbeat_data::{Dataset, Episode, Shape};
+use offbeat_evaluate::EvalData;
+use offbeat_learn::algo::UpdateSize;
+use offbeat_learn::algo::online::OnlineConfig;
+use offbeat_learn::nn::{Api, Device, Gpu, Head, accelerator};
+use offbeat_policy::error::{Error, Result};
+use offbeat_policy::space::ActionSpace;
+use offbeat_policy::text::size;
+use std::sync::Arc;
 
 /// Multiplications in one update from which a GPU should win: the CPU then needs several milliseconds, which is about
 /// what it takes to hand an update's many small operations to a GPU.
@@ -76,7 +79,7 @@ struct Demand {
 }
 
 impl Demand {
-    fn new(Load { batch, networks, passes }: Load, widths: &[usize]) -> Self {
+    fn new(UpdateSize { batch, networks, passes }: UpdateSize, widths: &[usize]) -> Self {
         let weights: f64 = widths.windows(2).map(|pair| pair[0] as f64 * pair[1] as f64).sum();
         let (rows, widest) =
             (batch as f64 * passes as f64, widths.iter().max().map_or(0.0, |most| *most as f64));
@@ -128,6 +131,19 @@ impl Job {
     /// About the bytes that one training's networks take, with their optimisers and a batch.
     pub fn network_bytes(&self, log: Option<&Shape>) -> f64 {
         self.demand(log).map_or(0.0, |demand| 4.0 * demand.numbers)
+    }
+
+    /// Prepares episodes of `log` for estimating the gain of this job's policies, which act in `space`.
+    pub(crate) fn eval_data(
+        &self,
+        space: &ActionSpace,
+        log: &Dataset,
+        episodes: &[Episode],
+        seed: u64,
+        device: &Device,
+    ) -> Arc<EvalData> {
+        let gpu = self.evaluation.on_gpu.then(|| accelerator(device));
+        EvalData::new(space, log, episodes, self.data.time_limit, seed, gpu)
     }
 
     /// Whether `auto` takes a GPU, given one.

@@ -5,14 +5,14 @@ use serde::{Deserialize, Serialize};
 use super::agents::AgentsConfig;
 use super::candidates::Candidate;
 use super::device::DeviceChoice;
-use crate::algo::online::OnlineConfig;
-use crate::algo::{AlgoName, ModelConfig};
-use crate::data::DataConfig;
-use crate::env::{EnvConfig, Source};
-use crate::error::{Error, Result, require};
-use crate::nn::Head;
-use crate::ope::EvaluationConfig;
-use crate::settings::{difference, to_table};
+use offbeat_data::DataConfig;
+use offbeat_evaluate::EvaluationConfig;
+use offbeat_learn::algo::online::OnlineConfig;
+use offbeat_learn::algo::{AlgoName, ModelConfig};
+use offbeat_learn::env::{EnvConfig, Source};
+use offbeat_learn::nn::Head;
+use offbeat_policy::error::{Error, Result, require};
+use offbeat_policy::settings::{difference, to_table};
 
 /// The version of the job format that this build writes, and the newest that it reads.
 pub(super) const VERSION: u64 = 1;
@@ -35,7 +35,7 @@ pub struct Job {
     pub report_every: Option<u64>,
     pub data: DataConfig,
     pub env: Option<EnvConfig>,
-    #[serde(skip_serializing_if = "crate::settings::is_default")]
+    #[serde(skip_serializing_if = "offbeat_policy::settings::is_default")]
     pub agents: AgentsConfig,
     pub model: ModelConfig,
     /// The algorithm's own settings.

@@ -3,9 +3,9 @@
 use toml::{Table, Value, de::DeTable};
 
 use super::job::{Job, VERSION};
-use crate::decode::{decode, decoder};
-use crate::error::{Error, Place, Result, require, too_new};
-use crate::settings::{from_table, to_table};
+use offbeat_policy::decode::{decode, decoder};
+use offbeat_policy::error::{Error, Place, Result, require, too_new};
+use offbeat_policy::settings::{from_table, to_table};
 
 /// Keys that take a list, for which a single value stands for a list of one.
 const LISTS: [&str; 8] =

@@ -1,24 +1,24 @@
 //! A run: the job that describes it, and the state machine that trains its policy.
 
 mod agents;
+mod best_policy;
 mod candidates;
+mod data_split;
 mod demo;
-mod design;
 mod device;
 mod job;
 mod job_text;
-mod keeper;
 mod simulation;
 mod training;
 
-pub(crate) use agents::{Counting, Role};
+pub(crate) use agents::{Counting, PolicySpec};
 pub(crate) use candidates::best;
-pub use candidates::{Candidate, Standing};
+pub use candidates::{Candidate, CandidateScore};
+pub(crate) use data_split::DataSplit;
 pub use demo::{Demo, sometimes_random};
-pub(crate) use design::Design;
 pub use device::{DeviceChoice, Opened};
 pub use job::Job;
 pub use job_text::JobText;
 pub use simulation::Simulation;
-pub(crate) use simulation::Trial;
+pub(crate) use simulation::SimulationRun;
 pub use training::{Learned, Metrics, Training, TrainingSummary};

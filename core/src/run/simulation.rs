@@ -3,12 +3,12 @@
 use serde::Serialize;
 
 use super::demo::Demo;
-use crate::data::rllib::Recording;
-use crate::env::{EnvConfig, Environment, Played, Rollout, Team};
-use crate::error::Result;
-use crate::policy::Policy;
-use crate::random::Random;
-use crate::stats::Interval;
+use offbeat_data::rllib::Recording;
+use offbeat_learn::env::{EnvConfig, Environment, Played, PolicyMap, Rollout};
+use offbeat_policy::TrainedPolicy;
+use offbeat_policy::error::Result;
+use offbeat_policy::random::Random;
+use offbeat_policy::stats::Interval;
 
 /// What really happened when the policy was played in a simulator.
 #[derive(Clone, Debug, Serialize)]
@@ -22,21 +22,21 @@ pub struct Simulation {
 }
 
 /// The state machine that makes a [`Simulation`]. Both players get the same starts.
-pub struct Trial {
+pub struct SimulationRun {
     id: String,
     env: Box<dyn Environment>,
     episodes: usize,
-    policy: (Team, Rollout),
+    policy: (PolicyMap, Rollout),
     logger: Option<(Demo, Rollout)>,
     own: Vec<f64>,
     logged: Vec<f64>,
 }
 
-impl Trial {
+impl SimulationRun {
     pub fn new(
         config: &EnvConfig,
         env: Box<dyn Environment>,
-        policy: Policy,
+        policy: TrainedPolicy,
         logger: Option<Demo>,
         seed: u64,
     ) -> Result<Self> {
@@ -45,7 +45,7 @@ impl Trial {
         Ok(Self {
             id: config.id.clone(),
             episodes,
-            policy: (Team::new(vec![policy], env.roster(), &mut Vec::new())?, rollout()),
+            policy: (PolicyMap::new(vec![policy], env.env_spec(), &mut Vec::new())?, rollout()),
             env,
             logger: logger.map(|demo| (demo, rollout())),
             own: Vec::new(),
@@ -63,8 +63,10 @@ impl Trial {
 
     /// Plays a few more episodes, and says whether all are played.
     pub fn step(&mut self) -> Result<bool> {
-        let (team, rollout) = &mut self.policy;
-        self.own.extend(rollout.step_team(&mut *self.env, team, None)?.iter().map(Played::total_reward));
+        let (policy_map, rollout) = &mut self.policy;
+        self.own.extend(
+            rollout.step_policies(&mut *self.env, policy_map, None)?.iter().map(Played::total_reward),
+        );
         if let Some((demo, rollout)) = &mut self.logger {
             let episodes = rollout.step(&mut *self.env, &|obs, random| demo.act(obs, random))?;
             self.logged.extend(episodes.iter().map(Recording::total_reward));

@@ -4,16 +4,16 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use super::best_policy::BestPolicy;
 use super::job::Job;
-use super::keeper::Keeper;
-use crate::algo::{Algorithm, Experience};
-use crate::data::{Dataset, Split};
-use crate::error::Result;
-use crate::nn::{Device, EXPLODED, Sums};
-use crate::policy::{Origin, Policy};
-use crate::random::Random;
-use crate::state::Vault;
-use crate::stats::Interval;
+use offbeat_data::{Dataset, Split};
+use offbeat_learn::algo::{Algorithm, Experience};
+use offbeat_learn::nn::{Device, EXPLODED, Sums};
+use offbeat_policy::checkpoint::Checkpoint;
+use offbeat_policy::error::Result;
+use offbeat_policy::random::Random;
+use offbeat_policy::stats::Interval;
+use offbeat_policy::{Origin, TrainedPolicy};
 
 /// One line of `metrics.jsonl`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -56,7 +56,7 @@ pub struct TrainingSummary {
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Learned {
     #[serde(with = "as_file")]
-    pub policy: Policy,
+    pub policy: TrainedPolicy,
     pub summary: TrainingSummary,
     pub metrics: Vec<Metrics>,
     /// Whether the algorithm's error on validation episodes can choose the update to keep.
@@ -66,14 +66,14 @@ pub struct Learned {
 mod as_file {
     use serde::{Deserialize, Deserializer, Serialize, Serializer, de, ser};
 
-    use crate::policy::Policy;
+    use offbeat_policy::TrainedPolicy;
 
-    pub fn serialize<S: Serializer>(policy: &Policy, serializer: S) -> Result<S::Ok, S::Error> {
+    pub fn serialize<S: Serializer>(policy: &TrainedPolicy, serializer: S) -> Result<S::Ok, S::Error> {
         policy.to_bytes().map_err(ser::Error::custom)?.serialize(serializer)
     }
 
-    pub fn deserialize<'a, D: Deserializer<'a>>(deserializer: D) -> Result<Policy, D::Error> {
-        Policy::from_bytes(&Vec::deserialize(deserializer)?).map_err(de::Error::custom)
+    pub fn deserialize<'a, D: Deserializer<'a>>(deserializer: D) -> Result<TrainedPolicy, D::Error> {
+        TrainedPolicy::from_bytes(&Vec::deserialize(deserializer)?).map_err(de::Error::custom)
     }
 }
 
@@ -81,7 +81,7 @@ pub struct Training {
     job: Job,
     experience: Experience,
     algorithm: Box<dyn Algorithm>,
-    keeper: Keeper,
+    best_policy: BestPolicy,
     random: Random,
     summary: TrainingSummary,
     metrics: Vec<Metrics>,
@@ -116,7 +116,8 @@ impl Training {
             job.algo.config(job.params.clone())?.start(&job.model, &experience, &mut random)?;
         let first = algorithm.actor().averaged();
         let first = first.await?;
-        let keeper = Keeper::new(&*algorithm, &experience, first, &mut Random::new(job.seed, "probes"));
+        let best_policy =
+            BestPolicy::new(&*algorithm, &experience, first, &mut Random::new(job.seed, "probes"));
         let summary = TrainingSummary {
             steps: 0,
             kept_step: 0,
@@ -130,7 +131,7 @@ impl Training {
             is_done: false,
             experience,
             algorithm,
-            keeper,
+            best_policy,
             random,
             summary,
             metrics: Vec::new(),
@@ -161,14 +162,14 @@ impl Training {
     }
 
     /// All that updates change. Until it is done, this is a state that a longer training passes through too.
-    pub fn keep(&mut self, vault: &mut Vault) -> Result<()> {
-        self.algorithm.keep(vault)?;
-        self.experience.keep(vault)?;
-        self.losses.keep(&self.experience.device, vault)?;
-        vault.inside("keeper", |vault| self.keeper.keep(vault))?;
-        vault.value("random", &mut self.random)?;
-        vault.value("summary", &mut self.summary)?;
-        vault.value("metrics", &mut self.metrics)
+    pub fn save_or_load(&mut self, checkpoint: &mut Checkpoint) -> Result<()> {
+        self.algorithm.save_or_load(checkpoint)?;
+        self.experience.save_or_load(checkpoint)?;
+        self.losses.save_or_load(&self.experience.device, checkpoint)?;
+        checkpoint.inside("best_policy", |checkpoint| self.best_policy.save_or_load(checkpoint))?;
+        checkpoint.value("random", &mut self.random)?;
+        checkpoint.value("summary", &mut self.summary)?;
+        checkpoint.value("metrics", &mut self.metrics)
     }
 
     /// Makes up to `budget` updates, and the closing report counts as one more. The result does not depend on
@@ -201,8 +202,8 @@ impl Training {
         let params = params.await?;
         if losses.values().chain(&params).all(|value| value.abs() < EXPLODED) {
             let (training_error, validation_error) =
-                self.keeper.offer(step, params, &mut *self.algorithm, &self.experience).await?;
-            self.summary.kept_step = self.keeper.step;
+                self.best_policy.offer(step, params, &mut *self.algorithm, &self.experience).await?;
+            self.summary.kept_step = self.best_policy.step;
             self.metrics.push(Metrics {
                 step,
                 losses,
@@ -212,7 +213,7 @@ impl Training {
             });
             return Ok(());
         }
-        let kept = match self.keeper.step {
+        let kept = match self.best_policy.step {
             0 => "The last good policy is the untrained one".to_owned(),
             kept => format!("The last good policy, from update {kept}, is kept"),
         };
@@ -228,14 +229,14 @@ impl Training {
             policy: self.policy(),
             summary: self.summary.clone(),
             metrics: self.metrics.clone(),
-            imitates: self.keeper.imitates,
+            imitates: self.best_policy.imitates,
         }
     }
 
     /// Brings an earlier [`Training::learned`] up to date, which is quicker than making another.
     pub(crate) fn refresh(&self, learned: &mut Learned) {
         if self.experience.dataset.features().fixed.is_empty() {
-            learned.policy.params.clone_from(&self.keeper.params);
+            learned.policy.params.clone_from(&self.best_policy.params);
         } else {
             learned.policy.params = self.with_origin(Origin::default()).params;
         }
@@ -249,7 +250,7 @@ impl Training {
     }
 
     /// The best policy so far.
-    pub fn policy(&self) -> Policy {
+    pub fn policy(&self) -> TrainedPolicy {
         let mut seen: Vec<_> = self.experience.episodes.iter().map(|episode| episode.identity).collect();
         seen.sort_unstable();
         let (normalized_actions, time_limit) = (self.experience.dataset.normalized, self.job.data.time_limit);
@@ -262,14 +263,14 @@ impl Training {
             table: self.experience.dataset.recipe(),
             sketch: self.experience.sketch.clone(),
             verdict: None,
-            schooling: None,
+            online: None,
             seen,
         })
     }
 
-    fn with_origin(&self, origin: Origin) -> Policy {
+    fn with_origin(&self, origin: Origin) -> TrainedPolicy {
         let (interface, mlp) = (self.experience.interface.clone(), self.algorithm.actor().mlp.clone());
-        Policy { interface, mlp, params: self.keeper.params.clone(), origin }
+        TrainedPolicy { interface, mlp, params: self.best_policy.params.clone(), origin }
             .without_last(&self.experience.dataset.features().fixed)
     }
 }

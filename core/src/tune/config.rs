@@ -2,9 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::error::{Result, require};
 use crate::run::Job;
-use crate::settings::from_table;
+use offbeat_policy::error::{Result, require};
+use offbeat_policy::settings::from_table;
 
 pub const MAX_TRIALS: usize = 10_000;
 

@@ -3,8 +3,8 @@
 use serde::Serialize;
 
 use super::Study;
-use crate::random::Random;
-use crate::stats::mean;
+use offbeat_policy::random::Random;
+use offbeat_policy::stats::mean;
 
 const LEAST_TRIALS: usize = 6;
 const SHUFFLES: usize = 400;
@@ -43,11 +43,11 @@ impl Study {
     /// The most important first. A key that too few trials used is left out.
     pub fn importance(&self) -> Vec<Importance> {
         let ended: Vec<_> =
-            self.ended().map(|record| (self.space.point(&record.params), record.merit())).collect();
+            self.ended().map(|record| (self.space.point(&record.params), record.rank_key())).collect();
         let mut all = Vec::new();
         for (at, (key, range)) in self.space.ranges.iter().enumerate() {
-            let (shares, merits): (Vec<_>, Vec<_>) =
-                ended.iter().filter_map(|(point, merit)| Some((point[at]?, *merit))).unzip();
+            let (shares, rank_keys): (Vec<_>, Vec<_>) =
+                ended.iter().filter_map(|(point, rank_key)| Some((point[at]?, *rank_key))).unzip();
             if shares.len() < LEAST_TRIALS {
                 continue;
             }
@@ -57,7 +57,7 @@ impl Study {
                 choices => (shares, choices),
             };
             let groups: Vec<_> = places.iter().map(|place| (place * count as f64) as usize).collect();
-            let (mut order, mut random) = (ranks(&merits), Random::new(0, "importance"));
+            let (mut order, mut random) = (ranks(&rank_keys), Random::new(0, "importance"));
             let share = explained(&groups, &order);
             let as_much = (0..SHUFFLES).filter(|_| {
                 random.shuffle(&mut order);

@@ -2,7 +2,7 @@
 //! tells the [`Study`] how they went.
 
 mod config;
-mod contest;
+mod context;
 mod importance;
 mod range;
 mod record;
@@ -11,10 +11,10 @@ mod study;
 mod tpe;
 
 pub use config::TuneConfig;
-pub use contest::{Contest, Entrant, Referee, play};
+pub use context::{OfflineTrial, Pruner, TrialContext, play};
 pub use importance::Importance;
 pub(crate) use range::Range;
-pub use record::{Mark, Record, Score, Status};
+pub use record::{Record, RungScore, Score, Status};
 pub use space::Space;
 pub use study::{Best, Outcome, Study};
 

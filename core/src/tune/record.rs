@@ -3,8 +3,8 @@
 use serde::{Deserialize, Serialize};
 use toml::Table;
 
-use crate::stats::Interval;
-use crate::text::{interval, number, signed};
+use offbeat_policy::stats::Interval;
+use offbeat_policy::text::{interval, number, signed};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -28,15 +28,15 @@ impl Status {
 
 /// A trial's score at a rung, if it could be judged.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Mark {
+pub struct RungScore {
     pub step: u64,
     pub score: Option<f64>,
 }
 
-impl Mark {
-    /// `bar` is the score that it needs to go on, if there is one yet.
-    pub fn passes(self, bar: Option<f64>) -> bool {
-        bar.is_none_or(|bar| self.score.is_some_and(|score| score >= bar))
+impl RungScore {
+    /// `threshold` is the score that it needs to go on, if there is one yet.
+    pub fn passes(self, threshold: Option<f64>) -> bool {
+        threshold.is_none_or(|threshold| self.score.is_some_and(|score| score >= threshold))
     }
 }
 
@@ -75,7 +75,7 @@ pub struct Record {
     pub seed: u64,
     #[serde(flatten)]
     pub result: Score,
-    pub rungs: Vec<Mark>,
+    pub rungs: Vec<RungScore>,
 }
 
 impl Record {
@@ -91,7 +91,7 @@ impl Record {
     }
 
     /// Greater is better. A trial that came further ranks higher, since a score rises as a policy learns.
-    pub(super) fn merit(&self) -> (u64, f64) {
+    pub(super) fn rank_key(&self) -> (u64, f64) {
         match (self.result.status, self.result.score) {
             (Status::Complete, Some(score)) => (u64::MAX, score),
             (_, Some(score)) => (1 + self.rungs.len() as u64, score),

@@ -3,10 +3,10 @@
 use toml::{Table, Value};
 
 use super::{Range, TuneConfig};
-use crate::algo::AlgoName;
-use crate::error::{Error, Result, require};
-use crate::random::Random;
 use crate::run::{Job, JobText};
+use offbeat_learn::algo::AlgoName;
+use offbeat_policy::error::{Error, Result, require};
+use offbeat_policy::random::Random;
 
 const MAX_KEYS: usize = 64;
 /// The keys of `[data]` that change neither the episodes nor their rewards.

@@ -9,13 +9,13 @@ use serde::{Deserialize, Serialize};
 use toml::Table;
 
 use super::config::{MAX_TRIALS, Sampler};
-use super::{Importance, Mark, Record, Score, Space, Status, tpe};
-use crate::data::{CHANGED, Dataset};
-use crate::error::{Error, Result, require, too_new};
-use crate::ope::Assessment;
-use crate::random::Random;
+use super::{Importance, Record, RungScore, Score, Space, Status, tpe};
 use crate::run::{Job, JobText, Simulation};
-use crate::text::count;
+use offbeat_data::{CHANGED, Dataset};
+use offbeat_evaluate::Assessment;
+use offbeat_policy::error::{Error, Result, require, too_new};
+use offbeat_policy::random::Random;
+use offbeat_policy::text::count;
 
 /// The version of `study.json` that this build writes, and the newest that it reads.
 const VERSION: u64 = 1;
@@ -39,7 +39,7 @@ pub struct Study {
     pub obstacles: Vec<String>,
     stored: Stored,
     /// Trials that were running when it was last stored.
-    orphans: Vec<usize>,
+    interrupted: Vec<usize>,
     /// All points of a grid, in random order.
     grid: Vec<Vec<f64>>,
 }
@@ -93,7 +93,7 @@ impl Study {
             grid: if space.config.sampler == Sampler::Grid { grid(&space)? } else { Vec::new() },
             stored: Stored { version: VERSION, job: job.to_toml()?, ..Stored::default() },
             obstacles: Vec::new(),
-            orphans: Vec::new(),
+            interrupted: Vec::new(),
             space,
         })
     }
@@ -133,7 +133,7 @@ impl Study {
                 *result = Score::default();
             }
         }
-        self.orphans = stored
+        self.interrupted = stored
             .trials
             .iter()
             .rev()
@@ -168,7 +168,7 @@ impl Study {
 
     /// The next trial to run, if any is left.
     pub fn ask(&mut self) -> Option<Record> {
-        if let Some(trial) = self.orphans.pop() {
+        if let Some(trial) = self.interrupted.pop() {
             return Some(self.trials()[trial - 1].clone());
         }
         let trial = Some(self.trials().len() + 1)
@@ -189,8 +189,9 @@ impl Study {
             Sampler::Grid => return space.params(&self.grid[trial - 1]),
             Sampler::Tpe if trial > tpe::STARTUP && scored > 0 => {
                 let mut ranked: Vec<_> = self.trials().iter().collect();
-                ranked
-                    .sort_by(|a, b| b.merit().0.cmp(&a.merit().0).then(b.merit().1.total_cmp(&a.merit().1)));
+                ranked.sort_by(|a, b| {
+                    b.rank_key().0.cmp(&a.rank_key().0).then(b.rank_key().1.total_cmp(&a.rank_key().1))
+                });
                 let points: Vec<_> = ranked.iter().map(|record| space.point(&record.params)).collect();
                 let choices: Vec<_> = space.ranges.iter().map(|(_, range)| range.choices()).collect();
                 tpe::propose(&points, scored, &choices, &mut random)
@@ -206,21 +207,24 @@ impl Study {
 
     /// The score that `trial` needs at the rung `step` to be among the best. There is none until enough others
     /// have been there.
-    pub fn bar(&self, trial: usize, step: u64) -> Option<f64> {
+    pub fn threshold(&self, trial: usize, step: u64) -> Option<f64> {
         let others = self.trials().iter().filter(|record| record.trial != trial);
-        let marks = others.filter_map(|record| record.rungs.iter().find(|mark| mark.step == step));
-        let mut scores: Vec<_> = marks.map(|mark| mark.score.unwrap_or(f64::NEG_INFINITY)).collect();
+        let at_rungs = others.filter_map(|record| record.rungs.iter().find(|at_rung| at_rung.step == step));
+        let mut scores: Vec<_> = at_rungs.map(|at_rung| at_rung.score.unwrap_or(f64::NEG_INFINITY)).collect();
         scores.sort_by(|a, b| b.total_cmp(a));
         let (all, reduction) = (scores.len() + 1, self.space.config.reduction() as usize);
-        scores.get(all.div_ceil(reduction) - 1).copied().filter(|bar| all > reduction && bar.is_finite())
+        scores
+            .get(all.div_ceil(reduction) - 1)
+            .copied()
+            .filter(|threshold| all > reduction && threshold.is_finite())
     }
 
     /// Notes a score at a rung, and says whether the trial goes on.
-    pub fn mark(&mut self, trial: usize, mark: Mark) -> bool {
+    pub fn at_rung(&mut self, trial: usize, at_rung: RungScore) -> bool {
         let rungs = &mut self.stored.trials[trial - 1].rungs;
-        rungs.retain(|earlier| earlier.step < mark.step);
-        rungs.push(mark);
-        mark.passes(self.bar(trial, mark.step))
+        rungs.retain(|earlier| earlier.step < at_rung.step);
+        rungs.push(at_rung);
+        at_rung.passes(self.threshold(trial, at_rung.step))
     }
 
     pub fn tell(&mut self, trial: usize, result: Score) {
@@ -228,7 +232,7 @@ impl Study {
     }
 
     /// The trials that have a score, the best first.
-    pub fn leaders(&self) -> Vec<(&Record, f64)> {
+    pub fn ranking(&self) -> Vec<(&Record, f64)> {
         let mut all: Vec<_> =
             self.trials().iter().filter_map(|record| Some((record, record.result.score?))).collect();
         all.sort_by(|a, b| b.1.total_cmp(&a.1));
@@ -236,8 +240,8 @@ impl Study {
     }
 
     /// The best trial and its job, which is about to be judged.
-    pub fn crown(&mut self) -> Result<Option<(usize, Job)>> {
-        let Some(&(best, _)) = self.leaders().first() else { return Ok(None) };
+    pub fn take_winner(&mut self) -> Result<Option<(usize, Job)>> {
+        let Some(&(best, _)) = self.ranking().first() else { return Ok(None) };
         let (trial, job) = (best.trial, self.space.trial(&best.params, best.seed)?);
         self.stored.judged.insert(trial);
         Ok(Some((trial, job)))
@@ -245,7 +249,7 @@ impl Study {
 
     fn reasons(&self) -> Vec<String> {
         let mut reasons = self.obstacles.clone();
-        if self.leaders().is_empty() {
+        if self.ranking().is_empty() {
             for status in [Status::Unjudged, Status::Failed] {
                 let own: Vec<_> = self.ended().filter(|record| record.result.status == status).collect();
                 let what =
@@ -275,7 +279,7 @@ impl Study {
         train_seconds: f64,
         device: &'static str,
     ) -> Outcome {
-        let best = self.leaders().first().copied();
+        let best = self.ranking().first().copied();
         Outcome {
             best: best.map(|(best, score)| Best {
                 run: folder(best.trial),

@@ -6,8 +6,8 @@
 //! the distance to the neighbours, and better trials weigh more (Watanabe, 2023, "Tree-Structured Parzen
 //! Estimator: Understanding Its Algorithm Components and Their Roles for Better Empirical Performance").
 
-use crate::random::Random;
-use crate::stats::normal_tail;
+use offbeat_policy::random::Random;
+use offbeat_policy::stats::normal_tail;
 
 /// Trials before the first that is not drawn at random.
 pub const STARTUP: usize = 10;
@@ -23,31 +23,31 @@ pub type Point = Vec<Option<f64>>;
 
 /// One kernel along one key.
 #[derive(Clone, Copy)]
-enum Bump {
+enum Kernel {
     Flat,
     /// A Gaussian that is cut off at 0 and 1.
-    Bell {
+    Gaussian {
         centre: f64,
         width: f64,
     },
-    /// One of so many choices, and with the chance `slip` any of them.
-    Pick {
+    /// One of so many choices, and with the chance `smoothing` any of them.
+    Categorical {
         choice: usize,
         of: usize,
-        slip: f64,
+        smoothing: f64,
     },
 }
 
-impl Bump {
+impl Kernel {
     fn draw(self, random: &mut Random) -> f64 {
         match self {
-            Self::Bell { centre, width } => loop {
+            Self::Gaussian { centre, width } => loop {
                 let share = centre + width * random.normal();
                 if (0.0..1.0).contains(&share) {
                     break share;
                 }
             },
-            Self::Pick { choice, of, slip } if random.uniform(0.0, 1.0) >= slip => {
+            Self::Categorical { choice, of, smoothing } if random.uniform(0.0, 1.0) >= smoothing => {
                 (choice as f64 + 0.5) / of as f64
             }
             _ => random.uniform(0.0, 1.0),
@@ -57,25 +57,25 @@ impl Bump {
     fn density(self, share: f64) -> f64 {
         match self {
             Self::Flat => 1.0,
-            Self::Bell { centre, width } => {
+            Self::Gaussian { centre, width } => {
                 let inside = 1.0 - normal_tail(centre / width) - normal_tail((1.0 - centre) / width);
                 (-0.5 * ((share - centre) / width).powi(2)).exp()
                     / (width * inside * std::f64::consts::TAU.sqrt())
             }
-            Self::Pick { choice, of, slip } => {
-                slip + (1.0 - slip) * of as f64 * f64::from((share * of as f64) as usize == choice)
+            Self::Categorical { choice, of, smoothing } => {
+                smoothing + (1.0 - smoothing) * of as f64 * f64::from((share * of as f64) as usize == choice)
             }
         }
     }
 }
 
 /// Kernels with their weights, which add up to 1. The last is flat.
-struct Mixture(Vec<(f64, Vec<Bump>)>);
+struct Mixture(Vec<(f64, Vec<Kernel>)>);
 
 impl Mixture {
     fn new(points: &[Point], choices: &[usize], weight: impl Fn(usize) -> f64) -> Self {
         let mut kernels: Vec<_> = (0..=points.len())
-            .map(|at| (if at < points.len() { weight(at) } else { 1.0 }, vec![Bump::Flat; choices.len()]))
+            .map(|at| (if at < points.len() { weight(at) } else { 1.0 }, vec![Kernel::Flat; choices.len()]))
             .collect();
         for (key, &of) in choices.iter().enumerate() {
             let mut used: Vec<_> =
@@ -86,11 +86,11 @@ impl Mixture {
                 let near = [used[..place].last(), used.get(place + 1)].into_iter().flatten();
                 let gap = near.map(|(other, _)| (other - centre).abs()).fold(0.0, f64::max);
                 kernels[at].1[key] = match of {
-                    0 => Bump::Bell { centre, width: gap.max(least) },
-                    _ => Bump::Pick {
+                    0 => Kernel::Gaussian { centre, width: gap.max(least) },
+                    _ => Kernel::Categorical {
                         choice: (centre * of as f64) as usize,
                         of,
-                        slip: of as f64 / (used.len() + of + 1) as f64,
+                        smoothing: of as f64 / (used.len() + of + 1) as f64,
                     },
                 };
             }
@@ -106,14 +106,14 @@ impl Mixture {
             left -= weight;
             left < 0.0
         });
-        found.unwrap_or(&self.0[0]).1.iter().map(|bump| bump.draw(random)).collect()
+        found.unwrap_or(&self.0[0]).1.iter().map(|kernel| kernel.draw(random)).collect()
     }
 
     fn density(&self, point: &[f64]) -> f64 {
-        let own = |bumps: &[Bump]| {
-            bumps.iter().zip(point).map(|(bump, share)| bump.density(*share)).product::<f64>()
+        let own = |kernels: &[Kernel]| {
+            kernels.iter().zip(point).map(|(kernel, share)| kernel.density(*share)).product::<f64>()
         };
-        self.0.iter().map(|(weight, bumps)| weight * own(bumps)).sum()
+        self.0.iter().map(|(weight, kernels)| weight * own(kernels)).sum()
     }
 }
 

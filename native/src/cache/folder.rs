@@ -8,8 +8,8 @@ use std::sync::Arc;
 use std::time::SystemTime;
 
 use filebuffer::FileBuffer;
-use offbeat_core::data::{Bytes, Column, Sink};
 use offbeat_core::{Error, Result};
+use offbeat_data::{Bytes, Column, Sink};
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::Xxh3;
 
@@ -19,13 +19,13 @@ const CHECKED: (u64, u64) = (256, 1 << 15);
 
 /// Any write changes the time, and the hash finds damage that does not.
 #[derive(PartialEq, Serialize, Deserialize)]
-struct Mark {
+struct Checksum {
     size: u64,
     modified: SystemTime,
     hash: u64,
 }
 
-impl Mark {
+impl Checksum {
     fn of(path: &Path) -> io::Result<Self> {
         let (mut file, mut hasher, mut block) = (File::open(path)?, Xxh3::new(), Vec::new());
         let (metadata, (blocks, len)) = (file.metadata()?, CHECKED);
@@ -50,10 +50,10 @@ fn name(column: Column) -> String {
     format!("{column:?}.bin").to_lowercase()
 }
 
-fn marks(folder: &Path) -> io::Result<BTreeMap<String, Mark>> {
+fn checksums(folder: &Path) -> io::Result<BTreeMap<String, Checksum>> {
     let names = fs::read_dir(folder)?.map(|entry| Ok(entry?.file_name().to_string_lossy().into_owned()));
     let names = names.collect::<io::Result<Vec<_>>>()?.into_iter().filter(|name| name.ends_with(".bin"));
-    names.map(|name| Ok((name.clone(), Mark::of(&folder.join(name))?))).collect()
+    names.map(|name| Ok((name.clone(), Checksum::of(&folder.join(name))?))).collect()
 }
 
 impl Folder {
@@ -72,7 +72,7 @@ impl Folder {
     /// `None` unless the folder was finished and is unchanged.
     pub fn open(path: &Path) -> Option<Self> {
         let stored: BTreeMap<_, _> = serde_json::from_slice(&fs::read(path.join(MANIFEST)).ok()?).ok()?;
-        (marks(path).ok()? == stored).then(|| Self::at(path))
+        (checksums(path).ok()? == stored).then(|| Self::at(path))
     }
 
     pub fn is_finished(path: &Path) -> bool {
@@ -82,8 +82,8 @@ impl Folder {
     /// A table's cells have served their purpose by now.
     pub fn finish(self) -> Result<()> {
         let _ = fs::remove_file(self.path.join(name(Column::Cells)));
-        let written = marks(&self.path)
-            .and_then(|marks| fs::write(self.path.join(MANIFEST), serde_json::to_vec(&marks)?));
+        let written = checksums(&self.path)
+            .and_then(|checksums| fs::write(self.path.join(MANIFEST), serde_json::to_vec(&checksums)?));
         written.map_err(|cause| self.failed(&cause))
     }
 

@@ -3,8 +3,8 @@
 //! An entry `ID/` belongs to what the user named, and is changed only under the lock `ID.lock`. It holds a
 //! folder for each choice of columns, and inside that one for each way to resolve them.
 
+mod fingerprint;
 mod folder;
-mod stamp;
 
 use std::fs::{self, File, TryLockError};
 use std::io;
@@ -12,14 +12,14 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use offbeat_core::Result;
-use offbeat_core::data::{DataConfig, Dataset, Parsed};
 use offbeat_core::pipeline::Progress;
-use offbeat_core::text::size;
+use offbeat_data::{DataConfig, Dataset, Parsed};
+use offbeat_policy::text::size;
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::watcher::Watcher;
+use fingerprint::Fingerprint;
 pub use folder::Folder;
-use stamp::Stamp;
 
 /// A smaller log is parsed in a moment, and kept in memory.
 const LEAST_BYTES: u64 = 16 << 20;
@@ -81,7 +81,7 @@ pub fn list(root: &Path) -> Vec<Listed> {
     let listed = |entry: PathBuf| {
         let has_lock = entry.with_extension("lock").exists();
         has_lock.then(|| Listed {
-            files: Stamp::read(&entry).map_or(Vec::new(), |stamp| stamp.paths),
+            files: Fingerprint::read(&entry).map_or(Vec::new(), |fingerprint| fingerprint.paths),
             bytes: bytes_in(&entry),
             entry,
         })
@@ -113,7 +113,7 @@ fn tidy(root: &Path) {
 
 pub struct Entry {
     path: PathBuf,
-    stamp: Stamp,
+    fingerprint: Fingerprint,
     /// The system lets go of it if the process dies.
     _lock: File,
 }
@@ -121,11 +121,12 @@ pub struct Entry {
 impl Entry {
     /// Waits while another process is at the same log. `None` if the log is not to be cached, or cannot be.
     pub fn claim(patterns: &[String], files: &[PathBuf], watcher: &dyn Watcher) -> Result<Option<Self>> {
-        let Some((root, stamp)) = root().zip(Stamp::of(files).filter(|stamp| stamp.bytes() >= LEAST_BYTES))
+        let Some((root, fingerprint)) =
+            root().zip(Fingerprint::of(files).filter(|fingerprint| fingerprint.bytes() >= LEAST_BYTES))
         else {
             return Ok(None);
         };
-        let (path, mut waits) = (root.join(Stamp::name(patterns)), false);
+        let (path, mut waits) = (root.join(Fingerprint::name(patterns)), false);
         let give_up = |cause: io::Error| {
             let remedy = "Set OFFBEAT_CACHE to a folder that can be written.";
             watcher.say(
@@ -151,18 +152,19 @@ impl Entry {
             } else if !std::mem::replace(&mut waits, true) {
                 watcher.say("note", "another Offbeat is reading this log. Waiting for its result.");
             }
-            watcher.progress(Progress::reading(0, stamp.bytes()))?;
+            watcher.progress(Progress::reading(0, fingerprint.bytes()))?;
             std::thread::sleep(Duration::from_millis(50));
         }
         let _ = lock.set_modified(SystemTime::now());
-        if Stamp::read(&path).as_ref() != Some(&stamp) {
+        if Fingerprint::read(&path).as_ref() != Some(&fingerprint) {
             let _ = fs::remove_dir_all(&path);
             tidy(&root);
-            if let Err(cause) = builder.recursive(false).create(&path).and_then(|()| stamp.write(&path)) {
+            if let Err(cause) = builder.recursive(false).create(&path).and_then(|()| fingerprint.write(&path))
+            {
                 return give_up(cause);
             }
         }
-        Ok(Some(Self { path, stamp, _lock: lock }))
+        Ok(Some(Self { path, fingerprint, _lock: lock }))
     }
 
     /// `parse` reads the files into a folder, if none holds them as `config` needs them.
@@ -211,7 +213,7 @@ impl Entry {
         watcher: &dyn Watcher,
     ) -> Result<Parsed> {
         let (parsed, mut folder) = (parse(make_room(&self.path, path)?)?, Folder::at(path));
-        if Stamp::of(&self.stamp.paths).as_ref() != Some(&self.stamp) {
+        if Fingerprint::of(&self.fingerprint.paths).as_ref() != Some(&self.fingerprint) {
             // What was read is a true part of a log that grows, but must not stand for it later.
             watcher.say("warning", "the log changed while it was read, so it is not kept in the cache.");
             return Ok(parsed);

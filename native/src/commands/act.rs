@@ -4,11 +4,12 @@ use std::collections::BTreeSet;
 use std::hash::{BuildHasher, RandomState};
 use std::io::{BufRead, Read};
 
-use offbeat_core::data::DataConfig;
-use offbeat_core::random::Random;
 use offbeat_core::run::JobText;
-use offbeat_core::text::{count, number};
-use offbeat_core::{Error, Input, JsonReader, Place, Policy, Result, Session};
+use offbeat_core::{Error, Place, Result};
+use offbeat_data::DataConfig;
+use offbeat_policy::random::Random;
+use offbeat_policy::text::{count, number};
+use offbeat_policy::{History, Input, JsonReader, TrainedPolicy};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -23,7 +24,7 @@ const MAX_LINE_BYTES: u64 = 16 << 20;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Question {
+struct Request {
     obs: Value,
     mask: Option<Vec<Value>>,
     /// An episode begins, so earlier observations no longer count.
@@ -33,15 +34,15 @@ struct Question {
 
 /// Observations outside what the log covered.
 #[derive(Default)]
-struct Strays {
+struct OutOfRange {
     lines: usize,
     /// Each is warned of once, so that a stream does not flood its reader.
     columns: BTreeSet<usize>,
 }
 
-impl Strays {
+impl OutOfRange {
     /// `obs` holds the policy's features.
-    fn note(&mut self, policy: &Policy, inputs: &[Input], obs: &[f64], place: impl Fn() -> Place) {
+    fn note(&mut self, policy: &TrainedPolicy, inputs: &[Input], obs: &[f64], place: impl Fn() -> Place) {
         let present = obs.len() - inputs.last().map_or(0, |input| input.columns.end);
         let is_outside = |input: &&Input| {
             let feature = present + input.columns.start;
@@ -68,8 +69,8 @@ pub fn run(args: &ActArgs, json: bool) -> Result<()> {
     policy.caution().into_iter().for_each(|caution| say("warning", &caution));
     // A trial that is restarted must not repeat its draws, so without a seed the system supplies one.
     let random = || Random::new(args.seed.unwrap_or_else(|| RandomState::new().hash_one(0)), "act");
-    let (mut trial, mut session) =
-        (args.explore.variation().map(|variation| (variation, random())), Session::default());
+    let (mut trial, mut history) =
+        (args.explore.variation().map(|variation| (variation, random())), History::default());
     let mut text = JobText::default();
     args.spelling.apply(&mut text)?;
     let config = text.job()?.data;
@@ -81,7 +82,7 @@ pub fn run(args: &ActArgs, json: bool) -> Result<()> {
             "--decimal, --dates and --sheet are for a table. Give it with --data.".into(),
         ));
     }
-    let (mut strays, reader) = (Strays::default(), JsonReader::new(&policy));
+    let (mut out_of_range, reader) = (OutOfRange::default(), JsonReader::new(&policy));
     let (mut input, mut line, mut refused) = (std::io::stdin().lock(), Vec::new(), 0);
     for at in 1.. {
         line.clear();
@@ -104,8 +105,8 @@ pub fn run(args: &ActArgs, json: bool) -> Result<()> {
         if text.is_empty() {
             continue;
         }
-        let answered = |obs: &[f64]| strays.note(&policy, &reader.inputs, obs, place);
-        let reply = answer((&policy, &reader), &mut session, text, trial.as_mut(), answered).unwrap_or_else(
+        let answered = |obs: &[f64]| out_of_range.note(&policy, &reader.inputs, obs, place);
+        let reply = answer((&policy, &reader), &mut history, text, trial.as_mut(), answered).unwrap_or_else(
             |error| {
                 refused += 1;
                 say("error", &format!("{}: {error}", place()));
@@ -116,8 +117,8 @@ pub fn run(args: &ActArgs, json: bool) -> Result<()> {
             break;
         }
     }
-    if strays.lines > 1 {
-        say("warning", &format!("{} lay outside what training saw.", count(strays.lines, "line")));
+    if out_of_range.lines > 1 {
+        say("warning", &format!("{} lay outside what training saw.", count(out_of_range.lines, "line")));
     }
     if refused == 0 {
         Ok(())
@@ -127,22 +128,22 @@ pub fn run(args: &ActArgs, json: bool) -> Result<()> {
 }
 
 fn answer(
-    (policy, reader): (&Policy, &JsonReader),
-    session: &mut Session,
+    (policy, reader): (&TrainedPolicy, &JsonReader),
+    history: &mut History,
     line: &[u8],
     trial: Option<&mut (f64, Random)>,
     answered: impl FnOnce(&[f64]),
 ) -> Result<Value> {
-    let question = match serde_json::from_slice(line) {
-        Ok(object @ Value::Object(_)) => Question::deserialize(object).map_err(|cause| cause.to_string()),
+    let request = match serde_json::from_slice(line) {
+        Ok(object @ Value::Object(_)) => Request::deserialize(object).map_err(|cause| cause.to_string()),
         Ok(_) => Err("this is not a JSON object".to_owned()),
         Err(cause) => Err(format!("this is not valid JSON at column {}", cause.column())),
     };
-    let Question { obs, mask, reset } = question.map_err(|cause| {
+    let Request { obs, mask, reset } = request.map_err(|cause| {
         Error::Observation(format!("{cause}. Write each line as {{\"obs\": [...]}} or {{\"obs\": {{\"name\": value}}}}, with finite numbers."))
     })?;
     if reset {
-        *session = Session::default();
+        *history = History::default();
     }
     let flag = |flag: &Value| match (flag.as_bool(), flag.as_f64()) {
         (Some(true), _) | (_, Some(1.0)) => Ok(true),
@@ -150,7 +151,7 @@ fn answer(
         _ => Err(Error::Observation(format!("the mask holds {flag}. Give true or false for each choice."))),
     };
     let mask = mask.map(|mask| mask.iter().map(flag).collect::<Result<Vec<_>>>()).transpose()?;
-    let obs = session.observe(reader, &obs, mask.as_deref())?;
+    let obs = history.observe(reader, &obs, mask.as_deref())?;
     let reply = match trial {
         None => json!({ "action": policy.as_logged(&policy.act_within(obs, mask.as_deref())?) }),
         Some((variation, random)) => {

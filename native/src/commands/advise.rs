@@ -1,19 +1,20 @@
 //! `offbeat act --data`
 
-use offbeat_core::data::{DataConfig, Loader, MemorySink};
-use offbeat_core::random::Random;
-use offbeat_core::{Policy, Result};
+use offbeat_core::Result;
+use offbeat_data::{DataConfig, Loader, MemorySink};
+use offbeat_policy::TrainedPolicy;
+use offbeat_policy::random::Random;
 use serde_json::json;
 
 use crate::cli::ActArgs;
-use crate::files::{Draft, refuse};
+use crate::files::{AtomicFile, refuse};
 use crate::load::Reader;
 use crate::sources::Sources;
 use crate::terminal::{Bars, print_result, print_table, say, say_findings};
 
 pub fn run(
     args: &ActArgs,
-    policy: &Policy,
+    policy: &TrainedPolicy,
     config: &DataConfig,
     trial: Option<(f64, Random)>,
     json: bool,
@@ -36,7 +37,7 @@ pub fn run(
             ));
         }
     };
-    let file = args.out.as_deref().map(Draft::create).transpose()?;
+    let file = args.out.as_deref().map(AtomicFile::create).transpose()?;
     let loader = Loader::for_advice(config, MemorySink::default())?;
     let (sources, bars) = (Sources::find(&args.data, None)?, Bars::default());
     let loader = Reader { inside: None, threads: None, watcher: &bars }.feed(loader, &sources.files)?;

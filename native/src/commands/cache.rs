@@ -1,7 +1,7 @@
 //! `offbeat cache`
 
-use offbeat_core::text::{count, size};
 use offbeat_core::{Error, Result};
+use offbeat_policy::text::{count, size};
 use serde_json::json;
 
 use crate::cache::{self, Listed};

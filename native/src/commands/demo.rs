@@ -1,12 +1,12 @@
 //! `offbeat demo`
 
 use offbeat_core::Result;
-use offbeat_core::algo::AlgoName;
 use offbeat_core::pipeline::JOB_FILE;
 use offbeat_core::run::{Demo, Job};
-use offbeat_core::text::count;
+use offbeat_learn::algo::AlgoName;
+use offbeat_policy::text::count;
 
-use crate::checkpoint::Checkpoints;
+use crate::checkpoint::CheckpointFiles;
 use crate::cli::DemoArgs;
 use crate::files::refuse;
 use crate::job_file::read_job;
@@ -58,8 +58,12 @@ pub fn run(args: &DemoArgs, json: bool) -> Result<()> {
         Some(demo),
         &Reader { inside: None, threads: args.work.threads, watcher: &Bars::default() },
     )?;
-    let finished =
-        prepared.run(&folder, Checkpoints::new(&folder.path, None), args.work.threads, &Bars::default())?;
+    let finished = prepared.run(
+        &folder,
+        CheckpointFiles::new(&folder.path, None),
+        args.work.threads,
+        &Bars::default(),
+    )?;
     print_result(json, &finished, || {
         format!("{}\nNext, with your own logs: offbeat train --data logs/", finished.describe(&folder))
     })

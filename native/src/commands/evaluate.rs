@@ -1,14 +1,15 @@
 //! `offbeat evaluate`
 
 use offbeat_core::Result;
-use offbeat_core::ope::{Evaluation, Gauge, seen_episodes};
 use offbeat_core::pipeline::Progress;
 use offbeat_core::report::Report;
 use offbeat_core::run::JobText;
-use offbeat_core::text::count;
+use offbeat_evaluate::{Evaluation, seen_episodes};
+use offbeat_policy::task::TaskProgress;
+use offbeat_policy::text::count;
 
 use crate::cli::EvaluateArgs;
-use crate::files::Draft;
+use crate::files::AtomicFile;
 use crate::load::Reader;
 use crate::policies::read_policy;
 use crate::terminal::{Bars, print_result};
@@ -21,17 +22,19 @@ pub fn run(args: &EvaluateArgs, json: bool) -> Result<()> {
     args.flags.apply(&mut text)?;
     text.set("device", args.device.clone())?;
     let job = text.unchecked_job()?;
-    let gpu = Some(job.open_device(None)?).filter(|opened| opened.name != "cpu").map(|opened| opened.device);
-    let report_file = args.report.as_deref().map(Draft::create).transpose()?;
+    let gpu = Some(job.open_device(None)?)
+        .filter(|opened| opened.name != "cpu")
+        .map(|opened| offbeat_learn::nn::accelerator(&opened.device));
+    let report_file = args.report.as_deref().map(AtomicFile::create).transpose()?;
     let (config, bars) = (job.data.for_policy(&policy)?, Bars::default());
     let dataset = Reader { inside: None, threads: args.work.threads, watcher: &bars }
         .read_clean(&args.data, &config)?;
 
     let mut evaluation =
         Evaluation::on(gpu, &policy, &dataset, &job.evaluation, args.work.seed.unwrap_or(job.seed))?;
-    let gauges: Vec<_> = evaluation.tasks().iter().map(|task| task.gauge.clone()).collect();
+    let progresses: Vec<_> = evaluation.tasks().iter().map(|task| task.progress.clone()).collect();
     // Hearing the policy comes after the tasks, and counts as one more.
-    let share = || gauges.iter().map(Gauge::share).sum::<f64>() / (gauges.len() + 1) as f64;
+    let share = || progresses.iter().map(TaskProgress::share).sum::<f64>() / (progresses.len() + 1) as f64;
     threads::run(evaluation.tasks(), args.work.threads, || bars.progress(Progress::judging(share())))?;
     let mut assessment = pollster::block_on(evaluation.judge(&policy))?;
     drop(bars);

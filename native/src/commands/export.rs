@@ -1,12 +1,13 @@
 //! `offbeat export`
 
+use offbeat_core::Result;
 use offbeat_core::report::response::action_names;
-use offbeat_core::text::list_names;
-use offbeat_core::{Policy, Result};
+use offbeat_policy::TrainedPolicy;
+use offbeat_policy::text::list_names;
 use serde_json::json;
 
 use crate::cli::ExportArgs;
-use crate::files::{Draft, read_up_to, refuse};
+use crate::files::{AtomicFile, read_up_to, refuse};
 use crate::policies::{MAX_POLICY_BYTES, read_policy};
 use crate::terminal::{print_result, say};
 
@@ -16,14 +17,15 @@ pub fn run(args: &ExportArgs, json: bool) -> Result<()> {
         // An ONNX file starts with the tag of its version.
         let old = read_up_to(&args.onnx, MAX_POLICY_BYTES)?.unwrap_or_default();
         let is_named = args.onnx.extension().is_some_and(|end| end.eq_ignore_ascii_case("onnx"));
-        if Policy::from_bytes(&old).is_ok() || !(is_named || old.first().is_none_or(|tag| *tag == 8)) {
+        if TrainedPolicy::from_bytes(&old).is_ok() || !(is_named || old.first().is_none_or(|tag| *tag == 8)) {
             return Err(refuse(
                 &args.onnx,
                 "is no ONNX file, and --overwrite replaces only those. Give another name.",
             ));
         }
     }
-    let mut file = if args.overwrite { Draft::replace(&args.onnx) } else { Draft::create(&args.onnx) }?;
+    let mut file =
+        if args.overwrite { AtomicFile::replace(&args.onnx) } else { AtomicFile::create(&args.onnx) }?;
     file.write(&policy.to_onnx())?;
     file.finish()?;
     policy.caution().into_iter().for_each(|caution| say("warning", &caution));

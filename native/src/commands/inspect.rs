@@ -1,9 +1,9 @@
 //! `offbeat inspect`
 
 use offbeat_core::Result;
-use offbeat_core::data::{ColumnSummary, Summary};
 use offbeat_core::run::JobText;
-use offbeat_core::text::{count, number};
+use offbeat_data::{ColumnSummary, Summary};
+use offbeat_policy::text::{count, number};
 
 use crate::cli::InspectArgs;
 use crate::files::refuse;

@@ -4,13 +4,13 @@ use std::path::Path;
 
 use offbeat_core::pipeline::JOB_FILE;
 use offbeat_core::run::Job;
-use offbeat_core::text::{number, quoted};
 use offbeat_core::tune::STUDY_FILE;
 use offbeat_core::{Error, Result};
+use offbeat_policy::text::{number, quoted};
 
 use super::train::Run;
 use super::tune;
-use crate::checkpoint::Checkpoints;
+use crate::checkpoint::CheckpointFiles;
 use crate::cli::ResumeArgs;
 use crate::files::refuse;
 use crate::job_file::{anchor, read_job};
@@ -101,9 +101,9 @@ pub fn run(args: &ResumeArgs, json: bool) -> Result<()> {
     }
 
     let mut run = Run::new(&job, args.threads).map_err(|error| text.locate(error))?;
-    let (mut checkpoints, mut steps) = (Checkpoints::new(path, args.saving.checkpoint_every), 0);
-    let found = checkpoints.read(&job, args.previous, |vault, stored| {
-        steps = run.restore(vault)?;
+    let (mut checkpoints, mut steps) = (CheckpointFiles::new(path, args.saving.checkpoint_every), 0);
+    let found = checkpoints.read(&job, args.previous, |checkpoint, stored| {
+        steps = run.restore(checkpoint)?;
         // Online, a run may end a few steps past its own.
         let message = format!(
             "the run has taken {} already. Give the new total, and not the steps to add.",

@@ -1,16 +1,17 @@
 //! `offbeat rollout`
 
-use offbeat_core::env::{EnvConfig, Rollout, Team};
-use offbeat_core::online::Score;
+use offbeat_core::online::EvalResult;
 use offbeat_core::pipeline::{Progress, Stage};
 use offbeat_core::run::JobText;
-use offbeat_core::stats::{Interval, mean, range};
-use offbeat_core::text::{count, interval, number};
-use offbeat_core::{Error, Policy, Result};
+use offbeat_core::{Error, Result};
+use offbeat_learn::env::{EnvConfig, PolicyMap, Rollout};
+use offbeat_policy::TrainedPolicy;
+use offbeat_policy::stats::{Interval, mean, range};
+use offbeat_policy::text::{count, interval, number};
 use serde_json::{Map, json};
 
 use crate::cli::RolloutArgs;
-use crate::files::Draft;
+use crate::files::AtomicFile;
 use crate::policies::{choose, read_policies};
 use crate::python::open_whole;
 use crate::terminal::{Bars, print_result, say};
@@ -22,12 +23,12 @@ pub fn run(args: &RolloutArgs, json: bool) -> Result<()> {
         args.record.as_ref().map(|_| choose(&args.policy, &policies, args.name.as_deref())).transpose()?;
     let (config, mut warnings) = (config(args, &policies[0])?, Vec::new());
     let mut env = open_whole(&config)?;
-    let team = Team::new(policies, env.roster(), &mut warnings)?;
+    let policy_map = PolicyMap::new(policies, env.env_spec(), &mut warnings)?;
     warnings.iter().for_each(|warning| say("warning", warning));
 
-    let mut record = args.record.as_deref().map(Draft::create).transpose()?;
+    let mut record = args.record.as_deref().map(AtomicFile::create).transpose()?;
     let (mut rollout, mut score, bars) =
-        (Rollout::new(args.episodes, args.seed), Score::default(), Bars::default());
+        (Rollout::new(args.episodes, args.seed), EvalResult::default(), Bars::default());
     rollout.record(record.is_some());
     while !rollout.is_done() {
         bars.progress(Progress {
@@ -35,24 +36,26 @@ pub fn run(args: &RolloutArgs, json: bool) -> Result<()> {
             done: score.returns.len() as u64,
             total: args.episodes as u64,
         })?;
-        for played in rollout.step_team(&mut *env, &team, args.explore.variation())? {
-            score.add(&played, &team);
+        for played in rollout.step_policies(&mut *env, &policy_map, args.explore.variation())? {
+            score.add(&played, &policy_map);
             let Some((file, policy)) = record.as_mut().zip(recorded) else { continue };
-            for (agent, stay) in
-                played.stays.iter().filter(|(agent, _)| team.agents_of(policy).any(|own| own == *agent))
+            for (agent, trajectory) in played
+                .trajectories
+                .iter()
+                .filter(|(agent, _)| policy_map.agents_of(policy).any(|own| own == *agent))
             {
-                file.write(stay.to_line_in(&env.roster().agents[*agent].parts()).as_bytes())?;
+                file.write(trajectory.to_line_in(&env.env_spec().agents[*agent].parts()).as_bytes())?;
             }
         }
     }
     drop(bars);
-    record.map(Draft::finish).transpose()?;
+    record.map(AtomicFile::finish).transpose()?;
     config.warn_of_endless(score.longest).into_iter().for_each(|warning| say("warning", &warning));
-    print(&score, &team, env.roster().agents.len() > 1, json)
+    print(&score, &policy_map, env.env_spec().agents.len() > 1, json)
 }
 
 /// In the environment that a policy was trained in, its settings hold unless others are given.
-fn config(args: &RolloutArgs, policy: &Policy) -> Result<EnvConfig> {
+fn config(args: &RolloutArgs, policy: &TrainedPolicy) -> Result<EnvConfig> {
     let mut text = JobText::default();
     text.set("env.id", Some(args.env.as_str()))?;
     text.set("env.time_limit", args.time_limit.map(|limit| i64::try_from(limit).unwrap_or(i64::MAX)))?;
@@ -70,9 +73,12 @@ fn config(args: &RolloutArgs, policy: &Policy) -> Result<EnvConfig> {
     config.validate().map(|()| config)
 }
 
-fn print(score: &Score, team: &Team, has_several: bool, json: bool) -> Result<()> {
-    let named =
-        team.policies.iter().zip(&score.by_policy).filter(|(_, returns)| has_several && !returns.is_empty());
+fn print(score: &EvalResult, policy_map: &PolicyMap, has_several: bool, json: bool) -> Result<()> {
+    let named = policy_map
+        .policies
+        .iter()
+        .zip(&score.by_policy)
+        .filter(|(_, returns)| has_several && !returns.is_empty());
     let named: Vec<_> = named.map(|(policy, returns)| (policy.name().unwrap_or("policy"), returns)).collect();
     let (returns, mut policies) = (&score.returns, Map::new());
     policies.extend(named.iter().map(|(name, own)| (name.to_string(), json!({ "mean_return": mean(own) }))));

@@ -1,7 +1,7 @@
 //! `offbeat serve`
 
 use offbeat_core::Result;
-use offbeat_core::text::size;
+use offbeat_policy::text::size;
 
 use crate::cli::ServeArgs;
 use crate::server::{Server, has_page};

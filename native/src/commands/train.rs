@@ -4,10 +4,10 @@ use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 
 use offbeat_core::run::{Job, JobText};
-use offbeat_core::state::Vault;
 use offbeat_core::{Error, Result};
+use offbeat_policy::checkpoint::Checkpoint;
 
-use crate::checkpoint::Checkpoints;
+use crate::checkpoint::CheckpointFiles;
 use crate::cli::TrainArgs;
 use crate::job_file::{anchor, paths, read_job};
 use crate::load::Reader;
@@ -29,7 +29,12 @@ pub fn run(args: &TrainArgs, json: bool) -> Result<()> {
     RunFolder::check(&args.output, &inputs(args, &job))?;
     let run = Run::new(&job, args.work.threads).map_err(|error| text.locate(error))?;
     let folder = RunFolder::claim(&args.output, job.algo.as_str())?;
-    run.finish(&folder, Checkpoints::new(&folder.path, args.saving.checkpoint_every), args.work.threads, json)
+    run.finish(
+        &folder,
+        CheckpointFiles::new(&folder.path, args.saving.checkpoint_every),
+        args.work.threads,
+        json,
+    )
 }
 
 /// The files that a job reads, and its own.
@@ -64,17 +69,17 @@ impl Run {
     }
 
     /// Reads a checkpoint, and gives its step.
-    pub fn restore(&mut self, vault: &mut Vault) -> Result<u64> {
+    pub fn restore(&mut self, checkpoint: &mut Checkpoint) -> Result<u64> {
         match self {
-            Self::Offline(run) => run.keep(vault).map(|()| run.kept_steps()),
-            Self::Online(run) => run.keep(vault).map(|()| run.kept_steps()),
+            Self::Offline(run) => run.save_or_load(checkpoint).map(|()| run.kept_steps()),
+            Self::Online(run) => run.save_or_load(checkpoint).map(|()| run.kept_steps()),
         }
     }
 
     pub fn finish(
         self,
         folder: &RunFolder,
-        mut checkpoints: Checkpoints,
+        mut checkpoints: CheckpointFiles,
         threads: Option<NonZeroUsize>,
         json: bool,
     ) -> Result<()> {

@@ -8,7 +8,7 @@ use std::time::SystemTime;
 use crc::{CRC_32_ISCSI, Crc};
 use offbeat_core::Result;
 use offbeat_core::online::{Evaluated, Iteration};
-use offbeat_core::protobuf::Message;
+use offbeat_policy::protobuf::Message;
 
 use crate::files::unwritable;
 

@@ -1,25 +1,25 @@
 //! Drives a whole online run on this machine's files, threads and processes, saving as it goes.
 
+mod eval_worker;
 mod events;
-mod examiner;
 
 use std::num::NonZeroUsize;
 use std::path::Path;
 use std::time::Instant;
 
 use indicatif::ProgressBar;
-use offbeat_core::data::DataConfig;
-use offbeat_core::env::EnvConfig;
-use offbeat_core::online::{Examiner, InTurn, Iteration, Outcome, Setup, Training, with_defaults};
+use offbeat_core::online::{EvalWorker, Iteration, LocalEvalWorker, Outcome, Setup, Training, with_defaults};
 use offbeat_core::pipeline::{METRICS_FILE, REPORT_FILE};
 use offbeat_core::run::{Job, Metrics, Opened};
-use offbeat_core::state::Vault;
-use offbeat_core::text::{count, interval, list_names, number};
 use offbeat_core::{Error, Result, report};
+use offbeat_data::DataConfig;
+use offbeat_learn::env::EnvConfig;
+use offbeat_policy::checkpoint::Checkpoint;
+use offbeat_policy::text::{count, interval, list_names, number};
 use pollster::block_on;
 use serde::Serialize;
 
-use crate::checkpoint::Checkpoints;
+use crate::checkpoint::CheckpointFiles;
 use crate::load::Reader;
 use crate::policies::read_policies;
 use crate::python::{self, PythonHook};
@@ -27,8 +27,8 @@ use crate::run_folder::{CHECKPOINT, EVENTS, RunFolder, SAVE_EVERY};
 use crate::terminal::{say, say_once, steps_bar, table};
 use crate::watcher::Watcher;
 use crate::{interrupt, threads};
+use eval_worker::ThreadEvalWorker;
 use events::Events;
-use examiner::Beside;
 
 /// The rounds of a built-in environment between two looks at the clock.
 const BUDGET: usize = 32;
@@ -52,11 +52,11 @@ pub struct Finished {
     pub outcome: Outcome,
 }
 
-fn examiner(job: &Job, env: &EnvConfig) -> Result<Box<dyn Examiner>> {
+fn eval_worker(job: &Job, env: &EnvConfig) -> Result<Box<dyn EvalWorker>> {
     let env = EnvConfig { workers: None, ..env.clone() };
     Ok(match job.evaluation.parallel {
-        Some(true) => Box::new(Beside::start(env)?),
-        _ => Box::new(InTurn::new(python::open_whole(&env)?)),
+        Some(true) => Box::new(ThreadEvalWorker::start(env)?),
+        _ => Box::new(LocalEvalWorker::new(python::open_whole(&env)?)),
     })
 }
 
@@ -83,7 +83,7 @@ impl Prepared {
             .collect();
         let setup = Setup::new(
             python::open(&env)?,
-            job.evaluation.enabled.then(|| examiner(&job, &env)).transpose()?,
+            job.evaluation.enabled.then(|| eval_worker(&job, &env)).transpose()?,
         );
         let reader = Reader { inside: None, threads, watcher };
         let read = &mut |config: &DataConfig| reader.read_clean(&config.train, config);
@@ -93,8 +93,8 @@ impl Prepared {
         })
     }
 
-    pub fn keep(&mut self, vault: &mut Vault) -> Result<()> {
-        self.training.keep(vault)
+    pub fn save_or_load(&mut self, checkpoint: &mut Checkpoint) -> Result<()> {
+        self.training.save_or_load(checkpoint)
     }
 
     pub fn kept_steps(&self) -> u64 {
@@ -109,7 +109,7 @@ impl Prepared {
     pub fn run(
         self,
         folder: &RunFolder,
-        checkpoints: &mut Checkpoints,
+        checkpoints: &mut CheckpointFiles,
         overseer: Overseer,
     ) -> Result<Finished> {
         let Self { mut training, device } = self;
@@ -154,7 +154,7 @@ fn save(training: &Training, folder: &RunFolder) -> Result<()> {
 fn train(
     training: &mut Training,
     folder: &RunFolder,
-    (checkpoints, job): (&mut Checkpoints, &str),
+    (checkpoints, job): (&mut CheckpointFiles, &str),
     mut overseer: Overseer,
 ) -> Result<()> {
     let mut events =
@@ -173,7 +173,7 @@ fn train(
         let is_last = training.is_spent() && !std::mem::replace(&mut has_last, true);
         let is_closing = training.is_spent() && overseer.is_some();
         if is_due.is_ok() && !is_closing && (is_last || checkpoints.is_due()) {
-            checkpoints.write(job, |vault| training.keep(vault))?;
+            checkpoints.write(job, |checkpoint| training.save_or_load(checkpoint))?;
             interrupt::check(&folder.path)?;
         }
         if training.is_done() {

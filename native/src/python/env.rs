@@ -3,8 +3,10 @@
 
 use std::ops::Range;
 
-use offbeat_core::env::{Agent, ENDLESS, EnvConfig, Environment, Guarded, Order, Roster, Slot, Source};
 use offbeat_core::{Error, Place, Result};
+use offbeat_learn::env::{
+    Agent, CheckedEnv, Command, ENDLESS, EnvConfig, EnvSpec, Environment, Source, SubEnv,
+};
 use serde::Deserialize;
 use serde_json::json;
 
@@ -28,7 +30,7 @@ struct Worker {
 }
 
 struct Bridge {
-    roster: Roster,
+    env_spec: EnvSpec,
     workers: Vec<Worker>,
     timeout: f64,
     /// Each copy's steps in its episode.
@@ -56,14 +58,14 @@ fn start(config: &EnvConfig, endless: Option<usize>) -> Result<Box<dyn Environme
     let copies = config.count.unwrap_or(workers);
     let worker = |at: usize| {
         let copies = at * copies / workers..(at + 1) * copies / workers;
-        let order = json!({
+        let command = json!({
             "role": "env", "file": file, "name": name, "config": config.config_json(),
             "time_limit": config.time_limit, "endless": endless, "first": copies.start,
         });
         let process = Process::start(
             &config.id,
             "Find where it waits, or raise `env.timeout` if it is only slow.",
-            &order,
+            &command,
         )?;
         Ok(Worker { process, copies, names: Vec::new(), made: 1 })
     };
@@ -81,13 +83,13 @@ fn start(config: &EnvConfig, endless: Option<usize>) -> Result<Box<dyn Environme
         ));
     };
     let bridge = Bridge {
-        roster: Roster { agents, copies, time_limit },
+        env_spec: EnvSpec { agents, copies, time_limit },
         workers,
         timeout,
         steps: vec![0; copies],
         request: Vec::new(),
     };
-    Ok(Box::new(Guarded::new(bridge, &config.id)?))
+    Ok(Box::new(CheckedEnv::new(bridge, &config.id)?))
 }
 
 impl Worker {
@@ -96,21 +98,21 @@ impl Worker {
         self.copies.start.min(all)..self.copies.end.min(all)
     }
 
-    fn read(&self, slots: &mut [Slot], agents: usize) -> Option<()> {
+    fn read(&self, sub_envs: &mut [SubEnv], agents: usize) -> Option<()> {
         let mut numbers = self.process.payload.as_chunks().0.iter().map(|bytes| f64::from_ne_bytes(*bytes));
         let mut next = || numbers.next();
-        for slot in slots.iter_mut().filter(|slot| slot.order != Order::Wait) {
-            slot.begin();
-            slot.over = next()? != 0.0;
-            let (turns, metrics) = (next()? as usize, next()? as usize);
-            for _ in 0..turns {
+        for sub_env in sub_envs.iter_mut().filter(|sub_env| sub_env.command != Command::Wait) {
+            sub_env.begin();
+            sub_env.over = next()? != 0.0;
+            let (by_agent, metrics) = (next()? as usize, next()? as usize);
+            for _ in 0..by_agent {
                 let (agent, reward) = (Some(next()? as usize).filter(|agent| *agent < agents)?, next()?);
                 let ends = [next()? != 0.0, next()? != 0.0];
                 let obs = (0..next()? as usize).map(|_| next()).collect::<Option<Vec<_>>>()?;
-                slot.push(agent, &obs, reward, ends);
+                sub_env.push(agent, &obs, reward, ends);
             }
             for _ in 0..metrics {
-                slot.info.push((self.names.get(next()? as usize)?.clone(), next()?));
+                sub_env.info.push((self.names.get(next()? as usize)?.clone(), next()?));
             }
         }
         Some(())
@@ -118,45 +120,49 @@ impl Worker {
 }
 
 impl Environment for Bridge {
-    fn roster(&self) -> &Roster {
-        &self.roster
+    fn env_spec(&self) -> &EnvSpec {
+        &self.env_spec
     }
 
-    fn exchange(&mut self, slots: &mut [Slot]) -> Result<()> {
-        let busy = |slots: &[Slot]| slots.iter().filter(|slot| slot.order != Order::Wait).count();
-        for (slot, steps) in slots.iter().zip(&mut self.steps).filter(|(slot, _)| slot.order != Order::Wait) {
-            *steps = if slot.order == Order::Step { *steps + 1 } else { 0 };
+    fn exchange(&mut self, sub_envs: &mut [SubEnv]) -> Result<()> {
+        let busy =
+            |sub_envs: &[SubEnv]| sub_envs.iter().filter(|sub_env| sub_env.command != Command::Wait).count();
+        for (sub_env, steps) in
+            sub_envs.iter().zip(&mut self.steps).filter(|(sub_env, _)| sub_env.command != Command::Wait)
+        {
+            *steps = if sub_env.command == Command::Step { *steps + 1 } else { 0 };
         }
-        for worker in self.workers.iter_mut().filter(|worker| busy(&slots[worker.own(slots.len())]) > 0) {
+        for worker in self.workers.iter_mut().filter(|worker| busy(&sub_envs[worker.own(sub_envs.len())]) > 0)
+        {
             self.request.clear();
             let mut push =
                 |numbers: &[f64]| self.request.extend(numbers.iter().flat_map(|number| number.to_ne_bytes()));
-            for slot in &slots[worker.own(slots.len())] {
-                match slot.order {
-                    Order::Wait => push(&[0.0]),
+            for sub_env in &sub_envs[worker.own(sub_envs.len())] {
+                match sub_env.command {
+                    Command::Wait => push(&[0.0]),
                     // Many simulators take seeds of 31 bits at most.
-                    Order::Reset(seed) => push(&[1.0, (seed >> 33) as f64]),
-                    Order::Step => {
-                        push(&[2.0, slot.actions.len() as f64]);
-                        push(&slot.actions);
+                    Command::Reset(seed) => push(&[1.0, (seed >> 33) as f64]),
+                    Command::Step => {
+                        push(&[2.0, sub_env.actions.len() as f64]);
+                        push(&sub_env.actions);
                     }
                 }
             }
             worker.process.send(&self.request);
         }
         for worker in &mut self.workers {
-            let own = worker.own(slots.len());
-            let (steps, slots) = (&self.steps[own.clone()], &mut slots[own]);
-            if busy(slots) == 0 {
+            let own = worker.own(sub_envs.len());
+            let (steps, sub_envs) = (&self.steps[own.clone()], &mut sub_envs[own]);
+            if busy(sub_envs) == 0 {
                 continue;
             }
-            let to_make = slots.len().saturating_sub(worker.made);
+            let to_make = sub_envs.len().saturating_sub(worker.made);
             let seconds = self.timeout + START_SECONDS * to_make as f64;
             worker.made += to_make;
-            let when = || match slots
+            let when = || match sub_envs
                 .iter()
                 .zip(steps)
-                .filter(|(slot, _)| slot.order == Order::Step)
+                .filter(|(sub_env, _)| sub_env.command == Command::Step)
                 .map(|(_, steps)| steps)
                 .max()
             {
@@ -166,7 +172,7 @@ impl Environment for Bridge {
             while worker.process.receive(seconds, when)? == b'J' {
                 worker.names.extend(worker.process.json::<Vec<String>>()?);
             }
-            worker.read(slots, self.roster.agents.len()).ok_or_else(|| worker.process.garbled())?;
+            worker.read(sub_envs, self.env_spec.agents.len()).ok_or_else(|| worker.process.garbled())?;
         }
         Ok(())
     }

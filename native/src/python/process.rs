@@ -9,8 +9,8 @@ use std::sync::{Arc, Mutex, Weak};
 use std::thread;
 use std::time::Duration;
 
-use offbeat_core::text::number;
 use offbeat_core::{Error, Place, Result};
+use offbeat_policy::text::number;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 

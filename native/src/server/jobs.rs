@@ -8,11 +8,11 @@ use axum::extract::rejection::QueryRejection;
 use axum::extract::{Path, Query, State};
 use axum::http::StatusCode;
 use offbeat_core::Error;
-use offbeat_core::env::EnvConfig;
 use offbeat_core::pipeline::{JOB_FILE, JobStatus, METRICS_FILE, POLICY_FILE, REPORT_FILE};
 use offbeat_core::run::JobText;
-use offbeat_core::text::size;
 use offbeat_core::tune::Study;
+use offbeat_learn::env::EnvConfig;
+use offbeat_policy::text::size;
 use serde::Deserialize;
 use serde_json::{Value, json};
 

@@ -17,8 +17,8 @@ use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, put};
 use axum::{Json, Router, middleware};
-use offbeat_core::nn::Api;
 use offbeat_core::{Error, Result};
+use offbeat_learn::nn::Api;
 use serde_json::{Value, json};
 
 use crate::files::{MAX_JOB_BYTES, unreadable};

@@ -9,11 +9,11 @@ use axum::extract::{Path, State};
 use axum::http::StatusCode;
 use futures_util::StreamExt;
 use offbeat_core::pipeline::UPLOAD_FOLDER;
-use offbeat_core::text::size;
+use offbeat_policy::text::size;
 use serde_json::{Value, json};
 
 use super::{Answer, Context, Refusal, blocking};
-use crate::files::{Draft, refuse, unwritable};
+use crate::files::{AtomicFile, refuse, unwritable};
 use crate::sources::require_inside;
 
 pub const MAX_BYTES: u64 = 100_000_000_000;
@@ -52,15 +52,15 @@ pub async fn store(
     let path = path::Path::new(&stored);
     require_inside(&shared.folder, path, path)?;
     path.parent().map(fs::create_dir_all).transpose().map_err(|cause| unwritable(path, &cause))?;
-    let (mut draft, mut chunks, mut bytes) = (Draft::create(path)?, body.into_data_stream(), 0);
+    let (mut file, mut chunks, mut bytes) = (AtomicFile::create(path)?, body.into_data_stream(), 0);
     while let Some(chunk) = chunks.next().await {
         let chunk = chunk.map_err(|cause| {
             refuse(name.as_ref(), format!("did not arrive whole ({cause}). Send it again."))
         })?;
         bytes += chunk.len() as u64;
         within_limit(bytes)?;
-        draft.write(&chunk)?;
+        file.write(&chunk)?;
     }
-    blocking(|| draft.finish()).await?;
+    blocking(|| file.finish()).await?;
     Ok((StatusCode::CREATED, Json(json!({ "path": stored, "bytes": bytes }))))
 }

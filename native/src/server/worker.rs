@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::failed;
-use crate::checkpoint::Checkpoints;
+use crate::checkpoint::CheckpointFiles;
 use crate::load::Reader;
 use crate::offline::Prepared;
 use crate::run_folder::RunFolder;
@@ -116,7 +116,12 @@ fn run(Order { job, inside, threads }: Order) -> Result<Value> {
         serde_json::to_value(study::Prepared::new(&job, reader, None)?.run(&claim("study")?)?)
     } else {
         let (prepared, folder) = (Prepared::new(&job, None, &reader)?, claim(job.algo.as_str())?);
-        serde_json::to_value(prepared.run(&folder, Checkpoints::new(&folder.path, None), threads, watcher)?)
+        serde_json::to_value(prepared.run(
+            &folder,
+            CheckpointFiles::new(&folder.path, None),
+            threads,
+            watcher,
+        )?)
     };
     result.map_err(|cause| failed(&cause))
 }

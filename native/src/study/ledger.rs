@@ -4,9 +4,9 @@ use std::sync::{Mutex, PoisonError};
 
 use offbeat_core::pipeline::{Progress, REPORT_FILE, Stage};
 use offbeat_core::run::Job;
-use offbeat_core::text::{count, number};
-use offbeat_core::tune::{Mark, Record, STUDY_FILE, Score, Status, Study};
+use offbeat_core::tune::{Record, RungScore, STUDY_FILE, Score, Status, Study};
 use offbeat_core::{Error, Result};
+use offbeat_policy::text::{count, number};
 
 use super::runner::Runner;
 use super::{lock, trial_folder};
@@ -70,14 +70,14 @@ impl<'a> Ledger<'a> {
         self.change(Study::ask)
     }
 
-    pub fn mark(&self, trial: usize, mark: Mark) -> Result<bool> {
-        self.change(|study| study.mark(trial, mark))
+    pub fn at_rung(&self, trial: usize, at_rung: RungScore) -> Result<bool> {
+        self.change(|study| study.at_rung(trial, at_rung))
     }
 
     /// What a trial needs at each rung, as things stand.
-    pub fn bars(&self, trial: usize) -> Vec<(u64, f64)> {
+    pub fn thresholds(&self, trial: usize) -> Vec<(u64, f64)> {
         let study = lock(&self.study);
-        study.space.rungs.iter().filter_map(|&step| Some((step, study.bar(trial, step)?))).collect()
+        study.space.rungs.iter().filter_map(|&step| Some((step, study.threshold(trial, step)?))).collect()
     }
 
     /// The trial's other files are whole.
@@ -102,7 +102,7 @@ impl<'a> Ledger<'a> {
 
     /// The study, and its winner with that one's job.
     pub fn close(self) -> Result<(Study, Option<(usize, Job)>)> {
-        let winner = self.change(Study::crown)??;
+        let winner = self.change(Study::take_winner)??;
         Ok((self.study.into_inner().unwrap_or_else(PoisonError::into_inner), winner))
     }
 }

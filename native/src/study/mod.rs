@@ -13,9 +13,9 @@ use std::time::{Duration, Instant};
 use offbeat_core::pipeline::{JOB_FILE, METRICS_FILE, POLICY_FILE, Pipeline, REPORT_FILE};
 use offbeat_core::report;
 use offbeat_core::run::{Job, Simulation};
-use offbeat_core::text::{count, interval, list_names, number};
 use offbeat_core::tune::{Outcome, Status, Study, play};
 use offbeat_core::{Error, Result};
+use offbeat_policy::text::{count, interval, list_names, number};
 use pollster::block_on;
 use serde::Serialize;
 
@@ -24,7 +24,7 @@ use crate::files::unreadable;
 use crate::load::Reader;
 use crate::policies::read_policies;
 use crate::python::open_whole;
-use crate::run_folder::{JURIES, RunFolder, TRIALS};
+use crate::run_folder::{EVALUATORS, RunFolder, TRIALS};
 use crate::terminal::table;
 use crate::threads::lock;
 use crate::{interrupt, threads, verdict};
@@ -81,7 +81,7 @@ impl<'a> Prepared<'a> {
         let (Self { study, runner, ray }, started) = (self, Instant::now());
         let settings = folder.settings(&study.space.job)?;
         let ledger = Ledger::open(study, &runner, folder, &settings)?;
-        runner.base.iter().try_for_each(|base| runner.seat(base, &folder.path.join(JURIES)))?;
+        runner.base.iter().try_for_each(|base| runner.seat(base, &folder.path.join(EVALUATORS)))?;
         let ran = match ray {
             Some(ray) => ray.run(&runner, &ledger, &folder.path),
             None => run_here(&runner, &ledger, &folder.path),
@@ -134,10 +134,10 @@ fn run_here(runner: &Runner, ledger: &Ledger, study: &Path) -> Result<()> {
     };
     let work = || {
         while let Some(record) = ledger.ask()?.filter(|_| !runner.halted.load(Relaxed)) {
-            let referee = &mut |mark| ledger.mark(record.trial, mark);
+            let pruner = &mut |at_rung| ledger.at_rung(record.trial, at_rung);
             ledger.tell(
                 &record,
-                runner.run(&record, &trial_folder(study, record.trial), &study.join(JURIES), referee)?,
+                runner.run(&record, &trial_folder(study, record.trial), &study.join(EVALUATORS), pruner)?,
             )?;
         }
         Ok(())
@@ -203,14 +203,14 @@ impl Finished {
                 folder.home.join(REPORT_FILE).display()
             );
         };
-        let mut leaders: Vec<_> =
+        let mut ranking: Vec<_> =
             trials.iter().filter_map(|record| Some((record, record.result.score?))).collect();
-        leaders.sort_by(|a, b| b.1.total_cmp(&a.1));
-        leaders.truncate(SHOWN);
-        let rows = leaders.iter().map(|(record, score)| vec![record.trial.to_string(), number(*score)]);
+        ranking.sort_by(|a, b| b.1.total_cmp(&a.1));
+        ranking.truncate(SHOWN);
+        let rows = ranking.iter().map(|(record, score)| vec![record.trial.to_string(), number(*score)]);
         let rows = table(&[vec!["Trial".into(), "Score".into()]].into_iter().chain(rows).collect::<Vec<_>>());
         let settings =
-            ["Settings".to_owned()].into_iter().chain(leaders.iter().map(|(record, _)| record.settings()));
+            ["Settings".to_owned()].into_iter().chain(ranking.iter().map(|(record, _)| record.settings()));
         text += "\n";
         text.extend(rows.lines().zip(settings).map(|(row, settings)| format!("{row}   {settings}\n")));
         text += &format!("\n{}\n{reasons}", self.basis);

@@ -7,11 +7,11 @@ use std::num::NonZeroUsize;
 use std::path::{Component, Path, PathBuf};
 use std::{env, fs, io, process, thread};
 
-use offbeat_core::env::Source;
 use offbeat_core::pipeline::JOB_FILE;
 use offbeat_core::run::{Job, JobText};
-use offbeat_core::tune::{Mark, Record, Score, Space};
+use offbeat_core::tune::{Record, RungScore, Score, Space};
 use offbeat_core::{Error, Result};
+use offbeat_learn::env::Source;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
@@ -24,7 +24,7 @@ use crate::interrupt;
 use crate::job_file::absolute;
 use crate::load::Reader;
 use crate::python::{Process, START_SECONDS};
-use crate::run_folder::{JURIES, policy_files};
+use crate::run_folder::{EVALUATORS, policy_files};
 use crate::sources::Sources;
 use crate::terminal::{Quiet, print_json};
 
@@ -39,7 +39,7 @@ struct Order {
     job: String,
     record: Record,
     /// The score that it needs at each rung. They are those of the moment when it was sent.
-    bars: Vec<(u64, f64)>,
+    thresholds: Vec<(u64, f64)>,
     /// The name of the study's contest, which tells its log from another.
     log: Option<String>,
 }
@@ -47,7 +47,7 @@ struct Order {
 #[derive(Serialize, Deserialize)]
 struct Answer {
     result: Score,
-    rungs: Vec<Mark>,
+    rungs: Vec<RungScore>,
 }
 
 #[derive(Deserialize)]
@@ -135,8 +135,9 @@ impl Ray {
             files.insert("offbeat".to_owned(), std::mem::replace(&mut program, "./offbeat".into()));
         }
         let log = runner.base.as_ref().map(|base| base.name());
-        let jury = log.iter().map(|name| format!("{JURIES}/{name}.state"));
-        files.extend(jury.map(|name| (name.clone(), study.join(name))).filter(|(_, file)| file.exists()));
+        let evaluator = log.iter().map(|name| format!("{EVALUATORS}/{name}.state"));
+        files
+            .extend(evaluator.map(|name| (name.clone(), study.join(name))).filter(|(_, file)| file.exists()));
         let files: BTreeMap<_, _> =
             files.into_iter().map(|(name, file)| (name, file.display().to_string())).collect();
         let setup = json!({ "program": program.display().to_string(), "files": files });
@@ -155,7 +156,12 @@ impl Ray {
                 start.push(json!([
                     trial,
                     folder,
-                    Order { job: job.clone(), bars: ledger.bars(trial), record, log: log.clone() }
+                    Order {
+                        job: job.clone(),
+                        thresholds: ledger.thresholds(trial),
+                        record,
+                        log: log.clone()
+                    }
                 ]));
             }
             let reply = self.ask(&json!({ "start": start }), 5.0 * START_SECONDS)?;
@@ -164,7 +170,7 @@ impl Ray {
                 let record = running.remove(&trial).ok_or_else(|| self.process.garbled())?;
                 let Answer { result, rungs } =
                     answer.unwrap_or(Answer { result: Score::failed(problem), rungs: Vec::new() });
-                rungs.into_iter().try_for_each(|mark| ledger.mark(trial, mark).map(drop))?;
+                rungs.into_iter().try_for_each(|at_rung| ledger.at_rung(trial, at_rung).map(drop))?;
                 ledger.tell(&record, result)?;
             }
             room = reply.room;
@@ -176,8 +182,8 @@ impl Ray {
 /// `offbeat trial` takes a line with a folder and an order, and ends as soon as its input is closed.
 pub fn on_node() -> Result<()> {
     let line = io::stdin().lock().lines().next().and_then(io::Result::ok).unwrap_or_default();
-    let (folder, Order { job, record, bars, log }): (PathBuf, _) =
-        serde_json::from_str(&line).map_err(|_| {
+    let (folder, Order { job, record, thresholds, log }): (PathBuf, _) = serde_json::from_str(&line)
+        .map_err(|_| {
             Error::Failed("this command serves `offbeat tune --ray`, of the same version. Use that.".into())
         })?;
     thread::spawn(|| {
@@ -194,10 +200,12 @@ pub fn on_node() -> Result<()> {
         ));
     }
     let mut rungs = Vec::new();
-    let referee = &mut |mark: Mark| {
-        rungs.push(mark);
-        Ok(mark.passes(bars.iter().find(|(step, _)| *step == mark.step).map(|(_, bar)| *bar)))
+    let pruner = &mut |at_rung: RungScore| {
+        rungs.push(at_rung);
+        Ok(at_rung.passes(
+            thresholds.iter().find(|(step, _)| *step == at_rung.step).map(|(_, threshold)| *threshold),
+        ))
     };
-    let result = runner.run(&record, &folder, JURIES.as_ref(), referee)?;
+    let result = runner.run(&record, &folder, EVALUATORS.as_ref(), pruner)?;
     print_json(&Answer { result, rungs }).map(drop)
 }

@@ -7,17 +7,17 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use offbeat_core::data::{DataConfig, Dataset};
-use offbeat_core::env::EnvConfig;
 use offbeat_core::online::Training;
 use offbeat_core::pipeline::{METRICS_FILE, POLICY_FILE, Pipeline, Role};
 use offbeat_core::run::{Job, Learned, Metrics, Opened};
-use offbeat_core::tune::{Contest, Mark, Record, Referee, Score, Space, play};
+use offbeat_core::tune::{Pruner, Record, RungScore, Score, Space, TrialContext, play};
 use offbeat_core::{Error, Result};
+use offbeat_data::{DataConfig, Dataset};
+use offbeat_learn::env::EnvConfig;
 use pollster::block_on;
 
 use super::lock;
-use crate::checkpoint::{Checkpoints, read_state, write_state};
+use crate::checkpoint::{CheckpointFiles, read_state, write_state};
 use crate::files::{is_unwritable, refuse, unreadable};
 use crate::load::Reader;
 use crate::offline::log_and_device;
@@ -40,8 +40,8 @@ pub struct Runner<'a> {
     /// Online, `auto` chooses anew for each trial.
     pub device: Opened,
     /// Offline: the log as the study's own job reads it.
-    pub base: Option<Arc<Contest>>,
-    others: Mutex<Vec<(DataConfig, Arc<Contest>)>>,
+    pub base: Option<Arc<TrialContext>>,
+    others: Mutex<Vec<(DataConfig, Arc<TrialContext>)>>,
     /// Held while a jury is fitted.
     seating: Mutex<()>,
     every: Option<Duration>,
@@ -79,7 +79,7 @@ impl<'a> Runner<'a> {
             job.open_device(None)?
         } else {
             let (log, device) = log_and_device(job, &reader)?;
-            base = Some(block_on(Contest::new(&space, &log, &log, &device.device))?.into());
+            base = Some(block_on(TrialContext::new(&space, &log, &log, &device.device))?.into());
             device
         };
         Ok(Self {
@@ -99,9 +99,9 @@ impl<'a> Runner<'a> {
         let begin = |job: &Job| match &self.base {
             None => online::Prepared::new(job, Some(NonZeroUsize::MIN), &Quiet).map(drop),
             Some(_) if job.data.eval.is_empty() => {
-                let contest = self.contest(job)?;
-                self.require_room(job, &contest)?;
-                block_on(contest.enter(&self.space, job, &open_whole)).map(drop)
+                let context = self.context(job)?;
+                self.require_room(job, &context)?;
+                block_on(context.enter(&self.space, job, &open_whole)).map(drop)
             }
             Some(_) => block_on(Pipeline::new(
                 job,
@@ -113,7 +113,7 @@ impl<'a> Runner<'a> {
             .map(drop),
         };
         let (samples, mut first) = (self.space.samples()?, None);
-        samples.iter().filter(|_| self.base.is_some()).try_for_each(|job| self.contest(job).map(drop))?;
+        samples.iter().filter(|_| self.base.is_some()).try_for_each(|job| self.context(job).map(drop))?;
         let begins = samples
             .iter()
             .take(TRYOUTS)
@@ -124,12 +124,12 @@ impl<'a> Runner<'a> {
     /// One of a trial's logs.
     pub fn log(&self, job: &Job, role: Role, config: &DataConfig) -> Result<Dataset> {
         match role {
-            Role::Train => Ok(self.contest(job)?.log().clone()),
+            Role::Train => Ok(self.context(job)?.log().clone()),
             Role::Eval => Reader { watcher: &Quiet, ..self.reader }.read_clean(&config.eval, config),
         }
     }
 
-    fn contest(&self, job: &Job) -> Result<Arc<Contest>> {
+    fn context(&self, job: &Job) -> Result<Arc<TrialContext>> {
         let base = self.base.as_ref().ok_or_else(|| Error::Failed("an online study has no log".into()))?;
         if job.data == self.space.job.data {
             return Ok(Arc::clone(base));
@@ -139,15 +139,16 @@ impl<'a> Runner<'a> {
             return Ok(Arc::clone(known));
         }
         let log = Reader { watcher: &Quiet, ..self.reader }.read(&job.data.train, &job.data)?;
-        let contest = Arc::new(block_on(Contest::new(&self.space, base.log(), &log, &self.device.device))?);
-        others.insert(0, (job.data.clone(), Arc::clone(&contest)));
+        let context =
+            Arc::new(block_on(TrialContext::new(&self.space, base.log(), &log, &self.device.device))?);
+        others.insert(0, (job.data.clone(), Arc::clone(&context)));
         others.truncate(READINGS);
-        Ok(contest)
+        Ok(context)
     }
 
-    fn require_room(&self, job: &Job, contest: &Contest) -> Result<()> {
+    fn require_room(&self, job: &Job, context: &TrialContext) -> Result<()> {
         if self.device.name == "cpu" {
-            memory::require_room(job, Some(&contest.log().shape()))
+            memory::require_room(job, Some(&context.log().shape()))
         } else {
             Ok(())
         }
@@ -157,34 +158,34 @@ impl<'a> Runner<'a> {
         self.halted.load(Relaxed) || interrupt::is_asked()
     }
 
-    /// Fits a contest's jury, unless the folder `juries` has it. So all of a study's trials have the same one,
+    /// Fits a contest's jury, unless the folder `evaluators` has it. So all of a study's trials have the same one,
     /// on whatever machine and day they run.
-    pub fn seat(&self, contest: &Contest, juries: &Path) -> Result<()> {
-        let (_held, file) = (lock(&self.seating), juries.join(format!("{}.state", contest.name())));
-        let (mut tasks, mut fits) = (contest.fitting(), Vec::new());
-        if !tasks.is_empty() && read_state(&file, |vault| vault.value("fits", &mut fits)).is_err() {
+    pub fn seat(&self, context: &TrialContext, evaluators: &Path) -> Result<()> {
+        let (_held, file) = (lock(&self.seating), evaluators.join(format!("{}.state", context.name())));
+        let (mut tasks, mut fits) = (context.fitting(), Vec::new());
+        if !tasks.is_empty() && read_state(&file, |checkpoint| checkpoint.value("fits", &mut fits)).is_err() {
             threads::run(&mut tasks, self.reader.threads, || {
-                interrupt::check(juries.parent().unwrap_or(juries))
+                interrupt::check(evaluators.parent().unwrap_or(evaluators))
             })?;
             fits = tasks.into_iter().map(|task| block_on(task.finish())).collect::<Result<_>>()?;
-            write_state(&file, |vault| vault.value("fits", &mut fits), || Ok(()))?;
+            write_state(&file, |checkpoint| checkpoint.value("fits", &mut fits), || Ok(()))?;
         }
-        contest.seat(fits);
+        context.seat(fits);
         Ok(())
     }
 
     /// Runs a trial in `folder`, from its checkpoint if it has one. An error is one that ends the study.
-    pub fn run(&self, record: &Record, folder: &Path, juries: &Path, referee: Referee) -> Result<Score> {
-        let (folder, mut checkpoints) = (RunFolder::open(folder)?, Checkpoints::new(folder, self.every));
+    pub fn run(&self, record: &Record, folder: &Path, evaluators: &Path, pruner: Pruner) -> Result<Score> {
+        let (folder, mut checkpoints) = (RunFolder::open(folder)?, CheckpointFiles::new(folder, self.every));
         let work = || {
             let job = self.space.trial(&record.params, record.seed)?;
             if self.space.is_online {
-                return self.online(&job, &folder, &mut checkpoints, referee);
+                return self.online(&job, &folder, &mut checkpoints, pruner);
             }
-            let contest = self.contest(&job)?;
-            self.require_room(&job, &contest)?;
-            self.seat(&contest, juries)?;
-            self.offline(&contest, &job, &folder, &mut checkpoints, referee)
+            let context = self.context(&job)?;
+            self.require_room(&job, &context)?;
+            self.seat(&context, evaluators)?;
+            self.offline(&context, &job, &folder, &mut checkpoints, pruner)
         };
         let crashed = |_| {
             Err(crate::panics::of_gpu().unwrap_or_else(|| {
@@ -201,23 +202,23 @@ impl<'a> Runner<'a> {
 
     fn offline(
         &self,
-        contest: &Contest,
+        context: &TrialContext,
         job: &Job,
         folder: &RunFolder,
-        checkpoints: &mut Checkpoints,
-        referee: Referee,
+        checkpoints: &mut CheckpointFiles,
+        pruner: Pruner,
     ) -> Result<Score> {
-        let (enter, settings) = (|| block_on(contest.enter(&self.space, job, &open_whole)), job.to_toml()?);
+        let (enter, settings) = (|| block_on(context.enter(&self.space, job, &open_whole)), job.to_toml()?);
         let mut entrant = enter()?;
-        if checkpoints.read(job, false, |vault, _| entrant.keep(vault)).is_err() {
+        if checkpoints.read(job, false, |checkpoint, _| entrant.save_or_load(checkpoint)).is_err() {
             entrant = enter()?;
         }
         let score = loop {
-            if let Some(score) = block_on(entrant.step(referee))? {
+            if let Some(score) = block_on(entrant.step(pruner))? {
                 break score;
             }
             if checkpoints.is_due() || self.is_halted() {
-                checkpoints.write(&settings, |vault| entrant.keep(vault))?;
+                checkpoints.write(&settings, |checkpoint| entrant.save_or_load(checkpoint))?;
                 if self.is_halted() {
                     return Err(Error::Failed("the study was stopped".into()));
                 }
@@ -235,13 +236,13 @@ impl<'a> Runner<'a> {
         &self,
         job: &Job,
         folder: &RunFolder,
-        checkpoints: &mut Checkpoints,
-        referee: Referee,
+        checkpoints: &mut CheckpointFiles,
+        pruner: Pruner,
     ) -> Result<Score> {
         let prepare = || online::Prepared::new(job, Some(NonZeroUsize::MIN), &Quiet);
         let (mut run, mut env) = (prepare()?, open_whole(&simulator(job))?);
         let filled = offbeat_core::online::with_defaults(job)?.0;
-        if checkpoints.read(&filled, false, |vault, _| run.keep(vault)).is_err() {
+        if checkpoints.read(&filled, false, |checkpoint, _| run.save_or_load(checkpoint)).is_err() {
             run = prepare()?;
         }
         let (mut heard, mut stopped) = (run.reported_steps(), false);
@@ -252,7 +253,7 @@ impl<'a> Runner<'a> {
                 self.space.rungs.iter().rfind(|rung| passed.contains(rung) && training.updates() > 0)
             {
                 let score = play(&self.space, training.latest().to_vec(), &mut *env, false)?.score;
-                stopped = !referee(Mark { step, score })?;
+                stopped = !pruner(RungScore { step, score })?;
             }
             if stopped {
                 training.cut_short();

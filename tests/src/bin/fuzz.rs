@@ -7,8 +7,8 @@ use std::path::Path;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 
-use offbeat_core::panics::is_guarded;
-use offbeat_core::random::Random;
+use offbeat_policy::panics::is_guarded;
+use offbeat_policy::random::Random;
 use offbeat_tests::damage::{Sample, Wrapping, samples, unpacked};
 
 const SLOW: Duration = Duration::from_secs(20);

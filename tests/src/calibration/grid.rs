@@ -2,8 +2,8 @@
 
 use std::rc::Rc;
 
-use offbeat_core::env::offers::OFFERS;
-use offbeat_core::random::Random;
+use offbeat_learn::env::offers::OFFERS;
+use offbeat_policy::random::Random;
 
 use crate::scenario::{Owned, Scenario};
 use crate::worlds::{Plant, balancer, heater, sometimes_random, stocker, weak_swinger};

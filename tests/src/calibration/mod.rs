@@ -6,10 +6,10 @@ pub mod tally;
 use std::cell::Cell;
 
 use grid::{LOGGERS, Logger, SHAPES, Shape, Skill, UNBROKEN_STEPS, WORLDS, World};
-use offbeat_core::Policy;
-use offbeat_core::ope::{Assessment, Evaluation};
-use offbeat_core::random::Random;
-use offbeat_core::stats::mean;
+use offbeat_evaluate::{Assessment, Evaluation};
+use offbeat_policy::TrainedPolicy;
+use offbeat_policy::random::Random;
+use offbeat_policy::stats::mean;
 use pollster::block_on;
 
 use crate::scenario::Scenario;
@@ -30,7 +30,7 @@ pub struct Setup {
     pub auto: bool,
 }
 
-pub struct Case {
+pub struct Baseline {
     pub setup: Setup,
     /// `None` for `auto`.
     pub target: Option<Skill>,
@@ -98,7 +98,7 @@ impl Setup {
     }
 
     /// A policy that acts as a controller does without its noise.
-    fn clone_of(self, skill: Skill) -> Policy {
+    fn clone_of(self, skill: Skill) -> TrainedPolicy {
         let scenario = self.world.scenario(Shape::Episodes(0));
         let episodes = if self.world == World::Offers { 5000 } else { 100 };
         let log = scenario.log(&*self.world.controller(skill, 0.5), episodes, u64::MAX - 1);
@@ -108,7 +108,7 @@ impl Setup {
     }
 
     /// `settings` are keys of the job.
-    pub fn cases(self, settings: &[&str]) -> Vec<Case> {
+    pub fn cases(self, settings: &[&str]) -> Vec<Baseline> {
         let (scenario, seed) = (self.scenario(), format!("seed={}", self.seed));
         let job = scenario.job(&[&["algo=auto", "evaluation.enabled=true", &seed], settings].concat());
         let (log, value) =
@@ -118,12 +118,12 @@ impl Setup {
             SKILLS.map(|skill| if skills.contains(&skill) { value(skill, self.logger.noise()) } else { 0.0 });
         let behaviour = mean(&skills.iter().map(|skill| values[*skill as usize]).collect::<Vec<_>>());
         let range = value(Skill::Best, 0.0) - value(Skill::Usual, 10.0);
-        let case = |target, policy: &Policy, found: Assessment, algo| {
+        let case = |target, policy: &TrainedPolicy, found: Assessment, algo| {
             // In an unbroken log the truth is the long run's, per block.
             let scale = found.block.map_or(1.0, |block| block as f64 / UNBROKEN_STEPS as f64);
             let truth =
                 if self.logger == Logger::NoEffect { 0.0 } else { scenario.policy_value(policy) - behaviour };
-            Case { setup: self, target, truth: scale * truth, range: scale * range, found, algo }
+            Baseline { setup: self, target, truth: scale * truth, range: scale * range, found, algo }
         };
         if self.auto {
             let pipeline = run(&job, &log);
@@ -132,7 +132,7 @@ impl Setup {
         }
         let (policies, dataset) = (SKILLS.map(|skill| self.clone_of(skill)), load(&log, &job.data).unwrap());
         let mut evaluation = Evaluation::new(&policies[0], &dataset, &job.evaluation, job.seed).unwrap();
-        let judge = |(skill, policy): (Skill, &Policy)| {
+        let judge = |(skill, policy): (Skill, &TrainedPolicy)| {
             case(Some(skill), policy, block_on(evaluation.judge(policy)).unwrap(), String::new())
         };
         SKILLS.into_iter().zip(&policies).map(judge).collect()

@@ -1,6 +1,6 @@
 //! The worker that trains on the CPU.
 
-use offbeat_core::nn::Device;
+use offbeat_learn::nn::Device;
 
 fn main() {
     offbeat_web::worker::start(async { Ok((Device::flex(), "cpu")) });

@@ -5,12 +5,12 @@ use offbeat_core::run::Metrics;
 use offbeat_core::{Error, Result};
 
 use super::helpers::Helpers;
-use super::{Beat, listen, seconds, send};
+use super::{Throttle, listen, seconds, send};
 use crate::protocol::{Order, Reply, RunFiles};
 
 /// Gives the seconds of learning. Other workers help if they can set the same run up from an `order`.
 pub async fn finish(pipeline: &mut Pipeline, order: Option<&Order>, name: &'static str) -> Result<f64> {
-    let (mut beat, mut reported, mut spent, mut has_learned) = (Beat::default(), 0, 0.0, false);
+    let (mut throttle, mut reported, mut spent, mut has_learned) = (Throttle::default(), 0, 0.0, false);
     while pipeline.advance().await? {
         if !std::mem::replace(&mut has_learned, pipeline.has_learned()) && has_learned {
             send(&Reply::Learned(files(pipeline, spent, name)?));
@@ -18,7 +18,7 @@ pub async fn finish(pipeline: &mut Pipeline, order: Option<&Order>, name: &'stat
         let (helpers, monitor) =
             (order.map(|order| Helpers::start(order, pipeline, name == "cpu")), pipeline.monitor());
         loop {
-            if beat.is_due() {
+            if throttle.is_due() {
                 let metrics = monitor.look(|learned| learned.metrics[reported..].to_vec());
                 reported += metrics.len();
                 send(&Reply::Progress(pipeline.progress(), metrics));

@@ -8,8 +8,8 @@ use std::cell::RefCell;
 use std::rc::Rc;
 
 use futures::future::{AbortHandle, abortable, join_all};
-use offbeat_core::ope::{Gauge, Task};
-use offbeat_core::pipeline::{Pipeline, Product, Progress, Stage, Work};
+use offbeat_core::pipeline::{Pipeline, Progress, Stage, TaskId, TaskOutput};
+use offbeat_policy::task::{Task, TaskProgress};
 use wasm_bindgen_futures::spawn_local;
 
 use super::PAUSED;
@@ -27,15 +27,15 @@ pub fn pause(paused: bool) {
     REMOTES.with_borrow(|all| all.iter().for_each(|helper| drop(helper.send(&Request::Pause(paused)))));
 }
 
-struct Board {
+struct Queue {
     /// The work that no helper has taken, each with its task's place and gauge.
-    free: Vec<(usize, Work, Gauge)>,
-    done: Vec<(usize, Product)>,
+    free: Vec<(usize, TaskId, TaskProgress)>,
+    done: Vec<(usize, TaskOutput)>,
 }
 
 /// Those of one round. Dropping it ends them.
 pub struct Helpers {
-    board: Rc<RefCell<Board>>,
+    queue: Rc<RefCell<Queue>>,
     stop: AbortHandle,
 }
 
@@ -43,23 +43,23 @@ impl Helpers {
     /// As many as there are tasks, cores and memory for. They have only a CPU, so they learn only if this worker does `on_cpu`.
     pub fn start(order: &Order, pipeline: &mut Pipeline, on_cpu: bool) -> Self {
         let (mut portable, tasks) = (pipeline.portable(), pipeline.tasks());
-        portable.retain(|(place, work)| *place > 0 && (on_cpu || !matches!(work, Work::Learn(_))));
+        portable.retain(|(place, work)| *place > 0 && (on_cpu || !matches!(work, TaskId::Learn(_))));
         let free: Vec<_> =
-            portable.into_iter().map(|(place, work)| (place, work, tasks[place].gauge.clone())).collect();
+            portable.into_iter().map(|(place, work)| (place, work, tasks[place].progress.clone())).collect();
         let copies = order.memory / (2.0 * pipeline.bytes() as f64 + BYTES_PER_HELPER);
         let amount = order.cores.min(copies as usize).saturating_sub(1).min(free.len());
-        let board = Rc::new(RefCell::new(Board { free, done: Vec::new() }));
-        let helpers: Vec<_> = (0..amount).map(|_| help(order.clone(), Rc::clone(&board))).collect();
+        let queue = Rc::new(RefCell::new(Queue { free, done: Vec::new() }));
+        let helpers: Vec<_> = (0..amount).map(|_| help(order.clone(), Rc::clone(&queue))).collect();
         let (work, stop) = abortable(join_all(helpers));
         if amount > 0 {
             spawn_local(async { drop(work.await) });
         }
-        Self { board, stop }
+        Self { queue, stop }
     }
 
     /// Takes in what the helpers have finished.
-    pub fn gather(&self, tasks: &mut [Task<Product>]) {
-        self.board.borrow_mut().done.drain(..).for_each(|(place, product)| tasks[place].adopt(Ok(product)));
+    pub fn gather(&self, tasks: &mut [Task<TaskOutput>]) {
+        self.queue.borrow_mut().done.drain(..).for_each(|(place, product)| tasks[place].adopt(Ok(product)));
     }
 }
 
@@ -70,19 +70,20 @@ impl Drop for Helpers {
     }
 }
 
-async fn help(order: Order, board: Rc<RefCell<Board>>) -> Option<()> {
+async fn help(order: Order, queue: Rc<RefCell<Queue>>) -> Option<()> {
     let mut worker = Worker::start(false).await.ok()?;
     REMOTES.with_borrow_mut(|all| all.push(worker.remote.clone()));
     pause(PAUSED.get());
     loop {
-        let (place, work, gauge) = board.borrow_mut().free.pop().filter(|(_, _, gauge)| gauge.done() == 0)?;
+        let (place, work, progress) =
+            queue.borrow_mut().free.pop().filter(|(_, _, progress)| progress.done() == 0)?;
         let watch = |progress: Progress, _| {
             if progress.stage == Stage::Judging {
-                gauge.raise(progress.share());
+                progress.raise(progress.share());
             }
         };
         let request = Request::Help(order.clone(), work);
         let Reply::Helped(product) = worker.ask(&request, watch).await.ok()? else { return None };
-        board.borrow_mut().done.push((place, product?));
+        queue.borrow_mut().done.push((place, product?));
     }
 }

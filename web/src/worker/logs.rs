@@ -1,12 +1,12 @@
 //! Reads an order's logs within the tab's memory, and keeps them for the next order.
 
-use offbeat_core::data::{DataConfig, Dataset, Loader, MemorySink};
 use offbeat_core::pipeline::{Progress, Role};
-use offbeat_core::text::size;
 use offbeat_core::{Error, Place, Result};
+use offbeat_data::{DataConfig, Dataset, Loader, MemorySink};
+use offbeat_policy::text::size;
 
 use super::blob::BlobReader;
-use super::{Beat, send};
+use super::{Throttle, send};
 use crate::protocol::{Cause, Failure, Log, Order, Reply};
 
 /// The size of a whole log is foretold from its start once this much has been read.
@@ -53,12 +53,12 @@ impl Logs {
 
     /// `taken` of the `memory` is already in use.
     pub fn feed(&mut self, loader: &mut Loader, log: &Log, taken: f64, memory: f64) -> Result<()> {
-        let (mut before, total, mut beat) = (0, log.bytes() as u64, Beat::default());
+        let (mut before, total, mut throttle) = (0, log.bytes() as u64, Throttle::default());
         log.passed_over.iter().for_each(|name| loader.pass_over(name.clone()));
         for file in &log.files {
             loader.read_file(&file.name, BlobReader::new(&file.blob), |loader, read| {
                 let progress = Progress::reading(before + read, total);
-                if beat.is_due() {
+                if throttle.is_due() {
                     send(&Reply::Progress(progress, Vec::new()));
                 }
                 let needed = taken

@@ -4,7 +4,7 @@ mod blob;
 mod finish;
 mod helpers;
 mod logs;
-mod practice;
+mod online_run;
 mod study;
 mod tasks;
 
@@ -14,7 +14,7 @@ use futures::StreamExt;
 use futures::channel::mpsc;
 use js_sys::Promise;
 use offbeat_core::Result;
-use offbeat_core::nn::Device;
+use offbeat_learn::nn::Device;
 use wasm_bindgen::prelude::*;
 use wasm_bindgen_futures::{JsFuture, spawn_local};
 use web_sys::{DedicatedWorkerGlobalScope, MessageChannel, MessageEvent};
@@ -24,7 +24,7 @@ use crate::seconds;
 use logs::Logs;
 
 /// Seconds between two reports of progress, which is also how long a pause takes to begin.
-const BEAT: f64 = 0.2;
+const REPORT_SECONDS: f64 = 0.2;
 
 thread_local! {
     static PAUSED: Cell<bool> = const { Cell::new(false) };
@@ -45,12 +45,12 @@ fn send(reply: &Reply) {
 
 /// Says when the next report is due.
 #[derive(Default)]
-struct Beat(f64);
+struct Throttle(f64);
 
-impl Beat {
+impl Throttle {
     fn is_due(&mut self) -> bool {
         let now = seconds();
-        let due = (now - self.0).abs() >= BEAT;
+        let due = (now - self.0).abs() >= REPORT_SECONDS;
         if due {
             self.0 = now;
         }
@@ -70,8 +70,10 @@ async fn listen() {
     }
     while PAUSED.get() {
         let timer = Promise::new(&mut |resolve, _| {
-            let _ = scope()
-                .set_timeout_with_callback_and_timeout_and_arguments_0(&resolve, (1000.0 * BEAT) as i32);
+            let _ = scope().set_timeout_with_callback_and_timeout_and_arguments_0(
+                &resolve,
+                (1000.0 * REPORT_SECONDS) as i32,
+            );
         });
         let _ = JsFuture::from(timer).await;
     }
@@ -103,7 +105,7 @@ pub fn start(open: impl Future<Output = Result<(Device, &'static str)>> + 'stati
             Err(error) => return send(&Reply::Failed(error.into())),
         };
         send(&Reply::Ready);
-        let (mut logs, mut shop) = (Logs::default(), None);
+        let (mut logs, mut context) = (Logs::default(), None);
         while let Some(request) = requests.next().await {
             let reply = match request {
                 Request::Example(demo) => demo.log(0).map(|log| {
@@ -115,10 +117,10 @@ pub fn start(open: impl Future<Output = Result<(Device, &'static str)>> + 'stati
                 Request::Check(order) => tasks::check(&order, &device.0, &mut logs).await.map(Reply::Checked),
                 Request::Train(order) => tasks::train(&order, &device, &mut logs).await.map(Reply::Finished),
                 Request::Help(order, work) => {
-                    tasks::help(&order, work, &device.0, &mut logs, &mut shop).await.map(Reply::Helped)
+                    tasks::help(&order, work, &device.0, &mut logs, &mut context).await.map(Reply::Helped)
                 }
                 Request::Advise(order, policy) => tasks::advise(&order, &policy, &mut logs),
-                Request::Practise(job) => practice::train(&job, &device.0).await.map(Reply::Finished),
+                Request::TrainOnline(job) => online_run::train(&job, &device.0).await.map(Reply::Finished),
                 Request::Pause(_) => continue,
             };
             send(&reply.unwrap_or_else(|error| Reply::Failed(logs.explain(error))));

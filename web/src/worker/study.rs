@@ -1,55 +1,55 @@
 //! A study on a log, one trial after another.
 
-use offbeat_core::env::EnvConfig;
-use offbeat_core::nn::Device;
 use offbeat_core::pipeline::{Pipeline, Progress, Role, Stage};
 use offbeat_core::report;
 use offbeat_core::run::{Job, Learned, Metrics};
-use offbeat_core::tune::{Contest, Record, Score, Space, Study};
+use offbeat_core::tune::{Record, Score, Space, Study, TrialContext};
 use offbeat_core::{Error, Result};
+use offbeat_learn::env::EnvConfig;
+use offbeat_learn::nn::Device;
 
 use super::finish::finish;
 use super::logs::Logs;
-use super::{Beat, listen, seconds, send};
+use super::{Throttle, listen, seconds, send};
 use crate::protocol::{Order, Reply, RunFiles};
 
 /// Tells the page how far the study is, now and then.
-struct Pulse(Beat, Progress);
+struct Pulse(Throttle, Progress);
 
 impl Pulse {
-    async fn beat(&mut self) {
+    async fn throttle(&mut self) {
         if self.0.is_due() {
             send(&Reply::Progress(self.1, Vec::new()));
             listen().await;
         }
     }
 
-    async fn seat(&mut self, contest: &Contest) -> Result<()> {
+    async fn seat(&mut self, context: &TrialContext) -> Result<()> {
         let mut fits = Vec::new();
-        for mut task in contest.fitting() {
+        for mut task in context.fitting() {
             while !task.step(1).await {
-                self.beat().await;
+                self.throttle().await;
             }
             fits.push(task.finish().await?);
         }
-        contest.seat(fits);
+        context.seat(fits);
         Ok(())
     }
 
     async fn trial(
         &mut self,
-        contest: &Contest,
+        context: &TrialContext,
         (space, job): (&Space, &Job),
         study: &mut Study,
         trial: usize,
     ) -> Result<(Score, Learned)> {
-        let mut entrant = contest.enter(space, job, &EnvConfig::build).await?;
-        self.seat(contest).await?;
+        let mut entrant = context.enter(space, job, &EnvConfig::build).await?;
+        self.seat(context).await?;
         loop {
-            if let Some(score) = entrant.step(&mut |mark| Ok(study.mark(trial, mark))).await? {
+            if let Some(score) = entrant.step(&mut |at_rung| Ok(study.at_rung(trial, at_rung))).await? {
                 return Ok((score, entrant.learned()));
             }
-            self.beat().await;
+            self.throttle().await;
         }
     }
 }
@@ -62,17 +62,18 @@ pub async fn tune(
 ) -> Result<RunFiles> {
     let (mut study, log, started) = (Study::new(job)?, logs.read(order, Role::Train, &job.data)?, seconds());
     let (space, mut best) = (study.space.clone(), None);
-    let base = Contest::new(&space, &log, &log, device).await?;
+    let base = TrialContext::new(&space, &log, &log, device).await?;
     study.obstacles.clone_from(&base.obstacles);
     let mut pulse =
-        Pulse(Beat::default(), Progress { stage: Stage::Tuning, done: 0, total: study.total() as u64 });
+        Pulse(Throttle::default(), Progress { stage: Stage::Tuning, done: 0, total: study.total() as u64 });
     while let Some(Record { trial, params, seed, .. }) = study.ask() {
         let tried = async {
             let own = space.trial(&params, seed)?;
             let other = match own.data == job.data {
                 true => None,
                 false => Some(
-                    Contest::new(&space, &log, &logs.read(order, Role::Train, &own.data)?, device).await?,
+                    TrialContext::new(&space, &log, &logs.read(order, Role::Train, &own.data)?, device)
+                        .await?,
                 ),
             };
             pulse.trial(other.as_ref().unwrap_or(&base), (&space, &own), &mut study, trial).await
@@ -81,13 +82,13 @@ pub async fn tune(
             .await
             .map_or_else(|error| (Score::failed(error), None), |(score, learned)| (score, Some(learned)));
         study.tell(trial, score);
-        if study.leaders().first().is_some_and(|(leader, _)| leader.trial == trial) {
+        if study.ranking().first().is_some_and(|(leader, _)| leader.trial == trial) {
             best = learned;
         }
         pulse.1.done += 1;
     }
     let (winner, mut outcome) =
-        (study.crown()?.zip(best), study.outcome(|_| String::new(), seconds() - started, name));
+        (study.take_winner()?.zip(best), study.outcome(|_| String::new(), seconds() - started, name));
     let Some(((_, own), learned)) = winner else {
         return Err(Error::Failed(crate::protocol::no_winner(&outcome.reasons)));
     };

@@ -1,16 +1,17 @@
 //! The data check, the run and a share of another worker's run, all on the core's pipeline.
 
-use offbeat_core::data::{Dataset, Finding, Loader, MemorySink};
-use offbeat_core::env::EnvConfig;
-use offbeat_core::nn::Device;
-use offbeat_core::pipeline::{JOB_FILE, Pipeline, Product, Progress, Role, Work, Workshop};
+use offbeat_core::Result;
+use offbeat_core::pipeline::{JOB_FILE, Pipeline, Progress, Role, RunContext, TaskId, TaskOutput};
 use offbeat_core::report::data_check;
 use offbeat_core::run::{Job, JobText};
-use offbeat_core::{Policy, Result};
+use offbeat_data::{Dataset, Finding, Loader, MemorySink};
+use offbeat_learn::env::EnvConfig;
+use offbeat_learn::nn::Device;
+use offbeat_policy::TrainedPolicy;
 
 use super::finish::{files, finish};
 use super::logs::Logs;
-use super::{Beat, listen, send, study};
+use super::{Throttle, listen, send, study};
 use crate::protocol::{Check, LogFile, Order, Reply, RunFiles, blob_of};
 
 fn job(order: &Order) -> Result<Job> {
@@ -45,7 +46,7 @@ pub async fn check(order: &Order, device: &Device, logs: &mut Logs) -> Result<Ch
 pub fn advise(order: &Order, policy: &[u8], logs: &mut Logs) -> Result<Reply> {
     let mut loader = Loader::for_advice(&job(order)?.data, MemorySink::default())?;
     logs.feed(&mut loader, &order.train, 0.0, order.memory)?;
-    let advice = loader.advise(&Policy::from_bytes(policy)?, None, None)?;
+    let advice = loader.advise(&TrainedPolicy::from_bytes(policy)?, None, None)?;
     let said = [advice.describe()].into_iter().chain(advice.findings.iter().map(Finding::sentence)).collect();
     Ok(Reply::Advised(LogFile { name: "advice.csv".into(), blob: blob_of(advice.text.as_bytes()) }, said))
 }
@@ -64,23 +65,23 @@ pub async fn train(
     files(&pipeline, spent, name)
 }
 
-/// `shop` is kept for the order's next piece. Gives nothing for work that cannot be done here.
+/// `context` is kept for the order's next piece. Gives nothing for work that cannot be done here.
 pub async fn help(
     order: &Order,
-    work: Work,
+    work: TaskId,
     device: &Device,
     logs: &mut Logs,
-    shop: &mut Option<Workshop>,
-) -> Result<Option<Product>> {
+    context: &mut Option<RunContext>,
+) -> Result<Option<TaskOutput>> {
     let read = &mut |role, config: &_| logs.read(order, role, config);
-    let shop = match shop {
-        Some(shop) => shop,
-        None => shop.insert(Workshop::new(&job(order)?, device, read).await?),
+    let context = match context {
+        Some(context) => context,
+        None => context.insert(RunContext::new(&job(order)?, device, read).await?),
     };
-    let (Some(mut task), mut beat) = (shop.task(work), Beat::default()) else { return Ok(None) };
+    let (Some(mut task), mut throttle) = (context.task(work), Throttle::default()) else { return Ok(None) };
     while !task.step(1).await {
-        if beat.is_due() {
-            send(&Reply::Progress(Progress::judging(task.gauge.share()), Vec::new()));
+        if throttle.is_due() {
+            send(&Reply::Progress(Progress::judging(task.progress.share()), Vec::new()));
             listen().await;
         }
     }

@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use js_sys::{Array, Promise, Uint8Array};
 use leptos::prelude::{document, set_timeout};
-use offbeat_core::data::names::{by_name, is_log_name, no_log_in_folder};
 use offbeat_core::{Error, Place, Result};
+use offbeat_data::names::{by_name, is_log_name, no_log_in_folder};
 pub use offbeat_web::protocol::blob_of;
 use offbeat_web::protocol::{Log, LogFile};
 use wasm_bindgen::prelude::*;

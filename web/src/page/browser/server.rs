@@ -16,19 +16,19 @@ use super::files::blob_of;
 const TOKEN_KEY: &str = "offbeat-token";
 
 #[derive(Clone, PartialEq)]
-pub struct Trouble {
+pub struct ServerError {
     /// The HTTP status, or 0 when there was no answer.
     pub status: u16,
     pub message: String,
 }
 
-impl Trouble {
+impl ServerError {
     pub fn silence() -> Self {
         Self { status: 0, message: "`offbeat serve` does not answer. Check that it is still running.".into() }
     }
 }
 
-type Result<T> = std::result::Result<T, Trouble>;
+type Result<T> = std::result::Result<T, ServerError>;
 
 #[derive(Clone, PartialEq, Deserialize)]
 pub struct Limits {
@@ -98,7 +98,7 @@ impl Server {
             request.send_with_opt_blob(body)?;
             Ok::<_, JsValue>(pending)
         };
-        let silence = Trouble::silence;
+        let silence = ServerError::silence;
         let pending = start().map_err(|_| silence())?;
         while let Some(event) =
             events.next().await.filter(|event: &ProgressEvent| event.type_() == "progress")
@@ -114,13 +114,15 @@ impl Server {
         let message = refusal["error"]
             .as_str()
             .map_or(format!("The server answered with status {status}."), String::from);
-        Err(Trouble { status, message })
+        Err(ServerError { status, message })
     }
 
     async fn json<T: DeserializeOwned>(&self, method: &str, path: &str, body: Option<&Blob>) -> Result<T> {
-        serde_json::from_slice(&self.request(method, path, body, |_| ()).await?).map_err(|cause| Trouble {
-            status: 500,
-            message: format!("The server's answer is not understood ({cause}). Reload the page."),
+        serde_json::from_slice(&self.request(method, path, body, |_| ()).await?).map_err(|cause| {
+            ServerError {
+                status: 500,
+                message: format!("The server's answer is not understood ({cause}). Reload the page."),
+            }
         })
     }
 

@@ -1,7 +1,7 @@
 //! Turns a change in the editor of a table's columns into settings.
 
 use leptos::prelude::*;
-use offbeat_core::data::table::Role;
+use offbeat_data::table::Role;
 
 use super::data::Data;
 use super::fields::ROLES;

@@ -5,10 +5,10 @@ use std::sync::Arc;
 use futures::future::AbortHandle;
 use leptos::prelude::*;
 use offbeat_core::Result;
-use offbeat_core::data::DataConfig;
-use offbeat_core::data::table::Preview;
 use offbeat_core::pipeline::{Progress, Role};
 use offbeat_core::run::{Demo, Job};
+use offbeat_data::DataConfig;
+use offbeat_data::table::Preview;
 use offbeat_web::client::{Worker, out_of_step};
 use offbeat_web::protocol::{Check, Failure, Log, LogFile, Order, Reply, Request};
 

@@ -8,14 +8,14 @@ use offbeat_core::pipeline::{
     JOB_FILE, JobState, JobStatus, METRICS_FILE, POLICY_FILE, Progress, REPORT_FILE, UPLOAD_FOLDER,
 };
 use offbeat_core::run::Job;
-use offbeat_core::text::size;
+use offbeat_policy::text::size;
 use offbeat_web::protocol::{Failure, Log, RunFiles, no_winner};
 use wasm_bindgen_futures::spawn_local;
 
 use super::live::{Activity, Live};
 use super::{App, Host, Step};
 use crate::browser::files::require_readable;
-use crate::browser::server::{Facts, Server, Trouble};
+use crate::browser::server::{Facts, Server, ServerError};
 use crate::browser::store::Content;
 use crate::browser::{sleep, unique_name};
 
@@ -23,9 +23,9 @@ const PLACE: &str = "the native program";
 const POLL: Duration = Duration::from_millis(200);
 const RETRY: Duration = Duration::from_secs(2);
 
-impl From<Trouble> for Failure {
-    fn from(trouble: Trouble) -> Self {
-        Self::other(trouble.message)
+impl From<ServerError> for Failure {
+    fn from(error: ServerError) -> Self {
+        Self::other(error.message)
     }
 }
 
@@ -41,7 +41,9 @@ impl App {
                 job.data.eval = self.send(&source.eval, &server, &facts, &live).await?;
                 match submit(server.clone(), job.to_toml()?).await {
                     // Earlier uploads may have been removed from the server.
-                    Err(Trouble { status: 400, .. }) if was_sent => self.data.uploaded.set_value(Vec::new()),
+                    Err(ServerError { status: 400, .. }) if was_sent => {
+                        self.data.uploaded.set_value(Vec::new())
+                    }
                     answer => break answer?,
                 }
             };
@@ -109,7 +111,7 @@ impl App {
         spawn_local(async move {
             // A server that does not know the job is not running it, but a silent one may be.
             if let Host::Server(server, _) = self.host.get_untracked()
-                && let Err(Trouble { status: 0, .. }) = server.cancel(&job).await
+                && let Err(ServerError { status: 0, .. }) = server.cancel(&job).await
             {
                 let text = "The server did not answer, so it may still be running the job. Reload the page once it is back, and cancel again.";
                 return self.runs.notice.set(Some(text.into()));
@@ -120,14 +122,14 @@ impl App {
 }
 
 /// Gives the job's id. A job whose sender is cancelled on the way is withdrawn once it has one.
-async fn submit(server: Server, job: String) -> Result<String, Trouble> {
+async fn submit(server: Server, job: String) -> Result<String, ServerError> {
     let (sender, receiver) = oneshot::channel();
     spawn_local(async move {
         if let Err(Ok(id)) = sender.send(server.submit(&job).await.map(|status| status.id)) {
             let _ = server.cancel(&id).await;
         }
     });
-    receiver.await.unwrap_or_else(|_| Err(Trouble::silence()))
+    receiver.await.unwrap_or_else(|_| Err(ServerError::silence()))
 }
 
 async fn collect(server: &Server, job: &str, live: &Live) -> Result<RunFiles, Failure> {
@@ -135,7 +137,7 @@ async fn collect(server: &Server, job: &str, live: &Live) -> Result<RunFiles, Fa
         let after = live.metrics.with_untracked(|lines| lines.last().map_or(0, |line| line.step));
         let JobStatus { state, ahead, progress, metrics, warnings, error, result, .. } =
             match server.status(job, after).await {
-                Err(Trouble { status: 0, .. }) => {
+                Err(ServerError { status: 0, .. }) => {
                     live.advance(Activity::Unreachable, Vec::new());
                     sleep(RETRY).await;
                     continue;

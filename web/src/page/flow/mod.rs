@@ -9,8 +9,8 @@ pub mod form;
 mod handoff;
 pub mod live;
 mod local;
+pub mod online_run;
 pub mod plan;
-pub mod practice;
 mod questions;
 pub mod runs;
 
@@ -137,7 +137,7 @@ impl App {
                 self.host.set(Host::Server(server.clone(), facts));
                 self.follow_handed_jobs(&server);
             }
-            Err(trouble) => self.host.set(Host::Unusable(trouble.message)),
+            Err(error) => self.host.set(Host::Unusable(error.message)),
         }
     }
 }

@@ -3,9 +3,9 @@
 use leptos::prelude::*;
 use offbeat_core::pipeline::Cost;
 use offbeat_core::run::{DeviceChoice, Job};
-use offbeat_core::text::{duration, size};
 use offbeat_core::tune::Study;
 use offbeat_core::{Error, Result};
+use offbeat_policy::text::{duration, size};
 
 use super::App;
 use super::data::Status;

@@ -3,12 +3,13 @@
 use std::sync::Arc;
 
 use leptos::prelude::*;
-use offbeat_core::ope::{Question, Verdict};
 use offbeat_core::pipeline::{POLICY_FILE, Role};
 use offbeat_core::run::Job;
-use offbeat_core::stats::Interval;
-use offbeat_core::text::size;
-use offbeat_core::{Error, Place, Policy, Result};
+use offbeat_core::{Error, Place, Result};
+use offbeat_evaluate::{Question, Verdict};
+use offbeat_policy::TrainedPolicy;
+use offbeat_policy::stats::Interval;
+use offbeat_policy::text::size;
 use offbeat_web::protocol::{LogFile, RunFiles};
 use serde::Deserialize;
 
@@ -75,8 +76,8 @@ impl Run {
         }
     }
 
-    pub fn policy(&self) -> Result<Policy> {
-        Policy::from_bytes(self.policy_bytes())
+    pub fn policy(&self) -> Result<TrainedPolicy> {
+        TrainedPolicy::from_bytes(self.policy_bytes())
     }
 
     pub fn judgement(&self) -> Option<&Judgement> {
@@ -219,7 +220,7 @@ impl App {
                 )));
             }
             let bytes = contents(&file).await?;
-            Policy::from_bytes(&bytes).map(|_| bytes).map_err(|error| refuse(error.to_string()))
+            TrainedPolicy::from_bytes(&bytes).map(|_| bytes).map_err(|error| refuse(error.to_string()))
         };
         match read.await {
             Ok(bytes) => {

@@ -1,7 +1,7 @@
 //! The editor of a table's columns: each with its first cells and its role.
 
 use leptos::prelude::*;
-use offbeat_core::data::table::{PreviewColumn, Role, Rows};
+use offbeat_data::table::{PreviewColumn, Role, Rows};
 
 use super::parts::{button, fields};
 use crate::flow::App;

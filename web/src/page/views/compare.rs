@@ -4,11 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use leptos::prelude::*;
-use offbeat_core::ope::Verdict;
 use offbeat_core::report::charts::gains;
 use offbeat_core::report::html::{paragraph, table};
-use offbeat_core::stats::Interval;
-use offbeat_core::text::{interval, number, signed};
+use offbeat_evaluate::Verdict;
+use offbeat_policy::stats::Interval;
+use offbeat_policy::text::{interval, number, signed};
 use wasm_bindgen_futures::spawn_local;
 
 use super::parts::button;

@@ -3,7 +3,7 @@
 use leptos::prelude::*;
 use offbeat_core::pipeline::Role;
 use offbeat_core::run::Demo;
-use offbeat_core::text::size;
+use offbeat_policy::text::size;
 use offbeat_web::protocol::{Cause, Log};
 
 use super::parts::{

@@ -3,7 +3,7 @@
 use leptos::prelude::*;
 use offbeat_core::pipeline::{Progress, Stage};
 use offbeat_core::report::learning::curves;
-use offbeat_core::text::{count, duration, number, percent, size};
+use offbeat_policy::text::{count, duration, number, percent, size};
 
 use super::parts::{Tone, message};
 use crate::flow::App;

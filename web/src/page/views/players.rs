@@ -5,11 +5,12 @@ use std::time::Duration;
 
 use leptos::html;
 use leptos::prelude::*;
-use offbeat_core::data::rllib::Transition;
-use offbeat_core::env::{Actor, Rollout};
+use offbeat_core::Result;
 use offbeat_core::run::Demo;
-use offbeat_core::text::number;
-use offbeat_core::{Policy, Result};
+use offbeat_data::rllib::Transition;
+use offbeat_learn::env::{Actor, Rollout};
+use offbeat_policy::TrainedPolicy;
+use offbeat_policy::text::number;
 use wasm_bindgen::JsCast;
 use web_sys::{CanvasRenderingContext2d, HtmlCanvasElement};
 
@@ -57,7 +58,7 @@ fn pause_button(playing: RwSignal<bool>) -> AnyView {
 pub fn learner(demo: Demo, latest: impl Fn() -> Vec<u8> + Send + Sync + 'static) -> AnyView {
     let (seed, frame, playing, next) = clock();
     let episode = move |_: Option<&_>| {
-        let (seed, policy) = (seed.get(), Policy::from_bytes(&latest())?);
+        let (seed, policy) = (seed.get(), TrainedPolicy::from_bytes(&latest())?);
         play(demo, &|obs, _| Ok((policy.act(obs)?, None)), seed)
     };
     let steps: Signal<Result<Vec<Transition>>> = Memo::new_with_compare(episode, |_, _| true).into();
@@ -74,7 +75,7 @@ pub fn learner(demo: Demo, latest: impl Fn() -> Vec<u8> + Send + Sync + 'static)
     .into_any()
 }
 
-pub fn view(demo: Demo, policy: Policy) -> AnyView {
+pub fn view(demo: Demo, policy: TrainedPolicy) -> AnyView {
     let (seed, frame, playing, next) = clock();
     let logged = Signal::derive(move || play(demo, &|obs, random| demo.act(obs, random), seed.get()));
     let learned = Signal::derive(move || play(demo, &|obs, _| Ok((policy.act(obs)?, None)), seed.get()));

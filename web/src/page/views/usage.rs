@@ -3,10 +3,11 @@
 use std::sync::Arc;
 
 use leptos::prelude::*;
+use offbeat_core::Error;
 use offbeat_core::pipeline::{JOB_FILE, METRICS_FILE, POLICY_FILE, REPORT_FILE};
 use offbeat_core::report::response::{action_names, action_texts, responses};
-use offbeat_core::text::{count, number};
-use offbeat_core::{Error, Input, Policy};
+use offbeat_policy::text::{count, number};
+use offbeat_policy::{Input, TrainedPolicy};
 use offbeat_web::protocol::RunFiles;
 
 use super::parts::{
@@ -41,14 +42,14 @@ pub fn view(app: App) -> AnyView {
 
 fn of_run(run: Arc<Run>) -> AnyView {
     let policy = run.policy();
-    let caution = policy.as_ref().ok().and_then(Policy::caution);
+    let caution = policy.as_ref().ok().and_then(TrainedPolicy::caution);
     let advice = policy.is_ok().then(|| super::advice::view(&run));
     let asking = policy.map_or_else(|error| message(Tone::Error, &error.to_string()), asking);
     view! { {caution.map(|text| message(Tone::Warning, &text))} {advice} {asking} {downloads(&run)} }
         .into_any()
 }
 
-fn asking(policy: Policy) -> AnyView {
+fn asking(policy: TrainedPolicy) -> AnyView {
     let (columns, ranges) = (policy.inputs(), policy.obs_ranges());
     let limits = format!("Its actions are {}.", policy.labels().describe(policy.action_space()));
     let in_units = |column: &Input| ranges[column.columns.start].map(|figure| figure + column.offset());

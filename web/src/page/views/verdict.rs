@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use leptos::prelude::*;
-use offbeat_core::ope::Question;
 use offbeat_core::report::sections;
+use offbeat_evaluate::Question;
 
 use super::parts::{Tone, button, drawn, link_to, message, no_runs, paragraph, run_chooser, soon};
 use super::{compare, players};

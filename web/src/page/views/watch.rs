@@ -4,15 +4,15 @@ use leptos::prelude::*;
 use offbeat_core::pipeline::{JOB_FILE, METRICS_FILE, POLICY_FILE, REPORT_FILE};
 use offbeat_core::report::sections;
 use offbeat_core::run::Demo;
-use offbeat_core::text::number;
+use offbeat_policy::text::number;
 use offbeat_web::protocol::{RunFiles, blob_of};
 
 use super::parts::{Tone, button, drawn, heading, message, paragraph, save_button};
 use super::players;
-use crate::flow::practice::Practice;
+use crate::flow::online_run::OnlineRun;
 
 /// Each is a title, an environment, an algorithm and its steps.
-const LESSONS: [(&str, &str, &str, u64); 8] = [
+const PRESETS: [(&str, &str, &str, u64); 8] = [
     ("Swing up a pendulum, with SAC", "pendulum", "sac", 10_000),
     ("Swing up a pendulum, with PPO", "pendulum", "ppo", 300_000),
     ("Balance a pole, with PPO", "cartpole", "ppo", 100_000),
@@ -24,26 +24,26 @@ const LESSONS: [(&str, &str, &str, u64); 8] = [
 ];
 
 pub fn view() -> AnyView {
-    let (practice, chosen, started) = (Practice::default(), RwSignal::new(0), RwSignal::new(0));
-    on_cleanup(move || practice.stop());
+    let (online_run, chosen, started) = (OnlineRun::default(), RwSignal::new(0), RwSignal::new(0));
+    on_cleanup(move || online_run.stop());
     let start = move || {
-        let (_, env, algo, steps) = LESSONS[chosen.get_untracked()];
-        practice.start(format!("algo = '{algo}'\nsteps = {steps}\nenv.id = '{env}'"));
+        let (_, env, algo, steps) = PRESETS[chosen.get_untracked()];
+        online_run.start(format!("algo = '{algo}'\nsteps = {steps}\nenv.id = '{env}'"));
         started.set(chosen.get_untracked());
     };
     let options =
-        LESSONS.iter().enumerate().map(|(at, lesson)| view! { <option value=at>{lesson.0}</option> });
+        PRESETS.iter().enumerate().map(|(at, preset)| view! { <option value=at>{preset.0}</option> });
     let choose = move |event| chosen.set(event_target_value(&event).parse().unwrap_or_default());
-    let is_busy = Memo::new(move |_| practice.work.with(Option::is_some));
-    let has_begun = Memo::new(move |_| practice.glimpse.with(Option::is_some));
+    let is_busy = Memo::new(move |_| online_run.work.with(Option::is_some));
+    let has_begun = Memo::new(move |_| online_run.progress.with(Option::is_some));
     let control = move || {
         if is_busy.get() {
-            button("", "Stop", move || practice.stop())
+            button("", "Stop", move || online_run.stop())
         } else {
             button("primary", "Start learning", start)
         }
     };
-    let ended = move || match practice.ended.get()? {
+    let ended = move || match online_run.ended.get()? {
         Ok(files) => Some(finished(files)),
         Err(failure) => Some(message(Tone::Error, &failure.message)),
     };
@@ -54,25 +54,26 @@ pub fn view() -> AnyView {
             {paragraph("quiet", "For a simulator of your own in Python, use the command: `offbeat train --env python:FILE.py:NAME`.")}
         </section>
         {ended}
-        {move || has_begun.get().then(|| live(practice, LESSONS[started.get()]))}
+        {move || has_begun.get().then(|| live(online_run, PRESETS[started.get()]))}
     }
     .into_any()
 }
 
-fn live(practice: Practice, (title, env, ..): (&'static str, &str, &str, u64)) -> AnyView {
+fn live(online_run: OnlineRun, (title, env, ..): (&'static str, &str, &str, u64)) -> AnyView {
     let counts = move || {
-        practice
-            .glimpse
-            .with(|glimpse| glimpse.as_ref().map_or((0.0, 1.0), |now| (now.step as f64, now.steps as f64)))
+        online_run
+            .progress
+            .with(|progress| progress.as_ref().map_or((0.0, 1.0), |now| (now.step as f64, now.steps as f64)))
     };
-    let curves =
-        Memo::new(move |_| practice.glimpse.with(|glimpse| glimpse.as_ref().map(|now| now.curves.clone())));
+    let curves = Memo::new(move |_| {
+        online_run.progress.with(|progress| progress.as_ref().map(|now| now.curves.clone()))
+    });
     let policy = move || {
         // The finished policy takes over at once.
-        practice.ended.track();
-        practice
-            .glimpse
-            .with_untracked(|glimpse| glimpse.as_ref().map(|now| now.policy.clone()).unwrap_or_default())
+        online_run.ended.track();
+        online_run
+            .progress
+            .with_untracked(|progress| progress.as_ref().map(|now| now.policy.clone()).unwrap_or_default())
     };
     view! {
         <section>

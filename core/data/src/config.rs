@@ -1,0 +1,305 @@
+//! How a log is to be read: the `[data]` table of a job.
+
+use serde::{Deserialize, Serialize};
+
+use super::MAX_HORIZON;
+use super::table::{Dates, Decimal, Endings, Recipe, Rows, Span};
+use offbeat_policy::error::{Error, Result, require};
+use offbeat_policy::text::count;
+use offbeat_policy::{ActionColumn, Input, Scaler, TrainedPolicy, find_label};
+
+const MAX_HISTORY: usize = 64;
+
+/// Whether an action is a choice or an amount.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ActionKind {
+    Discrete,
+    Continuous,
+}
+
+/// What to do about a cell that is blank or no usable number. Unless one is stated, a table's blank inputs are
+/// learned from, and all else is refused.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum BadCells {
+    #[default]
+    Refuse,
+    Drop,
+    /// An input is filled. A row with another bad cell is dropped.
+    Fill,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct DataConfig {
+    /// Files, folders, globs or archives to learn from.
+    pub train: Vec<String>,
+    /// Logs to judge on. When empty, whole episodes are held out of `train`.
+    pub eval: Vec<String>,
+    /// The observation columns to use, in this order. When empty, all of them.
+    pub obs: Vec<String>,
+    /// Observation columns to leave out.
+    pub ignore: Vec<String>,
+    /// Observation columns that are 1 where a choice was allowed, in ascending order of its code.
+    pub allowed: Vec<String>,
+    /// How many of the latest observations the policy sees, from 1 to 64. Higher shows it what the present one hides.
+    pub history: Option<usize>,
+    /// The length of the blocks that an unbroken log is cut into. Higher counts later effects, and leaves fewer blocks.
+    pub block: Option<usize>,
+    /// One kind for all numbers of an action, or one for each. When empty, whole numbers are discrete.
+    pub action_kind: Vec<ActionKind>,
+    /// The least value of each amount, in the user's units. When empty, the least in the log.
+    pub action_low: Vec<f64>,
+    /// The greatest value of each amount. When empty, the greatest in the log.
+    pub action_high: Vec<f64>,
+    /// Whether actions were logged in [-1, 1], which stands for the range between the limits.
+    pub normalized_actions: Option<bool>,
+    /// An episode that ends after this many steps was cut off, whatever its flag says.
+    pub time_limit: Option<usize>,
+    /// Which policy's steps to read from a log that holds several.
+    pub policy: Option<String>,
+    pub bad_cells: Option<BadCells>,
+    /// A table's columns that hold the decision. This and the keys below are guessed when absent.
+    pub action: Vec<String>,
+    /// A column, or a formula over columns.
+    pub reward: Option<String>,
+    /// In place of `reward`: what is to be made small.
+    pub cost: Option<String>,
+    /// How many rows after a decision its reward stands.
+    pub reward_delay: Option<usize>,
+    /// The column whose equal values join rows into an episode.
+    pub episode: Option<String>,
+    /// The column that orders the rows.
+    pub time: Option<String>,
+    /// The logger's probability of its action, or the logarithm of that.
+    pub propensity: Option<String>,
+    pub terminated: Option<String>,
+    pub truncated: Option<String>,
+    /// Columns of numbers that are only names for categories.
+    pub categories: Vec<String>,
+    /// How the rows relate where there is no episode column.
+    pub rows: Option<Rows>,
+    /// How episodes stop where no flag says so.
+    pub endings: Option<Endings>,
+    /// A longer time between two rows starts a new episode.
+    pub gap: Option<Span>,
+    /// The column of a historian's export that names each reading's sensor.
+    pub tag: Option<String>,
+    /// The time between two decisions, which such an export is resampled to.
+    pub interval: Option<Span>,
+    pub decimal: Option<Decimal>,
+    pub dates: Option<Dates>,
+    /// The sheet of a workbook. When absent, the first visible one that holds a table.
+    pub sheet: Option<String>,
+    /// The inputs and the actions of the policy that is judged, and how its own table was read.
+    #[serde(skip)]
+    pub(crate) inherited_inputs: Vec<Input>,
+    #[serde(skip)]
+    pub(crate) inherited_actions: Vec<ActionColumn>,
+    #[serde(skip)]
+    pub(crate) inherited_recipe: Option<Recipe>,
+    /// Set when the log is read to judge a policy.
+    #[serde(skip)]
+    pub(crate) judges: bool,
+    /// Set when `normalized_actions` comes from that policy and not from the user: how its own log's
+    /// actions were spread. A log that is plainly in the user's units then overrules it.
+    #[serde(skip)]
+    pub(crate) inherited_from: Option<Scaler>,
+    /// The length of that policy's blocks, and the codes that its flags are about.
+    #[serde(skip)]
+    pub(crate) inherited_block: Option<usize>,
+    #[serde(skip)]
+    pub(crate) inherited_codes: Vec<i64>,
+    /// Whether that policy's inputs were guessed, and the user has not named them since.
+    #[serde(skip)]
+    pub(crate) inherits_guess: bool,
+    /// The settings that a table is read with in place of these, so that a stored run gets the steps that it had.
+    #[serde(skip)]
+    pub resumed: Option<Box<Self>>,
+    /// Set in those settings.
+    #[serde(skip)]
+    pub(crate) is_resumed: bool,
+}
+
+impl DataConfig {
+    pub fn validate(&self) -> Result<()> {
+        let (low, high) = (&self.action_low, &self.action_high);
+        require(
+            low.len() == high.len(),
+            "data.action_high",
+            format!(
+                "gives {} for {}. Give --action-low and --action-high one number per action.",
+                count(high.len(), "upper limit"),
+                count(low.len(), "lower limit")
+            ),
+        )?;
+        for (index, (low, high)) in low.iter().zip(high).enumerate() {
+            let usable = low < high && low.abs().max(high.abs()) < f64::from(f32::MAX);
+            let message = format!(
+                "`actions[{index}]` has the limits {low} and {high}. Give finite limits, the lower one first."
+            );
+            require(usable, "data.action_low", message)?;
+        }
+        require(
+            self.normalized_actions != Some(true) || !low.is_empty(),
+            "data.normalized_actions",
+            "the log does not say what -1 and 1 stand for. Give the real limits with --action-low and --action-high.",
+        )?;
+        require(
+            self.action_kind.is_empty()
+                || self.action_kind.contains(&ActionKind::Continuous)
+                || low.is_empty(),
+            "data.action_low",
+            "discrete actions have no limits. Leave them out.",
+        )?;
+        let message = format!("must be from 1 to {MAX_HISTORY}.");
+        require(
+            self.history.is_none_or(|steps| (1..=MAX_HISTORY).contains(&steps)),
+            "data.history",
+            message,
+        )?;
+        let message = format!("must be from 2 to {MAX_HORIZON}.");
+        require(self.block.is_none_or(|steps| (2..=MAX_HORIZON).contains(&steps)), "data.block", message)?;
+        require(self.time_limit != Some(0), "data.time_limit", "must be at least 1.")?;
+        require(
+            self.episode.is_none() || self.rows.is_none(),
+            "data.rows",
+            "is for a table without an episode column. Give either it or `data.episode`.",
+        )?;
+        require(
+            self.reward.is_none() || self.cost.is_none(),
+            "data.cost",
+            "stands in place of the reward. Give one of the two; a formula can hold both, as in --reward 'sales - cost'.",
+        )?;
+        let both = self.ignore.iter().find(|name| self.obs.contains(name));
+        let message = format!(
+            "names {:?}, which `data.obs` names too. Keep it in one of them.",
+            both.map_or("", |name| name)
+        );
+        require(both.is_none(), "data.ignore", message)
+    }
+
+    /// Text that is the same for settings that read a log in the same way.
+    pub fn reading(&self) -> String {
+        format!("{:?}", Self { train: Vec::new(), eval: Vec::new(), ..self.clone() })
+    }
+
+    /// The first key that is set and has a meaning only for a table.
+    pub(crate) fn table_key(&self) -> Option<&'static str> {
+        let keys = [
+            ("data.action", !self.action.is_empty()),
+            ("data.reward", self.reward.is_some()),
+            ("data.cost", self.cost.is_some()),
+            ("data.reward_delay", self.reward_delay.is_some()),
+            ("data.episode", self.episode.is_some()),
+            ("data.time", self.time.is_some()),
+            ("data.propensity", self.propensity.is_some()),
+            ("data.terminated", self.terminated.is_some()),
+            ("data.truncated", self.truncated.is_some()),
+            ("data.categories", !self.categories.is_empty()),
+            ("data.rows", self.rows.is_some()),
+            ("data.endings", self.endings.is_some()),
+            ("data.gap", self.gap.is_some()),
+            ("data.tag", self.tag.is_some()),
+            ("data.interval", self.interval.is_some()),
+            ("data.decimal", self.decimal.is_some()),
+            ("data.dates", self.dates.is_some()),
+            ("data.sheet", self.sheet.is_some()),
+        ];
+        keys.into_iter().find(|(_, is_set)| *is_set).map(|(key, _)| key)
+    }
+
+    /// Fills in what the user left open from the way that `policy`'s own log was read, and selects
+    /// the policy's columns. `obs` may name other columns to stand in for them.
+    pub fn for_policy(mut self, policy: &TrainedPolicy) -> Result<Self> {
+        let (inputs, interface, origin) = (policy.step_inputs(), &policy.interface, &policy.origin);
+        let message = "a log cannot judge or teach a policy that makes several choices independently. Use `offbeat rollout`.";
+        require(
+            !matches!(interface.actions, offbeat_policy::space::ActionSpace::Factored { .. }),
+            "data",
+            message,
+        )?;
+        let mut names: Vec<_> = inputs.iter().map(|input| input.source().to_owned()).collect();
+        names.dedup();
+        self.resumed = None;
+        (self.inherited_inputs, self.inherited_actions) = (inputs.clone(), interface.labels.actions.clone());
+        self.inherited_recipe = Recipe::of(policy)?;
+        self.bad_cells =
+            self.bad_cells.or(self.inherited_recipe.as_ref().and_then(|recipe| recipe.bad_cells));
+        if let Some(used) = self.ignore.iter().find(|name| names.contains(name)) {
+            return Err(Error::Setting(
+                "data.ignore".into(),
+                format!("the policy needs {used:?}. Do not leave it out."),
+            ));
+        }
+        let ignored = std::mem::take(&mut self.ignore);
+        if let Some(recipe) = &mut self.inherited_recipe {
+            recipe.ignore.retain(|name| find_label(&ignored, name).is_none());
+            recipe.ignore.extend(ignored);
+        }
+        self.judges = true;
+        self.inherits_guess =
+            self.obs.is_empty() && self.inherited_recipe.as_ref().is_some_and(|recipe| recipe.inputs_guessed);
+        if self.obs.is_empty() {
+            self.obs.clone_from(&names);
+        }
+        let (low, high) = interface.actions.limits();
+        if self.normalized_actions.is_none() && origin.normalized_actions {
+            self.normalized_actions = Some(true);
+            self.inherited_from = Some(interface.action_scaler.clone());
+        }
+        if self.action_low.is_empty() && self.action_high.is_empty() && origin.stated_limits {
+            (self.action_low, self.action_high) = (low.to_vec(), high.to_vec());
+        }
+
+        let kind = |is_code| if is_code { ActionKind::Discrete } else { ActionKind::Continuous };
+        let mut kinds: Vec<_> = interface.actions.columns().map(kind).collect();
+        let message =
+            format!("the policy's actions are {}. Leave this setting out.", interface.actions.kind());
+        require(
+            self.action_kind.iter().cycle().zip(&kinds).all(|(given, own)| given == own),
+            "data.action_kind",
+            message,
+        )?;
+        if kinds.iter().all(|kind| *kind == kinds[0]) {
+            kinds.truncate(1);
+        }
+        self.action_kind = kinds;
+
+        let history = interface.earlier + 1;
+        let message = format!("the policy sees {}. Leave this setting out.", count(history, "observation"));
+        require(self.history.is_none_or(|given| given == history), "data.history", message)?;
+        self.history = (history > 1).then_some(history);
+
+        let message = "must be that of the policy's own log, or the steps it was trained on are not recognised. Leave it out.";
+        require(origin.block.zip(self.block).is_none_or(|(own, given)| own == given), "data.block", message)?;
+        self.inherited_block = origin.block;
+
+        let message = "the policy was trained without allowed choices. Train it again with this setting.";
+        require(self.allowed.is_empty() || !interface.allowed.is_empty(), "data.allowed", message)?;
+        self.inherited_codes = interface.allowed.iter().map(|(code, _)| *code).collect();
+        if self.allowed.is_empty() {
+            let stand_ins = if self.obs.len() == names.len() { &self.obs } else { &names };
+            let name = |(_, column): &(i64, usize)| {
+                let column = column - interface.present().start;
+                let source = inputs[inputs.partition_point(|input| input.columns.end <= column)].source();
+                stand_ins[names.iter().position(|name| name == source).unwrap_or_default()].clone()
+            };
+            self.allowed = interface.allowed.iter().map(name).collect();
+        }
+        Ok(self)
+    }
+
+    /// Has a table read as it was for `policy`, which a stored run has learned from it so far. A run of version 1
+    /// chose its inputs and told its rows apart in other ways than a new one would.
+    pub fn resume_as(&mut self, policy: &TrainedPolicy) -> Result<()> {
+        if Recipe::of(policy)?.is_some_and(|recipe| recipe.version < Recipe::VERSION) {
+            let own =
+                Self { obs: Vec::new(), allowed: Vec::new(), history: None, block: None, ..self.clone() }
+                    .for_policy(policy)?;
+            self.resumed = Some(Box::new(Self { is_resumed: true, ..own }));
+        }
+        Ok(())
+    }
+}

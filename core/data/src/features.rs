@@ -1,0 +1,118 @@
+//! The features that networks take for a step, and how they follow from the numbers that are stored for it.
+//!
+//! A category is stored as one code, and becomes a flag for each label only in a batch. After the policy's own
+//! features come *covariates*, such as a trend. Learning and judging take those into account, but a policy is not
+//! given them. Last come columns that were left out as results, in case they are none.
+
+use std::ops::Range;
+
+use serde::{Deserialize, Serialize};
+
+use super::dataset::Dataset;
+use super::history;
+use offbeat_policy::kernel::append;
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct Source {
+    /// The place of its stored number.
+    pub place: usize,
+    /// Set if the feature is a flag for this value of that number.
+    pub code: Option<u32>,
+    /// Whether the row's own cells decide it, so that it is the same in any log that holds the row.
+    pub is_stable: bool,
+}
+
+/// A column of which only the user knows whether it was recorded before the decision.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct UncertainColumn {
+    pub column: String,
+    pub features: Range<usize>,
+    pub is_input: bool,
+}
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Features {
+    pub names: Vec<String>,
+    pub sources: Vec<Source>,
+    /// How many of them a policy takes.
+    pub own: usize,
+    /// The value of each covariate at which a policy acts.
+    pub fixed: Vec<f64>,
+    /// The one that foretells the action best comes first.
+    pub doubts: Vec<UncertainColumn>,
+    /// Whether the used ones are just the stored numbers.
+    pub is_plain: bool,
+    /// Whether a table's time foretells what its inputs do not.
+    pub has_trend: bool,
+    /// The table's columns that are inputs.
+    pub inputs: Vec<String>,
+}
+
+impl Source {
+    #[inline]
+    pub fn of(self, stored: &[f32]) -> f32 {
+        self.code.map_or(stored[self.place], |code| f32::from(stored[self.place] == code as f32))
+    }
+}
+
+impl Features {
+    /// Each stored number is one.
+    pub(crate) fn plain(names: &[String]) -> Self {
+        let sources = (0..names.len()).map(|place| Source { place, code: None, is_stable: true }).collect();
+        Self { names: names.to_vec(), sources, own: names.len(), is_plain: true, ..Self::default() }
+    }
+
+    /// The policy's own and the covariates.
+    pub fn used(&self) -> usize {
+        self.own + self.fixed.len()
+    }
+
+    /// The values that identify a step.
+    pub(crate) fn stable<'a>(&'a self, stored: &'a [f32]) -> impl Iterator<Item = f32> {
+        self.sources[..self.own].iter().filter(|source| source.is_stable).map(|source| source.of(stored))
+    }
+
+    /// Those of the used ones in a window with `earlier` steps.
+    pub(crate) fn window_names(&self, earlier: usize) -> Vec<String> {
+        history::names(&self.names[..self.used()], earlier)
+    }
+}
+
+impl Dataset {
+    pub fn features(&self) -> &Features {
+        &self.columns.naming.features
+    }
+
+    /// Appends the features of a stored observation, which is a whole window.
+    #[inline]
+    pub fn extend_features(&self, stored: &[f32], values: &mut Vec<f32>) {
+        let (features, width) = (self.features(), self.columns.obs_width);
+        if features.is_plain {
+            return append(values, stored);
+        }
+        for step in stored.chunks_exact(width) {
+            values.extend(features.sources[..features.used()].iter().map(|source| source.of(step)));
+        }
+    }
+
+    /// One of them.
+    #[inline]
+    pub fn feature(&self, stored: &[f32], index: usize) -> f32 {
+        let (features, width) = (self.features(), self.columns.obs_width);
+        features.sources[index % features.used()].of(&stored[index / features.used() * width..])
+    }
+
+    /// The same log with some left-out features among the covariates.
+    pub fn with_covariates(&self, added: &[usize]) -> Self {
+        let (mut dataset, mut naming) = (self.clone(), (*self.columns.naming).clone());
+        let (own, features) = (self.features(), &mut naming.features);
+        let kept = (0..own.used()).chain(added.iter().copied());
+        (features.names, features.sources) = kept.map(|at| (own.names[at].clone(), own.sources[at])).unzip();
+        features.fixed.resize(own.fixed.len() + added.len(), 0.0);
+        features.is_plain = false;
+        dataset.obs_names = features.window_names(self.columns.earlier).into();
+        dataset.allowed.iter_mut().for_each(|(_, flag)| *flag += self.columns.earlier * added.len());
+        dataset.columns.naming = naming.into();
+        dataset
+    }
+}

@@ -1,0 +1,42 @@
+//! Lays a log out so that each step's last few observations can be read as one.
+
+use bytemuck::cast_slice;
+
+use super::dataset::{Episode, View};
+use super::store::{Column, Sink};
+use offbeat_policy::error::{Result, require};
+
+/// Numbers that are handed to the sink at a time.
+const CHUNK: usize = 1 << 14;
+
+/// Writes [`Column::Windows`] and [`Column::WindowStarts`], unless there are no `earlier` observations.
+pub fn write(view: View, episodes: &[Episode], earlier: usize, sink: &mut dyn Sink) -> Result<()> {
+    if earlier == 0 {
+        return Ok(());
+    }
+    let rows = view.steps().len() as u64 + episodes.len() as u64 * (earlier as u64 + 1);
+    require(rows <= u32::MAX.into(), "data.history", "is too long for a log this large. Lower it.")?;
+    let (mut values, mut starts, mut row) = (Vec::new(), Vec::new(), 0);
+    for episode in episodes {
+        values.extend(view.obs(episode.start).repeat(earlier));
+        for step in episode.steps() {
+            values.extend(view.obs(step));
+            starts.push((row + step - episode.start) as u32);
+            if values.len() >= CHUNK {
+                sink.append(Column::Windows, cast_slice(&std::mem::take(&mut values)))?;
+                sink.append(Column::WindowStarts, cast_slice(&std::mem::take(&mut starts)))?;
+            }
+        }
+        let last = episode.last();
+        values.extend(if episode.has_final_obs { view.next_obs(last) } else { view.obs(last) });
+        row += earlier + episode.len + 1;
+    }
+    sink.append(Column::Windows, cast_slice(&values))?;
+    sink.append(Column::WindowStarts, cast_slice(&starts))
+}
+
+/// The columns of a window: `temp[t-2]`, `temp[t-1]` and then `temp`.
+pub fn names(step: &[String], earlier: usize) -> Vec<String> {
+    let aged = |age: usize| step.iter().map(move |name| format!("{name}[t-{age}]"));
+    (1..=earlier).rev().flat_map(aged).chain(step.iter().cloned()).collect()
+}

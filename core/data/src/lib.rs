@@ -1,0 +1,62 @@
+//! Logs: reading them into an immutable columnar [`Dataset`], checking it and splitting it.
+//!
+//! A format's reader turns bytes into batches of rows. The builder streams those into a [`Sink`]
+//! in the order they arrive, and at the end works out episodes, endings and the action space.
+
+mod actions;
+mod amounts;
+mod batch;
+mod blocks;
+mod builder;
+mod checks;
+mod config;
+mod dataset;
+mod dtype;
+mod endings;
+mod episodes;
+mod features;
+mod fields;
+mod finding;
+mod flatten;
+mod formats;
+mod history;
+mod identity;
+mod interface;
+mod lines;
+mod loader;
+mod masks;
+pub mod names;
+mod naming;
+mod outliers;
+mod overlap;
+mod parsed;
+pub mod rllib;
+mod row_source;
+mod seen;
+mod selection;
+mod split;
+mod statistics;
+mod store;
+mod stored;
+mod summary;
+pub mod table;
+mod text;
+mod trend;
+mod unpack;
+mod value;
+
+pub use blocks::MAX_HORIZON;
+pub use config::{ActionKind, BadCells, DataConfig};
+pub use dataset::Dataset;
+pub use dataset::{Ending, Episode, MANY_STEPS, few};
+pub use features::UncertainColumn;
+pub use finding::{Finding, Severity};
+pub use lines::ParseTask;
+pub use loader::Loader;
+pub use parsed::Parsed;
+pub use split::Split;
+pub use split::{CHANGED, MIN_TEST_EPISODES, shuffled};
+pub use statistics::ColumnSummary;
+pub use store::{Bytes, Column, MemorySink, Sink};
+pub use summary::{Shape, Summary};
+pub use trend::Trend;

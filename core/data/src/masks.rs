@@ -1,0 +1,76 @@
+//! Observation columns that say which choices were allowed at each step.
+
+use super::config::DataConfig;
+use super::dataset::View;
+use super::finding::{Finding, Tally};
+use offbeat_policy::space::{ActionSpace, list_names};
+use offbeat_policy::text::count;
+
+/// The key of a Dict observation under which RLlib's environments give their mask.
+pub const USUAL_KEY: &str = "action_mask";
+
+/// Each code with its column among `columns`, which are those of `names` that hold the flags.
+pub fn resolve(
+    view: View,
+    (columns, names): (&[usize], &[String]),
+    actions: &ActionSpace,
+    config: &DataConfig,
+    findings: &mut Vec<Finding>,
+) -> Vec<(i64, usize)> {
+    if columns.is_empty() {
+        return Vec::new();
+    }
+    let listed = list_names(&columns.iter().map(|&column| &names[column]).collect::<Vec<_>>());
+    let codes = match codes(columns.len(), actions, config) {
+        Ok(codes) => codes,
+        Err(problem) if config.allowed.is_empty() => {
+            findings
+                .push(Finding::warning(format!("{listed} were read as ordinary inputs, since {problem}.")));
+            return Vec::new();
+        }
+        Err(problem) => {
+            findings.push(Finding::error(format!(
+                "{listed} cannot say which choices were allowed, since {problem}. Give --allowed one column for each choice; in a table, some will do if each is named after its choice, as in `allowed_voucher`."
+            )));
+            return Vec::new();
+        }
+    };
+    if config.allowed.is_empty() {
+        findings.push(Finding::note(format!(
+            "`{USUAL_KEY}` was read as the allowed choices. If it is something else, leave it out with --ignore."
+        )));
+    }
+    let allowed: Vec<_> = codes.into_iter().zip(columns.iter().copied()).collect();
+    let (mut odd, mut broken) = (Tally::default(), Tally::default());
+    for step in view.steps() {
+        for &(code, column) in &allowed {
+            let (flag, place) = (view.obs(step)[column], || view.place(step, &names[column]));
+            if flag.is_finite() && flag != 0.0 && flag != 1.0 {
+                odd.add(place);
+            } else if flag == 0.0 && view.action(step)[0] == code as f64 {
+                broken.add(place);
+            }
+        }
+    }
+    findings.extend(odd.finding(|amount| {
+        Finding::error(format!(
+            "says whether a choice was allowed, but is neither 0 nor 1 ({} in all). Correct it.",
+            count(amount, "cell")
+        ))
+    }));
+    findings.extend(broken.finding(|amount| {
+        Finding::error(format!("forbids the choice that was made ({} in all). Correct the log, or give --allowed its columns in ascending order of code.", count(amount, "step")))
+    }));
+    allowed
+}
+
+/// The code that each of `flags` columns is about.
+fn codes(flags: usize, actions: &ActionSpace, config: &DataConfig) -> Result<Vec<i64>, String> {
+    let ActionSpace::Discrete { codes } = actions else { return Err("the action is not one choice".into()) };
+    match &config.inherited_codes {
+        inherited if inherited.len() == flags => Ok(inherited.clone()),
+        _ if codes.len() == flags => Ok(codes.clone()),
+        _ if codes.iter().all(|code| (0..flags as i64).contains(code)) => Ok((0..flags as i64).collect()),
+        _ => Err(format!("the log has {} for {}", count(codes.len(), "choice"), count(flags, "flag"))),
+    }
+}

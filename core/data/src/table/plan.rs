@@ -1,0 +1,452 @@
+//! Everything that is decided about a table before its rows become steps.
+
+use super::covariates::{Covariate, Covariates};
+use super::embedding::Shuffled;
+use super::encoder::{self, Blanks, ENOUGH_BLANKS, Encoder, Reading};
+use super::excerpt::Excerpt;
+use super::inputs::{Selector, Term, Terms};
+use super::keys::identity;
+use super::names::{is_identifier, mentions, words};
+use super::order::{self, Order};
+use super::outcomes::Outcomes;
+use super::profile::Table;
+use super::propensity::Propensity;
+use super::rewards::Rewards;
+use super::roles::{Reason, Roles};
+use super::scale::Scale;
+use super::screen::{Groups, Predicts, Screen, centred};
+use super::timing::{Timing, TimingEvidence};
+use super::{actions, copies, guess, permissions};
+use crate::MIN_TEST_EPISODES;
+use crate::config::{ActionKind, BadCells, DataConfig};
+use crate::finding::Finding;
+use offbeat_policy::ActionColumn;
+use offbeat_policy::error::{Error, Result};
+use offbeat_policy::text::{count, list_names, percent};
+
+/// Roles are guessed from this many rows, and inputs chosen on so many.
+const GLANCE: usize = 5000;
+const SCREENED: usize = 100_000;
+/// Rows without a reward are left out unasked up to this share.
+const FEW_UNREWARDED: f64 = 0.05;
+
+pub struct Plan {
+    pub order: Order,
+    pub actions: Vec<(ActionColumn, ActionKind)>,
+    /// The choice that each flag of `Roles::allowed` is about.
+    pub allowed_codes: Vec<i64>,
+    /// These four are by row. The last holds the row that it copies, or itself.
+    pub rewards: Vec<f64>,
+    pub log_probs: Option<Vec<f64>>,
+    pub is_skipped: Vec<bool>,
+    pub originals: Vec<u32>,
+    /// The identifiers that hardly recur.
+    pub ids: Vec<usize>,
+    pub features: Encoders,
+}
+
+/// In the order of their features.
+#[derive(Default)]
+pub struct Encoders {
+    pub inputs: Vec<Encoder>,
+    pub adjusted: Vec<Encoder>,
+    pub covariates: Vec<Covariate>,
+    pub has_trend: bool,
+    pub left_out: Vec<Encoder>,
+    /// The columns in doubt. The one that foretells the action best comes first.
+    pub doubts: Vec<usize>,
+}
+
+/// What the inputs are chosen by.
+struct Evidence<'a> {
+    table: &'a Table,
+    config: &'a DataConfig,
+    plan: &'a Plan,
+    outcomes: &'a Outcomes,
+    propensity: Option<&'a Propensity>,
+}
+
+impl Plan {
+    pub fn new(
+        table: &Table,
+        roles: &mut Roles,
+        config: &DataConfig,
+        findings: &mut Vec<Finding>,
+    ) -> Result<Self> {
+        roles.take_stated(table, config)?;
+        guess::complete(roles, table, config)?;
+        let all: Vec<_> = (0..table.sheet.len() as u32).collect();
+        let glance = Excerpt::new(table, &all, GLANCE);
+        let scales: Vec<_> =
+            (0..table.columns.len()).map(|column| Scale::of(table, roles, &glance, column)).collect();
+        let taken = roles.taken(table);
+        let free = || (0..taken.len()).filter(|&column| !taken[column]);
+        let is_plain = |&column: &usize| {
+            let is_filled = 2 * table.columns[column].filled >= table.sheet.len();
+            is_filled
+                && (matches!(scales[column], Scale::Amount | Scale::Category)
+                    || (scales[column] == Scale::Constant && table.kind(column).is_numeric()))
+        };
+        let likely =
+            if config.obs.is_empty() { free().filter(is_plain).collect() } else { roles.inputs.clone() };
+        // The page shows these if the roles are not complete.
+        let stated = std::mem::replace(&mut roles.inputs, likely.clone());
+        roles.require(table)?;
+        roles.inputs = stated;
+        guess::complete_next(roles, table, &likely);
+        let amounts: Vec<_> = likely.into_iter().filter(|&column| scales[column] == Scale::Amount).collect();
+        let recurring = free().find(|&column| {
+            is_identifier(&words(table.name(column)))
+                && matches!(scales[column], Scale::Category | Scale::ManyLabels)
+                && table.columns[column].distinct >= MIN_TEST_EPISODES
+        });
+        let mut order = order::arrange(table, roles, (&amounts, recurring), config, findings)?;
+        // Among single decisions, a number called `time` that does not order the rows is something that was measured.
+        let is_measured = |times: &mut super::times::Times| {
+            !times.are_dates
+                && !times.values.is_sorted()
+                && !times.values.iter().rev().is_sorted()
+                && times.values.iter().all(|value| offbeat_policy::dates::of_number(*value).is_none())
+        };
+        if order.is_independent && roles.was_guessed("--time") && order.times.take_if(is_measured).is_some() {
+            roles.time = None;
+            roles.forget("--time");
+            order.rows.sort_unstable();
+        }
+
+        let actions = actions::decide(table, roles, config, order.is_independent, findings)?;
+        let allowed_codes = permissions::match_choices(table, roles, &actions[0], config, findings)?;
+        let Rewards { values: rewards, too_early } = Rewards::new(
+            table,
+            &roles.reward.clone().unwrap_or_default(),
+            &order,
+            config.reward_delay.unwrap_or(0),
+        );
+        let kinds: Vec<_> =
+            roles.actions.iter().zip(&actions).map(|(column, (_, kind))| (*column, *kind)).collect();
+        let outcomes = Outcomes::new(table, &kinds, &rewards);
+        let propensity = logged_probabilities(table, roles, &outcomes, findings);
+        let is_id =
+            |&column: &usize| scales[column] == Scale::Unique && is_identifier(&words(table.name(column)));
+        let mut plan = Self {
+            originals: if order.is_independent && !config.is_resumed {
+                copies::find(table, roles, &glance)
+            } else {
+                all
+            },
+            ids: (0..scales.len()).filter(is_id).collect(),
+            is_skipped: vec![false; rewards.len()],
+            log_probs: None,
+            features: Encoders::default(),
+            order,
+            actions,
+            allowed_codes,
+            rewards,
+        };
+        drop(glance);
+        too_early.iter().for_each(|&row| plan.is_skipped[row as usize] = true);
+        findings.extend((!too_early.is_empty()).then(|| {
+            Finding::note(format!(
+                "rows before the first reading of the reward were left out ({}).",
+                count(too_early.len(), "row")
+            ))
+        }));
+        // Cutting an episode that has an end of its own would change its return.
+        let is_unbroken = roles.episode.is_none() && roles.flags() == [None; 3] && config.endings.is_none();
+        if (plan.order.is_independent || is_unbroken) && config.bad_cells.is_none() {
+            findings.extend(plan.skip_unrewarded(table, roles, &outcomes));
+        }
+        let evidence =
+            Evidence { table, config, plan: &plan, outcomes: &outcomes, propensity: propensity.as_ref() };
+        plan.features = evidence.encoders(roles, findings)?;
+        Ok(Self { log_probs: propensity.map(|propensity| propensity.log_probs), ..plan })
+    }
+
+    /// Skips the rows whose reward is blank, if they are few and the action has no part in that. A meter can fail
+    /// for a moment, but a handful among single decisions are more likely to be slips, and are refused as such.
+    fn skip_unrewarded(&mut self, table: &Table, roles: &Roles, outcomes: &Outcomes) -> Option<Finding> {
+        let (column, all) = (roles.reward.as_ref()?.columns(), &self.order.rows);
+        let is_blank = |&row: &u32| {
+            self.rewards[row as usize].is_nan()
+                && !self.is_skipped[row as usize]
+                && column.iter().any(|&column| table.is_blank(&table.sheet.row(row as usize), column))
+        };
+        let blank: Vec<_> = all.iter().copied().filter(is_blank).collect();
+        let is_process = !self.order.is_independent;
+        let least = if is_process { 1 } else { ENOUGH_BLANKS };
+        let share = Some(blank.len() as f64 / all.len() as f64)
+            .filter(|share| *share <= FEW_UNREWARDED && blank.len() >= least)?;
+        // Leaving them out is the risk here, so less evidence counts than elsewhere. The rows of an outage are one event.
+        let groups = Groups::of_labels(all.iter().map(|row| is_blank(row).into()));
+        let of = |values: &Vec<f32>| {
+            centred(&all.iter().map(|&row| values[row as usize].into()).collect::<Vec<_>>())
+        };
+        let is_foretold = match is_process {
+            true => Screen::new(outcomes, all, true).test(&groups).action,
+            false => outcomes.actions.iter().any(|values| groups.evidence(&of(values)).0 > 2.6),
+        };
+        if is_foretold {
+            return None;
+        }
+        blank.iter().for_each(|&row| self.is_skipped[row as usize] = true);
+        let message = format!(
+            "rows without a reward were left out ({}, {} of all). They are not clearly more common after some action. If a blank means 0, write `fill({}, 0)` in --reward.",
+            count(blank.len(), "row"),
+            percent(share),
+            table.name(column[0])
+        );
+        Some(Finding::warning(message).at(table.sheet.place(&table.sheet.row(blank[0] as usize), column[0])))
+    }
+}
+
+/// A guessed `score` that is not the probability of the choices is an input like any other.
+fn logged_probabilities(
+    table: &Table,
+    roles: &mut Roles,
+    outcomes: &Outcomes,
+    findings: &mut Vec<Finding>,
+) -> Option<Propensity> {
+    let column = roles.propensity?;
+    let (found, name) = (Propensity::new(table, column, outcomes.choices.as_ref()), table.name(column));
+    if !found.fits && roles.was_guessed("--propensity") && mentions(&words(name), "score") {
+        roles.propensity = None;
+        roles.forget("--propensity");
+        return None;
+    }
+    findings.extend(found.is_of_one_choice.then(|| {
+        Finding::note(format!(
+            "{name:?} holds the probability of one of the two choices, so the other's is what it lacks of 1."
+        ))
+    }));
+    Some(found)
+}
+
+impl Evidence<'_> {
+    fn encoders(&self, roles: &mut Roles, findings: &mut Vec<Finding>) -> Result<Encoders> {
+        let Self { table, config, plan, outcomes, .. } = *self;
+        if config.is_resumed {
+            return Ok(Encoders { inputs: self.inherited(roles)?, ..Encoders::default() });
+        }
+        let counts =
+            |&row: &u32| plan.originals[row as usize] == row && plan.rewards[row as usize].is_finite();
+        let excerpt = Excerpt::new(
+            table,
+            &plan.order.rows.iter().copied().filter(counts).collect::<Vec<_>>(),
+            SCREENED,
+        );
+        let is_independent = plan.order.is_independent;
+        let mut screen = Screen::new(outcomes, &excerpt.rows, !is_independent);
+        let terms = self.select(roles, &excerpt, &mut screen, findings);
+        let mut episodes: Vec<_> = plan
+            .order
+            .episodes()
+            .map(|(rows, _)| rows)
+            .filter(|rows| !is_independent || counts(&rows[0]))
+            .collect();
+        episodes.sort_by_cached_key(|rows| identity(rows[0].into(), 0));
+        let order = Shuffled { episodes, are_single: is_independent, originals: &plan.originals };
+
+        let are_learned = matches!(config.bad_cells, None | Some(BadCells::Fill));
+        let own = Blanks {
+            are_learned,
+            include_bad: config.bad_cells == Some(BadCells::Fill),
+            hold: !is_independent,
+        };
+        let of_input = |term: &Term| match roles.allowed.contains(&term.column) {
+            true => (Term { is_category: false, ..*term }, Blanks { are_learned: false, ..own }),
+            false => (*term, own),
+        };
+        let flag =
+            |&column: &usize| Term { column, part: None, is_category: false, found: Predicts::default() };
+        let flags = roles.allowed.iter().filter(|column| !roles.inputs.contains(column)).map(flag);
+        let statistics = roles.next.is_empty().then_some((outcomes, &order));
+        let mut inputs = match config.judges {
+            true => self.inherited(roles)?,
+            false => encoder::fit(
+                table,
+                &terms.inputs.iter().copied().chain(flags).map(|term| of_input(&term)).collect::<Vec<_>>(),
+                &plan.is_skipped,
+                statistics,
+            )?,
+        };
+        if inputs.is_empty() && !findings.iter().any(|finding| finding.severity == crate::Severity::Error) {
+            return Err(table.sheet.refuse("no column is left to say what was known before each decision. Add one, or name one with --obs."));
+        }
+        if let Some(finding) = findings
+            .iter()
+            .find(|finding| finding.severity == crate::Severity::Error)
+            .filter(|_| inputs.is_empty())
+        {
+            return Err(Error::Data(finding.place.clone(), finding.message.clone()));
+        }
+        roles.next.iter().try_for_each(|&column| table.require_clear(column))?;
+        let [adjusted, left_out] = [&terms.covariates, &terms.left_out].map(|terms| {
+            let any = Blanks { are_learned: true, include_bad: true, ..own };
+            let terms: Vec<_> = terms.iter().map(|term| (*term, any)).collect();
+            encoder::fit(table, &terms, &plan.is_skipped, statistics)
+        });
+        let mut covariates = Covariates {
+            excerpt: &excerpt,
+            outcomes,
+            order: &order,
+            screen: &mut screen,
+            found: Vec::new(),
+            has_trend: false,
+        };
+        if roles.next.is_empty() {
+            self.add_covariates(&mut covariates, roles, findings);
+            if config.judges {
+                self.add_unfamiliar(&mut covariates, &mut inputs, &terms);
+            }
+        }
+        let mut doubts = [terms.doubted, terms.left_out].concat();
+        doubts.sort_by(|a, b| b.found.share.total_cmp(&a.found.share));
+        let doubts = doubts.iter().map(|term| term.column).collect();
+        Ok(Encoders {
+            inputs,
+            adjusted: adjusted?,
+            has_trend: covariates.has_trend,
+            covariates: covariates.found,
+            left_out: left_out?,
+            doubts,
+        })
+    }
+
+    fn select(
+        &self,
+        roles: &mut Roles,
+        excerpt: &Excerpt,
+        screen: &mut Screen,
+        findings: &mut Vec<Finding>,
+    ) -> Terms {
+        let Self { table, config, plan, outcomes, propensity } = *self;
+        let (all, is_independent): (Vec<_>, _) =
+            ((0..table.columns.len()).collect(), plan.order.is_independent);
+        let scales: Vec<_> = all.iter().map(|&column| Scale::of(table, roles, excerpt, column)).collect();
+        let (rewards, is_delayed) =
+            (&excerpt.of(&plan.rewards), config.reward_delay.is_some_and(|rows| rows > 0));
+        let timings: Vec<Timing> =
+            TimingEvidence { table, roles, excerpt, outcomes, rewards, is_independent, is_delayed }
+                .timings(&all);
+        let propensity = propensity.zip(outcomes.choices.as_ref());
+        let (scales, timings, terms) = (&scales[..], &timings[..], Terms::default());
+        let is_static = plan.order.is_static;
+        Selector {
+            table,
+            config,
+            excerpt,
+            scales,
+            timings,
+            propensity,
+            is_independent,
+            is_static,
+            screen,
+            terms,
+        }
+        .select(roles, findings)
+    }
+
+    /// Those of the policy that is judged.
+    fn inherited(&self, roles: &Roles) -> Result<Vec<Encoder>> {
+        let (table, own) = (self.table, &self.config.inherited_inputs);
+        let sources: Vec<_> = own.chunk_by(|a, b| a.source() == b.source()).collect();
+        let columns: Vec<_> = roles
+            .inputs
+            .iter()
+            .chain(roles.allowed.iter().filter(|flag| !roles.inputs.contains(flag)))
+            .collect();
+        if sources.len() != columns.len() {
+            let names: Vec<_> = sources.iter().map(|inputs| inputs[0].source()).collect();
+            let message = format!(
+                "has {}, but the policy takes {}: {}. Name one for each.",
+                count(columns.len(), "column"),
+                names.len(),
+                list_names(&names)
+            );
+            return Err(Error::Setting("data.obs".into(), message));
+        }
+        let mut encoders = Vec::new();
+        for (inputs, &column) in sources.into_iter().zip(columns) {
+            encoders.extend(inputs.iter().map(|input| Encoder::new(input.clone(), column)));
+        }
+        encoders.iter().try_for_each(|encoder| encoder.require_clear(table))?;
+        let width = own.last().map_or(0, |input| input.columns.end);
+        match self.config.inherited_recipe.as_ref().filter(|recipe| recipe.usual.len() == width) {
+            Some(recipe) => encoders
+                .iter_mut()
+                .for_each(|encoder| encoder.inherit_usual(&recipe.usual[encoder.input.columns.clone()])),
+            None => drop(Encoder::find_usual(&mut encoders, table)),
+        }
+        Ok(encoders)
+    }
+
+    fn add_covariates(&self, covariates: &mut Covariates, roles: &Roles, findings: &mut Vec<Finding>) {
+        let (table, mut names) = (self.table, Vec::new());
+        if let (Some(column), Some(times)) = (roles.time, &self.plan.order.times) {
+            names.extend(
+                covariates
+                    .add_time(table.name(column), times)
+                    .then(|| format!("changes over {:?}", table.name(column))),
+            );
+        }
+        if self.plan.order.is_independent {
+            let files = (table.sheet.files.len() > 1)
+                .then(|| Groups::of_labels(table.sheet.rows().map(|row| row.file as f64)));
+            let has_files = files.is_some_and(|files| covariates.add_groups("file", &files, Predicts::both));
+            names.extend(has_files.then(|| "differences between the files".to_owned()));
+            match roles.time.zip(self.plan.order.times.as_ref()) {
+                Some((column, times)) if times.are_dates && roles.clock.is_none() => {
+                    names.extend(covariates.add_zones(table, column, times).then(|| "time zones".into()))
+                }
+                Some(_) => {}
+                None => {
+                    let results = roles.left_out.iter().filter(|(_, reason)| *reason == Reason::Later);
+                    let results: Vec<_> = results.map(|(column, _)| *column).collect();
+                    names.extend(covariates.add_order(&results).then(|| "the rows' order".into()))
+                }
+            }
+            if let Some((column, chances)) =
+                roles.propensity.zip(self.propensity.and_then(|own| own.of_first.as_ref()))
+            {
+                covariates.add_probability(table.name(column), chances);
+            }
+        }
+        findings.extend(
+            (!names.is_empty()).then(|| {
+                Finding::note(format!("learning and the verdict adjust for {}.", names.join(" and ")))
+            }),
+        );
+    }
+
+    /// Adds what a policy's inputs do not say of this table: blanks and labels that its own never had, and what was
+    /// done here for each of many labels.
+    fn add_unfamiliar(&self, covariates: &mut Covariates, inputs: &mut [Encoder], terms: &Terms) {
+        let table = self.table;
+        let mut odd = vec![Vec::new(); inputs.len()];
+        for (index, row) in table.sheet.rows().enumerate() {
+            for (encoder, odd) in inputs.iter_mut().zip(&mut odd) {
+                let reading = encoder.read(table, &row);
+                odd.extend((reading != Reading::Bad && encoder.stand_in(reading).is_none()).then_some(index));
+            }
+        }
+        for (encoder, odd) in inputs.iter().zip(odd).filter(|_| self.plan.order.is_independent) {
+            let (name, found) =
+                (&encoder.input.name, terms.inputs.iter().find(|term| term.column == encoder.column));
+            let is_odd = |row: usize| odd.binary_search(&row).is_ok();
+            let has_labels = !encoder.input.labels().is_empty() && encoder.input.calendar.is_none();
+            if let Some(term) = found.filter(|term| {
+                term.found.action && has_labels && (encoder.input.is_embedded() || odd.len() >= ENOUGH_BLANKS)
+            }) {
+                let groups = Groups::of_labels(table.sheet.rows().map(|row| table.value(&row, term.column)));
+                covariates.add_statistics(
+                    &format!("here({name})"),
+                    &groups,
+                    Predicts { effect: false, ..term.found },
+                );
+            } else if odd.len() >= ENOUGH_BLANKS {
+                let flags = (0..table.sheet.len()).map(|row| is_odd(row).into());
+                covariates.found.push(Covariate::single(format!("unfamiliar({name})"), flags, 0.0));
+            }
+        }
+    }
+}

@@ -1,0 +1,188 @@
+//! The values of the job's keys for tables, and what a policy remembers of them.
+
+use serde::{Deserialize, Serialize};
+
+use super::keys::RowKey;
+use crate::config::{BadCells, DataConfig};
+use offbeat_policy::error::{Error, Result};
+use offbeat_policy::{TrainedPolicy, find_label};
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Rows {
+    /// Each is a decision of its own, which changes nothing for the others.
+    Independent,
+    /// They follow one running process.
+    Process,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Endings {
+    Real,
+    #[serde(alias = "cut-off")]
+    CutOff,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Decimal {
+    Point,
+    Comma,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Dates {
+    #[serde(alias = "month-first")]
+    MonthFirst,
+    #[serde(alias = "day-first")]
+    DayFirst,
+}
+
+/// A length of time: a number in the time column's units, which are seconds for dates, or text such as `5 min`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(untagged)]
+pub enum Span {
+    Number(f64),
+    Text(String),
+}
+
+const UNITS: [(f64, &[&str]); 5] = [
+    (86_400.0, &["d", "day", "days"]),
+    (3600.0, &["h", "hour", "hours"]),
+    (60.0, &["min", "m", "minute", "minutes"]),
+    (1.0, &["s", "sec", "second", "seconds"]),
+    (0.001, &["ms"]),
+];
+
+impl Span {
+    pub(super) fn length(&self, key: &str, of_dates: bool) -> Result<f64> {
+        let refuse = |message: &str| Error::Setting(key.into(), message.into());
+        let length = match self {
+            Self::Number(length) => Some(*length),
+            Self::Text(text) => match text.split_at(text.find(char::is_alphabetic).unwrap_or(text.len())) {
+                (amount, "") => amount.trim().parse().ok(),
+                _ if !of_dates => {
+                    return Err(refuse(
+                        "has a unit, but the time column holds plain numbers. Give a number in its units.",
+                    ));
+                }
+                (amount, unit) => {
+                    let unit = UNITS.iter().find(|(_, names)| names.contains(&unit.trim()));
+                    amount.trim().parse::<f64>().ok().zip(unit).map(|(amount, unit)| amount * unit.0)
+                }
+            },
+        };
+        length
+            .filter(|length| (1e-9..1e30).contains(length))
+            .ok_or_else(|| refuse("must be a length of time above 0, such as 30s, 5min, 2h or 1d."))
+    }
+
+    /// A length as it could be given.
+    pub(super) fn shown(length: f64, of_dates: bool) -> String {
+        let unit = UNITS
+            .iter()
+            .find(|(unit, _)| of_dates && length >= *unit && (2.0 * length / unit).fract() == 0.0);
+        let unit = unit.or(of_dates.then_some(&UNITS[3]));
+        unit.map_or((length as f32).to_string(), |(unit, names)| {
+            format!("{}{}", (length / unit) as f32, names[0])
+        })
+    }
+}
+
+/// How a table was read, guesses included, so that a policy's later tables are read alike.
+/// Policy files store it, so it is part of that format.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Recipe {
+    pub action: Vec<String>,
+    pub reward: String,
+    pub reward_delay: Option<usize>,
+    pub episode: Option<String>,
+    pub time: Option<String>,
+    pub propensity: Option<String>,
+    pub terminated: Option<String>,
+    pub truncated: Option<String>,
+    pub rows: Option<Rows>,
+    pub endings: Option<Endings>,
+    pub gap: Option<Span>,
+    pub tag: Option<String>,
+    pub interval: Option<Span>,
+    pub bad_cells: Option<BadCells>,
+    pub ignore: Vec<String>,
+    /// As they were stated. They count where a later file's own cells and sheets leave it open.
+    pub decimal: Option<Decimal>,
+    pub dates: Option<Dates>,
+    pub sheet: Option<String>,
+    /// What fills a bad cell of each of a step's features. Other values would hide episodes that training saw.
+    pub usual: Vec<f64>,
+    /// Of the rules by which its inputs were chosen and its rows told apart. The first rules have 0.
+    pub version: u32,
+    pub inputs_guessed: bool,
+    /// For each of the action's columns: the most digits that its numbers have after the decimal mark.
+    pub decimals: Vec<Option<u8>>,
+    /// Present for single decisions.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub key: Option<RowKey>,
+}
+
+impl Recipe {
+    pub const VERSION: u32 = 1;
+
+    pub fn of(policy: &TrainedPolicy) -> Result<Option<Self>> {
+        let recipe = policy.origin.table.as_ref().map(Self::deserialize).transpose();
+        recipe.map_err(|cause| {
+            Error::PolicyFile(format!(
+                "the policy's account of its table is damaged ({cause}). Copy the file again."
+            ))
+        })
+    }
+
+    /// Sets the keys that the user left open, for a table with the columns `names`.
+    pub(super) fn fill_in(self, config: &mut DataConfig, names: &[String]) {
+        let is_there = |name: &String| find_label(names, name).is_some();
+        config.ignore =
+            self.ignore.into_iter().filter(|name| is_there(name) && !config.obs.contains(name)).collect();
+        if config.action.is_empty() {
+            config.action = self.action;
+        }
+        if config.episode.is_none() && config.rows.is_none() {
+            (config.episode, config.rows) = (self.episode, self.rows);
+        }
+        let tag = self.tag.filter(is_there);
+        if tag.is_some() || config.tag.is_some() {
+            config.interval = config.interval.take().or(self.interval);
+        }
+        let is_ordered = config.rows != Some(Rows::Independent);
+        for (own, inherited) in [
+            (&mut config.reward, config.cost.is_none().then_some(self.reward)),
+            (&mut config.time, self.time.filter(|name| is_ordered || is_there(name))),
+            (&mut config.propensity, self.propensity.filter(is_there)),
+            (&mut config.terminated, self.terminated),
+            (&mut config.truncated, self.truncated),
+            (&mut config.tag, tag),
+        ] {
+            *own = own.take().or(inherited);
+        }
+        config.reward_delay = config.reward_delay.or(self.reward_delay);
+        config.endings = config.endings.or(self.endings);
+        config.gap = config.gap.take().or(self.gap);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn spans_are_read_and_shown_in_units() {
+        let length = |text: &str, of_dates| Span::Text(text.into()).length("gap", of_dates).ok();
+        assert_eq!(
+            ["5min", "1.5 h", "90", "0s", "5 parsecs"].map(|text| length(text, true)),
+            [Some(300.0), Some(5400.0), Some(90.0), None, None]
+        );
+        assert_eq!(length("5min", false), None);
+        assert_eq!([90.0, 86_400.0, 100.0].map(|length| Span::shown(length, true)), ["1.5min", "1d", "100s"]);
+    }
+}

@@ -1,0 +1,170 @@
+//! Fits a small network to predict something about the logged steps, stopping before it overfits.
+
+use serde::{Deserialize, Serialize};
+
+use super::sample::{Gpu, Sample, gather, with_flags};
+use offbeat_policy::kernel::Mlp;
+use offbeat_policy::kernel::fit::{CpuLearner, DeviceLearner};
+use offbeat_policy::kernel::initial::initial_params;
+use offbeat_policy::random::Random;
+use offbeat_policy::space::Head;
+use offbeat_policy::task::Budget;
+
+pub const HIDDEN: [usize; 2] = [64, 64];
+pub const BATCH: usize = 128;
+pub const RATE: f32 = 3e-3;
+/// The fit is checked after this many updates, and after each further tenth of those done.
+const CHECK_EVERY: usize = 50;
+/// It stops when the best check lies this many updates back, and in the first half.
+const PATIENCE: usize = 800;
+const CHECK_ROWS: usize = 2048;
+/// One wild step counts for no more than this in a check, per number predicted.
+const WORST_LOSS: f32 = 12.0;
+
+/// What a network sees beside the observation.
+#[derive(Clone, Copy)]
+pub enum Inputs<'a> {
+    Nothing,
+    Action,
+    /// One flag per step of the sample.
+    ActionAndFlag(&'a [bool]),
+}
+
+/// What a network is asked to predict.
+pub struct Regression<'a> {
+    pub given: Inputs<'a>,
+    /// One row per step of the sample.
+    pub targets: &'a [f32],
+    /// The targets' distribution, or `None` for the mean of one number.
+    pub head: Option<Head>,
+    pub updates: usize,
+}
+
+/// The steps to learn from, and those of other episodes that say when to stop.
+pub struct Rows {
+    pub learn: Vec<u32>,
+    pub check: Vec<u32>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Fitted {
+    inputs: usize,
+    outputs: usize,
+    params: Vec<f32>,
+}
+
+impl Fitted {
+    pub fn predict(&self, inputs: &[f32]) -> Vec<f32> {
+        Mlp::new(self.inputs, &HIDDEN, self.outputs).forward(&self.params, inputs)
+    }
+}
+
+enum Fitter<'a> {
+    Cpu(CpuLearner),
+    Gpu(Box<dyn DeviceLearner>, &'a Gpu),
+}
+
+impl Fitter<'_> {
+    /// `None` if the device has failed.
+    async fn average(&mut self) -> Option<Vec<f32>> {
+        match self {
+            Self::Cpu(learner) => Some(learner.average.clone()),
+            Self::Gpu(learner, gpu) => {
+                learner.average().await.map_err(|error| gpu.failure.get_or_init(|| error.to_string())).ok()
+            }
+        }
+    }
+}
+
+/// The derivatives of the mean squared error.
+pub fn squared_error_slopes(outputs: &[f32], targets: &[f32]) -> Vec<f32> {
+    outputs
+        .iter()
+        .zip(targets)
+        .map(|(output, target)| 2.0 * (output - target) / outputs.len() as f32)
+        .collect()
+}
+
+impl Regression<'_> {
+    fn examples(&self, sample: &Sample, rows: &[u32]) -> (Vec<f32>, Vec<f32>) {
+        let inputs = match self.given {
+            Inputs::Nothing => gather(&sample.obs, sample.obs_width(), rows),
+            Inputs::Action => sample.logged_inputs(rows),
+            Inputs::ActionAndFlag(flags) => with_flags(
+                &sample.logged_inputs(rows),
+                sample.input_width(),
+                rows.iter().map(|&row| flags[row as usize]),
+            ),
+        };
+        (inputs, gather(self.targets, self.head.map_or(1, Head::targets), rows))
+    }
+
+    fn check_loss(&self, outputs: &[f32], targets: &[f32]) -> f64 {
+        let Some(head) = self.head else {
+            return outputs
+                .iter()
+                .zip(targets)
+                .map(|(output, target)| f64::from(output - target).powi(2))
+                .sum();
+        };
+        let mut slopes = vec![0.0; head.outputs()];
+        let rows = outputs.chunks_exact(head.outputs()).zip(targets.chunks_exact(head.targets()));
+        rows.map(|(outputs, target)| {
+            f64::from((-head.row(outputs, target, &mut slopes)).min(WORST_LOSS * target.len() as f32))
+        })
+        .sum()
+    }
+
+    /// The derivatives of a batch's mean loss by its outputs.
+    fn slopes(&self, outputs: &[f32], targets: &[f32]) -> Vec<f32> {
+        let Some(head) = self.head else { return squared_error_slopes(outputs, targets) };
+        let mut slopes = vec![0.0; outputs.len()];
+        let rows = outputs.chunks_exact(head.outputs()).zip(targets.chunks_exact(head.targets()));
+        for ((outputs, target), slopes) in rows.zip(slopes.chunks_exact_mut(head.outputs())) {
+            head.row(outputs, target, slopes);
+        }
+        slopes.iter_mut().for_each(|slope| *slope /= -(BATCH as f32));
+        slopes
+    }
+
+    fn update(&self, fitter: &mut Fitter, (inputs, targets): (Vec<f32>, Vec<f32>)) {
+        match fitter {
+            Fitter::Cpu(learner) => learner.update(&inputs, |outputs| self.slopes(&outputs, &targets)),
+            Fitter::Gpu(learner, _) => learner.update(inputs, targets, self.head),
+        }
+    }
+
+    /// `rows.learn` must not be empty. Without `rows.check`, all updates are made.
+    pub async fn fit(&self, sample: &Sample, rows: &Rows, random: &mut Random, budget: &Budget) -> Fitted {
+        let width = self.examples(sample, &[0]).0.len();
+        let mlp = Mlp::new(width, &HIDDEN, self.head.map_or(1, Head::outputs));
+        let mut best = initial_params(&mlp, random);
+        let mut fitter = match &sample.gpu {
+            None => Fitter::Cpu(CpuLearner::new(mlp.clone(), best.clone(), RATE)),
+            Some(gpu) => Fitter::Gpu(gpu.device.learner(mlp.clone(), best.clone(), RATE), gpu),
+        };
+        let check = if rows.check.len() > CHECK_ROWS {
+            &random.resample(&rows.check, CHECK_ROWS)
+        } else {
+            &rows.check
+        };
+        let (check_inputs, check_targets) = self.examples(sample, check);
+
+        let (mut best_loss, mut best_at, mut done) = (f64::INFINITY, 0, 0);
+        while done < self.updates && done - best_at <= PATIENCE.max(best_at) {
+            let round = CHECK_EVERY.max(done / 10).min(self.updates - done);
+            for _ in 0..round {
+                self.update(&mut fitter, self.examples(sample, &random.resample(&rows.learn, BATCH)));
+                budget.spend(1).await;
+            }
+            done += round;
+            let Some(params) = fitter.average().await else { break };
+            let loss = self.check_loss(&mlp.forward(&params, &check_inputs), &check_targets);
+            if loss <= best_loss && params.iter().all(|param| param.is_finite()) {
+                (best, best_loss, best_at) = (params, loss, done);
+            }
+        }
+        budget.spend(self.updates - done).await;
+        Fitted { inputs: width, outputs: mlp.outputs(), params: best }
+    }
+}

@@ -1,0 +1,128 @@
+//! Model rollouts: learn how the process responds from a resample of the episodes, and play the
+//! policy in it from the logged starts. The spread over several such models is the error.
+//!
+//! Each model is also asked in other ways, because all models can share one mistake:
+//! - It plays a fitted copy of the logger. A model that flatters every policy shows a gain over the
+//!   logged returns, but none over that copy.
+//! - It plays the policy for exactly the logged lengths. If age and not the observation is what
+//!   ends episodes, a policy cannot gain by making them look older.
+//! - In an unbroken log it plays on past the block. A policy that lives off a stock looks good in one.
+
+mod dynamics;
+mod process;
+
+use serde::{Deserialize, Serialize};
+
+use super::behaviour;
+use super::fit::Rows;
+use super::sample::{Sample, Unit};
+use offbeat_policy::TrainedPolicy;
+use offbeat_policy::random::Random;
+use offbeat_policy::stats::mean;
+use offbeat_policy::task::Budget;
+pub use process::Targets;
+use process::{ProcessModel, Start};
+
+/// About how much work it is to fit one model.
+pub const EXPECTED_WORK: usize = process::UPDATES + behaviour::UPDATES + 300;
+/// Starts are repeated until there are this many rollouts, or they hold this many steps.
+const ROLLOUTS: usize = 512;
+pub const ROLLOUT_STEPS: usize = 60_000;
+/// Many starts are thinned out until they hold no more steps than this.
+const MAX_ROLLOUT_STEPS: usize = 1_000_000;
+/// The long run is as long as this many blocks.
+pub const LONG_RUN: usize = 4;
+
+/// One model, fitted to a resample of the episodes. It serves any policy.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Member {
+    process: ProcessModel,
+    drawn: Vec<usize>,
+    #[serde(alias = "luck")]
+    noise: u32,
+    /// The mean return of the fitted copy of the logger.
+    replayed: f64,
+    /// Where episodes end: the share by which the observation and action foretell that better than age does.
+    #[serde(alias = "foresight")]
+    pub ending_skill: Option<f64>,
+}
+
+/// One model's mean returns per episode, over its resample.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Outcome {
+    pub policy: f64,
+    pub logged: f64,
+    /// The fitted copy of the logger.
+    pub replayed: f64,
+    /// The share of the policy's steps that head out of the logged range.
+    pub outside: f64,
+    /// The policy over the logged lengths, if it was asked for.
+    pub at_logged_lengths: Option<f64>,
+    /// The policy's mean per block over a long run, in an unbroken log.
+    pub long_run: Option<f64>,
+}
+
+fn starts<'a>(sample: &'a Sample, drawn: &[usize], steps: impl Fn(&Unit) -> usize) -> Vec<Start<'a>> {
+    let start = |&unit: &usize| Start { unit: &sample.units[unit], steps: steps(&sample.units[unit]) };
+    let starts: Vec<_> = drawn.iter().map(start).collect();
+    let steps = starts.iter().fold(0usize, |steps, start| steps.saturating_add(start.steps));
+    let repeated = starts.repeat(ROLLOUTS.div_ceil(starts.len()).min(ROLLOUT_STEPS / steps).max(1));
+    repeated.into_iter().step_by(steps.div_ceil(MAX_ROLLOUT_STEPS)).collect()
+}
+
+impl Member {
+    /// The sample has several episodes.
+    pub async fn fit(sample: &Sample, targets: &Targets, random: &mut Random, budget: &Budget) -> Self {
+        let all: Vec<_> = (0..sample.units.len()).collect();
+        let (mut drawn, mut left_out) = (Vec::new(), Vec::new());
+        // Without an episode that is left out, nothing would stop the fit.
+        while left_out.is_empty() {
+            drawn = random.resample(&all, all.len());
+            drawn.sort_unstable();
+            left_out.extend(all.iter().filter(|unit| drawn.binary_search(unit).is_err()));
+        }
+        let rows = Rows { learn: sample.rows_of(drawn.iter().copied()), check: sample.rows_of(left_out) };
+        let process = ProcessModel::fit(sample, targets, &rows, random, budget).await;
+        let logger = behaviour::fit(sample, &rows, behaviour::UPDATES, random, budget).await;
+        let copy = |obs: &[f32], random: &mut Random| {
+            sample.actions_of(&sample.interface, behaviour::outputs(sample, &logger, obs), Some(random))
+        };
+        let (noise, starts) = (random.seed() as u32, starts(sample, &drawn, |unit| unit.horizon));
+        let (replayed, _) = process.play((sample, targets), starts, true, noise.into(), budget, copy).await;
+        Self { ending_skill: process.ending_skill(sample, &rows), process, drawn, noise, replayed }
+    }
+
+    pub async fn play(
+        &self,
+        (sample, targets): (&Sample, &Targets),
+        policy: &TrainedPolicy,
+        at_logged_lengths: bool,
+        budget: &Budget,
+    ) -> Outcome {
+        let play = |steps: fn(&Unit) -> usize, may_end: bool| {
+            let act = |obs: &[f32], _: &mut Random| sample.policy_actions(policy, obs, None);
+            self.process.play(
+                (sample, targets),
+                starts(sample, &self.drawn, steps),
+                may_end,
+                self.noise.into(),
+                budget,
+                act,
+            )
+        };
+        let (own, outside) = play(|unit| unit.horizon, true).await;
+        let logged =
+            mean(&self.drawn.iter().map(|&unit| sample.units[unit].logged_return).collect::<Vec<_>>());
+        let mut outcome =
+            Outcome { policy: own, logged, replayed: self.replayed, outside, ..Outcome::default() };
+        if at_logged_lengths {
+            outcome.at_logged_lengths = Some(play(|unit| unit.rows.len(), false).await.0);
+        }
+        if sample.are_blocks {
+            let (total, outside) = play(|unit| LONG_RUN * unit.horizon, false).await;
+            (outcome.long_run, outcome.outside) =
+                (Some(total / LONG_RUN as f64), outside.max(outcome.outside));
+        }
+        outcome
+    }
+}

@@ -1,0 +1,219 @@
+//! One model of the process: its next observation, its reward and its ending.
+
+use serde::{Deserialize, Serialize};
+
+use super::dynamics::Dynamics;
+use crate::fit::{Fitted, Inputs, Regression, Rows};
+use crate::sample::{Next, Sample, Unit, gather, with_flags};
+use offbeat_policy::random::Random;
+use offbeat_policy::space::Head;
+use offbeat_policy::stats::{deviation, mean, range};
+use offbeat_policy::task::Budget;
+
+const DYNAMICS_UPDATES: usize = 6000;
+const REWARD_UPDATES: usize = 3000;
+const ENDING_UPDATES: usize = 2000;
+pub const UPDATES: usize = DYNAMICS_UPDATES + REWARD_UPDATES + ENDING_UPDATES;
+/// Rollouts stop once each has less than this chance of still going.
+const GONE: f64 = 1e-7;
+/// Ages are grouped into this many bands, to predict endings from age alone.
+const AGE_BANDS: usize = 8;
+
+/// What the models predict, one row per step. It is the same for all of them.
+pub struct Targets {
+    dynamics: Dynamics,
+    moves: Vec<f32>,
+    rewards: Vec<f32>,
+    /// The rewards' mean and spread, and their range.
+    reward_units: (f64, f64),
+    reward_range: (f64, f64),
+    endings: Vec<f32>,
+}
+
+impl Targets {
+    pub fn new(sample: &Sample) -> Self {
+        let (dynamics, moves) = Dynamics::of(sample);
+        // Rewards are not pulled in like the other columns: rare large ones count in full.
+        let (centre, spread) = (mean(&sample.rewards), deviation(&sample.rewards));
+        Self {
+            dynamics,
+            moves,
+            rewards: sample
+                .rewards
+                .iter()
+                .map(|reward| if spread > 0.0 { ((reward - centre) / spread) as f32 } else { 0.0 })
+                .collect(),
+            reward_units: (centre, spread),
+            reward_range: range(sample.rewards.iter().copied()),
+            endings: sample.next.iter().map(|next| f32::from(*next == Next::Ended)).collect(),
+        }
+    }
+}
+
+/// A rollout from a unit's first observation.
+#[derive(Clone, Copy)]
+pub struct Start<'a> {
+    pub unit: &'a Unit,
+    pub steps: usize,
+}
+
+/// A network is absent when the log leaves it nothing to predict.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct ProcessModel {
+    #[serde(alias = "motion")]
+    dynamics: Option<Fitted>,
+    reward: Option<Fitted>,
+    ending: Option<Fitted>,
+}
+
+impl ProcessModel {
+    pub async fn fit(
+        sample: &Sample,
+        targets: &Targets,
+        rows: &Rows,
+        random: &mut Random,
+        budget: &Budget,
+    ) -> Self {
+        let known = |rows: &[u32]| {
+            rows.iter().copied().filter(|&row| sample.next[row as usize] == Next::Known).collect()
+        };
+        let known = Rows { learn: known(&rows.learn), check: known(&rows.check) };
+        let regression =
+            |targets, head, updates| Regression { given: Inputs::Action, targets, head, updates };
+        let given = sample.final_steps.as_deref().map_or(Inputs::Action, Inputs::ActionAndFlag);
+        let regressions = [
+            (
+                !known.learn.is_empty(),
+                &known,
+                regression(&targets.moves, Some(targets.dynamics.head()), DYNAMICS_UPDATES),
+            ),
+            (
+                targets.reward_units.1 > 0.0,
+                rows,
+                Regression { given, ..regression(&targets.rewards, None, REWARD_UPDATES) },
+            ),
+            (
+                sample.has_endings(),
+                rows,
+                regression(&targets.endings, Some(Head::categorical(2)), ENDING_UPDATES),
+            ),
+        ];
+        let mut fitted = [None, None, None];
+        for (network, (needed, rows, regression)) in fitted.iter_mut().zip(regressions) {
+            if needed {
+                *network = Some(regression.fit(sample, rows, random, budget).await);
+            } else {
+                budget.spend(regression.updates).await;
+            }
+        }
+        let [dynamics, reward, ending] = fitted;
+        Self { dynamics, reward, ending }
+    }
+
+    /// The mean return of `actor`, and the share of its steps that head out of the logged range.
+    /// If rollouts `may_end`, rewards are weighted by the chance of still going.
+    pub async fn play(
+        &self,
+        (sample, targets): (&Sample, &Targets),
+        mut starts: Vec<Start<'_>>,
+        may_end: bool,
+        seed: u64,
+        budget: &Budget,
+        actor: impl Fn(&[f32], &mut Random) -> Vec<f32>,
+    ) -> (f64, f64) {
+        let (dynamics, width) = (&targets.dynamics, sample.obs_width());
+        // Separate streams give every actor the same luck.
+        let (mut noise, mut choices) = (Random::new(seed, "process"), Random::new(seed, "actor"));
+        starts.sort_by_key(|start| std::cmp::Reverse(start.steps));
+        let first_rows: Vec<_> = starts.iter().map(|start| start.unit.rows.start as u32).collect();
+        let (mut obs, mut alive) = (gather(&sample.obs, width, &first_rows), vec![1.0; starts.len()]);
+        let (mut total, mut outside, mut lived) = (0.0, 0.0, 0.0);
+        for step in 0.. {
+            alive.truncate(starts.partition_point(|start| start.steps > step));
+            if !alive.iter().any(|alive| *alive > GONE) {
+                break;
+            }
+            obs.truncate(alive.len() * width);
+            let inputs = sample.inputs(&obs, &actor(&obs, &mut choices));
+            let finals =
+                starts[..alive.len()].iter().map(|start| start.unit.is_whole && start.steps == step + 1);
+            total += self
+                .rewards((sample, targets), &inputs, finals)
+                .iter()
+                .zip(&alive)
+                .map(|(reward, alive)| reward * alive)
+                .sum::<f64>();
+            lived += alive.iter().sum::<f64>();
+            if let Some(ending) = self.ending.as_ref().filter(|_| may_end) {
+                alive
+                    .iter_mut()
+                    .zip(ending_chances(ending, &inputs))
+                    .for_each(|(alive, chance)| *alive *= 1.0 - chance);
+            }
+            if let Some(network) = &self.dynamics {
+                let outputs = network.predict(&inputs);
+                let rows = inputs
+                    .chunks_exact(sample.input_width())
+                    .zip(outputs.chunks_exact(dynamics.head().outputs()));
+                for ((obs, row), alive) in obs.chunks_exact_mut(width).zip(rows).zip(&alive) {
+                    outside += alive * f64::from(dynamics.advance(sample.memory, obs, row, &mut noise));
+                }
+            }
+            budget.spend(1 + alive.len() / 256).await;
+        }
+        (total / starts.len() as f64, outside / lived)
+    }
+
+    fn rewards(
+        &self,
+        (sample, targets): (&Sample, &Targets),
+        inputs: &[f32],
+        finals: impl ExactSizeIterator<Item = bool>,
+    ) -> Vec<f64> {
+        let ((centre, spread), (low, high)) = (targets.reward_units, targets.reward_range);
+        let outputs = match (&self.reward, &sample.final_steps) {
+            (None, _) => vec![0.0; finals.len()],
+            (Some(reward), None) => reward.predict(inputs),
+            (Some(reward), Some(_)) => reward.predict(&with_flags(inputs, sample.input_width(), finals)),
+        };
+        outputs.into_iter().map(|value| (centre + spread * f64::from(value)).clamp(low, high)).collect()
+    }
+
+    /// The share of the log loss of predicting endings from age alone that this model saves, on
+    /// episodes that it did not learn from. `None` if no episode ends.
+    pub fn ending_skill(&self, sample: &Sample, rows: &Rows) -> Option<f64> {
+        let ending = self.ending.as_ref()?;
+        let ages: Vec<_> = sample.units.iter().flat_map(|unit| 0..unit.rows.len()).collect();
+        let ended = |row: u32| sample.next[row as usize] == Next::Ended;
+        // Each band holds as many endings as the others.
+        let mut ending_ages: Vec<_> =
+            (0..sample.rows()).filter(|&row| ended(row as u32)).map(|row| ages[row]).collect();
+        ending_ages.sort_unstable();
+        let band = |row: u32| {
+            (ending_ages.partition_point(|age| *age <= ages[row as usize]) * AGE_BANDS)
+                .div_ceil(ending_ages.len())
+        };
+        let mut counts = [(0.5, 1.0); AGE_BANDS + 1];
+        for &row in &rows.learn {
+            let (endings, steps) = &mut counts[band(row)];
+            (*endings, *steps) = (*endings + f64::from(ended(row)), *steps + 1.0);
+        }
+        let loss =
+            |(&row, chance): (&u32, f64)| -if ended(row) { chance } else { 1.0 - chance }.max(1e-6).ln();
+        let by_age: f64 =
+            rows.check.iter().map(|row| (row, counts[band(*row)].0 / counts[band(*row)].1)).map(loss).sum();
+        let by_model: f64 =
+            rows.check.iter().zip(ending_chances(ending, &sample.logged_inputs(&rows.check))).map(loss).sum();
+        Some(if by_age > 0.0 { 1.0 - by_model / by_age } else { 0.0 })
+    }
+}
+
+fn ending_chances(ending: &Fitted, inputs: &[f32]) -> Vec<f64> {
+    ending
+        .predict(inputs)
+        .as_chunks()
+        .0
+        .iter()
+        .map(|[goes_on, ends]| 1.0 / (1.0 + f64::from(goes_on - ends).exp()))
+        .collect()
+}

@@ -1,0 +1,96 @@
+//! The answer: what `evaluate --json` prints.
+
+use serde::Serialize;
+
+use super::explain::Explanation;
+use super::{Latest, Question, TrialPlan};
+use offbeat_policy::Verdict;
+use offbeat_policy::stats::Interval;
+use offbeat_policy::text::count;
+
+/// All returns are undiscounted, per episode, and in the log's units.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Assessment {
+    pub verdict: Verdict,
+    pub reasons: Vec<String>,
+    pub behaviour: Option<Interval>,
+    pub policy: Option<Interval>,
+    pub gain: Option<Interval>,
+    /// The gain over the mean length of the judged episodes.
+    pub gain_per_step: Option<Interval>,
+    /// The episodes and steps that were judged.
+    pub episodes: usize,
+    pub steps: usize,
+    /// The length of the blocks that count as episodes, in an unbroken log.
+    pub block: Option<usize>,
+    /// Whether each half of the log judged a policy from the other half.
+    pub cross_fitted: bool,
+    pub estimators: Vec<EstimatorRow>,
+    /// What the user must answer before the verdict can be `better`. The figures above hold if the guess was right.
+    pub questions: Vec<Question>,
+    /// Present if returns trend over the log.
+    pub latest: Option<Latest>,
+    /// Present if the log cannot tell, and that of a trial could.
+    pub trial: Option<TrialPlan>,
+    #[serde(skip)]
+    pub explanation: Option<Explanation>,
+}
+
+impl Assessment {
+    pub fn headline(&self) -> &'static str {
+        if self.questions.is_empty() {
+            self.verdict.headline()
+        } else {
+            "Whether the policy is better depends on your answer"
+        }
+    }
+
+    /// What the figures rest on, as a sentence.
+    pub fn basis(&self) -> String {
+        let judged = format!("{} ({})", count(self.episodes, "episode"), count(self.steps, "step"));
+        if self.estimators.is_empty() {
+            format!("The logged behaviour is that of {judged}.")
+        } else if self.cross_fitted {
+            format!(
+                "Cross-fitted on all {judged}: each half judged a policy that had learned from the other half, and the delivered policy, which learned from both, was checked against that."
+            )
+        } else {
+            format!("Judged on {judged} that training never saw.")
+        }
+    }
+}
+
+/// One method's figures. `value`, `low` and `high` are the policy's return.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct EstimatorRow {
+    pub name: &'static str,
+    #[serde(skip)]
+    pub label: &'static str,
+    pub value: Option<f64>,
+    pub low: Option<f64>,
+    pub high: Option<f64>,
+    pub note: String,
+    pub gain: Option<Interval>,
+    /// The effective sample size, where the method has weights.
+    pub ess: Option<f64>,
+    /// Whether the headline interval spans this one.
+    pub counted: bool,
+}
+
+impl EstimatorRow {
+    pub(crate) fn new(
+        name: &'static str,
+        label: &'static str,
+        policy: Option<Interval>,
+        gain: Option<Interval>,
+        note: String,
+    ) -> Self {
+        let (value, low, high) =
+            (policy.map(|it| it.value), policy.map(|it| it.low), policy.map(|it| it.high));
+        Self { name, label, value, low, high, note, gain, ess: None, counted: false }
+    }
+
+    pub fn policy(&self) -> Option<Interval> {
+        Some(Interval { value: self.value?, low: self.low?, high: self.high? })
+    }
+}

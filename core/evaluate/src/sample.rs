@@ -1,0 +1,310 @@
+//! The episodes that a policy is judged on, copied into scaled, dense rows.
+
+use std::ops::Range;
+use std::sync::{Arc, OnceLock};
+
+use super::horizon::horizons;
+use super::memory::Memory;
+use offbeat_data::{Dataset, Ending, Episode, MIN_TEST_EPISODES};
+use offbeat_policy::kernel::append;
+use offbeat_policy::kernel::distribution::most_likely;
+use offbeat_policy::kernel::fit::Accelerator;
+use offbeat_policy::random::Random;
+use offbeat_policy::space::ActionSpace;
+use offbeat_policy::space::Head;
+use offbeat_policy::stats::{deviation, mean, range};
+use offbeat_policy::{Interface, TrainedPolicy, draw};
+
+/// On a large log, episodes are taken until they hold this many steps, or this many numbers.
+pub const MAX_ROWS: usize = 200_000;
+pub const MAX_CELLS: usize = 20_000_000;
+
+/// What followed a step.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Next {
+    /// The observation in [`Sample::next_obs`].
+    Known,
+    /// A real ending.
+    Ended,
+    /// The log does not say.
+    Unknown,
+}
+
+/// One episode: an independent unit of evidence.
+#[derive(Clone, Debug)]
+pub struct Unit {
+    pub rows: Range<usize>,
+    pub horizon: usize,
+    pub logged_return: f64,
+    /// False if the log merely stops during it, so that its last step is no final step.
+    pub is_whole: bool,
+}
+
+/// A device that does the fits in place of the CPU's kernels.
+pub struct Gpu {
+    pub device: Arc<dyn Accelerator>,
+    /// Once there is one, no fit may be used.
+    pub failure: OnceLock<String>,
+}
+
+pub struct Sample {
+    /// Fitted to these episodes. Its choices are those of the log and of the policies together.
+    pub interface: Interface,
+    pub head: Head,
+    pub units: Vec<Unit>,
+    pub memory: Memory,
+    /// Each row holds the memory, and then the columns of `interface`.
+    pub obs: Vec<f32>,
+    pub next_obs: Vec<f32>,
+    pub next: Vec<Next>,
+    /// The logged actions, as targets of `head`.
+    pub actions: Vec<f32>,
+    /// The logged actions in the user's units, not clipped.
+    pub raw_actions: Vec<f64>,
+    /// Their log-probabilities in those units, if the log has them.
+    pub log_probs: Option<Vec<f64>>,
+    pub rewards: Vec<f64>,
+    /// Which steps are final ones, if those are rewarded unlike the rest, as a batch is paid its yield.
+    pub final_steps: Option<Vec<bool>>,
+    /// Whether real endings were inferred from a lone `dones`.
+    pub endings_guessed: bool,
+    /// Per episode of the whole log, the reward that lies beyond the range of these episodes' rewards.
+    pub unseen_reward: f64,
+    /// Whether the episodes are blocks of an unbroken log.
+    pub are_blocks: bool,
+    pub gpu: Option<Gpu>,
+}
+
+impl Sample {
+    /// `episodes` must be in random order, since only the first ones are taken, until they hold `rows` steps.
+    pub fn new(
+        space: &ActionSpace,
+        dataset: &Dataset,
+        episodes: &[Episode],
+        time_limit: usize,
+        rows: usize,
+        seed: u64,
+    ) -> Self {
+        let view = dataset.view();
+        let cap = rows.min(MAX_CELLS / dataset.obs_names.len());
+        let before =
+            episodes.iter().scan(0, |rows, episode| Some(std::mem::replace(rows, *rows + episode.len)));
+        let taken = before.take_while(|rows| *rows < cap).count().max(MIN_TEST_EPISODES);
+        let episodes = &episodes[..taken.min(episodes.len())];
+        let steps: Vec<_> = episodes.iter().flat_map(Episode::steps).map(|step| step as u32).collect();
+        let mut interface = dataset.judging_interface(&steps);
+        interface.actions.include(space);
+
+        let lengths: Vec<_> =
+            episodes.iter().map(|episode| (episode.len, dataset.ends_early(episode))).collect();
+        let horizons = horizons(&lengths, time_limit, &mut Random::new(seed, "horizons"));
+        let mut sample = Self {
+            head: interface.actions.head(),
+            interface,
+            units: Vec::new(),
+            memory: Memory::default(),
+            obs: Vec::new(),
+            next_obs: Vec::new(),
+            next: Vec::new(),
+            actions: Vec::new(),
+            raw_actions: Vec::new(),
+            log_probs: dataset.has_probabilities.then(|| {
+                steps.iter().map(|&step| view.log_prob(step as usize) - log_stretch(dataset)).collect()
+            }),
+            rewards: Vec::new(),
+            final_steps: None,
+            endings_guessed: dataset.endings_guessed,
+            unseen_reward: 0.0,
+            gpu: None,
+            are_blocks: dataset.blocks.is_some(),
+        };
+        for (episode, horizon) in episodes.iter().zip(horizons) {
+            let last = match episode.has_final_obs {
+                _ if dataset.ends_early(episode) || time_limit == 1 => Next::Ended,
+                true => Next::Known,
+                false => Next::Unknown,
+            };
+            let rows = sample.rows()..sample.rows() + episode.len;
+            sample.units.push(Unit {
+                rows,
+                horizon,
+                logged_return: view.episode_return(episode),
+                is_whole: episode.ending != Ending::Incomplete || episode.len == time_limit,
+            });
+            episode.steps().for_each(|step| {
+                sample.push(dataset, step, if step == episode.last() { last } else { Next::Known })
+            });
+        }
+        sample.final_steps = sample.find_final_steps();
+        let (low, high) = range(sample.rewards.iter().copied());
+        let beyond =
+            view.steps().map(|step| view.reward(step)).map(|reward| (reward - reward.clamp(low, high)).abs());
+        sample.unseen_reward = beyond.sum::<f64>() / dataset.episodes.len() as f64;
+        sample
+    }
+
+    /// Final steps are special if the reward changes into them far more than into the step before,
+    /// or always the same way.
+    fn find_final_steps(&self) -> Option<Vec<bool>> {
+        let reaches_horizon = |unit: &&Unit| unit.is_whole && self.next[unit.rows.end - 1] != Next::Ended;
+        let changes = |back: usize| -> Vec<_> {
+            let units = self.units.iter().filter(reaches_horizon).filter(|unit| unit.rows.len() > back);
+            units
+                .map(|unit| self.rewards[unit.rows.end - back] - self.rewards[unit.rows.end - back - 1])
+                .collect()
+        };
+        let (last, earlier) = (changes(1), (2..=6).flat_map(changes).collect::<Vec<_>>());
+        let size = |changes: &[f64]| mean(&changes.iter().map(|change| change * change).collect::<Vec<_>>());
+        let shifts = (mean(&last) - mean(&earlier)).abs()
+            > 5.0 * deviation(&last).max(deviation(&earlier)) / (last.len() as f64).sqrt();
+        (shifts || (!earlier.is_empty() && size(&last) > 6.0 * size(&earlier))).then(|| {
+            let mut flags = vec![false; self.rows()];
+            self.units.iter().filter(reaches_horizon).for_each(|unit| flags[unit.rows.end - 1] = true);
+            flags
+        })
+    }
+
+    fn push(&mut self, dataset: &Dataset, step: usize, next: Next) {
+        let view = dataset.view();
+        let after = if next == Next::Known { view.next_obs(step) } else { view.obs(step) };
+        for (stored, scaled) in [(view.obs(step), &mut self.obs), (after, &mut self.next_obs)] {
+            let start = scaled.len();
+            dataset.extend_features(stored, scaled);
+            self.interface.obs_scaler.scale_rows(&mut scaled[start..]);
+        }
+        self.next.push(next);
+        dataset.extend_target(&self.interface, view.action(step), &mut self.actions);
+        let mut amounts = 0..;
+        self.raw_actions.extend(dataset.actions.columns().zip(view.action(step)).map(|(is_code, &value)| {
+            if is_code { value } else { dataset.in_user_units(amounts.next().unwrap_or_default(), value) }
+        }));
+        self.rewards.push(view.reward(step));
+    }
+
+    pub fn rows(&self) -> usize {
+        self.rewards.len()
+    }
+
+    pub fn obs_width(&self) -> usize {
+        self.memory.width() + self.interface.obs_names.len()
+    }
+
+    pub fn longest_horizon(&self) -> usize {
+        self.units.iter().map(|unit| unit.horizon).max().unwrap_or(0)
+    }
+
+    /// Whether the policy's actions can change how long an episode lasts.
+    pub fn has_endings(&self) -> bool {
+        self.longest_horizon() > 1 && self.next.contains(&Next::Ended)
+    }
+
+    /// The rows of the units `indices`.
+    pub fn rows_of(&self, indices: impl IntoIterator<Item = usize>) -> Vec<u32> {
+        indices.into_iter().flat_map(|unit| self.units[unit].rows.clone()).map(|row| row as u32).collect()
+    }
+
+    /// Scaled observations in the user's units, without the memory.
+    pub fn unscaled(&self, obs: &[f32]) -> Vec<f64> {
+        let (scaler, mut raw) = (&self.interface.obs_scaler, Vec::with_capacity(obs.len()));
+        for row in obs.chunks_exact(self.obs_width()) {
+            raw.extend(
+                row[self.memory.width()..]
+                    .iter()
+                    .enumerate()
+                    .map(|(column, &value)| scaler.unscale(column, value)),
+            );
+        }
+        raw
+    }
+
+    /// A policy's outputs for scaled observations. It is not given the covariates.
+    pub fn policy_outputs(&self, policy: &TrainedPolicy, obs: &[f32]) -> Vec<f32> {
+        let (raw, all, own) =
+            (self.unscaled(obs), self.interface.present().len(), policy.interface.present().len());
+        if own == all {
+            return policy.outputs(&raw);
+        }
+        policy.outputs(&raw.chunks_exact(all).flat_map(|step| &step[..own]).copied().collect::<Vec<_>>())
+    }
+
+    /// The actions that a policy takes at scaled observations, as targets of `head`. With `random`,
+    /// draws from its training distribution instead.
+    pub fn policy_actions(
+        &self,
+        policy: &TrainedPolicy,
+        obs: &[f32],
+        random: Option<&mut Random>,
+    ) -> Vec<f32> {
+        self.actions_of(&policy.interface, self.policy_outputs(policy, obs), random)
+    }
+
+    /// Likewise for the outputs of any network that acts through `interface`.
+    pub fn actions_of(
+        &self,
+        interface: &Interface,
+        mut outputs: Vec<f32>,
+        mut random: Option<&mut Random>,
+    ) -> Vec<f32> {
+        let (head, own, space) = (interface.actions.head(), &self.interface, &interface.actions);
+        let same = head.choices == self.head.choices;
+        let renumbered = |choice: usize| {
+            if same {
+                return choice;
+            }
+            own.actions
+                .choice_in(&space.action(&[choice], std::iter::repeat(0.0)).numbers())
+                .unwrap_or_default()
+        };
+        let (choices, mut targets): (Vec<_>, _) = ((0..head.choices).map(renumbered).collect(), Vec::new());
+        for row in outputs.chunks_exact_mut(head.outputs()) {
+            let choice = match &mut random {
+                Some(random) => draw(interface, row, random),
+                None => most_likely(&row[..head.choices]),
+            };
+            targets.extend(choices.get(choice).map(|&choice| choice as f32));
+            let amounts = interface.amounts(&row[head.amounts_of(choice)]).enumerate();
+            targets.extend(amounts.map(|(index, amount)| own.action_scaler.scale(index, amount)));
+        }
+        targets
+    }
+
+    /// The width of [`Sample::inputs`].
+    pub fn input_width(&self) -> usize {
+        self.obs_width() + self.head.inputs()
+    }
+
+    /// Observations and actions side by side, with a choice as one column per code.
+    pub fn inputs(&self, obs: &[f32], actions: &[f32]) -> Vec<f32> {
+        self.head.beside(obs, self.obs_width(), actions)
+    }
+
+    /// [`Sample::inputs`] of the logged steps `rows`.
+    pub fn logged_inputs(&self, rows: &[u32]) -> Vec<f32> {
+        self.inputs(
+            &gather(&self.obs, self.obs_width(), rows),
+            &gather(&self.actions, self.head.targets(), rows),
+        )
+    }
+}
+
+/// The logarithm of the factor by which the user's units stretch the logged ones.
+fn log_stretch(dataset: &Dataset) -> f64 {
+    let (low, high) = dataset.actions.limits();
+    low.iter().zip(high).filter(|_| dataset.normalized).map(|(low, high)| ((high - low) / 2.0).ln()).sum()
+}
+
+/// A matrix that is `width` wide, with one more column. A set flag stands out as a rare scaled value would.
+pub fn with_flags(values: &[f32], width: usize, flags: impl Iterator<Item = bool>) -> Vec<f32> {
+    values
+        .chunks_exact(width)
+        .zip(flags)
+        .flat_map(|(row, flag)| row.iter().copied().chain([4.0 * f32::from(flag)]))
+        .collect()
+}
+
+/// The rows `rows` of a matrix that is `width` wide.
+pub fn gather(values: &[f32], width: usize, rows: &[u32]) -> Vec<f32> {
+    let mut gathered = Vec::with_capacity(rows.len() * width);
+    rows.iter().for_each(|&row| append(&mut gathered, &values[row as usize * width..][..width]));
+    gathered
+}

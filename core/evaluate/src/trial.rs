@@ -1,0 +1,109 @@
+//! What to do when a log does not show what other actions would do: a trial that varies them.
+
+use super::horizon::time_limit;
+use serde::Serialize;
+
+use super::behaviour::{self, BehaviourPolicy, MAX_DETERMINED};
+use super::sample::Sample;
+use offbeat_data::{Dataset, shuffled};
+use offbeat_policy::VARIATION;
+use offbeat_policy::random::Random;
+use offbeat_policy::space::ActionSpace;
+use offbeat_policy::stats::deviation;
+use offbeat_policy::task::Budget;
+use offbeat_policy::text::{count, number, percent};
+
+/// The logger is fitted to at most this many steps.
+const ROWS: usize = 20_000;
+/// A logger that varies this many times more than a deterministic one after so many updates is none.
+const QUICK_FIT: (f32, usize) = (20.0, 250);
+/// A trial has at least this many episodes and steps.
+const EPISODES: usize = 50;
+const STEPS: usize = 5000;
+/// A gain of this many standard errors of the mean return is usually found.
+const STANDARD_ERRORS: f64 = 4.0;
+
+/// Whether the observations determine the logged actions. It takes a fraction of a second.
+pub async fn is_determined(dataset: &Dataset, seed: u64) -> bool {
+    let (episodes, random) = (shuffled(&dataset.episodes, seed), &mut Random::new(seed, "logger"));
+    // With nothing left out to stop it, a fit would learn any few steps by heart.
+    if episodes.len() < 4 {
+        return false;
+    }
+    let sample = Sample::new(&dataset.actions, dataset, &episodes, time_limit(dataset, None), ROWS, seed);
+    let mut behaviour_policy = async |updates| {
+        BehaviourPolicy::new(
+            &sample,
+            &behaviour::fit_all(&sample, updates, random, &Budget::unlimited()).await,
+        )
+    };
+    let quick = behaviour_policy(QUICK_FIT.1).await;
+    quick.sure(&quick.unsure(&sample, QUICK_FIT.0)) > 0.5
+        && behaviour_policy(behaviour::UPDATES).await.determined > MAX_DETERMINED
+}
+
+/// A trial that `act --explore` can run.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct TrialPlan {
+    /// The value of `--variation`.
+    pub variation: f64,
+    /// The least spread of each amount, in the user's units.
+    pub spreads: Vec<f64>,
+    pub episodes: usize,
+    pub steps: usize,
+    /// About the least gain per episode that its log could show. Absent if the logged returns are all alike.
+    pub detectable_gain: Option<f64>,
+    #[serde(skip)]
+    space: ActionSpace,
+    /// Those of the amounts.
+    #[serde(skip)]
+    names: Vec<String>,
+}
+
+impl TrialPlan {
+    /// For a policy that acts in `space`.
+    pub fn new(dataset: &Dataset, space: &ActionSpace) -> Self {
+        let returns: Vec<_> =
+            dataset.episodes.iter().map(|episode| dataset.view().episode_return(episode)).collect();
+        let length =
+            dataset.episodes.iter().map(|episode| episode.len).sum::<usize>().div_ceil(returns.len());
+        let (episodes, (low, high)) = (EPISODES.max(STEPS.div_ceil(length)), space.limits());
+        let gain = STANDARD_ERRORS * deviation(&returns) / (episodes as f64).sqrt();
+        Self {
+            variation: VARIATION,
+            spreads: low.iter().zip(high).map(|(low, high)| VARIATION * (high - low) / 2.0).collect(),
+            episodes,
+            steps: episodes * length,
+            detectable_gain: (gain > 0.0).then_some(gain),
+            space: space.clone(),
+            names: dataset.view().naming.labels.amount_names(space).collect(),
+        }
+    }
+
+    pub fn describe(&self) -> String {
+        let (choices, (low, high)) = (self.space.head().choices, self.space.limits());
+        if choices == 1 && low.is_empty() {
+            return "The log has only one choice, so no policy from it can try another. Log a trial that makes other choices at random.".into();
+        }
+        if choices < 2 && self.spreads.iter().all(|spread| *spread == 0.0) {
+            return "For a trial that varies the actions, give the safe limits with --action-low and --action-high.".into();
+        }
+        let amount = |(index, name): (usize, &String)| {
+            let [spread, low, high] = [self.spreads[index], low[index], high[index]].map(number);
+            format!("varies {name} by about ±{spread}, within {low} to {high}")
+        };
+        let choice =
+            (choices > 1).then(|| format!("makes {} of the choices at random", percent(self.variation)));
+        let changes: Vec<_> = choice.into_iter().chain(self.names.iter().enumerate().map(amount)).collect();
+        let shows = self
+            .detectable_gain
+            .map(|gain| format!(", which could show a gain of about {} per episode", number(gain)));
+        format!(
+            "A trial would tell: `offbeat act POLICY --explore` {}, and gives the probabilities to log. Run it for {} ({}){}, and train on that log.",
+            changes.join("; it "),
+            count(self.episodes, "episode"),
+            count(self.steps, "step"),
+            shows.unwrap_or_default()
+        )
+    }
+}

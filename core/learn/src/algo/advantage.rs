@@ -1,0 +1,81 @@
+//! Measures advantages against their own usual size, so that a setting means the same on every log.
+
+use crate::nn::{Device, Formula, Real, Tensor, matrix, save_or_load};
+use offbeat_policy::checkpoint::Checkpoint;
+use offbeat_policy::error::Result;
+
+/// The share of the way that a norm moves at each update, unless a job sets it.
+pub const RATE: f64 = 0.01;
+
+/// c, the root of a running mean of squared advantages.
+pub struct Norm {
+    /// `[1, 1]`.
+    squared: Tensor<2>,
+    rate: f64,
+}
+
+impl Norm {
+    pub fn new(squared: f64, rate: f64, device: &Device) -> Self {
+        Self { squared: matrix(vec![squared.min(1e30) as f32], 1, device), rate }
+    }
+
+    /// Takes in a batch's mean squared advantage.
+    pub fn follow(&mut self, squared: Tensor<1>) {
+        self.squared = Followed(self.rate as f32).each([], [self.squared.clone(), squared.unsqueeze()]);
+    }
+
+    pub fn save_or_load(&mut self, checkpoint: &mut Checkpoint) -> Result<()> {
+        save_or_load(checkpoint, "norm", &mut self.squared)
+    }
+
+    /// c, `[1, 1]`.
+    pub fn size(&self) -> Tensor<2> {
+        root(self.squared.clone())
+    }
+}
+
+fn root<R: Real>(squared: R) -> R {
+    squared.sqrt() + 1e-8
+}
+
+/// Holds the rate.
+#[derive(Clone, Copy, Debug)]
+struct Followed(f32);
+
+impl Formula<0, 2> for Followed {
+    fn of<R: Real>(self, _: [R; 0], [before, now]: [R; 2]) -> R {
+        before * (1.0 - self.0) + now * self.0
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+struct Weight {
+    beta: f32,
+    log_most: f32,
+}
+
+impl Formula<0, 2> for Weight {
+    fn of<R: Real>(self, _: [R; 0], [advantage, squared]: [R; 2]) -> R {
+        (advantage * self.beta / root(squared)).clamp(-30.0, self.log_most).exp()
+    }
+}
+
+/// min(exp(`beta` × advantage / c), `max_weight`) for `advantages` `[rows, 1]`.
+pub fn weights(advantages: Tensor<2>, norm: &Norm, beta: f64, max_weight: f64) -> Tensor<2> {
+    Weight { beta: beta as f32, log_most: max_weight.ln() as f32 }
+        .each([], [advantages, norm.squared.clone()])
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::nn::testing::{assert_close, cpu, values};
+
+    #[test]
+    fn weights_are_capped_and_beta_zero_is_plain_cloning() {
+        let norm = Norm::new(1.0, RATE, &Device::flex());
+        let with = |beta| values(weights(cpu(&[1e6, 0.0], 1), &norm, beta, 20.0));
+        assert_close(&with(1.0), &[20.0, 1.0]);
+        assert_eq!(with(0.0), [1.0, 1.0]);
+    }
+}

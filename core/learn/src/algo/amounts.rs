@@ -1,0 +1,101 @@
+//! Continuous actions on tensors, in standard units: their limits, random draws, and distances.
+
+use super::Experience;
+use crate::nn::Distribution;
+use crate::nn::{Device, Formula, Head, Real, SquaredError, Tensor, matrix};
+use offbeat_policy::random::Random;
+use offbeat_policy::space::ActionSpace;
+
+/// The spread's share of the policy's loss. It is small, so that it leaves the hidden layers to the action.
+const SPREAD_WEIGHT: f64 = 0.01;
+
+pub struct Amounts {
+    pub width: usize,
+    /// The middle of each action's limits and half the distance between them, `[1, width]`.
+    middle: Tensor<2>,
+    half: Tensor<2>,
+    /// The logarithm of the volume within the limits.
+    pub log_volume: f64,
+    device: Device,
+}
+
+#[derive(Clone, Copy, Debug)]
+struct Clipped;
+
+impl Formula<1, 2> for Clipped {
+    fn of<R: Real>(self, [action]: [R; 1], [middle, half]: [R; 2]) -> R {
+        ((action - middle.clone()) / half.clone()).clamp(-1.0, 1.0) * half + middle
+    }
+}
+
+impl Amounts {
+    /// `None` if the actions hold a choice.
+    pub fn of(experience: &Experience) -> Option<Self> {
+        let ActionSpace::Continuous { low, high } = &experience.interface.actions else { return None };
+        let scaler = &experience.interface.action_scaler;
+        let limits = (0..low.len()).map(|index| [low, high].map(|limit| scaler.scale(index, limit[index])));
+        Some(Self::new(&limits.collect::<Vec<_>>(), &experience.device))
+    }
+
+    pub fn new(limits: &[[f32; 2]], device: &Device) -> Self {
+        // An action that never varied has no room at all, and still must not divide by zero.
+        let (middle, half): (_, Vec<_>) =
+            limits.iter().map(|[low, high]| ((low + high) / 2.0, ((high - low) / 2.0).max(1e-3))).unzip();
+        let (width, log_volume) = (limits.len(), half.iter().map(|half| f64::from(2.0 * half).ln()).sum());
+        let [middle, half] = [middle, half].map(|values| matrix(values, width, device));
+        Self { width, middle, half, log_volume, device: device.clone() }
+    }
+
+    /// Cuts actions to the limits, as the policy does when it acts.
+    pub fn clip(&self, actions: Tensor<2>) -> Tensor<2> {
+        Clipped.each([actions], [self.middle.clone(), self.half.clone()])
+    }
+
+    /// From -1 and 1 to the limits.
+    pub fn stretch(&self, shares: Tensor<2>) -> Tensor<2> {
+        shares * self.half.clone() + self.middle.clone()
+    }
+
+    /// The means among a policy network's outputs.
+    pub fn means(&self, outputs: Tensor<2>) -> Tensor<2> {
+        outputs.narrow(1, 0, self.width)
+    }
+
+    /// `[rows, width]` of what `draw` gives.
+    pub fn draws(&self, rows: usize, random: &mut Random, draw: impl Fn(&mut Random) -> f64) -> Tensor<2> {
+        matrix((0..rows * self.width).map(|_| draw(random) as f32).collect(), self.width, &self.device)
+    }
+}
+
+/// The mean squared difference, `[rows, 1]`.
+pub fn distance(actions: Tensor<2>, logged: Tensor<2>) -> Tensor<2> {
+    SquaredError.each([actions], [logged]).mean_dim(1)
+}
+
+/// Fits the spreads among `outputs` to the logged actions around the means, and leaves those alone.
+pub fn spread_loss(outputs: Tensor<2>, logged: Tensor<2>) -> Tensor<1> {
+    let width = logged.dims()[1];
+    let parts = vec![outputs.clone().narrow(1, 0, width).detach(), outputs.narrow(1, width, width)];
+    Head::gaussian(width).log_prob(Tensor::cat(parts, 1), logged).mean() * -SPREAD_WEIGHT
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::nn::testing::{assert_close, cpu, values};
+
+    #[test]
+    fn each_action_is_cut_to_its_own_limits() {
+        let amounts = Amounts::new(&[[-1.0, 3.0], [0.0, 0.5]], &Device::flex());
+        assert_close(&values(amounts.clip(cpu(&[5.0, 0.2, -0.5, -4.0], 2))), &[3.0, 0.2, -0.5, 0.0]);
+        assert_close(&[amounts.log_volume as f32], &[2f32.ln()]);
+    }
+
+    #[test]
+    fn fitting_the_spread_does_not_move_the_action() {
+        let outputs = cpu(&[0.0, 0.0], 2).autodiff().require_grad();
+        let grads = spread_loss(outputs.clone(), cpu(&[3.0], 1)).backward();
+        let slopes = values(outputs.grad(&grads).unwrap());
+        assert!(slopes[0] == 0.0 && slopes[1] < 0.0, "{slopes:?}");
+    }
+}

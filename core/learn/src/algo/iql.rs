@@ -1,0 +1,193 @@
+//! Implicit Q-learning (Kostrikov, Nair and Levine, 2021, "Offline Reinforcement Learning with Implicit
+//! Q-Learning"): value each situation by its better logged actions, and imitate those. No action
+//! outside the log is ever valued, so nothing is extrapolated.
+//!
+//! ```text
+//! A           = min(Q̄₁, Q̄₂)(s, a) - V(s)
+//! value loss  = mean(|expectile - [A < 0]| * A²)
+//! critic loss = mean((Q(s, a) - r - gamma * V(s'))²)
+//! policy loss = -mean(min(exp(beta * A / c), max_weight) * log π(a|s))
+//! ```
+//!
+//! Q̄ has a critic's averaged parameters. Departures from the paper:
+//! - Values are in standard units, and c² is a running mean of A². The paper rescales each data set's
+//!   rewards by hand.
+//! - The policy's learning rate is constant, and its averaged parameters are delivered. The paper's
+//!   cosine schedule depends on the length of the run.
+//! - For amounts, -log π is the squared distance. The spread is fitted apart, for `--explore`.
+
+use crate::nn::Distribution;
+use serde::{Deserialize, Serialize};
+
+use super::advantage::{Norm, RATE, weights};
+use super::amounts::{distance, spread_loss};
+use super::critics::{Critics, critic_loss};
+use super::returns::Returns;
+use super::{Algorithm, Experience, ModelConfig, validate_optimiser, validate_returns, within};
+use crate::nn::{Formula, Head, Learner, Real, SquaredError, Tensor};
+use offbeat_policy::checkpoint::Checkpoint;
+use offbeat_policy::error::Result;
+use offbeat_policy::random::Random;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct IqlConfig {
+    /// Adam's learning rate, above 0. Higher learns faster and less steadily.
+    pub lr: f64,
+    /// Steps per update, from 1 to 65,536. Higher is steadier and slower.
+    pub batch_size: usize,
+    /// The discount, from 0 to 1. Higher cares more about later rewards.
+    pub gamma: f64,
+    /// The most logged rewards in a return, from 1. Higher learns late effects sooner, and is noisier.
+    pub n_step: usize,
+    /// From 0.5, which values the logged behaviour, to 0.99. Higher values the best logged actions.
+    pub expectile: f64,
+    /// From 0, which is BC. Higher leans harder on the better actions.
+    pub beta: f64,
+    /// The greatest weight of one step, from 1.
+    pub max_weight: f64,
+}
+
+impl Default for IqlConfig {
+    fn default() -> Self {
+        Self {
+            lr: 1e-3,
+            batch_size: 256,
+            gamma: 0.99,
+            n_step: 1,
+            expectile: 0.7,
+            beta: 1.5,
+            max_weight: 100.0,
+        }
+    }
+}
+
+impl IqlConfig {
+    pub fn validated(self) -> Result<Self> {
+        validate_optimiser(self.lr, self.batch_size)?;
+        validate_returns(self.gamma, self.n_step)?;
+        within(self.expectile, 0.5, 0.99, "expectile")?;
+        within(self.beta, 0.0, 1000.0, "beta")?;
+        within(self.max_weight, 1.0, 1e6, "max_weight")?;
+        Ok(self)
+    }
+}
+
+pub struct Iql {
+    config: IqlConfig,
+    actor: Learner,
+    value: Learner,
+    critics: Critics,
+    returns: Returns,
+    norm: Norm,
+}
+
+impl Iql {
+    pub fn new(config: IqlConfig, model: &ModelConfig, experience: &Experience, random: &mut Random) -> Self {
+        Self {
+            actor: model.learner(experience.head.outputs(), config.lr, experience, random),
+            value: model.learner(1, config.lr, experience, random),
+            critics: Critics::new(model, false, config.lr, experience, random),
+            returns: Returns::new(experience, config.gamma, config.n_step),
+            norm: Norm::new(1.0, RATE, &experience.device),
+            config,
+        }
+    }
+}
+
+/// Holds the expectile.
+#[derive(Clone, Copy, Debug)]
+struct ValueLoss(f32);
+
+impl Formula<1, 1> for ValueLoss {
+    fn of<R: Real>(self, [value]: [R; 1], [target]: [R; 1]) -> R {
+        let advantage = target - value;
+        (advantage.is_negative() * (1.0 - 2.0 * self.0) + self.0) * advantage.square()
+    }
+}
+
+/// Amounts are fitted as under one spread for all situations. With a spread of their own, situations
+/// in which the log is steady would drown out the others.
+fn policy_loss(head: Head, outputs: Tensor<2>, actions: Tensor<2>, weights: Tensor<2>) -> Tensor<1> {
+    let [choice, amounts] = head.split(outputs, actions);
+    let choice = choice.map(|[logits, chosen]| {
+        (Head::categorical(head.choices).log_prob(logits, chosen) * -weights.clone()).mean()
+    });
+    let amounts = amounts.map(|[outputs, logged]| {
+        (distance(outputs.clone().narrow(1, 0, head.amounts), logged.clone()) * weights).mean()
+            + spread_loss(outputs, logged)
+    });
+    choice.into_iter().chain(amounts).reduce(Tensor::add).expect("a head has a choice or an amount")
+}
+
+impl Algorithm for Iql {
+    fn update(&mut self, experience: &Experience, random: &mut Random) -> Vec<(&'static str, Tensor<1>)> {
+        let batch = experience.draw(self.config.batch_size, random);
+        let (obs, actions) = (batch.obs(), batch.actions());
+        let inputs = batch.as_inputs(&actions);
+
+        let (targets, values) =
+            (self.critics.target(obs.clone(), inputs.clone()), self.value.forward(obs.clone()));
+        let value_loss = ValueLoss(self.config.expectile as f32).mean([values.clone()], [targets.clone()]);
+
+        let returns = self.returns.given(&batch, self.value.forward_frozen(self.returns.later_obs(&batch)));
+        let critic_loss = critic_loss(self.critics.both(obs.clone(), inputs), returns);
+
+        self.norm.follow(SquaredError.mean([targets.clone()], [values.clone()]));
+        let advantages = targets - values.without_autodiff();
+        let beta = if self.returns.differ { self.config.beta } else { 0.0 };
+        let weights = weights(advantages, &self.norm, beta, self.config.max_weight);
+        let outputs = batch.among_allowed(self.actor.forward(obs));
+        let policy_loss = policy_loss(experience.head, outputs, actions, weights);
+
+        let mut grads = (value_loss.clone() + critic_loss.clone() + policy_loss.clone()).backward();
+        self.value.update(&mut grads);
+        self.critics.update(&mut grads);
+        self.actor.update(&mut grads);
+        [("policy_loss", policy_loss), ("value_loss", value_loss), ("critic_loss", critic_loss)]
+            .map(|(name, loss)| (name, loss.without_autodiff()))
+            .into()
+    }
+
+    fn actor(&self) -> &Learner {
+        &self.actor
+    }
+
+    fn save_or_load(&mut self, checkpoint: &mut Checkpoint) -> Result<()> {
+        self.value.save_or_load("value", checkpoint)?;
+        self.critics.save_or_load(checkpoint)?;
+        self.norm.save_or_load(checkpoint)?;
+        self.actor.save_or_load("actor", checkpoint)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::nn::testing::{assert_close, cpu, values};
+
+    #[test]
+    fn the_value_loss_matches_a_hand_calculation() {
+        // (0.7 × 4 + 0.3 × 9) / 2.
+        assert_close(&values(ValueLoss(0.7).mean([cpu(&[1.0, 4.0], 1)], [cpu(&[3.0, 1.0], 1)])), &[2.75]);
+    }
+
+    #[test]
+    fn the_policy_loss_matches_a_hand_calculation() {
+        // With c = 2 and beta = 3, advantages of 2 and -2 weigh e³, capped at 10, and 0.049787.
+        // The actions have probabilities 3/4 and 1/2: (10 × 0.287682 + 0.049787 × 0.693147) / 2.
+        let advantages = cpu(&[2.0, -2.0], 1);
+        let weights = weights(advantages.clone(), &Norm::new(4.0, RATE, &advantages.device()), 3.0, 10.0);
+        let outputs = cpu(&[0.0, 3f32.ln(), 2.0, 2.0], 2);
+        let loss = policy_loss(Head::categorical(2), outputs, cpu(&[1.0, 0.0], 1), weights);
+        assert_close(&values(loss), &[1.455_665]);
+        // The action misses by 2 at a spread of 1: 3 × 4 + 0.01 × (4 / 2 + 0.918939).
+        let loss = policy_loss(Head::gaussian(1), cpu(&[1.0, 0.0], 2), cpu(&[-1.0], 1), cpu(&[3.0], 1));
+        assert_close(&values(loss), &[12.029_189]);
+        // The same amount goes with the second of two choices, which has probability 3/4: plus 3 × 0.287682.
+        let outputs = cpu(&[0.0, 3f32.ln(), 9.0, 9.0, 1.0, 0.0], 6);
+        let loss =
+            policy_loss(Head { choices: 2, amounts: 1 }, outputs, cpu(&[1.0, -1.0], 2), cpu(&[3.0], 1));
+        assert_close(&values(loss), &[12.892_235]);
+    }
+}

@@ -1,0 +1,208 @@
+//! What every online algorithm has: the policy that acts, its scaling, its luck and its losses.
+
+use super::moments::Moments;
+use crate::algo::ModelConfig;
+use crate::env::Agent;
+use crate::nn::{Device, Learner, Sums, Tensor, matrix};
+use offbeat_policy::checkpoint::Checkpoint;
+use offbeat_policy::error::{Error, Result};
+use offbeat_policy::random::Random;
+use offbeat_policy::space::ActionSpace;
+use offbeat_policy::{Category, Interface, Labels, Origin, Scaler, TrainedPolicy};
+
+pub struct AgentState {
+    /// On the CPU, whatever the device.
+    pub policy: TrainedPolicy,
+    pub random: Random,
+    pub device: Device,
+    pub losses: Sums,
+    pub updates: u64,
+    /// One for each input.
+    seen: Vec<Moments>,
+    /// The inputs whose scale follows what was seen. Flags do not, nor any of a policy that was trained before.
+    measured: Vec<usize>,
+}
+
+/// Amounts from -1 to 1 then span their limits.
+pub fn span(space: &ActionSpace) -> Scaler {
+    let (low, high) = space.limits();
+    let (centre, spread) =
+        low.iter().zip(high).map(|(low, high)| ((low + high) / 2.0, (high - low) / 2.0)).unzip();
+    Scaler { centre, spread }
+}
+
+/// A policy's view of an agent, and the inputs that are measurements.
+fn interface(agent: &Agent) -> (Interface, Vec<usize>) {
+    let (mut names, mut labels, mut allowed, mut measured) =
+        (Vec::new(), Labels::default(), Vec::new(), Vec::new());
+    let (mask, codes) = (
+        agent.mask().unwrap_or_default(),
+        agent.obs.iter().flat_map(|part| (0..part.width).map(|at| part.codes.get(at))),
+    );
+    for (column, (name, codes)) in agent.obs_names().into_iter().zip(codes).enumerate() {
+        if mask.contains(&column) {
+            let flag = column - mask.start;
+            allowed.push((
+                if let ActionSpace::Discrete { codes } = &agent.actions { codes[flag] } else { flag as i64 },
+                names.len(),
+            ));
+            names.push(name);
+        } else if let Some(codes) = codes {
+            let (start, own) = (names.len(), codes.clone().map(|code| code.to_string()).collect::<Vec<_>>());
+            names.extend(own.iter().map(|label| format!("{name}={label}")));
+            labels.categories.push(Category { name, start, labels: own });
+        } else {
+            measured.push(names.len());
+            names.push(name);
+        }
+    }
+    let mut obs_scaler = Scaler { centre: vec![0.0; names.len()], spread: vec![1.0; names.len()] };
+    measured.iter().for_each(|input| obs_scaler.spread[*input] = 0.0);
+    let interface = Interface {
+        obs_low: vec![f64::MAX; names.len()],
+        obs_high: vec![f64::MIN; names.len()],
+        obs_names: names,
+        given_names: Vec::new(),
+        obs_scaler,
+        actions: agent.actions.clone(),
+        action_scaler: span(&agent.actions),
+        squashed: false,
+        earlier: 0,
+        allowed,
+        labels,
+    };
+    (interface, measured)
+}
+
+impl AgentState {
+    pub fn new(agent: &Agent, model: &ModelConfig, mut random: Random, device: &Device) -> Self {
+        let (interface, measured) = interface(agent);
+        let (mlp, params) =
+            model.network(interface.obs_names.len(), interface.actions.outputs(), &mut random);
+        let policy = TrainedPolicy {
+            interface,
+            mlp,
+            params,
+            origin: Origin { stated_limits: true, ..Origin::default() },
+        };
+        Self { measured, ..Self::continuing(policy, random, device) }
+    }
+
+    pub fn continuing(policy: TrainedPolicy, random: Random, device: &Device) -> Self {
+        let seen = vec![Moments::default(); policy.mlp.inputs()];
+        Self {
+            policy,
+            random,
+            device: device.clone(),
+            losses: Sums::default(),
+            updates: 0,
+            seen,
+            measured: Vec::new(),
+        }
+    }
+
+    pub fn save_or_load(&mut self, checkpoint: &mut Checkpoint) -> Result<()> {
+        checkpoint.fixed("policy_params", &mut self.policy.params)?;
+        checkpoint.value("scaler", &mut self.policy.interface.obs_scaler)?;
+        checkpoint.value("seen", &mut self.seen)?;
+        checkpoint.value("random", &mut self.random)?;
+        checkpoint.value("updates", &mut self.updates)?;
+        self.losses.save_or_load(&self.device, checkpoint)
+    }
+
+    /// Counts rows of observations towards the scaling and the ranges.
+    pub fn note(&mut self, obs: &[f64]) {
+        for row in obs.chunks_exact(self.seen.len()) {
+            self.seen.iter_mut().zip(row).for_each(|(seen, value)| seen.add(*value));
+        }
+    }
+
+    /// Brings the policy's scaling up to what was seen.
+    pub fn rescale(&mut self) {
+        let scaler = &mut self.policy.interface.obs_scaler;
+        for &input in &self.measured {
+            (scaler.centre[input], scaler.spread[input]) = (self.seen[input].mean, self.seen[input].spread());
+        }
+    }
+
+    /// The policy as it would be delivered.
+    pub fn snapshot(&self) -> TrainedPolicy {
+        let mut policy = self.policy.clone();
+        let Interface { obs_low, obs_high, .. } = &mut policy.interface;
+        for ((low, high), seen) in obs_low.iter_mut().zip(obs_high).zip(&self.seen) {
+            let (least, most) = (low.min(seen.low), high.max(seen.high));
+            (*low, *high) = if least <= most { (least, most) } else { (0.0, 0.0) };
+        }
+        policy
+    }
+
+    /// The policy's network, to be trained on the device.
+    pub fn learner(&self) -> Learner {
+        Learner::new(self.policy.mlp.clone(), self.policy.params.clone(), 0.0, &self.device)
+    }
+
+    /// Makes the policy act as `learner` now does.
+    pub async fn adopt(&mut self, learner: &Learner) -> Result<()> {
+        self.policy.params = learner.current().await?;
+        Ok(())
+    }
+
+    /// The network's outputs for rows of observations, with forbidden choices ruled out.
+    pub fn outputs(&self, obs: &[f64]) -> Result<Vec<f32>> {
+        let outputs = self.policy.unsquashed(obs);
+        if outputs.iter().all(|output| output.is_finite()) { Ok(outputs) } else { Err(Self::diverged()) }
+    }
+
+    pub fn diverged() -> Error {
+        Error::Failed("training diverged. Lower `params.lr` and train again.".into())
+    }
+
+    /// Rows of raw observations as a network's input.
+    pub fn input(&self, mut obs: Vec<f32>) -> Tensor<2> {
+        self.policy.interface.obs_scaler.scale_rows(&mut obs);
+        matrix(obs, self.seen.len(), &self.device)
+    }
+
+    /// Rules forbidden choices out of the outputs for rows of raw observations.
+    pub fn among_allowed(&self, obs: &[f32], outputs: Tensor<2>) -> Tensor<2> {
+        if self.policy.interface.allowed.is_empty() {
+            return outputs;
+        }
+        let [rows, width] = outputs.dims();
+        let mut shifts = vec![0.0; rows * width];
+        self.policy.interface.forbid(obs, &mut shifts);
+        shifts.iter_mut().for_each(|shift| *shift = shift.max(-1e9));
+        outputs + self.matrix(shifts, width)
+    }
+
+    pub fn matrix(&self, values: Vec<f32>, width: usize) -> Tensor<2> {
+        matrix(values, width, &self.device)
+    }
+
+    /// Appends the numbers of the action that a target stands for.
+    pub fn write(&self, target: &[f32], numbers: &mut Vec<f64>) {
+        let interface = &self.policy.interface;
+        let (choices, amounts) = target.split_at(target.len() - interface.action_scaler.width());
+        let choices: smallvec::SmallVec<[usize; 8]> = choices.iter().map(|choice| *choice as usize).collect();
+        interface.actions.write(&choices, interface.amounts(amounts), numbers);
+    }
+
+    /// Appends the target that the numbers of an action stand for, unless the policy has no such action.
+    pub fn read(&self, numbers: &[f64], target: &mut Vec<f32>) -> Option<()> {
+        let Interface { actions, action_scaler, .. } = &self.policy.interface;
+        (numbers.len() == self.target_width() && numbers.iter().all(|number| number.is_finite()))
+            .then_some(())?;
+        if actions.head().choices > 0 {
+            target.push(actions.choice_in(numbers)? as f32);
+        }
+        let (low, high) = actions.limits();
+        let amounts = actions.amounts_in(numbers).enumerate();
+        target.extend(amounts.map(|(at, amount)| action_scaler.scale(at, amount.clamp(low[at], high[at]))));
+        Some(())
+    }
+
+    /// The numbers of a target.
+    pub fn target_width(&self) -> usize {
+        self.policy.action_space().columns().count()
+    }
+}

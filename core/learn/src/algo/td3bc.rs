@@ -1,0 +1,177 @@
+//! TD3+BC (Fujimoto and Gu, 2021, "A Minimalist Approach to Offline Reinforcement Learning") with the
+//! changes of ReBRAC (Tarasov et al., 2023, "Revisiting the Minimalist Approach to Offline Reinforcement
+//! Learning"): take the action that the critics value most, at a price for its distance from the logged one.
+//!
+//! ```text
+//! a'          = clip(π̄(s') + clipped noise)
+//! critic loss = mean((Q(s, a) - r - gamma * (min(Q̄₁, Q̄₂)(s', a') - c * critic_penalty * d(a', logged a')))²)
+//! policy loss = mean(actor_penalty * d(π(s), a) - (min(Q₁, Q₂)(s, clip(π(s))) - Q(s, a)) / c)
+//! ```
+//!
+//! A bar marks averaged parameters, and d is the mean squared difference. From ReBRAC come layer
+//! normalisation in the critics and the two penalties. Departures from the papers:
+//! - c² is a running mean of (Q(s, π(s)) - Q(s, a))². They divide by the mean of |Q|, so that adding a
+//!   constant to all rewards changes their policy.
+//! - Actions are in standard units and cut to their limits, not squashed by tanh.
+//! - The policy is updated as often as the critics. Targets add up `n_step` logged rewards, and the value
+//!   after them is cut to what the logged rewards allow.
+//! - The policy also learns a spread, that of the logged actions around it, for `--explore`.
+
+use serde::{Deserialize, Serialize};
+
+use super::advantage::{Norm, RATE};
+use super::amounts::{Amounts, distance, spread_loss};
+use super::critics::{Critics, critic_loss};
+use super::returns::Returns;
+use super::{Algorithm, Batch, Experience, ModelConfig, validate_optimiser, validate_returns, within};
+use crate::nn::{Learner, Tensor};
+use offbeat_policy::checkpoint::Checkpoint;
+use offbeat_policy::error::{Error, Result};
+use offbeat_policy::random::Random;
+
+/// The noise on the next action is cut off at this many spreads.
+const NOISE_LIMIT: f64 = 2.5;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Td3bcConfig {
+    /// Adam's learning rate, above 0. Higher learns faster and less steadily.
+    pub lr: f64,
+    /// Steps per update, from 1 to 65,536. Higher is steadier and slower.
+    pub batch_size: usize,
+    /// The discount, from 0 to 1. Higher cares more about later rewards.
+    pub gamma: f64,
+    /// The most logged rewards in a return, from 1. Higher learns late effects sooner, and is noisier.
+    pub n_step: usize,
+    /// From 0. Higher keeps the policy nearer to the logged actions.
+    pub actor_penalty: f64,
+    /// From 0. Higher values a situation less if the policy would leave the log there.
+    pub critic_penalty: f64,
+    /// The spread of the noise on the next action, from 0, in spreads of the logged actions. Higher
+    /// trusts a narrow peak of Q less.
+    pub target_noise: f64,
+}
+
+impl Default for Td3bcConfig {
+    fn default() -> Self {
+        Self {
+            lr: 1e-3,
+            batch_size: 256,
+            gamma: 0.99,
+            n_step: 3,
+            actor_penalty: 1.0,
+            critic_penalty: 0.05,
+            target_noise: 0.2,
+        }
+    }
+}
+
+impl Td3bcConfig {
+    pub fn validated(self) -> Result<Self> {
+        validate_optimiser(self.lr, self.batch_size)?;
+        validate_returns(self.gamma, self.n_step)?;
+        within(self.actor_penalty, 0.0, 1000.0, "actor_penalty")?;
+        within(self.critic_penalty, 0.0, 1000.0, "critic_penalty")?;
+        within(self.target_noise, 0.0, 10.0, "target_noise")?;
+        Ok(self)
+    }
+}
+
+pub struct Td3bc {
+    config: Td3bcConfig,
+    actor: Learner,
+    critics: Critics,
+    returns: Returns,
+    amounts: Amounts,
+    norm: Norm,
+}
+
+impl Td3bc {
+    pub fn new(
+        config: Td3bcConfig,
+        model: &ModelConfig,
+        experience: &Experience,
+        random: &mut Random,
+    ) -> Result<Self> {
+        let discrete = "td3bc needs continuous actions, and these hold a choice. Use iql, or give --action-kind continuous if they are amounts.";
+        Ok(Self {
+            amounts: Amounts::of(experience).ok_or_else(|| Error::Setting("algo".into(), discrete.into()))?,
+            actor: model.learner(experience.head.outputs(), config.lr, experience, random),
+            critics: Critics::new(model, true, config.lr, experience, random),
+            returns: Returns::new(experience, config.gamma, config.n_step),
+            norm: Norm::new(1.0, RATE, &experience.device),
+            config,
+        })
+    }
+
+    fn later_value(&self, batch: &Batch, random: &mut Random) -> Tensor<2> {
+        let (amounts, obs) = (&self.amounts, self.returns.later_obs(batch));
+        let draw =
+            |random: &mut Random| self.config.target_noise * random.normal().clamp(-NOISE_LIMIT, NOISE_LIMIT);
+        let means = amounts.means(self.actor.forward_averaged(obs.clone()));
+        let actions = amounts.clip(means + amounts.draws(batch.len(), random, draw));
+        let (logged, known) = self.returns.later_actions(batch);
+        let price = known * (self.norm.size() * self.config.critic_penalty);
+        penalised(self.returns.bounded(self.critics.target(obs, actions.clone())), actions, logged, price)
+    }
+}
+
+fn penalised(values: Tensor<2>, actions: Tensor<2>, logged: Tensor<2>, price: Tensor<2>) -> Tensor<2> {
+    values - distance(actions, logged) * price
+}
+
+/// `gains` are over the logged actions, in units of c.
+fn policy_loss(gains: Tensor<2>, actions: Tensor<2>, logged: Tensor<2>, penalty: f64) -> Tensor<1> {
+    (distance(actions, logged) * penalty - gains).mean()
+}
+
+impl Algorithm for Td3bc {
+    fn update(&mut self, experience: &Experience, random: &mut Random) -> Vec<(&'static str, Tensor<1>)> {
+        let batch = experience.draw(self.config.batch_size, random);
+        let (obs, logged) = (batch.obs(), batch.actions());
+
+        let returns = self.returns.given(&batch, self.later_value(&batch, random));
+        let values = self.critics.both(obs.clone(), logged.clone());
+        let [first, second] = [0, 1].map(|twin| values.clone().without_autodiff().narrow(1, twin, 1));
+        let critic_loss = critic_loss(values, returns);
+
+        let outputs = self.actor.forward(obs.clone());
+        let means = self.amounts.means(outputs.clone());
+        let own = self.critics.frozen(obs, self.amounts.clip(means.clone()));
+        let gains = own - first.min_pair(second);
+        self.norm.follow(gains.clone().without_autodiff().square().mean());
+        let gains = gains * (self.norm.size().recip() * f64::from(self.returns.differ));
+        let policy_loss = policy_loss(gains, means, logged.clone(), self.config.actor_penalty);
+
+        let mut grads = (critic_loss.clone() + policy_loss.clone() + spread_loss(outputs, logged)).backward();
+        self.critics.update(&mut grads);
+        self.actor.update(&mut grads);
+        vec![("policy_loss", policy_loss.without_autodiff()), ("critic_loss", critic_loss.without_autodiff())]
+    }
+
+    fn actor(&self) -> &Learner {
+        &self.actor
+    }
+
+    fn save_or_load(&mut self, checkpoint: &mut Checkpoint) -> Result<()> {
+        self.critics.save_or_load(checkpoint)?;
+        self.norm.save_or_load(checkpoint)?;
+        self.actor.save_or_load("actor", checkpoint)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::nn::testing::{assert_close, cpu, values};
+
+    #[test]
+    fn the_penalties_match_a_hand_calculation() {
+        // The distances are (1 + 9) / 2 and 2. The second step has no logged next action to be far from.
+        let (actions, logged) = (cpu(&[1.0, 3.0, 0.0, 2.0], 2), cpu(&[0.0; 4], 2));
+        let later = penalised(cpu(&[4.0, 4.0], 1), actions.clone(), logged.clone(), cpu(&[0.2, 0.0], 1));
+        assert_close(&values(later), &[3.0, 4.0]);
+        // (0.5 × 5 - 1 + 0.5 × 2 + 3) / 2.
+        assert_close(&values(policy_loss(cpu(&[1.0, -3.0], 1), actions, logged, 0.5)), &[2.75]);
+    }
+}

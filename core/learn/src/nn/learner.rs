@@ -1,0 +1,176 @@
+//! A network being trained: its flat parameters, Adam's state, and a running average.
+
+use burn::tensor::{Device, Gradients, Tensor};
+
+use super::network::forward;
+use super::{fused, read, save_or_load, vector};
+use offbeat_policy::checkpoint::Checkpoint;
+use offbeat_policy::error::Result;
+use offbeat_policy::kernel::Mlp;
+use offbeat_policy::kernel::optimiser::{AdamStep, BETAS, CLIP, EPSILON, adam, averaging};
+
+/// The average of recent parameters is what gets used: it has less of the noise of single
+/// batches, and needs no learning-rate schedule, which would depend on the length of the run.
+pub struct Learner {
+    pub mlp: Mlp,
+    lr: f32,
+    updates: u64,
+    /// Absent only during an update, when the kernels own the buffers and change them in place.
+    state: Option<State>,
+}
+
+/// How far one update goes.
+#[derive(Clone, Copy)]
+pub struct StepSize {
+    pub lr: f32,
+    /// A longer gradient is scaled down to this length.
+    pub clip: f32,
+    /// The share of the way that the average moves to the parameters.
+    pub follow: f32,
+}
+
+struct State {
+    /// Tracked by autodiff.
+    params: Tensor<1>,
+    mean: Tensor<1>,
+    square: Tensor<1>,
+    average: Tensor<1>,
+}
+
+impl Learner {
+    pub fn new(mlp: Mlp, params: Vec<f32>, lr: f32, device: &Device) -> Self {
+        let params = vector(params, device);
+        let (mean, square, average) = (params.zeros_like(), params.zeros_like(), params.clone());
+        let state = State { params: params.autodiff().require_grad(), mean, square, average };
+        Self { mlp, lr, updates: 0, state: Some(state) }
+    }
+
+    fn state(&self) -> &State {
+        self.state.as_ref().expect("an update always puts the state back")
+    }
+
+    /// The current parameters, tracked for [`Learner::update`].
+    pub fn params(&self) -> Tensor<1> {
+        self.state().params.clone()
+    }
+
+    pub fn average(&self) -> Tensor<1> {
+        self.state().average.clone()
+    }
+
+    /// The outputs of the current parameters.
+    pub fn forward(&self, input: Tensor<2>) -> Tensor<2> {
+        forward(&self.mlp, self.params(), input)
+    }
+
+    /// The same, but the parameters get no gradient from them. `input` may.
+    pub fn forward_frozen(&self, input: Tensor<2>) -> Tensor<2> {
+        forward(&self.mlp, self.params().without_autodiff(), input)
+    }
+
+    /// Likewise for the averaged parameters.
+    pub fn forward_averaged(&self, input: Tensor<2>) -> Tensor<2> {
+        forward(&self.mlp, self.average(), input)
+    }
+
+    /// Reads the averaged parameters back from the device.
+    pub async fn averaged(&self) -> Result<Vec<f32>> {
+        read(self.average()).await
+    }
+
+    /// Likewise for the current ones.
+    pub async fn current(&self) -> Result<Vec<f32>> {
+        read(self.params()).await
+    }
+
+    pub fn save_or_load(&mut self, name: &str, checkpoint: &mut Checkpoint) -> Result<()> {
+        let Some(State { params, mean, square, average }) = &mut self.state else { return Ok(()) };
+        checkpoint.inside(name, |checkpoint| {
+            save_or_load(checkpoint, "params", params)?;
+            if checkpoint.is_reading() {
+                *params = params.clone().autodiff().require_grad();
+            }
+            save_or_load(checkpoint, "mean", mean)?;
+            save_or_load(checkpoint, "square", square)?;
+            save_or_load(checkpoint, "average", average)?;
+            checkpoint.value("updates", &mut self.updates)
+        })
+    }
+
+    /// One step of Adam. Nothing changes if the loss did not depend on this network.
+    pub fn update(&mut self, grads: &mut Gradients) {
+        self.update_by(grads, StepSize { lr: self.lr, clip: CLIP, follow: averaging(self.updates + 1) });
+    }
+
+    /// The same, for a caller that sets the step size.
+    pub fn update_by(&mut self, grads: &mut Gradients, StepSize { lr, clip, follow: rate }: StepSize) {
+        let Some(grad) = self.state().params.grad_remove(grads) else { return };
+        let Some(State { params, mean, square, average }) = self.state.take() else { return };
+        self.updates += 1;
+        let step = AdamStep::new(lr, clip, self.updates);
+        let tensors = [params.without_autodiff(), mean, square, average];
+        let [params, mean, square, average] = adam_step(step, rate, tensors, grad);
+        self.state = Some(State { params: params.autodiff().require_grad(), mean, square, average });
+    }
+}
+
+/// The next parameters, mean, mean square and average. That last moves the share `rate` of the way.
+pub fn adam_step(step: AdamStep, rate: f32, tensors: [Tensor<1>; 4], grad: Tensor<1>) -> [Tensor<1>; 4] {
+    if fused::on_cpu(&grad) {
+        fused_update(step, rate, tensors, grad)
+    } else {
+        plain_update(step, rate, tensors, grad)
+    }
+}
+
+fn fused_update(step: AdamStep, rate: f32, tensors: [Tensor<1>; 4], grad: Tensor<1>) -> [Tensor<1>; 4] {
+    fused::rewrite(tensors, grad, |state, grad| adam(step, rate, state, grad))
+}
+
+fn plain_update(
+    step: AdamStep,
+    rate: f32,
+    [params, mean, square, average]: [Tensor<1>; 4],
+    grad: Tensor<1>,
+) -> [Tensor<1>; 4] {
+    let length = grad.clone().square().sum().sqrt().clamp_min(step.clip);
+    let grad = grad * step.clip / length;
+    let mean = mean * BETAS[0] + grad.clone() * (1.0 - BETAS[0]);
+    let square = square * BETAS[1] + grad.square() * (1.0 - BETAS[1]);
+    let params = params - mean.clone() * step.rate / (square.clone().sqrt() * step.correction + EPSILON);
+    let average = average * (1.0 - rate) + params.clone() * rate;
+    [params, mean, square, average]
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::testing::{assert_close, noise, values};
+    use super::*;
+    use offbeat_policy::random::Random;
+
+    #[test]
+    fn adam_matches_a_hand_calculation() {
+        // Gradients 1 and then 3, at rate 0.1: the first step is 0.1, and the second is
+        // 0.1 (0.39 / 0.19) / √(0.009999 / 0.001999) = 0.091778.
+        let one = |value| vector(vec![value], &Device::flex());
+        let tensors = fused_update(AdamStep::new(0.1, CLIP, 1), 1.0, [1.0, 0.0, 0.0, 0.0].map(one), one(1.0));
+        let [params, _, _, average] = fused_update(AdamStep::new(0.1, CLIP, 2), 0.5, tensors, one(3.0));
+        assert_close(&[values(params)[0], values(average)[0]], &[0.808_222, 0.854_111]);
+    }
+
+    #[test]
+    fn fused_adam_clipping_and_averaging_match_plain_burn() {
+        let [found, expected] = [fused_update, plain_update].map(|update| {
+            let mut random = Random::new(3, "test");
+            let start = vector(noise(101, &mut random), &Device::flex());
+            let mut tensors = [start.clone(), start.zeros_like(), start.zeros_like(), start];
+            for count in 1..=30 {
+                // Every other gradient is long enough to be clipped.
+                let grad = vector(noise(101, &mut random), &Device::flex()) * [0.1, 5.0][count as usize % 2];
+                tensors = update(AdamStep::new(0.01, CLIP, count), 0.2, tensors, grad);
+            }
+            tensors.map(values)
+        });
+        found.iter().zip(&expected).for_each(|(found, expected)| assert_close(found, expected));
+    }
+}

@@ -1,0 +1,113 @@
+//! Draws from a Gaussian that tanh squashes into (-1, 1), so that gradients pass through the draw.
+
+use std::f32::consts::LN_2;
+
+use burn::tensor::Tensor;
+
+use super::fused::{self, Input, Kernel};
+use super::head::log_spreads;
+use offbeat_policy::kernel::distribution::{LOG_ROOT_TWO_PI, LOG_SPREAD_MIN, LOG_SPREAD_RANGE, log_spread};
+
+/// Holds the number of amounts.
+#[derive(Clone, Copy, Debug)]
+pub struct Squash(pub usize);
+
+impl Squash {
+    /// Rows that begin with the amounts that standard normal `noise` makes of Gaussian `outputs`, as critics take
+    /// them, and their log densities `[rows, 1]`.
+    pub fn draw(self, outputs: Tensor<2>, noise: Tensor<2>) -> [Tensor<2>; 2] {
+        if !fused::on_cpu(&outputs) {
+            return self.plain(outputs, noise);
+        }
+        let both = fused::apply(self, [outputs, noise].map(Input::Matrix));
+        [both.clone(), both.narrow(1, self.0, 1)]
+    }
+
+    fn plain(self, outputs: Tensor<2>, noise: Tensor<2>) -> [Tensor<2>; 2] {
+        let log_spreads = log_spreads(outputs.clone());
+        let free = outputs.narrow(1, 0, self.0) + log_spreads.clone().exp() * noise.clone();
+        // ln(1 - tanh²), in a form that stays finite where tanh rounds to 1.
+        let size = free.clone().abs();
+        let log_slope = (size.clone() + (size * -2.0).exp().log1p() - LN_2) * -2.0;
+        [free.tanh(), (noise.square() * -0.5 - log_spreads - log_slope - LOG_ROOT_TWO_PI).sum_dim(1)]
+    }
+}
+
+impl Kernel<2> for Squash {
+    /// Each amount with its log spread, and its distance from the mean before the squashing.
+    type Saved = Vec<[f32; 3]>;
+
+    fn forward(&self, [outputs, noise]: [&[f32]; 2], _: bool) -> (Vec<f32>, usize, Self::Saved) {
+        let (mut results, mut saved) = (Vec::with_capacity(outputs.len()), Vec::with_capacity(noise.len()));
+        for (outputs, noise) in outputs.chunks_exact(2 * self.0).zip(noise.chunks_exact(self.0)) {
+            let mut log_prob = 0.0;
+            for ((mean, raw), noise) in outputs.iter().zip(&outputs[self.0..]).zip(noise) {
+                let log_spread = log_spread(*raw);
+                let offset = log_spread.exp() * noise;
+                let free = mean + offset;
+                let fall = (-2.0 * free.abs()).max(-50.0).exp();
+                let amount = ((1.0 - fall) / (1.0 + fall)).copysign(free);
+                let log_slope = -2.0 * (free.abs() + (1.0 + fall).ln() - LN_2);
+                log_prob += -0.5 * noise * noise - log_spread - log_slope - LOG_ROOT_TWO_PI;
+                results.push(amount);
+                saved.push([amount, log_spread, offset]);
+            }
+            results.push(log_prob);
+        }
+        (results, self.0 + 1, saved)
+    }
+
+    fn backward(
+        &self,
+        [outputs, _]: [&[f32]; 2],
+        saved: Self::Saved,
+        grad: &[f32],
+        _: [bool; 2],
+    ) -> [Option<Vec<f32>>; 2] {
+        let mut grads = vec![0.0; outputs.len()];
+        let rows = grads.chunks_exact_mut(2 * self.0).zip(grad.chunks_exact(self.0 + 1));
+        for ((grads, given), saved) in rows.zip(saved.chunks_exact(self.0)) {
+            for (at, [amount, log_spread, offset]) in saved.iter().enumerate() {
+                let share = (log_spread - LOG_SPREAD_MIN) / LOG_SPREAD_RANGE;
+                grads[at] = given[at] * (1.0 - amount * amount) + given[self.0] * 2.0 * amount;
+                grads[self.0 + at] =
+                    (grads[at] * offset - given[self.0]) * LOG_SPREAD_RANGE * share * (1.0 - share);
+            }
+        }
+        [Some(grads), None]
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::testing::{assert_close, cpu, noise, values};
+    use super::*;
+    use offbeat_policy::random::Random;
+
+    #[test]
+    fn a_draw_matches_a_hand_calculation_and_stays_finite_at_the_edge() {
+        // Mean 0, spread 1 and noise 1: tanh 1 = 0.761594, and -0.5 - 0.918939 - ln 0.419974 = -0.551377.
+        let [amounts, log_probs] = Squash(1).draw(cpu(&[0.0, 0.0, -99.0, 0.0], 2), cpu(&[1.0, 0.0], 1));
+        assert_close(&values(amounts.narrow(1, 0, 1)), &[0.761_594, -1.0]);
+        let log_probs = values(log_probs);
+        assert_close(&log_probs[..1], &[-0.551_377]);
+        assert_close(&log_probs[1..], &[195.694_77]);
+    }
+
+    #[test]
+    fn the_fused_draw_matches_plain_burn_in_outputs_and_gradients() {
+        let mut random = Random::new(4, "test");
+        for width in [1, 3] {
+            let [outputs, draws, weights] =
+                [2 * width, width, width + 1].map(|width| cpu(&noise(29 * width, &mut random), width));
+            let [found, expected] = [Squash::draw, Squash::plain].map(|draw| {
+                let outputs = outputs.clone().autodiff().require_grad();
+                let [amounts, log_probs] = draw(Squash(width), outputs.clone(), draws.clone());
+                let both = Tensor::cat(vec![amounts.narrow(1, 0, width), log_probs], 1);
+                let grads = (both.clone() * weights.clone()).sum().backward();
+                [values(both), values(outputs.grad(&grads).unwrap())]
+            });
+            found.iter().zip(&expected).for_each(|(found, expected)| assert_close(found, expected));
+        }
+    }
+}

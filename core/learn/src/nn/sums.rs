@@ -1,0 +1,63 @@
+//! Losses between two reports.
+
+use std::collections::BTreeMap;
+
+use super::{Device, Tensor, read, vector};
+use offbeat_policy::checkpoint::Checkpoint;
+use offbeat_policy::error::Result;
+
+/// In standard units, no healthy loss or weight comes near this.
+pub const EXPLODED: f32 = 1e6;
+
+/// The sum of each figure, still on the device, and how many were added.
+#[derive(Default)]
+pub struct Sums {
+    sums: BTreeMap<String, (Tensor<1>, u64)>,
+    latest: BTreeMap<String, f32>,
+}
+
+impl Sums {
+    pub fn add(&mut self, name: &str, value: Tensor<1>) {
+        let value = value.without_autodiff();
+        match self.sums.get_mut(name) {
+            Some((sum, count)) => (*sum, *count) = (sum.clone() + value, *count + 1),
+            None => drop(self.sums.insert(name.to_owned(), (value, 1))),
+        }
+    }
+
+    pub fn save_or_load(&mut self, device: &Device, checkpoint: &mut Checkpoint) -> Result<()> {
+        let mut plain = Vec::new();
+        for (name, (sum, count)) in &self.sums {
+            plain.push((name.clone(), pollster::block_on(read(sum.clone()))?, *count));
+        }
+        checkpoint.value("loss_sums", &mut plain)?;
+        self.sums =
+            plain.into_iter().map(|(name, sum, count)| (name, (vector(sum, device), count))).collect();
+        checkpoint.value("latest_figures", &mut self.latest)
+    }
+
+    /// Takes the place of all values of a figure so far.
+    pub fn replace(&mut self, name: &str, value: Tensor<1>) {
+        match self.sums.get_mut(name) {
+            Some(sum) => *sum = (value, 1),
+            None => self.add(name, value),
+        }
+    }
+
+    /// A figure of which only the latest value counts.
+    pub fn note(&mut self, name: &str, value: f32) {
+        match self.latest.get_mut(name) {
+            Some(latest) => *latest = value,
+            None => drop(self.latest.insert(name.to_owned(), value)),
+        }
+    }
+
+    /// Reads the means back, and starts again.
+    pub async fn take(&mut self) -> Result<BTreeMap<String, f32>> {
+        let mut means = std::mem::take(&mut self.latest);
+        for (name, (sum, count)) in std::mem::take(&mut self.sums) {
+            means.extend(read(sum).await?.first().map(|sum| (name, sum / count as f32)));
+        }
+        Ok(means)
+    }
+}

@@ -1,0 +1,63 @@
+//! A [`Head`]'s targets and their log-probability, one row at a time.
+
+use super::append;
+use super::distribution::{gaussian, most_likely};
+use crate::space::Head;
+
+impl Head {
+    pub fn targets(self) -> usize {
+        self.choices.min(1) + self.amounts
+    }
+
+    /// The columns that a target takes as a network's input: a choice has one for each code.
+    pub fn inputs(self) -> usize {
+        self.choices + self.amounts
+    }
+
+    /// A target's choice, which is 0 if there is none, and its amounts.
+    #[inline]
+    pub fn parts(self, target: &[f32]) -> (usize, &[f32]) {
+        if self.choices == 0 { (0, target) } else { (target[0] as usize, &target[1..]) }
+    }
+
+    /// Rows of `obs_width` observations and of targets, side by side as a network's inputs.
+    pub fn beside(self, obs: &[f32], obs_width: usize, targets: &[f32]) -> Vec<f32> {
+        let mut inputs = Vec::with_capacity(obs.len() / obs_width * (obs_width + self.inputs()));
+        for (obs, target) in obs.chunks_exact(obs_width).zip(targets.chunks_exact(self.targets())) {
+            append(&mut inputs, obs);
+            self.extend_inputs(target, &mut inputs);
+        }
+        inputs
+    }
+
+    /// Appends one target as a network's input.
+    #[inline]
+    pub fn extend_inputs(self, target: &[f32], inputs: &mut Vec<f32>) {
+        let (chosen, amounts) = self.parts(target);
+        inputs.extend((0..self.choices).map(|choice| f32::from(choice == chosen)));
+        append(inputs, amounts);
+    }
+
+    /// The log-probability of one row. Its derivative by each output is written to `slopes`, which start at 0.
+    #[inline]
+    pub fn row(self, outputs: &[f32], target: &[f32], slopes: &mut [f32]) -> f32 {
+        let ((chosen, amounts), mut log_prob) = (self.parts(target), 0.0);
+        if self.choices > 0 {
+            let (logits, slopes) = (&outputs[..self.choices], &mut slopes[..self.choices]);
+            let (top, mut total) = (logits[most_likely(logits)], 0.0);
+            for (slope, &logit) in slopes.iter_mut().zip(logits) {
+                *slope = (logit - top).max(-60.0).exp();
+                total += *slope;
+            }
+            slopes.iter_mut().for_each(|slope| *slope /= -total);
+            slopes[chosen] += 1.0;
+            log_prob = logits[chosen] - top - f32::ln(total);
+        }
+        for (mean, &value) in self.amounts_of(chosen).zip(amounts) {
+            let (raw, log_density) = (mean + self.amounts, &mut 0.0);
+            [*log_density, slopes[mean], slopes[raw]] = gaussian(outputs[mean], outputs[raw], value);
+            log_prob += *log_density;
+        }
+        log_prob
+    }
+}

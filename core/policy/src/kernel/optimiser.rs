@@ -1,0 +1,69 @@
+//! Adam, gradient clipping and averaging, as one pass over flat parameters.
+
+use fearless_simd::{Level, dispatch};
+
+use super::halves::share;
+use super::planes::LANES;
+use super::{flush_tiny, total};
+
+/// The decay of Adam's mean and of its mean square.
+pub const BETAS: [f32; 2] = [0.9, 0.999];
+/// Added to the root of the mean square.
+pub const EPSILON: f32 = 1e-8;
+/// Gradients are scaled down to this length, so that one odd batch cannot undo the rest.
+pub const CLIP: f32 = 10.0;
+/// The share of the way that the average moves to the parameters at each update.
+const AVERAGING: f32 = 0.01;
+/// One parameter takes about as long as this many multiplications in a layer.
+const WORK: usize = 50;
+
+/// At first the average follows closely, so that it soon forgets the random start.
+pub fn averaging(updates: u64) -> f32 {
+    AVERAGING.max(10.0 / (9.0 + updates as f32))
+}
+
+/// The numbers of one Adam update that are the same for every parameter.
+#[derive(Clone, Copy, Debug)]
+pub struct AdamStep {
+    /// The learning rate over the bias correction of the mean.
+    pub rate: f32,
+    /// One over the root of the bias correction of the mean square.
+    pub correction: f32,
+    /// A longer gradient is scaled down to this length.
+    pub clip: f32,
+}
+
+impl AdamStep {
+    /// For update number `count`, from 1.
+    pub fn new(lr: f32, clip: f32, count: u64) -> Self {
+        let [mean, square] = BETAS.map(|beta| 1.0 - f64::from(beta).powf(count as f64));
+        Self { rate: lr / mean as f32, correction: square.sqrt().recip() as f32, clip }
+    }
+}
+
+/// Changes the parameters, the mean, the mean square and the average. That last moves the share `follow` of the
+/// way to the parameters.
+pub fn adam(step: AdamStep, follow: f32, state: [&mut [f32]; 4], grads: &[f32]) {
+    let level = Level::new();
+    let length = dispatch!(level, _simd => total(grads, |grad| grad * grad)).sqrt();
+    let shrink = step.clip / length.max(step.clip);
+    let middle = grads.len() / (2 * LANES) * LANES;
+    let [(a, e), (b, f), (c, g), (d, h)] = state.map(|values| values.split_at_mut(middle));
+    let halves = [([a, b, c, d], &grads[..middle]), ([e, f, g, h], &grads[middle..])];
+    share(grads.len().saturating_mul(WORK), halves, |(state, grads)| {
+        dispatch!(level, _simd => adam_pass(step, [shrink, follow], state, grads));
+    });
+}
+
+#[inline(always)]
+fn adam_pass(step: AdamStep, [shrink, follow]: [f32; 2], state: [&mut [f32]; 4], grads: &[f32]) {
+    let [params, means, squares, averages] = state;
+    let state = params.iter_mut().zip(means).zip(squares).zip(averages);
+    for ((((param, mean), square), average), grad) in state.zip(grads) {
+        let grad = grad * shrink;
+        *mean = flush_tiny(BETAS[0] * *mean + (1.0 - BETAS[0]) * grad);
+        *square = flush_tiny(BETAS[1] * *square + (1.0 - BETAS[1]) * grad * grad);
+        *param -= step.rate * *mean / (square.sqrt() * step.correction + EPSILON);
+        *average += follow * (*param - *average);
+    }
+}

@@ -1,0 +1,28 @@
+//! Policies, their spaces and their files, and what all other parts of Offbeat's core share.
+//!
+//! Without the feature `train` it only opens a policy and acts. Programs use it through `offbeat-core`.
+
+pub mod error;
+pub mod kernel;
+mod policy;
+pub mod protobuf;
+pub mod random;
+pub mod space;
+pub mod task;
+
+#[cfg(feature = "train")]
+pub mod checkpoint;
+#[cfg(feature = "train")]
+pub mod dates;
+#[cfg(feature = "train")]
+pub mod decode;
+#[cfg(feature = "train")]
+pub mod panics;
+#[cfg(feature = "train")]
+pub mod settings;
+#[cfg(feature = "train")]
+pub mod stats;
+#[cfg(feature = "train")]
+pub mod text;
+
+pub use policy::*;

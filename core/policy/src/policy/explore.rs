@@ -1,0 +1,143 @@
+//! Varied actions with their probabilities: the distribution that a policy was trained as, and trials.
+
+use super::{FORBIDDEN, Interface, TrainedPolicy};
+use crate::error::Result;
+use crate::kernel::distribution::{LOG_ROOT_TWO_PI, log_spread, log_sum_exp, most_likely};
+use crate::random::Random;
+use crate::space::Action;
+use crate::stats::normal_tail;
+
+/// How much a trial varies, unless the user says.
+pub const VARIATION: f64 = 0.2;
+
+impl TrainedPolicy {
+    /// An action drawn from the policy's training distribution, and its log-probability.
+    ///
+    /// The share `variation` of choices is made evenly among the allowed ones, and an amount's spread
+    /// is at least that share of half its range. So the copy of a logger that never varied does vary.
+    ///
+    /// For amounts this is the log density in the user's units. One that is cut to a limit
+    /// contributes the probability of landing beyond that limit.
+    #[doc(hidden)]
+    pub fn explore(
+        &self,
+        obs: &[f64],
+        mask: Option<&[bool]>,
+        variation: f64,
+        random: &mut Random,
+    ) -> Result<(Action, f64)> {
+        let (mut outputs, interface) = (self.checked_outputs(obs, mask)?, &self.interface);
+        let (low, high) = interface.actions.limits();
+        let (mut log_prob, mut choices, mut amounts) = (0.0, Vec::new(), Vec::new());
+        for logits in interface.actions.logits() {
+            let logits = &mut outputs[logits];
+            even_out(logits, variation as f32);
+            let choice = draw_choice(logits, random);
+            log_prob += log_chance(logits, choice);
+            choices.push(choice);
+        }
+        for (index, (mean, spread)) in gaussians(interface, &outputs, &choices).enumerate() {
+            let (low, high) = (low[index], high[index]);
+            // A mean far beyond a limit would leave no variation once it is cut.
+            let mean = if variation > 0.0 { mean.clamp(low, high) } else { mean };
+            let spread = spread.max(variation * (high - low) / 2.0);
+            amounts.push((mean + spread * random.normal()).clamp(low, high));
+            log_prob += log_amount(amounts[index], (mean, spread), Some((low, high)));
+        }
+        Ok((interface.actions.action(&choices, amounts.into_iter()), log_prob))
+    }
+}
+
+/// Changes logits so that the share `share` of the chance is spread evenly over the allowed choices.
+fn even_out(logits: &mut [f32], share: f32) {
+    if share == 0.0 {
+        return;
+    }
+    let (total, allowed) = (log_sum_exp(logits), logits.iter().filter(|logit| **logit > FORBIDDEN).count());
+    for logit in logits.iter_mut().filter(|logit| **logit > FORBIDDEN) {
+        *logit = ((1.0 - share) * (*logit - total).exp() + share / allowed as f32).ln();
+    }
+}
+
+/// The greatest of the logits plus Gumbel noise is a draw from their softmax.
+pub fn draw_choice(logits: &[f32], random: &mut Random) -> usize {
+    let noisy = logits.iter().map(|logit| logit - (-random.uniform(1e-300, 1.0).ln()).ln() as f32);
+    most_likely(&noisy.collect::<smallvec::SmallVec<[f32; 16]>>())
+}
+
+fn log_chance(logits: &[f32], choice: usize) -> f64 {
+    logits.get(choice).map_or(0.0, |logit| f64::from(logit - log_sum_exp(logits)))
+}
+
+/// The mean and the spread of each amount of a choice, in the user's units.
+fn gaussians(interface: &Interface, outputs: &[f32], choices: &[usize]) -> impl Iterator<Item = (f64, f64)> {
+    let (head, scaler) = (interface.actions.head(), &interface.action_scaler);
+    let own = &outputs[interface.actions.amounts_of(choices)];
+    (0..head.amounts).map(move |i| {
+        (scaler.unscale(i, own[i]), scaler.spread[i] * f64::from(log_spread(own[head.amounts + i]).exp()))
+    })
+}
+
+/// With `cut`, a value on one of those limits stands for all draws beyond it.
+fn log_amount(value: f64, (mean, spread): (f64, f64), cut: Option<(f64, f64)>) -> f64 {
+    let z = (value - mean) / spread;
+    match cut {
+        _ if spread == 0.0 => 0.0,
+        Some((_, high)) if value >= high => normal_tail(z).max(f64::MIN_POSITIVE).ln(),
+        Some((low, _)) if value <= low => normal_tail(-z).max(f64::MIN_POSITIVE).ln(),
+        _ => -0.5 * z * z - spread.ln() - f64::from(LOG_ROOT_TWO_PI),
+    }
+}
+
+/// Draws a choice from one row of outputs, and changes the means of its amounts to draws.
+pub fn draw(interface: &Interface, outputs: &mut [f32], random: &mut Random) -> usize {
+    let head = interface.actions.head();
+    let choice = draw_choice(&outputs[..head.choices], random);
+    let (means, spreads) = outputs[head.amounts_of(choice)].split_at_mut(head.amounts);
+    for (mean, raw) in means.iter_mut().zip(spreads) {
+        *mean += log_spread(*raw).exp() * random.normal() as f32;
+    }
+    choice
+}
+
+/// The log-probability of `action`, in the user's codes and units, under one row of outputs.
+/// With `cut`, an amount on a limit stands for all draws beyond it.
+pub fn log_density(interface: &Interface, outputs: &[f32], action: &[f64], cut: bool) -> f64 {
+    let (space, (low, high)) = (&interface.actions, interface.actions.limits());
+    let Some(choice) = space.choice_in(action) else { return f64::NEG_INFINITY };
+    let choices = [choice];
+    let amounts = space.amounts_in(action).zip(gaussians(interface, outputs, &choices)).enumerate();
+    let amounts =
+        amounts.map(|(i, (value, gaussian))| log_amount(value, gaussian, cut.then(|| (low[i], high[i]))));
+    log_chance(&outputs[..space.head().choices], choice) + amounts.sum::<f64>()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::tests::valve;
+    use super::*;
+
+    #[test]
+    fn densities_are_in_the_users_units() {
+        // Mean 5 and spread 2: one spread away the density is exp(-1/2) / (2 √(2π)).
+        let density = |action, cut| log_density(&valve().interface, &[0.0, 0.0], &[action], cut).exp();
+        assert!((density(7.0, true) - 0.120_985).abs() < 1e-5);
+        // The limit lies 2.5 spreads away.
+        assert!((density(10.0, true) - 0.006_209_7).abs() < 1e-6);
+        assert!((density(10.0, false) - 0.008_764_2).abs() < 1e-6);
+    }
+
+    #[test]
+    fn choices_are_drawn_as_often_as_their_probability() {
+        let mut random = Random::new(1, "test");
+        let second = |_: &usize| draw_choice(&[0.0, 3f32.ln()], &mut random) == 1;
+        assert!((0..20_000).filter(second).count().abs_diff(15_000) < 250);
+    }
+
+    #[test]
+    fn a_trial_shares_its_variation_among_the_allowed_choices() {
+        let mut logits = [50.0, FORBIDDEN, 0.0];
+        even_out(&mut logits, 0.2);
+        assert_eq!(logits.map(|logit| (100.0 * logit.exp()).round()), [90.0, 0.0, 10.0]);
+    }
+}

@@ -1,0 +1,63 @@
+//! Gives a policy what it takes, from one step's observation after another.
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::named::{Given, JsonReader};
+use crate::error::Result;
+
+/// The latest observations of one episode.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct History {
+    window: Vec<f64>,
+}
+
+impl History {
+    /// Takes in an observation, and gives it after the `earlier` ones before it. An episode's first
+    /// observation also stands in for those.
+    pub fn push(&mut self, obs: &[f64], earlier: usize) -> &[f64] {
+        if self.window.is_empty() {
+            self.window = obs.repeat(earlier + 1);
+        } else {
+            self.window.drain(..obs.len());
+            self.window.extend(obs);
+        }
+        &self.window
+    }
+
+    /// The latest step's features, of which there are `width`. There are none before the first.
+    pub fn latest(&self, width: usize) -> &[f64] {
+        &self.window[self.window.len().saturating_sub(width)..]
+    }
+
+    /// Takes in a JSON observation, and gives the features that the policy takes. It may leave out the flags of
+    /// allowed choices only if `mask` stands in for them.
+    pub fn observe(&mut self, reader: &JsonReader, obs: &Value, mask: Option<&[bool]>) -> Result<&[f64]> {
+        let interface = &reader.policy.interface;
+        let flag = |&(code, column): &(i64, usize)| {
+            let (mask, choice) = (mask?, interface.actions.logit_of(code));
+            // A mask of the wrong length is refused when the policy acts.
+            let is_set = choice.is_some_and(|choice| mask.get(choice) != Some(&false));
+            Some((column - interface.present().start, f64::from(is_set)))
+        };
+        let optional: Vec<_> = interface.allowed.iter().filter_map(flag).collect();
+        match reader.read(obs, &optional, self.latest(interface.present().len()))? {
+            Given::Step(obs) => return Ok(self.push(&obs, interface.earlier)),
+            Given::Window(window) => self.window = window,
+        }
+        Ok(&self.window)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_first_observation_fills_the_window_and_then_it_slides() {
+        let mut history = History::default();
+        assert_eq!(history.push(&[1.0, 2.0], 2), [1.0, 2.0, 1.0, 2.0, 1.0, 2.0]);
+        history.push(&[3.0, 4.0], 2);
+        assert_eq!(history.push(&[5.0, 6.0], 2), [1.0, 2.0, 3.0, 4.0, 5.0, 6.0]);
+    }
+}

@@ -1,0 +1,203 @@
+//! A policy as an ONNX model that does all that [`TrainedPolicy::act`] does, in single precision.
+
+mod features;
+mod graph;
+
+use serde_json::json;
+
+use super::scaler::LIMIT;
+use super::{FORBIDDEN, Interface, TrainedPolicy};
+use crate::kernel::Activation;
+use crate::space::ActionSpace;
+use graph::{FLOAT, Graph, INT64, int, ints, port};
+
+const INPUT: &str = "obs";
+const OUTPUT: &str = "action";
+
+/// The nearest limits in single precision that lie within `low` and `high`, if there are any.
+fn inward(low: f64, high: f64) -> (f32, f32) {
+    let (near_low, near_high) = (low as f32, high as f32);
+    let least = if f64::from(near_low) < low { near_low.next_up() } else { near_low };
+    let most = if f64::from(near_high) > high { near_high.next_down() } else { near_high };
+    if least <= most { (least, most) } else { (near_low, near_high) }
+}
+
+impl Interface {
+    fn scale_in(&self, graph: &mut Graph, features: &str) -> String {
+        let (centres, spreads) = (self.obs_scaler.centre.iter(), self.obs_scaler.spread.iter());
+        let blanks = graph.node("IsNaN", &[features], &[]);
+        let rows = graph.refuse(features, &blanks, "refused_because_an_observation_is_NaN");
+        // A centre is taken off in two parts, since one f32 is too coarse for a sensor such as 1,200,000 ± 5.
+        let rows = graph.by_column("Sub", &rows, centres.clone().map(|centre| *centre as f32));
+        let rows =
+            graph.by_column("Sub", &rows, centres.map(|centre| (centre - f64::from(*centre as f32)) as f32));
+        let divisors = spreads.clone().map(|spread| (*spread as f32).max(f32::MIN_POSITIVE));
+        let rows = graph.by_column("Div", &rows, divisors);
+        let limits = spreads.map(|spread| if *spread > 0.0 { LIMIT as f32 } else { 0.0 });
+        let rows = graph.by_column("Min", &rows, limits.clone());
+        graph.by_column("Max", &rows, limits.map(|limit| -limit))
+    }
+
+    /// For each choice, the number of the option that each row takes.
+    fn choose_in(&self, graph: &mut Graph, features: &str, outputs: &str) -> Vec<String> {
+        // Nothing is less than minus infinity, so an output without a flag is never ruled out.
+        let mut flags = vec![(0, f32::NEG_INFINITY); self.actions.outputs()];
+        for (code, column) in &self.allowed {
+            self.actions.logit_of(*code).into_iter().for_each(|logit| flags[logit] = (*column, 0.5));
+        }
+        let choose = |logits: std::ops::Range<usize>| {
+            let (flags, mut rows) = (&flags[logits.clone()], graph.columns(outputs, logits));
+            if flags.iter().any(|(_, least)| least.is_finite()) {
+                let given = graph.columns(features, flags.iter().map(|(column, _)| *column));
+                let unset = graph.by_column("Less", &given, flags.iter().map(|(_, least)| *least));
+                let forbidden = graph.floats(&[1], [FORBIDDEN]);
+                rows = graph.node("Where", &[&unset, &forbidden, &rows], &[]);
+                let best = graph.node("ReduceMax", &[&rows], &[ints("axes", 1)]);
+                let none = graph.node("Equal", &[&best, &forbidden], &[]);
+                rows = graph.refuse(&rows, &none, "refused_because_no_choice_is_allowed");
+            }
+            graph.node("ArgMax", &[&rows], &[int("axis", 1), int("keepdims", 0)])
+        };
+        self.actions.logits().map(choose).collect()
+    }
+
+    fn amounts_in(&self, graph: &mut Graph, outputs: &str, choices: &[String]) -> String {
+        let ((low, high), head) = (self.actions.limits(), self.actions.head());
+        let means = |choice| self.actions.amounts_of(&[choice]).take(head.amounts);
+        let mut rows = if matches!(self.actions, ActionSpace::Mixed { .. }) {
+            let all = (0..head.choices).flat_map(means).map(|column| column as i64);
+            let all = graph.integers(&[head.choices, head.amounts], all);
+            let own = graph.node("Gather", &[&all, &choices[0]], &[]);
+            graph.node("GatherElements", &[outputs, &own], &[int("axis", 1)])
+        } else {
+            graph.columns(outputs, means(0))
+        };
+        if self.squashed {
+            rows = graph.node("Tanh", &[&rows], &[]);
+        }
+        rows = graph.by_column("Mul", &rows, self.action_scaler.spread.iter().map(|spread| *spread as f32));
+        rows = graph.by_column("Add", &rows, self.action_scaler.centre.iter().map(|centre| *centre as f32));
+        let limits = low.iter().zip(high).map(|(low, high)| inward(*low, *high));
+        rows = graph.by_column("Max", &rows, limits.clone().map(|(low, _)| low));
+        graph.by_column("Min", &rows, limits.map(|(_, high)| high))
+    }
+
+    /// Whether the action's number `index` is one of a few fixed amounts, which the graph gives as they were logged.
+    fn is_listed(&self, index: usize) -> bool {
+        self.labels.actions.get(index).is_some_and(|column| column.numeric && !column.labels.is_empty())
+    }
+
+    /// The action's numbers, in a row.
+    fn numbers_in(&self, graph: &mut Graph, outputs: &str, choices: &[String]) -> String {
+        let (mut order, amounts): (Vec<_>, Vec<_>) =
+            self.actions.columns().enumerate().partition(|(_, is_code)| *is_code);
+        let mut parts = Vec::new();
+        let is_factored = matches!(self.actions, ActionSpace::Factored { .. });
+        for (at, (&(index, _), codes)) in order.iter().zip(self.actions.code_tables()).enumerate() {
+            let choice = if is_factored { at } else { 0 };
+            let amount =
+                |code| self.labels.label(index, code as f64).filter(|_| self.is_listed(index))?.parse().ok();
+            let table = graph
+                .floats(&[codes.len(), 1], codes.iter().map(|&code| amount(code).unwrap_or(code as f32)));
+            parts.push(graph.node("Gather", &[&table, &choices[choice]], &[]));
+        }
+        parts.extend((!amounts.is_empty()).then(|| self.amounts_in(graph, outputs, choices)));
+        let rows =
+            graph.node("Concat", &parts.iter().map(String::as_str).collect::<Vec<_>>(), &[int("axis", 1)]);
+        order.extend(amounts);
+        let mut places: Vec<_> = (0..order.len()).collect();
+        places.sort_by_key(|place| order[*place].0);
+        graph.columns(&rows, places)
+    }
+}
+
+impl TrainedPolicy {
+    fn network_in(&self, graph: &mut Graph, mut rows: String) -> String {
+        for (index, layer) in self.mlp.layers().enumerate() {
+            let weights =
+                graph.floats(&[layer.outputs, layer.inputs], self.params[layer.weights].iter().copied());
+            let bias = graph.floats(&[layer.outputs], self.params[layer.bias].iter().copied());
+            rows = graph.node("Gemm", &[&rows, &weights, &bias], &[int("transB", 1)]);
+            rows = match self.mlp.activation {
+                _ if index == self.mlp.hidden().len() => rows,
+                Activation::Relu => graph.node("Relu", &[&rows], &[]),
+                Activation::Tanh => graph.node("Tanh", &[&rows], &[]),
+                Activation::Elu => graph.node("Elu", &[&rows], &[]),
+                Activation::Silu => {
+                    let open = graph.node("Sigmoid", &[&rows], &[]);
+                    graph.node("Mul", &[&rows, &open], &[])
+                }
+            };
+        }
+        rows
+    }
+
+    fn metadata(&self) -> Vec<(&'static str, String)> {
+        let (interface, width) = (&self.interface, self.action_space().columns().count());
+        let labels = |index: usize| {
+            let own = interface.labels.actions.get(index).map(|column| &column.labels);
+            own.filter(|labels| !labels.is_empty() && !interface.is_listed(index))
+        };
+        let names: Vec<_> =
+            (0..width).map(|index| interface.labels.action_name(OUTPUT, index, width)).collect();
+        let allowed: Vec<_> =
+            interface.allowed.iter().map(|(_, column)| &interface.obs_names[*column]).collect();
+        let entries = [
+            ("obs_names", json!(self.obs_names())),
+            ("allowed", json!(allowed)),
+            ("earlier", json!(interface.earlier)),
+            ("action_names", json!(names)),
+            ("action_labels", json!((0..width).map(labels).collect::<Vec<_>>())),
+            ("algo", json!(self.origin.algo)),
+            ("verdict", json!(self.origin.verdict)),
+            ("caution", json!(self.caution())),
+        ];
+        interface
+            .describe_input()
+            .into_iter()
+            .chain(entries)
+            .map(|(key, value)| (key, value.to_string()))
+            .collect()
+    }
+
+    /// The contents of an `.onnx` file.
+    #[doc(hidden)]
+    pub fn to_onnx(&self) -> Vec<u8> {
+        let (interface, mut graph) = (&self.interface, Graph::default());
+        let (features, kind) = interface.features_in(&mut graph);
+        let scaled = interface.scale_in(&mut graph, &features);
+        let outputs = self.network_in(&mut graph, scaled);
+        let choices = interface.choose_in(&mut graph, &features, &outputs);
+        let output = match &interface.actions {
+            ActionSpace::Discrete { codes } if !interface.is_listed(0) => {
+                let codes = graph.integers(&[codes.len()], codes.iter().copied());
+                graph.named(OUTPUT, "Gather", &[&codes, &choices[0]], &[]);
+                port(OUTPUT, INT64, None)
+            }
+            ActionSpace::Discrete { .. } => {
+                let (rows, axis) =
+                    (interface.numbers_in(&mut graph, &outputs, &choices), graph.integers(&[1], [1]));
+                graph.named(OUTPUT, "Squeeze", &[&rows, &axis], &[]);
+                port(OUTPUT, FLOAT, None)
+            }
+            space => {
+                let rows = interface.numbers_in(&mut graph, &outputs, &choices);
+                graph.named(OUTPUT, "Identity", &[&rows], &[]);
+                port(OUTPUT, FLOAT, Some(space.columns().count()))
+            }
+        };
+        graph.into_model(port(INPUT, kind, Some(self.obs_names().len())), output, &self.metadata())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_limit_is_never_rounded_outward() {
+        // The nearest f32 to 0.7 is below it, and that to 1.1 is above it.
+        assert_eq!(inward(0.7, 1.1), (0.7f32.next_up(), 1.1f32.next_down()));
+        assert_eq!([inward(-2.0, 2.0), inward(0.7, 0.7)], [(-2.0, 2.0), (0.7, 0.7)]);
+    }
+}

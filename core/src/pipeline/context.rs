@@ -1,0 +1,268 @@
+//! A job with its logs, and the tasks that need nothing else. Any worker can set one up and get the
+//! same results from it.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex};
+
+use super::checkpoints::CheckpointStore;
+use super::task_id::{EvalFold, TaskId, TaskOutput, TrainFold, TrainingId};
+use super::{Reader, Role};
+use crate::run::{Candidate, DataSplit, Job, Learned, Training};
+use offbeat_data::{Dataset, Episode, Split, shuffled};
+use offbeat_evaluate::{
+    Baseline, EvalData, Evaluator, Purpose, TrialPlan, check_spaces, is_determined, quick_gain, seen_episodes,
+};
+use offbeat_learn::algo::AlgoName;
+use offbeat_learn::nn::Device;
+use offbeat_policy::error::Result;
+use offbeat_policy::space::list_names;
+use offbeat_policy::task::{Budget, Task};
+use offbeat_policy::text::count;
+
+/// A training that others may look at while it runs.
+pub type Live = Arc<Mutex<Learned>>;
+
+pub struct RunContext {
+    /// With what was left open filled in.
+    pub(super) job: Job,
+    pub(super) dataset: Dataset,
+    pub(super) eval: Option<Dataset>,
+    pub(super) design: DataSplit,
+    pub(super) candidates: Vec<Candidate>,
+    pub(super) warnings: Vec<String>,
+    /// The verdict's question, if one is asked.
+    pub(super) baseline: Option<Baseline>,
+    /// The training that is shown while it runs, until its task takes it.
+    pub(super) first: (TrainingId, Option<Box<Training>>),
+    pub(super) live: Live,
+    pub(super) checkpoints: Arc<CheckpointStore>,
+    /// The episodes of each jury that can sit, in random order.
+    eval_folds: BTreeMap<EvalFold, Vec<Episode>>,
+    eval_data: BTreeMap<EvalFold, Arc<EvalData>>,
+    device: Device,
+}
+
+/// A training on one episode, which costs next to nothing.
+async fn dry_run(job: &Job, dataset: &Dataset, device: &Device) -> Result<Training> {
+    Training::new(job, dataset, &Split::new(&dataset.episodes[..1], 0.0, 0), device).await
+}
+
+/// The candidates that are worth training, and the design for them.
+async fn plan(
+    job: &Job,
+    dataset: &Dataset,
+    device: &Device,
+    warnings: &mut Vec<String>,
+) -> Result<(Vec<Candidate>, DataSplit)> {
+    let mut candidates = Candidate::all(job, dataset.actions.head())?;
+    for candidate in candidates.iter().skip(1) {
+        // A setting that does not suit the log is refused now, and not when its turn comes.
+        dry_run(&candidate.job(job), dataset, device).await?;
+    }
+    let chooses = candidates.len() > 1;
+    if (chooses || job.evaluation.enabled) && is_determined(dataset, job.seed).await {
+        candidates.retain(|candidate| !chooses || candidate.algo == AlgoName::Bc);
+        warnings.push(format!(
+            "the observations determine the logged actions, so this log cannot show what other actions would do{}. {}",
+            if chooses { ", and `auto` only copies it" } else { "" },
+            TrialPlan::new(dataset, &dataset.actions).describe()
+        ));
+    }
+    let mut design = DataSplit::new(job, dataset, candidates.len() > 1)?;
+    let validation =
+        design.halves.as_ref().map_or_else(|| design.split.validation.clone(), |halves| halves.concat());
+    if candidates.len() > 1 && !Baseline::new(&dataset.actions, dataset, &validation, None).can_evaluate {
+        candidates.truncate(1);
+        design = DataSplit::new(job, dataset, false)?;
+        warnings.push("`auto` cannot compare policies on this log, which needs 8 episodes to spare whose outcomes differ. It trains iql alone.".into());
+    }
+    let unused: Vec<_> =
+        job.params.keys().filter(|key| !candidates.iter().any(|one| one.algo.takes(key))).collect();
+    if !unused.is_empty() {
+        warnings.push(format!(
+            "that leaves these `params` without effect: {}. Choose an algorithm with --algo.",
+            list_names(&unused)
+        ));
+    }
+    if job.evaluation.test_share.is_some() && !job.judges_own_log() {
+        warnings.push(
+            "`evaluation.test_share` has no effect, since no verdict is given on this log. Leave it out."
+                .into(),
+        );
+    }
+    Ok((candidates, design))
+}
+
+impl RunContext {
+    /// Gets the job's logs from `read`, and refuses whatever would stop the run later.
+    pub async fn new(job: &Job, device: &Device, read: Reader<'_>) -> Result<Self> {
+        Self::around(job, None, device, read).await
+    }
+
+    /// With a `given` policy, the episodes that it has not seen are those to judge on.
+    pub(super) async fn around(
+        job: &Job,
+        given: Option<&Learned>,
+        device: &Device,
+        read: Reader<'_>,
+    ) -> Result<Self> {
+        job.validate()?;
+        let (dataset, mut job, mut warnings) = (read(Role::Train, &job.data)?, job.clone(), Vec::new());
+        dataset.require_clean()?;
+        let (candidates, mut design) = plan(&job, &dataset, device, &mut warnings).await?;
+        if let Some(given) = given {
+            design.halves = None;
+            design.split.test = shuffled(&dataset.unseen(&given.policy.origin.seen), job.seed);
+        }
+        let (space, mut eval_folds) = (&dataset.actions, BTreeMap::new());
+        let judged =
+            design.halves.as_ref().map_or_else(|| design.split.test.clone(), |halves| halves.concat());
+        let mut baseline = Baseline::new(space, &dataset, &judged, None);
+        if baseline.can_evaluate {
+            match &design.halves {
+                Some(halves) => {
+                    eval_folds.extend([0, 1].map(|half| (EvalFold::Half(half), halves[half].clone())))
+                }
+                None => eval_folds.extend([(EvalFold::Test, judged)]),
+            }
+        } else {
+            design.halves = None;
+        }
+        if design.halves.is_none()
+            && Baseline::new(space, &dataset, &design.split.validation, None).can_evaluate
+        {
+            eval_folds.insert(EvalFold::Validation, design.split.validation.clone());
+        }
+
+        let id = (
+            if design.halves.is_some() && candidates.len() > 1 {
+                TrainFold::Half(0)
+            } else {
+                TrainFold::Main
+            },
+            0,
+        );
+        let first =
+            Training::new(&candidates[0].job(&job), &dataset, &split(&design, id.0, job.seed), device)
+                .await?;
+        let (learned, mut eval) = (first.learned(), None);
+        if !job.data.eval.is_empty() {
+            let (mut config, mut policy) = (job.data.clone(), learned.policy.clone());
+            (config.obs, config.allowed, config.block) = (Vec::new(), Vec::new(), None);
+            let log: &Dataset = eval.insert(read(Role::Eval, &config.for_policy(&policy)?)?);
+            log.require_clean()?;
+            check_spaces(&policy, log)?;
+            policy.origin.seen = dataset.episodes.iter().map(|episode| episode.identity).collect();
+            policy.origin.seen.sort_unstable();
+            if let seen @ 1.. = seen_episodes(&policy, log) {
+                warnings.push(format!(
+                    "the evaluation log shares {} with the training log. Those are not judged on.",
+                    count(seen, "episode")
+                ));
+            }
+            let judged = shuffled(&log.unseen(&policy.origin.seen), job.seed);
+            baseline =
+                Baseline::new(space, log, &judged, job.data.time_limit).unless_seen(&policy, log, &judged);
+            eval_folds.extend(baseline.can_evaluate.then_some((EvalFold::Test, judged)));
+        }
+
+        if job.algo != AlgoName::Auto {
+            job.params.clone_from(&first.job().params);
+            if design.halves.is_some() {
+                // A default that follows the episodes stays open, since each half has its own.
+                let other = dry_run(&candidates[0].job(&job), &dataset, device).await?;
+                job.params.retain(|key, value| other.job().params.get(key) == Some(value));
+            }
+        }
+        if design.halves.is_some() {
+            job.evaluation.cross_fit = Some(true);
+        } else if !design.split.test.is_empty() {
+            job.evaluation.test_share = Some(job.test_share());
+        }
+        Ok(Self {
+            baseline: job.evaluation.enabled.then_some(baseline),
+            job,
+            dataset,
+            eval,
+            design,
+            candidates,
+            warnings,
+            first: (id, Some(Box::new(first))),
+            live: Arc::new(Mutex::new(learned)),
+            checkpoints: Arc::default(),
+            eval_folds,
+            eval_data: BTreeMap::new(),
+            device: device.clone(),
+        })
+    }
+
+    pub(super) fn has(&self, eval_fold: EvalFold) -> bool {
+        self.eval_folds.contains_key(&eval_fold)
+    }
+
+    /// `None` unless it [has](Workshop::has) the panel.
+    pub(super) fn data(&mut self, eval_fold: EvalFold) -> Option<Arc<EvalData>> {
+        let (episodes, own) = (self.eval_folds.get(&eval_fold)?, &self.dataset);
+        let log = self.eval.as_ref().filter(|_| eval_fold == EvalFold::Test).unwrap_or(own);
+        // The halves of a cross-fit must not share their luck.
+        let seed = self.job.seed.wrapping_add(u64::from(eval_fold == EvalFold::Half(1)) << 32);
+        let new = || self.job.eval_data(&own.actions, log, episodes, seed, &self.device);
+        Some(Arc::clone(self.eval_data.entry(eval_fold).or_insert_with(new)))
+    }
+
+    /// The task of a training without a validation curve, or of a fit.
+    pub fn task(&mut self, id: TaskId) -> Option<Task<TaskOutput>> {
+        match id {
+            TaskId::Learn(id) => Some(self.learning(id, None)),
+            TaskId::Fit(eval_fold, index) => Some(self.data(eval_fold)?.fitting(index, TaskOutput::Fit)),
+            TaskId::Estimate(..) | TaskId::Decide => None,
+        }
+    }
+
+    /// With a `evaluator`, it also hears the policy at intervals.
+    pub(super) fn learning(&mut self, id: TrainingId, evaluator: Option<Arc<Evaluator>>) -> Task<TaskOutput> {
+        let (job, split) = (self.candidates[id.1].job(&self.job), split(&self.design, id.0, self.job.seed));
+        let (dataset, device) = (self.dataset.clone(), self.device.clone());
+        let begun = self.first.1.take_if(|_| id == self.first.0);
+        let (live, checkpoints) =
+            (begun.is_some().then(|| Arc::clone(&self.live)), Arc::clone(&self.checkpoints));
+        Task::new(job.steps, |budget| async move {
+            let mut training = match begun {
+                Some(training) => *training,
+                None => Training::new(&job, &dataset, &split, &device).await?,
+            };
+            checkpoints.restore(id, &mut training)?;
+            let show = |training: &Training| {
+                live.iter().flat_map(|live| live.lock()).for_each(|mut live| training.refresh(&mut live));
+            };
+            show(&training);
+            budget.spend(training.summary().steps as usize).await;
+            while !training.is_done() {
+                checkpoints.offer(id, &mut training)?;
+                let lines = training.metrics().len();
+                training.step(1).await?;
+                let reported = training.metrics().len() > lines;
+                if let Some(evaluator) = evaluator
+                    .as_ref()
+                    .filter(|_| reported && training.summary().steps.is_multiple_of(job.evaluation.every))
+                {
+                    let policy = training.policy();
+                    let estimates = evaluator.estimate(&policy, Purpose::Compare, &Budget::unlimited()).await;
+                    training.note_gain(quick_gain(&[&estimates]).ok());
+                }
+                if reported || training.is_done() {
+                    show(&training);
+                }
+                budget.spend(1).await;
+            }
+            Ok(TaskOutput::Learned(Box::new(training.learned())))
+        })
+    }
+}
+
+fn split(design: &DataSplit, train_fold: TrainFold, seed: u64) -> Split {
+    match (train_fold, &design.halves) {
+        (TrainFold::Half(half), Some(halves)) => Split::new(&halves[half], 0.0, seed),
+        _ => design.split.clone(),
+    }
+}

@@ -1,0 +1,44 @@
+//! The independent pieces of a run, and what they give.
+
+use serde::{Deserialize, Serialize};
+
+use crate::run::Learned;
+use offbeat_evaluate::{Assessment, Estimates, Fit, Purpose};
+
+/// The episodes that a policy learns from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum TrainFold {
+    /// Those of the delivered policy.
+    Main,
+    Half(usize),
+}
+
+/// The episodes that a jury is fitted to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum EvalFold {
+    Validation,
+    Test,
+    Half(usize),
+}
+
+/// A lot, and the number of a candidate.
+pub type TrainingId = (TrainFold, usize);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum TaskId {
+    Learn(TrainingId),
+    Fit(EvalFold, usize),
+    Estimate(EvalFold, TrainingId, Purpose),
+    Decide,
+}
+
+/// The first two can be passed between workers.
+#[derive(Serialize, Deserialize)]
+pub enum TaskOutput {
+    Learned(Box<Learned>),
+    Fit(Fit),
+    #[serde(skip)]
+    Estimates(Box<Estimates>),
+    #[serde(skip)]
+    Assessment(Box<Assessment>),
+}

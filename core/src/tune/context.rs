@@ -1,0 +1,221 @@
+//! Trials on a log. All learn from the same episodes and are heard by the same jury, whose gain is not
+//! discounted. So their scores can be compared whatever their settings, and none sees a test episode.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, OnceLock};
+
+use super::{RungScore, Score, Space, Status};
+use crate::online::EvalRequest;
+use crate::run::{Job, Learned, Training};
+use offbeat_data::{Dataset, Episode, MIN_TEST_EPISODES, Split};
+use offbeat_evaluate::{Baseline, EvalData, Evaluator, Fit, Purpose, TrialPlan, is_determined, quick_gain};
+use offbeat_learn::algo::Experience;
+use offbeat_learn::env::{Environment, Opener, PolicyMap};
+use offbeat_learn::nn::Device;
+use offbeat_policy::TrainedPolicy;
+use offbeat_policy::checkpoint::Checkpoint;
+use offbeat_policy::error::{Error, Result};
+use offbeat_policy::random::Random;
+use offbeat_policy::stats::Interval;
+use offbeat_policy::task::{Budget, Task};
+use offbeat_policy::text::count;
+
+/// Hears a trial's score at a rung, and says whether it goes on.
+pub type Pruner<'a> = &'a mut dyn FnMut(RungScore) -> Result<bool>;
+
+/// Scores policies by their mean return. All trials get the same starts, and the `winner` gets others.
+pub fn play(
+    space: &Space,
+    policies: Vec<TrainedPolicy>,
+    env: &mut dyn Environment,
+    winner: bool,
+) -> Result<Score> {
+    let (purpose, episodes) =
+        if winner { ("winner", space.config.fresh_episodes()) } else { ("trials", space.config.episodes()) };
+    let policy_map = PolicyMap::new(policies, env.env_spec(), &mut Vec::new())?;
+    let request = EvalRequest { policy_map, episodes, seed: Random::new(space.job.seed, purpose).seed() };
+    let estimate = Interval::of_mean(&request.run(env)?.returns);
+    let estimate = estimate.ok_or_else(|| {
+        Error::Failed("its returns are too large to add up. Scale the rewards down.".into())
+    })?;
+    Ok(Score {
+        status: Status::Complete,
+        score: Some(estimate.value),
+        estimate: Some(estimate),
+        ..Score::default()
+    })
+}
+
+/// One way to read the log, ready for any number of trials at once.
+pub struct TrialContext {
+    split: Split,
+    experience: Experience,
+    /// Absent if a simulator gives the scores.
+    data: Option<Arc<EvalData>>,
+    evaluator: OnceLock<Evaluator>,
+    fits: usize,
+    /// Why the log can judge no trial, if so.
+    pub obstacles: Vec<String>,
+}
+
+/// The episodes of `other` at the places of `episodes`.
+fn counterparts(episodes: &[Episode], other: &BTreeMap<(usize, usize), Episode>) -> Result<Vec<Episode>> {
+    let message = "a trial's setting changes which episodes the log has, so its score could not be compared. Give it outside `[search]`.";
+    let found = episodes.iter().map(|episode| other.get(&(episode.start, episode.len)).copied());
+    found.collect::<Option<_>>().ok_or_else(|| Error::Setting("data".into(), message.into()))
+}
+
+impl TrialContext {
+    /// `base` is the log as the study's own job reads it, and decides the split. `log` is it as the trials do.
+    pub async fn new(space: &Space, base: &Dataset, log: &Dataset, device: &Device) -> Result<Self> {
+        log.require_clean()?;
+        let (job, is_played) = (&space.job, space.job.env.is_some());
+        let split = Split::of(base, if job.judges_own_log() { job.test_share() } else { 0.0 }, job.seed);
+        let Split { training, validation, test } = if is_played { split } else { split.for_choosing() };
+        let own = log.episodes.iter().map(|episode| ((episode.start, episode.len), *episode)).collect();
+        let [training, validation, test] = [training, validation, test].map(|part| counterparts(&part, &own));
+        let split = Split { training: training?, validation: validation?, test: test? };
+
+        let (baseline, mut obstacles) =
+            (Baseline::new(&log.actions, log, &split.validation, None), Vec::new());
+        if !is_played {
+            if split.validation.len() < MIN_TEST_EPISODES {
+                let least = MIN_TEST_EPISODES * (2 + usize::from(job.judges_own_log()));
+                obstacles.push(format!(
+                    "A study needs {MIN_TEST_EPISODES} episodes to score trials on, beside those to learn from and for the verdict: at least {least} in all. This log has {}, of which {} can be spared. Log more, cut long ones with `data.block`, or use `offbeat train`, which makes the most of a small log.",
+                    count(log.episodes.len(), "episode"),
+                    split.validation.len()
+                ));
+            } else if !baseline.can_evaluate {
+                obstacles = baseline.reasons();
+            } else if is_determined(log, job.seed).await {
+                let plan = TrialPlan::new(log, &log.actions).describe();
+                obstacles.push(format!("The observations determine the logged actions, so this log cannot show what other actions would do. {plan}"));
+            }
+        }
+        let data = || job.eval_data(&log.actions, log, &split.validation, job.seed, device);
+        Ok(Self {
+            experience: Experience::new(log.clone(), &split.training, &split.validation, device.clone()),
+            data: (!is_played && obstacles.is_empty()).then(data),
+            evaluator: OnceLock::new(),
+            fits: job.evaluation.models + 1,
+            split,
+            obstacles,
+        })
+    }
+
+    pub fn log(&self) -> &Dataset {
+        &self.experience.dataset
+    }
+
+    /// Tells apart the ways to read a log.
+    pub fn name(&self) -> String {
+        let (dataset, actions) = (&self.experience.dataset, format!("{:?}", self.experience.dataset.actions));
+        format!("{:016x}", xxhash_rust::xxh3::xxh3_64_with_seed(actions.as_bytes(), dataset.digest()))
+    }
+
+    /// The work of fitting its jury. There is none if it has one, or needs none.
+    pub fn fitting(&self) -> Vec<Task<Fit>> {
+        (0..self.fits)
+            .filter(|_| self.evaluator.get().is_none())
+            .filter_map(|index| Some(self.data.clone()?.fitting(index, |fit| fit)))
+            .collect()
+    }
+
+    /// Takes the results of that.
+    pub fn seat(&self, fits: Vec<Fit>) {
+        if let Some(evaluator) = self.data.clone().and_then(|data| Evaluator::new(data, fits)) {
+            self.evaluator.get_or_init(|| evaluator);
+        }
+    }
+
+    /// Begins a trial.
+    pub async fn enter<'a>(
+        &'a self,
+        space: &'a Space,
+        job: &Job,
+        open: Opener<'_>,
+    ) -> Result<OfflineTrial<'a>> {
+        let training = Training::on(job, self.experience.again(), &self.split).await?;
+        let env = job
+            .env
+            .as_ref()
+            .map(|env| open(&env.as_long_as(self.experience.dataset.time_limit)))
+            .transpose()?;
+        env.as_ref()
+            .map(|env| PolicyMap::new(vec![training.policy()], env.env_spec(), &mut Vec::new()))
+            .transpose()?;
+        Ok(OfflineTrial { context: self, space, training, env })
+    }
+}
+
+/// A trial under way.
+pub struct OfflineTrial<'a> {
+    context: &'a TrialContext,
+    space: &'a Space,
+    training: Training,
+    env: Option<Box<dyn Environment>>,
+}
+
+impl OfflineTrial<'_> {
+    /// Its policy is the one that the last score belongs to.
+    pub fn learned(&self) -> Learned {
+        self.training.learned()
+    }
+
+    pub fn save_or_load(&mut self, checkpoint: &mut Checkpoint) -> Result<()> {
+        self.training.save_or_load(checkpoint)
+    }
+
+    async fn score(&mut self) -> Result<Score> {
+        let policy = self.training.policy();
+        let evaluator = match (&mut self.env, self.context.evaluator.get()) {
+            (Some(env), _) => return play(self.space, vec![policy], &mut **env, false),
+            (None, Some(evaluator)) => evaluator,
+            (None, None) => {
+                return Ok(Score {
+                    status: Status::Unjudged,
+                    reason: self.context.obstacles.first().cloned(),
+                    ..Score::default()
+                });
+            }
+        };
+        Ok(match quick_gain(&[&evaluator.estimate(&policy, Purpose::Compare, &Budget::unlimited()).await]) {
+            Ok(gain) => Score {
+                status: Status::Complete,
+                score: Some(gain.low),
+                estimate: Some(gain),
+                ..Score::default()
+            },
+            Err(reason) => Score { status: Status::Unjudged, reason: Some(reason), ..Score::default() },
+        })
+    }
+
+    /// Makes one update, and gives the trial's result if that was its last.
+    pub async fn step(&mut self, pruner: Pruner<'_>) -> Result<Option<Score>> {
+        self.training.step(1).await?;
+        let steps = self.training.summary().steps;
+        if self.training.is_spent() {
+            self.training.close().await?;
+        }
+        if let Some(diverged) = &self.training.summary().diverged {
+            let first = diverged.split_inclusive(". ").next().unwrap_or(diverged);
+            return Ok(Some(
+                Score::failed(format!("{first}Search lower values of `params.lr`.")).after(steps, false),
+            ));
+        }
+        if self.training.is_done() {
+            return Ok(Some(self.score().await?.after(steps, false)));
+        }
+        // A policy is kept only at reports, so a rung is heard at the first report from its step on.
+        let [before, last] =
+            [2, 1].map(|back| self.training.metrics().iter().rev().nth(back - 1).map_or(0, |line| line.step));
+        let Some(&step) =
+            self.space.rungs.iter().rfind(|rung| last == steps && (before + 1..=last).contains(rung))
+        else {
+            return Ok(None);
+        };
+        let score = self.score().await?;
+        Ok((!pruner(RungScore { step, score: score.score })?).then(|| score.after(steps, true)))
+    }
+}
