@@ -99,9 +99,7 @@ impl CheckpointFiles {
             false => "Remove the folder that it is in, and the run starts again.",
         };
         read_state(file, all).map_err(|error| match error {
-            Error::PolicyFile(problem) if problem.contains("damaged") => {
-                refuse(file, format!("{problem} {remedy}"))
-            }
+            Error::Damaged(problem) => refuse(file, format!("{problem} {remedy}")),
             Error::PolicyFile(problem) => refuse(file, problem),
             error => error,
         })?;

@@ -12,7 +12,6 @@ pub const RUNS: &str = "runs";
 pub const MAX_JOB_BYTES: u64 = 1 << 20;
 /// How the name of a [`AtomicFile`] starts.
 pub const TEMPORARY: &str = ".offbeat-";
-const UNWRITABLE: &str = "Check the folder, its permissions and the free space.";
 
 /// Bad input that lies with a whole file or folder.
 pub fn refuse(path: &Path, message: impl Into<String>) -> Error {
@@ -27,17 +26,14 @@ pub fn unreadable(path: &Path, cause: &io::Error) -> Error {
 }
 
 pub fn unwritable(path: &Path, cause: &io::Error) -> Error {
-    let message = format!("cannot be written ({cause}). {UNWRITABLE}");
-    match cause.kind() {
-        io::ErrorKind::NotFound | io::ErrorKind::NotADirectory | io::ErrorKind::PermissionDenied => {
-            refuse(path, message)
-        }
-        _ => Error::Failed(format!("{}: {message}", path.display())),
+    use io::ErrorKind::{NotADirectory, NotFound, PermissionDenied};
+    Error::Unwritable {
+        place: Place::in_file(path.display().to_string()),
+        message: format!(
+            "cannot be written ({cause}). Check the folder, its permissions and the free space."
+        ),
+        is_bad_path: matches!(cause.kind(), NotFound | NotADirectory | PermissionDenied),
     }
-}
-
-pub fn is_unwritable(error: &Error) -> bool {
-    error.to_string().ends_with(UNWRITABLE)
 }
 
 /// The file's contents, or `None` if there are more than `limit` bytes.

@@ -6,8 +6,8 @@ use std::sync::{Arc, LazyLock};
 use std::thread;
 use std::time::Duration;
 
+use crate::flags::quoted;
 use offbeat_core::{Error, Result};
-use offbeat_policy::text::quoted;
 use signal_hook::consts::{SIGINT, SIGTERM};
 use signal_hook::flag;
 

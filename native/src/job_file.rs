@@ -2,10 +2,10 @@
 
 use std::path::{Component, Path, PathBuf};
 
+use crate::flags::flag;
 use offbeat_core::Result;
 use offbeat_core::run::{Job, JobText};
 use offbeat_data::names::is_log_name;
-use offbeat_policy::text::flag;
 
 use crate::files::{MAX_JOB_BYTES, read_up_to, refuse};
 use crate::run_folder::written_at;
@@ -17,7 +17,7 @@ pub fn read_job(path: &Path) -> Result<JobText> {
             path,
             format!(
                 "is not a job file. To learn from a log, write: offbeat train {}",
-                flag("--data", &[path.to_string_lossy()])
+                flag("data.train", &[&path.to_string_lossy()])
             ),
         )
     };

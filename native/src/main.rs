@@ -6,6 +6,7 @@ mod cli;
 mod commands;
 mod data_flags;
 mod files;
+mod flags;
 mod helper;
 mod interrupt;
 mod job_file;
@@ -62,6 +63,7 @@ fn run(Cli { command, json }: Cli) -> offbeat_core::Result<()> {
 }
 
 fn main() -> ExitCode {
+    offbeat_policy::wording::install(flags::flag);
     match panics::around(|| run(Cli::parse())) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {

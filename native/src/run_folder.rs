@@ -5,12 +5,12 @@ use std::io::{ErrorKind, Seek, Write};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use crate::flags::quoted;
 use offbeat_core::Result;
 use offbeat_core::pipeline::{JOB_FILE, METRICS_FILE, POLICY_FILE, REPORT_FILE};
 use offbeat_core::run::Job;
 use offbeat_core::tune::STUDY_FILE;
 use offbeat_policy::TrainedPolicy;
-use offbeat_policy::text::quoted;
 
 use crate::cli::Output;
 use crate::files::{AtomicFile, RUNS, TEMPORARY, refuse, unreadable, unwritable};

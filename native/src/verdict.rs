@@ -2,11 +2,12 @@
 
 use std::path::Path;
 
+use crate::flags::quoted;
 use offbeat_core::pipeline::JOB_FILE;
 use offbeat_core::run::CandidateScore;
 use offbeat_evaluate::Assessment;
 use offbeat_policy::stats::Interval;
-use offbeat_policy::text::{number, quoted, signed};
+use offbeat_policy::text::{number, signed};
 
 use crate::terminal::table;
 
@@ -61,7 +62,7 @@ pub fn answers(assessment: &Assessment, command: &str, run: &Path) -> String {
     for question in &assessment.questions {
         text += &format!("\n{}\n", question.headline());
         for (word, answer) in [("Yes:", &question.if_before), ("No: ", &question.if_after)] {
-            text.extend(answer.flag().map(|flag| format!("  {word} offbeat {command} {job} {flag}\n")));
+            text.extend(answer.setting().map(|flag| format!("  {word} offbeat {command} {job} {flag}\n")));
         }
     }
     text

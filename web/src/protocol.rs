@@ -76,8 +76,7 @@ pub enum Reply {
     /// The columns of a table to learn from. It comes before the check, and before a failure too.
     Columns(Preview),
     Checked(Check),
-    /// The table with its actions, and what there is to say about it.
-    Advised(LogFile, Vec<String>),
+    Advised(Advice),
     /// The run before it is judged, so that its policy outlasts a failure after that.
     Learned(RunFiles),
     Finished(RunFiles),
@@ -85,6 +84,16 @@ pub enum Reply {
     /// More follow, until the run is finished.
     OnlineProgress(OnlineProgress),
     Failed(Failure),
+}
+
+/// A table with its actions.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Advice {
+    pub file: LogFile,
+    /// What there is to say about it.
+    pub remarks: Vec<String>,
+    /// Whether its workbook has sheets that were not read.
+    pub has_other_sheets: bool,
 }
 
 /// How far an online run has come.
@@ -107,6 +116,8 @@ pub struct Check {
     pub train: Shape,
     pub eval: Option<Shape>,
     pub warnings: Vec<String>,
+    /// Whether a finding asks if the actions were logged in the user's units.
+    pub doubts_units: bool,
     /// Why they cannot be learned from, if so.
     pub refusal: Option<String>,
 }
@@ -130,6 +141,8 @@ pub fn no_winner(reasons: &[String]) -> String {
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Cause {
     BadInput,
+    /// A cell can be read in two ways.
+    Ambiguous,
     TooLarge,
     Other,
 }
@@ -149,7 +162,11 @@ impl Failure {
 impl From<Error> for Failure {
     fn from(error: Error) -> Self {
         Self {
-            cause: if error.is_bad_input() { Cause::BadInput } else { Cause::Other },
+            cause: match error {
+                Error::Ambiguous(..) => Cause::Ambiguous,
+                _ if error.is_bad_input() => Cause::BadInput,
+                _ => Cause::Other,
+            },
             message: error.to_string(),
         }
     }

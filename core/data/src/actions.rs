@@ -1,5 +1,7 @@
 //! Works out the action space from the logged actions and the user's settings.
 
+use offbeat_policy::wording::ACTION_KIND;
+use offbeat_policy::wording::CONTINUOUS_ACTIONS;
 use std::collections::BTreeSet;
 
 use super::amounts::column;
@@ -14,7 +16,7 @@ use offbeat_policy::text::count;
 pub(crate) const MAX_CODES: usize = 1024;
 /// More choices than this are more likely to be amounts.
 pub(crate) const MANY_CODES: usize = 30;
-const IF_AMOUNTS: &str = "If they are amounts, give --action-kind continuous.";
+
 /// Beside amounts, whole numbers are taken as codes only in a log with this many steps for each.
 pub(crate) const STEPS_PER_CODE: usize = 10;
 
@@ -43,7 +45,7 @@ pub fn resolve(
     let most = (0..combinations.first().map_or(0, Vec::len)).map(codes).max().unwrap_or(0);
     if most > MANY_CODES && config.action_kind.is_empty() {
         findings.push(Finding::warning(format!(
-            "the actions were read as {} that have no order. {IF_AMOUNTS}",
+            "the actions were read as {} that have no order. If they are amounts, give {CONTINUOUS_ACTIONS}.",
             count(most, "choice")
         )));
     }
@@ -90,7 +92,7 @@ fn kinds(
         (0..width).filter(|&index| found[index]).map(|index| view.action_name(index)).collect();
     if !names.is_empty() {
         findings.push(Finding::note(format!(
-            "{} hold only whole numbers, so they were read as choices. To overrule that, give --action-kind one kind for each number, such as discrete,continuous.",
+            "{} hold only whole numbers, so they were read as choices. To overrule that, give {ACTION_KIND} one kind for each number, such as discrete,continuous.",
             list_names(&names)
         )));
     }
@@ -118,7 +120,7 @@ fn looks_discrete(view: View, spelling: &Spelling, findings: &mut Vec<Finding>) 
     let whole = fractions.count == 0;
     if whole {
         findings.push(Finding::note(format!(
-            "every action is a whole number, so they were read as discrete choices. {IF_AMOUNTS}"
+            "every action is a whole number, so they were read as discrete choices. If they are amounts, give {CONTINUOUS_ACTIONS}."
         )));
     } else if fractions.count * 20 < view.steps().len() {
         findings.extend(fractions.finding(|amount| {
@@ -131,7 +133,8 @@ fn looks_discrete(view: View, spelling: &Spelling, findings: &mut Vec<Finding>) 
 /// The codes that occur together in the `discrete` numbers, ascending. There are none if there is no such number.
 fn combinations(view: View, discrete: &[bool]) -> std::result::Result<Vec<Vec<i64>>, Finding> {
     let refuse = |step, problem: String| {
-        Err(Finding::error(format!("{problem} {IF_AMOUNTS}")).at(view.place(step, "actions")))
+        Err(Finding::error(format!("{problem} If they are amounts, give {CONTINUOUS_ACTIONS}."))
+            .at(view.place(step, "actions")))
     };
     let (mut found, mut codes) = (BTreeSet::new(), Vec::new());
     for step in view.steps().take_while(|_| discrete.contains(&true)) {

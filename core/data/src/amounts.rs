@@ -7,6 +7,7 @@ use offbeat_policy::Scaler;
 use offbeat_policy::error::{Result, require};
 use offbeat_policy::stats::range;
 use offbeat_policy::text::{count, number, percent};
+use offbeat_policy::wording::{ACTION_HIGH, ACTION_LOW, NORMALIZED_ACTIONS, NOT_NORMALIZED};
 
 /// An action beyond its limits by more than this share of their range is an error.
 const FAR: f64 = 0.25;
@@ -53,25 +54,25 @@ pub fn resolve(
     if let Some(own) = config.inherited_from.as_ref().filter(|own| own.width() == width) {
         normalized = !is_in_user_units(view, amounts, &stated, own);
         findings.push(if normalized {
-            Finding::note("the actions were read as normalised, as in the policy's own log. If they are in your units, give --normalized-actions=false.")
+            Finding::note(format!("the actions were read as normalised, as in the policy's own log. If they are in your units, give {NOT_NORMALIZED}.")).settled_by(NORMALIZED_ACTIONS)
         } else {
-            Finding::warning("the policy's own log had normalised actions, but these resemble them only if they are already in your units, so they were read in your units. If that is wrong, give --normalized-actions.")
+            Finding::warning(format!("the policy's own log had normalised actions, but these resemble them only if they are already in your units, so they were read in your units. If that is wrong, give {NORMALIZED_ACTIONS}.")).settled_by(NORMALIZED_ACTIONS)
         });
     } else if config.normalized_actions.is_none()
         && stated != vec![(-1.0, 1.0); width]
         && looks_normalized(view, amounts, &logged, &stated)
     {
         findings.push(Finding::warning(
-            "the actions look normalised to [-1, 1], but are not declared so. If they are, give --normalized-actions with the real \
-             --action-low and --action-high. If they are already in your units, give --normalized-actions=false.",
-        ));
+            format!("the actions look normalised to [-1, 1], but are not declared so. If they are, give {NORMALIZED_ACTIONS} with the real \
+             {ACTION_LOW} and {ACTION_HIGH}. If they are already in your units, give {NOT_NORMALIZED}."),
+        ).settled_by(NORMALIZED_ACTIONS));
     }
 
     for (&index, &limits) in amounts.iter().zip(&stated) {
         findings.extend(check_limits(view, index, limits, normalized));
     }
     if stated.is_empty() && !config.judges {
-        findings.push(Finding::note("no action limits were given, so the policy keeps to the logged range. Give --action-low and --action-high to set them."));
+        findings.push(Finding::note(format!("no action limits were given, so the policy keeps to the logged range. Give {ACTION_LOW} and {ACTION_HIGH} to set them.")));
     }
     Ok((if stated.is_empty() { logged } else { stated }, normalized))
 }
@@ -138,7 +139,7 @@ fn check_limits(view: View, index: usize, (low, high): (f64, f64), normalized: b
         let size = if mostly_far { FAR_NORMALIZED / 3.0 } else { FAR_NORMALIZED };
         let (far, value) = beyond(-size, size);
         let error = far.finding(|amount| {
-            Finding::error(format!("{value} is too far outside [-1, 1] to be a normalised action ({}). If the log is in your units, leave out --normalized-actions.", of_all(amount)))
+            Finding::error(format!("{value} is too far outside [-1, 1] to be a normalised action ({}). If the log is in your units, leave out {NORMALIZED_ACTIONS}.", of_all(amount))).settled_by(NORMALIZED_ACTIONS)
         });
         return error.or_else(|| {
             beyond(-1.0, 1.0).0.finding(|amount| {
@@ -149,7 +150,7 @@ fn check_limits(view: View, index: usize, (low, high): (f64, f64), normalized: b
     let limits = format!("the limits {} to {}", number(low), number(high));
     let (far, value) = beyond(low - FAR * (high - low), high + FAR * (high - low));
     far.finding(|amount| {
-        Finding::error(format!("{value} is far outside {limits} ({}). Correct the limits, or leave out the episodes that went beyond them. If actions were logged in [-1, 1], give --normalized-actions.", of_all(amount)))
+        Finding::error(format!("{value} is far outside {limits} ({}). Correct the limits, or leave out the episodes that went beyond them. If actions were logged in [-1, 1], give {NORMALIZED_ACTIONS}.", of_all(amount))).settled_by(NORMALIZED_ACTIONS)
     })
     .or_else(|| {
         // A limit such as 0.1 is not exact in a log of f32 values.

@@ -1,6 +1,7 @@
 //! Cuts an unbroken log by time into blocks that count as episodes. The steps between two blocks are
 //! left out, so that one block's luck has faded before the next begins.
 
+use offbeat_policy::wording::BLOCK;
 use std::sync::Arc;
 
 use super::config::DataConfig;
@@ -73,7 +74,7 @@ pub fn cut(view: View, episodes: &[Episode], length: usize, findings: &mut Vec<F
     let mut blocks: Vec<_> = episodes.iter().flat_map(|episode| of_episode(*episode, length)).collect();
     identity::assign(view, &mut blocks, &mut Vec::new());
     findings.push(Finding::note(format!(
-        "the log is unbroken, so it was cut into {} of {}, {} apart. Each counts as an episode, and returns are per block. If an action's effect lasts longer, give a greater --block.",
+        "the log is unbroken, so it was cut into {} of {}, {} apart. Each counts as an episode, and returns are per block. If an action's effect lasts longer, give a greater {BLOCK}.",
         count(blocks.len(), "block"),
         count(length, "step"),
         count(length.div_ceil(PER_GAP), "step")

@@ -1,5 +1,6 @@
 //! How a log is to be read: the `[data]` table of a job.
 
+use offbeat_policy::wording::{ACTION_HIGH, ACTION_LOW, REWARD};
 use serde::{Deserialize, Serialize};
 
 use super::MAX_HORIZON;
@@ -129,7 +130,7 @@ impl DataConfig {
             low.len() == high.len(),
             "data.action_high",
             format!(
-                "gives {} for {}. Give --action-low and --action-high one number per action.",
+                "gives {} for {}. Give {ACTION_LOW} and {ACTION_HIGH} one number per action.",
                 count(high.len(), "upper limit"),
                 count(low.len(), "lower limit")
             ),
@@ -144,7 +145,9 @@ impl DataConfig {
         require(
             self.normalized_actions != Some(true) || !low.is_empty(),
             "data.normalized_actions",
-            "the log does not say what -1 and 1 stand for. Give the real limits with --action-low and --action-high.",
+            format!(
+                "the log does not say what -1 and 1 stand for. Give the real limits with {ACTION_LOW} and {ACTION_HIGH}."
+            ),
         )?;
         require(
             self.action_kind.is_empty()
@@ -170,7 +173,10 @@ impl DataConfig {
         require(
             self.reward.is_none() || self.cost.is_none(),
             "data.cost",
-            "stands in place of the reward. Give one of the two; a formula can hold both, as in --reward 'sales - cost'.",
+            format!(
+                "stands in place of the reward. Give one of the two; a formula can hold both, as in {}.",
+                REWARD.with(&["sales - cost"])
+            ),
         )?;
         let both = self.ignore.iter().find(|name| self.obs.contains(name));
         let message = format!(

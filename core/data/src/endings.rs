@@ -5,6 +5,7 @@ use super::episodes::Flag;
 use super::finding::Finding;
 use offbeat_policy::error::{Result, require};
 use offbeat_policy::text::count;
+use offbeat_policy::wording::{CUT_OFF_ENDINGS, REAL_ENDINGS, TIME_LIMIT, TRUNCATED};
 
 /// The episodes with their endings, and the time limit if there is one. Identities are left at 0.
 pub fn resolve(
@@ -53,7 +54,7 @@ pub fn are_unknown(episodes: &[Episode], has_flags: bool, findings: &mut Vec<Fin
     let ragged = lengths[lengths.len() / 4] * 10 < lengths[lengths.len() - 1] * 9;
     if ragged {
         findings.push(Finding::warning(
-            "episodes differ in length, but none has an end flag, so all count as cut off. If some really ended, set `terminateds` on their last step; otherwise set `truncateds`. For a table, give --endings real or --endings cut-off.",
+            format!("episodes differ in length, but none has an end flag, so all count as cut off. If some really ended, set `terminateds` on their last step; otherwise set `truncateds`. For a table, give {REAL_ENDINGS} or {CUT_OFF_ENDINGS}."),
         ));
     } else if episodes.len() == 1 {
         findings.push(Finding::warning(
@@ -95,7 +96,7 @@ fn explain(
         )));
     } else if done > 0 {
         findings.push(Finding::note(format!(
-            "`dones` can mark real endings or time limits. The lengths show no time limit, so it was read as a real ending in {}. If they are cut-offs, rename the field to `truncateds`, or for a table give it to --truncated.",
+            "`dones` can mark real endings or time limits. The lengths show no time limit, so it was read as a real ending in {}. If they are cut-offs, rename the field to `truncateds`, or for a table give it to {TRUNCATED}.",
             count(done, "episode")
         )));
     }
@@ -104,7 +105,7 @@ fn explain(
         let which = if suspect == terminated { "all".to_owned() } else { format!("{suspect} of the") };
         findings.push(Finding::warning(format!(
             "{which} {terminated} episodes that terminate do so at the same length, {length} steps, which looks like a time limit. \
-             If the process would have gone on, give --time-limit {length} (data.time_limit)."
+             If the process would have gone on, give {}.", TIME_LIMIT.with(&[length.to_string()])
         )));
     }
     let open = with(Flag::None) - if stated.is_some() { at_limit(Flag::None) } else { 0 };

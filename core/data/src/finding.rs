@@ -1,5 +1,6 @@
 //! What the data check has to say.
 
+use offbeat_policy::wording::Setting;
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
@@ -34,11 +35,14 @@ pub struct Finding {
     #[serde(flatten)]
     pub place: Place,
     pub message: String,
+    /// The setting that settles it, for a front end that shows its control then.
+    #[serde(skip)]
+    pub setting: Option<Setting>,
 }
 
 impl Finding {
     pub fn error(message: impl Into<String>) -> Self {
-        Self { severity: Severity::Error, place: Place::default(), message: message.into() }
+        Self { severity: Severity::Error, place: Place::default(), message: message.into(), setting: None }
     }
 
     pub fn warning(message: impl Into<String>) -> Self {
@@ -59,6 +63,11 @@ impl Finding {
     #[must_use]
     pub fn at(self, place: Place) -> Self {
         Self { place, ..self }
+    }
+
+    #[must_use]
+    pub fn settled_by(self, setting: Setting) -> Self {
+        Self { setting: Some(setting), ..self }
     }
 
     /// The finding as it reads on its own, with a capital unless it starts with a file's name.

@@ -13,6 +13,7 @@ use super::table::{self, Preview, Sheet, SheetWriter};
 use super::text::TextFile;
 use offbeat_policy::error::{Error, Place, Result};
 use offbeat_policy::space::list_names;
+use offbeat_policy::wording::{ACTION, REWARD};
 
 pub struct Loader {
     pub(crate) builder: Builder,
@@ -131,8 +132,10 @@ impl Loader {
             let sheet = self.take_sheet()?;
             table::to_steps(sheet, &mut self.builder, show)?;
         } else if let Some(key) = self.builder.config.table_key().filter(|_| self.builder.has_steps()) {
-            let message = "is for tables, and this log's format has fixed fields. Leave it out, or give --action and --reward to read one-step records as a table.";
-            return Err(Error::Setting(key.into(), message.into()));
+            let message = format!(
+                "is for tables, and this log's format has fixed fields. Leave it out, or give {ACTION} and {REWARD} to read one-step records as a table."
+            );
+            return Err(Error::Setting(key.into(), message));
         } else if !tables.is_empty() {
             self.add_finding(Finding::warning(format!(
                 "these files are tables, unlike the rest of the log, and were left out: {}.",

@@ -5,6 +5,7 @@ use super::dataset::View;
 use super::finding::{Finding, Tally};
 use offbeat_policy::space::{ActionSpace, list_names};
 use offbeat_policy::text::count;
+use offbeat_policy::wording::{ALLOWED, IGNORE};
 
 /// The key of a Dict observation under which RLlib's environments give their mask.
 pub const USUAL_KEY: &str = "action_mask";
@@ -30,14 +31,14 @@ pub fn resolve(
         }
         Err(problem) => {
             findings.push(Finding::error(format!(
-                "{listed} cannot say which choices were allowed, since {problem}. Give --allowed one column for each choice; in a table, some will do if each is named after its choice, as in `allowed_voucher`."
+                "{listed} cannot say which choices were allowed, since {problem}. Give {ALLOWED} one column for each choice; in a table, some will do if each is named after its choice, as in `allowed_voucher`."
             )));
             return Vec::new();
         }
     };
     if config.allowed.is_empty() {
         findings.push(Finding::note(format!(
-            "`{USUAL_KEY}` was read as the allowed choices. If it is something else, leave it out with --ignore."
+            "`{USUAL_KEY}` was read as the allowed choices. If it is something else, leave it out with {IGNORE}."
         )));
     }
     let allowed: Vec<_> = codes.into_iter().zip(columns.iter().copied()).collect();
@@ -59,7 +60,7 @@ pub fn resolve(
         ))
     }));
     findings.extend(broken.finding(|amount| {
-        Finding::error(format!("forbids the choice that was made ({} in all). Correct the log, or give --allowed its columns in ascending order of code.", count(amount, "step")))
+        Finding::error(format!("forbids the choice that was made ({} in all). Correct the log, or give {ALLOWED} its columns in ascending order of code.", count(amount, "step")))
     }));
     allowed
 }

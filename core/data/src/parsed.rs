@@ -1,6 +1,7 @@
 //! A log whose rows are in columns and sorted into episodes. Reading it took long; what the settings for
 //! actions, endings and history make of it does not, so one of these serves them all.
 
+use offbeat_policy::wording::{ACTION_HIGH, ACTION_LOW};
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -112,7 +113,7 @@ impl Parsed {
             (config.action_low, config.action_high) = limits;
             config.normalized_actions.get_or_insert(false);
             findings.push(Finding::note(
-                "the action limits are those that the dataset states. To narrow them, give --action-low and --action-high.",
+                format!("the action limits are those that the dataset states. To narrow them, give {ACTION_LOW} and {ACTION_HIGH}."),
             ));
         }
         config

@@ -10,6 +10,7 @@ use offbeat_policy::space::ActionSpace;
 use offbeat_policy::stats::Interval;
 use offbeat_policy::task::Budget;
 use offbeat_policy::text::{count, percent};
+use offbeat_policy::wording::{BLOCK, ENDINGS, HISTORY, TIME_LIMIT};
 
 /// With more breaks than this per step, the episodes' returns cannot be believed.
 const MAX_BREAKS: f64 = 0.05;
@@ -40,7 +41,7 @@ impl Baseline {
             && episodes.iter().any(|episode| episode.ending == Ending::Terminated)
         {
             reasons.push(format!(
-                "The log shows no time limit, so the policy is judged for at most {}, the longest episode. If episodes may run longer, give --time-limit.",
+                "The log shows no time limit, so the policy is judged for at most {}, the longest episode. If episodes may run longer, give {TIME_LIMIT}.",
                 count(time_limit, "step")
             ));
         }
@@ -111,8 +112,8 @@ impl Baseline {
             if let Some(steps @ 1..) = judged.iter().map(|estimates| estimates.data.sample.memory.steps).max()
             {
                 let advice = format!(
-                    " A policy may do better with --history {}, above all if an input shows its last action.",
-                    steps + 1
+                    " A policy may do better with {}, above all if an input shows its last action.",
+                    HISTORY.with(&[(steps + 1).to_string()])
                 );
                 assessment.reasons.push(format!("What happens next seems to depend on more than the policy sees, so the models were also given the last {}.{}", count(steps, "step"), if steps > earlier { &advice } else { "" }));
             }
@@ -134,20 +135,20 @@ fn obstacles(dataset: &Dataset, episodes: &[Episode], time_limit: usize) -> Vec<
     if episodes.len() < MIN_TEST_EPISODES {
         reasons.push(format!(
             "A verdict needs at least {MIN_TEST_EPISODES} episodes that training has not seen, and this log has {} (of {} in all). \
-             Log more episodes, or cut long ones into shorter blocks with --block.",
+             Log more episodes, or cut long ones into shorter blocks with {BLOCK}.",
             episodes.len(),
             dataset.episodes.len()
         ));
     }
     if time_limit > MAX_HORIZON {
         reasons.push(format!(
-            "Episodes run for up to {}, and at most {} can be judged. Give a lower --time-limit, or --block.",
+            "Episodes run for up to {}, and at most {} can be judged. Give a lower {TIME_LIMIT}, or {BLOCK}.",
             count(time_limit, "step"),
             count(MAX_HORIZON, "step")
         ));
     }
     if dataset.endings_unknown {
-        reasons.push("Episodes differ in length, and the log does not say whether they really ended or were cut off. The gain depends on which. Add `terminateds` or `truncateds`, or for a table give --endings.".into());
+        reasons.push(format!("Episodes differ in length, and the log does not say whether they really ended or were cut off. The gain depends on which. Add `terminateds` or `truncateds`, or for a table give {ENDINGS}."));
     }
     let breaks = dataset.chain_breaks as f64 / dataset.view().steps().len() as f64;
     if breaks > MAX_BREAKS {

@@ -3,6 +3,7 @@
 //! No log shows whether a column that goes with the action is one of its causes or one of its results. Leaving out a
 //! cause can invent a gain, and so can taking in a result. So a gain is estimated again under the other guess.
 
+use offbeat_policy::wording::OBS;
 use serde::{Deserialize, Serialize};
 
 use super::methods::{self, Folds, MIN_EFFECTIVE_STEPS};
@@ -13,7 +14,7 @@ use offbeat_policy::random::Random;
 use offbeat_policy::space::ActionSpace;
 use offbeat_policy::stats::Interval;
 use offbeat_policy::task::Budget;
-use offbeat_policy::text::{flag, interval, list_names, signed};
+use offbeat_policy::text::{interval, list_names, signed};
 
 /// This many inputs, and as many left-out columns, are tried one by one. All are tried together too.
 const TRIED: usize = 4;
@@ -43,9 +44,9 @@ pub struct Answer {
 }
 
 impl Answer {
-    /// The flag that gives it.
-    pub fn flag(&self) -> Option<String> {
-        (!self.obs.is_empty()).then(|| flag("--obs", &self.obs))
+    /// The setting that gives it, ready to be pasted.
+    pub fn setting(&self) -> Option<String> {
+        (!self.obs.is_empty()).then(|| OBS.with(&self.obs))
     }
 
     pub fn describe_gain(&self) -> String {
@@ -70,7 +71,7 @@ impl Question {
                 format!(
                     "{}{}",
                     answer.describe_gain(),
-                    answer.flag().map_or(String::new(), |flag| format!("; {step} with `{flag}`"))
+                    answer.setting().map_or(String::new(), |setting| format!("; {step} with `{setting}`"))
                 )
             },
         );

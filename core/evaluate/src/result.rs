@@ -1,4 +1,4 @@
-//! The answer: what `evaluate --json` prints.
+//! The answer: what `evaluate` gives as JSON.
 
 use serde::Serialize;
 

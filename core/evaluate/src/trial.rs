@@ -1,6 +1,7 @@
 //! What to do when a log does not show what other actions would do: a trial that varies them.
 
 use super::horizon::time_limit;
+use offbeat_policy::wording::{ACTION_HIGH, ACTION_LOW, EXPLORE};
 use serde::Serialize;
 
 use super::behaviour::{self, BehaviourPolicy, MAX_DETERMINED};
@@ -42,10 +43,10 @@ pub async fn is_determined(dataset: &Dataset, seed: u64) -> bool {
         && behaviour_policy(behaviour::UPDATES).await.determined > MAX_DETERMINED
 }
 
-/// A trial that `act --explore` can run.
+/// A trial that acting with exploration can run.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct TrialPlan {
-    /// The value of `--variation`.
+    /// The share of choices made at random, and an amount's spread as a share of half its range.
     pub variation: f64,
     /// The least spread of each amount, in the user's units.
     pub spreads: Vec<f64>,
@@ -86,7 +87,9 @@ impl TrialPlan {
             return "The log has only one choice, so no policy from it can try another. Log a trial that makes other choices at random.".into();
         }
         if choices < 2 && self.spreads.iter().all(|spread| *spread == 0.0) {
-            return "For a trial that varies the actions, give the safe limits with --action-low and --action-high.".into();
+            return format!(
+                "For a trial that varies the actions, give the safe limits with {ACTION_LOW} and {ACTION_HIGH}."
+            );
         }
         let amount = |(index, name): (usize, &String)| {
             let [spread, low, high] = [self.spreads[index], low[index], high[index]].map(number);
@@ -99,7 +102,7 @@ impl TrialPlan {
             .detectable_gain
             .map(|gain| format!(", which could show a gain of about {} per episode", number(gain)));
         format!(
-            "A trial would tell: `offbeat act POLICY --explore` {}, and gives the probabilities to log. Run it for {} ({}){}, and train on that log.",
+            "A trial would tell: {EXPLORE} {}, and gives the probabilities to log. Run it for {} ({}){}, and train on that log.",
             changes.join("; it "),
             count(self.episodes, "episode"),
             count(self.steps, "step"),

@@ -9,6 +9,7 @@ use offbeat_policy::Verdict;
 use offbeat_policy::stats::{Interval, deviation, mean, range};
 use offbeat_policy::task::Budget;
 use offbeat_policy::text::{interval, number, percent, signed};
+use offbeat_policy::wording::{ALGO, STEPS};
 
 /// No verdict if the policy's action is untried at more than this share of steps.
 const MAX_UNTRIED: f64 = 0.02;
@@ -161,7 +162,7 @@ pub async fn conclude(
             };
             let halves_gain = gains.iter().all(|gain| gain.low > 0.0);
             reasons.push(match estimators.get(2).and_then(|check| check.gain) {
-    Some(own) if halves_gain && own.low <= 0.0 => format!("The policies from each half show a gain, but the delivered policy does not confirm it: it has {}. Try fewer --steps, or another --algo.", interval(&own, signed)),
+    Some(own) if halves_gain && own.low <= 0.0 => format!("The policies from each half show a gain, but the delivered policy does not confirm it: it has {}. Try fewer {STEPS}, or another {ALGO}.", interval(&own, signed)),
     _ => explain(assessment.verdict, &gain, &gains),
 });
             if unseen > 0.25 * gain.half_width() {

@@ -49,7 +49,7 @@ pub struct Checkpoint<'a> {
 }
 
 fn damaged(problem: &str) -> Error {
-    Error::PolicyFile(format!("the checkpoint is damaged: {problem}."))
+    Error::Damaged(format!("the checkpoint is damaged: {problem}."))
 }
 
 /// Takes a number of 8 bytes from the front.

@@ -12,12 +12,31 @@ pub enum Error {
     /// A log or another input cannot be used.
     #[error("{}", .0.describe(.1))]
     Data(Place, String),
+    /// A cell can be read in two ways, and only a setting can say which.
+    #[error("{}", .0.describe(.1))]
+    Ambiguous(Place, String),
     /// A setting is unknown or out of range. Holds the key and the message.
     #[error("setting `{0}`: {1}")]
     Setting(String, String),
-    /// A stored policy, checkpoint or study is damaged, or is from a later version.
+    /// A stored policy is damaged, or a stored file is from a later version.
     #[error("{0}")]
     PolicyFile(String),
+    /// A checkpoint or a study is damaged.
+    #[error("{0}")]
+    Damaged(String),
+    /// A file cannot be written.
+    #[error("{}", .place.describe(.message))]
+    Unwritable {
+        /// The file.
+        place: Place,
+        /// The cause, and the remedy.
+        message: String,
+        /// Whether the fault lies with the path that was given, and not with the disk.
+        is_bad_path: bool,
+    },
+    /// The caller has asked the run to stop.
+    #[error("the run was interrupted")]
+    Cancelled,
     /// An observation does not fit the policy.
     #[error("{0}")]
     Observation(String),
@@ -29,7 +48,7 @@ pub enum Error {
 impl Error {
     /// Whether the remedy is to change the input or the settings.
     pub fn is_bad_input(&self) -> bool {
-        !matches!(self, Self::Failed(_))
+        !matches!(self, Self::Failed(_) | Self::Cancelled | Self::Unwritable { is_bad_path: false, .. })
     }
 }
 

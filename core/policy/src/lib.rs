@@ -24,5 +24,7 @@ pub mod settings;
 pub mod stats;
 #[cfg(feature = "train")]
 pub mod text;
+#[cfg(feature = "train")]
+pub mod wording;
 
 pub use policy::*;

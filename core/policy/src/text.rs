@@ -36,22 +36,6 @@ pub fn count(amount: usize, noun: &str) -> String {
     format!("{} {noun}{}", with_commas(&amount.to_string()), if amount == 1 { "" } else { "s" })
 }
 
-/// A word as a POSIX shell must be given it.
-pub fn quoted(word: &str) -> String {
-    let is_plain = |sign: char| sign.is_alphanumeric() || "_-+.,/:=@%".contains(sign);
-    if !word.is_empty() && word.chars().all(is_plain) {
-        word.into()
-    } else {
-        format!("'{}'", word.replace('\'', r"'\''"))
-    }
-}
-
-/// A flag with its values, ready to be pasted: `--obs 'age,last spend'`.
-pub fn flag<T: AsRef<str>>(name: &str, values: &[T]) -> String {
-    let value = values.iter().map(AsRef::as_ref).collect::<Vec<_>>().join(",");
-    format!("{name}{}{}", if value.starts_with('-') { '=' } else { ' ' }, quoted(&value))
-}
-
 /// An amount of bytes to two digits or so: `740 kB`, `1.3 GB`.
 pub fn size(bytes: f64) -> String {
     let units = [(1e12, "TB"), (1e9, "GB"), (1e6, "MB"), (1e3, "kB")];
@@ -113,13 +97,6 @@ fn with_commas(digits: &str) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn a_flag_can_be_pasted_whatever_its_values_hold() {
-        assert_eq!(flag("--obs", &["age", "größe"]), "--obs age,größe");
-        assert_eq!(flag("--obs", &["$(x) y", "it's"]), r"--obs '$(x) y,it'\''s'");
-        assert_eq!(flag("--reward", &["-cost"]), "--reward=-cost");
-    }
 
     #[test]
     fn numbers_read_well_at_any_size() {

@@ -15,7 +15,7 @@ pub struct PolicyReturn {
     pub mean_return: Option<Interval>,
 }
 
-/// What a run did. `train --json` prints it.
+/// What a run did. `train` gives it as JSON.
 #[derive(Clone, Debug, Serialize)]
 pub struct Outcome {
     pub algo: &'static str,

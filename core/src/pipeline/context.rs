@@ -1,6 +1,7 @@
 //! A job with its logs, and the tasks that need nothing else. Any worker can set one up and get the
 //! same results from it.
 
+use offbeat_policy::wording::ALGO;
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 
@@ -80,7 +81,7 @@ async fn plan(
         job.params.keys().filter(|key| !candidates.iter().any(|one| one.algo.takes(key))).collect();
     if !unused.is_empty() {
         warnings.push(format!(
-            "that leaves these `params` without effect: {}. Choose an algorithm with --algo.",
+            "that leaves these `params` without effect: {}. Choose an algorithm with {ALGO}.",
             list_names(&unused)
         ));
     }

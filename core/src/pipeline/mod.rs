@@ -55,7 +55,7 @@ pub enum Recommendation {
     KeepCurrent,
 }
 
-/// What a finished run did and found. `train --json` prints it.
+/// What a finished run did and found. `train` gives it as JSON.
 #[derive(Clone, Debug, Serialize)]
 pub struct Outcome {
     /// That of the delivered policy.

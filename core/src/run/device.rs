@@ -51,7 +51,7 @@ impl DeviceChoice {
     pub(super) fn validate(self) -> Result<()> {
         let Some(name) = self.api().filter(|api| !api.is_built()).map(Api::name) else { return Ok(()) };
         Err(refusal(format!(
-            "this build has no {name}. Use `cpu` or `auto` for the CPU, or install with `--features {name}`."
+            "this build has no {name}. Use `cpu` or `auto` for the CPU, or install with the Cargo feature `{name}`."
         )))
     }
 

@@ -1,5 +1,6 @@
 //! The one value that describes a run.
 
+use offbeat_policy::wording::{DEVICE, ENV};
 use serde::{Deserialize, Serialize};
 
 use super::agents::AgentsConfig;
@@ -101,14 +102,16 @@ impl Job {
             algo.config(params)?.check_memory(&self.model, true)?;
         }
         self.evaluation.validate()?;
-        let message = "needs a GPU by name. Give the command --device wgpu or cuda, or leave this out.";
+        let message = format!("needs a GPU by name. Give {} or cuda, or leave this out.", DEVICE.to("wgpu"));
         require(!self.evaluation.on_gpu || self.device.api().is_some(), "evaluation.on_gpu", message)?;
         let message = "is given, but evaluation is turned off. Leave one of the two out.";
         require(self.evaluation.enabled || self.data.eval.is_empty(), "data.eval", message)
     }
 
     fn validate_online(&self) -> Result<()> {
-        let message = "learns in a simulator. Name one with --env, or learn from a log with auto, iql, marwil, td3bc, cql or bc.";
+        let message = format!(
+            "learns in a simulator. Name one with {ENV}, or learn from a log with auto, iql, marwil, td3bc, cql or bc."
+        );
         require(self.env.is_some(), "algo", format!("{} {message}", self.algo.as_str()))?;
         OnlineConfig::new(self.algo, self.params.clone())?.check_memory(&self.model)?;
         self.agents.validate()?;

@@ -156,7 +156,8 @@ impl Space {
                 match (found, own) {
                     (Some(job), _) => jobs.push(job),
                     (None, Some(message)) => {
-                        let is_fraction = message.contains("floating point") && range.choices() == 0;
+                        let is_fraction =
+                            range.choices() == 0 && self.takes_only_integers(key, &range.at(share));
                         let hint = if is_fraction { " Use a range `integer` or `log_integer`." } else { "" };
                         return Err(Error::Setting(
                             format!("search.{key}"),
@@ -169,6 +170,17 @@ impl Space {
             }
         }
         refusal.map_or(Ok(jobs), Err)
+    }
+
+    /// Whether the job reads a whole number near `value` for `key`, but not the same as a fraction.
+    fn takes_only_integers(&self, key: &str, value: &Value) -> bool {
+        let Some(whole) = value.as_float().map(|value| value.ceil().max(1.0)) else { return false };
+        let mut params = self.params(&self.draw(&mut Random::new(0, "search")));
+        let mut is_refused = |value: Value| {
+            params.insert(key.to_owned(), value);
+            matches!(self.trial(&params, self.job.seed), Err(Error::Setting(named, _)) if named == key)
+        };
+        is_refused(whole.into()) && !is_refused((whole as i64).into())
     }
 
     pub(super) fn draw(&self, random: &mut Random) -> Vec<f64> {

@@ -52,7 +52,7 @@ pub struct Best {
     pub params: Table,
 }
 
-/// What `tune --json` prints.
+/// What `tune` gives as JSON.
 #[derive(Serialize)]
 pub struct Outcome {
     pub best: Option<Best>,
@@ -106,9 +106,7 @@ impl Study {
     /// Goes on from a `study.json` of the same job.
     pub fn restore(&mut self, json: &[u8]) -> Result<()> {
         let damaged = |cause: &dyn std::fmt::Display| {
-            Error::PolicyFile(format!(
-                "the study is damaged: {cause}. Put back a copy, or start a new study."
-            ))
+            Error::Damaged(format!("the study is damaged: {cause}. Put back a copy, or start a new study."))
         };
         let value: serde_json::Value = serde_json::from_slice(json).map_err(|cause| damaged(&cause))?;
         if let Some(version) = value["version"].as_u64().filter(|version| *version > VERSION) {

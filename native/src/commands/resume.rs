@@ -2,11 +2,12 @@
 
 use std::path::Path;
 
+use crate::flags::quoted;
 use offbeat_core::pipeline::JOB_FILE;
 use offbeat_core::run::Job;
 use offbeat_core::tune::STUDY_FILE;
 use offbeat_core::{Error, Result};
-use offbeat_policy::text::{number, quoted};
+use offbeat_policy::text::number;
 
 use super::train::Run;
 use super::tune;

@@ -34,7 +34,7 @@ impl<'a> Ledger<'a> {
         if file.exists() {
             study.restore(&read_up_to(&file, MAX_BYTES)?.unwrap_or_default()).map_err(
                 |error| match error {
-                    Error::PolicyFile(problem) => refuse(&file, problem),
+                    Error::PolicyFile(problem) | Error::Damaged(problem) => refuse(&file, problem),
                     error => error,
                 },
             )?;

@@ -18,7 +18,7 @@ use pollster::block_on;
 
 use super::lock;
 use crate::checkpoint::{CheckpointFiles, read_state, write_state};
-use crate::files::{is_unwritable, refuse, unreadable};
+use crate::files::{refuse, unreadable};
 use crate::load::Reader;
 use crate::offline::log_and_device;
 use crate::policies::{read_policies, read_policy};
@@ -193,7 +193,7 @@ impl<'a> Runner<'a> {
             }))
         };
         let result = match catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(crashed) {
-            Err(error) if self.is_halted() || is_unwritable(&error) => return Err(error),
+            Err(error) if self.is_halted() || matches!(error, Error::Unwritable { .. }) => return Err(error),
             result => result.unwrap_or_else(Score::failed),
         };
         checkpoints.remove();

@@ -81,6 +81,7 @@ async fn listen() {
 
 /// Serves the page's requests, training on the device that `open` gives with its name.
 pub fn start(open: impl Future<Output = Result<(Device, &'static str)>> + 'static) {
+    offbeat_policy::wording::install(crate::flags::flag);
     std::panic::set_hook(Box::new(|panic| {
         send(&Reply::Failed(Failure::other(format!("the worker stopped: {panic}"))));
     }));

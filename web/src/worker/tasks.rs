@@ -8,11 +8,12 @@ use offbeat_data::{Dataset, Finding, Loader, MemorySink};
 use offbeat_learn::env::EnvConfig;
 use offbeat_learn::nn::Device;
 use offbeat_policy::TrainedPolicy;
+use offbeat_policy::wording::{NORMALIZED_ACTIONS, SHEET};
 
 use super::finish::{files, finish};
 use super::logs::Logs;
 use super::{Throttle, listen, send, study};
-use crate::protocol::{Check, LogFile, Order, Reply, RunFiles, blob_of};
+use crate::protocol::{Advice, Check, LogFile, Order, Reply, RunFiles, blob_of};
 
 fn job(order: &Order) -> Result<Job> {
     JobText::from_file(JOB_FILE, order.job.as_bytes())?.job()
@@ -40,15 +41,23 @@ pub async fn check(order: &Order, device: &Device, logs: &mut Logs) -> Result<Ch
     };
     let section = |role: Role| Some(data_check::section(role.heading(), &logs.get(role)?.summary()));
     let html = [Role::Train, Role::Eval].into_iter().filter_map(section).collect();
-    Ok(Check { html, train, eval: logs.get(Role::Eval).map(Dataset::shape), warnings, refusal })
+    let mut findings =
+        [Role::Train, Role::Eval].into_iter().filter_map(|role| logs.get(role)).flat_map(Dataset::findings);
+    let doubts_units = findings.any(|finding| finding.setting == Some(NORMALIZED_ACTIONS));
+    Ok(Check { html, train, eval: logs.get(Role::Eval).map(Dataset::shape), doubts_units, warnings, refusal })
 }
 
 pub fn advise(order: &Order, policy: &[u8], logs: &mut Logs) -> Result<Reply> {
     let mut loader = Loader::for_advice(&job(order)?.data, MemorySink::default())?;
     logs.feed(&mut loader, &order.train, 0.0, order.memory)?;
     let advice = loader.advise(&TrainedPolicy::from_bytes(policy)?, None, None)?;
-    let said = [advice.describe()].into_iter().chain(advice.findings.iter().map(Finding::sentence)).collect();
-    Ok(Reply::Advised(LogFile { name: "advice.csv".into(), blob: blob_of(advice.text.as_bytes()) }, said))
+    let remarks =
+        [advice.describe()].into_iter().chain(advice.findings.iter().map(Finding::sentence)).collect();
+    Ok(Reply::Advised(Advice {
+        file: LogFile { name: "advice.csv".into(), blob: blob_of(advice.text.as_bytes()) },
+        remarks,
+        has_other_sheets: advice.findings.iter().any(|finding| finding.setting == Some(SHEET)),
+    }))
 }
 
 pub async fn train(

@@ -1,6 +1,8 @@
 //! Finds the cells of a row that cannot be used.
 
+use offbeat_policy::wording::{DROP_BAD_CELLS, IGNORE};
 use std::collections::BTreeMap;
+use std::fmt;
 
 use super::layout::Layout;
 use crate::batch::Batch;
@@ -12,7 +14,12 @@ use offbeat_policy::text::{count, number};
 /// Bad cells beyond this many are counted and not listed.
 const LISTED: usize = 20;
 const LISTED_PER_FIELD: usize = 5;
-pub const REMEDY: &str = "Correct the cell, or give --bad-cells drop or fill.";
+/// What to do about a bad cell, which may be an input's.
+pub fn remedy(is_input: bool) -> impl fmt::Display {
+    fmt::from_fn(move |out| {
+        write!(out, "Correct the cell, or give {DROP_BAD_CELLS}{}.", if is_input { " or fill" } else { "" })
+    })
+}
 
 #[derive(Default)]
 pub struct Cells {
@@ -55,7 +62,7 @@ impl Cells {
                 _ if value.is_infinite() => if value > 0.0 { "Infinity" } else { "-Infinity" }.to_owned(),
                 _ => number(value),
             };
-            format!("holds {found} where {wanted} is needed. {REMEDY}")
+            format!("holds {found} where {wanted} is needed. {}", remedy(true))
         });
     }
 
@@ -124,10 +131,10 @@ impl Cells {
         {
             let remedy = match field {
                 _ if field.contains("obs") => {
-                    " A column that is not a reading can be left out with --ignore."
+                    format!(" A column that is not a reading can be left out with {IGNORE}.")
                 }
-                _ if field.starts_with("actions") => " Write labels as numeric codes.",
-                _ => "",
+                _ if field.starts_with("actions") => " Write labels as numeric codes.".into(),
+                _ => String::new(),
             };
             findings.push(Finding::error(format!(
                 "the list leaves out {}. {field:?} has the most, {amount}.{remedy}",

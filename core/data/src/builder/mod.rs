@@ -7,6 +7,7 @@ mod repair;
 mod rewrites;
 
 use bytemuck::cast_slice;
+use offbeat_policy::wording::{BAD_CELLS, IGNORE, LOG_POLICY};
 
 use super::actions::Spelling;
 use super::batch::Batch;
@@ -18,7 +19,7 @@ use super::naming::Naming;
 use super::parsed::{Facts, Parsed, Terms};
 use super::row_source::RowSource;
 use super::store::{Column, Sink};
-pub use cells::{Cells, REMEDY, usable, wanted};
+pub use cells::{Cells, remedy, usable, wanted};
 use layout::Layout;
 use offbeat_policy::error::{Error, Place, Result};
 use offbeat_policy::space::list_names;
@@ -251,8 +252,10 @@ impl Builder {
             });
         };
         if self.rows == 0 {
-            let message = "every row has a bad cell, so none is left. Run without --bad-cells to see them, and leave their column out with --ignore.";
-            return Err(Error::Data(Place::in_file(&self.files[0]), message.into()));
+            let message = format!(
+                "every row has a bad cell, so none is left. Run without {BAD_CELLS} to see them, and leave their column out with {IGNORE}."
+            );
+            return Err(Error::Data(Place::in_file(&self.files[0]), message));
         }
         grouper.write(&mut *sink)?;
         findings.extend(self.cells.findings());
@@ -296,5 +299,5 @@ impl Builder {
 }
 
 fn choose(policies: &[String]) -> String {
-    format!("Choose one of {} with --log-policy (data.policy).", list_names(policies))
+    format!("Choose one of {} with {LOG_POLICY}.", list_names(policies))
 }

@@ -1,5 +1,6 @@
 //! RLlib's episode form: each cell is a msgpack map that holds one chunk of an episode.
 
+use offbeat_policy::wording::{ACTION_HIGH, ACTION_LOW, NORMALIZED_ACTIONS};
 use std::io::Read;
 
 use base64::{Engine, engine::general_purpose::STANDARD};
@@ -108,12 +109,10 @@ fn limits(space: &Packed) -> Option<Finding> {
         flate2::read::ZlibDecoder::new(&packed[..]).take(1 << 16).read_to_end(&mut bytes).ok()?;
         let npy = Npy::new(bytes).ok()?;
         let values = one_row(npy.rows(0..npy.shape.first().copied().unwrap_or(1)).ok()?, "", false).values;
-        let shown = values.iter().map(|value| (*value as f32).to_string()).collect::<Vec<_>>().join(",");
+        let shown = values.iter().map(|value| (*value as f32).to_string()).collect::<Vec<_>>();
         values.iter().all(|value| value.is_finite()).then_some(shown)
     };
     Some(Finding::note(format!(
-        "the log states its action limits. Unless RLlib ran with normalize_actions=False, read it with --normalized-actions --action-low {} --action-high {}.",
-        bounds("low")?,
-        bounds("high")?
-    )))
+        "the log states its action limits. Unless RLlib ran with normalize_actions=False, read it with {NORMALIZED_ACTIONS} {} {}.",
+        ACTION_LOW.with(&bounds("low")?), ACTION_HIGH.with(&bounds("high")?))).settled_by(NORMALIZED_ACTIONS))
 }

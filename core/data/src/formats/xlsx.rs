@@ -1,5 +1,6 @@
 //! The table in an Excel workbook: one sheet, or several that have the same columns.
 
+use offbeat_policy::wording::SHEET;
 use std::io::{BufReader, Read};
 
 use calamine::{DataRef, Dimensions, Reader, SheetType, SheetVisible, Xlsx};
@@ -65,11 +66,11 @@ pub fn read(reading: &mut Reading, source: Source) -> Result<()> {
     let file = reading.loader.file_name().to_owned();
     if !others.is_empty() {
         let message = format!(
-            "only {} was read, and not {}, whose columns differ. To choose another sheet, give --sheet.",
+            "only {} was read, and not {}, whose columns differ. To choose another sheet, give {SHEET}.",
             list_names(&alike),
             list_names(&others)
         );
-        reading.loader.add_finding(Finding::warning(message).at(Place::in_file(&file)));
+        reading.loader.add_finding(Finding::warning(message).at(Place::in_file(&file)).settled_by(SHEET));
     }
     for (at, name) in alike.iter().enumerate() {
         if at > 0 {

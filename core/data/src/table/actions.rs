@@ -10,6 +10,7 @@ use crate::finding::Finding;
 use offbeat_policy::ActionColumn;
 use offbeat_policy::error::{Result, require};
 use offbeat_policy::text::{count, list_names};
+use offbeat_policy::wording::CONTINUOUS_ACTIONS;
 
 /// Where each row stands alone, amounts with at most this many values are taken as fixed choices.
 const FEW_AMOUNTS: usize = 12;
@@ -71,7 +72,7 @@ pub fn decide(
         let is_discrete = is_choice || (is_whole && is_few(MANY_CODES)) || is_fixed;
         if is_discrete && !is_choice {
             findings.push(Finding::note(format!(
-                "{name:?} takes only the values {}, so they were read as choices. If amounts between them are possible, give --action-kind continuous.",
+                "{name:?} takes only the values {}, so they were read as choices. If amounts between them are possible, give {CONTINUOUS_ACTIONS}.",
                 list_names(&own).replace('"', "")
             )));
         }

@@ -5,10 +5,12 @@ use super::labels::Coder;
 use super::profile::{Kind, Table};
 use super::roles::Roles;
 use super::sheet::Row;
-use crate::builder::{Cells, REMEDY, usable, wanted};
+use crate::builder::{Cells, remedy, usable, wanted};
 use crate::config::BadCells;
 use crate::finding::{Finding, Tally};
 use offbeat_policy::text::{count, list_names};
+use offbeat_policy::wording::{DROP_BAD_CELLS, REWARD};
+use std::fmt::Display;
 
 pub struct Reader<'a> {
     table: &'a Table,
@@ -39,7 +41,7 @@ impl<'a> Reader<'a> {
     }
 
     /// Lists a bad cell unless its row is to be dropped, and says whether it did.
-    pub fn refuse(&mut self, row: &Row, column: usize, wanted: &str, remedy: &str) -> bool {
+    pub fn refuse(&mut self, row: &Row, column: usize, wanted: &str, remedy: impl Display) -> bool {
         let refuses = self.bad_cells.unwrap_or_default() == BadCells::Refuse;
         if refuses {
             self.bad.add(self.table.sheet.place(row, column), || match &*row.cells[column].text() {
@@ -101,7 +103,7 @@ impl<'a> Reader<'a> {
                         input if input.labels().is_empty() => wanted(self.table.number(row, column)),
                         _ => "a category",
                     };
-                    self.refuse(row, column, wanted, REMEDY);
+                    self.refuse(row, column, wanted, remedy(true));
                     values.resize(
                         values.len() + if encoder.is_one_hot() { 1 } else { encoder.input.columns.len() },
                         f64::NAN,
@@ -133,13 +135,14 @@ impl<'a> Reader<'a> {
         let Some(coder) = coder else {
             let value = self.table.number(row, column);
             if !usable(value) {
-                self.refuse(row, column, wanted(value), "Correct the cell, or give --bad-cells drop.");
+                self.refuse(row, column, wanted(value), remedy(false));
             }
             return value;
         };
         self.table.word(row, column).and_then(|word| coder.code(&word)).map(f64::from).unwrap_or_else(|| {
-            let remedy =
-                "If that is a choice too, give it a name such as \"none\". Otherwise give --bad-cells drop.";
+            let remedy = format!(
+                "If that is a choice too, give it a name such as \"none\". Otherwise give {DROP_BAD_CELLS}."
+            );
             self.refuse(row, column, "a choice", remedy);
             f64::NAN
         })
@@ -158,7 +161,7 @@ impl<'a> Reader<'a> {
         match cells.into_iter().find(|(_, value)| !usable(*value)) {
             Some((column, value)) => {
                 let remedy = format!(
-                    "If that means 0, write `fill({}, 0)` in --reward. Otherwise correct it, or give --bad-cells drop.",
+                    "If that means 0, write `fill({}, 0)` in {REWARD}. Otherwise correct it, or give {DROP_BAD_CELLS}.",
                     table.name(column)
                 );
                 self.refuse(row, column, wanted(value), &remedy)
@@ -175,7 +178,7 @@ impl<'a> Reader<'a> {
     pub fn flag(&mut self, row: &Row, column: usize) -> f64 {
         let value = if row.cells[column].is_blank() { 0.0 } else { self.table.number(row, column) };
         if value != 0.0 && value != 1.0 {
-            self.refuse(row, column, "true or false", REMEDY);
+            self.refuse(row, column, "true or false", remedy(true));
         }
         value
     }

@@ -11,6 +11,7 @@ use crate::actions::MAX_CODES;
 use crate::builder::usable;
 use offbeat_policy::error::{Error, Result};
 use offbeat_policy::stats::{deviation, median};
+use offbeat_policy::wording::{DAY_FIRST, MONTH_FIRST};
 use offbeat_policy::{BLANK, Blank, Calendar, Encoding, Input};
 
 const MAX_LABELS: usize = 100_000;
@@ -171,10 +172,10 @@ fn require_clear(table: &Table, column: usize, is_date: bool, is_category: bool)
         return if is_category { Ok(()) } else { table.require_clear(column) };
     };
     let message = format!(
-        "{:?} can have its day or its month first, and no other cell says which. Give --dates day-first or --dates month-first.",
+        "{:?} can have its day or its month first, and no other cell says which. Give {DAY_FIRST} or {MONTH_FIRST}.",
         row.cells[column].text()
     );
-    Err(Error::Data(table.sheet.place(&row, column), message))
+    Err(Error::Ambiguous(table.sheet.place(&row, column), message))
 }
 
 /// Fits an encoder to each term. Without `statistics`, every label gets a feature of its own.

@@ -1,5 +1,6 @@
 //! Finds the header among the first rows of a CSV or a worksheet, and passes on the rows under it.
 
+use offbeat_policy::wording::{ACTION, OBS};
 use std::collections::HashSet;
 
 use super::numbers;
@@ -114,8 +115,10 @@ impl Grid {
         if header.is_none() {
             let width = held[at].1.len();
             let message = format!(
-                "this is no header, so the columns are named by their place: column_1 to {}. A flag takes those names, or plain numbers, as in --action 1 --obs 3-5.",
-                by_place(width)
+                "this is no header, so the columns are named by their place: column_1 to {}. Settings take those names, or plain numbers, as in {} {}.",
+                by_place(width),
+                ACTION.to("1"),
+                OBS.to("3-5")
             );
             sheet.remark(Some(number), Finding::note(message));
             let names: Vec<_> = (1..=width).map(|place| Cell::Text(by_place(place).into())).collect();

@@ -1,5 +1,6 @@
 //! Guesses the roles that the user left open, from the columns' names and kinds.
 
+use offbeat_policy::wording::{ACTION, EPISODE, PROPENSITY, REWARD, TERMINATED, TIME, TRUNCATED};
 use std::collections::HashSet;
 
 use super::formula::Formula;
@@ -13,7 +14,7 @@ use super::settings::Rows;
 use crate::actions::MAX_CODES;
 use crate::config::DataConfig;
 use offbeat_policy::error::{Error, Result};
-use offbeat_policy::text::{flag, list_names};
+use offbeat_policy::text::list_names;
 
 const EPISODES: &str = "episode eps ep trajectory traj game";
 const TIMES: &str = "t time step timestep timestamp ts tick date datetime";
@@ -195,7 +196,7 @@ pub fn complete_time(roles: &mut Roles, table: &Table) {
     let guesser = Guesser::new(table);
     if roles.time.is_none() {
         roles.time = guesser.time(roles);
-        roles.guessed.push(("--time", Vec::from_iter(roles.time)));
+        roles.guessed.push((TIME, Vec::from_iter(roles.time)));
     }
     if roles.time.is_some_and(|time| {
         table.kind(time) == Kind::Date
@@ -234,9 +235,9 @@ pub fn complete(roles: &mut Roles, table: &Table, config: &DataConfig) -> Result
         guesser.free(roles, is_probability).first().copied(),
     ];
     let open = [
-        (&mut roles.terminated, "--terminated"),
-        (&mut roles.truncated, "--truncated"),
-        (&mut roles.propensity, "--propensity"),
+        (&mut roles.terminated, TERMINATED),
+        (&mut roles.truncated, TRUNCATED),
+        (&mut roles.propensity, PROPENSITY),
     ];
     for ((role, name), found) in open.into_iter().zip(found).filter(|((role, _), _)| role.is_none()) {
         *role = found;
@@ -250,7 +251,7 @@ pub fn complete(roles: &mut Roles, table: &Table, config: &DataConfig) -> Result
                 && table.kind(column) != Kind::Truth
         };
         roles.episode = guesser.free(roles, is_episode).first().copied();
-        roles.guessed.push(("--episode", Vec::from_iter(roles.episode)));
+        roles.guessed.push((EPISODE, Vec::from_iter(roles.episode)));
     }
     complete_time(roles, table);
     if roles.time.is_none() && !config.is_resumed {
@@ -268,7 +269,7 @@ pub fn complete(roles: &mut Roles, table: &Table, config: &DataConfig) -> Result
         let sign = if super::names::is_cost(table.name(column)) { "-" } else { "" };
         roles.reward = Formula::new(&format!("{sign}{}", table.name(column)), table, false).ok();
         roles.is_unsure |= rank > 0;
-        roles.guessed.insert(usize::from(config.action.is_empty()), ("--reward", vec![column]));
+        roles.guessed.insert(usize::from(config.action.is_empty()), (REWARD, vec![column]));
     }
     if roles.allowed.is_empty() && !config.judges && roles.actions.len() == 1 {
         roles.allowed = guesser.free_or_input(roles, |words, column| {
@@ -293,11 +294,11 @@ fn action(roles: &mut Roles, guesser: &Guesser) -> Result<()> {
         return Err(guesser.table.sheet.refuse(format!(
             "each of {} could be the decision that was made. Name it, as in `{}`.",
             list_names(&names),
-            flag("--action", &names[..1])
+            ACTION.with(&names[..1])
         )));
     }
     (roles.actions, roles.is_unsure) = (found, rank > 0);
-    roles.guessed.insert(0, ("--action", roles.actions.clone()));
+    roles.guessed.insert(0, (ACTION, roles.actions.clone()));
     Ok(())
 }
 

@@ -1,5 +1,6 @@
 //! Turns an export with one reading to a row (tag, time, value) into one row for each decision.
 
+use offbeat_policy::wording::{INTERVAL, TAG, TIME};
 use std::collections::HashMap;
 
 use super::guess::complete_time;
@@ -61,7 +62,9 @@ fn columns(table: &Table, config: &DataConfig) -> Result<Option<Columns>> {
         None => require(
             config.tag.is_none(),
             "data.tag",
-            "needs a column of times and one named `value` beside it. Give --time, or rename the column.",
+            format!(
+                "needs a column of times and one named `value` beside it. Give {TIME}, or rename the column."
+            ),
         )
         .map(|()| None),
     }
@@ -73,7 +76,9 @@ pub fn resample(table: Table, builder: &mut Builder) -> Result<Table> {
         require(
             builder.config.interval.is_none(),
             "data.interval",
-            "is for an export with a tag, a time and a value in each row. Name its tag column with --tag, or leave this out.",
+            format!(
+                "is for an export with a tag, a time and a value in each row. Name its tag column with {TAG}, or leave this out."
+            ),
         )?;
         return Ok(table);
     };
@@ -157,7 +162,7 @@ pub fn resample(table: Table, builder: &mut Builder) -> Result<Table> {
         }
     }
     if sheet.end_file(&mut *builder.sink)? == 0 {
-        return Err(table.sheet.refuse("there is no moment at which every tag has had a reading. Give a shorter --interval, or export fewer tags."));
+        return Err(table.sheet.refuse(format!("there is no moment at which every tag has had a reading. Give a shorter {INTERVAL}, or export fewer tags.")));
     }
     // The hour that a clock goes back holds a few.
     let is_grave = 20 * clashes.count > rows.len();
@@ -181,7 +186,7 @@ pub fn resample(table: Table, builder: &mut Builder) -> Result<Table> {
     }));
     let shown = Span::shown(interval, are_dates);
     let message = format!(
-        "the table has one reading in each row, so it was made into {} of {}, one every {shown} with each tag's latest reading. Give --interval the time between two decisions.",
+        "the table has one reading in each row, so it was made into {} of {}, one every {shown} with each tag's latest reading. Give {INTERVAL} the time between two decisions.",
         count(written, "row"),
         count(names.len(), "tag")
     );

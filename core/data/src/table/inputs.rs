@@ -14,6 +14,7 @@ use offbeat_policy::DatePart;
 use offbeat_policy::dates::DAY;
 use offbeat_policy::stats::range;
 use offbeat_policy::text::list_names;
+use offbeat_policy::wording::OBS;
 
 /// In a process, a column that is this much like its value in the row before is part of the state.
 const STATE: f64 = 0.3;
@@ -290,7 +291,7 @@ impl Selector<'_> {
         if is_guessed {
             roles.inputs = self.terms.inputs.iter().map(|term| term.column).collect();
             roles.inputs.dedup();
-            roles.guessed.push(("--obs", roles.inputs.clone()));
+            roles.guessed.push((OBS, roles.inputs.clone()));
         }
         let is_unread = |&mut (column, reason): &mut (usize, Reason)| {
             reason == Reason::Identifier && self.text_confounds(column, roles)
@@ -318,7 +319,7 @@ impl Selector<'_> {
         };
         let found: Vec<_> = columns.iter().copied().filter(confounds).collect();
         (!found.is_empty()).then(|| Finding::warning(format!(
-            "these columns foretell both the action and the reward: {}. Since --obs leaves them out, the verdict takes them as recorded after the decision.",
+            "these columns foretell both the action and the reward: {}. Since {OBS} leaves them out, the verdict takes them as recorded after the decision.",
             list_names(&self.table.names(&found))
         )))
     }
@@ -343,8 +344,8 @@ impl Selector<'_> {
         adjusted.dedup();
         let names = |columns: &[usize]| (!columns.is_empty()).then(|| list_names(&table.names(columns)));
         [
-            names(&results).map(|names| Finding::warning(format!("these inputs look recorded after the decision: {names}. If they were, the verdict is worthless; leave them out of --obs."))),
-            names(&copies).map(|names| Finding::warning(format!("these inputs all but copy an action: {names}. If they are measured after it is set, the policy only repeats them; name the inputs with --obs."))),
+            names(&results).map(|names| Finding::warning(format!("these inputs look recorded after the decision: {names}. If they were, the verdict is worthless; leave them out of {OBS}."))),
+            names(&copies).map(|names| Finding::warning(format!("these inputs all but copy an action: {names}. If they are measured after it is set, the policy only repeats them; name the inputs with {OBS}."))),
             names(&adjusted).map(|names| Finding::note(format!("these columns are no inputs, but foretell both the action and the reward, so learning and the verdict adjust for them: {names}."))),
         ]
         .into_iter()

@@ -1,5 +1,6 @@
 //! Stops a run on what no input holds, if it foretells both the action and the reward.
 
+use offbeat_policy::wording::{EPISODE, IGNORE, INDEPENDENT_ROWS, OBS, TRUNCATED};
 use std::collections::BTreeMap;
 
 use super::inputs::Selector;
@@ -11,7 +12,6 @@ use super::scale::Scale;
 use super::screen::{Groups, Screen};
 use super::timing::Timing;
 use crate::finding::Finding;
-use offbeat_policy::text::flag;
 
 /// This many of the words in free text are tested, and the times between so many columns of dates.
 const WORDS: usize = 24;
@@ -75,7 +75,7 @@ impl Selector<'_> {
         let otherwise = match table.names(&roles.inputs) {
             names if names.is_empty() => String::new(),
             names => {
-                format!(" Only if it was recorded after the decision, give `{}`.", flag("--obs", &names))
+                format!(" Only if it was recorded after the decision, give `{}`.", OBS.with(&names))
             }
         };
         let message = format!(
@@ -101,7 +101,7 @@ impl Selector<'_> {
         let message = format!(
             "the time from {:?} to this foretells both the action and the reward, so a verdict without it could be false. Add it as a column of numbers. Only if this was recorded after the decision, give `{}`.",
             table.name(from),
-            flag("--ignore", &[table.name(to)])
+            IGNORE.with(&[table.name(to)])
         );
         Some(Finding::error(message).at(table.sheet.place(&table.sheet.row(0), to)))
     }
@@ -112,12 +112,12 @@ impl Selector<'_> {
         let (table, screen) = (self.table, Screen::of_single_decisions(self.screen));
         let episode =
             roles.episode.filter(|&column| mentions(&words(table.name(column)), EPISODES_OR_GROUPS));
-        [("--episode", episode), ("--truncated", roles.truncated)].into_iter().find_map(|(name, column)| {
+        [(EPISODE, episode), (TRUNCATED, roles.truncated)].into_iter().find_map(|(name, column)| {
             let column = column.filter(|_| roles.was_guessed(name))?;
             let found = screen.test(&Groups::of_labels(self.excerpt.columns[column].iter().copied()));
             let message = format!(
-                "this column foretells both the action and the reward, and no row follows from the one before. If each row stands alone, give `--rows independent`, which makes it an input. If it marks runs in which decisions have later effects, give `{}`.",
-                flag(name, &[table.name(column)])
+                "this column foretells both the action and the reward, and no row follows from the one before. If each row stands alone, give `{INDEPENDENT_ROWS}`, which makes it an input. If it marks runs in which decisions have later effects, give `{}`.",
+                name.with(&[table.name(column)])
             );
             (found.both() && found.share > LEAST_SHARE)
                 .then(|| Finding::error(message).at(table.sheet.place(&table.sheet.row(0), column)))

@@ -1,5 +1,6 @@
 //! Sorts a table's rows into episodes, in the order of time.
 
+use offbeat_policy::wording::{EPISODE, GAP, INDEPENDENT_ROWS, PROCESS_ROWS, TIME, TRUNCATED};
 use std::collections::{HashMap, HashSet};
 
 use xxhash_rust::xxh3::xxh3_64_with_seed;
@@ -18,7 +19,7 @@ use offbeat_policy::dates;
 use offbeat_policy::error::{Result, require};
 use offbeat_policy::fold;
 use offbeat_policy::stats::median;
-use offbeat_policy::text::{count, flag};
+use offbeat_policy::text::count;
 
 /// Whether rows follow from one another is judged on this many of them, and of their columns.
 const LOOKED_AT: (usize, usize) = (5000, 30);
@@ -192,12 +193,12 @@ impl Sorter<'_> {
         let is_process = 20 * self.ties.count < self.facts.len() && self.follow_one_another(runs, amounts);
         let by_id = recurring.map_or(String::new(), |column| {
             let name = self.table.name(column);
-            format!(" If the rows of one {name:?} form a sequence, give {}.", flag("--episode", &[name]))
+            format!(" If the rows of one {name:?} form a sequence, give {}.", EPISODE.with(&[name]))
         });
         findings.push(Finding::warning(if is_process {
-            format!("there is no episode column, and each row follows from the one before, so they were read as one running process. If each stands alone, give --rows independent.{by_id}")
+            format!("there is no episode column, and each row follows from the one before, so they were read as one running process. If each stands alone, give {INDEPENDENT_ROWS}.{by_id}")
         } else {
-            format!("there is no episode column, so each row was read as a decision of its own that changes nothing later. Give --rows independent to confirm that, or --rows process if the rows follow one running process.{by_id}")
+            format!("there is no episode column, so each row was read as a decision of its own that changes nothing later. Give {INDEPENDENT_ROWS} to confirm that, or {PROCESS_ROWS} if the rows follow one running process.{by_id}")
         }));
         if is_process { Rows::Process } else { Rows::Independent }
     }
@@ -231,7 +232,7 @@ pub fn arrange(
     require(
         stated_gap.is_none() || times.is_some(),
         "data.gap",
-        "needs a column of times. Name it with --time.",
+        format!("needs a column of times. Name it with {TIME}."),
     )?;
     let mut sorter = Sorter {
         table,
@@ -264,7 +265,7 @@ pub fn arrange(
             ("data.reward_delay", config.reward_delay.is_some_and(|rows| rows > 0)),
             ("data.endings", config.endings.is_some()),
         ];
-        later.iter().try_for_each(|(key, is_set)| require(!is_set, key, "has no meaning where each row stands alone. Leave it out, or give --episode or --rows process."))?;
+        later.iter().try_for_each(|(key, is_set)| require(!is_set, key, format!("has no meaning where each row stands alone. Leave it out, or give {EPISODE} or {PROCESS_ROWS}.")))?;
         order.rows = runs.concat();
         // A single decision needs no time.
         let is_undated = |&mut (row, column): &mut (usize, usize)| {
@@ -274,7 +275,7 @@ pub fn arrange(
         order.ends = (1..=order.rows.len() as u32).map(|end| (end, false)).collect();
         return Ok(Order { times: sorter.times, ..order });
     }
-    order.is_static = ["--episode", "--truncated"].iter().any(|role| roles.was_guessed(role))
+    order.is_static = [EPISODE, TRUNCATED].iter().any(|role| roles.was_guessed(*role))
         && config.rows.is_none()
         && roles.next.is_empty()
         && roles.terminated.or(roles.done).is_none()
@@ -317,10 +318,11 @@ pub fn arrange(
     findings.extend(gaps.finding(|amount| {
         let start = format!("comes over {gap} after the row before ({} in all)", count(amount, "gap"));
         if splits {
-            Finding::note(format!("{start}, so a new episode starts. To allow longer pauses, give --gap."))
+            Finding::note(format!("{start}, so a new episode starts. To allow longer pauses, give {GAP}."))
         } else {
             Finding::warning(format!(
-                "{start}, but counts as the next step. To start a new episode there, give --gap {gap}."
+                "{start}, but counts as the next step. To start a new episode there, give {}.",
+                GAP.with(&[&gap])
             ))
         }
     }));
@@ -333,11 +335,11 @@ pub fn arrange(
             format!("is also the time of another row of its episode ({} in all)", count(amount, "row"));
         if is_grave {
             Finding::error(format!(
-                "{start}. Give --episode a column that tells the runs apart, or --rows independent."
+                "{start}. Give {EPISODE} a column that tells the runs apart, or {INDEPENDENT_ROWS}."
             ))
         } else {
             Finding::warning(format!(
-                "{start}, so these keep the file's order. Check that --episode tells the runs apart."
+                "{start}, so these keep the file's order. Check that {EPISODE} tells the runs apart."
             ))
         }
     }));

@@ -1,5 +1,6 @@
 //! Matches the columns that say whether a choice was allowed to their choices.
 
+use offbeat_policy::wording::ALLOWED;
 use std::collections::BTreeSet;
 
 use super::labels::{Coder, labels};
@@ -56,7 +57,7 @@ pub fn match_choices(
     findings.extend((!found.is_empty()).then(|| {
         let said = found.iter().map(said).collect::<Vec<_>>().join(", ");
         Finding::note(format!(
-            "these columns say where a choice was allowed: {said}. To change that, give --allowed."
+            "these columns say where a choice was allowed: {said}. To change that, give {ALLOWED}."
         ))
     }));
     roles.allowed.retain(|column| found.iter().all(|(own, _)| own != column));

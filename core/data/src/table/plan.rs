@@ -23,6 +23,7 @@ use crate::finding::Finding;
 use offbeat_policy::ActionColumn;
 use offbeat_policy::error::{Error, Result};
 use offbeat_policy::text::{count, list_names, percent};
+use offbeat_policy::wording::{OBS, PROPENSITY, REWARD, TIME};
 
 /// Roles are guessed from this many rows, and inputs chosen on so many.
 const GLANCE: usize = 5000;
@@ -108,9 +109,9 @@ impl Plan {
                 && !times.values.iter().rev().is_sorted()
                 && times.values.iter().all(|value| offbeat_policy::dates::of_number(*value).is_none())
         };
-        if order.is_independent && roles.was_guessed("--time") && order.times.take_if(is_measured).is_some() {
+        if order.is_independent && roles.was_guessed(TIME) && order.times.take_if(is_measured).is_some() {
             roles.time = None;
-            roles.forget("--time");
+            roles.forget(TIME);
             order.rows.sort_unstable();
         }
 
@@ -190,7 +191,7 @@ impl Plan {
         }
         blank.iter().for_each(|&row| self.is_skipped[row as usize] = true);
         let message = format!(
-            "rows without a reward were left out ({}, {} of all). They are not clearly more common after some action. If a blank means 0, write `fill({}, 0)` in --reward.",
+            "rows without a reward were left out ({}, {} of all). They are not clearly more common after some action. If a blank means 0, write `fill({}, 0)` in {REWARD}.",
             count(blank.len(), "row"),
             percent(share),
             table.name(column[0])
@@ -208,9 +209,9 @@ fn logged_probabilities(
 ) -> Option<Propensity> {
     let column = roles.propensity?;
     let (found, name) = (Propensity::new(table, column, outcomes.choices.as_ref()), table.name(column));
-    if !found.fits && roles.was_guessed("--propensity") && mentions(&words(name), "score") {
+    if !found.fits && roles.was_guessed(PROPENSITY) && mentions(&words(name), "score") {
         roles.propensity = None;
-        roles.forget("--propensity");
+        roles.forget(PROPENSITY);
         return None;
     }
     findings.extend(found.is_of_one_choice.then(|| {
@@ -270,7 +271,7 @@ impl Evidence<'_> {
             )?,
         };
         if inputs.is_empty() && !findings.iter().any(|finding| finding.severity == crate::Severity::Error) {
-            return Err(table.sheet.refuse("no column is left to say what was known before each decision. Add one, or name one with --obs."));
+            return Err(table.sheet.refuse(format!("no column is left to say what was known before each decision. Add one, or name one with {OBS}.")));
         }
         if let Some(finding) = findings
             .iter()

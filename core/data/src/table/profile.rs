@@ -1,5 +1,6 @@
 //! What kind of value each column holds and how it is spelled, judged from all of its cells.
 
+use offbeat_policy::wording::{DECIMAL_COMMA, DECIMAL_POINT};
 use std::borrow::Cow;
 use std::collections::HashMap;
 
@@ -367,9 +368,9 @@ impl Table {
         let [point, comma] =
             [false, true].map(|comma| number_text(numbers::read_any(&text, comma).unwrap_or_default()));
         let message = format!(
-            "{text:?} can mean {point} or {comma}, and no other cell says which. Give --decimal point or --decimal comma."
+            "{text:?} can mean {point} or {comma}, and no other cell says which. Give {DECIMAL_POINT} or {DECIMAL_COMMA}."
         );
-        Err(Error::Data(self.sheet.place(&row, column), message))
+        Err(Error::Ambiguous(self.sheet.place(&row, column), message))
     }
 
     /// NaN where the cell holds no number.

@@ -1,5 +1,6 @@
 //! What each column of a table is for.
 
+use offbeat_policy::wording::{ACTION, COST, REWARD, Setting};
 use std::collections::HashSet;
 
 use super::formula::Formula;
@@ -8,7 +9,7 @@ use super::profile::{Kind, Table};
 use crate::config::DataConfig;
 use crate::finding::Finding;
 use offbeat_policy::error::{Error, Result, require};
-use offbeat_policy::text::{flag, list_names};
+use offbeat_policy::text::list_names;
 
 /// A guess names at most this many columns.
 const NAMED: usize = 40;
@@ -55,8 +56,8 @@ pub struct Roles {
     pub categories: Vec<usize>,
     pub ignored: Vec<usize>,
     pub left_out: Vec<(usize, Reason)>,
-    /// Each guess, as the flag that would state it and its columns.
-    pub guessed: Vec<(&'static str, Vec<usize>)>,
+    /// Each guess, as the setting that would state it and its columns.
+    pub guessed: Vec<(Setting, Vec<usize>)>,
     /// Whether the action or the reward was guessed from a name that could mean something else.
     pub is_unsure: bool,
 }
@@ -125,22 +126,25 @@ impl Roles {
     }
 
     /// Takes back the guess of a role.
-    pub fn forget(&mut self, flag: &str) {
-        self.guessed.retain(|(own, _)| *own != flag);
+    pub fn forget(&mut self, role: Setting) {
+        self.guessed.retain(|(own, _)| *own != role);
     }
 
-    pub fn was_guessed(&self, flag: &str) -> bool {
-        self.guessed.iter().any(|(own, columns)| *own == flag && !columns.is_empty())
+    pub fn was_guessed(&self, role: Setting) -> bool {
+        self.guessed.iter().any(|(own, columns)| *own == role && !columns.is_empty())
     }
 
     /// Refuses roles that are missing, or whose columns cannot fill them.
     pub fn require(&self, table: &Table) -> Result<()> {
         let missing = [
-            (self.actions.is_empty(), "the decision that was made", "--action"),
-            (self.reward.is_none(), "what it earned", "--reward"),
+            (self.actions.is_empty(), "the decision that was made", ACTION),
+            (self.reward.is_none(), "what it earned", REWARD),
         ];
-        let (what, flags): (Vec<_>, Vec<_>) =
-            missing.iter().filter(|missing| missing.0).map(|missing| (missing.1, missing.2)).unzip();
+        let (what, flags): (Vec<_>, Vec<_>) = missing
+            .iter()
+            .filter(|missing| missing.0)
+            .map(|missing| (missing.1, missing.2.to_string()))
+            .unzip();
         if !what.is_empty() {
             let (what, flags, names) =
                 (what.join(" and "), flags.join(" and "), list_names(&table.sheet.names));
@@ -173,17 +177,17 @@ impl Roles {
 
     /// Shows every guess.
     pub fn findings(&self, table: &Table) -> Vec<Finding> {
-        let guess = |(name, columns): &(&str, Vec<usize>)| match (*name, &self.reward) {
-            ("--reward", Some(formula)) => flag(name, &[&formula.text]),
+        let guess = |(name, columns): &(Setting, Vec<usize>)| match (*name, &self.reward) {
+            (REWARD, Some(formula)) => name.with(&[&formula.text]),
             _ if columns.len() > NAMED => format!("(the inputs {})", list_names(&table.names(columns))),
-            _ => flag(name, &table.names(columns)),
+            _ => name.with(&table.names(columns)),
         };
         let guesses: Vec<_> =
             self.guessed.iter().filter(|(_, columns)| !columns.is_empty()).map(guess).collect();
         let mut findings = Vec::new();
         if !guesses.is_empty() {
             let message = format!(
-                "the columns' roles were guessed as `{}`. To change one, give its flag.",
+                "the columns' roles were guessed as `{}`. To change one, state it.",
                 guesses.join(" ")
             );
             findings.push(if self.is_unsure { Finding::warning(message) } else { Finding::note(message) });
@@ -220,8 +224,8 @@ fn stated_reward(table: &Table, config: &DataConfig) -> Result<Option<Formula>> 
             key.into(),
             format!(
                 "{name:?} sounds like something to keep low, but a reward is made as high as possible. To make it low, give `{}` instead. To make it high, give `{}`.",
-                flag("--cost", &[name]),
-                flag("--reward", &[format!("+{name}")])
+                COST.with(&[name]),
+                REWARD.with(&[format!("+{name}")])
             ),
         )),
         Some(name) if text.parse::<usize>().is_ok() => read(name),

@@ -1,5 +1,6 @@
 //! Hands a table's rows to the builder as steps.
 
+use crate::builder::remedy;
 use bytemuck::cast_slice;
 
 use super::cells::Reader;
@@ -176,7 +177,7 @@ pub fn write(table: &Table, roles: &Roles, mut plan: Plan, builder: &mut Builder
     for &(row, column) in &order.unplaced {
         let (row, wanted) =
             (table.sheet.row(row), if Some(column) == roles.episode { "the episode" } else { "a time" });
-        if !reader.refuse(&row, column, wanted, "Correct the cell, or give --bad-cells drop.") {
+        if !reader.refuse(&row, column, wanted, remedy(false)) {
             builder.repair.note_dropped(|| table.sheet.place(&row, column));
         }
     }

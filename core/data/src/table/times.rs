@@ -7,6 +7,7 @@ use crate::finding::Finding;
 use offbeat_policy::dates;
 use offbeat_policy::error::{Error, Result};
 use offbeat_policy::stats::range;
+use offbeat_policy::wording::{DAY_FIRST, MONTH_FIRST};
 
 /// Each row's time, or NaN. It is in seconds for dates.
 pub struct Times {
@@ -52,9 +53,9 @@ impl Times {
                     row.cells[column].text()
                 );
                 let (place, remedy) =
-                    (table.sheet.place(&row, column), "give --dates day-first or --dates month-first.");
+                    (table.sheet.place(&row, column), format!("give {DAY_FIRST} or {MONTH_FIRST}."));
                 if matters && sorted[0] != sorted[1] {
-                    return Err(Error::Data(
+                    return Err(Error::Ambiguous(
                         place,
                         format!("{problem} The rows' order depends on it, so {remedy}"),
                     ));

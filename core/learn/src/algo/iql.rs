@@ -14,7 +14,7 @@
 //!   rewards by hand.
 //! - The policy's learning rate is constant, and its averaged parameters are delivered. The paper's
 //!   cosine schedule depends on the length of the run.
-//! - For amounts, -log π is the squared distance. The spread is fitted apart, for `--explore`.
+//! - For amounts, -log π is the squared distance. The spread is fitted apart, for exploration.
 
 use crate::nn::Distribution;
 use serde::{Deserialize, Serialize};

@@ -14,6 +14,7 @@ pub mod online;
 mod returns;
 mod td3bc;
 
+use offbeat_policy::wording::ENV;
 use serde::{Deserialize, Serialize};
 
 use crate::nn::{Learner, Tensor};
@@ -103,7 +104,9 @@ impl AlgoName {
                 return Err(Error::Failed("auto has no settings but those of its candidates".into()));
             }
             Self::Sac | Self::Ppo | Self::Dqn => {
-                let message = "learns in a simulator, with `offbeat train --env`. For a log, use auto, iql, marwil, td3bc, cql or bc.";
+                let message = format!(
+                    "learns in a simulator, which {ENV} names. For a log, use auto, iql, marwil, td3bc, cql or bc."
+                );
                 return Err(Error::Setting("algo".into(), format!("{} {message}", self.as_str())));
             }
             Self::Bc => AlgoConfig::Bc(from_table::<bc::BcConfig>(params, "params")?.validated()?),

@@ -15,8 +15,9 @@
 //! - Actions are in standard units and cut to their limits, not squashed by tanh.
 //! - The policy is updated as often as the critics. Targets add up `n_step` logged rewards, and the value
 //!   after them is cut to what the logged rewards allow.
-//! - The policy also learns a spread, that of the logged actions around it, for `--explore`.
+//! - The policy also learns a spread, that of the logged actions around it, for exploration.
 
+use offbeat_policy::wording::CONTINUOUS_ACTIONS;
 use serde::{Deserialize, Serialize};
 
 use super::advantage::{Norm, RATE};
@@ -93,9 +94,11 @@ impl Td3bc {
         experience: &Experience,
         random: &mut Random,
     ) -> Result<Self> {
-        let discrete = "td3bc needs continuous actions, and these hold a choice. Use iql, or give --action-kind continuous if they are amounts.";
+        let discrete = format!(
+            "td3bc needs continuous actions, and these hold a choice. Use iql, or give {CONTINUOUS_ACTIONS} if they are amounts."
+        );
         Ok(Self {
-            amounts: Amounts::of(experience).ok_or_else(|| Error::Setting("algo".into(), discrete.into()))?,
+            amounts: Amounts::of(experience).ok_or_else(|| Error::Setting("algo".into(), discrete))?,
             actor: model.learner(experience.head.outputs(), config.lr, experience, random),
             critics: Critics::new(model, true, config.lr, experience, random),
             returns: Returns::new(experience, config.gamma, config.n_step),

@@ -1,5 +1,6 @@
 //! Policies, and which of them acts for each agent of an environment.
 
+use offbeat_policy::wording::{ACTION_HIGH, ACTION_LOW, NORMALIZED_ACTIONS};
 use wildmatch::WildMatch;
 
 use super::{Agent, EnvSpec, ObsAdapter};
@@ -83,7 +84,7 @@ pub fn fit(policy: &TrainedPolicy, agent: &Agent, warnings: &mut Vec<String>) ->
         (low[at] - least[at]).abs().max((high[at] - most[at]).abs()) > 0.2 * (most[at] - least[at])
     };
     let doubts = [
-        (0..low.len()).any(differs).then(|| format!("{both}. If the log's actions were normalised, train with --normalized-actions, --action-low and --action-high.")),
+        (0..low.len()).any(differs).then(|| format!("{both}. If the log's actions were normalised, train with {NORMALIZED_ACTIONS}, {ACTION_LOW} and {ACTION_HIGH}.")),
         (agent.mask().is_some() && policy.interface.allowed.is_empty())
             .then(|| "the environment forbids some choices, but the policy was trained without a mask and may make them.".to_owned()),
     ];

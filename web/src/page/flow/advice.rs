@@ -1,7 +1,7 @@
 //! Has a worker answer each row of a table.
 
 use offbeat_web::client::{Worker, out_of_step};
-use offbeat_web::protocol::{Failure, LogFile, Reply, Request};
+use offbeat_web::protocol::{Advice, Failure, LogFile, Reply, Request};
 
 use super::data::Source;
 use super::fields::SPELLING;
@@ -9,15 +9,11 @@ use super::form::Form;
 use crate::browser::files::log_of;
 
 /// The table with its actions, and what there is to say about it. `form` says how its cells are spelled.
-pub async fn advise(
-    policy: Vec<u8>,
-    files: Vec<LogFile>,
-    form: Form,
-) -> Result<(LogFile, Vec<String>), Failure> {
+pub async fn advise(policy: Vec<u8>, files: Vec<LogFile>, form: Form) -> Result<Advice, Failure> {
     let source = Source { train: log_of(files)?, ..Source::default() };
     let order = source.order(&leptos::prelude::untrack(|| form.job_text(&[SPELLING]))?.job()?)?;
     match Worker::start(false).await?.ask(&Request::Advise(order, policy), |_, _| ()).await? {
-        Reply::Advised(file, said) => Ok((file, said)),
+        Reply::Advised(advice) => Ok(advice),
         _ => Err(out_of_step()),
     }
 }

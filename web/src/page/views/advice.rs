@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use leptos::prelude::*;
-use offbeat_web::protocol::{Failure, LogFile};
+use offbeat_web::protocol::{Advice, Cause, Failure};
 
 use super::parts::{Pick, Tone, fields, message, paragraph, picker, save_button};
 use crate::flow::advice::advise;
@@ -15,7 +15,7 @@ use crate::flow::runs::Run;
 enum State {
     Idle,
     Working,
-    Done(Result<(LogFile, Vec<String>), Failure>),
+    Done(Result<Advice, Failure>),
 }
 
 pub fn view(run: &Arc<Run>) -> AnyView {
@@ -42,17 +42,17 @@ pub fn view(run: &Arc<Run>) -> AnyView {
         State::Idle => ().into_any(),
         State::Working => view! { <progress aria-label="Answering the rows"></progress> }.into_any(),
         State::Done(Err(failure)) => message(Tone::Error, &failure.message),
-        State::Done(Ok((file, said))) => {
+        State::Done(Ok(Advice { file, remarks, .. })) => {
             let download =
                 save_button("primary", "Download the advice", &file.name.clone(), move || file.blob.clone());
-            let said = said.iter().map(|text| paragraph("", text)).collect_view();
+            let said = remarks.iter().map(|text| paragraph("", text)).collect_view();
             view! { <div role="status">{said}</div> <div class="row">{download}</div> }.into_any()
         }
     };
     let needs_spelling = Memo::new(move |was: Option<&bool>| {
         let asks = |state: &State| match state {
-            State::Done(Err(failure)) => failure.message.contains("--d"),
-            State::Done(Ok((_, said))) => said.iter().any(|text| text.contains("--sheet")),
+            State::Done(Err(failure)) => failure.cause == Cause::Ambiguous,
+            State::Done(Ok(advice)) => advice.has_other_sheets,
             _ => false,
         };
         state.with(asks) || was == Some(&true)

@@ -107,7 +107,7 @@ fn status(app: App) -> Option<AnyView> {
         Status::Failed(failure) => {
             let actions = match failure.cause {
                 Cause::TooLarge => vec![to_native()],
-                Cause::BadInput => Vec::new(),
+                Cause::BadInput | Cause::Ambiguous => Vec::new(),
                 Cause::Other => vec![again()],
             };
             (vec![message(Tone::Error, &failure.message)], actions)
@@ -167,10 +167,10 @@ fn options(app: App) -> AnyView {
     // It opens by itself when it holds the likely remedy, and is closed only by the user.
     let open = Memo::new(move |was: Option<&bool>| {
         let needed = data.status.with(|status| match status {
-            Status::Checked(check) => {
-                (check.refusal.is_some() && !is_table.get()) || check.html.contains("--normalized-actions")
+            Status::Checked(check) => (check.refusal.is_some() && !is_table.get()) || check.doubts_units,
+            Status::Failed(failure) => {
+                failure.cause == Cause::Ambiguous || (failure.cause == Cause::BadInput && !is_table.get())
             }
-            Status::Failed(failure) => failure.message.contains(if is_table.get() { "--d" } else { "--" }),
             _ => false,
         });
         let used = untrack(|| {
