@@ -14,6 +14,7 @@ use offbeat_data::{DataConfig, Dataset, Loader, MemorySink, Split};
 use offbeat_evaluate::{Assessment, Evaluation};
 use offbeat_policy::TrainedPolicy;
 use pollster::block_on;
+use std::sync::Arc;
 
 /// A job from `KEY=VALUE` settings. It trains MARWIL, which is quick, unless they say otherwise.
 pub fn job(settings: &[&str]) -> Job {
@@ -51,8 +52,8 @@ pub fn train(job: &Job, log: &str) -> TrainedPolicy {
 
 pub fn assess(job: &Job, policy: &TrainedPolicy, log: &str) -> Assessment {
     let mut evaluation =
-        Evaluation::new(policy, &load(log, &job.data).unwrap(), &job.evaluation, job.seed).unwrap();
-    block_on(evaluation.judge(policy)).unwrap()
+        Evaluation::new(policy, &load(log, &job.data).unwrap(), &job.evaluation, job.seed, None).unwrap();
+    block_on(evaluation.judge(Arc::new(policy.clone()))).unwrap()
 }
 
 /// A whole run on one thread.

@@ -165,6 +165,10 @@ pub fn judge_clone(
     )
 }
 
+pub fn reasons(found: &Assessment) -> String {
+    found.reasons.iter().map(|reason| format!("{reason} ")).collect()
+}
+
 /// JSON lines.
 pub fn lines(records: impl IntoIterator<Item = Value>) -> String {
     records.into_iter().map(|record| format!("{record}\n")).collect()

@@ -1,5 +1,6 @@
 //! Allowed choices, several and mixed actions, a history, and unbroken logs.
 
+use crate::harness::reasons;
 use offbeat_core::run::Demo;
 use offbeat_evaluate::Verdict;
 use offbeat_policy::random::Random;
@@ -173,7 +174,7 @@ fn an_effect_that_comes_later_than_the_observations_show_is_not_missed() {
     let (truth, found) =
         judge_clone(&Scenario::built_in("process"), &heater(0.5, 0.2), &heater(0.1, 0.4), 40, 1);
     assert!(found.verdict == Verdict::Better && found.gain.unwrap().holds(truth), "{truth}: {found:?}");
-    assert_holds(&found.reasons.join(" "), &["--history"]);
+    assert_holds(&reasons(&found), &["--history"]);
 }
 
 #[test]

@@ -1,5 +1,6 @@
 //! Logs that are built to make an estimator confidently wrong.
 
+use crate::harness::reasons;
 use offbeat_core::{Action, ActionSpace};
 use offbeat_evaluate::Verdict;
 use offbeat_learn::env::{Spec, World};
@@ -101,7 +102,7 @@ fn assert_boosting_is_untried(scenario: &Scenario, reason: &str) {
     let careful = |obs: &[f64], random: &mut Random| mostly(0, 1.0 - obs[0])(obs, random);
     let (truth, found) = judge_clone(scenario, &mostly(1, 0.1), &careful, 100, 1);
     assert!(truth < 0.0 && found.verdict == Verdict::CannotTell, "{truth}: {found:?}");
-    assert_holds(&found.reasons[0], &[reason]);
+    assert_holds(&found.reasons[0].to_string(), &[reason]);
 }
 
 #[test]
@@ -184,7 +185,7 @@ fn a_rare_loss_among_the_training_episodes_widens_the_interval() {
     assert_eq!(assess(&job, &policy, &fresh).verdict, Verdict::Better);
     let found = assess(&job, &policy, &(trained_on + &fresh));
     assert_eq!(found.verdict, Verdict::NoClearDifference);
-    assert_holds(&found.reasons.join(" "), &["widened"]);
+    assert_holds(&reasons(&found), &["widened"]);
 }
 
 /// Single decisions, most of them for anonymous visitors who are all alike.

@@ -1,5 +1,6 @@
 //! The evaluation on logs whose true gain is known. `calibration` repeats these over many seeds.
 
+use crate::harness::reasons;
 use offbeat_core::Action;
 use offbeat_evaluate::{Evaluation, Verdict};
 use offbeat_policy::random::Random;
@@ -8,6 +9,7 @@ use offbeat_tests::worlds::{Plant, balancer, offerer, stocker, weak_swinger};
 use offbeat_tests::{assess, job, load, train};
 use pollster::block_on;
 use serde_json::{Value, json};
+use std::sync::Arc;
 
 use crate::harness::{Scratch, assert_holds, cartpole_log, judge_clone, lines, number};
 
@@ -81,7 +83,7 @@ fn a_logger_that_never_varies_cannot_tell_and_gives_no_figures() {
     );
     assert_eq!((found.verdict, found.gain, found.policy), (Verdict::CannotTell, None, None));
     assert!(found.behaviour.is_some() && found.estimators.iter().all(|estimator| estimator.value.is_none()));
-    assert_holds(&found.reasons.join(" "), &["determine the logged action", "hardly ever tried"]);
+    assert_holds(&reasons(&found), &["determine the logged action", "hardly ever tried"]);
 }
 
 #[test]
@@ -139,7 +141,7 @@ fn probabilities_that_contradict_the_models_stop_the_verdict() {
     let job = job(&["steps=500"]);
     let found = assess(&job, &train(&job, &log(1)), &log(2));
     assert_eq!(found.verdict, Verdict::CannotTell);
-    assert_holds(&found.reasons[0], &["logged probabilities give"]);
+    assert_holds(&found.reasons[0].to_string(), &["logged probabilities give"]);
 }
 
 fn assert_all_modest(value: &Value) {
@@ -192,7 +194,7 @@ fn a_ragged_log_that_cannot_say_why_episodes_stop_cannot_tell() {
     let job = job(&["steps=50"]);
     let log = cartpole_log(12, 2).replace("terminateds", "a").replace("truncateds", "b");
     assert_holds(
-        &assess(&job, &train(&job, &cartpole_log(5, 1)), &log).reasons[0],
+        &assess(&job, &train(&job, &cartpole_log(5, 1)), &log).reasons[0].to_string(),
         &["really ended or were cut off"],
     );
 }
@@ -205,7 +207,7 @@ fn constant_rewards_cannot_tell() {
         ))
     };
     let job = job(&["steps=50"]);
-    assert_holds(&assess(&job, &train(&job, &log(0)), &log(1000)).reasons[0], &["same reward"]);
+    assert_holds(&assess(&job, &train(&job, &log(0)), &log(1000)).reasons[0].to_string(), &["same reward"]);
 }
 
 #[test]
@@ -213,7 +215,7 @@ fn the_answer_does_not_depend_on_how_tasks_are_stepped() {
     let job = job(&["steps=200", "evaluation.models=5"]);
     let (policy, log) = (train(&job, &cartpole_log(10, 1)), cartpole_log(8, 2));
     let mut evaluation =
-        Evaluation::new(&policy, &load(&log, &job.data).unwrap(), &job.evaluation, job.seed).unwrap();
+        Evaluation::new(&policy, &load(&log, &job.data).unwrap(), &job.evaluation, job.seed, None).unwrap();
     let mut rounds = 0;
     while evaluation.tasks().iter_mut().rev().map(|task| block_on(task.step(97))).filter(|done| !done).count()
         > 0
@@ -221,7 +223,7 @@ fn the_answer_does_not_depend_on_how_tasks_are_stepped() {
         rounds += 1;
     }
     assert!(rounds > 20);
-    assert_eq!(block_on(evaluation.judge(&policy)).unwrap(), assess(&job, &policy, &log));
+    assert_eq!(block_on(evaluation.judge(Arc::new(policy.clone()))).unwrap(), assess(&job, &policy, &log));
 }
 
 #[test]
@@ -229,15 +231,16 @@ fn fits_on_tensors_as_a_gpu_makes_them_find_the_same_gain() {
     let job = job(&["steps=200", "evaluation.models=5"]);
     let (policy, log) = (train(&job, &cartpole_log(10, 1)), cartpole_log(20, 2));
     let (device, dataset) = (job.open_device(None).unwrap().device, load(&log, &job.data).unwrap());
-    let mut evaluation = Evaluation::on(
-        Some(offbeat_learn::nn::accelerator(&device)),
+    let mut evaluation = Evaluation::new(
         &policy,
         &dataset,
         &job.evaluation,
         job.seed,
+        Some(offbeat_learn::nn::accelerator(&device)),
     )
     .unwrap();
-    let [found, expected] = [block_on(evaluation.judge(&policy)).unwrap(), assess(&job, &policy, &log)];
+    let [found, expected] =
+        [block_on(evaluation.judge(Arc::new(policy.clone()))).unwrap(), assess(&job, &policy, &log)];
     let [gain, usual] = [found.gain.unwrap(), expected.gain.unwrap()];
     assert_eq!(found.verdict, expected.verdict);
     assert!((gain.value - usual.value).abs() < 0.1 * (usual.high - usual.low), "{gain:?} is not {usual:?}");
@@ -257,7 +260,7 @@ fn a_policy_that_only_matches_an_improving_logger_is_compared_with_its_last_epis
     let found = assess(&job, &policy, &log);
     let (latest, truth) = (found.latest.unwrap(), scenario.policy_value(&policy) - scenario.value(&late));
     assert!(found.verdict == Verdict::Better && latest.gain.unwrap().holds(truth), "{truth}: {found:?}");
-    assert_holds(&found.reasons[0], &["not clearly better than the last 30 episodes"]);
+    assert_holds(&found.reasons[0].to_string(), &["not clearly better than the last 30 episodes"]);
     assert_eq!(assess(&job, &policy, &scenario.log(&early, 20, 1)).latest, None);
     // When a log has grown since training, its new episodes are the latest, and need no correction.
     let of_early = train(&job, &scenario.log(&early, 90, 1));

@@ -37,7 +37,7 @@ pub fn resolve(
     let mut discrete = kinds(view, spelling, config, findings)?;
     let combinations = combinations(view, &discrete).unwrap_or_else(|error| {
         // The log is then still described, as if they were amounts.
-        findings.push(error);
+        findings.push(*error);
         discrete.fill(false);
         Vec::new()
     });
@@ -131,10 +131,11 @@ fn looks_discrete(view: View, spelling: &Spelling, findings: &mut Vec<Finding>) 
 }
 
 /// The codes that occur together in the `discrete` numbers, ascending. There are none if there is no such number.
-fn combinations(view: View, discrete: &[bool]) -> std::result::Result<Vec<Vec<i64>>, Finding> {
+fn combinations(view: View, discrete: &[bool]) -> std::result::Result<Vec<Vec<i64>>, Box<Finding>> {
     let refuse = |step, problem: String| {
         Err(Finding::error(format!("{problem} If they are amounts, give {CONTINUOUS_ACTIONS}."))
-            .at(view.place(step, "actions")))
+            .at(view.place(step, "actions"))
+            .into())
     };
     let (mut found, mut codes) = (BTreeSet::new(), Vec::new());
     for step in view.steps().take_while(|_| discrete.contains(&true)) {

@@ -1,25 +1,28 @@
-//! The question about some episodes, from what is known without any fit to the verdict.
+//! What is known of some episodes before any fit: the logged returns, and whether they can be judged on at all.
 
-use super::horizon::time_limit;
-use super::methods::{self, Folds};
-use super::result::Assessment;
-use super::{TrialPlan, Verdict, latest, questions, verdict};
 use offbeat_data::{Dataset, Ending, Episode, MAX_HORIZON, MIN_TEST_EPISODES, Trend};
-use offbeat_policy::TrainedPolicy;
+use offbeat_policy::error::Result;
 use offbeat_policy::space::ActionSpace;
 use offbeat_policy::stats::Interval;
 use offbeat_policy::task::Budget;
-use offbeat_policy::text::{count, percent};
-use offbeat_policy::wording::{BLOCK, ENDINGS, HISTORY, TIME_LIMIT};
+use offbeat_policy::{Policy, Verdict};
+
+use super::estimator::Folds;
+use super::horizon::time_limit;
+use super::latest::Latest;
+use super::reason::Reason;
+use super::result::Assessment;
+use super::trial::TrialPlan;
+use super::{sensitivity, verdict};
 
 /// With more breaks than this per step, the episodes' returns cannot be believed.
 const MAX_BREAKS: f64 = 0.05;
 
 #[derive(Clone)]
 pub struct Baseline {
-    /// `cannot_tell`, until hearings show otherwise.
+    /// `cannot_tell`, until estimates show otherwise.
     assessment: Assessment,
-    /// Whether hearings could.
+    /// Whether estimates could.
     pub can_evaluate: bool,
 
     trend: Option<Trend>,
@@ -40,17 +43,12 @@ impl Baseline {
             && time_limit > 1
             && episodes.iter().any(|episode| episode.ending == Ending::Terminated)
         {
-            reasons.push(format!(
-                "The log shows no time limit, so the policy is judged for at most {}, the longest episode. If episodes may run longer, give {TIME_LIMIT}.",
-                count(time_limit, "step")
-            ));
+            reasons.push(Reason::NoTimeLimit { steps: time_limit });
         }
         let block = dataset.blocks.as_ref().map(|blocks| blocks.length);
-        reasons.extend(block.map(|length| {
-            format!("The log is unbroken, so an episode here is a block of {}.", count(length, "step"))
-        }));
+        reasons.extend(block.map(|steps| Reason::Blocks { steps }));
         if time_limit == 1 && dataset.view().naming.recipe.is_some() {
-            reasons.push("Each row stands alone, so an episode here is one decision.".into());
+            reasons.push(Reason::SingleDecisions);
         }
         let assessment = Assessment {
             verdict: Verdict::CannotTell,
@@ -77,85 +75,74 @@ impl Baseline {
         }
     }
 
-    /// Of a case that is not open: why.
-    pub fn reasons(self) -> Vec<String> {
+    /// Why it cannot be evaluated on, if so.
+    pub fn reasons(self) -> Vec<Reason> {
         self.assessment.reasons
     }
 
-    /// Closes the case if episodes that look new hold steps that `policy` was trained on.
+    /// Rules an evaluation out if episodes that look new hold steps that `policy` was trained on.
     #[must_use]
-    pub fn unless_seen(mut self, policy: &TrainedPolicy, dataset: &Dataset, episodes: &[Episode]) -> Self {
+    pub fn unless_seen(mut self, policy: &dyn Policy, dataset: &Dataset, episodes: &[Episode]) -> Self {
         if let Some(share) =
-            policy.origin.sketch.as_ref().and_then(|sketch| dataset.overlap(episodes, sketch))
+            policy.origin().and_then(|origin| dataset.overlap(episodes, origin.sketch.as_ref()?))
         {
             self.can_evaluate = false;
-            self.assessment.reasons.insert(0, format!(
-                "About {} of the steps are ones that the policy was trained on, cut, ordered or rewarded differently, and judging on them would flatter it. Give only what was logged since.",
-                percent(share)
-            ));
+            self.assessment.reasons.insert(0, Reason::SeenSteps { share });
         }
         self
     }
 
-    /// A case that is not open has no hearings. In a cross-fit, `judged` are those of each half's
-    /// policy on the other half, and `delivered` those of the policy that learned from both.
-    pub async fn decide(self, judged: Folds<'_>, delivered: Folds<'_>, budget: &Budget) -> Assessment {
+    /// There are no folds unless it can be evaluated on. In a cross-fit, `judged` are those of each half's policy on
+    /// the other half, and `delivered` those of the policy that learned from both.
+    pub async fn decide(
+        self,
+        judged: Folds<'_>,
+        delivered: Folds<'_>,
+        budget: &Budget,
+    ) -> Result<Assessment> {
         let Self { mut assessment, trend, trial, .. } = self;
-        if !judged.is_empty() {
-            if methods::episodes(judged) < assessment.episodes {
-                assessment.reasons.push(format!(
-                    "The log is large, so the gain rests on a random sample of {}.",
-                    count(methods::episodes(judged), "episode")
-                ));
-            }
-            let earlier = judged[0].data.sample.interface.earlier;
-            if let Some(steps @ 1..) = judged.iter().map(|estimates| estimates.data.sample.memory.steps).max()
-            {
-                let advice = format!(
-                    " A policy may do better with {}, above all if an input shows its last action.",
-                    HISTORY.with(&[(steps + 1).to_string()])
-                );
-                assessment.reasons.push(format!("What happens next seems to depend on more than the policy sees, so the models were also given the last {}.{}", count(steps, "step"), if steps > earlier { &advice } else { "" }));
+        let samples = || judged.iter().map(|fold| &fold.data.sample);
+        if let Some(first) = samples().next() {
+            let episodes = samples().map(|sample| sample.units.len()).sum();
+            assessment
+                .reasons
+                .extend((episodes < assessment.episodes).then_some(Reason::Sampled { episodes }));
+            if let Some(steps @ 1..) = samples().map(|sample| sample.memory.steps).max() {
+                assessment.reasons.push(Reason::NotMarkov { steps, policy_steps: first.interface.earlier });
             }
             assessment.cross_fitted = !delivered.is_empty();
-            if verdict::conclude(&mut assessment, judged, delivered, budget).await {
-                assessment.reasons.push(trial.describe());
+            if verdict::conclude(&mut assessment, judged, delivered) {
+                assessment.reasons.push(Reason::Trial(trial.clone().into()));
                 assessment.trial = Some(trial);
             }
-            questions::ask(&mut assessment, judged, budget).await;
+            sensitivity::ask(&mut assessment, judged, budget).await?;
         }
-        trend.into_iter().for_each(|trend| latest::compare(&mut assessment, trend));
-        assessment
+        assessment.latest = trend.map(|trend| Latest::new(assessment.gain, trend));
+        if let Some(latest @ Latest { gain: Some(gain), .. }) = assessment.latest {
+            if assessment.verdict == Verdict::Better && gain.low <= 0.0 {
+                assessment.reasons.insert(0, Reason::NotBetterLately { latest, gain });
+            } else {
+                assessment.reasons.push(Reason::Trend { latest, gain });
+            }
+        }
+        Ok(assessment)
     }
 }
 
 /// Why these episodes cannot be judged at all.
-fn obstacles(dataset: &Dataset, episodes: &[Episode], time_limit: usize) -> Vec<String> {
-    let mut reasons = Vec::new();
-    if episodes.len() < MIN_TEST_EPISODES {
-        reasons.push(format!(
-            "A verdict needs at least {MIN_TEST_EPISODES} episodes that training has not seen, and this log has {} (of {} in all). \
-             Log more episodes, or cut long ones into shorter blocks with {BLOCK}.",
-            episodes.len(),
-            dataset.episodes.len()
-        ));
-    }
-    if time_limit > MAX_HORIZON {
-        reasons.push(format!(
-            "Episodes run for up to {}, and at most {} can be judged. Give a lower {TIME_LIMIT}, or {BLOCK}.",
-            count(time_limit, "step"),
-            count(MAX_HORIZON, "step")
-        ));
-    }
-    if dataset.endings_unknown {
-        reasons.push(format!("Episodes differ in length, and the log does not say whether they really ended or were cut off. The gain depends on which. Add `terminateds` or `truncateds`, or for a table give {ENDINGS}."));
-    }
-    let breaks = dataset.chain_breaks as f64 / dataset.view().steps().len() as f64;
-    if breaks > MAX_BREAKS {
-        reasons.push(format!("At {} of steps the next row does not continue the episode, so the episodes' returns are unreliable. Log whole episodes in order, each with its own id.", percent(breaks)));
-    }
+fn obstacles(dataset: &Dataset, episodes: &[Episode], time_limit: usize) -> Vec<Reason> {
+    let (unseen, breaks) =
+        (episodes.len(), dataset.chain_breaks as f64 / dataset.view().steps().len() as f64);
+    let found = [
+        (unseen < MIN_TEST_EPISODES, Reason::TooFewEpisodes { unseen, all: dataset.episodes.len() }),
+        (time_limit > MAX_HORIZON, Reason::TooLong { steps: time_limit }),
+        (dataset.endings_unknown, Reason::EndingsUnknown),
+        (breaks > MAX_BREAKS, Reason::BrokenEpisodes { share: breaks }),
+    ];
+    let mut reasons: Vec<_> =
+        found.into_iter().filter_map(|(holds, reason)| holds.then_some(reason)).collect();
     if reasons.is_empty() && dataset.reward_size(episodes) == 0.0 {
-        reasons.push("Every judged step earned the same reward, and no early ending changed a total, so nothing shows what an action changes. Log episodes whose outcomes differ.".into());
+        reasons.push(Reason::ConstantReward);
     }
     reasons
 }

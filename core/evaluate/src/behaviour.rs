@@ -3,11 +3,12 @@
 use super::fit::{Fitted, Inputs, Regression, Rows};
 use super::neighbours;
 use super::sample::Sample;
+use offbeat_policy::error::Result;
 use offbeat_policy::kernel::distribution::{log_spread, log_sum_exp, most_likely};
 use offbeat_policy::random::Random;
 use offbeat_policy::space::Head;
 use offbeat_policy::task::Budget;
-use offbeat_policy::{FORBIDDEN, TrainedPolicy, log_density};
+use offbeat_policy::{FORBIDDEN, Policy, log_density};
 
 pub const UPDATES: usize = 2000;
 /// No verdict if the observation determines the logger's action at more than this share of steps.
@@ -163,7 +164,7 @@ impl BehaviourPolicy {
 
     /// The logger's most likely action at each step, as a target of the sample's head.
     pub fn usual(&self, sample: &Sample) -> Vec<f32> {
-        sample.actions_of(&sample.interface, self.outputs.clone(), None)
+        sample.targets(&sample.interface.act(self.outputs.clone(), None))
     }
 
     /// The fitted log-probability of each logged action, in the user's units.
@@ -173,29 +174,28 @@ impl BehaviourPolicy {
         rows.map(|(outputs, action)| log_density(&sample.interface, outputs, action, true)).collect()
     }
 
-    pub fn coverage(&self, sample: &Sample, policy: &TrainedPolicy) -> Coverage {
+    pub fn coverage(&self, sample: &Sample, policy: &dyn Policy) -> Result<Coverage> {
         let (space, head) = (&sample.interface.actions, sample.head);
-        let untried = |(outputs, own): (&[f32], &[f32])| {
-            let action = policy.interface.action(own).numbers();
-            let choice = space.choice_in(&action).unwrap_or_default();
+        let untried = |(outputs, action): (&[f32], &[f64])| {
+            let choice = space.choice_in(action).unwrap_or_default();
             let is_far =
                 |(amount, value)| self.is_far(sample, gaussian(head, outputs, choice, amount), amount, value);
             chance(&outputs[..head.choices], choice) < RARE_CHOICE.min(0.2 / head.choices as f32)
-                || space.amounts_in(&action).enumerate().any(is_far)
+                || space.amounts_in(action).enumerate().any(is_far)
         };
-        let own = sample.policy_outputs(policy, &sample.obs);
-        let rows = self.outputs.chunks_exact(head.outputs()).zip(own.chunks_exact(policy.mlp.outputs()));
+        let own = sample.policy_numbers(policy, &sample.obs, None)?;
+        let rows = self.outputs.chunks_exact(head.outputs()).zip(own.chunks_exact(space.columns().count()));
         let is_untried: Vec<_> = rows.map(untried).collect();
-        Coverage {
+        Ok(Coverage {
             untried: is_untried.iter().filter(|untried| **untried).count() as f64 / self.free as f64,
             untried_at_start: share(sample.units.iter().map(|unit| is_untried[unit.rows.start])),
             determined: self.determined,
             is_untried,
-        }
+        })
     }
 
     /// Compares with the logger's own errors and not with a Gaussian, so that a gap between two
-    /// habits of the logger counts as untried.
+    /// modes of the logger counts as untried.
     fn is_far(&self, sample: &Sample, (mean, spread): (f32, f32), amount: usize, value: f64) -> bool {
         let (scaler, errors) = (&sample.interface.action_scaler, &self.errors[amount]);
         if scaler.spread[amount] == 0.0 {

@@ -99,7 +99,7 @@ impl EvaluationConfig {
         require((5..=100).contains(&self.models), "evaluation.models", "must be from 5 to 100.")
     }
 
-    /// About the most bytes and multiplications that one jury takes, to hear `policies` of so many
+    /// About the most bytes and multiplications that one evaluator takes, for `policies` of so many
     /// `weights` on `steps` of a log.
     pub fn cost(&self, steps: usize, log: &Shape, policies: usize, weights: f64) -> (f64, f64) {
         let rows = steps.min(sample::MAX_ROWS).min(sample::MAX_CELLS / log.obs_dim.max(1)) as f64;

@@ -1,15 +1,16 @@
 //! Applies the importance-sampling family to the judged episodes, and refuses figures that its
 //! weights cannot carry.
 
-use super::behaviour::BehaviourPolicy;
+use super::estimator::{Doubt, Estimate, Estimator, Nuisance, Query};
 use super::importance::{Returns, Step, estimate};
-use super::linear;
+use super::linear::LinearFqe;
 use super::result::EstimatorRow;
 use super::sample::Sample;
+use offbeat_policy::error::Result;
 use offbeat_policy::stats::{Interval, deviation};
-use offbeat_policy::task::Budget;
+
+use offbeat_policy::Policy;
 use offbeat_policy::text::{count, number};
-use offbeat_policy::{TrainedPolicy, log_density};
 
 /// Intervals come from leaving out each of this many groups of episodes in turn.
 const GROUPS: usize = 20;
@@ -67,38 +68,51 @@ const FORMS: [Form; 6] = [
     },
 ];
 
-pub struct CrossCheck {
-    pub estimators: Vec<EstimatorRow>,
-    /// The gain by weighted importance sampling, where it needs no model and has enough evidence.
-    pub decisive: Option<Interval>,
+pub struct ImportanceSampling;
+
+pub struct Weighted {
+    steps: Vec<Step>,
+    /// Whether fitted Q gave their values.
+    has_values: bool,
 }
 
-/// The steps of a sample, with their weights and values for `policy`.
-pub fn steps(
-    sample: &Sample,
-    policy: &TrainedPolicy,
-    behaviour_policy: &BehaviourPolicy,
-    values: Option<&linear::Outcome>,
-) -> Vec<Step> {
-    let logger = sample.log_probs.clone().unwrap_or_else(|| behaviour_policy.log_probs(sample));
-    let step = |(row, log_prob): (usize, f64)| {
-        let (q, v) = values.map_or((0.0, 0.0), |values| (values.q[row], values.v[row]));
-        Step { reward: sample.rewards[row], log_ratio: log_prob - logger[row], q, v }
-    };
-    policy_log_probs(sample, policy).into_iter().enumerate().map(step).collect()
+impl Estimator for ImportanceSampling {
+    type Scores = Weighted;
+
+    fn fit(_: &Nuisance) -> Self {
+        Self
+    }
+
+    async fn score(&self, Query { nuisance, policy, earlier, .. }: Query<'_>) -> Result<Weighted> {
+        let (sample, values) =
+            (&nuisance.data.sample, earlier.scores::<LinearFqe>().and_then(Option::as_ref));
+        let logger = sample.log_probs.clone().unwrap_or_else(|| nuisance.behaviour_policy.log_probs(sample));
+        let step = |(row, log_prob): (usize, f64)| {
+            let (q, v) = values.map_or((0.0, 0.0), |values| (values.q[row], values.v[row]));
+            Step { reward: sample.rewards[row], log_ratio: log_prob - logger[row], q, v }
+        };
+        let steps = policy_log_probs(sample, policy)?.into_iter().enumerate().map(step).collect();
+        Ok(Weighted { steps, has_values: values.is_some() })
+    }
+
+    fn pool(folds: &[(&Sample, &Weighted)]) -> Estimate {
+        let episodes = folds.iter().flat_map(|(sample, weighted)| {
+            sample.units.iter().map(|unit| &weighted.steps[unit.rows.clone()])
+        });
+        let has_values = folds.iter().all(|(_, weighted)| weighted.has_values);
+        of_episodes(folds[0].0, &episodes.collect::<Vec<_>>(), has_values)
+    }
 }
 
 /// `sample` is one of those that the episodes are from.
-pub async fn run(sample: &Sample, episodes: &[&[Step]], has_values: bool, budget: &Budget) -> CrossCheck {
+fn of_episodes(sample: &Sample, episodes: &[&[Step]], has_values: bool) -> Estimate {
     let without = |group: usize| {
         let kept = episodes.iter().enumerate().filter(|(index, _)| index % GROUPS != group);
         estimate(&kept.map(|(_, steps)| *steps).collect::<Vec<_>>(), 1.0)
     };
-    let (whole, mut partial) = (without(GROUPS), Vec::new());
-    for group in (0..GROUPS.min(episodes.len())).filter(|_| whole.ess >= MIN_EFFECTIVE) {
-        partial.push(without(group));
-        budget.spend(1 + sample.rows() / 1024).await;
-    }
+    let whole = without(GROUPS);
+    let partial: Vec<_> =
+        (0..GROUPS.min(episodes.len())).filter(|_| whole.ess >= MIN_EFFECTIVE).map(without).collect();
     let jackknife = |read: &dyn Fn(&Returns) -> f64| {
         let groups = partial.len() as f64;
         let spread = deviation(&partial.iter().map(read).collect::<Vec<_>>());
@@ -140,19 +154,25 @@ pub async fn run(sample: &Sample, episodes: &[&[Step]], has_values: bool, budget
     let trusted =
         discrete && sample.log_probs.is_some() && whole.ess >= DECISIVE && whole.mean_weight.ln().abs() < 0.3;
     let decisive = jackknife(&|found| found.wis - found.behaviour_value).filter(|_| trusted);
-    CrossCheck { estimators: FORMS.iter().map(estimator).collect(), decisive }
+    Estimate {
+        headline: None,
+        cross_checks: FORMS.iter().map(estimator).collect(),
+        doubts: decisive.map(Doubt::Bounds).into_iter().collect(),
+    }
 }
 
-/// The policy's log-probability of each logged action. A discrete policy always takes one choice.
-fn policy_log_probs(sample: &Sample, policy: &TrainedPolicy) -> Vec<f64> {
-    if sample.head.amounts == 0 {
-        let chosen = sample.policy_actions(policy, &sample.obs, None);
-        let log_prob = |(chosen, logged)| if chosen == logged { 0.0 } else { f64::NEG_INFINITY };
-        return chosen.iter().zip(&sample.actions).map(log_prob).collect();
-    }
+/// The policy's log-probability of each logged action. A policy of choices, or one without a distribution, takes
+/// one action for certain.
+fn policy_log_probs(sample: &Sample, policy: &dyn Policy) -> Result<Vec<f64>> {
     // Logged probabilities are those of the unclipped sample, and fitted ones of the clipped.
-    let (outputs, cut) = (sample.policy_outputs(policy, &sample.obs), sample.log_probs.is_none());
-    let logged = sample.raw_actions.chunks_exact(policy.action_space().columns().count());
-    let rows = outputs.chunks_exact(policy.mlp.outputs()).zip(logged);
-    rows.map(|(outputs, action)| log_density(&policy.interface, outputs, action, cut)).collect()
+    let is_clipped = sample.log_probs.is_none();
+    if sample.head.amounts > 0
+        && let Some(found) =
+            policy.log_densities(&sample.policy_rows(policy, &sample.obs), &sample.raw_actions, is_clipped)
+    {
+        return Ok(found);
+    }
+    let (chosen, width) = (sample.policy_actions(policy, &sample.obs, None)?, sample.head.targets());
+    let log_prob = |(chosen, logged)| if chosen == logged { 0.0 } else { f64::NEG_INFINITY };
+    Ok(chosen.chunks_exact(width).zip(sample.actions.chunks_exact(width)).map(log_prob).collect())
 }

@@ -2,15 +2,19 @@
 
 use std::sync::Arc;
 
-use super::baseline::Baseline;
-use super::evaluator::{EvalData, Evaluator, Fit, Purpose};
-use super::{Assessment, EvaluationConfig};
 use offbeat_data::{Dataset, shuffled};
-use offbeat_policy::TrainedPolicy;
+use offbeat_policy::Policy;
 use offbeat_policy::error::{Error, Place, Result};
 use offbeat_policy::kernel::fit::Accelerator;
 use offbeat_policy::task::{Budget, Task};
 use offbeat_policy::text::{actions, count};
+
+use super::baseline::Baseline;
+use super::config::EvaluationConfig;
+use super::estimator::{Estimator, FitEstimator, Purpose, fit};
+use super::eval_data::{EvalData, Fit};
+use super::evaluator::Evaluator;
+use super::result::Assessment;
 
 /// The state machine that judges a policy. Step each of its [`Evaluation::tasks`] until it is done,
 /// in any order and on any threads, and then call [`Evaluation::judge`]. The result is always the same.
@@ -18,39 +22,36 @@ pub struct Evaluation {
     baseline: Baseline,
     data: Option<Arc<EvalData>>,
     tasks: Vec<Task<Fit>>,
+    own_estimators: Vec<FitEstimator>,
     evaluator: Option<Evaluator>,
 }
 
 impl Evaluation {
-    /// On the episodes of `dataset` that the training of `policy` did not see.
+    /// On the episodes of `dataset` that the training of `policy` did not see. With a `gpu`, the models are fitted there.
     pub fn new(
-        policy: &TrainedPolicy,
+        policy: &dyn Policy,
         dataset: &Dataset,
         config: &EvaluationConfig,
         seed: u64,
-    ) -> Result<Self> {
-        Self::on(None, policy, dataset, config, seed)
-    }
-
-    /// The same, with its fits on a `gpu`.
-    pub fn on(
         gpu: Option<Arc<dyn Accelerator>>,
-        policy: &TrainedPolicy,
-        dataset: &Dataset,
-        config: &EvaluationConfig,
-        seed: u64,
     ) -> Result<Self> {
         dataset.require_clean()?;
         check_spaces(policy, dataset)?;
-        let (space, episodes) = (policy.action_space(), shuffled(&dataset.unseen(&policy.origin.seen), seed));
-        let baseline = Baseline::new(space, dataset, &episodes, policy.origin.time_limit)
-            .unless_seen(policy, dataset, &episodes);
-        let data = baseline
-            .can_evaluate
-            .then(|| EvalData::new(space, dataset, &episodes, policy.origin.time_limit, seed, gpu));
-        let task = |index: usize| Some(data.clone()?.fitting(index, |fit| fit));
-        let tasks = (0..=config.models).filter_map(task).collect();
-        Ok(Self { baseline, data, tasks, evaluator: None })
+        let (space, episodes) = (policy.action_space(), shuffled(&dataset.unseen(seen_by(policy)), seed));
+        let time_limit = policy.origin().and_then(|origin| origin.time_limit);
+        let baseline =
+            Baseline::new(space, dataset, &episodes, time_limit).unless_seen(policy, dataset, &episodes);
+        let data =
+            baseline.can_evaluate.then(|| EvalData::new(space, dataset, &episodes, time_limit, seed, gpu));
+        let tasks = data.iter().flat_map(|data| data.tasks(config)).collect();
+        Ok(Self { baseline, data, tasks, own_estimators: Vec::new(), evaluator: None })
+    }
+
+    /// Adds an estimator to those that every verdict has.
+    #[must_use]
+    pub fn with<E: Estimator>(mut self) -> Self {
+        self.own_estimators.push(fit::<E>);
+        self
     }
 
     pub fn tasks(&mut self) -> &mut [Task<Fit>] {
@@ -59,33 +60,34 @@ impl Evaluation {
 
     /// Does whatever work is left, and gives the answer. It may be asked again, about any policy that
     /// has no other choices and has not seen these episodes either.
-    pub async fn judge(&mut self, policy: &TrainedPolicy) -> Result<Assessment> {
+    pub async fn judge(&mut self, policy: Arc<dyn Policy>) -> Result<Assessment> {
         if let Some(data) = self.data.take() {
-            let mut fits = Vec::new();
-            for task in self.tasks.drain(..) {
-                fits.push(task.finish().await?);
-            }
-            self.evaluator = Evaluator::new(data, fits);
+            let fits = Task::finish_all(std::mem::take(&mut self.tasks)).await?;
+            self.evaluator = Evaluator::new(data, fits).map(|evaluator| evaluator.with(&self.own_estimators));
         }
         let (baseline, budget) = (self.baseline.clone(), &Budget::unlimited());
-        Ok(match &self.evaluator {
+        match &self.evaluator {
             Some(evaluator) => {
                 baseline
-                    .decide(&[&evaluator.estimate(policy, Purpose::Judge, budget).await], &[], budget)
+                    .decide(&[&evaluator.estimate(policy, Purpose::Judge, budget).await?], &[], budget)
                     .await
             }
             None => baseline.decide(&[], &[], budget).await,
-        })
+        }
     }
 }
 
+fn seen_by(policy: &dyn Policy) -> &[u64] {
+    policy.origin().map_or(&[], |origin| &origin.seen)
+}
+
 /// How many of `dataset`'s episodes `policy` was trained on.
-pub fn seen_episodes(policy: &TrainedPolicy, dataset: &Dataset) -> usize {
-    dataset.episodes.len() - dataset.unseen(&policy.origin.seen).len()
+pub fn seen_episodes(policy: &dyn Policy, dataset: &Dataset) -> usize {
+    dataset.episodes.len() - dataset.unseen(seen_by(policy)).len()
 }
 
 /// Refuses a log whose observations or actions are not of the policy's kind.
-pub fn check_spaces(policy: &TrainedPolicy, dataset: &Dataset) -> Result<()> {
+pub fn check_spaces(policy: &dyn Policy, dataset: &Dataset) -> Result<()> {
     let refuse = |field: &str, problem: String| {
         Err(Error::Data(
             Place { line: None, episode: None, row: None, ..dataset.view().place(0, field) },
@@ -93,7 +95,7 @@ pub fn check_spaces(policy: &TrainedPolicy, dataset: &Dataset) -> Result<()> {
         ))
     };
     let steps = dataset.obs_names.len() / dataset.features().used();
-    let (logged, own) = (steps * dataset.features().own, policy.interface.obs_names.len());
+    let (logged, own) = (steps * dataset.features().own, policy.history() * policy.step_names().len());
     if logged != own {
         return refuse("obs", format!("has {}, but the policy takes {own}.", count(logged, "column")));
     }

@@ -2,7 +2,8 @@
 
 use super::behaviour::{BehaviourPolicy, Coverage};
 use super::sample::{Sample, gather};
-use offbeat_policy::TrainedPolicy;
+use offbeat_policy::Policy;
+use offbeat_policy::error::Result;
 use offbeat_policy::random::Random;
 use offbeat_policy::space::Head;
 use offbeat_policy::stats::range;
@@ -64,28 +65,27 @@ fn differences(head: Head, first: &[f32], second: &[f32]) -> Vec<bool> {
 
 async fn influences(
     sample: &Sample,
-    policy: &TrainedPolicy,
+    policy: &dyn Policy,
     all: &[u32],
     random: &mut Random,
     budget: &Budget,
-) -> Vec<(usize, f64)> {
+) -> Result<Vec<(usize, f64)>> {
     let width = sample.obs_width();
     let [obs, others] = [(); 2].map(|()| gather(&sample.obs, width, &random.resample(all, STEPS)));
-    let (usual, mut found) = (sample.policy_actions(policy, &obs, None), Vec::new());
+    let (usual, mut found) = (sample.policy_actions(policy, &obs, None)?, Vec::new());
     let own = sample.interface.obs_names.len();
-    let is_given =
-        |column: &usize| column % sample.interface.present().len() < policy.interface.present().len();
+    let is_given = |column: &usize| column % sample.interface.present().len() < policy.step_names().len();
     for column in (0..own).filter(|_| own <= MAX_INPUTS).filter(is_given) {
         let mut changed = obs.clone();
         (sample.memory.width() + column..obs.len())
             .step_by(width)
             .for_each(|cell| changed[cell] = others[cell]);
-        let changes = differences(sample.head, &usual, &sample.policy_actions(policy, &changed, None));
+        let changes = differences(sample.head, &usual, &sample.policy_actions(policy, &changed, None)?);
         found.push((column, changes.iter().filter(|changes| **changes).count() as f64 / STEPS as f64));
         budget.spend(3).await;
     }
     found.sort_by(|a, b| b.1.total_cmp(&a.1));
-    found
+    Ok(found)
 }
 
 /// Steps with equal values stay in one band, so that a flag has two.
@@ -104,13 +104,13 @@ fn bands(rows: &[u32], value: impl Fn(usize) -> f32) -> Vec<Vec<u32>> {
 /// `outside` is left at 0, since only the models know it.
 pub(crate) async fn run(
     sample: &Sample,
-    policy: &TrainedPolicy,
+    policy: &dyn Policy,
     (behaviour_policy, coverage): (&BehaviourPolicy, &Coverage),
     random: &mut Random,
     budget: &Budget,
-) -> Explanation {
+) -> Result<Explanation> {
     let (all, own) =
-        (sample.rows_of(0..sample.units.len()), sample.policy_actions(policy, &sample.obs, None));
+        (sample.rows_of(0..sample.units.len()), sample.policy_actions(policy, &sample.obs, None)?);
     let usual = behaviour_policy.usual(sample);
     let (differs, interface) = (differences(sample.head, &own, &usual), &sample.interface);
     let (amounts, width) = (sample.head.amounts, sample.head.targets());
@@ -151,19 +151,19 @@ pub(crate) async fn run(
         influence,
         profile: if rank == 0 || (rank < PROFILES && influence > 0.0) { profile(column) } else { Vec::new() },
     };
-    Explanation {
+    Ok(Explanation {
         differs: mean_over(&all, |row| differs[row].into()),
         untried: coverage.untried,
         beyond: shown.map(|_| mean_over(&all, |row| is_beyond(row).into())),
         outside: 0.0,
         action: shown.and_then(|index| interface.labels.amount_names(&interface.actions).nth(index)),
         inputs: influences(sample, policy, &all, random, budget)
-            .await
+            .await?
             .into_iter()
             .enumerate()
             .map(input)
             .collect(),
-    }
+    })
 }
 
 #[cfg(test)]

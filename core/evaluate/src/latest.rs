@@ -2,10 +2,8 @@
 
 use serde::Serialize;
 
-use super::{Assessment, Verdict};
 use offbeat_data::Trend;
 use offbeat_policy::stats::Interval;
-use offbeat_policy::text::{count, interval, number, signed};
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 pub struct Latest {
@@ -24,23 +22,14 @@ fn less(gain: Interval, shift: Interval) -> Interval {
     }
 }
 
-pub fn compare(assessment: &mut Assessment, trend: Trend) {
-    let gain = assessment.gain.map(|gain| less(gain, trend.shift));
-    assessment.latest = Some(Latest { episodes: trend.episodes, behaviour: trend.latest, gain });
-    let Some(gain) = gain else { return };
-    let last = format!(
-        "the last {}, which earned {} each",
-        count(trend.episodes, "episode"),
-        number(trend.latest.value)
-    );
-    let figure =
-        format!("the gain is {}, if the logger changed and the process did not.", interval(&gain, signed));
-    if assessment.verdict == Verdict::Better && gain.low <= 0.0 {
-        assessment
-            .reasons
-            .insert(0, format!("But it is not clearly better than {last}. Over those {figure}"));
-    } else {
-        assessment.reasons.push(format!("Returns change over the log. Over {last}, {figure}"));
+impl Latest {
+    /// `gain` is that over the whole log.
+    pub fn new(gain: Option<Interval>, trend: Trend) -> Self {
+        Self {
+            episodes: trend.episodes,
+            behaviour: trend.latest,
+            gain: gain.map(|gain| less(gain, trend.shift)),
+        }
     }
 }
 

@@ -13,14 +13,21 @@
 //! The scores' mean is the gain and their standard error gives the interval. The sums over h are
 //! taken once, as matrices, so the cost per step does not grow with the horizon.
 
+use super::estimator::{Doubt, Estimate, Estimator, Nuisance, Query};
+use super::result::EstimatorRow;
 use nalgebra::{DMatrix, DVector};
+use offbeat_policy::error::Result;
+use offbeat_policy::stats::Interval;
+use offbeat_policy::text::{count, number};
 
 use super::features::Features;
 use super::sample::{Next, Sample, Unit, gather};
-use offbeat_policy::TrainedPolicy;
+use offbeat_policy::Policy;
 use offbeat_policy::random::Random;
 use offbeat_policy::task::Budget;
 
+/// It counts only if its weights are worth this many steps.
+pub const MIN_EFFECTIVE_STEPS: f64 = 8.0;
 const RIDGE: f64 = 1e-6;
 /// Steps whose features are in memory at once.
 const CHUNK: usize = 1024;
@@ -35,6 +42,60 @@ pub struct Outcome {
     pub v: Vec<f64>,
 }
 
+pub struct LinearFqe;
+
+impl Estimator for LinearFqe {
+    type Scores = Option<Outcome>;
+
+    fn fit(_: &Nuisance) -> Self {
+        Self
+    }
+
+    async fn score(&self, Query { nuisance, policy, random, budget, .. }: Query<'_>) -> Result<Self::Scores> {
+        run(&nuisance.data.sample, policy, random, budget).await
+    }
+
+    fn pool(folds: &[(&Sample, &Self::Scores)]) -> Estimate {
+        let (name, label) = ("linear_fqe", "Linear fitted Q");
+        let refused = |cause: &str| EstimatorRow::new(name, label, None, None, format!("No figure: {cause}"));
+        let samples = || folds.iter().map(|(sample, _)| *sample);
+        let Some(outcomes) = folds.iter().map(|(_, outcome)| outcome.as_ref()).collect::<Option<Vec<_>>>()
+        else {
+            let has_final_reward = samples().any(|sample| sample.final_steps.is_some());
+            let cause = if has_final_reward {
+                "the final step is rewarded unlike the others."
+            } else {
+                "the fit diverged."
+            };
+            return Estimate { headline: Some(refused(cause)), ..Estimate::default() };
+        };
+        let effective: f64 = outcomes.iter().map(|outcome| outcome.effective_steps).sum();
+        let steps = count(samples().map(Sample::rows).sum(), "step");
+        let basis = format!("Effective sample size {} of {steps}.", number(effective.round()));
+        let (row, doubts) = if effective >= MIN_EFFECTIVE_STEPS {
+            let returns = samples().zip(outcomes).map(|(sample, outcome)| (sample, &outcome.returns[..]));
+            (EstimatorRow::of_returns(name, label, returns, basis), Vec::new())
+        } else {
+            // Weights that collapse are a sign that the log does not cover where the policy goes.
+            (refused(&format!("too few steps carry weight. {basis}")), vec![Doubt::Unconfirmed])
+        };
+        Estimate {
+            headline: Some(EstimatorRow { ess: Some(effective), ..row }),
+            doubts,
+            ..Estimate::default()
+        }
+    }
+}
+
+/// Whether an estimate and its error stay near what is possible.
+fn has_settled(sample: &Sample, returns: &[f64]) -> bool {
+    let (low, high) = sample.possible_returns();
+    let width = high - low;
+    Interval::of_mean(returns).is_some_and(|policy| {
+        policy.half_width() <= width && (low - 0.25 * width..=high + 0.25 * width).contains(&policy.value)
+    })
+}
+
 /// The steps `rows` as columns of features and of next features, with their rewards.
 type Chunk = (DMatrix<f64>, DMatrix<f64>, DVector<f64>);
 
@@ -45,21 +106,21 @@ struct Solution {
     thetas: Vec<DVector<f64>>,
 }
 
-/// `None` when the fit has no solution, or the final step has a reward of its own, which one fit for
+/// `None` when the fit has no solution or diverges, or the final step has a reward of its own, which one fit for
 /// all steps would pay at every step that looks late.
 pub async fn run(
     sample: &Sample,
-    policy: &TrainedPolicy,
+    policy: &dyn Policy,
     random: &mut Random,
     budget: &Budget,
-) -> Option<Outcome> {
+) -> Result<Option<Outcome>> {
     if sample.final_steps.is_some() {
-        return None;
+        return Ok(None);
     }
     let (obs_width, action_width) = (sample.obs_width(), sample.head.targets());
     let rows: Vec<_> =
         (0..sample.rows() as u32).filter(|&row| sample.next[row as usize] != Next::Unknown).collect();
-    let next_actions = sample.policy_actions(policy, &sample.next_obs, None);
+    let next_actions = sample.policy_actions(policy, &sample.next_obs, None)?;
     let features = Features::learn(sample, &rows, &next_actions, random, budget).await;
     let chunk = |rows: &[u32]| {
         let mut next = features.of(&sample
@@ -75,11 +136,11 @@ pub async fn run(
     };
     let acted = |rows: &[u32], random: Option<&mut Random>| {
         let obs = gather(&sample.obs, obs_width, rows);
-        features.of(&sample.inputs(&obs, &sample.policy_actions(policy, &obs, random)))
+        sample.policy_actions(policy, &obs, random).map(|actions| features.of(&sample.inputs(&obs, &actions)))
     };
-    let starts = acted(&sample.units.iter().map(|unit| unit.rows.start as u32).collect::<Vec<_>>(), None);
-    let Solution { returns, effective_steps, thetas } =
-        solve(&sample.units, &starts, &rows, chunk, budget).await?;
+    let starts = acted(&sample.units.iter().map(|unit| unit.rows.start as u32).collect::<Vec<_>>(), None)?;
+    let solution = solve(&sample.units, &starts, &rows, chunk, budget).await;
+    let Some(Solution { returns, effective_steps, thetas }) = solution else { return Ok(None) };
 
     let left: Vec<_> =
         sample.units.iter().flat_map(|unit| (0..unit.rows.len()).map(|step| unit.horizon - step)).collect();
@@ -88,7 +149,7 @@ pub async fn run(
         // Importance weights use the training distribution of a continuous policy, so V must too.
         let drawn = (sample.head.amounts > 0).then_some(&mut *random);
         for (values, features) in
-            [(&mut q, features.of(&sample.logged_inputs(rows))), (&mut v, acted(rows, drawn))]
+            [(&mut q, features.of(&sample.logged_inputs(rows))), (&mut v, acted(rows, drawn)?)]
         {
             values.extend(
                 features
@@ -99,7 +160,7 @@ pub async fn run(
         }
         budget.spend(10).await;
     }
-    Some(Outcome { returns, effective_steps, q, v })
+    Ok(has_settled(sample, &returns).then_some(Outcome { returns, effective_steps, q, v }))
 }
 
 /// `starts` holds the features of the policy's first action in each unit. `rows` is ascending.

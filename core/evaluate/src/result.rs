@@ -3,7 +3,11 @@
 use serde::Serialize;
 
 use super::explain::Explanation;
-use super::{Latest, Question, TrialPlan};
+use super::latest::Latest;
+use super::question::Question;
+use super::reason::Reason;
+use super::sample::Sample;
+use super::trial::TrialPlan;
 use offbeat_policy::Verdict;
 use offbeat_policy::stats::Interval;
 use offbeat_policy::text::count;
@@ -12,7 +16,7 @@ use offbeat_policy::text::count;
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Assessment {
     pub verdict: Verdict,
-    pub reasons: Vec<String>,
+    pub reasons: Vec<Reason>,
     pub behaviour: Option<Interval>,
     pub policy: Option<Interval>,
     pub gain: Option<Interval>,
@@ -60,7 +64,7 @@ impl Assessment {
     }
 }
 
-/// One method's figures. `value`, `low` and `high` are the policy's return.
+/// One estimator's figures. `value`, `low` and `high` are the policy's return.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct EstimatorRow {
     pub name: &'static str,
@@ -78,7 +82,7 @@ pub struct EstimatorRow {
 }
 
 impl EstimatorRow {
-    pub(crate) fn new(
+    pub fn new(
         name: &'static str,
         label: &'static str,
         policy: Option<Interval>,
@@ -88,6 +92,22 @@ impl EstimatorRow {
         let (value, low, high) =
             (policy.map(|it| it.value), policy.map(|it| it.low), policy.map(|it| it.high));
         Self { name, label, value, low, high, note, gain, ess: None, counted: false }
+    }
+
+    /// From an estimate of the policy's return for each unit of each fold. It counts.
+    pub fn of_returns<'a>(
+        name: &'static str,
+        label: &'static str,
+        folds: impl Iterator<Item = (&'a Sample, &'a [f64])>,
+        note: String,
+    ) -> Self {
+        let units = folds.flat_map(|(sample, returns)| sample.units.iter().zip(returns));
+        let (returns, gains): (Vec<_>, Vec<_>) =
+            units.map(|(unit, value)| (*value, value - unit.logged_return)).unzip();
+        Self {
+            counted: true,
+            ..Self::new(name, label, Interval::of_mean(&returns), Interval::of_mean(&gains), note)
+        }
     }
 
     pub fn policy(&self) -> Option<Interval> {

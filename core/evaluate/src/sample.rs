@@ -6,14 +6,15 @@ use std::sync::{Arc, OnceLock};
 use super::horizon::horizons;
 use super::memory::Memory;
 use offbeat_data::{Dataset, Ending, Episode, MIN_TEST_EPISODES};
+use offbeat_policy::error::{Error, Result};
 use offbeat_policy::kernel::append;
-use offbeat_policy::kernel::distribution::most_likely;
 use offbeat_policy::kernel::fit::Accelerator;
 use offbeat_policy::random::Random;
 use offbeat_policy::space::ActionSpace;
 use offbeat_policy::space::Head;
 use offbeat_policy::stats::{deviation, mean, range};
-use offbeat_policy::{Interface, TrainedPolicy, draw};
+use offbeat_policy::text::actions;
+use offbeat_policy::{Interface, Policy};
 
 /// On a large log, episodes are taken until they hold this many steps, or this many numbers.
 pub const MAX_ROWS: usize = 200_000;
@@ -217,55 +218,67 @@ impl Sample {
         raw
     }
 
-    /// A policy's outputs for scaled observations. It is not given the covariates.
-    pub fn policy_outputs(&self, policy: &TrainedPolicy, obs: &[f32]) -> Vec<f32> {
-        let (raw, all, own) =
-            (self.unscaled(obs), self.interface.present().len(), policy.interface.present().len());
-        if own == all {
-            return policy.outputs(&raw);
-        }
-        policy.outputs(&raw.chunks_exact(all).flat_map(|step| &step[..own]).copied().collect::<Vec<_>>())
+    /// Scaled observations as a policy's rows. It is not given the covariates.
+    pub fn policy_rows(&self, policy: &dyn Policy, obs: &[f32]) -> Vec<f64> {
+        let (raw, all, own) = (self.unscaled(obs), self.interface.present().len(), policy.step_names().len());
+        if own == all { raw } else { raw.chunks_exact(all).flat_map(|step| &step[..own]).copied().collect() }
     }
 
-    /// The actions that a policy takes at scaled observations, as targets of `head`. With `random`,
-    /// draws from its training distribution instead.
-    pub fn policy_actions(
+    /// The numbers of the actions that a policy takes at scaled observations, or with `random` of those that it draws.
+    pub fn policy_numbers(
         &self,
-        policy: &TrainedPolicy,
+        policy: &dyn Policy,
         obs: &[f32],
         random: Option<&mut Random>,
-    ) -> Vec<f32> {
-        self.actions_of(&policy.interface, self.policy_outputs(policy, obs), random)
+    ) -> Result<Vec<f64>> {
+        let (rows, space) = (self.policy_rows(policy, obs), &self.interface.actions);
+        let numbers = random.map_or_else(|| policy.actions(&rows), |random| policy.sample(&rows, random))?;
+        let width = space.columns().count();
+        let fits = numbers.len() == obs.len() / self.obs_width() * width
+            && numbers.chunks_exact(width).all(|action| space.choice_in(action).is_some());
+        if fits {
+            return Ok(numbers);
+        }
+        Err(Error::Failed(format!(
+            "the policy must give one action for each row, among {}.",
+            actions(policy.action_space())
+        )))
     }
 
-    /// Likewise for the outputs of any network that acts through `interface`.
-    pub fn actions_of(
+    /// The same as targets of `head`.
+    pub fn policy_actions(
         &self,
-        interface: &Interface,
-        mut outputs: Vec<f32>,
-        mut random: Option<&mut Random>,
-    ) -> Vec<f32> {
-        let (head, own, space) = (interface.actions.head(), &self.interface, &interface.actions);
-        let same = head.choices == self.head.choices;
-        let renumbered = |choice: usize| {
-            if same {
-                return choice;
-            }
-            own.actions
-                .choice_in(&space.action(&[choice], std::iter::repeat(0.0)).numbers())
-                .unwrap_or_default()
-        };
-        let (choices, mut targets): (Vec<_>, _) = ((0..head.choices).map(renumbered).collect(), Vec::new());
-        for row in outputs.chunks_exact_mut(head.outputs()) {
-            let choice = match &mut random {
-                Some(random) => draw(interface, row, random),
-                None => most_likely(&row[..head.choices]),
-            };
-            targets.extend(choices.get(choice).map(|&choice| choice as f32));
-            let amounts = interface.amounts(&row[head.amounts_of(choice)]).enumerate();
-            targets.extend(amounts.map(|(index, amount)| own.action_scaler.scale(index, amount)));
+        policy: &dyn Policy,
+        obs: &[f32],
+        random: Option<&mut Random>,
+    ) -> Result<Vec<f32>> {
+        self.policy_numbers(policy, obs, random).map(|numbers| self.targets(&numbers))
+    }
+
+    /// The numbers of actions as targets of `head`.
+    pub fn targets(&self, numbers: &[f64]) -> Vec<f32> {
+        let (Interface { actions, action_scaler, .. }, mut targets) = (&self.interface, Vec::new());
+        for action in numbers.chunks_exact(actions.columns().count()) {
+            targets.extend(
+                actions.choice_in(action).filter(|_| self.head.choices > 0).map(|choice| choice as f32),
+            );
+            targets.extend(
+                actions
+                    .amounts_in(action)
+                    .enumerate()
+                    .map(|(index, amount)| action_scaler.scale(index, amount)),
+            );
         }
         targets
+    }
+
+    /// The least and the greatest mean return that rewards in the logged range allow.
+    pub fn possible_returns(&self) -> (f64, f64) {
+        let (low, high) = range(self.rewards.iter().copied());
+        let horizon =
+            self.units.iter().map(|unit| unit.horizon).sum::<usize>() as f64 / self.units.len() as f64;
+        let shortest = if self.has_endings() { 1.0 } else { horizon };
+        ((low * horizon).min(low * shortest), (high * horizon).max(high * shortest))
     }
 
     /// The width of [`Sample::inputs`].

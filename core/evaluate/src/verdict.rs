@@ -1,15 +1,14 @@
-//! Puts each estimator through its own checks, and draws the verdict from those that pass.
+//! Draws the verdict from the estimators that pass their own checks, unless one of them has a doubt.
 
-use super::behaviour::MAX_DETERMINED;
-use super::cross_check;
-use super::explain::Explanation;
-use super::methods::{self, Folds, MAX_OUTSIDE, pooled, possible_returns};
-use super::result::{Assessment, EstimatorRow};
 use offbeat_policy::Verdict;
 use offbeat_policy::stats::{Interval, deviation, mean, range};
-use offbeat_policy::task::Budget;
-use offbeat_policy::text::{interval, number, percent, signed};
-use offbeat_policy::wording::{ALGO, STEPS};
+
+use super::behaviour::MAX_DETERMINED;
+use super::estimator::{Doubt, Estimate, Estimates, Folds, pool, scores_of, weighted_mean};
+use super::explain::Explanation;
+use super::reason::Reason;
+use super::result::{Assessment, EstimatorRow};
+use super::rollouts::{self, ModelRollouts};
 
 /// No verdict if the policy's action is untried at more than this share of steps.
 const MAX_UNTRIED: f64 = 0.02;
@@ -38,172 +37,152 @@ fn combine(intervals: impl Iterator<Item = Interval>, least_half_width: f64) -> 
         .map(|span| Interval { value, ..span })
 }
 
-/// Why the log cannot answer, with what would help.
-pub fn obstacles(folds: Folds) -> Vec<String> {
-    let (mut reasons, determined) = (Vec::new(), pooled(folds, |estimates| estimates.coverage.determined));
-    if determined > MAX_DETERMINED {
-        reasons.push(format!(
-            "The observations determine the logged action at {} of steps, so the log does not show what another action would do.",
-            percent(determined)
-        ));
-    }
+fn pooled(folds: Folds, read: impl Fn(&Estimates) -> f64) -> f64 {
+    weighted_mean(folds.iter().map(|fold| (&fold.data.sample, read(fold))))
+}
+
+fn doubts(estimates: &[Estimate]) -> impl Iterator<Item = &Doubt> {
+    estimates.iter().flat_map(|estimate| &estimate.doubts)
+}
+
+/// Why the log does not cover the policy. `estimates` are pooled from `folds`.
+fn obstacles(folds: Folds, estimates: &[Estimate]) -> Vec<Reason> {
+    let share = pooled(folds, |fold| fold.coverage.determined);
+    let mut reasons =
+        Vec::from_iter((share > MAX_DETERMINED).then_some(Reason::DeterministicLogger { share }));
     let limits = [
-        (pooled(folds, |estimates| estimates.coverage.untried), MAX_UNTRIED, "steps"),
-        (pooled(folds, |estimates| estimates.coverage.untried_at_start), MAX_UNTRIED_AT_START, "first steps"),
+        (pooled(folds, |fold| fold.coverage.untried), MAX_UNTRIED, false),
+        (pooled(folds, |fold| fold.coverage.untried_at_start), MAX_UNTRIED_AT_START, true),
     ];
-    if let Some((share, _, steps)) = limits.into_iter().find(|(share, most, _)| share > most) {
-        reasons.push(format!(
-            "At {} of {steps} the policy does something that the log hardly ever tried in that situation. Log episodes that try those actions, or train a policy that stays nearer to the log.",
-            percent(share)
-        ));
-    }
-    let outside = methods::outside(folds);
-    if outside > MAX_OUTSIDE {
-        reasons.push(format!("The policy would drive the process out of the logged range at {} of steps, where the log says nothing. Log episodes that go there, if that is safe.", percent(outside)));
-    }
+    let passed = limits.into_iter().find(|(share, most, _)| share > most);
+    reasons.extend(passed.map(|(share, _, at_start)| Reason::Untried { share, at_start }));
+    reasons.extend(doubts(estimates).filter_map(|doubt| match doubt {
+        Doubt::Obstacle(reason) => Some(reason.clone()),
+        _ => None,
+    }));
     reasons
 }
 
-/// The gain by the models alone, or the first reason why there is none.
-pub fn quick_gain(folds: Folds) -> Result<Interval, String> {
-    let found = methods::models(folds);
-    obstacles(folds).into_iter().next().map_or(found.gain.ok_or(found.note), Err)
+/// The gain by the first estimator alone, or the first reason why there is none.
+pub fn quick_gain(folds: Folds) -> Result<Interval, Reason> {
+    let estimates = pool(folds);
+    if let Some(reason) = obstacles(folds, &estimates).into_iter().next() {
+        return Err(reason);
+    }
+    let row = estimates.into_iter().find_map(|estimate| estimate.headline).ok_or(Reason::Unsettled)?;
+    row.gain.ok_or(Reason::NoFigure { note: row.note })
+}
+
+/// Why there is no verdict, and whether a trial would help. `gain` is what the estimators make of it together.
+fn objections(
+    (judged, found): (Folds, &[Estimate]),
+    (delivered, checks): (Folds, &[Estimate]),
+    gain: Option<Interval>,
+) -> (Vec<Reason>, bool) {
+    let mut reasons = if delivered.is_empty() { Vec::new() } else { obstacles(delivered, checks) };
+    if reasons.is_empty() {
+        reasons = obstacles(judged, found);
+    }
+    let needs_trial = !reasons.is_empty();
+    reasons.extend(doubts(found).filter_map(|doubt| match (doubt, gain) {
+        (&Doubt::Bounds(weighted), Some(fitted))
+            if weighted.high < fitted.low || weighted.low > fitted.high =>
+        {
+            Some(Reason::WeightsDisagree { weighted, fitted })
+        }
+        _ => None,
+    }));
+    let has = |wanted: Doubt| doubts(found).chain(doubts(checks)).any(|doubt| *doubt == wanted);
+    match gain {
+        _ if !reasons.is_empty() => (reasons, needs_trial),
+        Some(gain) if !has(Doubt::Unsettled) => {
+            let is_unconfirmed = gain.low > 0.0 && has(Doubt::Unconfirmed);
+            (Vec::from_iter(is_unconfirmed.then_some(Reason::Unconfirmed)), is_unconfirmed)
+        }
+        _ => (vec![Reason::Unsettled], false),
+    }
+}
+
+/// Per episode, the reward that the judged episodes cannot show. A cross-fit sees every reward, unless it leaves out
+/// gaps or takes a sample of the `episodes`.
+fn unseen_reward(judged: Folds, episodes: usize) -> f64 {
+    let samples = || judged.iter().map(|fold| &fold.data.sample);
+    let sees_all = judged.len() > 1
+        && samples().map(|sample| sample.units.len()).sum::<usize>() == episodes
+        && samples().all(|sample| !sample.are_blocks);
+    if sees_all { 0.0 } else { range(samples().map(|sample| sample.unseen_reward)).0 }
 }
 
 /// Fills in `assessment`, which so far holds the logged behaviour and says `cannot_tell`. In a
-/// cross-fit, `judged` are the hearings of each half's policy, and `delivered` those of the real one.
+/// cross-fit, `judged` are the folds of each half's policy, and `delivered` those of the real one.
 /// Says whether a trial would help.
-pub async fn conclude(
-    assessment: &mut Assessment,
-    judged: Folds<'_>,
-    delivered: Folds<'_>,
-    budget: &Budget,
-) -> bool {
-    let episodes: Vec<_> = judged
-        .iter()
-        .flat_map(|estimates| {
-            estimates.data.sample.units.iter().map(|unit| &estimates.steps[unit.rows.clone()])
-        })
-        .collect();
-    let has_values = judged.iter().all(|estimates| estimates.linear.is_some());
-    let cross_check = cross_check::run(&judged[0].data.sample, &episodes, has_values, budget).await;
-    let mut estimators = vec![methods::models(judged), methods::linear(judged)];
-    let check = (!delivered.is_empty()).then(|| check_of(delivered));
+pub fn conclude(assessment: &mut Assessment, judged: Folds, delivered: Folds) -> bool {
+    let (found, checks) = (pool(judged), pool(delivered));
+    let mut rows: Vec<_> = found.iter().filter_map(|estimate| estimate.headline.clone()).collect();
+    let check = checks.iter().find_map(|estimate| estimate.headline.clone()).map(as_check);
     let own = if delivered.is_empty() { judged } else { delivered };
+    let untried = pooled(own, |fold| fold.coverage.untried);
 
-    let mean_length = pooled(judged, |estimates| {
-        estimates.data.sample.rows() as f64 / estimates.data.sample.units.len() as f64
-    });
-    let reward_size = pooled(judged, |estimates| {
-        let sample = &estimates.data.sample;
+    let mean_length =
+        pooled(judged, |fold| fold.data.sample.rows() as f64 / fold.data.sample.units.len() as f64);
+    let reward_size = pooled(judged, |fold| {
+        let sample = &fold.data.sample;
         deviation(&sample.rewards).max(if sample.has_endings() { mean(&sample.rewards).abs() } else { 0.0 })
     });
     let least = RESOLUTION * reward_size * mean_length;
-    let counted = || estimators.iter().filter(|estimator| estimator.counted);
-    // A cross-fit sees every reward, unless it leaves out gaps or takes a sample.
-    let samples = || judged.iter().map(|estimates| &estimates.data.sample);
-    let sees_all = judged.len() > 1
-        && episodes.len() == assessment.episodes
-        && samples().all(|sample| !sample.are_blocks);
-    let unseen = if sees_all {
-        0.0
-    } else {
-        UNSEEN_REWARD_FACTOR * range(samples().map(|sample| sample.unseen_reward)).0
+    let unseen = UNSEEN_REWARD_FACTOR * unseen_reward(judged, assessment.episodes);
+    let spanning = |read: fn(&EstimatorRow) -> Option<Interval>| {
+        let found = combine(rows.iter().filter(|row| row.counted).filter_map(read), least)?;
+        let widened = Interval { low: found.low - unseen, high: found.high + unseen, ..found };
+        Some(widened.spanning(check.as_ref().and_then(read).unwrap_or(found)))
     };
-    let widen = |found: Interval, other: Option<Interval>| {
-        Interval { low: found.low - unseen, high: found.high + unseen, ..found }
-            .spanning(other.unwrap_or(found))
-    };
-    let gains: Vec<_> = counted().filter_map(|estimator| estimator.gain).collect();
-    let gain = combine(gains.iter().copied(), least)
-        .map(|gain| widen(gain, check.as_ref().and_then(|check| check.gain)));
-    let policy = combine(counted().filter_map(EstimatorRow::policy), least)
-        .map(|policy| widen(policy, check.as_ref().and_then(EstimatorRow::policy)));
+    let (gain, policy) = (spanning(|row| row.gain), spanning(EstimatorRow::policy));
+    let gains: Vec<_> = rows.iter().filter(|row| row.counted).filter_map(|row| row.gain).collect();
+    let delivered_gain = check.as_ref().and_then(|check| check.gain);
+    rows.extend(check);
 
-    let mut reasons = obstacles(own);
-    if reasons.is_empty() {
-        reasons = obstacles(judged);
-    }
-    let mut needs_trial = !reasons.is_empty();
-    if let (Some(gain), Some(weighted)) = (gain, cross_check.decisive)
-        && (weighted.high < gain.low || weighted.low > gain.high)
-    {
-        reasons.push(format!(
-            "The logged probabilities give a gain of {}, but the fitted models give {}. Check the probabilities, and log every input that the controller acted on.",
-            interval(&weighted, signed),
-            interval(&gain, signed)
-        ));
-    }
-    // Linear fitted Q alone is overconfident where the process is not linear.
-    let settled = estimators[0].counted && gain.is_some() && check.as_ref().is_none_or(|check| check.counted);
-    if reasons.is_empty() && !settled {
-        reasons.push(
-            "The models of the process did not settle on these episodes. More episodes would help.".into(),
-        );
-    }
-    // Weights that collapse are a sign that the log does not cover where the policy goes.
-    if reasons.is_empty() && has_values && !estimators[1].counted && gain.is_some_and(|gain| gain.low > 0.0) {
-        reasons.push("The models of the process show a gain, but fitted Q finds too few logged steps like the policy's to confirm it. Log episodes that act more like the policy.".into());
-        needs_trial = true;
-    }
-    estimators.extend(check);
+    let (mut reasons, needs_trial) = objections((judged, &found), (delivered, &checks), gain);
     match (assessment.behaviour, policy, gain) {
         (Some(behaviour), Some(policy), Some(gain)) if reasons.is_empty() => {
             // A linear fit can overshoot what the logged rewards allow.
-            let [lowest, highest] = [|ends: (f64, f64)| ends.0, |ends: (f64, f64)| ends.1]
-                .map(|end| pooled(judged, |estimates| end(possible_returns(&estimates.data.sample))));
+            let lowest = pooled(judged, |fold| fold.data.sample.possible_returns().0);
+            let highest = pooled(judged, |fold| fold.data.sample.possible_returns().1);
             let possible = (behaviour.value + gain.value).clamp(lowest, highest) - behaviour.value;
             let gain = Interval { value: possible.clamp(gain.low, gain.high), ..gain };
+            let (verdict, reason) = verdict_of(gain, &gains);
+            reasons.push(match delivered_gain {
+                Some(gain) if gain.low <= 0.0 && gains.iter().all(|half| half.low > 0.0) => {
+                    Reason::DeliveredUnconfirmed { gain }
+                }
+                _ => reason,
+            });
+            reasons.extend((unseen > 0.25 * gain.half_width()).then_some(Reason::Widened { by: unseen }));
+            reasons.extend((untried > MAX_UNTRIED / 4.0).then_some(Reason::SomeUntried { share: untried }));
+
             let value = behaviour.value + gain.value;
-            assessment.verdict = match gain {
-                _ if gain.low > 0.0 => Verdict::Better,
-                _ if gain.high < 0.0 => Verdict::Worse,
-                _ => Verdict::NoClearDifference,
-            };
-            let halves_gain = gains.iter().all(|gain| gain.low > 0.0);
-            reasons.push(match estimators.get(2).and_then(|check| check.gain) {
-    Some(own) if halves_gain && own.low <= 0.0 => format!("The policies from each half show a gain, but the delivered policy does not confirm it: it has {}. Try fewer {STEPS}, or another {ALGO}.", interval(&own, signed)),
-    _ => explain(assessment.verdict, &gain, &gains),
-});
-            if unseen > 0.25 * gain.half_width() {
-                reasons.push(format!("The rest of the log has rewards far outside those of the judged episodes, so the interval was widened by {} each way.", number(unseen)));
-            }
-            let untried = pooled(own, |estimates| estimates.coverage.untried);
-            if untried > MAX_UNTRIED / 4.0 {
-                reasons.push(format!("At {} of steps the policy does something that the log hardly ever tried, and its effect there is a guess.", percent(untried)));
-            }
-            assessment.policy = Some(Interval {
-                value,
-                low: policy.low.min(value - least),
-                high: policy.high.max(value + least),
-            });
-            assessment.gain = Some(gain);
-            assessment.gain_per_step = Some(Interval {
-                value: gain.value / mean_length,
-                low: gain.low / mean_length,
-                high: gain.high / mean_length,
-            });
+            let (low, high) = (policy.low.min(value - least), policy.high.max(value + least));
+            (assessment.verdict, assessment.policy, assessment.gain) =
+                (verdict, Some(Interval { value, low, high }), Some(gain));
+            let [value, low, high] = [gain.value, gain.low, gain.high].map(|figure| figure / mean_length);
+            assessment.gain_per_step = Some(Interval { value, low, high });
         }
         // Their figures would be extrapolation, and must not be read as an answer.
-        _ => estimators.iter_mut().filter(|estimator| estimator.counted).for_each(|estimator| {
+        _ => rows.iter_mut().filter(|row| row.counted).for_each(|row| {
             let note = "No figure: the log cannot support one; see the reasons.".into();
-            *estimator = EstimatorRow {
-                ess: estimator.ess,
-                ..EstimatorRow::new(estimator.name, estimator.label, None, None, note)
-            };
+            *row = EstimatorRow { ess: row.ess, ..EstimatorRow::new(row.name, row.label, None, None, note) };
         }),
     }
-    let (outside, untried) = (methods::outside(own), pooled(own, |estimates| estimates.coverage.untried));
+    let outside = rollouts::outside(&scores_of::<ModelRollouts>(own));
     let explanation = own[0].explanation.clone().filter(|_| outside.is_finite());
     assessment.explanation = explanation.map(|found| Explanation { outside, untried, ..found });
     assessment.reasons.splice(0..0, reasons);
-    assessment.estimators = [estimators, cross_check.estimators].concat();
+    assessment.estimators =
+        rows.into_iter().chain(found.into_iter().flat_map(|estimate| estimate.cross_checks)).collect();
     needs_trial
 }
 
 /// The delivered policy learned from these models' episodes, so they may flatter it. They can only widen the interval.
-fn check_of(delivered: Folds) -> EstimatorRow {
-    let found = methods::models(delivered);
+fn as_check(found: EstimatorRow) -> EstimatorRow {
     let note = match found.gain {
         Some(_) => {
             "The policy that learned from all episodes, in the same models. It can only widen the interval."
@@ -214,30 +193,15 @@ fn check_of(delivered: Folds) -> EstimatorRow {
     EstimatorRow { name: "delivered_policy", label: "The delivered policy", note, ..found }
 }
 
-fn explain(verdict: Verdict, gain: &Interval, methods: &[Interval]) -> String {
-    let who =
-        if methods.len() == 1 { "The one method that passed its checks finds" } else { "Both methods find" };
-    match verdict {
-        Verdict::Better => {
-            format!("{who} a gain. With 95% confidence it is at least {} per episode.", number(gain.low))
+/// `gain` spans the `gains` of the estimators that count.
+fn verdict_of(gain: Interval, gains: &[Interval]) -> (Verdict, Reason) {
+    match gains {
+        _ if gain.low > 0.0 => (Verdict::Better, Reason::Gain { methods: gains.len(), least: gain.low }),
+        _ if gain.high < 0.0 => (Verdict::Worse, Reason::Loss { methods: gains.len(), least: -gain.high }),
+        [first, second] if first.high < second.low || second.high < first.low => {
+            (Verdict::NoClearDifference, Reason::MethodsDisagree { first: first.value, second: second.value })
         }
-        Verdict::Worse => {
-            format!("{who} a loss. With 95% confidence it is at least {} per episode.", number(-gain.high))
-        }
-        _ if let [first, second] = methods
-            && (first.high < second.low || second.high < first.low) =>
-        {
-            format!(
-                "The two methods disagree: one finds {} per episode and the other {}. The observations may leave out something that matters.",
-                signed(first.value),
-                signed(second.value)
-            )
-        }
-        _ => format!(
-            "The log fits anything from a loss of {} to a gain of {} per episode. More episodes, or more varied actions, would narrow that.",
-            number(-gain.low),
-            number(gain.high)
-        ),
+        _ => (Verdict::NoClearDifference, Reason::Inconclusive { gain }),
     }
 }
 

@@ -9,7 +9,7 @@ use serde::{Serialize, de::DeserializeOwned};
 use xxhash_rust::xxh3::{Xxh3, xxh3_64};
 
 use crate::error::{Error, Result, too_new};
-use crate::policy::TrainedPolicy;
+use crate::trained::TrainedPolicy;
 
 const MAGIC: &[u8] = b"OFFBEAT STATE\n";
 /// The version of the format that this build writes, and the newest that it reads.

@@ -4,11 +4,13 @@
 
 pub mod error;
 pub mod kernel;
+#[cfg(feature = "train")]
 mod policy;
 pub mod protobuf;
 pub mod random;
 pub mod space;
 pub mod task;
+mod trained;
 
 #[cfg(feature = "train")]
 pub mod checkpoint;
@@ -27,4 +29,6 @@ pub mod text;
 #[cfg(feature = "train")]
 pub mod wording;
 
-pub use policy::*;
+#[cfg(feature = "train")]
+pub use policy::Policy;
+pub use trained::*;

@@ -20,7 +20,7 @@ pub struct Budget {
 }
 
 impl Budget {
-    /// Does a short piece of work at once. It may wait for nothing but its pace.
+    /// Does a short piece of work at once. It may wait for nothing but its budget.
     pub fn at_once<T>(work: impl AsyncFnOnce(&Self) -> T) -> T {
         let budget = Self::unlimited();
         let mut work = pin!(work(&budget));
@@ -114,6 +114,14 @@ impl<T> Task<T> {
 
     pub fn is_done(&self) -> bool {
         self.result.is_some()
+    }
+
+    pub async fn finish_all(tasks: Vec<Self>) -> Result<Vec<T>> {
+        let mut results = Vec::new();
+        for task in tasks {
+            results.push(task.finish().await?);
+        }
+        Ok(results)
     }
 
     /// Does whatever work is left.

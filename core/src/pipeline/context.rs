@@ -248,7 +248,8 @@ impl RunContext {
                     .filter(|_| reported && training.summary().steps.is_multiple_of(job.evaluation.every))
                 {
                     let policy = training.policy();
-                    let estimates = evaluator.estimate(&policy, Purpose::Compare, &Budget::unlimited()).await;
+                    let estimates =
+                        evaluator.estimate(Arc::new(policy), Purpose::Compare, &Budget::unlimited()).await?;
                     training.note_gain(quick_gain(&[&estimates]).ok());
                 }
                 if reported || training.is_done() {

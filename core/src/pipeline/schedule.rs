@@ -9,6 +9,7 @@
 //!    its own policies with its own jury, and the other half judges that one.
 //! 4. Both juries hear the delivered policy, which can only make the verdict more careful.
 
+use offbeat_evaluate::Reason;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
@@ -21,8 +22,6 @@ use offbeat_policy::task::Task;
 
 /// A run has a curve of its validation gain if it is long enough for this many points.
 const CURVE_POINTS: u64 = 3;
-
-const DIVERGED: &str = "Training diverged.";
 
 pub struct Schedule {
     pub context: RunContext,
@@ -86,11 +85,11 @@ impl Schedule {
     }
 
     /// A candidate's gain over the given lots and panels, or why it has none. `None` until it is heard.
-    fn gain(&self, candidate: usize, pairs: &[(TrainFold, EvalFold)]) -> Option<Result<Interval, String>> {
+    fn gain(&self, candidate: usize, pairs: &[(TrainFold, EvalFold)]) -> Option<Result<Interval, Reason>> {
         let mut folds = Vec::new();
         for &(train_fold, eval_fold) in pairs {
             if self.learned.get(&(train_fold, candidate))?.summary.diverged.is_some() {
-                return Some(Err(DIVERGED.into()));
+                return Some(Err(Reason::Diverged));
             }
             folds.push(&**self.folds.get(&TaskId::Estimate(
                 eval_fold,
@@ -106,7 +105,7 @@ impl Schedule {
             .filter(|_| self.chooses())
             .map(|candidate| self.gain(candidate, pairs));
         let gains = gains.collect::<Option<Vec<_>>>()?;
-        let safest = gains.iter().position(|gain| gain.as_ref().err().is_none_or(|note| note != DIVERGED));
+        let safest = gains.iter().position(|gain| *gain != Err(Reason::Diverged));
         Some(best(gains.into_iter().map(Result::ok)).or(safest).unwrap_or(0))
     }
 
@@ -126,7 +125,7 @@ impl Schedule {
             Some(CandidateScore {
                 name: candidate.name(),
                 candidate: candidate.clone(),
-                note: gain.clone().err(),
+                note: gain.as_ref().err().map(Reason::to_string),
                 gain: gain.ok(),
                 chosen,
             })
@@ -218,7 +217,9 @@ impl Schedule {
                 let (evaluator, policy) =
                     (Arc::clone(self.evaluators.get(&eval_fold)?), self.learned.get(&id)?.policy.clone());
                 Some(Task::new(evaluator.expected(purpose), |budget| async move {
-                    Ok(TaskOutput::Estimates(Box::new(evaluator.estimate(&policy, purpose, &budget).await)))
+                    Ok(TaskOutput::Estimates(Box::new(
+                        evaluator.estimate(Arc::new(policy), purpose, &budget).await?,
+                    )))
                 }))
             }
             TaskId::Decide => {
@@ -231,7 +232,7 @@ impl Schedule {
                 Some(Task::new(1, |budget| async move {
                     let [judged, checks] =
                         folds.each_ref().map(|all| all.iter().map(|one| &**one).collect::<Vec<_>>());
-                    Ok(TaskOutput::Assessment(Box::new(baseline.decide(&judged, &checks, &budget).await)))
+                    Ok(TaskOutput::Assessment(Box::new(baseline.decide(&judged, &checks, &budget).await?)))
                 }))
             }
         }

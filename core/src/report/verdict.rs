@@ -20,7 +20,7 @@ pub fn headline(report: &Report) -> String {
             (
                 class,
                 assessment.headline(),
-                assessment.reasons.iter().map(|reason| paragraph("", reason)).collect(),
+                assessment.reasons.iter().map(|reason| paragraph("", &reason.to_string())).collect(),
             )
         }
         (None, Some(diverged)) => {

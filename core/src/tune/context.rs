@@ -87,7 +87,7 @@ impl TrialContext {
                     split.validation.len()
                 ));
             } else if !baseline.can_evaluate {
-                obstacles = baseline.reasons();
+                obstacles = baseline.reasons().iter().map(ToString::to_string).collect();
             } else if is_determined(log, job.seed).await {
                 let plan = TrialPlan::new(log, &log.actions).describe();
                 obstacles.push(format!("The observations determine the logged actions, so this log cannot show what other actions would do. {plan}"));
@@ -180,15 +180,22 @@ impl OfflineTrial<'_> {
                 });
             }
         };
-        Ok(match quick_gain(&[&evaluator.estimate(&policy, Purpose::Compare, &Budget::unlimited()).await]) {
-            Ok(gain) => Score {
-                status: Status::Complete,
-                score: Some(gain.low),
-                estimate: Some(gain),
-                ..Score::default()
+        Ok(
+            match quick_gain(&[&evaluator
+                .estimate(Arc::new(policy), Purpose::Compare, &Budget::unlimited())
+                .await?])
+            {
+                Ok(gain) => Score {
+                    status: Status::Complete,
+                    score: Some(gain.low),
+                    estimate: Some(gain),
+                    ..Score::default()
+                },
+                Err(reason) => {
+                    Score { status: Status::Unjudged, reason: Some(reason.to_string()), ..Score::default() }
+                }
             },
-            Err(reason) => Score { status: Status::Unjudged, reason: Some(reason), ..Score::default() },
-        })
+        )
     }
 
     /// Makes one update, and gives the trial's result if that was its last.

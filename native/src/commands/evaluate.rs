@@ -4,9 +4,9 @@ use offbeat_core::Result;
 use offbeat_core::pipeline::Progress;
 use offbeat_core::report::Report;
 use offbeat_core::run::JobText;
+use offbeat_evaluate::Reason;
 use offbeat_evaluate::{Evaluation, seen_episodes};
 use offbeat_policy::task::TaskProgress;
-use offbeat_policy::text::count;
 
 use crate::cli::EvaluateArgs;
 use crate::files::AtomicFile;
@@ -31,18 +31,16 @@ pub fn run(args: &EvaluateArgs, json: bool) -> Result<()> {
         .read_clean(&args.data, &config)?;
 
     let mut evaluation =
-        Evaluation::on(gpu, &policy, &dataset, &job.evaluation, args.work.seed.unwrap_or(job.seed))?;
+        Evaluation::new(&policy, &dataset, &job.evaluation, args.work.seed.unwrap_or(job.seed), gpu)?;
     let progresses: Vec<_> = evaluation.tasks().iter().map(|task| task.progress.clone()).collect();
     // Hearing the policy comes after the tasks, and counts as one more.
     let share = || progresses.iter().map(TaskProgress::share).sum::<f64>() / (progresses.len() + 1) as f64;
     threads::run(evaluation.tasks(), args.work.threads, || bars.progress(Progress::judging(share())))?;
-    let mut assessment = pollster::block_on(evaluation.judge(&policy))?;
+    let mut assessment = pollster::block_on(evaluation.judge(std::sync::Arc::new(policy.clone())))?;
     drop(bars);
     assessment.reasons.extend(match seen_episodes(&policy, &dataset) {
         0 => None,
-        seen => {
-            Some(format!("Left out: {} of this log that the policy was trained on.", count(seen, "episode")))
-        }
+        episodes => Some(Reason::SeenEpisodes { episodes }),
     });
     if let Some(mut file) = report_file {
         let summary = dataset.summary();

@@ -4,6 +4,7 @@ pub mod grid;
 pub mod tally;
 
 use std::cell::Cell;
+use std::sync::Arc;
 
 use grid::{LOGGERS, Logger, SHAPES, Shape, Skill, UNBROKEN_STEPS, WORLDS, World};
 use offbeat_evaluate::{Assessment, Evaluation};
@@ -131,9 +132,15 @@ impl Setup {
             return vec![case(None, &pipeline.learned().policy, outcome.evaluation.unwrap(), outcome.algo)];
         }
         let (policies, dataset) = (SKILLS.map(|skill| self.clone_of(skill)), load(&log, &job.data).unwrap());
-        let mut evaluation = Evaluation::new(&policies[0], &dataset, &job.evaluation, job.seed).unwrap();
+        let mut evaluation =
+            Evaluation::new(&policies[0], &dataset, &job.evaluation, job.seed, None).unwrap();
         let judge = |(skill, policy): (Skill, &TrainedPolicy)| {
-            case(Some(skill), policy, block_on(evaluation.judge(policy)).unwrap(), String::new())
+            case(
+                Some(skill),
+                policy,
+                block_on(evaluation.judge(Arc::new(policy.clone()))).unwrap(),
+                String::new(),
+            )
         };
         SKILLS.into_iter().zip(&policies).map(judge).collect()
     }

@@ -27,7 +27,7 @@ impl Baseline {
         let target = self.target.map_or(format!("auto ({})", self.algo), |skill| format!("{skill:?}"));
         let methods = self.found.estimators.iter().filter(|method| method.counted);
         let figures: Vec<_> = methods.filter_map(|method| Some(interval(&method.gain?, signed))).collect();
-        let detail = if figures.is_empty() { self.found.reasons[0].clone() } else { figures.join(", ") };
+        let detail = if figures.is_empty() { self.found.reasons[0].to_string() } else { figures.join(", ") };
         let missed = if self.found.gain.is_some() && !self.holds() { ", missed" } else { "" };
         let (truth, range) = (signed(self.truth), signed(self.range));
         format!(

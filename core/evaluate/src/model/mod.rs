@@ -11,12 +11,13 @@
 mod dynamics;
 mod process;
 
+use offbeat_policy::error::Result;
 use serde::{Deserialize, Serialize};
 
 use super::behaviour;
 use super::fit::Rows;
 use super::sample::{Sample, Unit};
-use offbeat_policy::TrainedPolicy;
+use offbeat_policy::Policy;
 use offbeat_policy::random::Random;
 use offbeat_policy::stats::mean;
 use offbeat_policy::task::Budget;
@@ -72,7 +73,12 @@ fn starts<'a>(sample: &'a Sample, drawn: &[usize], steps: impl Fn(&Unit) -> usiz
 
 impl Member {
     /// The sample has several episodes.
-    pub async fn fit(sample: &Sample, targets: &Targets, random: &mut Random, budget: &Budget) -> Self {
+    pub async fn fit(
+        sample: &Sample,
+        targets: &Targets,
+        random: &mut Random,
+        budget: &Budget,
+    ) -> Result<Self> {
         let all: Vec<_> = (0..sample.units.len()).collect();
         let (mut drawn, mut left_out) = (Vec::new(), Vec::new());
         // Without an episode that is left out, nothing would stop the fit.
@@ -85,20 +91,20 @@ impl Member {
         let process = ProcessModel::fit(sample, targets, &rows, random, budget).await;
         let logger = behaviour::fit(sample, &rows, behaviour::UPDATES, random, budget).await;
         let copy = |obs: &[f32], random: &mut Random| {
-            sample.actions_of(&sample.interface, behaviour::outputs(sample, &logger, obs), Some(random))
+            Ok(sample.targets(&sample.interface.act(behaviour::outputs(sample, &logger, obs), Some(random))))
         };
         let (noise, starts) = (random.seed() as u32, starts(sample, &drawn, |unit| unit.horizon));
-        let (replayed, _) = process.play((sample, targets), starts, true, noise.into(), budget, copy).await;
-        Self { ending_skill: process.ending_skill(sample, &rows), process, drawn, noise, replayed }
+        let (replayed, _) = process.play((sample, targets), starts, true, noise.into(), budget, copy).await?;
+        Ok(Self { ending_skill: process.ending_skill(sample, &rows), process, drawn, noise, replayed })
     }
 
     pub async fn play(
         &self,
         (sample, targets): (&Sample, &Targets),
-        policy: &TrainedPolicy,
+        policy: &dyn Policy,
         at_logged_lengths: bool,
         budget: &Budget,
-    ) -> Outcome {
+    ) -> Result<Outcome> {
         let play = |steps: fn(&Unit) -> usize, may_end: bool| {
             let act = |obs: &[f32], _: &mut Random| sample.policy_actions(policy, obs, None);
             self.process.play(
@@ -110,19 +116,19 @@ impl Member {
                 act,
             )
         };
-        let (own, outside) = play(|unit| unit.horizon, true).await;
+        let (own, outside) = play(|unit| unit.horizon, true).await?;
         let logged =
             mean(&self.drawn.iter().map(|&unit| sample.units[unit].logged_return).collect::<Vec<_>>());
         let mut outcome =
             Outcome { policy: own, logged, replayed: self.replayed, outside, ..Outcome::default() };
         if at_logged_lengths {
-            outcome.at_logged_lengths = Some(play(|unit| unit.rows.len(), false).await.0);
+            outcome.at_logged_lengths = Some(play(|unit| unit.rows.len(), false).await?.0);
         }
         if sample.are_blocks {
-            let (total, outside) = play(|unit| LONG_RUN * unit.horizon, false).await;
+            let (total, outside) = play(|unit| LONG_RUN * unit.horizon, false).await?;
             (outcome.long_run, outcome.outside) =
                 (Some(total / LONG_RUN as f64), outside.max(outcome.outside));
         }
-        outcome
+        Ok(outcome)
     }
 }

@@ -1,5 +1,6 @@
 //! One model of the process: its next observation, its reward and its ending.
 
+use offbeat_policy::error::Result;
 use serde::{Deserialize, Serialize};
 
 use super::dynamics::Dynamics;
@@ -119,10 +120,10 @@ impl ProcessModel {
         may_end: bool,
         seed: u64,
         budget: &Budget,
-        actor: impl Fn(&[f32], &mut Random) -> Vec<f32>,
-    ) -> (f64, f64) {
+        actor: impl Fn(&[f32], &mut Random) -> Result<Vec<f32>>,
+    ) -> Result<(f64, f64)> {
         let (dynamics, width) = (&targets.dynamics, sample.obs_width());
-        // Separate streams give every actor the same luck.
+        // Separate streams give every actor the same process noise.
         let (mut noise, mut choices) = (Random::new(seed, "process"), Random::new(seed, "actor"));
         starts.sort_by_key(|start| std::cmp::Reverse(start.steps));
         let first_rows: Vec<_> = starts.iter().map(|start| start.unit.rows.start as u32).collect();
@@ -134,7 +135,7 @@ impl ProcessModel {
                 break;
             }
             obs.truncate(alive.len() * width);
-            let inputs = sample.inputs(&obs, &actor(&obs, &mut choices));
+            let inputs = sample.inputs(&obs, &actor(&obs, &mut choices)?);
             let finals =
                 starts[..alive.len()].iter().map(|start| start.unit.is_whole && start.steps == step + 1);
             total += self
@@ -161,7 +162,7 @@ impl ProcessModel {
             }
             budget.spend(1 + alive.len() / 256).await;
         }
-        (total / starts.len() as f64, outside / lived)
+        Ok((total / starts.len() as f64, outside / lived))
     }
 
     fn rewards(

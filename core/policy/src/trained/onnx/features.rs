@@ -4,10 +4,10 @@ use serde_json::{Value, json};
 
 use super::INPUT;
 use super::graph::{DOUBLE, FLOAT, Graph, INT64, int};
-use crate::policy::Interface;
-use crate::policy::input::{Blank, Encoding, Input};
-use crate::policy::labels::Category;
-use crate::policy::observation::Given;
+use crate::trained::Interface;
+use crate::trained::input::{Blank, Encoding, Input};
+use crate::trained::labels::Category;
+use crate::trained::observation::Given;
 
 /// The features of an input, from its column of numbers.
 fn encode(graph: &mut Graph, input: &Input, column: String) -> Vec<String> {

@@ -89,15 +89,26 @@ fn log_amount(value: f64, (mean, spread): (f64, f64), cut: Option<(f64, f64)>) -
     }
 }
 
-/// Draws a choice from one row of outputs, and changes the means of its amounts to draws.
-pub fn draw(interface: &Interface, outputs: &mut [f32], random: &mut Random) -> usize {
-    let head = interface.actions.head();
-    let choice = draw_choice(&outputs[..head.choices], random);
-    let (means, spreads) = outputs[head.amounts_of(choice)].split_at_mut(head.amounts);
-    for (mean, raw) in means.iter_mut().zip(spreads) {
-        *mean += log_spread(*raw).exp() * random.normal() as f32;
+impl Interface {
+    /// The numbers of the action for each row of outputs: the most likely one, or with `random` a draw.
+    pub fn act(&self, mut outputs: Vec<f32>, mut random: Option<&mut Random>) -> Vec<f64> {
+        let (space, mut numbers, mut choices) = (&self.actions, Vec::new(), Vec::new());
+        for row in outputs.chunks_exact_mut(space.outputs()) {
+            choices.clear();
+            choices.extend(space.logits().map(|logits| match &mut random {
+                Some(random) => draw_choice(&row[logits], random),
+                None => most_likely(&row[logits]),
+            }));
+            let (means, spreads) = row[space.amounts_of(&choices)].split_at_mut(self.action_scaler.width());
+            if let Some(random) = &mut random {
+                for (mean, raw) in means.iter_mut().zip(spreads) {
+                    *mean += log_spread(*raw).exp() * random.normal() as f32;
+                }
+            }
+            space.write(&choices, self.amounts(means), &mut numbers);
+        }
+        numbers
     }
-    choice
 }
 
 /// The log-probability of `action`, in the user's codes and units, under one row of outputs.

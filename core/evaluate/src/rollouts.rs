@@ -1,83 +1,68 @@
-//! The two methods' figures from the hearings of a policy: one, or one for each half of a cross-fit.
+//! The direct method: the policy's return in each model of the process, and the spread over the models as its error.
 
-use super::evaluator::Estimates;
-use super::linear;
+use offbeat_policy::error::Result;
+use offbeat_policy::stats::{Interval, deviation, mean};
+use offbeat_policy::text::{count, percent, signed};
+
+use super::estimator::{Doubt, Estimate, Estimator, Nuisance, Purpose, Query, weighted_mean};
 use super::model::{LONG_RUN, Outcome};
+use super::reason::Reason;
 use super::result::EstimatorRow;
 use super::sample::Sample;
-use offbeat_policy::stats::{Interval, deviation, mean, range};
-use offbeat_policy::text::{count, number, percent, signed};
 
 /// No verdict if the policy's rollouts head out of the logged range at more than this share of steps.
-pub const MAX_OUTSIDE: f64 = 0.2;
-/// Linear fitted Q counts only if its weights are worth this many steps.
-pub const MIN_EFFECTIVE_STEPS: f64 = 8.0;
+const MAX_OUTSIDE: f64 = 0.2;
+/// Endings count as the policy's doing alone if the models foretell them this much better than age
+/// does. Those inferred from a lone `dones` need more.
+const ENDING_SKILL: f64 = 0.01;
+const ENDING_SKILL_IF_GUESSED: f64 = 0.2;
 
-pub type Folds<'a> = &'a [&'a Estimates];
-
-pub fn episodes(folds: Folds) -> usize {
-    folds.iter().map(|estimates| estimates.data.sample.units.len()).sum()
+pub struct ModelRollouts {
+    /// Whether age alone may be what ends episodes.
+    ends_by_age: bool,
 }
 
-/// The mean of a figure over the hearings, each by its episodes.
-pub fn pooled(folds: Folds, read: impl Fn(&Estimates) -> f64) -> f64 {
-    let total = folds.iter().map(|estimates| estimates.data.sample.units.len() as f64 * read(estimates));
-    total.sum::<f64>() / episodes(folds) as f64
+impl Estimator for ModelRollouts {
+    /// One for each model.
+    type Scores = Vec<Outcome>;
+    const PURPOSE: Purpose = Purpose::Compare;
+
+    fn fit(Nuisance { data, members, .. }: &Nuisance) -> Self {
+        let skills: Vec<_> = members.iter().filter_map(|member| member.ending_skill).collect();
+        let least = if data.sample.endings_guessed { ENDING_SKILL_IF_GUESSED } else { ENDING_SKILL };
+        Self { ends_by_age: !skills.is_empty() && mean(&skills) < least }
+    }
+
+    async fn score(&self, Query { nuisance, policy, budget, .. }: Query<'_>) -> Result<Self::Scores> {
+        let (data, mut outcomes) = (&nuisance.data, Vec::new());
+        for member in &nuisance.members {
+            outcomes
+                .push(member.play((&data.sample, &data.targets), policy, self.ends_by_age, budget).await?);
+        }
+        Ok(outcomes)
+    }
+
+    fn pool(folds: &[(&Sample, &Self::Scores)]) -> Estimate {
+        let parts: Vec<_> =
+            folds.iter().map(|(sample, members)| (sample.units.len(), &members[..])).collect();
+        let share = outside(folds);
+        let row = of_members(&parts, share);
+        let doubts = [
+            (share > MAX_OUTSIDE).then_some(Doubt::Obstacle(Reason::OutOfRange { share })),
+            (!row.counted).then_some(Doubt::Unsettled),
+        ];
+        Estimate {
+            headline: Some(row),
+            doubts: doubts.into_iter().flatten().collect(),
+            ..Estimate::default()
+        }
+    }
 }
 
 /// The share of the policy's steps that head out of the logged range.
-pub fn outside(folds: Folds) -> f64 {
-    pooled(folds, |estimates| {
-        mean(&estimates.members.iter().map(|member| member.outside).collect::<Vec<_>>())
-    })
-}
-
-/// The least and the greatest mean return that rewards in the logged range allow.
-pub fn possible_returns(sample: &Sample) -> (f64, f64) {
-    let (low, high) = range(sample.rewards.iter().copied());
-    let horizon =
-        sample.units.iter().map(|unit| unit.horizon).sum::<usize>() as f64 / sample.units.len() as f64;
-    let shortest = if sample.has_endings() { 1.0 } else { horizon };
-    ((low * horizon).min(low * shortest), (high * horizon).max(high * shortest))
-}
-
-/// Whether a fit's estimate and its error stay near what is possible.
-pub fn has_settled(sample: &Sample, outcome: &linear::Outcome) -> bool {
-    let (low, high) = possible_returns(sample);
-    let width = high - low;
-    Interval::of_mean(&outcome.returns).is_some_and(|policy| {
-        policy.half_width() <= width && (low - 0.25 * width..=high + 0.25 * width).contains(&policy.value)
-    })
-}
-
-pub fn linear(folds: Folds) -> EstimatorRow {
-    let new = |policy, gain, note| EstimatorRow::new("linear_fqe", "Linear fitted Q", policy, gain, note);
-    let samples = || folds.iter().map(|estimates| &estimates.data.sample);
-    let Some(outcomes) = folds.iter().map(|estimates| estimates.linear.as_ref()).collect::<Option<Vec<_>>>()
-    else {
-        let cause = if samples().any(|sample| sample.final_steps.is_some()) {
-            "the final step is rewarded unlike the others"
-        } else {
-            "the fit diverged"
-        };
-        return new(None, None, format!("No figure: {cause}."));
-    };
-    let returns: Vec<_> = outcomes.iter().flat_map(|outcome| outcome.returns.iter().copied()).collect();
-    let units = samples().flat_map(|sample| &sample.units);
-    let gains: Vec<_> = returns.iter().zip(units).map(|(value, unit)| value - unit.logged_return).collect();
-    let effective: f64 = outcomes.iter().map(|outcome| outcome.effective_steps).sum();
-    let basis = format!(
-        "Effective sample size {} of {}.",
-        number(effective.round()),
-        count(samples().map(Sample::rows).sum(), "step")
-    );
-    let counted = effective >= MIN_EFFECTIVE_STEPS;
-    let estimator = if counted {
-        new(Interval::of_mean(&returns), Interval::of_mean(&gains), basis)
-    } else {
-        new(None, None, format!("No figure: too few steps carry weight. {basis}"))
-    };
-    EstimatorRow { ess: Some(effective), counted, ..estimator }
+pub fn outside(folds: &[(&Sample, &Vec<Outcome>)]) -> f64 {
+    let share = |members: &[Outcome]| mean(&members.iter().map(|member| member.outside).collect::<Vec<_>>());
+    weighted_mean(folds.iter().map(|(sample, members)| (*sample, share(members))))
 }
 
 /// Whether the errors of the two halves of a cross-fit average out.
@@ -89,7 +74,7 @@ enum Errors {
     Shared,
 }
 
-/// `parts` holds each jury's episodes and members. One member is one draw of the estimate, so the
+/// `parts` holds each fold's episodes and members. One member is one draw of the estimate, so the
 /// interval is that of a further draw. A resample of few episodes varies less than they do.
 fn over_members(
     parts: &[(usize, &[Outcome])],
@@ -111,12 +96,6 @@ fn over_members(
         };
     }
     Interval::around(value, error, draws.min(total))
-}
-
-pub fn models(folds: Folds) -> EstimatorRow {
-    let parts: Vec<_> =
-        folds.iter().map(|estimates| (estimates.data.sample.units.len(), &estimates.members[..])).collect();
-    of_members(&parts, outside(folds))
 }
 
 fn of_members(parts: &[(usize, &[Outcome])], outside: f64) -> EstimatorRow {

@@ -28,7 +28,7 @@ use crate::space::{Action, ActionSpace, list_names};
 #[cfg(feature = "train")]
 pub use explore::VARIATION;
 #[cfg(feature = "train")]
-pub use explore::{draw, draw_choice, log_density};
+pub use explore::{draw_choice, log_density};
 #[cfg(feature = "train")]
 pub use history::History;
 pub use input::Input;

@@ -1,0 +1,165 @@
+//! Finds out whether the past matters beyond the observation, as when an action takes effect late.
+//!
+//! Models that miss such an effect agree with each other, and are all wrong. So a network first
+//! predicts each change and reward from the present alone. If earlier steps explain its errors, all
+//! fits get those steps as further inputs. The policy still sees only its own.
+
+use super::memory::Memory;
+use nalgebra::DMatrix;
+
+use super::fit::{Inputs, Regression, Rows};
+use super::sample::{Next, Sample, gather};
+use offbeat_policy::Scaler;
+use offbeat_policy::random::Random;
+use offbeat_policy::space::Head;
+use offbeat_policy::task::Budget;
+
+/// The most steps that are looked back, and the most inputs that they may add.
+const MAX_STEPS: usize = 8;
+const MAX_INPUTS: usize = 96;
+/// The test uses at most this many steps, and is not made on wider inputs than this.
+const ROWS: usize = 8000;
+const MAX_WIDTH: usize = 256;
+const UPDATES: usize = 800;
+/// The past matters if it explains this share of the errors of one number, and this share of its whole variance.
+const OF_ERRORS: f64 = 0.05;
+const OF_VARIANCE: f64 = 0.01;
+/// The least memory that explains this share of what the best one does is taken.
+const ENOUGH: f64 = 0.9;
+
+impl Memory {
+    /// What is remembered before each of the first `rows` steps of a sample that has no memory, and after it.
+    /// An episode starts as if its first observation had lasted, under the mean action.
+    fn of(self, sample: &Sample, rows: usize) -> [Vec<f32>; 2] {
+        let (mut before, mut after, width) = (Vec::new(), Vec::new(), sample.obs_width());
+        for unit in sample.units.iter().take_while(|unit| unit.rows.start < rows) {
+            let first = &sample.obs[(unit.rows.start + 1) * width - self.obs..][..self.obs];
+            let mut held = [first, &vec![0.0; self.action]].concat().repeat(self.steps);
+            let rows: Vec<_> =
+                unit.rows.clone().take_while(|row| *row < rows).map(|row| row as u32).collect();
+            for inputs in sample.logged_inputs(&rows).chunks_exact(sample.input_width()) {
+                before.extend(&held);
+                self.slide(&mut held, inputs);
+                after.extend(&held);
+            }
+        }
+        [before, after]
+    }
+}
+
+impl Sample {
+    /// Gives the sample the memory that it needs, if any.
+    pub async fn add_memory(&mut self, random: &mut Random, budget: &Budget) {
+        let Some(memory) = needed(self, random, budget).await else { return };
+        let ([before, after], width) = (memory.of(self, self.rows()), self.obs_width());
+        let join = |held: Vec<f32>, obs: &[f32]| {
+            held.chunks_exact(memory.width())
+                .zip(obs.chunks_exact(width))
+                .flat_map(|(held, obs)| held.iter().chain(obs))
+                .copied()
+                .collect()
+        };
+        (self.obs, self.next_obs, self.memory) =
+            (join(before, &self.obs), join(after, &self.next_obs), memory);
+    }
+}
+
+/// The errors of a prediction from the present at `rows`, one column per step, in standard units.
+async fn errors(sample: &Sample, rows: &[u32], random: &mut Random, budget: &Budget) -> DMatrix<f64> {
+    let (present, last) = (sample.interface.present(), rows[rows.len() - 1] as usize);
+    let outcome = |row: usize, column: usize| match present.clone().nth(column) {
+        Some(column) => f64::from(
+            sample.next_obs[row * sample.obs_width() + column]
+                - sample.obs[row * sample.obs_width() + column],
+        ),
+        None => sample.rewards[row],
+    };
+    let width = present.len() + 1;
+    let scaler = Scaler::fit(rows.len(), width, |row, column| outcome(rows[row] as usize, column));
+    let cells = (0..=last).flat_map(|row| (0..width).map(move |column| (row, column)));
+    let targets: Vec<_> = cells.map(|(row, column)| scaler.scale(column, outcome(row, column))).collect();
+    let (check, learn) = rows.split_at(rows.len() / 4);
+    let regression = Regression {
+        given: Inputs::Action,
+        targets: &targets,
+        head: Some(Head::gaussian(width)),
+        updates: UPDATES,
+    };
+    let fitted =
+        regression.fit(sample, &Rows { learn: learn.into(), check: check.into() }, random, budget).await;
+    let (outputs, targets) = (fitted.predict(&sample.logged_inputs(rows)), gather(&targets, width, rows));
+    DMatrix::from_fn(width, rows.len(), |column, row| {
+        f64::from(targets[row * width + column] - outputs[2 * row * width + column])
+    })
+}
+
+async fn needed(sample: &Sample, random: &mut Random, budget: &Budget) -> Option<Memory> {
+    let (inputs, action, taken) = (sample.input_width(), sample.head.inputs(), sample.rows().min(ROWS));
+    let obs =
+        Some(sample.interface.present().len()).filter(|obs| 2 * (obs + action) <= MAX_INPUTS).unwrap_or(0);
+    let most = Memory {
+        steps: MAX_STEPS.min(MAX_INPUTS / (obs + action)).min(sample.longest_horizon() - 1),
+        obs,
+        action,
+    };
+    let rows: Vec<_> = (0..taken as u32).filter(|&row| sample.next[row as usize] == Next::Known).collect();
+    if most.steps == 0 || inputs > MAX_WIDTH || rows.len() < 2 * (inputs + most.width()) {
+        return None;
+    }
+    let errors = errors(sample, &rows, random, budget).await;
+    let (now, past) = (sample.logged_inputs(&rows), gather(&most.of(sample, taken)[0], most.width(), &rows));
+    let each = now.chunks_exact(inputs).zip(past.chunks_exact(most.width()));
+    let values =
+        each.flat_map(|(now, past)| [&[1.0], now, past].into_iter().flatten()).map(|&value| f64::from(value));
+    let features = DMatrix::from_iterator(1 + inputs + most.width(), rows.len(), values);
+    let (gram, moments) = (&features * features.transpose(), features * errors.transpose());
+
+    // Each number's mean squared error on new steps, after a linear fit to the present and a memory.
+    let left = |memory: Memory| {
+        let slot = |age: usize| 1 + inputs + (most.steps + 1 - age) * (obs + action);
+        let past = (1..=memory.steps).flat_map(|age| slot(age) - action - memory.obs..slot(age));
+        let used: Vec<_> = (0..=inputs).chain(past).collect();
+        let (size, count, moments) = (used.len(), rows.len() as f64, moments.select_rows(&used));
+        let weights = (gram.select_rows(&used).select_columns(&used)
+            + DMatrix::identity(size, size) * (1e-4 * count))
+            .cholesky()?
+            .solve(&moments);
+        let of_column = |column: usize| {
+            errors.row(column).norm_squared() - weights.column(column).dot(&moments.column(column))
+        };
+        Some(
+            (0..errors.nrows())
+                .map(|column| of_column(column) * count / (count - size as f64).powi(2))
+                .collect::<Vec<_>>(),
+        )
+    };
+    let without = left(Memory::default())?;
+    let worth = |memory: Memory| {
+        // On few steps a wide memory explains some errors by chance.
+        let least = OF_ERRORS + 2.0 * memory.width() as f64 / rows.len() as f64;
+        let gains = without.iter().zip(left(memory)?).map(|(without, with)| (without - with, without));
+        Some(
+            gains
+                .filter(|(gain, without)| *gain > OF_VARIANCE.max(least * *without))
+                .map(|(gain, without)| gain / without)
+                .sum::<f64>(),
+        )
+    };
+    let options = (1..=most.steps).flat_map(|steps| [0, obs].map(|obs| Memory { steps, obs, action }));
+    let options: Vec<_> = options.filter_map(|memory| Some((memory, worth(memory)?))).collect();
+    let best = options.iter().map(|(_, worth)| *worth).fold(0.0, f64::max);
+    let enough = options.into_iter().filter(|(_, worth)| *worth > ENOUGH * best);
+    enough.map(|(memory, _)| memory).min_by_key(|memory| memory.width())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_memory_slides_and_leaves_the_rest_alone() {
+        let mut obs = [1.0, 2.0, 3.0, 4.0, 5.0];
+        Memory { steps: 2, obs: 1, action: 1 }.slide(&mut obs, &[1.0, 2.0, 3.0, 4.0, 5.0, 6.0]);
+        assert_eq!(obs, [3.0, 4.0, 5.0, 6.0, 5.0]);
+    }
+}

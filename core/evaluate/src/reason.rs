@@ -1,0 +1,306 @@
+//! Why a verdict is what it is. Each reason holds its facts, and is worded only when it is shown.
+
+use std::fmt;
+
+use offbeat_data::{MAX_HORIZON, MIN_TEST_EPISODES};
+use offbeat_policy::stats::Interval;
+use offbeat_policy::text::{count, interval, number, percent, signed};
+use offbeat_policy::wording::{ALGO, BLOCK, ENDINGS, HISTORY, STEPS, TIME_LIMIT};
+use serde::{Serialize, Serializer};
+
+use super::latest::Latest;
+use super::question::Question;
+use super::trial::TrialPlan;
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Reason {
+    TooFewEpisodes {
+        unseen: usize,
+        all: usize,
+    },
+    TooLong {
+        steps: usize,
+    },
+    EndingsUnknown,
+    BrokenEpisodes {
+        share: f64,
+    },
+    ConstantReward,
+    /// Episodes that look new hold steps that the policy was trained on.
+    SeenSteps {
+        share: f64,
+    },
+    DeterministicLogger {
+        share: f64,
+    },
+    /// The share is of all steps, or of the episodes' first.
+    Untried {
+        share: f64,
+        at_start: bool,
+    },
+    OutOfRange {
+        share: f64,
+    },
+    WeightsDisagree {
+        weighted: Interval,
+        fitted: Interval,
+    },
+    Unsettled,
+    Unconfirmed,
+    /// An estimator gave no figure, and its note says why.
+    NoFigure {
+        note: String,
+    },
+    Diverged,
+    Gain {
+        methods: usize,
+        least: f64,
+    },
+    Loss {
+        methods: usize,
+        least: f64,
+    },
+    MethodsDisagree {
+        first: f64,
+        second: f64,
+    },
+    Inconclusive {
+        gain: Interval,
+    },
+    DeliveredUnconfirmed {
+        gain: Interval,
+    },
+    Widened {
+        by: f64,
+    },
+    SomeUntried {
+        share: f64,
+    },
+    NoTimeLimit {
+        steps: usize,
+    },
+    Blocks {
+        steps: usize,
+    },
+    SingleDecisions,
+    Sampled {
+        episodes: usize,
+    },
+    /// The models were given so many earlier steps, and the policy so many.
+    NotMarkov {
+        steps: usize,
+        policy_steps: usize,
+    },
+    /// Returns trend, and this is the gain over the last episodes.
+    Trend {
+        latest: Latest,
+        gain: Interval,
+    },
+    NotBetterLately {
+        latest: Latest,
+        gain: Interval,
+    },
+    SeenEpisodes {
+        episodes: usize,
+    },
+    Question(Box<Question>),
+    Trial(Box<TrialPlan>),
+}
+
+impl fmt::Display for Reason {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::TooFewEpisodes { unseen, all } => write!(
+                out,
+                "A verdict needs at least {MIN_TEST_EPISODES} episodes that training has not seen, and this \
+                 log has {unseen} (of {all} in all). Log more episodes, or cut long ones into shorter blocks \
+                 with {BLOCK}."
+            ),
+            Self::TooLong { steps } => write!(
+                out,
+                "Episodes run for up to {}, and at most {} can be judged. Give a lower {TIME_LIMIT}, or \
+                 {BLOCK}.",
+                count(*steps, "step"),
+                count(MAX_HORIZON, "step")
+            ),
+            Self::EndingsUnknown => write!(
+                out,
+                "Episodes differ in length, and the log does not say whether they really ended or were cut \
+                 off. The gain depends on which. Add `terminateds` or `truncateds`, or for a table give \
+                 {ENDINGS}."
+            ),
+            Self::BrokenEpisodes { share } => write!(
+                out,
+                "At {} of steps the next row does not continue the episode, so the episodes' returns are \
+                 unreliable. Log whole episodes in order, each with its own id.",
+                percent(*share)
+            ),
+            Self::ConstantReward => write!(
+                out,
+                "Every judged step earned the same reward, and no early ending changed a total, so nothing \
+                 shows what an action changes. Log episodes whose outcomes differ."
+            ),
+            Self::SeenSteps { share } => write!(
+                out,
+                "About {} of the steps are ones that the policy was trained on, cut, ordered or rewarded \
+                 differently, and judging on them would flatter it. Give only what was logged since.",
+                percent(*share)
+            ),
+            Self::DeterministicLogger { share } => write!(
+                out,
+                "The observations determine the logged action at {} of steps, so the log does not show what \
+                 another action would do.",
+                percent(*share)
+            ),
+            Self::Untried { share, at_start } => write!(
+                out,
+                "At {} of {} the policy does something that the log hardly ever tried in that situation. Log \
+                 episodes that try those actions, or train a policy that stays nearer to the log.",
+                percent(*share),
+                if *at_start { "first steps" } else { "steps" }
+            ),
+            Self::OutOfRange { share } => write!(
+                out,
+                "The policy would drive the process out of the logged range at {} of steps, where the log \
+                 says nothing. Log episodes that go there, if that is safe.",
+                percent(*share)
+            ),
+            Self::WeightsDisagree { weighted, fitted } => write!(
+                out,
+                "The logged probabilities give a gain of {}, but the fitted models give {}. Check the \
+                 probabilities, and log every input that the controller acted on.",
+                interval(weighted, signed),
+                interval(fitted, signed)
+            ),
+            Self::Unsettled => write!(
+                out,
+                "The models of the process did not settle on these episodes. More episodes would help."
+            ),
+            Self::Unconfirmed => write!(
+                out,
+                "The models of the process show a gain, but fitted Q finds too few logged steps like the \
+                 policy's to confirm it. Log episodes that act more like the policy."
+            ),
+            Self::NoFigure { note } => write!(out, "{note}"),
+            Self::Diverged => write!(out, "Training diverged."),
+            Self::Gain { methods, least } => write!(
+                out,
+                "{} a gain. With 95% confidence it is at least {} per episode.",
+                who_finds(*methods),
+                number(*least)
+            ),
+            Self::Loss { methods, least } => write!(
+                out,
+                "{} a loss. With 95% confidence it is at least {} per episode.",
+                who_finds(*methods),
+                number(*least)
+            ),
+            Self::MethodsDisagree { first, second } => write!(
+                out,
+                "The two methods disagree: one finds {} per episode and the other {}. The observations may \
+                 leave out something that matters.",
+                signed(*first),
+                signed(*second)
+            ),
+            Self::Inconclusive { gain } => write!(
+                out,
+                "The log fits anything from a loss of {} to a gain of {} per episode. More episodes, or more \
+                 varied actions, would narrow that.",
+                number(-gain.low),
+                number(gain.high)
+            ),
+            Self::DeliveredUnconfirmed { gain } => write!(
+                out,
+                "The policies from each half show a gain, but the delivered policy does not confirm it: it \
+                 has {}. Try fewer {STEPS}, or another {ALGO}.",
+                interval(gain, signed)
+            ),
+            Self::Widened { by } => write!(
+                out,
+                "The rest of the log has rewards far outside those of the judged episodes, so the interval \
+                 was widened by {} each way.",
+                number(*by)
+            ),
+            Self::SomeUntried { share } => write!(
+                out,
+                "At {} of steps the policy does something that the log hardly ever tried, and its effect \
+                 there is a guess.",
+                percent(*share)
+            ),
+            Self::NoTimeLimit { steps } => write!(
+                out,
+                "The log shows no time limit, so the policy is judged for at most {}, the longest episode. If \
+                 episodes may run longer, give {TIME_LIMIT}.",
+                count(*steps, "step")
+            ),
+            Self::Blocks { steps } => write!(
+                out,
+                "The log is unbroken, so an episode here is a block of {}.",
+                count(*steps, "step")
+            ),
+            Self::SingleDecisions => {
+                write!(out, "Each row stands alone, so an episode here is one decision.")
+            }
+            Self::Sampled { episodes } => write!(
+                out,
+                "The log is large, so the gain rests on a random sample of {}.",
+                count(*episodes, "episode")
+            ),
+            Self::NotMarkov { steps, policy_steps } => write!(
+                out,
+                "What happens next seems to depend on more than the policy sees, so the models were also \
+                 given the last {}.{}",
+                count(*steps, "step"),
+                if steps > policy_steps { advise_history(steps + 1) } else { String::new() }
+            ),
+            Self::Trend { latest, gain } => {
+                write!(out, "Returns change over the log. Over {}, {}", last(latest), gain_over_last(gain))
+            }
+            Self::NotBetterLately { latest, gain } => write!(
+                out,
+                "But it is not clearly better than {}. Over those {}",
+                last(latest),
+                gain_over_last(gain)
+            ),
+            Self::SeenEpisodes { episodes } => write!(
+                out,
+                "Left out: {} of this log that the policy was trained on.",
+                count(*episodes, "episode")
+            ),
+            Self::Question(question) => out.write_str(&question.describe()),
+            Self::Trial(plan) => out.write_str(&plan.describe()),
+        }
+    }
+}
+
+/// As its sentence.
+impl Serialize for Reason {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
+    }
+}
+
+fn who_finds(methods: usize) -> String {
+    match methods {
+        1 => "The one method that passed its checks finds".into(),
+        2 => "Both methods find".into(),
+        _ => format!("All {methods} methods find"),
+    }
+}
+
+fn advise_history(steps: usize) -> String {
+    let history = HISTORY.with(&[steps.to_string()]);
+    format!(" A policy may do better with {history}, above all if an input shows its last action.")
+}
+
+fn last(latest: &Latest) -> String {
+    format!(
+        "the last {}, which earned {} each",
+        count(latest.episodes, "episode"),
+        number(latest.behaviour.value)
+    )
+}
+
+fn gain_over_last(gain: &Interval) -> String {
+    format!("the gain is {}, if the logger changed and the process did not.", interval(gain, signed))
+}
