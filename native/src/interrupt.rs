@@ -1,16 +1,17 @@
 //! Ctrl-C and a request to end. The first lets a run write its checkpoint, and the second ends it at once.
 
 use std::path::Path;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, LazyLock};
 use std::thread;
 use std::time::Duration;
 
-use crate::flags::quoted;
 use offbeat_core::{Error, Result};
 use signal_hook::consts::{SIGINT, SIGTERM};
 use signal_hook::flag;
 
+use crate::flags::quoted;
 use crate::terminal::say;
 
 static ASKED: LazyLock<Arc<AtomicBool>> = LazyLock::new(Arc::default);

@@ -2,12 +2,12 @@
 
 use std::path::{Component, Path, PathBuf};
 
-use crate::flags::flag;
 use offbeat_core::Result;
 use offbeat_core::run::{Job, JobText};
 use offbeat_data::names::is_log_name;
 
 use crate::files::{MAX_JOB_BYTES, read_up_to, refuse};
+use crate::flags::flag;
 use crate::run_folder::written_at;
 use crate::sources::{expand, under};
 

@@ -31,7 +31,6 @@ mod watcher;
 use std::process::ExitCode;
 
 use clap::Parser;
-
 use cli::{Cli, Command, ResumeArgs, TrainArgs, Work};
 
 /// Training frees and takes buffers of the same sizes at every update, and mimalloc keeps them.

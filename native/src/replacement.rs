@@ -3,9 +3,8 @@
 //! The new run is written to a folder inside. Renaming that folder decides for the new run. Each later step can be
 //! done again, and whoever next opens the run does what is left.
 
-use std::fs;
-use std::io;
 use std::path::{Path, PathBuf};
+use std::{fs, io};
 
 use offbeat_core::Result;
 

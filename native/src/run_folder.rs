@@ -5,7 +5,6 @@ use std::io::{ErrorKind, Seek, Write};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use crate::flags::quoted;
 use offbeat_core::Result;
 use offbeat_core::pipeline::{JOB_FILE, METRICS_FILE, POLICY_FILE, REPORT_FILE};
 use offbeat_core::run::Job;
@@ -14,6 +13,7 @@ use offbeat_policy::TrainedPolicy;
 
 use crate::cli::Output;
 use crate::files::{AtomicFile, RUNS, TEMPORARY, refuse, unreadable, unwritable};
+use crate::flags::quoted;
 use crate::{job_file, replacement, report_file};
 
 /// Folders inside a run's: its policies if it has several, its latest ones, and TensorBoard's files.

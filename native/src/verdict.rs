@@ -2,13 +2,13 @@
 
 use std::path::Path;
 
-use crate::flags::quoted;
 use offbeat_core::pipeline::JOB_FILE;
 use offbeat_core::run::CandidateScore;
 use offbeat_evaluate::Assessment;
 use offbeat_policy::stats::Interval;
 use offbeat_policy::text::{number, signed};
 
+use crate::flags::quoted;
 use crate::terminal::table;
 
 /// The candidates of `auto`, and which of them was chosen.

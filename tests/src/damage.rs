@@ -2,7 +2,8 @@
 
 use std::io::{Cursor, Read, Write};
 
-use base64::{Engine, engine::general_purpose::STANDARD};
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
 use offbeat_data::{BadCells, DataConfig, Loader, MemorySink};
 use offbeat_policy::random::Random;
 

@@ -7,6 +7,8 @@ pub mod search;
 pub mod tables;
 pub mod worlds;
 
+use std::sync::Arc;
+
 use offbeat_core::Result;
 use offbeat_core::pipeline::Pipeline;
 use offbeat_core::run::{Job, JobText, Training};
@@ -14,7 +16,6 @@ use offbeat_data::{DataConfig, Dataset, Loader, MemorySink, Split};
 use offbeat_evaluate::{Assessment, Evaluation};
 use offbeat_policy::TrainedPolicy;
 use pollster::block_on;
-use std::sync::Arc;
 
 /// A job from `KEY=VALUE` settings. It trains MARWIL, which is quick, unless they say otherwise.
 pub fn job(settings: &[&str]) -> Job {

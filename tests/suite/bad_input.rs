@@ -1,7 +1,8 @@
 //! Bad input makes the command exit with 2, say where the fault is, and write nothing.
 
-use crate::harness::{Scratch, assert_holds};
 use offbeat_tests::damage::pack;
+
+use crate::harness::{Scratch, assert_holds};
 
 const GOOD: &str =
     r#"{"obs": [[1, 2], [3, 4]], "actions": [[1.5], [2.5]], "rewards": [1, 2], "dones": [false, true]}"#;

@@ -1,6 +1,5 @@
 //! Allowed choices, several and mixed actions, a history, and unbroken logs.
 
-use crate::harness::reasons;
 use offbeat_core::run::Demo;
 use offbeat_evaluate::Verdict;
 use offbeat_policy::random::Random;
@@ -9,7 +8,7 @@ use offbeat_tests::worlds::{Plant, heater};
 use offbeat_tests::{assess, job, load, train};
 use serde_json::json;
 
-use crate::harness::{Scratch, assert_holds, judge_clone, lines, number};
+use crate::harness::{Scratch, assert_holds, judge_clone, lines, number, reasons};
 
 /// Episodes of ten steps. Each choice earns its code, and the best is allowed half of the time. The
 /// logger picks evenly and earns 7.5; the best policy earns 15.

@@ -1,6 +1,5 @@
 //! Logs that are built to make an estimator confidently wrong.
 
-use crate::harness::reasons;
 use offbeat_core::{Action, ActionSpace};
 use offbeat_evaluate::Verdict;
 use offbeat_learn::env::{Spec, World};
@@ -10,7 +9,7 @@ use offbeat_tests::worlds::{Choice, sometimes_random};
 use offbeat_tests::{assess, job, load, load_files, run, train};
 use serde_json::json;
 
-use crate::harness::{assert_holds, judge_clone, lines};
+use crate::harness::{assert_holds, judge_clone, lines, reasons};
 
 /// A world whose state is a few numbers. The first is its age, which is not observed.
 #[derive(Clone)]

@@ -1,6 +1,7 @@
 //! The evaluation on logs whose true gain is known. `calibration` repeats these over many seeds.
 
-use crate::harness::reasons;
+use std::sync::Arc;
+
 use offbeat_core::Action;
 use offbeat_evaluate::{Evaluation, Verdict};
 use offbeat_policy::random::Random;
@@ -9,9 +10,8 @@ use offbeat_tests::worlds::{Plant, balancer, offerer, stocker, weak_swinger};
 use offbeat_tests::{assess, job, load, train};
 use pollster::block_on;
 use serde_json::{Value, json};
-use std::sync::Arc;
 
-use crate::harness::{Scratch, assert_holds, cartpole_log, judge_clone, lines, number};
+use crate::harness::{Scratch, assert_holds, cartpole_log, judge_clone, lines, number, reasons};
 
 #[test]
 fn the_demo_says_better_and_its_interval_holds_the_truth_for_17_seeds_of_20() {

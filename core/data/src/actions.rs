@@ -1,16 +1,16 @@
 //! Works out the action space from the logged actions and the user's settings.
 
-use offbeat_policy::wording::ACTION_KIND;
-use offbeat_policy::wording::CONTINUOUS_ACTIONS;
 use std::collections::BTreeSet;
+
+use offbeat_policy::error::{Result, require};
+use offbeat_policy::space::{ActionSpace, list_names};
+use offbeat_policy::text::count;
+use offbeat_policy::wording::{ACTION_KIND, CONTINUOUS_ACTIONS};
 
 use super::amounts::column;
 use super::config::{ActionKind, DataConfig};
 use super::dataset::View;
 use super::finding::{Finding, Tally};
-use offbeat_policy::error::{Result, require};
-use offbeat_policy::space::{ActionSpace, list_names};
-use offbeat_policy::text::count;
 
 /// The most choices, or combinations of choices, that an action may have.
 pub(crate) const MAX_CODES: usize = 1024;

@@ -1,13 +1,14 @@
 //! Works out the limits of an action's amounts, and whether they were logged normalised.
 
-use super::config::DataConfig;
-use super::dataset::{View, stretch};
-use super::finding::{Finding, Tally};
 use offbeat_policy::Scaler;
 use offbeat_policy::error::{Result, require};
 use offbeat_policy::stats::range;
 use offbeat_policy::text::{count, number, percent};
 use offbeat_policy::wording::{ACTION_HIGH, ACTION_LOW, NORMALIZED_ACTIONS, NOT_NORMALIZED};
+
+use super::config::DataConfig;
+use super::dataset::{View, stretch};
+use super::finding::{Finding, Tally};
 
 /// An action beyond its limits by more than this share of their range is an error.
 const FAR: f64 = 0.25;

@@ -2,10 +2,9 @@
 
 use std::borrow::Cow;
 
-use smallvec::SmallVec;
-
 use offbeat_policy::space::{column_name, list_names};
 use offbeat_policy::text::count;
+use smallvec::SmallVec;
 
 /// One value for each row. A line that holds one step needs no allocation for it.
 pub type PerRow<T> = SmallVec<[T; 1]>;

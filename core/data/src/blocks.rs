@@ -1,16 +1,17 @@
 //! Cuts an unbroken log by time into blocks that count as episodes. The steps between two blocks are
 //! left out, so that one block's luck has faded before the next begins.
 
-use offbeat_policy::wording::BLOCK;
 use std::sync::Arc;
+
+use offbeat_policy::error::{Result, require};
+use offbeat_policy::text::count;
+use offbeat_policy::wording::BLOCK;
 
 use super::config::DataConfig;
 use super::dataset::{Ending, Episode, View};
 use super::finding::Finding;
 use super::identity;
 use super::split::MIN_TEST_EPISODES;
-use offbeat_policy::error::{Result, require};
-use offbeat_policy::text::count;
 
 /// The longest episode that can be judged.
 pub const MAX_HORIZON: usize = 20_000;

@@ -1,10 +1,11 @@
 //! Checks on the whole log once its episodes are known.
 
-use super::dataset::{Ending, Episode, View};
-use super::finding::{Finding, Tally};
 use offbeat_policy::space::ActionSpace;
 use offbeat_policy::stats::range;
 use offbeat_policy::text::{count, number};
+
+use super::dataset::{Ending, Episode, View};
+use super::finding::{Finding, Tally};
 
 /// Counts the steps whose next observation is not what the following step saw.
 pub fn chain_breaks(view: View, episodes: &[Episode], findings: &mut Vec<Finding>) -> usize {

@@ -1,13 +1,13 @@
 //! How a log is to be read: the `[data]` table of a job.
 
+use offbeat_policy::error::{Error, Result, require};
+use offbeat_policy::text::count;
 use offbeat_policy::wording::{ACTION_HIGH, ACTION_LOW, REWARD};
+use offbeat_policy::{ActionColumn, Input, Scaler, TrainedPolicy, find_label};
 use serde::{Deserialize, Serialize};
 
 use super::MAX_HORIZON;
 use super::table::{Dates, Decimal, Endings, Recipe, Rows, Span};
-use offbeat_policy::error::{Error, Result, require};
-use offbeat_policy::text::count;
-use offbeat_policy::{ActionColumn, Input, Scaler, TrainedPolicy, find_label};
 
 const MAX_HISTORY: usize = 64;
 

@@ -3,6 +3,10 @@
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
+use offbeat_policy::error::{Error, Place, Result};
+use offbeat_policy::space::ActionSpace;
+use offbeat_policy::stats::moments;
+
 use super::Trend;
 use super::blocks::Blocks;
 use super::finding::{Finding, Severity};
@@ -10,9 +14,6 @@ use super::naming::Naming;
 use super::row_source::RowSource;
 use super::statistics::Statistics;
 use super::store::{Bytes, Column, Sink, typed};
-use offbeat_policy::error::{Error, Place, Result};
-use offbeat_policy::space::ActionSpace;
-use offbeat_policy::stats::moments;
 
 /// How an episode stops.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -1,11 +1,12 @@
 //! Tells real endings from time limits.
 
-use super::dataset::{Ending, Episode};
-use super::episodes::Flag;
-use super::finding::Finding;
 use offbeat_policy::error::{Result, require};
 use offbeat_policy::text::count;
 use offbeat_policy::wording::{CUT_OFF_ENDINGS, REAL_ENDINGS, TIME_LIMIT, TRUNCATED};
+
+use super::dataset::{Ending, Episode};
+use super::episodes::Flag;
+use super::finding::Finding;
 
 /// The episodes with their endings, and the time limit if there is one. Identities are left at 0.
 pub fn resolve(

@@ -4,11 +4,11 @@ use std::collections::{HashMap, HashSet};
 
 use bytemuck::cast_slice;
 use foldhash::fast::FixedState;
+use offbeat_policy::error::Result;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::batch::{Batch, PerRow};
 use super::store::{Column, Sink};
-use offbeat_policy::error::Result;
 
 /// Closed episodes are remembered until between one and two times this many others have closed.
 const REMEMBERED: usize = 4096;

@@ -6,11 +6,11 @@
 
 use std::ops::Range;
 
+use offbeat_policy::kernel::append;
 use serde::{Deserialize, Serialize};
 
 use super::dataset::Dataset;
 use super::history;
-use offbeat_policy::kernel::append;
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct Source {

@@ -1,9 +1,10 @@
 //! Makes a batch of the fields that RLlib and its peers name alike.
 
+use offbeat_policy::error::{Error, Place, Result};
+
 use super::batch::{Batch, PerRow, Table};
 use super::flatten::{Ragged, Tuples, ids, many_rows, one_row, rows_of};
 use super::value::Value;
-use offbeat_policy::error::{Error, Place, Result};
 
 /// The fields that are decoded. All others are passed over.
 #[derive(Clone, Copy, PartialEq)]

@@ -1,12 +1,11 @@
 //! What the data check has to say.
 
-use offbeat_policy::wording::Setting;
 use std::fmt;
-
-use serde::{Deserialize, Serialize};
 
 use offbeat_policy::error::Place;
 use offbeat_policy::space::list_names;
+use offbeat_policy::wording::Setting;
+use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]

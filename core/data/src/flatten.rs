@@ -2,12 +2,12 @@
 
 use std::borrow::Cow;
 
+use offbeat_policy::text::count;
 use smallvec::SmallVec;
 use xxhash_rust::xxh3::xxh3_128;
 
 use super::batch::{Part, PerRow, Table, describe};
 use super::value::{Array, Numbers, Value};
-use offbeat_policy::text::count;
 
 /// Why a field is not a table, and the row from 1 if it is one row's fault.
 pub struct Ragged(pub Option<usize>, pub String);

@@ -1,10 +1,10 @@
 //! Lays a log out so that each step's last few observations can be read as one.
 
 use bytemuck::cast_slice;
+use offbeat_policy::error::{Result, require};
 
 use super::dataset::{Episode, View};
 use super::store::{Column, Sink};
-use offbeat_policy::error::{Result, require};
 
 /// Numbers that are handed to the sink at a time.
 const CHUNK: usize = 1 << 14;

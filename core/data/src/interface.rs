@@ -1,10 +1,11 @@
 //! Fits a policy's scalers to a log, and turns the log's steps into a network's inputs and targets.
 
-use super::dataset::Dataset;
-use super::outliers::plausible;
 use offbeat_policy::space::ActionSpace;
 use offbeat_policy::stats::range;
 use offbeat_policy::{Interface, Scaler};
+
+use super::dataset::Dataset;
+use super::outliers::plausible;
 
 impl Dataset {
     /// How a table was read, as a policy stores it.

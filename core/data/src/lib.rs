@@ -47,15 +47,13 @@ mod value;
 
 pub use blocks::MAX_HORIZON;
 pub use config::{ActionKind, BadCells, DataConfig};
-pub use dataset::Dataset;
-pub use dataset::{Ending, Episode, MANY_STEPS, few};
+pub use dataset::{Dataset, Ending, Episode, MANY_STEPS, few};
 pub use features::UncertainColumn;
 pub use finding::{Finding, Severity};
 pub use lines::ParseTask;
 pub use loader::Loader;
 pub use parsed::Parsed;
-pub use split::Split;
-pub use split::{CHANGED, MIN_TEST_EPISODES, shuffled};
+pub use split::{CHANGED, MIN_TEST_EPISODES, Split, shuffled};
 pub use statistics::ColumnSummary;
 pub use store::{Bytes, Column, MemorySink, Sink};
 pub use summary::{Shape, Summary};

@@ -1,12 +1,12 @@
 //! Splits JSON text into lines, and has them parsed: one after another, or in blocks side by side.
 
 use memchr::{memchr, memchr_iter, memrchr};
+use offbeat_policy::error::{Error, Place, Result};
 
 use super::batch::Batch;
 use super::loader::Loader;
 use super::rllib::Reader;
 use super::row_source::RowSource;
-use offbeat_policy::error::{Error, Place, Result};
 
 /// The longest line, or the largest file whose objects span lines.
 const MAX_LINE_BYTES: usize = 1 << 30;

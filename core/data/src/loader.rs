@@ -1,5 +1,9 @@
 //! The state machine that loads a log, one file after another.
 
+use offbeat_policy::error::{Error, Place, Result};
+use offbeat_policy::space::list_names;
+use offbeat_policy::wording::{ACTION, REWARD};
+
 use super::batch::Batch;
 use super::builder::Builder;
 use super::config::DataConfig;
@@ -11,9 +15,6 @@ use super::row_source::RowSource;
 use super::store::{MemorySink, Sink};
 use super::table::{self, Preview, Sheet, SheetWriter};
 use super::text::TextFile;
-use offbeat_policy::error::{Error, Place, Result};
-use offbeat_policy::space::list_names;
-use offbeat_policy::wording::{ACTION, REWARD};
 
 pub struct Loader {
     pub(crate) builder: Builder,

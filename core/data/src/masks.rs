@@ -1,11 +1,12 @@
 //! Observation columns that say which choices were allowed at each step.
 
-use super::config::DataConfig;
-use super::dataset::View;
-use super::finding::{Finding, Tally};
 use offbeat_policy::space::{ActionSpace, list_names};
 use offbeat_policy::text::count;
 use offbeat_policy::wording::{ALLOWED, IGNORE};
+
+use super::config::DataConfig;
+use super::dataset::View;
+use super::finding::{Finding, Tally};
 
 /// The key of a Dict observation under which RLlib's environments give their mask.
 pub const USUAL_KEY: &str = "action_mask";

@@ -2,14 +2,11 @@
 
 use std::cmp::Ordering;
 
-const LOG_ENDINGS: [&str; 15] = [
-    ".csv", ".tsv", ".xlsx", ".xlsm", ".json", ".jsonl", ".ndjson", ".parquet", ".arrow", ".feather", ".h5",
-    ".hdf5", ".npz", ".gz", ".zip",
-];
+use super::formats::known::ENDINGS;
 
 /// Why a folder cannot be read.
 pub fn no_log_in_folder() -> String {
-    format!("the folder holds no log. Offbeat reads files that end in {}.", LOG_ENDINGS.join(", "))
+    format!("the folder holds no log. Offbeat reads files that end in {}.", ENDINGS.concat().join(", "))
 }
 
 /// Excel keeps a file named `~$…` beside a workbook that is open, and Spark its unfinished parts in `_temporary`.
@@ -21,7 +18,8 @@ pub fn is_hidden(name: &str) -> bool {
 
 /// Whether a file in a folder, or a member of an archive, is to be read.
 pub fn is_log_name(name: &str) -> bool {
-    !name.split('/').any(is_hidden) && LOG_ENDINGS.iter().any(|ending| name.to_lowercase().ends_with(ending))
+    !name.split('/').any(is_hidden)
+        && ENDINGS.into_iter().flatten().any(|ending| name.to_lowercase().ends_with(ending))
 }
 
 /// Name order, with runs of digits compared as numbers.

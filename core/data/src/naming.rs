@@ -1,8 +1,9 @@
 //! What a table calls the things that other logs have fixed names and codes for.
 
+use offbeat_policy::Labels;
+
 use super::features::Features;
 use super::table::Recipe;
-use offbeat_policy::Labels;
 
 #[derive(Clone, Default, serde::Serialize, serde::Deserialize)]
 pub struct Naming {

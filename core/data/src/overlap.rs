@@ -3,10 +3,10 @@
 
 use std::collections::BTreeMap;
 
+use offbeat_policy::Sketch;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::dataset::{Dataset, Episode, View, few};
-use offbeat_policy::Sketch;
 
 /// The hashes that a sketch keeps.
 const KEPT: usize = 1024;

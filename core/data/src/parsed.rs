@@ -1,9 +1,10 @@
 //! A log whose rows are in columns and sorted into episodes. Reading it took long; what the settings for
 //! actions, endings and history make of it does not, so one of these serves them all.
 
-use offbeat_policy::wording::{ACTION_HIGH, ACTION_LOW};
 use std::sync::Arc;
 
+use offbeat_policy::error::{Place, Result};
+use offbeat_policy::wording::{ACTION_HIGH, ACTION_LOW};
 use serde::{Deserialize, Serialize};
 
 use super::actions::{self, Spelling};
@@ -15,7 +16,6 @@ use super::naming::Naming;
 use super::selection::{Selection, require_room};
 use super::store::{Bytes, Column, Sink, typed};
 use super::{Trend, blocks, checks, endings, history, identity, masks, outliers};
-use offbeat_policy::error::{Place, Result};
 
 /// The settings that decided what was read, apart from the choice of observation columns in a log of steps.
 #[derive(PartialEq, Serialize, Deserialize)]

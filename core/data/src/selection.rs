@@ -2,13 +2,13 @@
 
 use std::collections::HashSet;
 
+use offbeat_policy::error::{Error, Place, Result, require};
+use offbeat_policy::space::list_names;
 use serde::{Deserialize, Serialize};
 
 use super::batch::is_part_of;
 use super::config::DataConfig;
 use super::masks::USUAL_KEY;
-use offbeat_policy::error::{Error, Place, Result, require};
-use offbeat_policy::space::list_names;
 
 /// The most numbers that an observation may have.
 pub const MAX_OBS_WIDTH: usize = 16_384;

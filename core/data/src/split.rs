@@ -1,10 +1,10 @@
 //! Divides episodes into training, validation and test, by a seeded hash of their content.
 
+use offbeat_policy::checkpoint::Checkpoint;
+use offbeat_policy::error::{Result, require};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::dataset::{Dataset, Episode};
-use offbeat_policy::checkpoint::Checkpoint;
-use offbeat_policy::error::{Result, require};
 
 /// Below this many independent episodes no verdict is given.
 pub const MIN_TEST_EPISODES: usize = 8;

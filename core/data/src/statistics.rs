@@ -1,11 +1,11 @@
 //! Each column's figures over the whole log.
 
+use offbeat_policy::stats::Histogram;
+use offbeat_policy::text::number;
 use serde::{Deserialize, Serialize};
 
 use super::dataset::Dataset;
 use super::features::Source;
-use offbeat_policy::stats::Histogram;
-use offbeat_policy::text::number;
 
 const COLUMN_BINS: usize = 24;
 

@@ -5,6 +5,8 @@
 use std::sync::{Arc, OnceLock};
 
 use bytemuck::cast_slice;
+use offbeat_policy::error::{Error, Result};
+use offbeat_policy::space::ActionSpace;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
@@ -15,8 +17,6 @@ use super::finding::Finding;
 use super::parsed::Parsed;
 use super::statistics::{self, Statistics};
 use super::store::{Column, Sink, typed};
-use offbeat_policy::error::{Error, Result};
-use offbeat_policy::space::ActionSpace;
 
 const ENDINGS: [Ending; 3] = [Ending::Terminated, Ending::Truncated, Ending::Incomplete];
 

@@ -1,14 +1,14 @@
 //! The figures that describe a log, for `inspect` and the report.
 
+use offbeat_policy::Labels;
+use offbeat_policy::space::{ActionSpace, Head};
+use offbeat_policy::stats::{mean, range};
+use offbeat_policy::text::number;
 use serde::{Deserialize, Serialize};
 
 use super::dataset::{Dataset, Ending};
 use super::finding::Finding;
 use super::statistics::{ColumnSummary, Statistics};
-use offbeat_policy::Labels;
-use offbeat_policy::space::{ActionSpace, Head};
-use offbeat_policy::stats::{mean, range};
-use offbeat_policy::text::number;
 
 /// The sizes of a log that decide what a run on it costs.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]

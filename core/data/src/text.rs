@@ -1,13 +1,13 @@
 //! Takes a text file's bytes in chunks of any size, decodes them, and tells JSON from a table.
 
 use encoding_rs::{Decoder, Encoding, UTF_8};
+use offbeat_policy::decode::{decode, decoder};
+use offbeat_policy::error::Result;
 
 use super::finding::Finding;
 use super::lines::Lines;
 use super::loader::Loader;
 use super::table::Csv;
-use offbeat_policy::decode::{decode, decoder};
-use offbeat_policy::error::Result;
 
 /// Bytes that are enough to tell a file's kind, and its encoding.
 const HEAD_BYTES: usize = 256;

@@ -1,10 +1,11 @@
 //! Whether a log's latest episodes earned more or less than those before them, as when the logger was
 //! learning or the process drifts. The order of the log is taken to be that of time.
 
-use super::dataset::{Dataset, Ending, Episode, View};
-use super::finding::Finding;
 use offbeat_policy::stats::{Interval, deviation, mean};
 use offbeat_policy::text::{count, number};
+
+use super::dataset::{Dataset, Ending, Episode, View};
+use super::finding::Finding;
 
 /// The latest episodes are this share of all, and at least so many.
 const LATEST_SHARE: f64 = 0.25;
@@ -92,8 +93,9 @@ impl Trend {
 
 #[cfg(test)]
 mod tests {
-    use super::*;
     use offbeat_policy::random::Random;
+
+    use super::*;
 
     #[test]
     fn the_shift_matches_a_hand_calculation() {

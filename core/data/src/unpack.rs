@@ -2,13 +2,16 @@
 
 use std::io::{BufRead, BufReader, Cursor, ErrorKind, Read, Seek};
 
+use arrow_array::RecordBatch;
+use arrow_schema::Schema;
 use flate2::bufread::MultiGzDecoder;
+use offbeat_policy::error::{Error, Place, Result};
 use zip::ZipArchive;
 
-use super::formats::{self, Format, Reading, Source, Watch, damaged, minari, npz, xlsx};
+use super::formats::known::{self, Reader, reader_for};
+use super::formats::{self, Reading, Source, Watch, batches, damaged, member_names, minari, npz, xlsx};
 use super::loader::Loader;
 use super::names::{by_name, is_log_name};
-use offbeat_policy::error::{Error, Place, Result};
 
 const CHUNK_BYTES: usize = 1 << 18;
 const GZIP: &[u8] = b"\x1f\x8b";
@@ -24,24 +27,42 @@ impl Loader {
     ) -> Result<()> {
         let source = Source::new(source);
         let mut reader = BufReader::with_capacity(CHUNK_BYTES, source.clone());
-        let format = Format::of(reader.fill_buf().map_err(|cause| damaged(name, &cause))?);
+        let format = reader_for(reader.fill_buf().map_err(|cause| damaged(name, &cause))?);
         let mut reading = Reading { loader: self, watch: Watch { call: &mut watch, source: source.clone() } };
         match format {
-            Some(format) => reading.binary(name, format, source, true),
-            None => reading.stream(name, &mut reader),
+            Reader::Text => reading.stream(name, &mut reader),
+            _ => reading.binary(name, format, source, true),
         }
+    }
+
+    /// Reads a table that is in memory already, as if it were the file `name`.
+    pub fn read_batches(
+        &mut self,
+        name: &str,
+        schema: &Schema,
+        batches: &[RecordBatch],
+        mut watch: impl FnMut(&Self, u64) -> Result<()>,
+    ) -> Result<()> {
+        self.begin_file(name);
+        let reading = &mut Reading {
+            loader: self,
+            watch: Watch { call: &mut watch, source: Source::new(Cursor::new([])) },
+        };
+        let mut frames = batches::frames(reading, schema);
+        batches.iter().try_for_each(|batch| batches::take(reading, &mut frames, batch))?;
+        frames.finish(reading)?;
+        self.end_file()
     }
 }
 
 impl Reading<'_> {
-    fn binary(&mut self, name: &str, format: Format, source: Source, is_outer: bool) -> Result<()> {
+    fn binary(&mut self, name: &str, format: Reader, source: Source, is_outer: bool) -> Result<()> {
         let refuse = |message: &str| Err(Error::Data(Place::in_file(name), message.into()));
-        let read: fn(&mut Reading, Source) -> Result<()> = match format {
-            Format::Parquet => formats::parquet::read,
-            Format::Arrow => formats::arrow::read,
-            Format::Hdf5 => formats::hdf5::read,
-            Format::Refused(why) => return refuse(why),
-            Format::Zip => {
+        let read: known::Read = match format {
+            Reader::Text => return self.stream(name, &mut BufReader::new(source)),
+            Reader::Binary(read) => read,
+            Reader::Refused(why) => return refuse(why),
+            Reader::Zip => {
                 let archive = source.archive().map_err(|cause| damaged(name, &cause))?;
                 let names = member_names(&archive).map_err(|cause| damaged(name, &cause))?;
                 match names.iter().any(|member| is_log_name(member)) {
@@ -90,7 +111,8 @@ impl Reading<'_> {
         } else {
             reader
         };
-        if let Some(format) = Format::of(reader.fill_buf().map_err(|cause| damaged(name, &cause))?) {
+        let format = reader_for(reader.fill_buf().map_err(|cause| damaged(name, &cause))?);
+        if !matches!(format, Reader::Text) {
             let bytes = self.whole(name, reader)?;
             return self.binary(name, format, Source::new(Cursor::new(bytes)), false);
         }
@@ -122,8 +144,4 @@ impl Reading<'_> {
             self.report()?;
         }
     }
-}
-
-pub(crate) fn member_names(archive: &ZipArchive<BufReader<Source>>) -> zip::result::ZipResult<Vec<String>> {
-    archive.file_names().map(|name| Ok(name?.into_owned())).collect()
 }

@@ -1,14 +1,15 @@
 //! A model of the logger, and what it says about whether the log covers the policy's actions.
 
-use super::fit::{Fitted, Inputs, Regression, Rows};
-use super::neighbours;
-use super::sample::Sample;
 use offbeat_policy::error::Result;
 use offbeat_policy::kernel::distribution::{log_spread, log_sum_exp, most_likely};
 use offbeat_policy::random::Random;
 use offbeat_policy::space::Head;
 use offbeat_policy::task::Budget;
 use offbeat_policy::{FORBIDDEN, Policy, log_density};
+
+use super::fit::{Fitted, Inputs, Regression, Rows};
+use super::neighbours;
+use super::sample::Sample;
 
 pub const UPDATES: usize = 2000;
 /// No verdict if the observation determines the logger's action at more than this share of steps.

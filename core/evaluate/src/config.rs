@@ -1,10 +1,10 @@
 //! The `[evaluation]` table of a job.
 
+use offbeat_data::Shape;
+use offbeat_policy::error::{Result, require};
 use serde::{Deserialize, Serialize};
 
 use super::{fit, model, sample};
-use offbeat_data::Shape;
-use offbeat_policy::error::{Result, require};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]

@@ -1,16 +1,16 @@
 //! Applies the importance-sampling family to the judged episodes, and refuses figures that its
 //! weights cannot carry.
 
+use offbeat_policy::Policy;
+use offbeat_policy::error::Result;
+use offbeat_policy::stats::{Interval, deviation};
+use offbeat_policy::text::{count, number};
+
 use super::estimator::{Doubt, Estimate, Estimator, Nuisance, Query};
 use super::importance::{Returns, Step, estimate};
 use super::linear::LinearFqe;
 use super::result::EstimatorRow;
 use super::sample::Sample;
-use offbeat_policy::error::Result;
-use offbeat_policy::stats::{Interval, deviation};
-
-use offbeat_policy::Policy;
-use offbeat_policy::text::{count, number};
 
 /// Intervals come from leaving out each of this many groups of episodes in turn.
 const GROUPS: usize = 20;

@@ -1,6 +1,5 @@
 //! The episodes that policies are judged on, and the tasks that fit models to them.
 
-use super::config::EvaluationConfig;
 use std::sync::Arc;
 
 use offbeat_data::{Dataset, Episode};
@@ -12,6 +11,7 @@ use offbeat_policy::task::{Budget, Task};
 use serde::{Deserialize, Serialize};
 
 use super::behaviour;
+use super::config::EvaluationConfig;
 use super::fit::Fitted;
 use super::horizon::time_limit;
 use super::model::{self, Member, Targets};

@@ -1,14 +1,14 @@
 //! Fits a small network to predict something about the logged steps, stopping before it overfits.
 
-use serde::{Deserialize, Serialize};
-
-use super::sample::{Gpu, Sample, gather, with_flags};
 use offbeat_policy::kernel::Mlp;
 use offbeat_policy::kernel::fit::{CpuLearner, DeviceLearner};
 use offbeat_policy::kernel::initial::initial_params;
 use offbeat_policy::random::Random;
 use offbeat_policy::space::Head;
 use offbeat_policy::task::Budget;
+use serde::{Deserialize, Serialize};
+
+use super::sample::{Gpu, Sample, gather, with_flags};
 
 pub const HIDDEN: [usize; 2] = [64, 64];
 pub const BATCH: usize = 128;

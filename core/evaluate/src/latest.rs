@@ -1,9 +1,8 @@
 //! Where returns trend, the log's mean is not what is earned today. This compares with its last episodes too.
 
-use serde::Serialize;
-
 use offbeat_data::Trend;
 use offbeat_policy::stats::Interval;
+use serde::Serialize;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 pub struct Latest {

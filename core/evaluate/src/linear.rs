@@ -13,18 +13,18 @@
 //! The scores' mean is the gain and their standard error gives the interval. The sums over h are
 //! taken once, as matrices, so the cost per step does not grow with the horizon.
 
-use super::estimator::{Doubt, Estimate, Estimator, Nuisance, Query};
-use super::result::EstimatorRow;
 use nalgebra::{DMatrix, DVector};
+use offbeat_policy::Policy;
 use offbeat_policy::error::Result;
+use offbeat_policy::random::Random;
 use offbeat_policy::stats::Interval;
+use offbeat_policy::task::Budget;
 use offbeat_policy::text::{count, number};
 
+use super::estimator::{Doubt, Estimate, Estimator, Nuisance, Query};
 use super::features::Features;
+use super::result::EstimatorRow;
 use super::sample::{Next, Sample, Unit, gather};
-use offbeat_policy::Policy;
-use offbeat_policy::random::Random;
-use offbeat_policy::task::Budget;
 
 /// It counts only if its weights are worth this many steps.
 pub const MIN_EFFECTIVE_STEPS: f64 = 8.0;

@@ -4,15 +4,15 @@
 //! predicts each change and reward from the present alone. If earlier steps explain its errors, all
 //! fits get those steps as further inputs. The policy still sees only its own.
 
-use super::memory::Memory;
 use nalgebra::DMatrix;
-
-use super::fit::{Inputs, Regression, Rows};
-use super::sample::{Next, Sample, gather};
 use offbeat_policy::Scaler;
 use offbeat_policy::random::Random;
 use offbeat_policy::space::Head;
 use offbeat_policy::task::Budget;
+
+use super::fit::{Inputs, Regression, Rows};
+use super::memory::Memory;
+use super::sample::{Next, Sample, gather};
 
 /// The most steps that are looked back, and the most inputs that they may add.
 const MAX_STEPS: usize = 8;

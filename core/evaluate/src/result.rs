@@ -1,5 +1,8 @@
 //! The answer: what `evaluate` gives as JSON.
 
+use offbeat_policy::Verdict;
+use offbeat_policy::stats::Interval;
+use offbeat_policy::text::count;
 use serde::Serialize;
 
 use super::explain::Explanation;
@@ -8,9 +11,6 @@ use super::question::Question;
 use super::reason::Reason;
 use super::sample::Sample;
 use super::trial::TrialPlan;
-use offbeat_policy::Verdict;
-use offbeat_policy::stats::Interval;
-use offbeat_policy::text::count;
 
 /// All returns are undiscounted, per episode, and in the log's units.
 #[derive(Clone, Debug, PartialEq, Serialize)]

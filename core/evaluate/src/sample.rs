@@ -3,18 +3,18 @@
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
-use super::horizon::horizons;
-use super::memory::Memory;
 use offbeat_data::{Dataset, Ending, Episode, MIN_TEST_EPISODES};
 use offbeat_policy::error::{Error, Result};
 use offbeat_policy::kernel::append;
 use offbeat_policy::kernel::fit::Accelerator;
 use offbeat_policy::random::Random;
-use offbeat_policy::space::ActionSpace;
-use offbeat_policy::space::Head;
+use offbeat_policy::space::{ActionSpace, Head};
 use offbeat_policy::stats::{deviation, mean, range};
 use offbeat_policy::text::actions;
 use offbeat_policy::{Interface, Policy};
+
+use super::horizon::horizons;
+use super::memory::Memory;
 
 /// On a large log, episodes are taken until they hold this many steps, or this many numbers.
 pub const MAX_ROWS: usize = 200_000;

@@ -3,6 +3,13 @@
 //! No log shows whether a column that goes with the action is one of its causes or one of its results. Leaving out a
 //! cause can invent a gain, and so can taking in a result. So a gain is estimated again under the other guess.
 
+use offbeat_data::UncertainColumn;
+use offbeat_policy::Verdict;
+use offbeat_policy::error::Result;
+use offbeat_policy::random::Random;
+use offbeat_policy::stats::Interval;
+use offbeat_policy::task::Budget;
+
 use super::estimator::Folds;
 use super::eval_data::Source;
 use super::linear::{self, MIN_EFFECTIVE_STEPS};
@@ -10,12 +17,6 @@ use super::question::{Answer, Question};
 use super::reason::Reason;
 use super::result::Assessment;
 use super::sample::{MAX_ROWS, Sample};
-use offbeat_data::UncertainColumn;
-use offbeat_policy::Verdict;
-use offbeat_policy::error::Result;
-use offbeat_policy::random::Random;
-use offbeat_policy::stats::Interval;
-use offbeat_policy::task::Budget;
 
 /// This many inputs, and as many left-out columns, are tried one by one. All are tried together too.
 const TRIED: usize = 4;

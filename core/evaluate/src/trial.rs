@@ -1,11 +1,5 @@
 //! What to do when a log does not show what other actions would do: a trial that varies them.
 
-use super::horizon::time_limit;
-use offbeat_policy::wording::{ACTION_HIGH, ACTION_LOW, EXPLORE};
-use serde::Serialize;
-
-use super::behaviour::{self, BehaviourPolicy, MAX_DETERMINED};
-use super::sample::Sample;
 use offbeat_data::{Dataset, shuffled};
 use offbeat_policy::VARIATION;
 use offbeat_policy::random::Random;
@@ -13,6 +7,12 @@ use offbeat_policy::space::ActionSpace;
 use offbeat_policy::stats::deviation;
 use offbeat_policy::task::Budget;
 use offbeat_policy::text::{count, number, percent};
+use offbeat_policy::wording::{ACTION_HIGH, ACTION_LOW, EXPLORE};
+use serde::Serialize;
+
+use super::behaviour::{self, BehaviourPolicy, MAX_DETERMINED};
+use super::horizon::time_limit;
+use super::sample::Sample;
 
 /// The logger is fitted to at most this many steps.
 const ROWS: usize = 20_000;

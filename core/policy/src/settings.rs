@@ -1,12 +1,10 @@
 //! Reads a table of settings into its struct, with errors that name the key.
 
-use serde::{Serialize, de::DeserializeOwned};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 use toml::{Table, Value};
 
 use crate::error::{Error, Result};
-
-/// How the message about an unknown key starts.
-pub const NO_SUCH_KEY: &str = "there is no such key";
 
 /// `prefix` is the table's own key, or empty at the top.
 pub fn from_table<T: DeserializeOwned>(table: Table, prefix: &str) -> Result<T> {
@@ -28,6 +26,12 @@ pub fn to_table<T: Serialize>(settings: &T) -> Result<Table> {
         .map_err(|cause| Error::Failed(format!("the settings cannot be written: {cause}")))
 }
 
+/// All keys of a struct of settings. Unlike TOML, JSON keeps those that have no default.
+pub fn keys<T: Default + Serialize>() -> Vec<String> {
+    let all = serde_json::to_value(T::default()).unwrap_or_default();
+    all.as_object().map_or(Vec::new(), |all| all.keys().cloned().collect())
+}
+
 /// The first dotted key whose values differ.
 pub fn difference(one: &Table, other: &Table) -> Option<String> {
     one.keys().chain(other.keys()).find_map(|key| match (one.get(key), other.get(key)) {
@@ -46,7 +50,7 @@ pub fn is_default<T: Default + PartialEq>(settings: &T) -> bool {
 /// Puts serde's message in the user's terms, and suggests the nearest name.
 fn reword(message: &str, others: &[&str]) -> String {
     let quoted: Vec<_> = message.split('`').skip(1).step_by(2).chain(others.iter().copied()).collect();
-    let unknown = [("unknown field", NO_SUCH_KEY), ("unknown variant", "there is no such choice")];
+    let unknown = [("unknown field", "there is no such key"), ("unknown variant", "there is no such choice")];
     if let (Some((_, problem)), [given, known @ ..]) =
         (unknown.iter().find(|(start, _)| message.starts_with(start)), &quoted[..])
     {

@@ -1,15 +1,15 @@
 //! Steps the copies of an environment together, and hands each agent's decisions to its policy.
 
-use serde::{Deserialize, Serialize};
-
-use super::Episode;
-use super::metrics::{Means, update};
-use super::trainer::PolicyTrainer;
 use offbeat_learn::algo::online::Step;
 use offbeat_learn::env::{Command, EnvSpec, Environment, ObsHistory, SubEnv};
 use offbeat_policy::checkpoint::Checkpoint;
 use offbeat_policy::error::Result;
 use offbeat_policy::random::Random;
+use serde::{Deserialize, Serialize};
+
+use super::Episode;
+use super::metrics::{Means, update};
+use super::trainer::PolicyTrainer;
 
 /// One agent in one copy.
 #[derive(Clone, Default, Serialize, Deserialize)]

@@ -2,9 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use serde::{Deserialize, Serialize};
-
 use offbeat_policy::error::Result;
+use serde::{Deserialize, Serialize};
 
 /// Follows a run and steers it. An error ends the run.
 pub trait Hook {

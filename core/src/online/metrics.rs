@@ -2,12 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use serde::{Deserialize, Serialize};
-
-use super::Episode;
 use offbeat_policy::OnlineOrigin;
 use offbeat_policy::error::{Result, require};
 use offbeat_policy::stats::mean;
+use serde::{Deserialize, Serialize};
+
+use super::Episode;
 
 /// With more agents, only their policies get a metric.
 const MAX_AGENTS: usize = 100;

@@ -1,10 +1,10 @@
 //! What an online run did.
 
+use offbeat_policy::stats::Interval;
 use serde::Serialize;
 
 use super::Evaluated;
 use crate::run::Simulation;
-use offbeat_policy::stats::Interval;
 
 /// One policy of a finished run.
 #[derive(Clone, Debug, Serialize)]

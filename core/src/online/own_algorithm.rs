@@ -1,6 +1,6 @@
 //! An algorithm that a Rust program brings.
 
-use offbeat_learn::algo::online::{AgentState, OnlineAlgorithm, OnlineConfig, Pending, Step};
+use offbeat_learn::algo::online::{AgentState, OnlineAlgorithm, Pending, Step};
 use offbeat_learn::nn::{Learner, StepSize};
 use offbeat_policy::checkpoint::Checkpoint;
 use offbeat_policy::error::{Error, Result, require};
@@ -119,5 +119,7 @@ impl OnlineAlgorithm for Own {
 
     fn cut_streams(&mut self) {}
 
-    fn configure(&mut self, _: &OnlineConfig) {}
+    fn configure(&mut self, _: toml::Table) -> Result<()> {
+        Ok(())
+    }
 }

@@ -1,14 +1,14 @@
 //! A whole online run for a Rust program.
 
+use offbeat_learn::algo::online::OnlineAlgorithm;
+use offbeat_learn::env::{ENDLESS, EnvConfig};
+use offbeat_policy::TrainedPolicy;
+use offbeat_policy::error::{Result, require};
 use pollster::block_on;
 
 use super::own_algorithm::Own;
 use super::{Algorithm, Env, Hook, Iteration, LocalEvalWorker, Setup, Training, own_env, with_defaults};
 use crate::run::JobText;
-use offbeat_learn::algo::online::OnlineAlgorithm;
-use offbeat_learn::env::{ENDLESS, EnvConfig};
-use offbeat_policy::TrainedPolicy;
-use offbeat_policy::error::{Result, require};
 
 /// A run that is being set up. It trains on the calling thread and writes no file.
 #[must_use]

@@ -1,15 +1,15 @@
 //! Evaluates the policies at intervals, keeps the best, and confirms that on other episodes.
 
-use serde::{Deserialize, Serialize};
-
-use super::{EvalRequest, EvalResult, EvalWorker};
-use crate::run::{Counting, Job};
 use offbeat_learn::env::PolicyMap;
 use offbeat_policy::TrainedPolicy;
 use offbeat_policy::checkpoint::Checkpoint;
 use offbeat_policy::error::Result;
 use offbeat_policy::random::Random;
 use offbeat_policy::stats::mean;
+use serde::{Deserialize, Serialize};
+
+use super::{EvalRequest, EvalResult, EvalWorker};
+use crate::run::{Counting, Job};
 
 /// Unless the job says, evaluations are this many steps apart, or twice their own steps if that is more.
 const LEAST_INTERVAL: u64 = 5000;

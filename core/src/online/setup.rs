@@ -1,13 +1,14 @@
 //! What an online run starts from.
 
-use super::{EvalWorker, Hook};
-use crate::run::Job;
 use offbeat_data::{DataConfig, Dataset};
-use offbeat_learn::algo::AlgoName;
-use offbeat_learn::algo::online::{OnlineAlgorithm, OnlineConfig};
+use offbeat_learn::algo::OnlineConfig;
+use offbeat_learn::algo::online::OnlineAlgorithm;
 use offbeat_learn::env::{EnvConfig, Environment};
 use offbeat_policy::TrainedPolicy;
 use offbeat_policy::error::Result;
+
+use super::{EvalWorker, Hook};
+use crate::run::Job;
 
 type Reader<'a> = &'a mut dyn FnMut(&DataConfig) -> Result<Dataset>;
 type Maker<'a> = &'a dyn Fn() -> Box<dyn OnlineAlgorithm>;
@@ -36,11 +37,11 @@ impl Setup<'_> {
 pub fn with_defaults(job: &Job) -> Result<(Job, EnvConfig)> {
     job.validate()?;
     let (mut job, config) = (job.clone(), OnlineConfig::new(job.algo, job.params.clone())?);
-    let (env, is_ppo) = (job.env.get_or_insert_default(), job.algo == AlgoName::Ppo);
-    env.count.get_or_insert(env.workers.unwrap_or(1).max(if is_ppo { 4 } else { 1 }));
+    let (env, is_on_policy) = (job.env.get_or_insert_default(), job.algo.is_on_policy());
+    env.count.get_or_insert(env.workers.unwrap_or(1).max(if is_on_policy { 4 } else { 1 }));
     let env = env.clone();
     job.params = config.to_table()?;
-    job.report_every.get_or_insert(if is_ppo { config.first_update().0 } else { 1000 });
+    job.report_every.get_or_insert(if is_on_policy { config.first_update().0 } else { 1000 });
     if job.evaluation.enabled {
         job.evaluation.episodes.get_or_insert(10);
         job.evaluation.parallel.get_or_insert(env.is_python());

@@ -1,6 +1,5 @@
 //! One policy in training: new or continued, and with a log's steps if there are any.
 
-use crate::run::{Job, PolicySpec};
 use offbeat_data::{Dataset, Ending};
 use offbeat_learn::algo::ModelConfig;
 use offbeat_learn::algo::online::{AgentState, OnlineAlgorithm, Step};
@@ -11,6 +10,8 @@ use offbeat_policy::random::Random;
 use offbeat_policy::space::ActionSpace;
 use offbeat_policy::text::{actions, list_names};
 use offbeat_policy::{OnlineOrigin, TrainedPolicy};
+
+use crate::run::{Job, PolicySpec};
 
 pub struct PolicyTrainer {
     pub state: AgentState,

@@ -1,12 +1,7 @@
 //! The state machine of an online run. The caller owns the loop, the clock and the files.
 
-use super::collector::Collector;
-use super::metrics::RunningMetrics;
-use super::selection::Selection;
-use super::trainer::{PolicyTrainer, initial, state};
-use super::{Control, EvalResult, Evaluated, Hook, Iteration, Outcome, PolicyReturn, Setup, with_defaults};
-use crate::run::{Counting, Job, Simulation};
-use offbeat_learn::algo::online::{AgentState, OnlineConfig};
+use offbeat_learn::algo::OnlineConfig;
+use offbeat_learn::algo::online::AgentState;
 use offbeat_learn::env::{Assignment, EnvConfig, PolicyMap, check};
 use offbeat_learn::nn::{Device, EXPLODED};
 use offbeat_policy::checkpoint::Checkpoint;
@@ -14,6 +9,13 @@ use offbeat_policy::error::{Error, Result, require};
 use offbeat_policy::stats::Interval;
 use offbeat_policy::text::count;
 use offbeat_policy::{OnlineOrigin, TrainedPolicy};
+
+use super::collector::Collector;
+use super::metrics::RunningMetrics;
+use super::selection::Selection;
+use super::trainer::{PolicyTrainer, initial, state};
+use super::{Control, EvalResult, Evaluated, Hook, Iteration, Outcome, PolicyReturn, Setup, with_defaults};
+use crate::run::{Counting, Job, Simulation};
 
 pub struct Training {
     job: Job,
@@ -170,9 +172,9 @@ impl Training {
     /// through too. A hook's wish to stop holds until the run is given other `steps`.
     pub fn save_or_load(&mut self, checkpoint: &mut Checkpoint) -> Result<()> {
         if let Some(config) = &mut self.config {
-            config.save_or_load(self.job.algo, checkpoint)?;
-            self.trainers.iter_mut().for_each(|trainer| trainer.algorithm.configure(config));
+            config.save_or_load(checkpoint)?;
         }
+        self.configure()?;
         let inputs = |trainer: &PolicyTrainer| {
             (trainer.online.agents.clone(), trainer.state.policy.interface.obs_names.clone())
         };
@@ -350,10 +352,7 @@ impl Training {
                 self.config = changed
                     .transpose()
                     .map_err(|error| Error::Setting("hooks".into(), format!("it changed the {error}")))?;
-                self.trainers
-                    .iter_mut()
-                    .zip(self.config.iter().cycle())
-                    .for_each(|(trainer, config)| trainer.algorithm.configure(config));
+                self.configure()?;
             }
             self.stopped |= control.stop;
             if control.checkpoint && self.checkpoints.last().is_none_or(|(step, _)| *step < self.steps()) {
@@ -362,6 +361,13 @@ impl Training {
             }
         }
         Ok(())
+    }
+
+    fn configure(&mut self) -> Result<()> {
+        let Some(params) = self.config.as_ref().map(OnlineConfig::to_table).transpose()? else {
+            return Ok(());
+        };
+        self.trainers.iter_mut().try_for_each(|trainer| trainer.algorithm.configure(params.clone()))
     }
 
     fn dated(&self, error: Error) -> Error {

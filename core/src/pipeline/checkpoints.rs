@@ -2,13 +2,15 @@
 //! else is worked out again from them, so any states together are a whole one.
 
 use std::collections::BTreeMap;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use offbeat_policy::checkpoint::Checkpoint;
+use offbeat_policy::error::Result;
 
 use super::task_id::TrainingId;
 use crate::run::Training;
-use offbeat_policy::checkpoint::Checkpoint;
-use offbeat_policy::error::Result;
 
 #[derive(Default)]
 pub struct CheckpointStore {

@@ -1,14 +1,9 @@
 //! A job with its logs, and the tasks that need nothing else. Any worker can set one up and get the
 //! same results from it.
 
-use offbeat_policy::wording::ALGO;
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 
-use super::checkpoints::CheckpointStore;
-use super::task_id::{EvalFold, TaskId, TaskOutput, TrainFold, TrainingId};
-use super::{Reader, Role};
-use crate::run::{Candidate, DataSplit, Job, Learned, Training};
 use offbeat_data::{Dataset, Episode, Split, shuffled};
 use offbeat_evaluate::{
     Baseline, EvalData, Evaluator, Purpose, TrialPlan, check_spaces, is_determined, quick_gain, seen_episodes,
@@ -19,6 +14,12 @@ use offbeat_policy::error::Result;
 use offbeat_policy::space::list_names;
 use offbeat_policy::task::{Budget, Task};
 use offbeat_policy::text::count;
+use offbeat_policy::wording::ALGO;
+
+use super::checkpoints::CheckpointStore;
+use super::task_id::{EvalFold, TaskId, TaskOutput, TrainFold, TrainingId};
+use super::{Reader, Role};
+use crate::run::{Candidate, DataSplit, Job, Learned, Training};
 
 /// A training that others may look at while it runs.
 pub type Live = Arc<Mutex<Learned>>;
@@ -55,10 +56,10 @@ async fn plan(
     device: &Device,
     warnings: &mut Vec<String>,
 ) -> Result<(Vec<Candidate>, DataSplit)> {
-    let mut candidates = Candidate::all(job, dataset.actions.head())?;
+    let mut candidates = job.candidates(dataset.actions.head())?;
     for candidate in candidates.iter().skip(1) {
         // A setting that does not suit the log is refused now, and not when its turn comes.
-        dry_run(&candidate.job(job), dataset, device).await?;
+        dry_run(&job.of_candidate(candidate), dataset, device).await?;
     }
     let chooses = candidates.len() > 1;
     if (chooses || job.evaluation.enabled) && is_determined(dataset, job.seed).await {
@@ -143,9 +144,13 @@ impl RunContext {
             },
             0,
         );
-        let first =
-            Training::new(&candidates[0].job(&job), &dataset, &split(&design, id.0, job.seed), device)
-                .await?;
+        let first = Training::new(
+            &job.of_candidate(&candidates[0]),
+            &dataset,
+            &split(&design, id.0, job.seed),
+            device,
+        )
+        .await?;
         let (learned, mut eval) = (first.learned(), None);
         if !job.data.eval.is_empty() {
             let (mut config, mut policy) = (job.data.clone(), learned.policy.clone());
@@ -171,7 +176,7 @@ impl RunContext {
             job.params.clone_from(&first.job().params);
             if design.halves.is_some() {
                 // A default that follows the episodes stays open, since each half has its own.
-                let other = dry_run(&candidates[0].job(&job), &dataset, device).await?;
+                let other = dry_run(&job.of_candidate(&candidates[0]), &dataset, device).await?;
                 job.params.retain(|key, value| other.job().params.get(key) == Some(value));
             }
         }
@@ -222,7 +227,8 @@ impl RunContext {
 
     /// With a `evaluator`, it also hears the policy at intervals.
     pub(super) fn learning(&mut self, id: TrainingId, evaluator: Option<Arc<Evaluator>>) -> Task<TaskOutput> {
-        let (job, split) = (self.candidates[id.1].job(&self.job), split(&self.design, id.0, self.job.seed));
+        let (job, split) =
+            (self.job.of_candidate(&self.candidates[id.1]), split(&self.design, id.0, self.job.seed));
         let (dataset, device) = (self.dataset.clone(), self.device.clone());
         let begun = self.first.1.take_if(|_| id == self.first.0);
         let (live, checkpoints) =

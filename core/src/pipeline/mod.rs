@@ -3,7 +3,7 @@
 
 mod checkpoints;
 mod context;
-mod cost;
+
 mod monitor;
 mod schedule;
 mod status;
@@ -11,12 +11,7 @@ mod task_id;
 
 use std::sync::atomic::Ordering::Relaxed;
 
-use serde::Serialize;
-
-use crate::report::Report;
-use crate::run::{CandidateScore, Demo, Job, Learned, Simulation, SimulationRun, TrainingSummary};
 pub use context::RunContext;
-pub use cost::Cost;
 pub use monitor::Monitor;
 use offbeat_data::{DataConfig, Dataset};
 use offbeat_evaluate::{Assessment, Verdict};
@@ -26,8 +21,12 @@ use offbeat_policy::checkpoint::Checkpoint;
 use offbeat_policy::error::{Error, Result};
 use offbeat_policy::task::Task;
 use schedule::Schedule;
+use serde::Serialize;
 pub use status::{JobState, JobStatus, Progress, Stage, UPLOAD_FOLDER};
 pub use task_id::{TaskId, TaskOutput};
+
+use crate::report::Report;
+use crate::run::{CandidateScore, Demo, Job, Learned, Simulation, SimulationRun, TrainingSummary};
 
 pub const JOB_FILE: &str = "job.toml";
 pub const POLICY_FILE: &str = "policy.safetensors";

@@ -1,11 +1,12 @@
 //! Follows a round of a run while threads or workers do its tasks.
 
+use offbeat_policy::task::{Task, TaskProgress};
+
 use super::context::Live;
 use super::schedule::Schedule;
 use super::status::{Progress, Stage};
 use super::task_id::{TaskId, TaskOutput};
 use crate::run::Learned;
-use offbeat_policy::task::{Task, TaskProgress};
 
 /// Fitting a model takes about this many times as long as a hearing.
 const FIT_WEIGHT: f64 = 2.0;

@@ -9,16 +9,16 @@
 //!    its own policies with its own jury, and the other half judges that one.
 //! 4. Both juries hear the delivered policy, which can only make the verdict more careful.
 
-use offbeat_evaluate::Reason;
 use std::collections::BTreeMap;
 use std::sync::Arc;
+
+use offbeat_evaluate::{Assessment, Estimates, Evaluator, Purpose, Reason, quick_gain};
+use offbeat_policy::stats::Interval;
+use offbeat_policy::task::Task;
 
 use super::context::RunContext;
 use super::task_id::{EvalFold, TaskId, TaskOutput, TrainFold, TrainingId};
 use crate::run::{Candidate, CandidateScore, Learned, Metrics, best};
-use offbeat_evaluate::{Assessment, Estimates, Evaluator, Purpose, quick_gain};
-use offbeat_policy::stats::Interval;
-use offbeat_policy::task::Task;
 
 /// A run has a curve of its validation gain if it is long enough for this many points.
 const CURVE_POINTS: u64 = 3;

@@ -1,9 +1,9 @@
 //! The independent pieces of a run, and what they give.
 
+use offbeat_evaluate::{Assessment, Estimates, Fit, Purpose};
 use serde::{Deserialize, Serialize};
 
 use crate::run::Learned;
-use offbeat_evaluate::{Assessment, Estimates, Fit, Purpose};
 
 /// The episodes that a policy learns from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]

@@ -1,9 +1,10 @@
 //! Charts as inline SVG, for the report and the page. Every text in them is escaped.
 
-use super::html::escape;
-use super::svg::{Axis, label, line, probe, rect, svg};
 use offbeat_policy::stats::{Histogram, Interval};
 use offbeat_policy::text::{count, interval, number, signed};
+
+use super::html::escape;
+use super::svg::{Axis, label, line, probe, rect, svg};
 
 /// Where a plot's area starts and ends, from the top.
 const TOP: f64 = 22.0;

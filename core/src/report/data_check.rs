@@ -1,10 +1,11 @@
 //! The report's account of a log: its size, what the check found, and its columns.
 
-use super::charts::histogram;
-use super::html::{escape, figures, prose, table};
 use offbeat_data::{ColumnSummary, Finding, Summary};
 use offbeat_policy::stats::Histogram;
 use offbeat_policy::text::{count, number};
+
+use super::charts::histogram;
+use super::html::{escape, figures, prose, table};
 
 const RETURN_BINS: usize = 45;
 /// Columns beyond this many are folded away.

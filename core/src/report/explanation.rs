@@ -1,9 +1,10 @@
 //! The report's section on what the policy does differently, and why.
 
-use super::charts::{Curves, Series};
-use super::html::{figures, paragraph, table};
 use offbeat_evaluate::explain::{APART, Band, Explanation, Input, MAX_INPUTS};
 use offbeat_policy::text::{count, percent};
+
+use super::charts::{Curves, Series};
+use super::html::{figures, paragraph, table};
 
 /// Inputs that the table lists.
 const LISTED: usize = 10;

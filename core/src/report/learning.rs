@@ -1,10 +1,11 @@
 //! The report's learning curves, each with what it should look like.
 
+use offbeat_policy::stats::Interval;
+use offbeat_policy::text::{count, number};
+
 use super::charts::{Curves, Series};
 use super::html::paragraph;
 use crate::run::{Learned, Metrics};
-use offbeat_policy::stats::Interval;
-use offbeat_policy::text::{count, number};
 
 /// The curves over `steps` updates, with a mark at the update `kept`.
 pub fn curves(metrics: &[Metrics], steps: u64, kept: Option<u64>) -> String {

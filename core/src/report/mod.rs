@@ -13,10 +13,11 @@ pub mod study;
 mod svg;
 mod verdict;
 
-use crate::run::{CandidateScore, Learned, Simulation};
 use html::escape;
 use offbeat_data::Summary;
 use offbeat_evaluate::Assessment;
+
+use crate::run::{CandidateScore, Learned, Simulation};
 
 /// Everything that a report can show. Parts that are absent are left out.
 pub struct Report<'a> {

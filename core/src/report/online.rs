@@ -2,11 +2,12 @@
 
 use std::collections::BTreeSet;
 
+use offbeat_policy::stats::mean;
+use offbeat_policy::text::{count, interval, list_names, number};
+
 use super::charts::{Curves, Series};
 use super::html::{escape, figures, paragraph, table};
 use crate::online::{Iteration, Outcome};
-use offbeat_policy::stats::mean;
-use offbeat_policy::text::{count, interval, list_names, number};
 
 /// More points than a chart has pixels would only slow the page.
 const MAX_POINTS: usize = 300;

@@ -2,12 +2,13 @@
 
 use std::ops::Range;
 
-use super::charts::{Curves, Series};
-use super::html::{escape, table};
 use offbeat_policy::error::Result;
 use offbeat_policy::space::{Action, ActionSpace};
 use offbeat_policy::text::number;
 use offbeat_policy::{Input, TrainedPolicy};
+
+use super::charts::{Curves, Series};
+use super::html::{escape, table};
 
 const POINTS: usize = 100;
 /// Further actions of one policy get no chart.

@@ -1,9 +1,10 @@
 //! The report of a study: the winner's verdict, the leaderboard, the progress, and which settings mattered.
 
+use offbeat_policy::text::{count, number, percent};
+
 use super::charts::dots;
 use super::html::{escape, figures, paragraph, table};
 use crate::tune::{Importance, Outcome, Range, Status, Study};
-use offbeat_policy::text::{count, number, percent};
 
 const MAX_ROWS: usize = 50;
 /// The sections of a run's report that give the answer: the verdict and the gain.

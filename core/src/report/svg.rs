@@ -1,8 +1,9 @@
 //! The parts that charts are made of. Positions across are percentages of the plot, so that a chart
 //! takes any width and its text keeps its size. Colours and hovering come from the style sheet.
 
-use super::html::escape;
 use offbeat_policy::stats::range;
+
+use super::html::escape;
 
 /// Maps values to positions.
 pub struct Axis {

@@ -1,12 +1,13 @@
 //! The report's first two sections: the verdict in words, and the gain as a picture.
 
-use super::html::{figures, paragraph, table};
-use super::{Report, charts};
-use crate::run::Simulation;
 use offbeat_data::Severity;
 use offbeat_evaluate::{Assessment, EstimatorRow, Verdict};
 use offbeat_policy::stats::Interval;
 use offbeat_policy::text::{count, interval, number, signed};
+
+use super::html::{figures, paragraph, table};
+use super::{Report, charts};
+use crate::run::Simulation;
 
 pub fn headline(report: &Report) -> String {
     let diverged = report.training.and_then(|learned| learned.summary.diverged.as_deref());

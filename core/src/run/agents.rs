@@ -2,11 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use serde::{Deserialize, Serialize};
-
 use offbeat_learn::env::{Agent, matches};
 use offbeat_policy::error::{Error, Result, require};
 use offbeat_policy::text::{actions, count, list_names};
+use serde::{Deserialize, Serialize};
 
 /// Each has networks and a replay of its own.
 const MAX_POLICIES: usize = 256;

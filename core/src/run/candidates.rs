@@ -1,13 +1,12 @@
 //! The algorithms and settings that `auto` tries.
 
-use serde::Serialize;
-use toml::{Table, toml};
-
-use super::job::Job;
+use offbeat_learn::algo::AlgoConfig;
 use offbeat_learn::algo::AlgoName::{self, Auto, Bc, Cql, Iql, Marwil, Td3bc};
 use offbeat_policy::error::{Error, Result};
 use offbeat_policy::space::Head;
 use offbeat_policy::stats::Interval;
+use serde::Serialize;
+use toml::{Table, toml};
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Candidate {
@@ -36,33 +35,27 @@ fn usual(head: Head) -> Vec<(AlgoName, Table)> {
 }
 
 impl Candidate {
-    /// What `job` trains on actions of this kind. With `auto`, each of its `[params]` goes to every
-    /// candidate that has that key.
-    pub(crate) fn all(job: &Job, head: Head) -> Result<Vec<Self>> {
-        if job.algo != Auto {
-            return Ok(vec![Self { algo: job.algo, params: job.params.clone() }]);
+    /// With `auto`, each of the `given` settings goes to every candidate that has that key.
+    pub(super) fn all(algo: AlgoName, given: &Table, head: Head) -> Result<Vec<Self>> {
+        if algo != Auto {
+            return Ok(vec![Self { algo, params: given.clone() }]);
         }
         let mut all = Vec::new();
         for (algo, mut params) in usual(head) {
-            params.extend(job.params.clone().into_iter().filter(|(key, _)| algo.takes(key)));
+            params.extend(given.clone().into_iter().filter(|(key, _)| algo.takes(key)));
             let candidate = Self { algo, params };
             if !all.contains(&candidate) {
                 all.push(candidate);
             }
         }
-        let Some(key) = job.params.keys().find(|key| !all.iter().any(|one| one.algo.takes(key))) else {
+        let Some(key) = given.keys().find(|key| !all.iter().any(|one| one.algo.takes(key))) else {
             return Ok(all);
         };
         if Td3bc.takes(key) {
             let message = "belongs to td3bc, which needs continuous actions. Leave it out.";
             return Err(Error::Setting(format!("params.{key}"), message.into()));
         }
-        Iql.config(Table::from_iter([(key.clone(), 1.into())])).map(|_| all)
-    }
-
-    /// The job that trains this one alone.
-    pub fn job(&self, job: &Job) -> Job {
-        Job { algo: self.algo, params: self.params.clone(), ..job.clone() }
+        AlgoConfig::new(Iql, Table::from_iter([(key.clone(), 1.into())])).map(|_| all)
     }
 
     /// Such as `cql, alpha 0.25`.
@@ -127,7 +120,7 @@ mod tests {
 
     #[test]
     fn a_setting_goes_to_the_candidates_that_have_it() {
-        let all = |params| Candidate::all(&Job { params, ..Job::default() }, Head::categorical(2));
+        let all = |params| Candidate::all(Auto, &params, Head::categorical(2));
         let names: Vec<_> =
             all(toml! { alpha = 2 beta = 0.5 }).unwrap().iter().map(Candidate::name).collect();
         assert_eq!(names, ["iql, beta 0.5", "cql, alpha 2", "marwil, beta 0.5", "bc"]);

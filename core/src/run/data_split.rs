@@ -1,9 +1,10 @@
 //! Which episodes a run learns from, chooses on and judges on.
 
-use super::job::Job;
 use offbeat_data::{Dataset, Episode, MIN_TEST_EPISODES, Shape, Split, shuffled};
 use offbeat_learn::algo::AlgoName;
 use offbeat_policy::error::{Result, require};
+
+use super::job::Job;
 
 /// The share of episodes that are held out, unless a job sets it.
 const TEST_SHARE: f64 = 0.3;

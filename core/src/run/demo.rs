@@ -1,7 +1,5 @@
 //! Flawed controllers of the built-in environments, whose logs Offbeat learns from in its demos.
 
-use serde::{Deserialize, Serialize};
-
 use offbeat_learn::env::inventory::ORDERS;
 use offbeat_learn::env::offers::OFFERS;
 use offbeat_learn::env::process::{MAX_POWER, SENSORS};
@@ -9,6 +7,7 @@ use offbeat_learn::env::{EnvConfig, Rollout};
 use offbeat_policy::error::Result;
 use offbeat_policy::random::Random;
 use offbeat_policy::space::Action;
+use serde::{Deserialize, Serialize};
 
 /// How often the cart is pushed the wrong way.
 const SLIP: f64 = 0.2;

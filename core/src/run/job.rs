@@ -1,19 +1,18 @@
 //! The one value that describes a run.
 
-use offbeat_policy::wording::{DEVICE, ENV};
+use offbeat_data::DataConfig;
+use offbeat_evaluate::EvaluationConfig;
+use offbeat_learn::algo::{AlgoConfig, AlgoName, ModelConfig, OnlineConfig};
+use offbeat_learn::env::{EnvConfig, Source};
+use offbeat_learn::nn::Head;
+use offbeat_policy::error::{Error, Result, require};
+use offbeat_policy::settings::{difference, to_table};
+use offbeat_policy::wording::DEVICE;
 use serde::{Deserialize, Serialize};
 
 use super::agents::AgentsConfig;
 use super::candidates::Candidate;
 use super::device::DeviceChoice;
-use offbeat_data::DataConfig;
-use offbeat_evaluate::EvaluationConfig;
-use offbeat_learn::algo::online::OnlineConfig;
-use offbeat_learn::algo::{AlgoName, ModelConfig};
-use offbeat_learn::env::{EnvConfig, Source};
-use offbeat_learn::nn::Head;
-use offbeat_policy::error::{Error, Result, require};
-use offbeat_policy::settings::{difference, to_table};
 
 /// The version of the job format that this build writes, and the newest that it reads.
 pub(super) const VERSION: u64 = 1;
@@ -98,8 +97,8 @@ impl Job {
             )?;
         }
         // Continuous actions have the most candidates.
-        for Candidate { algo, params } in Candidate::all(self, Head::gaussian(1))? {
-            algo.config(params)?.check_memory(&self.model, true)?;
+        for Candidate { algo, params } in self.candidates(Head::gaussian(1))? {
+            AlgoConfig::new(algo, params)?.check_memory(&self.model, true)?;
         }
         self.evaluation.validate()?;
         let message = format!("needs a GPU by name. Give {} or cuda, or leave this out.", DEVICE.to("wgpu"));
@@ -109,10 +108,9 @@ impl Job {
     }
 
     fn validate_online(&self) -> Result<()> {
-        let message = format!(
-            "learns in a simulator. Name one with {ENV}, or learn from a log with auto, iql, marwil, td3bc, cql or bc."
-        );
-        require(self.env.is_some(), "algo", format!("{} {message}", self.algo.as_str()))?;
+        if self.env.is_none() {
+            return Err(self.algo.needs_simulator());
+        }
         OnlineConfig::new(self.algo, self.params.clone())?.check_memory(&self.model)?;
         self.agents.validate()?;
         self.evaluation.validate_online()?;
@@ -121,10 +119,23 @@ impl Job {
         let has_log = !self.data.train.is_empty();
         let message = "online training gives no verdict from a log. Leave it out, and use `offbeat evaluate` afterwards.";
         require(self.data.eval.is_empty(), "data.eval", message)?;
-        let message = "ppo learns only from its own steps. Leave the log out, or use sac or dqn.";
-        require(!has_log || self.algo != AlgoName::Ppo, "data.train", message)?;
+        let message = format!(
+            "{} learns only from its own steps. Leave the log out, or use sac or dqn.",
+            self.algo.as_str()
+        );
+        require(!has_log || !self.algo.is_on_policy(), "data.train", message)?;
         let message = "says how to read a log, but none is given. Leave these settings out.";
         require(has_log || self.data == DataConfig::default(), "data", message)
+    }
+
+    /// What it trains on actions of this kind.
+    pub(crate) fn candidates(&self, head: Head) -> Result<Vec<Candidate>> {
+        Candidate::all(self.algo, &self.params, head)
+    }
+
+    /// The job that trains one of those alone.
+    pub fn of_candidate(&self, candidate: &Candidate) -> Self {
+        Self { algo: candidate.algo, params: candidate.params.clone(), ..self.clone() }
     }
 
     pub fn is_study(&self) -> bool {

@@ -1,15 +1,14 @@
 //! A job as the user wrote it: a TOML or JSON file, and settings given on top of it.
 
-use toml::{Table, Value, de::DeTable};
-
-use super::job::{Job, VERSION};
+use offbeat_data::DataConfig;
+use offbeat_learn::algo::AlgoName;
 use offbeat_policy::decode::{decode, decoder};
 use offbeat_policy::error::{Error, Place, Result, require, too_new};
 use offbeat_policy::settings::{from_table, to_table};
+use toml::de::DeTable;
+use toml::{Table, Value};
 
-/// Keys that take a list, for which a single value stands for a list of one.
-const LISTS: [&str; 8] =
-    ["train", "eval", "obs", "ignore", "allowed", "action_kind", "action_low", "action_high"];
+use super::job::{Job, VERSION};
 
 #[derive(Default)]
 pub struct JobText {
@@ -18,6 +17,13 @@ pub struct JobText {
     file: Option<(String, String)>,
     /// Keys that were set on top of the file.
     set: Vec<String>,
+}
+
+impl Job {
+    /// Reads what [`Job::to_toml`] wrote. It may be a study's, so it is not checked.
+    pub fn from_toml(text: &str) -> Result<Self> {
+        JobText::from_file("its job", text.as_bytes())?.unchecked_job()
+    }
 }
 
 impl JobText {
@@ -114,9 +120,10 @@ impl JobText {
     pub fn unchecked_job(&self) -> Result<Job> {
         let mut table = self.table.clone();
         if let Some(Value::Table(data)) = table.get_mut("data") {
-            for (_, value) in
-                data.iter_mut().filter(|(key, value)| LISTS.contains(&key.as_str()) && !value.is_array())
-            {
+            // A single value stands for a list of one.
+            let defaults = to_table(&DataConfig::default())?;
+            let takes_list = |key: &str| defaults.get(key).is_some_and(Value::is_array);
+            for (_, value) in data.iter_mut().filter(|(key, value)| takes_list(key) && !value.is_array()) {
                 *value = Value::Array(vec![value.clone()]);
             }
         }
@@ -161,13 +168,9 @@ impl JobText {
 
 /// Those that differ from the defaults for a log.
 fn add_online_defaults(job: &mut Table) {
-    let steps = match job.get("algo").and_then(Value::as_str) {
-        Some("ppo") => 300_000,
-        Some("dqn") => 100_000,
-        Some("sac") => 50_000,
-        _ => return,
-    };
-    job.entry("steps").or_insert(steps.into());
+    let algo = job.get("algo").and_then(|name| name.clone().try_into().ok());
+    let Some(steps) = algo.and_then(AlgoName::online_steps) else { return };
+    job.entry("steps").or_insert(steps.cast_signed().into());
     if let Value::Table(evaluation) = job.entry("evaluation").or_insert(Table::new().into()) {
         evaluation.entry("every").or_insert(0.into());
     }

@@ -3,22 +3,26 @@
 mod agents;
 mod best_policy;
 mod candidates;
+mod cost;
 mod data_split;
 mod demo;
 mod device;
 mod job;
 mod job_text;
+mod placement;
 mod simulation;
 mod training;
 
 pub(crate) use agents::{Counting, PolicySpec};
 pub(crate) use candidates::best;
 pub use candidates::{Candidate, CandidateScore};
+pub use cost::Cost;
 pub(crate) use data_split::DataSplit;
 pub use demo::{Demo, sometimes_random};
-pub use device::{DeviceChoice, Opened};
+pub use device::DeviceChoice;
 pub use job::Job;
 pub use job_text::JobText;
+pub use placement::Opened;
 pub use simulation::Simulation;
 pub(crate) use simulation::SimulationRun;
 pub use training::{Learned, Metrics, Training, TrainingSummary};

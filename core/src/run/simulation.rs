@@ -1,14 +1,14 @@
 //! Plays a trained policy in a simulator, and beside it the logger where that is known.
 
-use serde::Serialize;
-
-use super::demo::Demo;
 use offbeat_data::rllib::Recording;
 use offbeat_learn::env::{EnvConfig, Environment, Played, PolicyMap, Rollout};
 use offbeat_policy::TrainedPolicy;
 use offbeat_policy::error::Result;
 use offbeat_policy::random::Random;
 use offbeat_policy::stats::Interval;
+use serde::Serialize;
+
+use super::demo::Demo;
 
 /// What really happened when the policy was played in a simulator.
 #[derive(Clone, Debug, Serialize)]

@@ -2,18 +2,18 @@
 
 use std::collections::BTreeMap;
 
-use serde::{Deserialize, Serialize};
-
-use super::best_policy::BestPolicy;
-use super::job::Job;
 use offbeat_data::{Dataset, Split};
-use offbeat_learn::algo::{Algorithm, Experience};
+use offbeat_learn::algo::{AlgoConfig, Algorithm, Experience};
 use offbeat_learn::nn::{Device, EXPLODED, Sums};
 use offbeat_policy::checkpoint::Checkpoint;
 use offbeat_policy::error::Result;
 use offbeat_policy::random::Random;
 use offbeat_policy::stats::Interval;
 use offbeat_policy::{Origin, TrainedPolicy};
+use serde::{Deserialize, Serialize};
+
+use super::best_policy::BestPolicy;
+use super::job::Job;
 
 /// One line of `metrics.jsonl`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -64,9 +64,8 @@ pub struct Learned {
 }
 
 mod as_file {
-    use serde::{Deserialize, Deserializer, Serialize, Serializer, de, ser};
-
     use offbeat_policy::TrainedPolicy;
+    use serde::{Deserialize, Deserializer, Serialize, Serializer, de, ser};
 
     pub fn serialize<S: Serializer>(policy: &TrainedPolicy, serializer: S) -> Result<S::Ok, S::Error> {
         policy.to_bytes().map_err(ser::Error::custom)?.serialize(serializer)
@@ -113,7 +112,7 @@ impl Training {
         job.validate()?;
         let mut random = Random::new(job.seed, "training");
         let (algorithm, params) =
-            job.algo.config(job.params.clone())?.start(&job.model, &experience, &mut random)?;
+            AlgoConfig::new(job.algo, job.params.clone())?.start(&job.model, &experience, &mut random)?;
         let first = algorithm.actor().averaged();
         let first = first.await?;
         let best_policy =

@@ -1,10 +1,10 @@
 //! The `[tune]` table of a job.
 
+use offbeat_policy::error::{Result, require};
+use offbeat_policy::settings::from_table;
 use serde::{Deserialize, Serialize};
 
 use crate::run::Job;
-use offbeat_policy::error::{Result, require};
-use offbeat_policy::settings::from_table;
 
 pub const MAX_TRIALS: usize = 10_000;
 

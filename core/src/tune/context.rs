@@ -4,9 +4,6 @@
 use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock};
 
-use super::{RungScore, Score, Space, Status};
-use crate::online::EvalRequest;
-use crate::run::{Job, Learned, Training};
 use offbeat_data::{Dataset, Episode, MIN_TEST_EPISODES, Split};
 use offbeat_evaluate::{Baseline, EvalData, Evaluator, Fit, Purpose, TrialPlan, is_determined, quick_gain};
 use offbeat_learn::algo::Experience;
@@ -19,6 +16,10 @@ use offbeat_policy::random::Random;
 use offbeat_policy::stats::Interval;
 use offbeat_policy::task::{Budget, Task};
 use offbeat_policy::text::count;
+
+use super::{RungScore, Score, Space, Status};
+use crate::online::EvalRequest;
+use crate::run::{Job, Learned, Training};
 
 /// Hears a trial's score at a rung, and says whether it goes on.
 pub type Pruner<'a> = &'a mut dyn FnMut(RungScore) -> Result<bool>;

@@ -1,10 +1,11 @@
 //! Which settings mattered: how much of the order of the trials each one explains on its own.
 
-use serde::Serialize;
-
-use super::Study;
 use offbeat_policy::random::Random;
 use offbeat_policy::stats::mean;
+use serde::Serialize;
+
+use super::record::Record;
+use super::space::Space;
 
 const LEAST_TRIALS: usize = 6;
 const SHUFFLES: usize = 400;
@@ -39,13 +40,12 @@ fn ranks<T: PartialOrd>(values: &[T]) -> Vec<f64> {
     values.iter().map(|own| rank(own) / (2 * values.len()) as f64).collect()
 }
 
-impl Study {
+impl Space {
     /// The most important first. A key that too few trials used is left out.
-    pub fn importance(&self) -> Vec<Importance> {
-        let ended: Vec<_> =
-            self.ended().map(|record| (self.space.point(&record.params), record.rank_key())).collect();
+    pub(super) fn importance<'a>(&self, ended: impl Iterator<Item = &'a Record>) -> Vec<Importance> {
+        let ended: Vec<_> = ended.map(|record| (self.point(&record.params), record.rank_key())).collect();
         let mut all = Vec::new();
-        for (at, (key, range)) in self.space.ranges.iter().enumerate() {
+        for (at, (key, range)) in self.ranges.iter().enumerate() {
             let (shares, rank_keys): (Vec<_>, Vec<_>) =
                 ended.iter().filter_map(|(point, rank_key)| Some((point[at]?, *rank_key))).unzip();
             if shares.len() < LEAST_TRIALS {

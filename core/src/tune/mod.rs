@@ -3,6 +3,7 @@
 
 mod config;
 mod context;
+mod cost;
 mod importance;
 mod range;
 mod record;

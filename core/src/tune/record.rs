@@ -1,10 +1,9 @@
 //! What is known of one trial.
 
-use serde::{Deserialize, Serialize};
-use toml::Table;
-
 use offbeat_policy::stats::Interval;
 use offbeat_policy::text::{interval, number, signed};
+use serde::{Deserialize, Serialize};
+use toml::Table;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]

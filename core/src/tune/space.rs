@@ -1,12 +1,12 @@
 //! The `[search]` table of a job, and the job of each trial.
 
+use offbeat_learn::algo::AlgoName;
+use offbeat_policy::error::{Error, Result, require};
+use offbeat_policy::random::Random;
 use toml::{Table, Value};
 
 use super::{Range, TuneConfig};
 use crate::run::{Job, JobText};
-use offbeat_learn::algo::AlgoName;
-use offbeat_policy::error::{Error, Result, require};
-use offbeat_policy::random::Random;
 
 const MAX_KEYS: usize = 64;
 /// The keys of `[data]` that change neither the episodes nor their rewards.

@@ -5,17 +5,17 @@
 
 use std::collections::BTreeSet;
 
-use serde::{Deserialize, Serialize};
-use toml::Table;
-
-use super::config::{MAX_TRIALS, Sampler};
-use super::{Importance, Record, RungScore, Score, Space, Status, tpe};
-use crate::run::{Job, JobText, Simulation};
 use offbeat_data::{CHANGED, Dataset};
 use offbeat_evaluate::Assessment;
 use offbeat_policy::error::{Error, Result, require, too_new};
 use offbeat_policy::random::Random;
 use offbeat_policy::text::count;
+use serde::{Deserialize, Serialize};
+use toml::Table;
+
+use super::config::{MAX_TRIALS, Sampler};
+use super::{Importance, Record, RungScore, Score, Space, Status, tpe};
+use crate::run::{Job, Simulation};
 
 /// The version of `study.json` that this build writes, and the newest that it reads.
 const VERSION: u64 = 1;
@@ -116,9 +116,7 @@ impl Study {
         if stored.trials.iter().zip(1..).any(|(record, number)| record.trial != number) {
             return Err(damaged(&"its trials are not numbered from 1"));
         }
-        JobText::from_file("its job", stored.job.as_bytes())?
-            .unchecked_job()?
-            .require_same(&self.space.job)?;
+        Job::from_toml(&stored.job)?.require_same(&self.space.job)?;
         let begun = stored.trials.len();
         require(
             self.total() >= begun,
@@ -286,7 +284,7 @@ impl Study {
                 params: best.params.clone(),
             }),
             trials: self.trials().to_vec(),
-            importance: self.importance(),
+            importance: self.space.importance(self.ended()),
             reasons: self.reasons(),
             algo: best
                 .and_then(|(best, _)| Some(self.space.trial(&best.params, best.seed).ok()?.algo.as_str())),

@@ -11,6 +11,8 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
+use fingerprint::Fingerprint;
+pub use folder::Folder;
 use offbeat_core::Result;
 use offbeat_core::pipeline::Progress;
 use offbeat_data::{DataConfig, Dataset, Parsed};
@@ -18,8 +20,6 @@ use offbeat_policy::text::size;
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::watcher::Watcher;
-use fingerprint::Fingerprint;
-pub use folder::Folder;
 
 /// A smaller log is parsed in a moment, and kept in memory.
 const LEAST_BYTES: u64 = 16 << 20;

@@ -4,8 +4,7 @@ use offbeat_core::Result;
 use offbeat_core::pipeline::Progress;
 use offbeat_core::report::Report;
 use offbeat_core::run::JobText;
-use offbeat_evaluate::Reason;
-use offbeat_evaluate::{Evaluation, seen_episodes};
+use offbeat_evaluate::{Evaluation, Reason, seen_episodes};
 use offbeat_policy::task::TaskProgress;
 
 use crate::cli::EvaluateArgs;

@@ -2,7 +2,6 @@
 
 use std::path::Path;
 
-use crate::flags::quoted;
 use offbeat_core::pipeline::JOB_FILE;
 use offbeat_core::run::Job;
 use offbeat_core::tune::STUDY_FILE;
@@ -14,6 +13,7 @@ use super::tune;
 use crate::checkpoint::CheckpointFiles;
 use crate::cli::ResumeArgs;
 use crate::files::refuse;
+use crate::flags::quoted;
 use crate::job_file::{anchor, read_job};
 use crate::policies::{read_policies, read_policy};
 use crate::replacement;

@@ -7,6 +7,8 @@ use std::num::NonZeroUsize;
 use std::path::Path;
 use std::time::Instant;
 
+use eval_worker::ThreadEvalWorker;
+use events::Events;
 use indicatif::ProgressBar;
 use offbeat_core::online::{EvalWorker, Iteration, LocalEvalWorker, Outcome, Setup, Training, with_defaults};
 use offbeat_core::pipeline::{METRICS_FILE, REPORT_FILE};
@@ -27,8 +29,6 @@ use crate::run_folder::{CHECKPOINT, EVENTS, RunFolder, SAVE_EVERY};
 use crate::terminal::{say, say_once, steps_bar, table};
 use crate::watcher::Watcher;
 use crate::{interrupt, threads};
-use eval_worker::ThreadEvalWorker;
-use events::Events;
 
 /// The rounds of a built-in environment between two looks at the clock.
 const BUDGET: usize = 32;

@@ -19,12 +19,12 @@ use axum::routing::{get, put};
 use axum::{Json, Router, middleware};
 use offbeat_core::{Error, Result};
 use offbeat_learn::nn::Api;
-use serde_json::{Value, json};
-
-use crate::files::{MAX_JOB_BYTES, unreadable};
 pub use page::is_embedded as has_page;
 use queue::Queue;
+use serde_json::{Value, json};
 pub use worker::work;
+
+use crate::files::{MAX_JOB_BYTES, unreadable};
 
 /// What all requests share.
 struct Shared {

@@ -10,13 +10,16 @@ use std::sync::{Mutex, mpsc};
 use std::thread;
 use std::time::{Duration, Instant};
 
+use ledger::Ledger;
 use offbeat_core::pipeline::{JOB_FILE, METRICS_FILE, POLICY_FILE, Pipeline, REPORT_FILE};
-use offbeat_core::report;
 use offbeat_core::run::{Job, Simulation};
 use offbeat_core::tune::{Outcome, Status, Study, play};
-use offbeat_core::{Error, Result};
+use offbeat_core::{Error, Result, report};
 use offbeat_policy::text::{count, interval, list_names, number};
 use pollster::block_on;
+use ray::Ray;
+pub use ray::on_node;
+use runner::{Runner, read_learned, simulator};
 use serde::Serialize;
 
 use crate::cli::Cluster;
@@ -28,10 +31,6 @@ use crate::run_folder::{EVALUATORS, RunFolder, TRIALS};
 use crate::terminal::table;
 use crate::threads::lock;
 use crate::{interrupt, threads, verdict};
-use ledger::Ledger;
-use ray::Ray;
-pub use ray::on_node;
-use runner::{Runner, read_learned, simulator};
 
 /// The trials that the terminal lists.
 const SHOWN: usize = 5;

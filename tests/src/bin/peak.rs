@@ -3,7 +3,8 @@
 use std::hint::black_box;
 use std::time::Instant;
 
-use fearless_simd::{Level, dispatch, prelude::*};
+use fearless_simd::prelude::*;
+use fearless_simd::{Level, dispatch};
 
 /// Enough independent sums to keep every unit busy.
 const SUMS: usize = 12;

@@ -13,6 +13,7 @@ use std::cell::Cell;
 use futures::StreamExt;
 use futures::channel::mpsc;
 use js_sys::Promise;
+use logs::Logs;
 use offbeat_core::Result;
 use offbeat_learn::nn::Device;
 use wasm_bindgen::prelude::*;
@@ -21,7 +22,6 @@ use web_sys::{DedicatedWorkerGlobalScope, MessageChannel, MessageEvent};
 
 use crate::protocol::{Failure, LogFile, Reply, Request, blob_of};
 use crate::seconds;
-use logs::Logs;
 
 /// Seconds between two reports of progress, which is also how long a pause takes to begin.
 const REPORT_SECONDS: f64 = 0.2;

@@ -1,10 +1,9 @@
 //! A study on a log, one trial after another.
 
 use offbeat_core::pipeline::{Pipeline, Progress, Role, Stage};
-use offbeat_core::report;
 use offbeat_core::run::{Job, Learned, Metrics};
 use offbeat_core::tune::{Record, Score, Space, Study, TrialContext};
-use offbeat_core::{Error, Result};
+use offbeat_core::{Error, Result, report};
 use offbeat_learn::env::EnvConfig;
 use offbeat_learn::nn::Device;
 

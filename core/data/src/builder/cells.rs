@@ -1,15 +1,16 @@
 //! Finds the cells of a row that cannot be used.
 
-use offbeat_policy::wording::{DROP_BAD_CELLS, IGNORE};
 use std::collections::BTreeMap;
 use std::fmt;
+
+use offbeat_policy::error::Place;
+use offbeat_policy::space::column_name;
+use offbeat_policy::text::{count, number};
+use offbeat_policy::wording::{DROP_BAD_CELLS, IGNORE};
 
 use super::layout::Layout;
 use crate::batch::Batch;
 use crate::finding::{Finding, Tally};
-use offbeat_policy::error::Place;
-use offbeat_policy::space::column_name;
-use offbeat_policy::text::{count, number};
 
 /// Bad cells beyond this many are counted and not listed.
 const LISTED: usize = 20;

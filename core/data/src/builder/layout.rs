@@ -1,10 +1,11 @@
 //! The columns that every batch of a log must have.
 
+use offbeat_policy::error::{Error, Place, Result};
+use offbeat_policy::text::count;
+
 use crate::batch::{Batch, Part, column_names, describe};
 use crate::config::DataConfig;
 use crate::selection::{MAX_OBS_WIDTH, Selection};
-use offbeat_policy::error::{Error, Place, Result};
-use offbeat_policy::text::count;
 
 /// The most numbers that an action may have.
 const MAX_ACTION_WIDTH: usize = 1024;

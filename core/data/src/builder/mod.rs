@@ -7,7 +7,15 @@ mod repair;
 mod rewrites;
 
 use bytemuck::cast_slice;
+pub use cells::{Cells, remedy, usable, wanted};
+use layout::Layout;
+use offbeat_policy::error::{Error, Place, Result};
+use offbeat_policy::space::list_names;
+use offbeat_policy::text::count;
 use offbeat_policy::wording::{BAD_CELLS, IGNORE, LOG_POLICY};
+use order::OrderFaults;
+use repair::Repair;
+use rewrites::Rewrites;
 
 use super::actions::Spelling;
 use super::batch::Batch;
@@ -19,14 +27,6 @@ use super::naming::Naming;
 use super::parsed::{Facts, Parsed, Terms};
 use super::row_source::RowSource;
 use super::store::{Column, Sink};
-pub use cells::{Cells, remedy, usable, wanted};
-use layout::Layout;
-use offbeat_policy::error::{Error, Place, Result};
-use offbeat_policy::space::list_names;
-use offbeat_policy::text::count;
-use order::OrderFaults;
-use repair::Repair;
-use rewrites::Rewrites;
 
 /// Steps are indexed by u32.
 const MAX_ROWS: usize = u32::MAX as usize;

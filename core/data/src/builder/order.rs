@@ -1,7 +1,8 @@
 //! Rows that were not where their `t` says they belong.
 
-use crate::finding::{Finding, Tally};
 use offbeat_policy::text::count;
+
+use crate::finding::{Finding, Tally};
 
 #[derive(Default)]
 pub struct OrderFaults {

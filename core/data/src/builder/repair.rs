@@ -3,13 +3,13 @@
 use std::collections::HashMap;
 
 use foldhash::fast::FixedState;
+use offbeat_policy::error::Place;
+use offbeat_policy::text::{count, percent};
 
 use super::cells::usable;
 use crate::batch::{Batch, Table};
 use crate::episodes::{Flag, Key, flag, key};
 use crate::finding::{Finding, Tally};
-use offbeat_policy::error::Place;
-use offbeat_policy::text::{count, percent};
 
 #[derive(Default)]
 pub struct Repair {

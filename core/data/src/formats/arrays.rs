@@ -2,12 +2,13 @@
 
 use std::ops::Range;
 
+use offbeat_policy::error::{Error, Place, Result};
+use offbeat_policy::text::{count, list_names};
+
 use super::frame::{Frames, Leaf, Path};
 use super::{Reading, WINDOW, require_plausible};
 use crate::finding::Finding;
 use crate::value::Value;
-use offbeat_policy::error::{Error, Place, Result};
-use offbeat_policy::text::{count, list_names};
 
 pub type ReadRows<'a> = Box<dyn Fn(Range<usize>) -> std::result::Result<Value, String> + 'a>;
 

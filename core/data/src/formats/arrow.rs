@@ -5,9 +5,9 @@ use std::io::Read;
 use arrow_buffer::Buffer;
 use arrow_ipc::reader::{FileDecoder, read_footer_length};
 use arrow_ipc::{Block, CompressionType, convert, root_as_footer, root_as_message};
+use offbeat_policy::error::Result;
 
 use super::{Decoded, MAX_WHOLE_BYTES, Reading, Source, batches, require_plausible, unzstd};
-use offbeat_policy::error::Result;
 
 pub fn read(reading: &mut Reading, source: Source) -> Result<()> {
     let size = source.size().map_err(|cause| reading.damaged(cause))?;

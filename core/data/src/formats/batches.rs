@@ -4,12 +4,12 @@ use arrow_array::cast::AsArray;
 use arrow_array::{Array, ArrayRef, RecordBatch};
 use arrow_buffer::NullBuffer;
 use arrow_schema::{DataType, Field, Schema};
+use offbeat_policy::error::{Error, Place, Result};
 
 use super::cells::Cells;
 use super::frame::{Frames, Leaf, Path};
 use super::{Reading, WINDOW};
 use crate::value::Value;
-use offbeat_policy::error::{Error, Place, Result};
 
 /// Also tells the layout.
 pub fn frames(reading: &mut Reading, schema: &Schema) -> Frames {

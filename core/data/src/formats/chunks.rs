@@ -1,9 +1,11 @@
 //! RLlib's episode form: each cell is a msgpack map that holds one chunk of an episode.
 
-use offbeat_policy::wording::{ACTION_HIGH, ACTION_LOW, NORMALIZED_ACTIONS};
 use std::io::Read;
 
-use base64::{Engine, engine::general_purpose::STANDARD};
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use offbeat_policy::error::{Error, Result};
+use offbeat_policy::wording::{ACTION_HIGH, ACTION_LOW, NORMALIZED_ACTIONS};
 use rmpv::Value as Packed;
 
 use super::Reading;
@@ -14,7 +16,6 @@ use crate::finding::Finding;
 use crate::flatten::{one_row, rows_of};
 use crate::row_source::RowSource;
 use crate::value::{MAX_DEPTH, Value};
-use offbeat_policy::error::{Error, Result};
 
 /// `row_source` is the chunk's own row.
 pub fn read(reading: &mut Reading, item: &Value, row_source: RowSource) -> Result<()> {

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use hdf5_pure::Group;
+use offbeat_policy::error::{Place, Result};
 
 use super::arrays::Stored;
 use super::frame::{Path, nest};
@@ -13,7 +14,6 @@ use crate::finding::Finding;
 use crate::flatten::{one_row, rows_of};
 use crate::row_source::RowSource;
 use crate::value::{Array, Value};
-use offbeat_policy::error::{Place, Result};
 
 /// Its arrays are named `rewards_7`, or `observations_7_0` for a part of a tuple.
 pub fn read(reading: &mut Reading, root: &Group, size: u64) -> Result<()> {

@@ -1,12 +1,13 @@
 //! Files that store named columns: works out whose layout the names are, and passes their rows on.
 
+use offbeat_policy::error::{Error, Result};
+
 use super::{Reading, chunks, minari};
 use crate::fields::{Field, Fields};
 use crate::flatten::rows_of;
 use crate::rllib::{PREFIX, unpack};
 use crate::row_source::RowSource;
 use crate::value::Value;
-use offbeat_policy::error::{Error, Result};
 
 /// The names from the file's root down to a column that has no named parts.
 pub type Path = Vec<String>;

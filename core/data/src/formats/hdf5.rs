@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use hdf5_pure::{DType, Dataset, File, Group, ReadSeekSource};
+use offbeat_policy::error::Result;
 
 use super::arrays::{self, Stored};
 use super::frame::{Leaf, Path, nest};
@@ -11,7 +12,6 @@ use super::{Decoded, Reading, Source, d3rlpy, minari, require_plausible, require
 use crate::fields::Field;
 use crate::row_source::RowSource;
 use crate::value::{Array, MAX_DEPTH, Numbers, Value};
-use offbeat_policy::error::Result;
 
 /// Links can make a small file hold any number of groups.
 const MAX_PARTS: usize = 1 << 16;

@@ -1,12 +1,13 @@
 //! What Minari's storages have in common: their episodes and their metadata.
 
+use offbeat_policy::error::Place;
+
 use crate::fields::Fields;
 use crate::finding::Finding;
 use crate::flatten::{one_row, rows_of};
 use crate::loader::Loader;
 use crate::rllib::Parser;
 use crate::value::Value;
-use offbeat_policy::error::Place;
 
 /// An episode has one more observation than steps. Where it `is_padded`, so has every other column.
 pub fn episode(mut columns: Vec<(String, Value)>, is_padded: bool) -> Fields {

@@ -1,30 +1,32 @@
 //! The binary formats. Each reader hands its columns to [`Reading`], as steps or as rows of a table.
 
 mod arrays;
-pub mod arrow;
-mod batches;
+mod arrow;
+pub mod batches;
 mod cells;
 mod chunks;
 mod d3rlpy;
 mod frame;
-pub mod hdf5;
+mod hdf5;
+pub mod known;
 pub mod minari;
 pub mod npz;
-pub mod parquet;
+mod parquet;
 mod source;
 pub mod xlsx;
 
 use std::fmt::Display;
 use std::io::Read;
 
+pub use cells::hexadecimal;
+use offbeat_policy::error::{Error, Place, Result};
+use offbeat_policy::text::size;
+pub use source::{Source, member_names};
+
 use super::fields::Fields;
 use super::flatten::Tuples;
 use super::loader::Loader;
 use super::row_source::RowSource;
-pub use cells::hexadecimal;
-use offbeat_policy::error::{Error, Place, Result};
-use offbeat_policy::text::size;
-pub use source::Source;
 
 /// The most that is unpacked into memory at once.
 const MAX_WHOLE_BYTES: u64 = 2 << 30;
@@ -34,42 +36,6 @@ const EXPANSION: (u64, u64) = (256 << 20, 500);
 const WINDOW: usize = 1 << 18;
 
 type Decoded<T> = std::result::Result<T, Box<dyn std::error::Error>>;
-
-#[derive(Clone, Copy)]
-pub enum Format {
-    Zip,
-    Parquet,
-    Arrow,
-    Hdf5,
-    /// Holds what to do instead.
-    Refused(&'static str),
-}
-
-impl Format {
-    /// `None` for text and gzip.
-    pub fn of(head: &[u8]) -> Option<Self> {
-        let known = [
-            (&b"PK\x03\x04"[..], Self::Zip),
-            (b"PK\x05\x06", Self::Zip),
-            (b"PAR1\x15", Self::Parquet),
-            (b"ARROW1\0", Self::Arrow),
-            (b"\x89HDF", Self::Hdf5),
-            (
-                b"\x93NUMPY",
-                Self::Refused(
-                    "this is a single numpy array. Save all of a log's arrays in one file, with `numpy.savez`.",
-                ),
-            ),
-            (
-                b"\xd0\xcf\x11\xe0",
-                Self::Refused(
-                    "this is an old or password-protected Excel file. Save it as xlsx without a password, or as CSV.",
-                ),
-            ),
-        ];
-        known.into_iter().find(|(magic, _)| head.starts_with(magic)).map(|(_, format)| format)
-    }
-}
 
 /// The caller's view of the progress.
 pub struct Watch<'a> {

@@ -2,12 +2,13 @@
 
 use std::ops::Range;
 
+use offbeat_policy::error::{Error, Place, Result};
+
 use super::arrays::{self, Stored};
+use super::source::member_names;
 use super::{Reading, Source};
 use crate::dtype::{Dtype, MALFORMED, permute};
-use crate::unpack::member_names;
 use crate::value::{MAX_DEPTH, Value};
-use offbeat_policy::error::{Error, Place, Result};
 
 pub fn read(reading: &mut Reading, source: Source) -> Result<()> {
     let size = source.size().map_err(|cause| reading.damaged(cause))?;

@@ -4,6 +4,7 @@ use std::io::{BufReader, Read};
 use std::sync::Arc;
 
 use bytes::Bytes;
+use offbeat_policy::error::Result;
 use parquet::arrow::arrow_reader::{ParquetRecordBatchReader, RowGroups};
 use parquet::arrow::{ProjectionMask, parquet_to_arrow_field_levels, parquet_to_arrow_schema};
 use parquet::basic::Compression;
@@ -15,7 +16,6 @@ use parquet::file::serialized_reader::SerializedPageReader;
 
 use super::{Reading, Source, WINDOW, batches, require_plausible, unzstd};
 use crate::value::MAX_DEPTH;
-use offbeat_policy::error::Result;
 
 struct File(Source, u64);
 

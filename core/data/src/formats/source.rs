@@ -80,3 +80,7 @@ impl Seek for Source {
         Ok(self.position)
     }
 }
+
+pub fn member_names(archive: &ZipArchive<BufReader<Source>>) -> zip::result::ZipResult<Vec<String>> {
+    archive.file_names().map(|name| Ok(name?.into_owned())).collect()
+}

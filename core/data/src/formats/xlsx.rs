@@ -1,16 +1,16 @@
 //! The table in an Excel workbook: one sheet, or several that have the same columns.
 
-use offbeat_policy::wording::SHEET;
 use std::io::{BufReader, Read};
 
 use calamine::{DataRef, Dimensions, Reader, SheetType, SheetVisible, Xlsx};
+use offbeat_policy::error::{Error, Place, Result};
+use offbeat_policy::text::list_names;
+use offbeat_policy::wording::SHEET;
+use offbeat_policy::{find_label, fold};
 
 use super::{Reading, Source, require_plausible, require_small};
 use crate::finding::Finding;
 use crate::table::{Cell, Grid, MAX_COLUMNS};
-use offbeat_policy::error::{Error, Place, Result};
-use offbeat_policy::text::list_names;
-use offbeat_policy::{find_label, fold};
 
 /// Formulas without a result may stand in this many last rows, which then are totals.
 const TOTALS: u32 = 3;

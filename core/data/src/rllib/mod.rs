@@ -7,9 +7,10 @@ mod pickle;
 mod reader;
 mod writer;
 
-pub use super::value::{Array, Numbers, Value};
 pub(super) use json::Parser;
 pub(super) use packed::PREFIX;
 pub use packed::unpack;
 pub(super) use reader::Reader;
 pub use writer::{Recording, Transition};
+
+pub use super::value::{Array, Numbers, Value};

@@ -1,11 +1,12 @@
 //! Turns RLlib's JSON records into batches: whole batches, multi-policy batches and single steps.
 
+use offbeat_policy::error::{Error, Place, Result};
+
 use super::json::Parser;
 use crate::batch::Batch;
 use crate::fields::{Field, Fields, NAMES};
 use crate::flatten::Tuples;
 use crate::value::Value;
-use offbeat_policy::error::{Error, Place, Result};
 
 /// Reads the records of one line, or of a whole file whose records span lines.
 pub struct Reader<'a> {

@@ -1,8 +1,7 @@
 //! Writes an episode as one line of RLlib JSON, which Offbeat and RLlib both read.
 
-use serde_json::{Map, Value, json};
-
 use offbeat_policy::space::Action;
+use serde_json::{Map, Value, json};
 
 /// One step, in the environment's units.
 #[derive(Clone, Debug)]

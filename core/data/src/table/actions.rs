@@ -1,5 +1,10 @@
 //! Decides whether each of the action's columns is a choice or an amount, and which code each choice has.
 
+use offbeat_policy::ActionColumn;
+use offbeat_policy::error::{Result, require};
+use offbeat_policy::text::{count, list_names};
+use offbeat_policy::wording::CONTINUOUS_ACTIONS;
+
 use super::labels::{Coder, labels};
 use super::names::{is_identifier, mentions, words};
 use super::profile::{Kind, Table};
@@ -7,10 +12,6 @@ use super::roles::Roles;
 use crate::actions::{MANY_CODES, MAX_CODES, STEPS_PER_CODE};
 use crate::config::{ActionKind, DataConfig};
 use crate::finding::Finding;
-use offbeat_policy::ActionColumn;
-use offbeat_policy::error::{Result, require};
-use offbeat_policy::text::{count, list_names};
-use offbeat_policy::wording::CONTINUOUS_ACTIONS;
 
 /// Where each row stands alone, amounts with at most this many values are taken as fixed choices.
 const FEW_AMOUNTS: usize = 12;

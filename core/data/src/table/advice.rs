@@ -1,5 +1,9 @@
 //! Gives a table back with the policy's action for each row.
 
+use offbeat_policy::error::{Error, Place, Result};
+use offbeat_policy::random::Random;
+use offbeat_policy::text::{count, list_names, number};
+use offbeat_policy::{History, Input, TrainedPolicy, find_label};
 use serde_json::Value;
 
 use super::encoder::{Encoder, Reading};
@@ -14,10 +18,6 @@ use crate::config::DataConfig;
 use crate::finding::Finding;
 use crate::loader::Loader;
 use crate::store::Sink;
-use offbeat_policy::error::{Error, Place, Result};
-use offbeat_policy::random::Random;
-use offbeat_policy::text::{count, list_names, number};
-use offbeat_policy::{History, Input, TrainedPolicy, find_label};
 
 /// A row's note names at most this many columns.
 const NOTED: usize = 3;

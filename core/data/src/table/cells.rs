@@ -1,5 +1,10 @@
 //! Reads a row's cells as a step's numbers, and names those that cannot be used.
 
+use std::fmt::Display;
+
+use offbeat_policy::text::{count, list_names};
+use offbeat_policy::wording::{DROP_BAD_CELLS, REWARD};
+
 use super::encoder::{Encoder, Reading};
 use super::labels::Coder;
 use super::profile::{Kind, Table};
@@ -8,9 +13,6 @@ use super::sheet::Row;
 use crate::builder::{Cells, remedy, usable, wanted};
 use crate::config::BadCells;
 use crate::finding::{Finding, Tally};
-use offbeat_policy::text::{count, list_names};
-use offbeat_policy::wording::{DROP_BAD_CELLS, REWARD};
-use std::fmt::Display;
 
 pub struct Reader<'a> {
     table: &'a Table,

@@ -106,8 +106,9 @@ fn originals(rows: &[u64], situations: &[u64], by_chance: f64) -> Vec<u32> {
 
 #[cfg(test)]
 mod tests {
-    use super::*;
     use offbeat_policy::random::Random;
+
+    use super::*;
 
     fn copies(rows: &[u64]) -> usize {
         let situations: Vec<_> = rows.iter().map(|row| row / 4).collect();

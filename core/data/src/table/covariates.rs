@@ -1,5 +1,8 @@
 //! Covariates that no single column holds: when and where a row was logged, and its logged probability.
 
+use offbeat_policy::dates::DAY;
+use offbeat_policy::stats::{mean, range};
+
 use super::embedding::{Embedding, Shuffled};
 use super::excerpt::Excerpt;
 use super::omitted::LEAST_SHARE;
@@ -8,8 +11,6 @@ use super::profile::Table;
 use super::screen::{Groups, Predicts, Screen, autocorrelation};
 use super::sheet::Row;
 use super::times::Times;
-use offbeat_policy::dates::DAY;
-use offbeat_policy::stats::{mean, range};
 
 /// A policy acts as it would this far through the log: lately, but not at the very edge of what was seen.
 const LATELY: f64 = 0.9;

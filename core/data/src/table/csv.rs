@@ -1,10 +1,10 @@
 //! Text whose cells stand between separators. It takes bytes in chunks of any size.
 
 use csv_core::{ReadRecordResult, Reader, ReaderBuilder};
+use offbeat_policy::error::Result;
 
 use super::grid::Grid;
 use super::sheet::{Cell, MAX_COLUMNS, SheetWriter};
-use offbeat_policy::error::Result;
 
 /// The separator is told from this much text, and these many rows of it.
 const SAMPLE: (usize, usize) = (1 << 20, 200);

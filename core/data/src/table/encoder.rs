@@ -1,5 +1,10 @@
 //! Turns a column's cells into an input's features, in a way that is fitted to the table or is a policy's own.
 
+use offbeat_policy::error::{Error, Result};
+use offbeat_policy::stats::{deviation, median};
+use offbeat_policy::wording::{DAY_FIRST, MONTH_FIRST};
+use offbeat_policy::{BLANK, Blank, Calendar, Encoding, Input};
+
 use super::embedding::{Embedding, Shuffled};
 use super::inputs::Term;
 use super::labels::{Coder, Spellings};
@@ -9,10 +14,6 @@ use super::scale::MANY_LABELS;
 use super::sheet::Row;
 use crate::actions::MAX_CODES;
 use crate::builder::usable;
-use offbeat_policy::error::{Error, Result};
-use offbeat_policy::stats::{deviation, median};
-use offbeat_policy::wording::{DAY_FIRST, MONTH_FIRST};
-use offbeat_policy::{BLANK, Blank, Calendar, Encoding, Input};
 
 const MAX_LABELS: usize = 100_000;
 /// From this many blanks, something can be learned about them.

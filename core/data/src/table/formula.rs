@@ -1,11 +1,12 @@
 //! A reward as a formula over a row's columns, such as `sales - 2 * (offer == 'coupon')`.
 
-use super::numbers;
-use super::profile::{Kind, Table, label_value};
-use super::sheet::Row;
 use offbeat_policy::dates::{self, DAY};
 use offbeat_policy::text::list_names;
 use offbeat_policy::{find_label, truth};
+
+use super::numbers;
+use super::profile::{Kind, Table, label_value};
+use super::sheet::Row;
 
 const MAX_DEPTH: usize = 32;
 const MAX_BYTES: usize = 4096;

@@ -1,14 +1,15 @@
 //! Finds the header among the first rows of a CSV or a worksheet, and passes on the rows under it.
 
-use offbeat_policy::wording::{ACTION, OBS};
 use std::collections::HashSet;
+
+use offbeat_policy::dates;
+use offbeat_policy::error::Result;
+use offbeat_policy::text::count;
+use offbeat_policy::wording::{ACTION, OBS};
 
 use super::numbers;
 use super::sheet::{Cell, MAX_COLUMNS, SheetWriter};
 use crate::finding::Finding;
-use offbeat_policy::dates;
-use offbeat_policy::error::Result;
-use offbeat_policy::text::count;
 
 /// The header is looked for in this many rows.
 const LOOKED_AT: usize = 100;

@@ -1,7 +1,10 @@
 //! Guesses the roles that the user left open, from the columns' names and kinds.
 
-use offbeat_policy::wording::{ACTION, EPISODE, PROPENSITY, REWARD, TERMINATED, TIME, TRUNCATED};
 use std::collections::HashSet;
+
+use offbeat_policy::error::{Error, Result};
+use offbeat_policy::text::list_names;
+use offbeat_policy::wording::{ACTION, EPISODE, PROPENSITY, REWARD, TERMINATED, TIME, TRUNCATED};
 
 use super::formula::Formula;
 use super::names::{
@@ -13,8 +16,6 @@ use super::roles::Roles;
 use super::settings::Rows;
 use crate::actions::MAX_CODES;
 use crate::config::DataConfig;
-use offbeat_policy::error::{Error, Result};
-use offbeat_policy::text::list_names;
 
 const EPISODES: &str = "episode eps ep trajectory traj game";
 const TIMES: &str = "t time step timestep timestamp ts tick date datetime";

@@ -1,7 +1,12 @@
 //! Turns an export with one reading to a row (tag, time, value) into one row for each decision.
 
-use offbeat_policy::wording::{INTERVAL, TAG, TIME};
 use std::collections::HashMap;
+
+use offbeat_policy::error::{Error, Result, require};
+use offbeat_policy::fold;
+use offbeat_policy::stats::median;
+use offbeat_policy::text::{count, list_names};
+use offbeat_policy::wording::{INTERVAL, TAG, TIME};
 
 use super::guess::complete_time;
 use super::names::{ACTIONS, REWARDS, is_among, mentions, words};
@@ -14,10 +19,6 @@ use super::times::{Times, sorted};
 use crate::builder::Builder;
 use crate::config::DataConfig;
 use crate::finding::{Finding, Tally};
-use offbeat_policy::error::{Error, Result, require};
-use offbeat_policy::fold;
-use offbeat_policy::stats::median;
-use offbeat_policy::text::{count, list_names};
 
 const MAX_CELLS: usize = 200_000_000;
 /// No reading of any tag for this many of their usual pauses is a gap in the log.

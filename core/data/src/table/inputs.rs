@@ -1,5 +1,11 @@
 //! Chooses the columns that say what was known before each decision. One is left out only if that is harmless.
 
+use offbeat_policy::DatePart;
+use offbeat_policy::dates::DAY;
+use offbeat_policy::stats::range;
+use offbeat_policy::text::list_names;
+use offbeat_policy::wording::OBS;
+
 use super::excerpt::Excerpt;
 use super::names::{is_identifier, words};
 use super::profile::{Kind, Table};
@@ -10,11 +16,6 @@ use super::screen::{Groups, Predicts, Screen, autocorrelation};
 use super::timing::{Timing, follows, is_function_of};
 use crate::config::DataConfig;
 use crate::finding::Finding;
-use offbeat_policy::DatePart;
-use offbeat_policy::dates::DAY;
-use offbeat_policy::stats::range;
-use offbeat_policy::text::list_names;
-use offbeat_policy::wording::OBS;
 
 /// In a process, a column that is this much like its value in the row before is part of the state.
 const STATE: f64 = 0.3;

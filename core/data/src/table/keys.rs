@@ -6,12 +6,12 @@
 use std::collections::HashMap;
 
 use foldhash::fast::FixedState;
+use offbeat_policy::stats::median;
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::copies::link;
 use super::profile::Table;
-use offbeat_policy::stats::median;
 
 /// Where fewer of the rows than this equal another by chance, a row's cells say which one it is.
 pub const RARE_TWINS: f64 = 0.001;

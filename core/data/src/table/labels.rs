@@ -3,13 +3,13 @@
 use std::collections::HashMap;
 
 use foldhash::fast::FixedState;
+use offbeat_policy::error::{Error, Place, Result};
+use offbeat_policy::text::count;
+use offbeat_policy::{fold, truth};
 
 use super::numbers;
 use super::profile::{Kind, Table};
 use crate::names::by_name;
-use offbeat_policy::error::{Error, Place, Result};
-use offbeat_policy::text::count;
-use offbeat_policy::{fold, truth};
 
 type Map<K, V> = HashMap<K, V, FixedState>;
 

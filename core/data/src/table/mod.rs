@@ -43,8 +43,6 @@ mod totals;
 mod units;
 mod writer;
 
-use super::builder::Builder;
-use super::finding::Finding;
 pub use advice::Advice;
 pub(super) use csv::Csv;
 pub(super) use grid::Grid;
@@ -57,6 +55,9 @@ use profile::Table;
 use roles::Roles;
 pub use settings::{Dates, Decimal, Endings, Recipe, Rows, Span};
 pub(super) use sheet::{Cell, MAX_COLUMNS, Sheet, SheetWriter};
+
+use super::builder::Builder;
+use super::finding::Finding;
 
 /// Gives the builder a table's rows as steps. `show` gets the roles as far as they are known.
 pub(super) fn to_steps(sheet: Sheet, builder: &mut Builder, show: &mut dyn FnMut(Preview)) -> Result<()> {

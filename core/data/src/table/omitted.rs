@@ -1,7 +1,8 @@
 //! Stops a run on what no input holds, if it foretells both the action and the reward.
 
-use offbeat_policy::wording::{EPISODE, IGNORE, INDEPENDENT_ROWS, OBS, TRUNCATED};
 use std::collections::BTreeMap;
+
+use offbeat_policy::wording::{EPISODE, IGNORE, INDEPENDENT_ROWS, OBS, TRUNCATED};
 
 use super::inputs::Selector;
 use super::names::{EPISODES_OR_GROUPS, mentions, words};

@@ -1,8 +1,12 @@
 //! Sorts a table's rows into episodes, in the order of time.
 
-use offbeat_policy::wording::{EPISODE, GAP, INDEPENDENT_ROWS, PROCESS_ROWS, TIME, TRUNCATED};
 use std::collections::{HashMap, HashSet};
 
+use offbeat_policy::error::{Result, require};
+use offbeat_policy::stats::median;
+use offbeat_policy::text::count;
+use offbeat_policy::wording::{EPISODE, GAP, INDEPENDENT_ROWS, PROCESS_ROWS, TIME, TRUNCATED};
+use offbeat_policy::{dates, fold};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::excerpt::Excerpt;
@@ -15,11 +19,6 @@ use super::times::{Times, sorted};
 use crate::config::DataConfig;
 use crate::finding::{Finding, Tally};
 use crate::names::by_name;
-use offbeat_policy::dates;
-use offbeat_policy::error::{Result, require};
-use offbeat_policy::fold;
-use offbeat_policy::stats::median;
-use offbeat_policy::text::count;
 
 /// Whether rows follow from one another is judged on this many of them, and of their columns.
 const LOOKED_AT: (usize, usize) = (5000, 30);

@@ -1,9 +1,10 @@
 //! Each row's action and reward as a few standardised numbers, which other columns are compared with.
 
+use offbeat_policy::stats::moments;
+
 use super::profile::Table;
 use super::screen::Groups;
 use crate::config::ActionKind;
-use offbeat_policy::stats::moments;
 
 /// An action is described by at most this many numbers.
 const MAX_NUMBERS: usize = 8;

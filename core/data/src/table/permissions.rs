@@ -1,7 +1,11 @@
 //! Matches the columns that say whether a choice was allowed to their choices.
 
-use offbeat_policy::wording::ALLOWED;
 use std::collections::BTreeSet;
+
+use offbeat_policy::ActionColumn;
+use offbeat_policy::error::Result;
+use offbeat_policy::text::list_names;
+use offbeat_policy::wording::ALLOWED;
 
 use super::labels::{Coder, labels};
 use super::names::{PERMISSIONS, is_among, words};
@@ -10,9 +14,6 @@ use super::roles::Roles;
 use crate::actions::MAX_CODES;
 use crate::config::{ActionKind, DataConfig};
 use crate::finding::Finding;
-use offbeat_policy::ActionColumn;
-use offbeat_policy::error::Result;
-use offbeat_policy::text::list_names;
 
 /// A choice was forbidden where it was never made, if it would otherwise have been made this often.
 const MISSED: f64 = 12.0;

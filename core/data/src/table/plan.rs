@@ -1,5 +1,10 @@
 //! Everything that is decided about a table before its rows become steps.
 
+use offbeat_policy::ActionColumn;
+use offbeat_policy::error::{Error, Result};
+use offbeat_policy::text::{count, list_names, percent};
+use offbeat_policy::wording::{OBS, PROPENSITY, REWARD, TIME};
+
 use super::covariates::{Covariate, Covariates};
 use super::embedding::Shuffled;
 use super::encoder::{self, Blanks, ENOUGH_BLANKS, Encoder, Reading};
@@ -20,10 +25,6 @@ use super::{actions, copies, guess, permissions};
 use crate::MIN_TEST_EPISODES;
 use crate::config::{ActionKind, BadCells, DataConfig};
 use crate::finding::Finding;
-use offbeat_policy::ActionColumn;
-use offbeat_policy::error::{Error, Result};
-use offbeat_policy::text::{count, list_names, percent};
-use offbeat_policy::wording::{OBS, PROPENSITY, REWARD, TIME};
 
 /// Roles are guessed from this many rows, and inputs chosen on so many.
 const GLANCE: usize = 5000;

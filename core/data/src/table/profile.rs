@@ -1,10 +1,13 @@
 //! What kind of value each column holds and how it is spelled, judged from all of its cells.
 
-use offbeat_policy::wording::{DECIMAL_COMMA, DECIMAL_POINT};
 use std::borrow::Cow;
 use std::collections::HashMap;
 
 use foldhash::fast::FixedState;
+use offbeat_policy::error::{Error, Result};
+use offbeat_policy::text::list_names;
+use offbeat_policy::wording::{DECIMAL_COMMA, DECIMAL_POINT};
+use offbeat_policy::{dates, find_label, fold, truth};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::grid::by_place;
@@ -14,10 +17,6 @@ use super::sheet::{Cell, Row, Sheet, number_text};
 use super::units::Units;
 use crate::batch::is_part_of;
 use crate::config::DataConfig;
-use offbeat_policy::dates;
-use offbeat_policy::error::{Error, Result};
-use offbeat_policy::text::list_names;
-use offbeat_policy::{find_label, fold, truth};
 
 /// Different values are counted up to this many.
 const COUNTED: usize = 2048;

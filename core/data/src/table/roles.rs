@@ -1,15 +1,16 @@
 //! What each column of a table is for.
 
-use offbeat_policy::wording::{ACTION, COST, REWARD, Setting};
 use std::collections::HashSet;
+
+use offbeat_policy::error::{Error, Result, require};
+use offbeat_policy::text::list_names;
+use offbeat_policy::wording::{ACTION, COST, REWARD, Setting};
 
 use super::formula::Formula;
 use super::names::is_cost;
 use super::profile::{Kind, Table};
 use crate::config::DataConfig;
 use crate::finding::Finding;
-use offbeat_policy::error::{Error, Result, require};
-use offbeat_policy::text::list_names;
 
 /// A guess names at most this many columns.
 const NAMED: usize = 40;

@@ -3,9 +3,9 @@
 use std::collections::HashMap;
 
 use foldhash::fast::FixedState;
+use offbeat_policy::stats::{correlation, mean};
 
 use super::outcomes::Outcomes;
-use offbeat_policy::stats::{correlation, mean};
 
 /// Amounts are cut at this many quantiles.
 const CUTS: usize = 7;
@@ -239,8 +239,9 @@ impl Screen {
 
 #[cfg(test)]
 mod tests {
-    use super::*;
     use offbeat_policy::random::Random;
+
+    use super::*;
 
     #[test]
     fn the_evidence_matches_a_hand_calculation() {

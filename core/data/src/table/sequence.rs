@@ -3,8 +3,9 @@
 //! People who are sorted, or listed clinic by clinic, are like their neighbours too. But they are as like the one
 //! before as the one after, and no more like the next than like one a few rows on.
 
-use super::screen::{autocorrelation, centred};
 use offbeat_policy::stats::{correlation, deviation, mean};
+
+use super::screen::{autocorrelation, centred};
 
 /// A difference between before and after counts from this many standard errors.
 const SURE: f64 = 5.0;
@@ -52,8 +53,9 @@ pub fn is_process(inputs: &[&[f64]], actions: &[Vec<f64>], is_clocked: bool) -> 
 
 #[cfg(test)]
 mod tests {
-    use super::*;
     use offbeat_policy::random::Random;
+
+    use super::*;
 
     #[test]
     fn a_process_is_told_from_people_in_any_order() {

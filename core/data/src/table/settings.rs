@@ -1,11 +1,11 @@
 //! The values of the job's keys for tables, and what a policy remembers of them.
 
+use offbeat_policy::error::{Error, Result};
+use offbeat_policy::{TrainedPolicy, find_label};
 use serde::{Deserialize, Serialize};
 
 use super::keys::RowKey;
 use crate::config::{BadCells, DataConfig};
-use offbeat_policy::error::{Error, Result};
-use offbeat_policy::{TrainedPolicy, find_label};
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]

@@ -4,6 +4,10 @@ use std::borrow::Cow;
 use std::collections::{HashMap, HashSet};
 
 use foldhash::fast::FixedState;
+use offbeat_policy::error::{Error, Place, Result};
+use offbeat_policy::fold;
+use offbeat_policy::space::{column_name, list_names};
+use offbeat_policy::text::count;
 use percent_encoding::percent_decode_str;
 
 use crate::finding::Finding;
@@ -11,10 +15,6 @@ use crate::formats::hexadecimal;
 use crate::row_source::RowSource;
 use crate::store::{Bytes, Column, Sink};
 use crate::value::Value;
-use offbeat_policy::error::{Error, Place, Result};
-use offbeat_policy::fold;
-use offbeat_policy::space::{column_name, list_names};
-use offbeat_policy::text::count;
 
 /// As many as a sheet of Excel has.
 pub const MAX_COLUMNS: usize = 16_384;

@@ -1,7 +1,8 @@
 //! Hands a table's rows to the builder as steps.
 
-use crate::builder::remedy;
 use bytemuck::cast_slice;
+use offbeat_policy::Labels;
+use offbeat_policy::error::{Result, require};
 
 use super::cells::Reader;
 use super::encoder::Encoder;
@@ -12,13 +13,11 @@ use super::profile::Table;
 use super::roles::Roles;
 use super::settings::{Endings, Recipe};
 use crate::batch::{self, Batch, Part, PerRow};
-use crate::builder::Builder;
+use crate::builder::{Builder, remedy};
 use crate::config::DataConfig;
 use crate::features::{Features, Source, UncertainColumn};
 use crate::naming::Naming;
 use crate::store::Column;
-use offbeat_policy::Labels;
-use offbeat_policy::error::{Result, require};
 
 /// Amounts with more digits than this were not rounded.
 const MAX_DECIMALS: usize = 6;

@@ -1,13 +1,14 @@
 //! The time of each row of a table.
 
-use super::profile::{Kind, Table};
-use super::roles::Roles;
-use super::sheet::Row;
-use crate::finding::Finding;
 use offbeat_policy::dates;
 use offbeat_policy::error::{Error, Result};
 use offbeat_policy::stats::range;
 use offbeat_policy::wording::{DAY_FIRST, MONTH_FIRST};
+
+use super::profile::{Kind, Table};
+use super::roles::Roles;
+use super::sheet::Row;
+use crate::finding::Finding;
 
 /// Each row's time, or NaN. It is in seconds for dates.
 pub struct Times {

@@ -2,6 +2,8 @@
 
 use std::collections::HashMap;
 
+use offbeat_policy::stats::{correlation, deviation, median};
+
 use super::excerpt::Excerpt;
 use super::formula::When;
 use super::names::{EARLIER, LATER, REWARDS, is_among, is_known_before, mentions, nouns, words};
@@ -9,7 +11,6 @@ use super::outcomes::Outcomes;
 use super::profile::{Kind, Table};
 use super::roles::Roles;
 use super::screen::{Groups, centred, residuals};
-use offbeat_policy::stats::{correlation, deviation, median};
 
 /// Besides the words for a reward.
 const RESULTS: &str = "response responded bought sold redeemed churned refunded recommended";

@@ -2,13 +2,14 @@
 
 use std::collections::HashMap;
 
-use crate::memory::Memory;
-use crate::sample::{Next, Sample};
 use offbeat_policy::Scaler;
 use offbeat_policy::kernel::distribution::{log_spread, log_sum_exp};
 use offbeat_policy::random::Random;
 use offbeat_policy::space::Head;
 use offbeat_policy::stats::range;
+
+use crate::memory::Memory;
+use crate::sample::{Next, Sample};
 
 /// A log has few states if there are at most this many, with this many steps for each.
 const MAX_STATES: usize = 128;

@@ -11,18 +11,18 @@
 mod dynamics;
 mod process;
 
-use offbeat_policy::error::Result;
-use serde::{Deserialize, Serialize};
-
-use super::behaviour;
-use super::fit::Rows;
-use super::sample::{Sample, Unit};
 use offbeat_policy::Policy;
+use offbeat_policy::error::Result;
 use offbeat_policy::random::Random;
 use offbeat_policy::stats::mean;
 use offbeat_policy::task::Budget;
 pub use process::Targets;
 use process::{ProcessModel, Start};
+use serde::{Deserialize, Serialize};
+
+use super::behaviour;
+use super::fit::Rows;
+use super::sample::{Sample, Unit};
 
 /// About how much work it is to fit one model.
 pub const EXPECTED_WORK: usize = process::UPDATES + behaviour::UPDATES + 300;

@@ -1,15 +1,15 @@
 //! One model of the process: its next observation, its reward and its ending.
 
 use offbeat_policy::error::Result;
+use offbeat_policy::random::Random;
+use offbeat_policy::space::Head;
+use offbeat_policy::stats::{deviation, mean, range};
+use offbeat_policy::task::Budget;
 use serde::{Deserialize, Serialize};
 
 use super::dynamics::Dynamics;
 use crate::fit::{Fitted, Inputs, Regression, Rows};
 use crate::sample::{Next, Sample, Unit, gather, with_flags};
-use offbeat_policy::random::Random;
-use offbeat_policy::space::Head;
-use offbeat_policy::stats::{deviation, mean, range};
-use offbeat_policy::task::Budget;
 
 const DYNAMICS_UPDATES: usize = 6000;
 const REWARD_UPDATES: usize = 3000;

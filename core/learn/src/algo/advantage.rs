@@ -1,8 +1,9 @@
 //! Measures advantages against their own usual size, so that a setting means the same on every log.
 
-use crate::nn::{Device, Formula, Real, Tensor, matrix, save_or_load};
 use offbeat_policy::checkpoint::Checkpoint;
 use offbeat_policy::error::Result;
+
+use crate::nn::{Device, Formula, Real, Tensor, matrix, save_or_load};
 
 /// The share of the way that a norm moves at each update, unless a job sets it.
 pub const RATE: f64 = 0.01;

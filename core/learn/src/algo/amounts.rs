@@ -1,10 +1,10 @@
 //! Continuous actions on tensors, in standard units: their limits, random draws, and distances.
 
-use super::Experience;
-use crate::nn::Distribution;
-use crate::nn::{Device, Formula, Head, Real, SquaredError, Tensor, matrix};
 use offbeat_policy::random::Random;
 use offbeat_policy::space::ActionSpace;
+
+use super::Experience;
+use crate::nn::{Device, Distribution, Formula, Head, Real, SquaredError, Tensor, matrix};
 
 /// The spread's share of the policy's loss. It is small, so that it leaves the hidden layers to the action.
 const SPREAD_WEIGHT: f64 = 0.01;

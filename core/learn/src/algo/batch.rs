@@ -3,23 +3,26 @@
 //! On the CPU the rows are made when they are drawn. On a GPU those of all steps are made once and stay there, and an
 //! update sends only its indices.
 
-use std::sync::{Arc, OnceLock};
+use offbeat_policy::random::Random;
 
-use super::Experience;
+use super::experience::{Experience, Resident};
 use crate::nn::{Int, Tensor, is_cpu, matrix};
 
 /// The most numbers in one matrix that stays on a GPU. WebGPU promises no larger buffer.
 const RESIDENT_NUMBERS: usize = 1 << 25;
-
-/// A row for each index of an experience, once a GPU has asked for some.
-#[derive(Clone, Default)]
-pub struct Resident(Arc<OnceLock<Tensor<2>>>);
 
 pub struct Batch<'a> {
     pub experience: &'a Experience,
     indices: Vec<u32>,
     /// The indices on the device, if the log stays there.
     picks: Option<Tensor<1, Int>>,
+}
+
+impl Experience {
+    /// A random training batch.
+    pub fn draw(&self, size: usize, random: &mut Random) -> Batch<'_> {
+        Batch::new(self, self.draw_indices(size, random))
+    }
 }
 
 impl<'a> Batch<'a> {

@@ -2,14 +2,14 @@
 //!
 //! It copies the log without its noise, and does not look at rewards.
 
-use crate::nn::Distribution;
-use serde::{Deserialize, Serialize};
-
-use super::{Algorithm, Experience, ModelConfig, validate_optimiser};
-use crate::nn::{Head, Learner, Tensor};
 use offbeat_policy::checkpoint::Checkpoint;
 use offbeat_policy::error::Result;
 use offbeat_policy::random::Random;
+use serde::{Deserialize, Serialize};
+
+use super::ranges::validate_optimiser;
+use super::{Algorithm, Experience, ModelConfig, OfflineConfig, UpdateSize};
+use crate::nn::{Distribution, Head, Learner, Tensor};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -26,9 +26,24 @@ impl Default for BcConfig {
     }
 }
 
-impl BcConfig {
-    pub fn validated(self) -> Result<Self> {
+impl OfflineConfig for BcConfig {
+    const LABEL: &str = "Copy the log (BC)";
+
+    fn validated(self) -> Result<Self> {
         validate_optimiser(self.lr, self.batch_size).map(|()| self)
+    }
+
+    fn update_size(&self, _: bool) -> UpdateSize {
+        UpdateSize { batch: self.batch_size, networks: 1, passes: 1 }
+    }
+
+    fn start(
+        &mut self,
+        model: &ModelConfig,
+        experience: &Experience,
+        random: &mut Random,
+    ) -> Result<Box<dyn Algorithm>> {
+        Ok(Box::new(Bc::new(self.clone(), model, experience, random)))
     }
 }
 

@@ -18,18 +18,18 @@
 //! - Discrete Q is V(s) + A(s, a) - max A(s, ·), from two networks. A is the policy's, so the penalty is
 //!   its cross-entropy, and V is the value of s'. Both the sum and the greatest are over the allowed choices.
 
-use crate::nn::Distribution;
-use serde::{Deserialize, Serialize};
-
-use super::amounts::Amounts;
-use super::critics::{Critics, critic_loss};
-use super::returns::Returns;
-use super::{Algorithm, Batch, Experience, ModelConfig, validate_optimiser, validate_returns, within};
-use crate::nn::{Formula, Head, Learner, Real, Tensor, log_spreads};
 use offbeat_policy::checkpoint::Checkpoint;
 use offbeat_policy::error::{Result, require};
 use offbeat_policy::kernel::distribution::LOG_ROOT_TWO_PI;
 use offbeat_policy::random::Random;
+use serde::{Deserialize, Serialize};
+
+use super::amounts::Amounts;
+use super::critics::{Critics, critic_loss};
+use super::ranges::{validate_optimiser, validate_returns, within};
+use super::returns::Returns;
+use super::{Algorithm, Batch, Experience, ModelConfig, OfflineConfig, UpdateSize};
+use crate::nn::{Distribution, Formula, Head, Learner, Real, Tensor, log_spreads};
 
 /// A choice takes the greatest of noisy values at once, and so needs a stronger penalty than an amount.
 const ALPHA_FOR_CHOICES: f64 = 4.0;
@@ -70,8 +70,10 @@ impl Default for CqlConfig {
     }
 }
 
-impl CqlConfig {
-    pub fn validated(self) -> Result<Self> {
+impl OfflineConfig for CqlConfig {
+    const LABEL: &str = "Distrust the untried (CQL)";
+
+    fn validated(self) -> Result<Self> {
         validate_optimiser(self.lr, self.batch_size)?;
         validate_returns(self.gamma, self.n_step)?;
         within(self.alpha(), 0.0, 1000.0, "alpha")?;
@@ -80,7 +82,25 @@ impl CqlConfig {
         Ok(self)
     }
 
-    pub fn samples(&self) -> usize {
+    fn update_size(&self, discrete: bool) -> UpdateSize {
+        let (networks, passes) = if discrete { (2, 2) } else { (3, 6 + 6 * self.samples()) };
+        UpdateSize { batch: self.batch_size, networks, passes }
+    }
+
+    fn start(
+        &mut self,
+        model: &ModelConfig,
+        experience: &Experience,
+        random: &mut Random,
+    ) -> Result<Box<dyn Algorithm>> {
+        let cql = Cql::new(self.clone(), model, experience, random)?;
+        self.clone_from(&cql.config);
+        Ok(Box::new(cql))
+    }
+}
+
+impl CqlConfig {
+    fn samples(&self) -> usize {
         self.samples.unwrap_or(SAMPLES)
     }
 
@@ -100,7 +120,7 @@ enum Critic {
 }
 
 pub struct Cql {
-    pub config: CqlConfig,
+    config: CqlConfig,
     actor: Learner,
     critic: Critic,
     returns: Returns,

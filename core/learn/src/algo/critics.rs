@@ -1,11 +1,12 @@
 //! Two networks that each give the value Q of an action in a situation. Taking the lesser keeps one
 //! network's flattering errors from being learned as facts (Fujimoto et al., 2018).
 
-use super::{Experience, ModelConfig};
-use crate::nn::{Device, Formula, Gradients, Learner, SquaredError, StepSize, Tensor, Values, twins};
 use offbeat_policy::checkpoint::Checkpoint;
 use offbeat_policy::error::Result;
 use offbeat_policy::random::Random;
+
+use super::{Experience, ModelConfig};
+use crate::nn::{Device, Formula, Gradients, Learner, SquaredError, StepSize, Tensor, Values, twins};
 
 /// They take observations and actions as [`twins`] does.
 pub struct Critics([Learner; 2]);

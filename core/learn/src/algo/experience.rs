@@ -1,18 +1,22 @@
 //! The episodes that an algorithm learns from, as scaled batches. The log itself is not copied.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, OnceLock};
 
-use super::batch::{Batch, Resident};
-use crate::nn::{Device, Head};
 use offbeat_data::{Dataset, Episode, MANY_STEPS, few};
 use offbeat_policy::checkpoint::Checkpoint;
 use offbeat_policy::error::Result;
 use offbeat_policy::random::Random;
 use offbeat_policy::{Interface, Sketch};
 
+use crate::nn::{Device, Head, Tensor};
+
 /// The most observation numbers in the window that a large log is drawn from.
 const WINDOW_NUMBERS: usize = 1 << 25;
+
+/// A row for each index of an experience, once a GPU has asked for some.
+#[derive(Clone, Default)]
+pub struct Resident(pub Arc<OnceLock<Tensor<2>>>);
 
 pub struct Experience {
     pub dataset: Dataset,
@@ -120,19 +124,18 @@ impl Experience {
         &self.episodes[..self.training_episodes]
     }
 
-    /// A random training batch.
+    /// Those of a random training batch.
     ///
     /// A large log is drawn from through a window that slides over its shuffled episodes, by one step for each
     /// draw. Only that window has to be in memory, and each episode is read from the disk once in a pass.
-    pub fn draw(&self, size: usize, random: &mut Random) -> Batch<'_> {
+    pub(super) fn draw_indices(&self, size: usize, random: &mut Random) -> Vec<u32> {
         let width = MANY_STEPS.min(WINDOW_NUMBERS / self.dataset.obs_names.len()).max(size);
-        let indices = if self.is_large() && self.training > width {
+        if self.is_large() && self.training > width {
             let start = (self.drawn.fetch_add(size, Ordering::Relaxed) % self.training) as u64;
             (0..size).map(|_| ((start + random.below(width) as u64) % self.training as u64) as u32).collect()
         } else {
             (0..size).map(|_| random.below(self.training) as u32).collect()
-        };
-        Batch::new(self, indices)
+        }
     }
 
     /// The scaled features of stored observations, row after row.

@@ -16,18 +16,18 @@
 //!   cosine schedule depends on the length of the run.
 //! - For amounts, -log π is the squared distance. The spread is fitted apart, for exploration.
 
-use crate::nn::Distribution;
+use offbeat_policy::checkpoint::Checkpoint;
+use offbeat_policy::error::Result;
+use offbeat_policy::random::Random;
 use serde::{Deserialize, Serialize};
 
 use super::advantage::{Norm, RATE, weights};
 use super::amounts::{distance, spread_loss};
 use super::critics::{Critics, critic_loss};
+use super::ranges::{validate_optimiser, validate_returns, within};
 use super::returns::Returns;
-use super::{Algorithm, Experience, ModelConfig, validate_optimiser, validate_returns, within};
-use crate::nn::{Formula, Head, Learner, Real, SquaredError, Tensor};
-use offbeat_policy::checkpoint::Checkpoint;
-use offbeat_policy::error::Result;
-use offbeat_policy::random::Random;
+use super::{Algorithm, Experience, ModelConfig, OfflineConfig, UpdateSize};
+use crate::nn::{Distribution, Formula, Head, Learner, Real, SquaredError, Tensor};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -62,14 +62,29 @@ impl Default for IqlConfig {
     }
 }
 
-impl IqlConfig {
-    pub fn validated(self) -> Result<Self> {
+impl OfflineConfig for IqlConfig {
+    const LABEL: &str = "The best logged steps (IQL)";
+
+    fn validated(self) -> Result<Self> {
         validate_optimiser(self.lr, self.batch_size)?;
         validate_returns(self.gamma, self.n_step)?;
         within(self.expectile, 0.5, 0.99, "expectile")?;
         within(self.beta, 0.0, 1000.0, "beta")?;
         within(self.max_weight, 1.0, 1e6, "max_weight")?;
         Ok(self)
+    }
+
+    fn update_size(&self, _: bool) -> UpdateSize {
+        UpdateSize { batch: self.batch_size, networks: 4, passes: 5 }
+    }
+
+    fn start(
+        &mut self,
+        model: &ModelConfig,
+        experience: &Experience,
+        random: &mut Random,
+    ) -> Result<Box<dyn Algorithm>> {
+        Ok(Box::new(Iql::new(self.clone(), model, experience, random)))
     }
 }
 

@@ -17,16 +17,16 @@
 //! - V is a network of its own, and Adam undoes a loss's scale. So `vf_coeff` also scales V's
 //!   learning rate; otherwise it would have no effect.
 
-use crate::nn::Distribution;
-use serde::{Deserialize, Serialize};
-
-use super::advantage::{Norm, weights};
-use super::returns::Returns;
-use super::{Algorithm, Batch, Experience, ModelConfig, validate_optimiser, validate_returns, within};
-use crate::nn::{Formula, Head, Learner, Real, SquaredError, Tensor, log_spreads};
 use offbeat_policy::checkpoint::Checkpoint;
 use offbeat_policy::error::{Result, require};
 use offbeat_policy::random::Random;
+use serde::{Deserialize, Serialize};
+
+use super::advantage::{Norm, weights};
+use super::ranges::{validate_optimiser, validate_returns, within};
+use super::returns::Returns;
+use super::{Algorithm, Batch, Experience, ModelConfig, OfflineConfig, UpdateSize};
+use crate::nn::{Distribution, Formula, Head, Learner, Real, SquaredError, Tensor, log_spreads};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -70,8 +70,10 @@ impl Default for MarwilConfig {
     }
 }
 
-impl MarwilConfig {
-    pub fn validated(self) -> Result<Self> {
+impl OfflineConfig for MarwilConfig {
+    const LABEL: &str = "What worked (MARWIL)";
+
+    fn validated(self) -> Result<Self> {
         validate_optimiser(self.lr, self.batch_size)?;
         validate_returns(self.gamma, self.n_step)?;
         within(self.beta, 0.0, 1000.0, "beta")?;
@@ -89,10 +91,25 @@ impl MarwilConfig {
         require(start_fits, "params.moving_average_sqd_adv_norm_start", "must be above 0.")?;
         Ok(self)
     }
+
+    fn update_size(&self, _: bool) -> UpdateSize {
+        UpdateSize { batch: self.batch_size, networks: 2, passes: 2 }
+    }
+
+    fn start(
+        &mut self,
+        model: &ModelConfig,
+        experience: &Experience,
+        random: &mut Random,
+    ) -> Result<Box<dyn Algorithm>> {
+        let marwil = Marwil::new(self.clone(), model, experience, random)?;
+        self.clone_from(&marwil.config);
+        Ok(Box::new(marwil))
+    }
 }
 
 pub struct Marwil {
-    pub config: MarwilConfig,
+    config: MarwilConfig,
     actor: Learner,
     value: Learner,
     norm: Norm,

@@ -1,18 +1,27 @@
 //! The `[model]` table of a job.
 
-use serde::{Deserialize, Serialize};
-
-use super::Experience;
-use crate::nn::{Device, Learner};
 use offbeat_policy::error::{Result, require};
 use offbeat_policy::kernel::initial::{Initialiser, params_by};
 use offbeat_policy::kernel::{Activation, Mlp};
 use offbeat_policy::random::Random;
+use serde::{Deserialize, Serialize};
+
+use super::Experience;
+use crate::nn::{Device, Learner};
 
 const MAX_LAYERS: usize = 16;
 const MAX_WIDTH: usize = 4096;
 /// The most hidden values that one batch may make, which is 1 GiB of them.
 const MAX_ACTIVATIONS: usize = 1 << 28;
+
+/// How much one update does.
+pub struct UpdateSize {
+    pub batch: usize,
+    /// The networks of the model's size that it trains.
+    pub networks: usize,
+    /// For each step of the batch, about how many rows go forward and back through one of them.
+    pub passes: usize,
+}
 
 /// Every network of a run has these layers, with weights of its own.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

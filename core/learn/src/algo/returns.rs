@@ -4,11 +4,13 @@
 //! So no setting depends on the reward's units. A real ending is worth what no further reward is
 //! worth in those units, and a time limit keeps the value of the last observation.
 
-use super::Experience;
-use super::batch::{Batch, Resident};
-use crate::nn::{Formula, Real, Tensor};
 use offbeat_data::{Ending, Episode, few};
 use offbeat_policy::stats::{moments, range};
+
+use super::Experience;
+use super::batch::Batch;
+use super::experience::Resident;
+use crate::nn::{Formula, Real, Tensor};
 
 /// Returns are looked up for at most this many steps, and else worked out as they are drawn. Each trial of a
 /// study has its own.

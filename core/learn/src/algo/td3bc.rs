@@ -17,18 +17,19 @@
 //!   after them is cut to what the logged rewards allow.
 //! - The policy also learns a spread, that of the logged actions around it, for exploration.
 
+use offbeat_policy::checkpoint::Checkpoint;
+use offbeat_policy::error::{Error, Result};
+use offbeat_policy::random::Random;
 use offbeat_policy::wording::CONTINUOUS_ACTIONS;
 use serde::{Deserialize, Serialize};
 
 use super::advantage::{Norm, RATE};
 use super::amounts::{Amounts, distance, spread_loss};
 use super::critics::{Critics, critic_loss};
+use super::ranges::{validate_optimiser, validate_returns, within};
 use super::returns::Returns;
-use super::{Algorithm, Batch, Experience, ModelConfig, validate_optimiser, validate_returns, within};
+use super::{Algorithm, Batch, Experience, ModelConfig, OfflineConfig, UpdateSize};
 use crate::nn::{Learner, Tensor};
-use offbeat_policy::checkpoint::Checkpoint;
-use offbeat_policy::error::{Error, Result};
-use offbeat_policy::random::Random;
 
 /// The noise on the next action is cut off at this many spreads.
 const NOISE_LIMIT: f64 = 2.5;
@@ -67,14 +68,29 @@ impl Default for Td3bcConfig {
     }
 }
 
-impl Td3bcConfig {
-    pub fn validated(self) -> Result<Self> {
+impl OfflineConfig for Td3bcConfig {
+    const LABEL: &str = "Better amounts (TD3+BC)";
+
+    fn validated(self) -> Result<Self> {
         validate_optimiser(self.lr, self.batch_size)?;
         validate_returns(self.gamma, self.n_step)?;
         within(self.actor_penalty, 0.0, 1000.0, "actor_penalty")?;
         within(self.critic_penalty, 0.0, 1000.0, "critic_penalty")?;
         within(self.target_noise, 0.0, 10.0, "target_noise")?;
         Ok(self)
+    }
+
+    fn update_size(&self, _: bool) -> UpdateSize {
+        UpdateSize { batch: self.batch_size, networks: 3, passes: 6 }
+    }
+
+    fn start(
+        &mut self,
+        model: &ModelConfig,
+        experience: &Experience,
+        random: &mut Random,
+    ) -> Result<Box<dyn Algorithm>> {
+        Ok(Box::new(Td3bc::new(self.clone(), model, experience, random)?))
     }
 }
 

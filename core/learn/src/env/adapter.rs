@@ -1,11 +1,11 @@
 //! Turns an agent's observations into what a policy takes: its columns, its categories and its history.
 
-use serde::{Deserialize, Serialize};
-
-use super::Agent;
 use offbeat_policy::space::list_names;
 use offbeat_policy::text::count;
 use offbeat_policy::{BLANK, History, TrainedPolicy};
+use serde::{Deserialize, Serialize};
+
+use super::Agent;
 
 #[derive(Clone, Debug, Default)]
 pub struct ObsAdapter {

@@ -1,8 +1,9 @@
 //! Balance a pole on a cart by pushing left (0) or right (1), as in Gymnasium's CartPole-v1.
 
-use super::{Spec, World};
 use offbeat_policy::random::Random;
 use offbeat_policy::space::ActionSpace;
+
+use super::{Spec, World};
 
 const GRAVITY: f64 = 9.8;
 const POLE_MASS: f64 = 0.1;

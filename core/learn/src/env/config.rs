@@ -1,13 +1,13 @@
 //! The `[env]` table of a job, and the built-in environments by name.
 
+use offbeat_policy::TrainedPolicy;
+use offbeat_policy::error::{Error, Result, require};
+use offbeat_policy::settings::from_table;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::market::{Market, MarketConfig};
 use super::{Environment, Simulator, World, cartpole, inventory, offers, pendulum, process};
-use offbeat_policy::TrainedPolicy;
-use offbeat_policy::error::{Error, Result, require};
-use offbeat_policy::settings::from_table;
 
 const BUILT_IN: [&str; 6] = ["cartpole", "pendulum", "process", "inventory", "offers", "market"];
 /// The longest episode that a built-in environment may be asked for.

@@ -1,11 +1,12 @@
 //! Refuses what a user's environment must not give, before it reaches a network.
 
-use super::protocol::MASK;
-use super::{Agent, AgentStep, Command, EnvSpec, Environment, SubEnv};
 use offbeat_policy::error::{Error, Place, Result};
 use offbeat_policy::random::Random;
 use offbeat_policy::space::ActionSpace;
 use offbeat_policy::text::count;
+
+use super::protocol::MASK;
+use super::{Agent, AgentStep, Command, EnvSpec, Environment, SubEnv};
 
 const MAX_AGENTS: usize = 10_000;
 /// The most inputs or outputs of a network.

@@ -1,8 +1,9 @@
 //! A shop that orders 0, 5, 10 or 15 items a day, and sells to a random demand of about 6.
 
-use super::{Spec, World};
 use offbeat_policy::random::Random;
 use offbeat_policy::space::ActionSpace;
+
+use super::{Spec, World};
 
 pub const ORDERS: [i64; 4] = [0, 5, 10, 15];
 const CAPACITY: f64 = 40.0;

@@ -3,14 +3,14 @@
 //! Each has a worth of its own for a lot, which drifts. Every second trader joins after the first eighth of
 //! the episode, and every third leaves for good before the last quarter.
 
-use serde::{Deserialize, Serialize};
-
-use super::world::COPIES;
-use super::{Agent, Command, EnvSpec, Environment, Part, SubEnv};
 use offbeat_policy::checkpoint::Checkpoint;
 use offbeat_policy::error::{Result, require};
 use offbeat_policy::random::Random;
 use offbeat_policy::space::ActionSpace;
+use serde::{Deserialize, Serialize};
+
+use super::world::COPIES;
+use super::{Agent, Command, EnvSpec, Environment, Part, SubEnv};
 
 const MAX_TRADERS: usize = 500;
 const USUAL_PRICE: f64 = 100.0;

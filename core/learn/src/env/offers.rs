@@ -1,8 +1,9 @@
 //! One decision: which of the offers 10, 20 and 30 to make to a customer with two traits.
 
-use super::{Spec, World};
 use offbeat_policy::random::Random;
 use offbeat_policy::space::ActionSpace;
+
+use super::{Spec, World};
 
 pub const OFFERS: [i64; 3] = [10, 20, 30];
 

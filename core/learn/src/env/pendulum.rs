@@ -2,9 +2,10 @@
 
 use std::f64::consts::{PI, TAU};
 
-use super::{Spec, World};
 use offbeat_policy::random::Random;
 use offbeat_policy::space::ActionSpace;
+
+use super::{Spec, World};
 
 const GRAVITY: f64 = 10.0;
 const MAX_TORQUE: f64 = 2.0;

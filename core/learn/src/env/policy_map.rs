@@ -1,13 +1,13 @@
 //! Policies, and which of them acts for each agent of an environment.
 
-use offbeat_policy::wording::{ACTION_HIGH, ACTION_LOW, NORMALIZED_ACTIONS};
-use wildmatch::WildMatch;
-
-use super::{Agent, EnvSpec, ObsAdapter};
 use offbeat_policy::TrainedPolicy;
 use offbeat_policy::error::{Error, Result};
 use offbeat_policy::space::list_names;
 use offbeat_policy::text::actions;
+use offbeat_policy::wording::{ACTION_HIGH, ACTION_LOW, NORMALIZED_ACTIONS};
+use wildmatch::WildMatch;
+
+use super::{Agent, EnvSpec, ObsAdapter};
 
 #[derive(Clone, Debug)]
 pub struct Assignment {

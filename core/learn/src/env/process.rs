@@ -3,9 +3,10 @@
 //! What the heater is set to acts two steps later. One observation shows only its last setting, so a
 //! policy needs a history of two to know all that is on its way.
 
-use super::{Spec, World};
 use offbeat_policy::random::Random;
 use offbeat_policy::space::ActionSpace;
+
+use super::{Spec, World};
 
 /// The usual reading and its usual spread: the temperature in kelvin, the feed in m³/s, the pressure in pascal.
 pub const SENSORS: [(f64, f64); 3] = [(650.0, 4.0), (2e-4, 1e-5), (1.2e6, 3e4)];

@@ -2,11 +2,10 @@
 
 use std::ops::Range;
 
-use serde::{Deserialize, Serialize};
-
 use offbeat_policy::checkpoint::Checkpoint;
 use offbeat_policy::error::Result;
 use offbeat_policy::space::{ActionSpace, column_name};
+use serde::{Deserialize, Serialize};
 
 /// The part of an observation that has a flag for each code of each choice, 0 where that is forbidden.
 pub const MASK: &str = "action_mask";

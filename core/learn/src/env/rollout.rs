@@ -1,10 +1,11 @@
 //! Plays whole episodes of an environment.
 
-use super::{Assignment, Command, Environment, ObsHistory, PolicyMap, SubEnv};
 use offbeat_data::rllib::{Recording, Transition};
 use offbeat_policy::error::Result;
 use offbeat_policy::random::Random;
 use offbeat_policy::space::Action;
+
+use super::{Assignment, Command, Environment, ObsHistory, PolicyMap, SubEnv};
 
 /// An action, and its log-probability if it has one.
 type Choice = (Action, Option<f64>);

@@ -1,10 +1,11 @@
 //! Runs copies of a simulation that is written in Rust as an [`Environment`].
 
-use super::{Agent, Command, EnvSpec, Environment, Part, SubEnv};
 use offbeat_policy::checkpoint::Checkpoint;
 use offbeat_policy::error::Result;
 use offbeat_policy::random::Random;
 use offbeat_policy::space::ActionSpace;
+
+use super::{Agent, Command, EnvSpec, Environment, Part, SubEnv};
 
 /// Episodes of a built-in environment that are played side by side.
 pub(super) const COPIES: usize = 16;

@@ -1,10 +1,11 @@
 //! An action whose choices and amounts are drawn independently of each other.
 
-use burn::tensor::{Tensor, activation::log_softmax};
-
-use super::head::{Distribution, log_spreads};
+use burn::tensor::Tensor;
+use burn::tensor::activation::log_softmax;
 use offbeat_policy::kernel::distribution::LOG_ROOT_TWO_PI;
 use offbeat_policy::space::{ActionSpace, Head};
+
+use super::head::{Distribution, log_spreads};
 
 /// One head for each choice, and then one for all amounts. Their outputs lie side by side, as do their targets.
 pub struct Factors(Vec<Head>);

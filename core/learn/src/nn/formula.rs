@@ -9,10 +9,10 @@ use std::fmt::Debug;
 
 use burn::backend::flex::FlexTensor;
 use burn::tensor::Tensor;
+use offbeat_policy::kernel::total;
 
 use super::fused::{self, Input, Kernel};
 use super::real::{Dual, Real};
-use offbeat_policy::kernel::total;
 
 /// A function of `T` inputs that may get a gradient, and of `G` that do not.
 ///
@@ -158,9 +158,10 @@ impl Formula<1, 1> for SquaredError {
 
 #[cfg(test)]
 mod tests {
+    use offbeat_policy::random::Random;
+
     use super::super::testing::{assert_close, cpu, noise, values};
     use super::*;
-    use offbeat_policy::random::Random;
 
     #[derive(Clone, Copy, Debug)]
     struct Everything;

@@ -3,10 +3,10 @@
 use std::sync::OnceLock;
 
 use burn::tensor::{Device, Tensor};
-
-use super::read;
 use offbeat_policy::error::Error;
 use offbeat_policy::panics::caught;
+
+use super::read;
 
 /// The characters of a driver's message that are shown.
 const CAUSE_LENGTH: usize = 240;

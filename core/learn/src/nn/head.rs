@@ -1,14 +1,13 @@
 //! The log-probability of targets under a network's outputs.
 
 use burn::tensor::{Tensor, activation};
-
-use super::fused::{self, Input, Kernel};
-use super::matrix;
-
 use offbeat_policy::kernel::distribution::{
     LOG_ROOT_TWO_PI, LOG_SPREAD_MIN, LOG_SPREAD_RANGE, LOG_SPREAD_SHIFT,
 };
 use offbeat_policy::space::Head;
+
+use super::fused::{self, Input, Kernel};
+use super::matrix;
 
 /// What a [`Head`] does on tensors.
 pub trait Distribution {
@@ -92,9 +91,10 @@ impl Kernel<2> for Head {
 
 #[cfg(test)]
 mod tests {
+    use offbeat_policy::random::Random;
+
     use super::super::testing::{assert_close, cpu, noise, values};
     use super::*;
-    use offbeat_policy::random::Random;
 
     #[test]
     fn the_fused_heads_match_plain_burn_in_outputs_and_gradients() {

@@ -1,13 +1,13 @@
 //! A network being trained: its flat parameters, Adam's state, and a running average.
 
 use burn::tensor::{Device, Gradients, Tensor};
-
-use super::network::forward;
-use super::{fused, read, save_or_load, vector};
 use offbeat_policy::checkpoint::Checkpoint;
 use offbeat_policy::error::Result;
 use offbeat_policy::kernel::Mlp;
 use offbeat_policy::kernel::optimiser::{AdamStep, BETAS, CLIP, EPSILON, adam, averaging};
+
+use super::network::forward;
+use super::{fused, read, save_or_load, vector};
 
 /// The average of recent parameters is what gets used: it has less of the noise of single
 /// batches, and needs no learning-rate schedule, which would depend on the length of the run.
@@ -144,9 +144,10 @@ fn plain_update(
 
 #[cfg(test)]
 mod tests {
+    use offbeat_policy::random::Random;
+
     use super::super::testing::{assert_close, noise, values};
     use super::*;
-    use offbeat_policy::random::Random;
 
     #[test]
     fn adam_matches_a_hand_calculation() {

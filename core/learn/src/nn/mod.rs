@@ -17,11 +17,9 @@ mod squash;
 mod sums;
 mod twins;
 
-pub use burn::tensor::Device;
-use burn::tensor::TensorData;
-pub use burn::tensor::{Gradients, Int, Tensor};
-
 pub use accelerator::accelerator;
+use burn::tensor::TensorData;
+pub use burn::tensor::{Device, Gradients, Int, Tensor};
 pub use factors::Factors;
 pub use formula::{Formula, SquaredError};
 pub use fused::is_cpu;
@@ -74,8 +72,9 @@ pub async fn read<const D: usize>(tensor: Tensor<D>) -> Result<Vec<f32>> {
 
 #[cfg(test)]
 pub mod testing {
-    use super::*;
     use offbeat_policy::random::Random;
+
+    use super::*;
 
     pub fn values<const D: usize>(tensor: Tensor<D>) -> Vec<f32> {
         pollster::block_on(read(tensor)).unwrap()

@@ -2,10 +2,10 @@
 
 use burn::tensor::Tensor;
 use burn::tensor::activation::{relu, silu};
-
-use super::fused::{self, Input, Kernel};
 use offbeat_policy::kernel::halves::{LEAST_WORK, share};
 use offbeat_policy::kernel::{Activation, Mlp, Slopes, Trace, norm};
+
+use super::fused::{self, Input, Kernel};
 
 /// The first half of a batch is a multiple of this many rows.
 const STRIP: usize = 16;
@@ -103,11 +103,12 @@ pub fn added(mut sums: Vec<f32>, values: Vec<f32>) -> Vec<f32> {
 
 #[cfg(test)]
 mod tests {
+    use offbeat_policy::kernel::initial::initial_params;
+    use offbeat_policy::random::Random;
+
     use super::super::testing::{assert_close, cpu, noise, values};
     use super::super::{Device, vector};
     use super::*;
-    use offbeat_policy::kernel::initial::initial_params;
-    use offbeat_policy::random::Random;
 
     fn alone(mlp: &Mlp, params: Tensor<1>, input: Tensor<2>) -> Tensor<2> {
         plain(mlp, params.unsqueeze(), input).squeeze_dim(0)

@@ -5,7 +5,6 @@ use std::array::from_fn;
 use std::ops::{Add, Div, Mul, Neg, Sub};
 
 use burn::tensor::Tensor;
-
 use offbeat_policy::kernel::exp;
 
 pub trait Real:

@@ -3,10 +3,10 @@
 use std::f32::consts::LN_2;
 
 use burn::tensor::Tensor;
+use offbeat_policy::kernel::distribution::{LOG_ROOT_TWO_PI, LOG_SPREAD_MIN, LOG_SPREAD_RANGE, log_spread};
 
 use super::fused::{self, Input, Kernel};
 use super::head::log_spreads;
-use offbeat_policy::kernel::distribution::{LOG_ROOT_TWO_PI, LOG_SPREAD_MIN, LOG_SPREAD_RANGE, log_spread};
 
 /// Holds the number of amounts.
 #[derive(Clone, Copy, Debug)]
@@ -80,9 +80,10 @@ impl Kernel<2> for Squash {
 
 #[cfg(test)]
 mod tests {
+    use offbeat_policy::random::Random;
+
     use super::super::testing::{assert_close, cpu, noise, values};
     use super::*;
-    use offbeat_policy::random::Random;
 
     #[test]
     fn a_draw_matches_a_hand_calculation_and_stays_finite_at_the_edge() {

@@ -2,9 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use super::{Device, Tensor, read, vector};
 use offbeat_policy::checkpoint::Checkpoint;
 use offbeat_policy::error::Result;
+
+use super::{Device, Tensor, read, vector};
 
 /// In standard units, no healthy loss or weight comes near this.
 pub const EXPLODED: f32 = 1e6;

@@ -1,11 +1,11 @@
 //! Two networks of one shape, which give a value each for the same observation and action, as one operation.
 
 use burn::tensor::Tensor;
+use offbeat_policy::kernel::halves::share;
+use offbeat_policy::kernel::{Mlp, Trace};
 
 use super::fused::{self, Input, Kernel};
 use super::network::{added, pass, plain};
-use offbeat_policy::kernel::halves::share;
-use offbeat_policy::kernel::{Mlp, Trace};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Values {
@@ -118,11 +118,12 @@ impl Kernel<4> for Twins {
 
 #[cfg(test)]
 mod tests {
+    use offbeat_policy::kernel::initial::initial_params;
+    use offbeat_policy::random::Random;
+
     use super::super::testing::{assert_close, cpu, noise, values};
     use super::super::{Device, vector};
     use super::*;
-    use offbeat_policy::kernel::initial::initial_params;
-    use offbeat_policy::random::Random;
 
     #[test]
     fn the_fused_twins_match_plain_burn_in_outputs_and_gradients() {

@@ -18,11 +18,9 @@ mod outer;
 mod planes;
 mod product;
 
-pub use activation::Activation;
-pub use activation::exp;
+pub use activation::{Activation, exp};
 pub use backward::Slopes;
-pub use mlp::Mlp;
-pub use mlp::Trace;
+pub use mlp::{Mlp, Trace};
 
 #[inline(always)]
 fn flush_tiny(value: f32) -> f32 {

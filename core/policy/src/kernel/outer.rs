@@ -1,6 +1,7 @@
 //! A layer's gradient: for each of its inputs and outputs, a sum over the rows.
 
-use fearless_simd::{Level, dispatch, prelude::*};
+use fearless_simd::prelude::*;
+use fearless_simd::{Level, dispatch};
 
 use super::planes::{LANES, Planes};
 use super::product::{Finish, Weights, has_many_registers, product};

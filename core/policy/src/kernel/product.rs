@@ -1,6 +1,7 @@
 //! Weights times a batch, with the bias and the activation applied while sums are in registers.
 
-use fearless_simd::{Level, dispatch, prelude::*};
+use fearless_simd::prelude::*;
+use fearless_simd::{Level, dispatch};
 
 use super::planes::Planes;
 

@@ -20,11 +20,6 @@ mod verdict;
 
 use std::ops::Range;
 
-use serde::{Deserialize, Serialize};
-
-use crate::error::{Error, Result};
-use crate::kernel::{Mlp, distribution::most_likely};
-use crate::space::{Action, ActionSpace, list_names};
 #[cfg(feature = "train")]
 pub use explore::VARIATION;
 #[cfg(feature = "train")]
@@ -40,7 +35,13 @@ pub use labels::{ActionColumn, Category, find_label, fold, truth};
 #[cfg(feature = "train")]
 pub use named::JsonReader;
 pub use scaler::Scaler;
+use serde::{Deserialize, Serialize};
 pub use verdict::Verdict;
+
+use crate::error::{Error, Result};
+use crate::kernel::Mlp;
+use crate::kernel::distribution::most_likely;
+use crate::space::{Action, ActionSpace, list_names};
 
 /// The logit of a choice that is not allowed.
 pub const FORBIDDEN: f32 = f32::MIN;

@@ -4,12 +4,12 @@ pub mod files;
 pub mod server;
 pub mod store;
 
-pub use offbeat_web::seconds;
 use std::time::Duration;
 
 use futures::channel::oneshot;
 use js_sys::{Function, Promise, Reflect};
 use leptos::prelude::{set_timeout, window};
+pub use offbeat_web::seconds;
 use wasm_bindgen::prelude::*;
 use wasm_bindgen_futures::JsFuture;
 

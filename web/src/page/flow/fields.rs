@@ -1,5 +1,7 @@
 //! The settings that the page has a field for.
 
+use offbeat_learn::algo::OFFLINE_LABELS;
+
 pub enum Kind {
     /// One TOML value, or else text.
     Value,
@@ -221,18 +223,17 @@ pub const ROLES: &[Field] = &[
 /// All that says how a log is read.
 pub const DATA: &[&[Field]] = &[ACTIONS, READING, TABLE, CELLS, SPELLING, ROLES];
 
+const METHODS: [(&str, &str); 1 + OFFLINE_LABELS.len()] = {
+    let mut all = [("", "Try several (auto)"); _];
+    all.split_at_mut(1).1.copy_from_slice(OFFLINE_LABELS);
+    all
+};
+
 pub const TRAINING: &[Field] = &[
     field(
         "algo",
         "Method",
-        Kind::Choice(&[
-            ("", "Try several (auto)"),
-            ("marwil", "What worked (MARWIL)"),
-            ("iql", "The best logged steps (IQL)"),
-            ("td3bc", "Better amounts (TD3+BC)"),
-            ("cql", "Distrust the untried (CQL)"),
-            ("bc", "Copy the log (BC)"),
-        ]),
+        Kind::Choice(&METHODS),
         "",
         "Auto keeps the surest gain. One method alone is several times quicker (`algo`).",
     ),

@@ -14,18 +14,18 @@ pub mod plan;
 mod questions;
 pub mod runs;
 
+use data::Data;
+use form::Form;
 use futures::future::{AbortHandle, abortable};
 use leptos::ev;
 use leptos::prelude::*;
+use live::Live;
+use runs::Runs;
 use wasm_bindgen::JsValue;
 use wasm_bindgen_futures::spawn_local;
 
 use crate::browser::server::{Facts, Server};
 use crate::browser::{Gpu, find_gpu};
-use data::Data;
-use form::Form;
-use live::Live;
-use runs::Runs;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Step {

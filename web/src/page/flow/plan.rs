@@ -1,8 +1,7 @@
 //! The job that the settings describe, what it would take in this tab, and on which device.
 
 use leptos::prelude::*;
-use offbeat_core::pipeline::Cost;
-use offbeat_core::run::{DeviceChoice, Job};
+use offbeat_core::run::{Cost, DeviceChoice, Job};
 use offbeat_core::tune::Study;
 use offbeat_core::{Error, Result};
 use offbeat_policy::text::{duration, size};
@@ -65,7 +64,7 @@ impl App {
             _ => (None, None),
         };
         let cost = log.as_ref().map(|log| match &study {
-            Some(study) => Cost::of_study(study, log, eval.as_ref()),
+            Some(study) => study.cost(log, eval.as_ref()),
             None => Cost::new(&job, log, eval.as_ref()),
         });
         let cost = cost.transpose()?;

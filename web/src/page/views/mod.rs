@@ -16,11 +16,11 @@ mod watch;
 
 use leptos::prelude::*;
 use leptos::{ev, html};
+use parts::{Tone, button, message};
 use wasm_bindgen_futures::spawn_local;
 
 use crate::browser::files::dropped;
 use crate::flow::{App, Host, Step};
-use parts::{Tone, button, message};
 
 pub fn shell(app: App) -> impl IntoView {
     let (main, step) = (NodeRef::<html::Main>::new(), Memo::new(move |_| app.step.get()));

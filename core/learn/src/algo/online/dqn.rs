@@ -11,17 +11,20 @@
 //! - Starting from another policy, the first updates learn the value of its choices, and put the others a margin
 //!   below them (Hester et al., 2018, "Deep Q-learning from Demonstrations"). ε then starts at its end.
 
-use serde::{Deserialize, Serialize};
-
-use super::off_policy::{OffPolicy, ReplayConfig};
-use super::{AgentState, OnlineAlgorithm, OnlineConfig, Pending, Step, unsuited};
-use crate::algo::within;
-use crate::nn::{Learner, Tensor};
 use offbeat_policy::checkpoint::Checkpoint;
 use offbeat_policy::error::Result;
 use offbeat_policy::kernel::distribution::most_likely;
 use offbeat_policy::space::ActionSpace;
 use offbeat_policy::{FORBIDDEN, TrainedPolicy};
+use serde::{Deserialize, Serialize};
+use toml::Table;
+
+use super::algorithm::unsuited;
+use super::off_policy::{OffPolicy, OffPolicyConfig, ReplayConfig, WithReplay};
+use super::{AgentState, OnlineAlgorithm, OnlineSettings, Pending, Step};
+use crate::algo::ModelConfig;
+use crate::algo::ranges::within;
+use crate::nn::{Learner, Tensor};
 
 /// In scaled rewards.
 const MARGIN: f32 = 0.5;
@@ -42,15 +45,29 @@ impl Default for DqnConfig {
     }
 }
 
-pub fn replay_defaults() -> ReplayConfig {
-    ReplayConfig { batch_size: 128, n_step: 3, updates_per_step: 0.5, ..ReplayConfig::default() }
-}
+impl OffPolicyConfig for DqnConfig {
+    const STEPS: u64 = 100_000;
+    const NETWORKS: usize = 1;
+    const PASSES: usize = 2;
 
-impl DqnConfig {
-    pub fn validated(self) -> Result<Self> {
+    fn replay_defaults() -> ReplayConfig {
+        ReplayConfig { batch_size: 128, n_step: 3, updates_per_step: 0.5, ..ReplayConfig::default() }
+    }
+
+    fn validated(self) -> Result<Self> {
         within(self.epsilon_start, 0.0, 1.0, "epsilon_start")?;
         within(self.epsilon_end, 0.0, 1.0, "epsilon_end")?;
         Ok(self)
+    }
+
+    fn start(
+        self,
+        replay: ReplayConfig,
+        _: &ModelConfig,
+        state: &mut AgentState,
+        initial: Option<TrainedPolicy>,
+    ) -> Result<Box<dyn OnlineAlgorithm>> {
+        Ok(Box::new(Dqn::new(self, replay, state, initial)?))
     }
 }
 
@@ -178,10 +195,9 @@ impl OnlineAlgorithm for Dqn {
         self.off_policy.replay.cut_streams();
     }
 
-    fn configure(&mut self, config: &OnlineConfig) {
-        if let OnlineConfig::Dqn(own, replay) = config.clone() {
-            (self.config, self.off_policy.config) = (own, replay);
-        }
+    fn configure(&mut self, params: Table) -> Result<()> {
+        WithReplay(self.config, self.off_policy.config) = WithReplay::from_table(params)?;
+        Ok(())
     }
 }
 

@@ -1,18 +1,20 @@
 //! What SAC and DQN share: the replay's settings, when updates are due, and the start from another policy.
 
-use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use offbeat_policy::TrainedPolicy;
+use offbeat_policy::checkpoint::Checkpoint;
+use offbeat_policy::error::{Result, require};
+use offbeat_policy::settings::{from_table, from_table_beside, keys, to_table};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 use toml::Table;
 
 use super::moments::Moments;
 use super::replay::{Batch, Replay};
-use super::{AgentState, Step, positive};
+use super::{AgentState, OnlineAlgorithm, OnlineSettings, Step};
+use crate::algo::ranges::{positive, validate_optimiser, within};
 use crate::algo::returns::Discounted;
-use crate::algo::{validate_optimiser, within};
+use crate::algo::{ModelConfig, UpdateSize};
 use crate::nn::{Formula, StepSize, Tensor, read};
-use offbeat_policy::TrainedPolicy;
-use offbeat_policy::checkpoint::Checkpoint;
-use offbeat_policy::error::{Result, require};
-use offbeat_policy::settings::{from_table, from_table_beside, to_table};
 
 const MAX_BYTES: u64 = 16 << 30;
 const MAX_SIZE: u64 = 100_000_000;
@@ -78,7 +80,7 @@ impl Default for ReplayConfig {
 
 impl ReplayConfig {
     /// Reads these settings from `params`, with `self` as their defaults, and the algorithm's own from the rest.
-    pub fn split<T: DeserializeOwned>(self, params: Table) -> Result<(T, Self)> {
+    fn split<T: DeserializeOwned>(self, params: Table) -> Result<(T, Self)> {
         let mut shared = to_table(&self)?;
         let (given, own): (Table, Table) = params.into_iter().partition(|(key, _)| shared.contains_key(key));
         shared.extend(given);
@@ -110,9 +112,74 @@ impl ReplayConfig {
     }
 }
 
+/// The `[params]` that an algorithm has beside those of its replay.
+pub trait OffPolicyConfig: Default + Serialize + DeserializeOwned {
+    /// The steps of a run, unless its job says.
+    const STEPS: u64;
+    /// As in [`UpdateSize`].
+    const NETWORKS: usize;
+    const PASSES: usize;
+    /// Keys that may be `"auto"`, which is as if they were absent.
+    const MAY_BE_AUTO: &[&str] = &[];
+
+    fn replay_defaults() -> ReplayConfig {
+        ReplayConfig::default()
+    }
+
+    /// Checks each setting's range.
+    fn validated(self) -> Result<Self>;
+
+    fn start(
+        self,
+        replay: ReplayConfig,
+        model: &ModelConfig,
+        state: &mut AgentState,
+        initial: Option<TrainedPolicy>,
+    ) -> Result<Box<dyn OnlineAlgorithm>>;
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct WithReplay<T>(pub T, pub ReplayConfig);
+
+impl<T: OffPolicyConfig> OnlineSettings for WithReplay<T> {
+    const STEPS: u64 = T::STEPS;
+    const IS_ON_POLICY: bool = false;
+
+    fn keys() -> Vec<String> {
+        [keys::<T>(), keys::<ReplayConfig>()].concat()
+    }
+
+    fn from_table(mut params: Table) -> Result<Self> {
+        params.retain(|key, value| !(T::MAY_BE_AUTO.contains(&key) && value.as_str() == Some("auto")));
+        let (own, replay) = T::replay_defaults().split::<T>(params)?;
+        Ok(Self(own.validated()?, replay))
+    }
+
+    fn to_table(&self) -> Result<Table> {
+        Ok(to_table(&self.0)?.into_iter().chain(to_table(&self.1)?).collect())
+    }
+
+    fn first_update(&self) -> (u64, &'static str) {
+        (self.1.warmup_steps, "params.warmup_steps")
+    }
+
+    fn update_size(&self) -> UpdateSize {
+        UpdateSize { batch: self.1.batch_size, networks: T::NETWORKS, passes: T::PASSES }
+    }
+
+    fn start(
+        self,
+        model: &ModelConfig,
+        state: &mut AgentState,
+        initial: Option<TrainedPolicy>,
+    ) -> Result<Box<dyn OnlineAlgorithm>> {
+        self.0.start(self.1, model, state, initial)
+    }
+}
+
 pub struct OffPolicy {
     pub config: ReplayConfig,
-    /// The policy that the run starts from, until the student has learned it.
+    /// The policy that the run starts from, until the new one has learned to act as it does.
     pub initial: Option<TrainedPolicy>,
     /// The run's steps so far.
     pub steps: u64,
@@ -151,7 +218,7 @@ impl OffPolicy {
         self.replay.add(step);
     }
 
-    /// The updates that are due once the run has taken `steps`. The first may be those that learn the teacher.
+    /// The updates that are due once the run has taken `steps`. The first may be those that imitate the initial policy.
     pub fn due(&mut self, steps: u64, state: &mut AgentState) -> u64 {
         let before = std::mem::replace(&mut self.steps, steps).max(self.config.warmup_steps);
         if self.is_warming_up() {

@@ -15,17 +15,20 @@
 //! - The spread of an amount depends on the observation. Amounts are cut to their limits for the environment alone.
 //! - Starting from another policy, the first batch trains only the value.
 
-use serde::{Deserialize, Serialize};
-
-use super::moments::Moments;
-use super::{AgentState, OnlineAlgorithm, OnlineConfig, Pending, Step, positive};
-use crate::algo::{ModelConfig, within};
-use crate::nn::{Factors, Formula, Learner, Real, SquaredError, StepSize, read};
 use offbeat_policy::checkpoint::Checkpoint;
-use offbeat_policy::draw_choice;
 use offbeat_policy::error::{Result, require};
 use offbeat_policy::kernel::append;
 use offbeat_policy::kernel::distribution::log_spread;
+use offbeat_policy::settings::{from_table, keys, to_table};
+use offbeat_policy::{TrainedPolicy, draw_choice};
+use serde::{Deserialize, Serialize};
+use toml::Table;
+
+use super::moments::Moments;
+use super::{AgentState, OnlineAlgorithm, OnlineSettings, Pending, Step};
+use crate::algo::ranges::{positive, within};
+use crate::algo::{ModelConfig, UpdateSize};
+use crate::nn::{Factors, Formula, Learner, Real, SquaredError, StepSize, read};
 
 /// Rows that go through a network together when nothing is learned from them.
 const CHUNK: usize = 1024;
@@ -36,9 +39,9 @@ pub struct PpoConfig {
     /// Adam's learning rate, above 0. Higher learns faster and less steadily.
     lr: f64,
     /// The steps that are gathered for one round of updates, from 2. Higher is steadier, and needs more steps.
-    pub batch_size: usize,
+    batch_size: usize,
     /// The parts that a batch is cut into, each for one update.
-    pub minibatches: usize,
+    minibatches: usize,
     /// The passes over a batch, from 1 to 1,000. Higher learns more from it.
     epochs: usize,
     /// The discount, from 0 to 1. Higher cares more about later rewards.
@@ -71,8 +74,42 @@ impl Default for PpoConfig {
     }
 }
 
+impl OnlineSettings for PpoConfig {
+    const STEPS: u64 = 300_000;
+    const IS_ON_POLICY: bool = true;
+
+    fn keys() -> Vec<String> {
+        keys::<Self>()
+    }
+
+    fn from_table(params: Table) -> Result<Self> {
+        from_table::<Self>(params, "params")?.validated()
+    }
+
+    fn to_table(&self) -> Result<Table> {
+        to_table(self)
+    }
+
+    fn first_update(&self) -> (u64, &'static str) {
+        (self.batch_size as u64, "params.batch_size")
+    }
+
+    fn update_size(&self) -> UpdateSize {
+        UpdateSize { batch: self.batch_size / self.minibatches, networks: 2, passes: 2 }
+    }
+
+    fn start(
+        self,
+        model: &ModelConfig,
+        state: &mut AgentState,
+        initial: Option<TrainedPolicy>,
+    ) -> Result<Box<dyn OnlineAlgorithm>> {
+        Ok(Box::new(Ppo::new(self, model, state, initial.is_some())))
+    }
+}
+
 impl PpoConfig {
-    pub fn validated(self) -> Result<Self> {
+    fn validated(self) -> Result<Self> {
         for (value, key) in [(self.lr, "lr"), (self.clip, "clip"), (self.grad_clip, "grad_clip")] {
             positive(value, key)?;
         }
@@ -351,10 +388,8 @@ impl OnlineAlgorithm for Ppo {
         self.streams.clear();
     }
 
-    fn configure(&mut self, config: &OnlineConfig) {
-        if let OnlineConfig::Ppo(own) = config {
-            self.config = own.clone();
-        }
+    fn configure(&mut self, params: Table) -> Result<()> {
+        PpoConfig::from_table(params).map(|config| self.config = config)
     }
 }
 

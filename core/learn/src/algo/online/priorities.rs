@@ -62,8 +62,9 @@ impl Priorities {
 
 #[cfg(test)]
 mod tests {
-    use super::*;
     use offbeat_policy::random::Random;
+
+    use super::*;
 
     #[test]
     fn no_draw_finds_an_empty_slot_at_any_capacity_fill_or_priority() {

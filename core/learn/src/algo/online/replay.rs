@@ -2,13 +2,13 @@
 
 use std::collections::VecDeque;
 
+use offbeat_policy::checkpoint::Checkpoint;
+use offbeat_policy::error::Result;
+use offbeat_policy::random::Random;
 use serde::{Deserialize, Serialize};
 
 use super::Step;
 use super::priorities::Priorities;
-use offbeat_policy::checkpoint::Checkpoint;
-use offbeat_policy::error::Result;
-use offbeat_policy::random::Random;
 
 /// The start of a row whose rewards are still being added up.
 #[derive(Serialize, Deserialize)]

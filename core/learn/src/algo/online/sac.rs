@@ -13,20 +13,23 @@
 //! - Returns may add up `n_step` rewards, without the entropy of the steps between.
 //! - Starting from another policy, the first updates copy that policy's actions while the critics learn their value.
 
-use serde::{Deserialize, Serialize};
-
-use super::off_policy::{OffPolicy, ReplayConfig};
-use super::state::span;
-use super::temperature::Temperature;
-use super::{AgentState, OnlineAlgorithm, OnlineConfig, Pending, Step, positive, unsuited};
-use crate::algo::critics::{Critics, critic_loss};
-use crate::algo::{ModelConfig, within};
-use crate::nn::{Formula, Learner, Real, SquaredError, Squash, Tensor, log_spreads};
 use offbeat_policy::checkpoint::Checkpoint;
 use offbeat_policy::error::Result;
 use offbeat_policy::kernel::distribution::log_spread;
 use offbeat_policy::space::ActionSpace;
 use offbeat_policy::{Scaler, TrainedPolicy};
+use serde::{Deserialize, Serialize};
+use toml::Table;
+
+use super::algorithm::unsuited;
+use super::off_policy::{OffPolicy, OffPolicyConfig, ReplayConfig, WithReplay};
+use super::state::span;
+use super::temperature::Temperature;
+use super::{AgentState, OnlineAlgorithm, OnlineSettings, Pending, Step};
+use crate::algo::ModelConfig;
+use crate::algo::critics::{Critics, critic_loss};
+use crate::algo::ranges::{positive, within};
+use crate::nn::{Formula, Learner, Real, SquaredError, Squash, Tensor, log_spreads};
 
 /// The spread of the actions around those of a policy that the run starts from.
 const CAUTIOUS_SPREAD: f32 = 0.15;
@@ -56,18 +59,29 @@ impl Default for SacConfig {
     }
 }
 
-pub fn replay_defaults() -> ReplayConfig {
-    ReplayConfig::default()
-}
+impl OffPolicyConfig for SacConfig {
+    const STEPS: u64 = 50_000;
+    const NETWORKS: usize = 3;
+    const PASSES: usize = 6;
+    const MAY_BE_AUTO: &[&str] = &["target_entropy"];
 
-impl SacConfig {
-    pub fn validated(self) -> Result<Self> {
+    fn validated(self) -> Result<Self> {
         self.actor_lr.map(|lr| positive(lr, "actor_lr")).transpose()?;
         self.critic_lr.map(|lr| positive(lr, "critic_lr")).transpose()?;
         self.temperature_lr.map(|lr| within(lr, 0.0, 1.0, "temperature_lr")).transpose()?;
         self.target_entropy.map(|entropy| within(entropy, -1e6, 1e6, "target_entropy")).transpose()?;
         within(self.initial_temperature, 1e-6, 1e6, "initial_temperature")?;
         Ok(self)
+    }
+
+    fn start(
+        self,
+        replay: ReplayConfig,
+        model: &ModelConfig,
+        state: &mut AgentState,
+        initial: Option<TrainedPolicy>,
+    ) -> Result<Box<dyn OnlineAlgorithm>> {
+        Ok(Box::new(Sac::new(self, replay, model, state, initial)?))
     }
 }
 
@@ -223,10 +237,9 @@ impl OnlineAlgorithm for Sac {
         self.off_policy.replay.cut_streams();
     }
 
-    fn configure(&mut self, config: &OnlineConfig) {
-        if let OnlineConfig::Sac(own, replay) = config.clone() {
-            (self.config, self.off_policy.config) = (own, replay);
-        }
+    fn configure(&mut self, params: Table) -> Result<()> {
+        WithReplay(self.config, self.off_policy.config) = WithReplay::from_table(params)?;
+        Ok(())
     }
 }
 

@@ -1,14 +1,15 @@
 //! What every online algorithm has: the policy that acts, its scaling, its luck and its losses.
 
-use super::moments::Moments;
-use crate::algo::ModelConfig;
-use crate::env::Agent;
-use crate::nn::{Device, Learner, Sums, Tensor, matrix};
 use offbeat_policy::checkpoint::Checkpoint;
 use offbeat_policy::error::{Error, Result};
 use offbeat_policy::random::Random;
 use offbeat_policy::space::ActionSpace;
 use offbeat_policy::{Category, Interface, Labels, Origin, Scaler, TrainedPolicy};
+
+use super::moments::Moments;
+use crate::algo::ModelConfig;
+use crate::env::Agent;
+use crate::nn::{Device, Learner, Sums, Tensor, matrix};
 
 pub struct AgentState {
     /// On the CPU, whatever the device.

@@ -1,9 +1,10 @@
 //! SAC's temperature α, which is learned on the device like any other parameter.
 
-use crate::nn::{Device, StepSize, Tensor, adam_step, read, vector};
 use offbeat_policy::checkpoint::Checkpoint;
 use offbeat_policy::error::Result;
 use offbeat_policy::kernel::optimiser::AdamStep;
+
+use crate::nn::{Device, StepSize, Tensor, adam_step, read, vector};
 
 /// ln α stays within plus and minus this.
 const LOG_LIMIT: f32 = 15.0;

@@ -3,13 +3,13 @@
 mod features;
 mod graph;
 
+use graph::{FLOAT, Graph, INT64, int, ints, port};
 use serde_json::json;
 
 use super::scaler::LIMIT;
 use super::{FORBIDDEN, Interface, TrainedPolicy};
 use crate::kernel::Activation;
 use crate::space::ActionSpace;
-use graph::{FLOAT, Graph, INT64, int, ints, port};
 
 const INPUT: &str = "obs";
 const OUTPUT: &str = "action";
