@@ -35,4 +35,7 @@ pub mod report;
 pub mod run;
 #[cfg(feature = "train")]
 #[doc(hidden)]
+pub mod session;
+#[cfg(feature = "train")]
+#[doc(hidden)]
 pub mod tune;

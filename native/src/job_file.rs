@@ -8,7 +8,8 @@ use offbeat_data::names::is_log_name;
 
 use crate::files::{MAX_JOB_BYTES, read_up_to, refuse};
 use crate::flags::flag;
-use crate::run_folder::written_at;
+use crate::options::IN_MEMORY;
+use crate::run_files::written_at;
 use crate::sources::{expand, under};
 
 pub fn read_job(path: &Path) -> Result<JobText> {
@@ -37,7 +38,10 @@ pub fn read_job(path: &Path) -> Result<JobText> {
 fn move_all(job: &mut Job, moved: impl Fn(&str, &str) -> String) {
     job.move_files(&moved);
     for (key, patterns) in [("data.train", &mut job.data.train), ("data.eval", &mut job.data.eval)] {
-        patterns.iter_mut().for_each(|pattern| *pattern = moved(key, pattern));
+        patterns
+            .iter_mut()
+            .filter(|pattern| !pattern.starts_with(IN_MEMORY))
+            .for_each(|pattern| *pattern = moved(key, pattern));
     }
 }
 

@@ -1,65 +1,73 @@
-//! Opens a log's files and streams them into the core's loader, or takes the result from the cache.
+//! Streams a log's files into the core's loader, or takes the result from the cache.
 
 use std::fs::File;
-use std::num::NonZeroUsize;
-use std::path::{Path, PathBuf};
+use std::io::Cursor;
+use std::path::PathBuf;
 
-use offbeat_core::Result;
-use offbeat_core::pipeline::Progress;
+use offbeat_core::run::Progress;
+use offbeat_core::{Error, Result};
 use offbeat_data::{DataConfig, Dataset, Loader, MemorySink};
 
 use crate::cache::Entry;
-use crate::files::unreadable;
+use crate::files::{refuse, unreadable};
+use crate::options::{IN_MEMORY, Log, Options};
 use crate::sources::Sources;
 use crate::threads;
-use crate::watcher::Watcher;
 
-pub struct Reader<'a> {
-    /// If given, logs are read only under this folder.
-    pub inside: Option<&'a Path>,
-    pub threads: Option<NonZeroUsize>,
-    pub watcher: &'a dyn Watcher,
-}
-
-impl Reader<'_> {
-    /// Reads a log whatever its cells hold.
+impl Options {
+    /// Reads a log whatever its cells hold. `patterns` are files, folders and globs, or else logs in memory.
     pub fn read(&self, patterns: &[String], config: &DataConfig) -> Result<Dataset> {
         config.validate()?;
-        let sources = Sources::find(patterns, self.inside)?;
-        let mut dataset = match Entry::claim(patterns, &sources.files, self.watcher)? {
-            None => self.feed(Loader::new(config, MemorySink::default())?, &sources.files)?.finish()?,
+        if patterns.iter().any(|pattern| pattern.starts_with(IN_MEMORY)) {
+            return self.feed_memory(self.loader(config, MemorySink::default())?, patterns)?.finish();
+        }
+        let sources = Sources::find(patterns, self.inside.as_deref())?;
+        let mut dataset = match Entry::claim(patterns, &sources.files, self)? {
+            None => self.feed(self.loader(config, MemorySink::default())?, &sources.files)?.finish()?,
             Some(entry) => {
                 let parse =
-                    |folder| self.feed(Loader::new(config, folder)?, &sources.files)?.parsed(&mut |_| ());
-                entry.load(config, parse, self.watcher)?
+                    |folder| self.feed(self.loader(config, folder)?, &sources.files)?.parsed(&mut |_| ());
+                entry.load(config, parse, &*self.watcher)?
             }
         };
         dataset.add_findings(sources.findings());
         Ok(dataset)
     }
 
-    /// Reads a log to learn from or judge on: refuses bad cells, and shows all other findings.
-    pub fn read_clean(&self, patterns: &[String], config: &DataConfig) -> Result<Dataset> {
-        let dataset = self.read(patterns, config)?;
-        dataset.require_clean()?;
-        dataset
-            .findings()
-            .iter()
-            .for_each(|finding| self.watcher.say(finding.severity.as_str(), &finding.to_string()));
-        Ok(dataset)
+    fn loader(&self, config: &DataConfig, sink: impl offbeat_data::Sink + 'static) -> Result<Loader> {
+        let mut loader = Loader::new(config, sink)?;
+        loader.share_work(threads::count(self.threads), threads::run_parse_tasks);
+        Ok(loader)
     }
 
     pub fn feed(&self, mut loader: Loader, files: &[PathBuf]) -> Result<Loader> {
-        loader.share_work(threads::count(self.threads), threads::run_parse_tasks);
         let sizes: Vec<_> =
             files.iter().map(|file| file.metadata().map_or(0, |metadata| metadata.len())).collect();
         let (mut before, total) = (0, sizes.iter().sum());
         for (path, size) in files.iter().zip(sizes) {
             let file = File::open(path).map_err(|cause| unreadable(path, &cause))?;
-            let watch =
-                |_: &_, taken: u64| self.watcher.progress(Progress::reading(before + taken.min(size), total));
+            let watch = |_: &_, taken: u64| self.show(Progress::reading(before + taken.min(size), total));
             loader.read_file(&path.display().to_string(), file, watch)?;
             before += size;
+        }
+        Ok(loader)
+    }
+
+    fn feed_memory(&self, mut loader: Loader, patterns: &[String]) -> Result<Loader> {
+        for pattern in patterns {
+            let missing = || -> Error {
+                refuse(pattern.as_ref(), "is none of the logs in memory. Name only those, or only files.")
+            };
+            let named = pattern.strip_prefix(IN_MEMORY).and_then(|name| self.logs.get_key_value(name));
+            match named.ok_or_else(missing)? {
+                (name, Log::File(bytes)) => {
+                    let watch = |_: &_, taken| self.show(Progress::reading(taken, bytes.len() as u64));
+                    loader.read_file(name, Cursor::new(bytes.clone()), watch)?;
+                }
+                (name, Log::Arrow(schema, batches)) => {
+                    loader.read_batches(name, schema, batches, |_, _| self.show(Progress::reading(0, 0)))?;
+                }
+            }
         }
         Ok(loader)
     }

@@ -5,8 +5,7 @@ use std::sync::Mutex;
 use offbeat_core::{Error, Result};
 use offbeat_learn::nn::{Api, gpu_failure};
 use offbeat_policy::panics::is_guarded;
-
-use crate::threads::lock;
+use offbeat_policy::task::lock;
 
 /// These report a lost or a full device by a panic, often on a thread of their own.
 const GPU_LIBRARIES: [&str; 3] = ["cubecl", "cudarc", "wgpu"];

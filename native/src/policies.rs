@@ -3,12 +3,15 @@
 use std::path::{Path, PathBuf};
 
 use offbeat_core::Result;
+use offbeat_core::run::Job;
+use offbeat_core::session::TRIALS;
 use offbeat_policy::TrainedPolicy;
 use offbeat_policy::text::list_names;
 
 use crate::files::{read_up_to, refuse};
 use crate::replacement;
-use crate::run_folder::{RunFolder, policy_files};
+use crate::run_files::{entries, policy_files};
+use crate::run_folder::RunFolder;
 
 pub const MAX_POLICY_BYTES: u64 = 4 << 30;
 
@@ -42,4 +45,11 @@ pub fn choose(path: &Path, policies: &[TrainedPolicy], name: Option<&str>) -> Re
 pub fn read_policy(path: &Path, name: Option<&str>) -> Result<TrainedPolicy> {
     let mut policies = read_policies(path)?;
     Ok(policies.swap_remove(choose(path, &policies, name)?))
+}
+
+/// Has a table read as it was for the policies that `folder` holds so far.
+pub fn read_as_before(job: &mut Job, folder: &Path) -> Result<()> {
+    let mut folders = [folder.to_owned()].into_iter().chain(entries(&folder.join(TRIALS)));
+    let policy = folders.find_map(|folder| read_policy(&folder, None).ok()).filter(|_| !job.algo.is_online());
+    policy.map_or(Ok(()), |policy| job.data.resume_as(&policy))
 }

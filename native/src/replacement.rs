@@ -9,7 +9,7 @@ use std::{fs, io};
 use offbeat_core::Result;
 
 use crate::files::unwritable;
-use crate::run_folder::{entries, own_files};
+use crate::run_files::{entries, own_files};
 
 /// The new run's folder while it is written, while the old files are removed, and while its own are moved out.
 pub const UNFINISHED: &str = ".unfinished";

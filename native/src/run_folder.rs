@@ -3,32 +3,20 @@
 use std::fs::{self, File, TryLockError};
 use std::io::{ErrorKind, Seek, Write};
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
 use offbeat_core::Result;
-use offbeat_core::pipeline::{JOB_FILE, METRICS_FILE, POLICY_FILE, REPORT_FILE};
 use offbeat_core::run::Job;
-use offbeat_core::tune::STUDY_FILE;
-use offbeat_policy::TrainedPolicy;
+use offbeat_core::session::{
+    CHECKPOINT, EVALUATORS, JOB_FILE, POLICIES, REPORT_FILE, STUDY_FILE, Storage, trial_folder,
+};
 
-use crate::cli::Output;
 use crate::files::{AtomicFile, RUNS, TEMPORARY, refuse, unreadable, unwritable};
 use crate::flags::quoted;
+use crate::run_files::{LOCK, entries, holds_a_run, own_files, several};
 use crate::{job_file, replacement, report_file};
 
-/// Folders inside a run's: its policies if it has several, its latest ones, and TensorBoard's files.
-pub const POLICIES: &str = "policies";
-pub const CHECKPOINT: &str = "checkpoint";
-pub const EVENTS: &str = "tensorboard";
-/// In the checkpoint's folder: the latest state, and the one before.
-pub const STATES: [&str; 2] = ["latest.state", "previous.state"];
-/// Folders inside a study's.
-pub const TRIALS: &str = "trials";
-pub const EVALUATORS: &str = "juries";
-/// It also holds the folder's own path, as of when its job was written.
-const LOCK: &str = ".offbeat.lock";
-/// A run that is killed loses about this much of its policy.
-pub const SAVE_EVERY: Duration = Duration::from_secs(10);
+/// What the folder of evaluators is called in a study of version 1.
+const EVALUATORS_V1: &str = "juries";
 
 pub struct RunFolder {
     /// Where its files are written, and where they are once it has finished. Those differ while it replaces a run.
@@ -48,72 +36,22 @@ fn in_use(path: &Path) -> offbeat_core::Error {
     )
 }
 
-/// Those of a folder in the order of their names, or none if it cannot be read.
-pub fn entries(folder: &Path) -> Vec<PathBuf> {
-    let mut found: Vec<_> =
-        fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path()).collect();
-    found.sort();
-    found
-}
-
 fn is_temporary(path: &Path) -> bool {
     path.file_name().is_some_and(|name| name.to_string_lossy().starts_with(TEMPORARY))
 }
 
-fn is_checkpoint(folder: &Path) -> bool {
-    let rest = folder.file_name().and_then(|name| name.to_str()?.strip_prefix(CHECKPOINT));
-    rest.is_some_and(|rest| {
-        rest.is_empty() || rest.strip_prefix('-').is_some_and(|step| step.parse::<u64>().is_ok())
-    })
-}
-
-fn several(folder: &Path) -> Vec<PathBuf> {
-    let mut files = entries(&folder.join(POLICIES));
-    files.retain(|file| file.extension().is_some_and(|end| end == "safetensors"));
-    files
-}
-
-/// Those of a run folder. A file is its own.
-pub fn policy_files(folder: &Path) -> Vec<PathBuf> {
-    if !folder.is_dir() {
-        return vec![folder.to_owned()];
-    }
-    Some(several(folder)).filter(|files| !files.is_empty()).unwrap_or_else(|| vec![folder.join(POLICY_FILE)])
-}
-
-/// All that a run or a study has written in a folder, but for its lock. Other files there are the user's.
-pub fn own_files(path: &Path) -> Vec<PathBuf> {
-    let is_trial = |folder: &PathBuf| {
-        folder.file_name().is_some_and(|name| name.to_string_lossy().parse::<u64>().is_ok())
-    };
-    let trials = entries(&path.join(TRIALS)).into_iter().filter(is_trial).chain([path.join(EVALUATORS)]);
-    let checkpoints = entries(path).into_iter().filter(|folder| folder.is_dir() && is_checkpoint(folder));
-    let inner = checkpoints
-        .flat_map(|folder| policy_files(&folder).into_iter().chain(STATES.map(|name| folder.join(name))));
-    let events = entries(&path.join(EVENTS))
-        .into_iter()
-        .filter(|file| file.extension().is_some_and(|end| end == "offbeat"));
-    // A study's own file comes after its trials, which are known by it.
-    let own = [REPORT_FILE, METRICS_FILE, POLICY_FILE, JOB_FILE, STUDY_FILE].map(|name| path.join(name));
-    let trials = trials.filter(|_| path.join(STUDY_FILE).exists());
-    trials.chain(own).chain(several(path)).chain(inner).chain(events).filter(|file| file.exists()).collect()
-}
-
-/// Where a run folder was when its job was written.
-pub fn written_at(folder: &Path) -> Option<PathBuf> {
-    fs::read_to_string(folder.join(LOCK)).ok().filter(|path| !path.is_empty()).map(PathBuf::from)
-}
-
 impl RunFolder {
     /// Refuses a folder that is in use, before any time is spent. `inputs` are the files that the command reads.
-    pub fn check(output: &Output, inputs: &[PathBuf]) -> Result<()> {
-        let Some(path) = output.out.as_deref().filter(|path| path.exists()) else { return Ok(()) };
+    pub fn check(path: &Path, overwrite: bool, inputs: &[PathBuf]) -> Result<()> {
+        if !path.exists() {
+            return Ok(());
+        }
         if !path.is_dir() {
             return Err(refuse(path, "is a file. Give a folder as --out."));
         }
         fs::read_dir(path).map_err(|cause| unreadable(path, &cause))?;
         let is_empty = entries(path).iter().all(|entry| is_temporary(entry) || entry.ends_with(LOCK));
-        if is_empty || !output.overwrite {
+        if is_empty || !overwrite {
             return if is_empty { Ok(()) } else { Err(in_use(path)) };
         }
         let inputs: Vec<_> = inputs.iter().flat_map(|input| input.canonicalize()).collect();
@@ -125,7 +63,7 @@ impl RunFolder {
                 &input,
                 "is read by this command, and --overwrite would replace it. Give another --out.",
             )),
-            None if path.join(JOB_FILE).exists() && !Self::holds_a_run(path) => Err(refuse(
+            None if path.join(JOB_FILE).exists() && !holds_a_run(path) => Err(refuse(
                 &path.join(JOB_FILE),
                 "is not that of a run, and --overwrite would replace it. Give another --out.",
             )),
@@ -133,28 +71,21 @@ impl RunFolder {
         }
     }
 
-    /// A folder with nothing but the user's own job file does not.
-    pub fn holds_a_run(path: &Path) -> bool {
-        let own = [LOCK, CHECKPOINT, STUDY_FILE, POLICY_FILE, POLICIES];
-        path.join(JOB_FILE).is_file() && own.iter().any(|name| path.join(name).exists())
-    }
-
-    /// Takes the folder that the user named, or else a numbered one.
-    pub fn claim(output: &Output, stem: &str) -> Result<Self> {
-        Self::check(output, &[])?;
-        let Some(path) = output.out.clone() else { return Self::numbered(stem) };
-        let folder = Self::open(&path)?;
+    /// Takes a folder for a new run. With `overwrite`, that replaces the one in it once it has finished.
+    pub fn claim(path: &Path, overwrite: bool) -> Result<Self> {
+        Self::check(path, overwrite, &[])?;
+        let folder = Self::open(path)?;
         // Another run may have begun and ended before the lock was had.
-        Self::check(output, &[])?;
-        if own_files(&path).is_empty() {
+        Self::check(path, overwrite, &[])?;
+        if own_files(path).is_empty() {
             Ok(folder)
         } else {
-            Ok(Self { path: replacement::begin(&path)?, ..folder })
+            Ok(Self { path: replacement::begin(path)?, ..folder })
         }
     }
 
     /// Puts a finished run in the place of the one that it replaces, if there is one.
-    pub fn publish(&self) -> Result<()> {
+    pub(crate) fn publish(&self) -> Result<()> {
         if self.path == self.home { Ok(()) } else { replacement::commit(&self.home) }
     }
 
@@ -176,7 +107,16 @@ impl RunFolder {
             }
         }
         replacement::complete(path)?;
+        if work.join(STUDY_FILE).exists() {
+            // If there is nothing to rename, the evaluators are fitted again.
+            let _ = fs::rename(work.join(EVALUATORS_V1), work.join(EVALUATORS));
+        }
         Ok(Self { path: work.to_owned(), home: path.to_owned(), lock: Some(lock) })
+    }
+
+    /// Without its lock.
+    pub(crate) fn at(path: &Path) -> Self {
+        Self { path: path.to_owned(), home: path.to_owned(), lock: None }
     }
 
     /// Takes the first free `runs/<stem>-<n>`.
@@ -195,71 +135,70 @@ impl RunFolder {
         }
     }
 
-    /// Replaces one of the run's files atomically.
-    pub fn write(&self, name: &str, bytes: impl AsRef<[u8]>) -> Result<()> {
-        let mut file = AtomicFile::replace(&self.path.join(name))?;
-        file.write(bytes.as_ref())?;
-        file.finish()
-    }
-
-    /// The job as this folder's `job.toml` holds it.
-    pub fn settings(&self, job: &Job) -> Result<String> {
-        job_file::relative(job.clone(), &self.path, &self.real_home()).to_toml()
-    }
-
     fn real_home(&self) -> PathBuf {
         let real = self.path.canonicalize().unwrap_or_default();
         real.components().filter(|part| part.as_os_str() != replacement::UNFINISHED).collect()
     }
+}
 
-    pub fn write_job(&self, settings: &str) -> Result<()> {
+impl Storage for RunFolder {
+    fn has(&self, name: &str) -> bool {
+        self.path.join(name).exists()
+    }
+
+    fn read(&self, name: &str) -> Result<Vec<u8>> {
+        let path = self.path.join(name);
+        fs::read(&path).map_err(|cause| unreadable(&path, &cause))
+    }
+
+    fn write(&self, name: &str, bytes: &[u8]) -> Result<()> {
+        if let Some(inner) = name.rsplit_once('/').map(|(inner, _)| self.path.join(inner)) {
+            fs::create_dir_all(&inner).map_err(|cause| unwritable(&inner, &cause))?;
+        }
+        let mut file = AtomicFile::replace(&self.path.join(name))?;
+        file.write(bytes)?;
+        file.finish()
+    }
+
+    fn remove(&self, name: &str) -> Result<()> {
+        let old = Some(self.path.join(name)).filter(|old| old.exists());
+        old.map_or(Ok(()), |old| fs::remove_file(&old).map_err(|cause| unwritable(&old, &cause)))
+    }
+
+    fn policy_names(&self) -> Vec<String> {
+        let name = |file: &PathBuf| Some(format!("{POLICIES}/{}", file.file_name()?.display()));
+        several(&self.path).iter().filter_map(name).collect()
+    }
+
+    fn trial(&self, trial: usize) -> Result<Box<dyn Storage>> {
+        Ok(Box::new(Self::open(&trial_folder(&self.path, trial))?))
+    }
+
+    fn folder(&self) -> Option<&Path> {
+        Some(&self.path)
+    }
+
+    fn home(&self) -> Option<&Path> {
+        Some(&self.home)
+    }
+
+    fn job_text(&self, job: &Job) -> Result<String> {
+        job_file::relative(job.clone(), &self.path, &self.real_home()).to_toml()
+    }
+
+    fn write_job(&self, text: &str) -> Result<()> {
         let note = |mut lock: &File| {
             lock.set_len(0)?;
             lock.rewind()?;
             lock.write_all(self.real_home().as_os_str().as_encoded_bytes())
         };
         self.lock.as_ref().map(note).transpose().map_err(|cause| unwritable(&self.home, &cause))?;
-        self.write(JOB_FILE, settings)
+        self.write(JOB_FILE, text.as_bytes())
     }
 
-    pub fn write_report(&self, job: &Job, html: &str) -> Result<()> {
+    fn write_report(&self, job: &Job, html: &str) -> Result<()> {
         let own = [&self.path, &self.home].map(|path| path.display().to_string());
-        self.write(
-            REPORT_FILE,
-            report_file::without_folders(html, &[&job_file::paths(job)[..], &own].concat()),
-        )
-    }
-
-    /// Writes one policy or several into a folder `inside` this one, as [`policy_files`] finds them.
-    pub fn write_policies(&self, inside: &str, policies: &[TrainedPolicy]) -> Result<()> {
-        let (is_alone, folder) = (policies.len() == 1, self.path.join(inside));
-        let path = if is_alone { folder } else { folder.join(POLICIES) };
-        let own = Self { home: path.clone(), path, lock: None };
-        fs::create_dir_all(&own.path).map_err(|cause| unwritable(&own.path, &cause))?;
-        for policy in policies {
-            let name = policy
-                .name()
-                .filter(|_| !is_alone)
-                .map_or(POLICY_FILE.to_owned(), |name| format!("{name}.safetensors"));
-            own.write(&name, policy.to_bytes()?)?;
-        }
-        Ok(())
-    }
-
-    /// Removes one of the run's files, if it is there.
-    pub fn remove(&self, name: impl AsRef<Path>) -> Result<()> {
-        let old = Some(self.path.join(name)).filter(|old| old.exists());
-        old.map_or(Ok(()), |old| fs::remove_file(&old).map_err(|cause| unwritable(&old, &cause)))
-    }
-
-    /// Where the policy and the report are, for a person.
-    pub fn describe(&self) -> String {
-        let (what, name) =
-            if several(&self.home).is_empty() { ("Policy", POLICY_FILE) } else { ("Policies", POLICIES) };
-        format!(
-            "{what}: {}\nReport: {}\n",
-            self.home.join(name).display(),
-            self.home.join(REPORT_FILE).display()
-        )
+        let html = report_file::without_folders(html, &[&job_file::paths(job)[..], &own].concat());
+        self.write(REPORT_FILE, html.as_bytes())
     }
 }

@@ -3,7 +3,7 @@
 use std::num::NonZeroUsize;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::thread;
 
 use offbeat_core::Result;
@@ -14,28 +14,27 @@ use pollster::block_on;
 /// About the updates between two calls of `watch`.
 const BUDGET: u64 = 50;
 
-/// A job or a trial that panicked has left nothing half written, so its lock stays usable.
-pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
 /// All cores, unless the user has said.
 pub fn count(threads: Option<NonZeroUsize>) -> usize {
     threads.or(thread::available_parallelism().ok()).map_or(1, NonZeroUsize::get)
 }
 
-/// The threads that [`side_by_side`] has started, and that have not ended.
-static STARTED: AtomicUsize = AtomicUsize::new(0);
+thread_local! {
+/// The threads that this one has started, and that have not ended.
+static STARTED: Arc<AtomicUsize> = Arc::default();
+}
 
+/// This thread and those that work for it.
 pub fn at_work() -> usize {
-    1 + STARTED.load(Relaxed)
+    1 + STARTED.with(|started| started.load(Relaxed))
 }
 
 pub fn side_by_side(threads: usize, work: &(dyn Fn() + Sync)) {
+    let started = STARTED.with(Arc::clone);
     let counted = || {
-        STARTED.fetch_add(1, Relaxed);
+        started.fetch_add(1, Relaxed);
         work();
-        STARTED.fetch_sub(1, Relaxed);
+        started.fetch_sub(1, Relaxed);
     };
     thread::scope(|scope| {
         for _ in 1..threads {
@@ -51,16 +50,7 @@ pub fn run_parse_tasks(threads: usize, tasks: Vec<ParseTask>) {
     side_by_side(threads, &|| std::iter::from_fn(|| queue.lock().ok()?.next()).for_each(|task| task()));
 }
 
-/// Runs all tasks to their end, unless `watch` gives an error.
-pub fn run<T: Send>(
-    tasks: &mut [Task<T>],
-    threads: Option<NonZeroUsize>,
-    mut watch: impl FnMut() -> Result<()> + Send,
-) -> Result<()> {
-    run_while(tasks, threads, || watch().map(|()| true))
-}
-
-/// The same, until `watch` asks for a pause. It is not called again after that.
+/// Runs all tasks to their end, unless `watch` asks for a pause or gives an error. It is not called again after that.
 pub fn run_while<T: Send>(
     tasks: &mut [Task<T>],
     threads: Option<NonZeroUsize>,

@@ -19,6 +19,7 @@ use pollster::block_on;
 
 /// A job from `KEY=VALUE` settings. It trains MARWIL, which is quick, unless they say otherwise.
 pub fn job(settings: &[&str]) -> Job {
+    offbeat_policy::wording::install(offbeat::flags::flag);
     let mut text = JobText::default();
     ["algo=marwil"].iter().chain(settings).for_each(|setting| text.assign(setting).unwrap());
     text.job().unwrap()
@@ -26,6 +27,8 @@ pub fn job(settings: &[&str]) -> Job {
 
 /// Loads files given as their names and contents, `chunk` bytes at a time.
 pub fn load_files(files: &[(&str, &[u8])], config: &DataConfig, chunk: usize) -> Result<Dataset> {
+    // Messages are then those of the command.
+    offbeat_policy::wording::install(offbeat::flags::flag);
     let mut loader = Loader::new(config, MemorySink::default())?;
     for (name, bytes) in files {
         loader.begin_file(name);

@@ -2,8 +2,7 @@
 
 use futures::StreamExt;
 use futures::channel::mpsc::{self, UnboundedReceiver};
-use offbeat_core::pipeline::Progress;
-use offbeat_core::run::Metrics;
+use offbeat_core::run::{Metrics, Progress};
 use offbeat_data::table::Preview;
 use wasm_bindgen::prelude::*;
 use web_sys::{ErrorEvent, Event, MessageEvent, WorkerOptions, WorkerType};

@@ -2,8 +2,8 @@
 
 use js_sys::{Array, Uint8Array};
 use offbeat_core::Error;
-use offbeat_core::pipeline::{Progress, TaskId, TaskOutput};
-use offbeat_core::run::{Demo, Metrics};
+use offbeat_core::pipeline::{TaskId, TaskOutput};
+use offbeat_core::run::{Demo, Metrics, Progress};
 use offbeat_data::Shape;
 use offbeat_data::table::Preview;
 use serde::{Deserialize, Serialize};
@@ -40,7 +40,7 @@ impl Log {
     }
 }
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Order {
     /// The job, as TOML.
     pub job: String,
@@ -61,8 +61,7 @@ pub enum Request {
     Help(Order, TaskId),
     /// The policy's action for each row of the order's log. Its job says how the cells are spelled.
     Advise(Order, #[serde(with = "serde_bytes")] Vec<u8>),
-    /// Trains in a built-in environment, by a job as TOML.
-    TrainOnline(String),
+
     Pause(bool),
 }
 

@@ -58,3 +58,6 @@ pub use statistics::ColumnSummary;
 pub use store::{Bytes, Column, MemorySink, Sink};
 pub use summary::{Shape, Summary};
 pub use trend::Trend;
+
+/// Differs between builds that may read a file differently.
+pub const READER_VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "-", env!("SOURCE_DIGEST"));

@@ -8,7 +8,7 @@ use pollster::block_on;
 
 use super::own_algorithm::Own;
 use super::{Algorithm, Env, Hook, Iteration, LocalEvalWorker, Setup, Training, own_env, with_defaults};
-use crate::run::JobText;
+use crate::run::{JobText, Next};
 
 /// A run that is being set up. It trains on the calling thread and writes no file.
 #[must_use]
@@ -99,10 +99,7 @@ impl Run {
         );
         let setup = Setup { hooks, starts, algorithm: algorithm.as_deref(), ..setup };
         let mut training = Training::new(&job, &job.open_device(None)?.device, setup)?;
-        while !training.is_done() {
-            block_on(training.learn(usize::MAX))?;
-            block_on(training.report())?;
-        }
+        while block_on(training.advance(usize::MAX))? != Next::Done {}
         Ok(Trained {
             policies: training.kept().1.to_vec(),
             mean_return: training.outcome().simulation.map(|simulation| simulation.policy.value),

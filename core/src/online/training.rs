@@ -15,7 +15,7 @@ use super::metrics::RunningMetrics;
 use super::selection::Selection;
 use super::trainer::{PolicyTrainer, initial, state};
 use super::{Control, EvalResult, Evaluated, Hook, Iteration, Outcome, PolicyReturn, Setup, with_defaults};
-use crate::run::{Counting, Job, Simulation};
+use crate::run::{Counting, Job, Next, Simulation};
 
 pub struct Training {
     job: Job,
@@ -33,6 +33,7 @@ pub struct Training {
     confirmed: Option<EvalResult>,
     /// Whether a hook has ended it.
     stopped: bool,
+    has_last_checkpoint: bool,
     /// Whether its last report is made.
     is_done: bool,
     iterations: Vec<Iteration>,
@@ -119,6 +120,7 @@ impl Training {
             shown: 0,
             confirmed: None,
             stopped: false,
+            has_last_checkpoint: false,
             is_done: false,
             iterations: Vec::new(),
             checkpoints: Vec::new(),
@@ -226,15 +228,25 @@ impl Training {
         PolicyMap { policies, assignments: self.assignments.clone() }
     }
 
-    /// Takes up to `rounds` steps in every copy and learns from them. Says whether [`Training::report`] is due.
-    pub async fn learn(&mut self, rounds: usize) -> Result<bool> {
+    /// Takes up to `rounds` steps in every copy and learns from them, or makes the report that is due.
+    pub async fn advance(&mut self, rounds: usize) -> Result<Next> {
+        // It comes before the last report, so that a longer run can go on from it.
+        if self.is_spent() && !std::mem::replace(&mut self.has_last_checkpoint, true) {
+            return Ok(Next::Checkpoint);
+        }
+        if self.is_done {
+            return Ok(Next::Done);
+        }
+        if self.is_due() {
+            return self.report().await.map(|()| Next::Reported);
+        }
         for _ in 0..rounds {
+            self.round().await.map_err(|error| self.dated(error))?;
             if self.is_due() {
                 break;
             }
-            self.round().await.map_err(|error| self.dated(error))?;
         }
-        Ok(self.is_due())
+        Ok(Next::Trained)
     }
 
     fn is_due(&self) -> bool {
@@ -259,7 +271,7 @@ impl Training {
     }
 
     /// Writes a line of metrics, with an evaluation if one is due. The last also confirms the policies.
-    pub async fn report(&mut self) -> Result<()> {
+    async fn report(&mut self) -> Result<()> {
         // A run that was resumed or cut short may end at a step that has its line.
         let step = self.steps();
         let written = match self.iterations.pop_if(|line| line.step == step) {

@@ -2,12 +2,13 @@
 //! else is worked out again from them, so any states together are a whole one.
 
 use std::collections::BTreeMap;
+use std::sync::Mutex;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
-use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use offbeat_policy::checkpoint::Checkpoint;
 use offbeat_policy::error::Result;
+use offbeat_policy::task::lock;
 
 use super::task_id::TrainingId;
 use crate::run::Training;
@@ -24,32 +25,30 @@ pub struct CheckpointStore {
 }
 
 impl CheckpointStore {
-    fn states(&self) -> MutexGuard<'_, BTreeMap<TrainingId, Vec<u8>>> {
-        self.states.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
     /// Takes the state if it is asked for, and the last one before the closing report.
     pub fn offer(&self, id: TrainingId, training: &mut Training) -> Result<()> {
         if self.is_used.load(Relaxed) && (self.is_asking.load(Relaxed) || training.is_spent()) {
             let state = Checkpoint::to_bytes(|checkpoint| training.save_or_load(checkpoint))?;
-            self.states().insert(id, state);
+            lock(&self.states).insert(id, state);
             self.furthest.fetch_max(training.summary().steps, Relaxed);
         }
         Ok(())
     }
 
     pub fn restore(&self, id: TrainingId, training: &mut Training) -> Result<()> {
-        self.states().get(&id).map_or(Ok(()), |state| training.save_or_load(&mut Checkpoint::read(state)?))
+        lock(&self.states)
+            .get(&id)
+            .map_or(Ok(()), |state| training.save_or_load(&mut Checkpoint::read(state)?))
     }
 
     pub fn save_or_load(&self, checkpoint: &mut Checkpoint) -> Result<()> {
-        let (mut ids, mut files): (Vec<_>, _) = self.states().clone().into_iter().unzip();
+        let (mut ids, mut files): (Vec<_>, _) = lock(&self.states).clone().into_iter().unzip();
         let mut furthest = self.furthest.load(Relaxed);
         checkpoint.value("most_updates", &mut furthest)?;
         self.furthest.store(furthest, Relaxed);
         checkpoint.value("training_ids", &mut ids)?;
         checkpoint.files("trainings", &mut files)?;
-        *self.states() = ids.into_iter().zip(files).collect();
+        *lock(&self.states) = ids.into_iter().zip(files).collect();
         Ok(())
     }
 }

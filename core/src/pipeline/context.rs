@@ -4,7 +4,7 @@
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 
-use offbeat_data::{Dataset, Episode, Split, shuffled};
+use offbeat_data::{DataConfig, Dataset, Episode, Split, shuffled};
 use offbeat_evaluate::{
     Baseline, EvalData, Evaluator, Purpose, TrialPlan, check_spaces, is_determined, quick_gain, seen_episodes,
 };
@@ -18,8 +18,24 @@ use offbeat_policy::wording::ALGO;
 
 use super::checkpoints::CheckpointStore;
 use super::task_id::{EvalFold, TaskId, TaskOutput, TrainFold, TrainingId};
-use super::{Reader, Role};
 use crate::run::{Candidate, DataSplit, Job, Learned, Training};
+
+/// Which of a job's logs is wanted.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Role {
+    Train,
+    Eval,
+}
+
+impl Role {
+    /// The heading of its data check.
+    pub fn heading(self) -> &'static str {
+        if self == Self::Train { "Data check" } else { "Data check: the evaluation log" }
+    }
+}
+
+/// Gives one of a job's logs, read as the settings say.
+pub(super) type Reader<'a> = &'a mut dyn FnMut(Role, &DataConfig) -> Result<Dataset>;
 
 /// A training that others may look at while it runs.
 pub type Live = Arc<Mutex<Learned>>;

@@ -1,19 +1,19 @@
-//! A whole offline run as one state machine: learn, judge, play and report. The command, the server
-//! and the page all step this.
+//! A whole offline run as one state machine: learn, judge, play and report.
 
 mod checkpoints;
 mod context;
 
 mod monitor;
 mod schedule;
-mod status;
+
 mod task_id;
 
 use std::sync::atomic::Ordering::Relaxed;
 
-pub use context::RunContext;
+use context::Reader;
+pub use context::{Role, RunContext};
 pub use monitor::Monitor;
-use offbeat_data::{DataConfig, Dataset};
+use offbeat_data::Dataset;
 use offbeat_evaluate::{Assessment, Verdict};
 use offbeat_learn::env::{EnvConfig, Environment, Opener, PolicyMap};
 use offbeat_learn::nn::Device;
@@ -22,30 +22,12 @@ use offbeat_policy::error::{Error, Result};
 use offbeat_policy::task::Task;
 use schedule::Schedule;
 use serde::Serialize;
-pub use status::{JobState, JobStatus, Progress, Stage, UPLOAD_FOLDER};
 pub use task_id::{TaskId, TaskOutput};
 
 use crate::report::Report;
-use crate::run::{CandidateScore, Demo, Job, Learned, Simulation, SimulationRun, TrainingSummary};
-
-pub const JOB_FILE: &str = "job.toml";
-pub const POLICY_FILE: &str = "policy.safetensors";
-pub const METRICS_FILE: &str = "metrics.jsonl";
-pub const REPORT_FILE: &str = "report.html";
-
-/// Which of a job's logs is wanted.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Role {
-    Train,
-    Eval,
-}
-
-impl Role {
-    /// The heading of its data check.
-    pub fn heading(self) -> &'static str {
-        if self == Self::Train { "Data check" } else { "Data check: the evaluation log" }
-    }
-}
+use crate::run::{
+    CandidateScore, Demo, Job, Learned, Progress, Simulation, SimulationRun, Stage, TrainingSummary,
+};
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -70,9 +52,6 @@ pub struct Outcome {
     pub evaluation: Option<Assessment>,
     pub simulation: Option<Simulation>,
 }
-
-/// Gives one of a job's logs, read as the settings say.
-type Reader<'a> = &'a mut dyn FnMut(Role, &DataConfig) -> Result<Dataset>;
 
 type Simulator = (EnvConfig, Box<dyn Environment>);
 
@@ -207,14 +186,15 @@ impl Pipeline {
         self.monitor.clone()
     }
 
-    pub fn progress(&self) -> Progress {
+    /// There is none before the first round, nor after the last.
+    pub fn progress(&self) -> Option<Progress> {
         match &self.playing {
-            Some(playing) => Progress {
+            Some(playing) => Some(Progress {
                 stage: Stage::Playing,
                 done: playing.played() as u64,
                 total: playing.episodes() as u64,
-            },
-            None => self.monitor.progress(),
+            }),
+            None => (!self.tasks.is_empty()).then(|| self.monitor.progress()),
         }
     }
 
@@ -228,11 +208,8 @@ impl Pipeline {
         self.ids.iter().copied().enumerate().filter(|(_, id)| self.schedule.is_portable(*id)).collect()
     }
 
-    /// Does about `budget` updates' worth of the first unfinished task, and says whether there was one.
-    pub async fn step(&mut self, budget: u64) -> bool {
-        let Some(task) = self.tasks.iter_mut().find(|task| !task.is_done()) else { return false };
-        task.step(budget).await;
-        true
+    pub fn has_open_tasks(&self) -> bool {
+        self.tasks.iter().any(|task| !task.is_done())
     }
 
     /// Finishes this round and begins the next, and says whether there is one. Those in a simulator have no tasks.

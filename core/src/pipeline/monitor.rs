@@ -1,12 +1,11 @@
 //! Follows a round of a run while threads or workers do its tasks.
 
-use offbeat_policy::task::{Task, TaskProgress};
+use offbeat_policy::task::{Task, TaskProgress, lock};
 
 use super::context::Live;
 use super::schedule::Schedule;
-use super::status::{Progress, Stage};
 use super::task_id::{TaskId, TaskOutput};
-use crate::run::Learned;
+use crate::run::{Learned, Progress, Stage};
 
 /// Fitting a model takes about this many times as long as a hearing.
 const FIT_WEIGHT: f64 = 2.0;
@@ -59,6 +58,6 @@ impl Monitor {
 
     /// Looks at the run's first training, as of its last report.
     pub fn look<T>(&self, read: impl FnOnce(&Learned) -> T) -> T {
-        read(&self.live.lock().unwrap_or_else(std::sync::PoisonError::into_inner))
+        read(&lock(&self.live))
     }
 }

@@ -10,14 +10,6 @@ const MAX_ROWS: usize = 50;
 /// The sections of a run's report that give the answer: the verdict and the gain.
 const ANSWER: usize = 2;
 
-/// What the scores are, as a sentence.
-pub fn basis(study: &Study) -> String {
-    match study.space.job.env {
-        Some(_) => format!("A score is the mean return of {} in the simulator, with the same starts for every trial.", count(study.space.config.episodes(), "episode")),
-        None => "A score is the lower bound of the gain per episode on validation episodes, which no trial learned from.".into(),
-    }
-}
-
 fn headline(outcome: &Outcome) -> String {
     let (title, mut body) = match (&outcome.best, &outcome.simulation) {
         (Some(best), Some(found)) => {
@@ -68,7 +60,7 @@ fn leaderboard(study: &Study, remarks: &[String]) -> String {
             "quiet",
             &format!(
                 "{} The best of many is flattered by being the best, so the figure at the top is from other episodes. Trials whose intervals overlap may be equally good.",
-                basis(study)
+                study.basis()
             ),
         );
     }

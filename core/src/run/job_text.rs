@@ -5,6 +5,7 @@ use offbeat_learn::algo::AlgoName;
 use offbeat_policy::decode::{decode, decoder};
 use offbeat_policy::error::{Error, Place, Result, require, too_new};
 use offbeat_policy::settings::{from_table, to_table};
+use serde::Serialize;
 use toml::de::DeTable;
 use toml::{Table, Value};
 
@@ -91,6 +92,14 @@ impl JobText {
     /// Sets a key to a list, unless it is empty.
     pub fn set_list<T: Clone + Into<Value>>(&mut self, key: &str, values: &[T]) -> Result<()> {
         self.set(key, (!values.is_empty()).then(|| values.to_vec()))
+    }
+
+    /// Sets each field of `settings` that has a value, as a key of `table`.
+    pub fn set_all(&mut self, table: &str, settings: &impl Serialize) -> Result<()> {
+        let mut given = to_table(settings)?
+            .into_iter()
+            .filter(|(_, value)| value.as_array().is_none_or(|list| !list.is_empty()));
+        given.try_for_each(|(key, value)| self.set(&format!("{table}.{key}"), Some(value)))
     }
 
     /// Takes `KEY=VALUE`. The value is TOML; what is not valid TOML is text.

@@ -10,6 +10,7 @@ mod device;
 mod job;
 mod job_text;
 mod placement;
+mod progress;
 mod simulation;
 mod training;
 
@@ -23,6 +24,7 @@ pub use device::DeviceChoice;
 pub use job::Job;
 pub use job_text::JobText;
 pub use placement::Opened;
+pub use progress::{JobState, JobStatus, Next, Progress, Stage, UPLOAD_FOLDER};
 pub use simulation::Simulation;
 pub(crate) use simulation::SimulationRun;
 pub use training::{Learned, Metrics, Training, TrainingSummary};

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use offbeat_data::{Dataset, Episode, Shape};
 use offbeat_evaluate::EvalData;
-use offbeat_learn::nn::{Api, Device, Gpu, accelerator};
+use offbeat_learn::nn::{Api, Device, Gpu, accelerator, is_cpu};
 use offbeat_policy::error::Result;
 use offbeat_policy::space::ActionSpace;
 use offbeat_policy::text::size;
@@ -23,6 +23,12 @@ pub struct Opened {
     pub name: &'static str,
     /// What `auto` chose for a large job, and why.
     pub note: Option<String>,
+}
+
+impl Opened {
+    pub fn is_cpu(&self) -> bool {
+        is_cpu(&self.device)
+    }
 }
 
 impl Demand {

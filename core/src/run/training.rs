@@ -31,13 +31,6 @@ pub struct Metrics {
     pub validation_gain: Option<Interval>,
 }
 
-impl Metrics {
-    /// `metrics.jsonl`, also of an online run.
-    pub fn to_lines(metrics: &[impl Serialize]) -> String {
-        metrics.iter().filter_map(|line| serde_json::to_string(line).ok()).map(|line| line + "\n").collect()
-    }
-}
-
 /// What a run used and did.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct TrainingSummary {

@@ -1,4 +1,4 @@
-//! Trials on a log. All learn from the same episodes and are heard by the same jury, whose gain is not
+//! Trials on a log. All learn from the same episodes and are scored by the same evaluator, whose gain is not
 //! discounted. So their scores can be compared whatever their settings, and none sees a test episode.
 
 use std::collections::BTreeMap;
@@ -21,8 +21,8 @@ use super::{RungScore, Score, Space, Status};
 use crate::online::EvalRequest;
 use crate::run::{Job, Learned, Training};
 
-/// Hears a trial's score at a rung, and says whether it goes on.
-pub type Pruner<'a> = &'a mut dyn FnMut(RungScore) -> Result<bool>;
+/// Takes a trial's score at a rung, and says whether it goes on.
+pub type Pruner<'a> = &'a (dyn Fn(RungScore) -> Result<bool> + 'a);
 
 /// Scores policies by their mean return. All trials get the same starts, and the `winner` gets others.
 pub fn play(
@@ -54,7 +54,7 @@ pub struct TrialContext {
     /// Absent if a simulator gives the scores.
     data: Option<Arc<EvalData>>,
     evaluator: OnceLock<Evaluator>,
-    fits: usize,
+
     /// Why the log can judge no trial, if so.
     pub obstacles: Vec<String>,
 }
@@ -99,7 +99,7 @@ impl TrialContext {
             experience: Experience::new(log.clone(), &split.training, &split.validation, device.clone()),
             data: (!is_played && obstacles.is_empty()).then(data),
             evaluator: OnceLock::new(),
-            fits: job.evaluation.models + 1,
+
             split,
             obstacles,
         })
@@ -115,23 +115,24 @@ impl TrialContext {
         format!("{:016x}", xxhash_rust::xxh3::xxh3_64_with_seed(actions.as_bytes(), dataset.digest()))
     }
 
-    /// The work of fitting its jury. There is none if it has one, or needs none.
-    pub fn fitting(&self) -> Vec<Task<Fit>> {
-        (0..self.fits)
+    /// The work of fitting its evaluator. There is none if it has one, or needs none.
+    pub fn fitting(&self, job: &Job) -> Vec<Task<Fit>> {
+        self.data
+            .iter()
             .filter(|_| self.evaluator.get().is_none())
-            .filter_map(|index| Some(self.data.clone()?.fitting(index, |fit| fit)))
+            .flat_map(|data| data.tasks(&job.evaluation))
             .collect()
     }
 
     /// Takes the results of that.
-    pub fn seat(&self, fits: Vec<Fit>) {
+    pub fn take_fits(&self, fits: Vec<Fit>) {
         if let Some(evaluator) = self.data.clone().and_then(|data| Evaluator::new(data, fits)) {
             self.evaluator.get_or_init(|| evaluator);
         }
     }
 
     /// Begins a trial.
-    pub async fn enter<'a>(
+    pub async fn begin<'a>(
         &'a self,
         space: &'a Space,
         job: &Job,
@@ -215,7 +216,7 @@ impl OfflineTrial<'_> {
         if self.training.is_done() {
             return Ok(Some(self.score().await?.after(steps, false)));
         }
-        // A policy is kept only at reports, so a rung is heard at the first report from its step on.
+        // A policy is kept only at reports, so a rung is scored at the first report from its step on.
         let [before, last] =
             [2, 1].map(|back| self.training.metrics().iter().rev().nth(back - 1).map_or(0, |line| line.step));
         let Some(&step) =

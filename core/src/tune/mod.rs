@@ -18,6 +18,3 @@ pub(crate) use range::Range;
 pub use record::{Record, RungScore, Score, Status};
 pub use space::Space;
 pub use study::{Best, Outcome, Study};
-
-/// The file that makes a folder a study's.
-pub const STUDY_FILE: &str = "study.json";

@@ -66,6 +66,9 @@ pub struct Outcome {
     pub simulation: Option<Simulation>,
     pub train_seconds: f64,
     pub device: &'static str,
+    /// What the scores are, as a sentence.
+    #[serde(skip)]
+    pub basis: String,
 }
 
 fn grid(space: &Space) -> Result<Vec<Vec<f64>>> {
@@ -243,6 +246,14 @@ impl Study {
         Ok(Some((trial, job)))
     }
 
+    /// What the scores are, as a sentence.
+    pub fn basis(&self) -> String {
+        match self.space.job.env {
+        Some(_) => format!("A score is the mean return of {} in the simulator, with the same starts for every trial.", count(self.space.config.episodes(), "episode")),
+        None => "A score is the lower bound of the gain per episode on validation episodes, which no trial learned from.".into(),
+    }
+    }
+
     fn reasons(&self) -> Vec<String> {
         let mut reasons = self.obstacles.clone();
         if self.ranking().is_empty() {
@@ -257,7 +268,7 @@ impl Study {
             }
         }
         if let winners @ 2.. = self.stored.judged.len() {
-            reasons.push(format!("The study was extended, and {winners} winners have now been tested on the same episodes. Each test is another chance of a lucky result."));
+            reasons.push(format!("The study was extended, and {winners} winners have now been tested on the same episodes. Each test is another chance of a false gain."));
         }
         if self.space.ranges.iter().any(|(key, _)| key.starts_with("env.config") || key == "env.time_limit") {
             reasons.push("Each trial was scored with its own settings of the environment. If those change the rewards or the task, the best score may only be the easiest.".into());
@@ -292,6 +303,7 @@ impl Study {
             simulation: None,
             train_seconds,
             device,
+            basis: self.basis(),
         }
     }
 }

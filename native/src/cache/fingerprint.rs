@@ -4,11 +4,13 @@ use std::fs::{self, Metadata};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
+use offbeat_data::READER_VERSION;
+use offbeat_policy::wording::OBS;
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 
 /// That of the entries' layout.
-const VERSION: u32 = 1;
+const VERSION: u32 = 2;
 const FILE: &str = "sources.json";
 
 #[derive(PartialEq, Serialize, Deserialize)]
@@ -37,18 +39,17 @@ impl State {
 #[derive(PartialEq, Serialize, Deserialize)]
 pub struct Fingerprint {
     version: u32,
-    /// Another build may read the same files differently, so the program's own size and time count too.
-    program: (String, u64, SystemTime),
+    /// Another build may read the same files differently, and another front end words the findings differently.
+    reader: [String; 2],
     pub paths: Vec<PathBuf>,
     states: Vec<State>,
 }
 
 impl Fingerprint {
     pub fn of(files: &[PathBuf]) -> Option<Self> {
-        let program = State::of(&std::env::current_exe().ok()?)?;
         Some(Self {
             version: VERSION,
-            program: (env!("CARGO_PKG_VERSION").into(), program.size, program.modified),
+            reader: [READER_VERSION.into(), OBS.to_string()],
             paths: files
                 .iter()
                 .map(|file| fs::canonicalize(file).ok().filter(|path| path.to_str().is_some()))

@@ -14,12 +14,13 @@ use std::time::{Duration, SystemTime};
 use fingerprint::Fingerprint;
 pub use folder::Folder;
 use offbeat_core::Result;
-use offbeat_core::pipeline::Progress;
+use offbeat_core::run::Progress;
+use offbeat_core::session::Remark;
 use offbeat_data::{DataConfig, Dataset, Parsed};
 use offbeat_policy::text::size;
 use xxhash_rust::xxh3::xxh3_64;
 
-use crate::watcher::Watcher;
+use crate::options::{Options, Watcher};
 
 /// A smaller log is parsed in a moment, and kept in memory.
 const LEAST_BYTES: u64 = 16 << 20;
@@ -120,7 +121,8 @@ pub struct Entry {
 
 impl Entry {
     /// Waits while another process is at the same log. `None` if the log is not to be cached, or cannot be.
-    pub fn claim(patterns: &[String], files: &[PathBuf], watcher: &dyn Watcher) -> Result<Option<Self>> {
+    pub fn claim(patterns: &[String], files: &[PathBuf], options: &Options) -> Result<Option<Self>> {
+        let watcher = &options.watcher;
         let Some((root, fingerprint)) =
             root().zip(Fingerprint::of(files).filter(|fingerprint| fingerprint.bytes() >= LEAST_BYTES))
         else {
@@ -130,7 +132,7 @@ impl Entry {
         let give_up = |cause: io::Error| {
             let remedy = "Set OFFBEAT_CACHE to a folder that can be written.";
             watcher.say(
-                "warning",
+                Remark::Warning,
                 &format!(
                     "the cache in {} cannot be used ({cause}), so the log is read into memory. {remedy}",
                     root.display()
@@ -150,9 +152,9 @@ impl Entry {
             if let TryLockError::Error(cause) = refusal {
                 return give_up(cause);
             } else if !std::mem::replace(&mut waits, true) {
-                watcher.say("note", "another Offbeat is reading this log. Waiting for its result.");
+                watcher.say(Remark::Note, "another Offbeat is reading this log. Waiting for its result.");
             }
-            watcher.progress(Progress::reading(0, fingerprint.bytes()))?;
+            options.show(Progress::reading(0, fingerprint.bytes()))?;
             std::thread::sleep(Duration::from_millis(50));
         }
         let _ = lock.set_modified(SystemTime::now());
@@ -179,7 +181,7 @@ impl Entry {
             let parsed = Folder::open(&path).and_then(|mut folder| Parsed::open(&mut folder).ok());
             if parsed.is_none() {
                 if Folder::is_finished(&path) {
-                    watcher.say("note", "the cache of this log was damaged, and is made again.");
+                    watcher.say(Remark::Note, "the cache of this log was damaged, and is made again.");
                 }
                 let _ = fs::remove_dir_all(&path);
             }
@@ -215,14 +217,15 @@ impl Entry {
         let (parsed, mut folder) = (parse(make_room(&self.path, path)?)?, Folder::at(path));
         if Fingerprint::of(&self.fingerprint.paths).as_ref() != Some(&self.fingerprint) {
             // What was read is a true part of a log that grows, but must not stand for it later.
-            watcher.say("warning", "the log changed while it was read, so it is not kept in the cache.");
+            watcher
+                .say(Remark::Warning, "the log changed while it was read, so it is not kept in the cache.");
             return Ok(parsed);
         }
         parsed.store(&mut folder)?;
         folder.finish()?;
         let (bytes, place) = (size(bytes_in(path) as f64), self.path.display());
         watcher.say(
-            "note",
+            Remark::Note,
             &format!("the parsed log ({bytes}) is kept in {place}. `offbeat cache --clear` removes it."),
         );
         Ok(parsed)

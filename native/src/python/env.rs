@@ -2,6 +2,7 @@
 //! the requests and replies.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use offbeat_core::{Error, Place, Result};
 use offbeat_learn::env::{
@@ -11,6 +12,7 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::process::{Process, START_SECONDS};
+use crate::options::Watcher;
 
 const DEFAULT_TIMEOUT: f64 = 60.0;
 
@@ -39,16 +41,20 @@ struct Bridge {
 }
 
 /// Opens any kind of environment to train in.
-pub fn open(config: &EnvConfig) -> Result<Box<dyn Environment>> {
-    start(config, None)
+pub fn open(config: &EnvConfig, watcher: &Arc<dyn Watcher>) -> Result<Box<dyn Environment>> {
+    start(config, None, watcher)
 }
 
 /// The same to play whole episodes in, so that none is endless.
-pub fn open_whole(config: &EnvConfig) -> Result<Box<dyn Environment>> {
-    start(config, Some(ENDLESS))
+pub fn open_whole(config: &EnvConfig, watcher: &Arc<dyn Watcher>) -> Result<Box<dyn Environment>> {
+    start(config, Some(ENDLESS), watcher)
 }
 
-fn start(config: &EnvConfig, endless: Option<usize>) -> Result<Box<dyn Environment>> {
+fn start(
+    config: &EnvConfig,
+    endless: Option<usize>,
+    watcher: &Arc<dyn Watcher>,
+) -> Result<Box<dyn Environment>> {
     let (file, name) = match config.source()? {
         Source::Gym(id) => (None, id),
         Source::Python { file, name } => (Some(file), name),
@@ -66,6 +72,7 @@ fn start(config: &EnvConfig, endless: Option<usize>) -> Result<Box<dyn Environme
             &config.id,
             "Find where it waits, or raise `env.timeout` if it is only slow.",
             &command,
+            watcher,
         )?;
         Ok(Worker { process, copies, names: Vec::new(), made: 1 })
     };

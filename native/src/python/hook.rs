@@ -1,11 +1,14 @@
 //! A hook that is a Python class.
 
+use std::sync::Arc;
+
 use offbeat_core::Result;
 use offbeat_core::online::{Control, Episode, Hook, Iteration};
 use serde::Serialize;
 use serde_json::json;
 
 use super::process::{Process, START_SECONDS};
+use crate::options::Watcher;
 
 /// One call may take this long.
 const SECONDS: f64 = 600.0;
@@ -17,9 +20,10 @@ pub struct PythonHook {
 }
 
 impl PythonHook {
-    pub fn open((file, class): (&str, &str)) -> Result<Self> {
+    pub fn open((file, class): (&str, &str), watcher: &Arc<dyn Watcher>) -> Result<Self> {
         let order = json!({ "role": "hooks", "file": file, "name": class });
-        let mut process = Process::start(&format!("{file}:{class}"), "Let the hook return sooner.", &order)?;
+        let mut process =
+            Process::start(&format!("{file}:{class}"), "Let the hook return sooner.", &order, watcher)?;
         process.receive(START_SECONDS, String::new)?;
         Ok(Self { methods: process.json()?, process })
     }

@@ -10,12 +10,13 @@ use std::sync::{Arc, Mutex, Weak};
 use std::thread;
 use std::time::Duration;
 
+use offbeat_core::session::Remark;
 use offbeat_core::{Error, Place, Result};
 use offbeat_policy::text::number;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use crate::terminal::say;
+use crate::options::Watcher;
 
 const BOOT: &str = include_str!("../../python/boot.py");
 /// The watchdog counts these and not the clock, so that a computer that slept has not hung.
@@ -95,6 +96,8 @@ pub struct Process {
     name: String,
     /// What to do if it is too slow.
     remedy: &'static str,
+    /// It is told if the process does not close well.
+    watcher: Arc<dyn Watcher>,
     shared: Arc<Shared>,
     output: BufReader<ChildStdout>,
     has_greeted: bool,
@@ -106,7 +109,12 @@ pub struct Process {
 
 impl Process {
     /// Starts one and gives it its order, without waiting for the answer.
-    pub fn start(name: &str, remedy: &'static str, order: &Value) -> Result<Self> {
+    pub fn start(
+        name: &str,
+        remedy: &'static str,
+        order: &Value,
+        watcher: &Arc<dyn Watcher>,
+    ) -> Result<Self> {
         let mut child = spawn(name)?;
         let (input, output) = (child.stdin.take(), child.stdout.take());
         let shared = Arc::new(Shared {
@@ -120,6 +128,7 @@ impl Process {
         let mut process = Self {
             name: name.to_owned(),
             remedy,
+            watcher: Arc::clone(watcher),
             shared,
             output: BufReader::new(output),
             has_greeted: false,
@@ -217,7 +226,7 @@ impl Drop for Process {
         if self.is_sound {
             self.send(&[]);
             if let Err(error) = self.receive(START_SECONDS, || "as it closed, ".into()) {
-                say("warning", &error.to_string());
+                self.watcher.say(Remark::Warning, &error.to_string());
             }
         }
         drop(self.shared.input.lock().map(|mut input| input.take()));

@@ -8,11 +8,13 @@ use std::cell::RefCell;
 use std::rc::Rc;
 
 use futures::future::{AbortHandle, abortable, join_all};
-use offbeat_core::pipeline::{Pipeline, Progress, Stage, TaskId, TaskOutput};
+use offbeat_core::pipeline::{TaskId, TaskOutput};
+use offbeat_core::run::{Progress, Stage};
+use offbeat_core::session::Round;
 use offbeat_policy::task::{Task, TaskProgress};
 use wasm_bindgen_futures::spawn_local;
 
-use super::PAUSED;
+use super::channel::PAUSED;
 use crate::client::{Remote, Worker};
 use crate::protocol::{Order, Reply, Request};
 
@@ -28,7 +30,7 @@ pub fn pause(paused: bool) {
 }
 
 struct Queue {
-    /// The work that no helper has taken, each with its task's place and gauge.
+    /// The work that no helper has taken, each with its task's place and progress.
     free: Vec<(usize, TaskId, TaskProgress)>,
     done: Vec<(usize, TaskOutput)>,
 }
@@ -41,12 +43,12 @@ pub struct Helpers {
 
 impl Helpers {
     /// As many as there are tasks, cores and memory for. They have only a CPU, so they learn only if this worker does `on_cpu`.
-    pub fn start(order: &Order, pipeline: &mut Pipeline, on_cpu: bool) -> Self {
-        let (mut portable, tasks) = (pipeline.portable(), pipeline.tasks());
+    pub fn start(order: &Order, round: &Round, on_cpu: bool) -> Self {
+        let (mut portable, tasks) = (round.portable.clone(), &round.tasks);
         portable.retain(|(place, work)| *place > 0 && (on_cpu || !matches!(work, TaskId::Learn(_))));
         let free: Vec<_> =
             portable.into_iter().map(|(place, work)| (place, work, tasks[place].progress.clone())).collect();
-        let copies = order.memory / (2.0 * pipeline.bytes() as f64 + BYTES_PER_HELPER);
+        let copies = order.memory / (2.0 * round.log_bytes as f64 + BYTES_PER_HELPER);
         let amount = order.cores.min(copies as usize).saturating_sub(1).min(free.len());
         let queue = Rc::new(RefCell::new(Queue { free, done: Vec::new() }));
         let helpers: Vec<_> = (0..amount).map(|_| help(order.clone(), Rc::clone(&queue))).collect();
@@ -59,7 +61,7 @@ impl Helpers {
 
     /// Takes in what the helpers have finished.
     pub fn gather(&self, tasks: &mut [Task<TaskOutput>]) {
-        self.queue.borrow_mut().done.drain(..).for_each(|(place, product)| tasks[place].adopt(Ok(product)));
+        self.queue.borrow_mut().done.drain(..).for_each(|(place, output)| tasks[place].adopt(Ok(output)));
     }
 }
 
@@ -83,7 +85,7 @@ async fn help(order: Order, queue: Rc<RefCell<Queue>>) -> Option<()> {
             }
         };
         let request = Request::Help(order.clone(), work);
-        let Reply::Helped(product) = worker.ask(&request, watch).await.ok()? else { return None };
-        queue.borrow_mut().done.push((place, product?));
+        let Reply::Helped(output) = worker.ask(&request, watch).await.ok()? else { return None };
+        queue.borrow_mut().done.push((place, output?));
     }
 }

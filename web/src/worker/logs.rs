@@ -1,12 +1,13 @@
 //! Reads an order's logs within the tab's memory, and keeps them for the next order.
 
-use offbeat_core::pipeline::{Progress, Role};
+use offbeat_core::pipeline::Role;
+use offbeat_core::run::Progress;
 use offbeat_core::{Error, Place, Result};
 use offbeat_data::{DataConfig, Dataset, Loader, MemorySink};
 use offbeat_policy::text::size;
 
 use super::blob::BlobReader;
-use super::{Throttle, send};
+use super::channel::{Throttle, send};
 use crate::protocol::{Cause, Failure, Log, Order, Reply};
 
 /// The size of a whole log is foretold from its start once this much has been read.

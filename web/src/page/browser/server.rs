@@ -4,7 +4,7 @@ use futures::StreamExt;
 use futures::channel::mpsc;
 use js_sys::{Uint8Array, encode_uri_component};
 use leptos::prelude::{document, window};
-use offbeat_core::pipeline::JobStatus;
+use offbeat_core::run::JobStatus;
 use offbeat_web::protocol::LogFile;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;

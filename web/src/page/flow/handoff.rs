@@ -4,10 +4,8 @@ use std::time::Duration;
 
 use futures::channel::oneshot;
 use leptos::prelude::*;
-use offbeat_core::pipeline::{
-    JOB_FILE, JobState, JobStatus, METRICS_FILE, POLICY_FILE, Progress, REPORT_FILE, UPLOAD_FOLDER,
-};
-use offbeat_core::run::Job;
+use offbeat_core::run::{Job, JobState, JobStatus, Progress, UPLOAD_FOLDER};
+use offbeat_core::session::{JOB_FILE, METRICS_FILE, POLICY_FILE, REPORT_FILE};
 use offbeat_policy::text::size;
 use offbeat_web::protocol::{Failure, Log, RunFiles, no_winner};
 use wasm_bindgen_futures::spawn_local;

@@ -4,8 +4,7 @@ use std::collections::VecDeque;
 
 use futures::future::AbortHandle;
 use leptos::prelude::*;
-use offbeat_core::pipeline::Progress;
-use offbeat_core::run::{Job, Metrics};
+use offbeat_core::run::{Job, Metrics, Progress};
 use offbeat_web::protocol::{Failure, RunFiles};
 
 use super::data::title;

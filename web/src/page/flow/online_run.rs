@@ -30,7 +30,9 @@ impl OnlineRun {
 
     async fn follow(self, job: String) -> Result<RunFiles, Failure> {
         let mut worker = Worker::start(false).await?;
-        worker.remote.send(&Request::TrainOnline(job))?;
+        worker
+            .remote
+            .send(&Request::Train(offbeat_web::protocol::Order { job: job, ..Default::default() }))?;
         loop {
             match worker.more().await? {
                 Reply::OnlineProgress(progress) => self.progress.set(Some(progress)),

@@ -3,8 +3,9 @@
 use std::sync::Arc;
 
 use leptos::prelude::*;
-use offbeat_core::pipeline::{POLICY_FILE, Role};
+use offbeat_core::pipeline::Role;
 use offbeat_core::run::Job;
+use offbeat_core::session::POLICY_FILE;
 use offbeat_core::{Error, Place, Result};
 use offbeat_evaluate::{Question, Verdict};
 use offbeat_policy::TrainedPolicy;

@@ -2,8 +2,8 @@
 
 use leptos::prelude::*;
 use offbeat_core::Result;
-use offbeat_core::pipeline::JOB_FILE;
 use offbeat_core::run::{DeviceChoice, Job};
+use offbeat_core::session::JOB_FILE;
 use offbeat_policy::text::{list_names, size};
 
 use super::parts::{button, paragraph, save_button};

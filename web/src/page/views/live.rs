@@ -1,8 +1,8 @@
 //! A run that is under way: its progress, speed and curves.
 
 use leptos::prelude::*;
-use offbeat_core::pipeline::{Progress, Stage};
 use offbeat_core::report::learning::curves;
+use offbeat_core::run::{Progress, Stage};
 use offbeat_policy::text::{count, duration, number, percent, size};
 
 use super::parts::{Tone, message};
@@ -34,7 +34,7 @@ fn describe(state: &State) -> (&'static str, String) {
     let mut figures = vec![match stage {
         Stage::Reading => format!("{} of {}", size(done), size(total)),
         Stage::Learning => format!("{} of {} updates", number(done), number(total)),
-        Stage::Judging => percent(progress.share()),
+        Stage::Judging | Stage::Collecting => percent(progress.share()),
         Stage::Tuning => format!("{} of {} trials", number(done), number(total)),
         Stage::Playing => format!("{} of {} episodes", number(done), number(total)),
     }];

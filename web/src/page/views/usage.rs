@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use leptos::prelude::*;
 use offbeat_core::Error;
-use offbeat_core::pipeline::{JOB_FILE, METRICS_FILE, POLICY_FILE, REPORT_FILE};
 use offbeat_core::report::response::{action_names, action_texts, responses};
+use offbeat_core::session::{JOB_FILE, METRICS_FILE, POLICY_FILE, REPORT_FILE};
 use offbeat_policy::text::{count, number};
 use offbeat_policy::{Input, TrainedPolicy};
 use offbeat_web::protocol::RunFiles;

@@ -1,9 +1,9 @@
 //! Online training in the built-in environments, live.
 
 use leptos::prelude::*;
-use offbeat_core::pipeline::{JOB_FILE, METRICS_FILE, POLICY_FILE, REPORT_FILE};
 use offbeat_core::report::sections;
 use offbeat_core::run::Demo;
+use offbeat_core::session::{JOB_FILE, METRICS_FILE, POLICY_FILE, REPORT_FILE};
 use offbeat_policy::text::number;
 use offbeat_web::protocol::{RunFiles, blob_of};
 

@@ -38,7 +38,7 @@ pub trait OnlineSettings: Sized {
     ) -> Result<Box<dyn OnlineAlgorithm>>;
 }
 
-pub type Pending<'a> = Pin<Box<dyn Future<Output = Result<()>> + 'a>>;
+pub type Pending<'a, T = ()> = Pin<Box<dyn Future<Output = Result<T>> + 'a>>;
 
 /// One decision of one agent, with all that followed until its next.
 #[derive(Clone, Copy)]

@@ -1,0 +1,51 @@
+//! What a run on a log found.
+
+use std::path::Path;
+
+use offbeat_core::pipeline::{Outcome, Recommendation};
+use offbeat_core::run::{Simulation, TrainingSummary};
+use offbeat_policy::text::{count, interval, number};
+
+use super::verdict;
+
+pub fn describe(outcome: &Outcome, home: &Path) -> String {
+    let TrainingSummary { steps, training_episodes, .. } = outcome.training;
+    let updates = count(steps as usize, "update");
+    let others =
+        !outcome.candidates.is_empty() || outcome.evaluation.as_ref().is_some_and(|found| found.cross_fitted);
+    let mut text = format!(
+        "{}Trained {} on {} for {updates}{} in {:.1} s.\n\n",
+        verdict::candidates(&outcome.candidates),
+        outcome.algo,
+        count(training_episodes, "episode"),
+        if others { ", and the policies that it was compared with," } else { "" },
+        outcome.train_seconds
+    );
+    if let Some(assessment) = &outcome.evaluation {
+        let truth = outcome
+            .simulation
+            .as_ref()
+            .filter(|truth| truth.gain.is_some())
+            .map(|truth| [truth.behaviour, Some(truth.policy), truth.gain]);
+        text += &verdict::describe(assessment, truth);
+    }
+    match &outcome.simulation {
+        Some(Simulation { gain: Some(_), episodes, .. }) => {
+            text +=
+                &format!("The true values are from {} each in the simulator.\n", count(*episodes, "episode"))
+        }
+        Some(Simulation { env, policy, .. }) => {
+            text += &format!(
+                "In the simulator {env} the policy earned {} per episode.\n",
+                interval(policy, number)
+            )
+        }
+        None => {}
+    }
+    let answers = outcome.evaluation.as_ref().map_or(String::new(), |found| verdict::answers(found, home));
+    text += &answers;
+    if outcome.recommendation == Some(Recommendation::KeepCurrent) && answers.is_empty() {
+        text = format!("{}\nOn this evidence, keep the current behaviour.", text.trim_end());
+    }
+    text
+}

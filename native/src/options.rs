@@ -1,0 +1,98 @@
+//! How a job is run, as opposed to what it is. None of this changes its result.
+
+use std::collections::BTreeMap;
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
+
+use arrow_array::RecordBatch;
+use arrow_schema::SchemaRef;
+use offbeat_core::online::Iteration;
+use offbeat_core::run::{Metrics, Progress};
+use offbeat_core::session::Remark;
+use offbeat_core::{Error, Result};
+
+/// A job names one of [`Options::logs`] by this and its name.
+pub const IN_MEMORY: &str = "memory:";
+
+#[derive(Clone)]
+pub struct Options {
+    /// All cores, unless it is given.
+    pub threads: Option<NonZeroUsize>,
+    /// Once it is set, the run saves what it has and ends with [`Error::Cancelled`].
+    pub cancel: Arc<AtomicBool>,
+    pub watcher: Arc<dyn Watcher>,
+    /// A job names each as `memory:NAME`.
+    pub logs: BTreeMap<String, Log>,
+    /// If given, logs are read only under this folder.
+    pub inside: Option<PathBuf>,
+    /// Unless it is given, 10 seconds or 20 times as long as a checkpoint takes.
+    pub checkpoint_every: Option<Duration>,
+    /// Where a study's trials run, if not here.
+    pub cluster: Option<Cluster>,
+}
+
+/// A log that is in memory already.
+#[derive(Clone)]
+pub enum Log {
+    /// The bytes of a file in any format.
+    File(Arc<[u8]>),
+    Arrow(SchemaRef, Vec<RecordBatch>),
+}
+
+#[derive(Clone)]
+pub struct Cluster {
+    /// Ray's.
+    pub address: String,
+    /// What Ray reserves for a trial.
+    pub cpus: f64,
+    pub gpus: f64,
+    /// The `offbeat` command, which runs each trial.
+    pub program: PathBuf,
+    /// Whether every node has that and the job's files at the same paths.
+    pub shares_paths: bool,
+}
+
+/// Follows a run, from any of its threads.
+pub trait Watcher: Send + Sync {
+    /// An error stops the run.
+    fn progress(&self, _progress: Progress) -> Result<()> {
+        Ok(())
+    }
+
+    /// On a log: all lines so far.
+    fn metrics(&self, _metrics: &[Metrics]) {}
+
+    /// Online: the latest line.
+    fn iteration(&self, _line: &Iteration) {}
+
+    fn say(&self, _remark: Remark, _message: &str) {}
+}
+
+struct Nobody;
+
+impl Watcher for Nobody {}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self {
+            threads: None,
+            cancel: Arc::default(),
+            watcher: Arc::new(Nobody),
+            logs: BTreeMap::new(),
+            inside: None,
+            checkpoint_every: None,
+            cluster: None,
+        }
+    }
+}
+
+impl Options {
+    /// For work that has nothing to save when it is cancelled.
+    pub(crate) fn show(&self, progress: Progress) -> Result<()> {
+        if self.cancel.load(Relaxed) { Err(Error::Cancelled) } else { self.watcher.progress(progress) }
+    }
+}
