@@ -106,14 +106,14 @@ fn pack(job: &mut Job) -> Result<Vec<PathBuf>> {
 impl Ray {
     pub fn connect(cluster: &Cluster, options: &Options) -> Result<Self> {
         let (address, most) = (&cluster.address, options.threads);
-        let order = json!({
+        let spec = json!({
             "role": "cluster", "address": address, "waits": most.is_some(),
             "cpus": cluster.cpus, "gpus": cluster.gpus,
         });
         let mut process = Process::start(
             &format!("--ray {address}"),
             "Check the cluster with `ray status`, and resume the study.",
-            &order,
+            &spec,
             &options.watcher,
         )?;
         process.receive(START_SECONDS, String::new)?;

@@ -1,20 +1,20 @@
 //! What the tests and the benchmarks share: small worlds with known answers, and logs of them.
 
 pub mod calibration;
-pub mod damage;
+
 pub mod scenario;
 pub mod search;
-pub mod tables;
+
 pub mod worlds;
 
 use std::sync::Arc;
 
-use offbeat_core::Result;
 use offbeat_core::pipeline::Pipeline;
 use offbeat_core::run::{Job, JobText, Training};
-use offbeat_data::{DataConfig, Dataset, Loader, MemorySink, Split};
+use offbeat_data::{Dataset, Split};
 use offbeat_evaluate::{Assessment, Evaluation};
 use offbeat_policy::TrainedPolicy;
+pub use offbeat_reading_tests::{damage, load, load_files, tables};
 use pollster::block_on;
 
 /// A job from `KEY=VALUE` settings. It trains MARWIL, which is quick, unless they say otherwise.
@@ -23,24 +23,6 @@ pub fn job(settings: &[&str]) -> Job {
     let mut text = JobText::default();
     ["algo=marwil"].iter().chain(settings).for_each(|setting| text.assign(setting).unwrap());
     text.job().unwrap()
-}
-
-/// Loads files given as their names and contents, `chunk` bytes at a time.
-pub fn load_files(files: &[(&str, &[u8])], config: &DataConfig, chunk: usize) -> Result<Dataset> {
-    // Messages are then those of the command.
-    offbeat_policy::wording::install(offbeat::flags::flag);
-    let mut loader = Loader::new(config, MemorySink::default())?;
-    for (name, bytes) in files {
-        loader.begin_file(name);
-        bytes.chunks(chunk).try_for_each(|bytes| loader.feed(bytes))?;
-        loader.end_file()?;
-    }
-    loader.finish()
-}
-
-/// Loads the text of one file named `log.json`.
-pub fn load(text: &str, config: &DataConfig) -> Result<Dataset> {
-    load_files(&[("log.json", text.as_bytes())], config, 1 << 18)
 }
 
 pub fn start(job: &Job, dataset: &Dataset) -> Training {

@@ -162,7 +162,7 @@ impl Scenario {
         }
     }
 
-    /// The true mean return, from about 200,000 steps whose luck is the same for every controller.
+    /// The true mean return, from about 200,000 steps whose random draws are the same for every controller.
     pub fn value(&self, controller: Controller) -> f64 {
         self.mean_return(|rollout, env| rollout.step(env, &|obs, random| Ok(controller(obs, random))))
     }

@@ -2,7 +2,7 @@
 
 use offbeat_tests::calibration::Setup;
 use offbeat_tests::calibration::grid::{Logger, Shape, World};
-use offbeat_tests::calibration::tally::{Target, tables, targets};
+use offbeat_tests::calibration::targets::{Target, tables, targets};
 
 #[test]
 fn a_slice_of_the_benchmark_meets_its_targets() {

@@ -1,11 +1,11 @@
 //! Columns that explain the logged decisions, and columns that only follow them.
 
 use offbeat_policy::random::Random;
+use offbeat_reading_tests::summary::{clean, names, refused, says};
 use offbeat_tests::tables::{cells, confounded, day, generated, only};
 use serde_json::{Value, json};
 
 use crate::harness::{Scratch, assert_holds, number};
-use crate::reading::{clean, names, refused, says};
 
 const QUICK: &str = "--algo iql --steps 1500 --set evaluation.models=5 --out run --overwrite";
 

@@ -6,6 +6,7 @@ use std::process::{Command, Output, Stdio};
 use std::sync::LazyLock;
 
 use offbeat_evaluate::Assessment;
+pub use offbeat_reading_tests::{assert_holds, lines};
 use offbeat_tests::scenario::{Controller, Scenario};
 use offbeat_tests::worlds::balancer;
 use offbeat_tests::{assess, train};
@@ -138,13 +139,6 @@ impl Ran {
     }
 }
 
-#[track_caller]
-pub fn assert_holds(text: &str, parts: &[&str]) {
-    for part in parts {
-        assert!(text.contains(part), "{part:?} is not in: {text}");
-    }
-}
-
 pub fn cartpole_log(episodes: usize, seed: u64) -> String {
     Scenario::built_in("cartpole").log(&balancer(0.05, 0.4), episodes, seed)
 }
@@ -167,11 +161,6 @@ pub fn judge_clone(
 
 pub fn reasons(found: &Assessment) -> String {
     found.reasons.iter().map(|reason| format!("{reason} ")).collect()
-}
-
-/// JSON lines.
-pub fn lines(records: impl IntoIterator<Item = Value>) -> String {
-    records.into_iter().map(|record| format!("{record}\n")).collect()
 }
 
 #[track_caller]

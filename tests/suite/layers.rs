@@ -4,71 +4,50 @@ use std::path::PathBuf;
 
 use crate::harness::{files_under, root};
 
-/// Each module of the core may import only from those before it.
-const ORDER: [&str; 23] = [
-    "error", "protobuf", "space", "kernel", "panics", "random", "stats", "text", "dates", "decode",
-    "settings", "policy", "state", "data", "nn", "env", "algo", "ope", "run", "online", "tune", "report",
-    "pipeline",
-];
-
-/// Each file of the core but `lib.rs`: its module's place in the order, and its text.
-fn core_files() -> Vec<(PathBuf, usize, String)> {
-    let core = root().join("core/src");
+/// Each source file of the core, and its lines of code before its tests.
+fn core_files() -> Vec<(PathBuf, String)> {
+    let folders = ["src", "policy/src", "data/src", "evaluate/src", "learn/src"]
+        .map(|part| root().join("core").join(part));
     let read = |path: PathBuf| {
-        let module = path
-            .strip_prefix(&core)
-            .unwrap()
-            .iter()
-            .next()
-            .unwrap()
-            .to_str()
-            .unwrap()
-            .trim_end_matches(".rs");
-        let rank = ORDER
-            .iter()
-            .position(|name| *name == module)
-            .unwrap_or_else(|| panic!("give {module} a place in the order"));
-        (path.clone(), rank, std::fs::read_to_string(path).unwrap())
+        let text = std::fs::read_to_string(&path).unwrap();
+        let lines = text.lines().take_while(|line| *line != "#[cfg(test)]");
+        (path, lines.filter(|line| !line.trim().starts_with("//")).collect::<Vec<_>>().join("\n"))
     };
-    files_under(&core).into_iter().filter(|path| !path.ends_with("lib.rs")).map(read).collect()
-}
-
-fn has_code(text: &str, code: &str) -> bool {
-    text.lines().any(|line| !line.trim().starts_with("//") && line.contains(code))
-}
-
-/// Whether the code names `parent::module`, by itself or in a group.
-fn names(text: &str, parent: &str, module: &str) -> bool {
-    let opening = format!("use {parent}::{{");
-    let mut grouped =
-        text.split(&opening).skip(1).flat_map(|rest| rest.split('}').next().unwrap().split(','));
-    has_code(text, &format!("{parent}::{module}"))
-        || grouped.any(|name| name.trim().split(':').next() == Some(module))
-}
-
-#[test]
-fn imports_flow_one_way() {
-    for (path, rank, text) in core_files() {
-        for later in &ORDER[rank + 1..] {
-            assert!(!names(&text, "crate", later), "{path:?} imports {later}");
-        }
-    }
+    let files = folders.iter().flat_map(|folder| files_under(folder));
+    files.filter(|path| path.extension().is_some_and(|end| end == "rs")).map(read).collect()
 }
 
 #[test]
 fn the_core_touches_no_file_socket_process_thread_or_clock() {
-    for (path, _, text) in core_files() {
+    for (path, code) in core_files() {
+        let groups = code.split("use std::{").skip(1).map(|rest| rest.split('}').next().unwrap());
+        let grouped: Vec<_> = groups.flat_map(|group| group.split([',', ' ', ':'])).collect();
         for banned in ["fs", "net", "process", "thread", "time", "env"] {
-            assert!(!names(&text, "std", banned), "{path:?} uses {banned}");
+            assert!(
+                !code.contains(&format!("std::{banned}")) && !grouped.contains(&banned),
+                "{path:?} uses {banned}"
+            );
         }
-        assert!(!has_code(&text, "println!"), "{path:?} prints");
+        assert!(!code.contains("println!"), "{path:?} prints");
     }
 }
 
 #[test]
 fn only_the_kernels_may_be_unsafe_and_only_nn_names_burn() {
-    for (path, rank, text) in core_files() {
-        assert!(ORDER[rank] == "kernel" || !text.contains("unsafe_code"), "{path:?}");
-        assert!(ORDER[rank] == "nn" || !text.contains("burn::"), "{path:?}");
+    for (path, code) in core_files() {
+        let folder = path.parent().unwrap();
+        assert!(folder.ends_with("kernel") || !code.contains("unsafe_code"), "{path:?}");
+        assert!(folder.ends_with("nn") || !code.contains("burn::"), "{path:?}");
+    }
+}
+
+#[test]
+fn the_core_names_no_flag() {
+    for (path, code) in core_files() {
+        // A style sheet's variable looks like one.
+        let code = code.replace("var(--", "");
+        let flag =
+            code.split("--").skip(1).find(|rest| rest.starts_with(|sign: char| sign.is_ascii_lowercase()));
+        assert_eq!(flag.map(|rest| rest.lines().next()), None, "{path:?}");
     }
 }

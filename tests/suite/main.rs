@@ -9,23 +9,25 @@ mod calibration;
 mod commands;
 mod confounders;
 mod copies;
-mod data_check;
+
+mod damaged_logs;
 mod files;
-mod guesses;
+
 mod harness;
 mod layers;
+mod library;
 mod online;
 mod online_api;
 mod own_files;
-mod reader;
-mod reading;
+
 mod resume;
 mod run_folder;
+mod seams;
 mod shared_data;
 mod spaces;
-mod spellings;
+
 mod stored_formats;
-mod tables;
+
 mod traps;
 mod tuning;
 mod verdicts;

@@ -110,9 +110,9 @@ impl Env for Counter {
 }
 
 /// Always makes one choice, notes what it is shown, and raises the second output.
-struct Scribe(i64, Rc<RefCell<Vec<[f64; 4]>>>);
+struct Recorder(i64, Rc<RefCell<Vec<[f64; 4]>>>);
 
-impl Algorithm for Scribe {
+impl Algorithm for Recorder {
     fn act(&mut self, _: &mut Model, _: &[f64]) -> Result<Action> {
         Ok(Action::Discrete(self.0))
     }
@@ -129,7 +129,7 @@ fn an_own_algorithm_sees_the_true_last_observation_and_trains_the_policy() {
     let seen = Rc::new(RefCell::default());
     let train = |choice| {
         let (run, seen) = (Run::new("steps = 3\nenv = { time_limit = 2, count = 1 }").unwrap(), seen.clone());
-        run.env(|| Counter(0.0)).algorithm(move || Scribe(choice, seen.clone())).train()
+        run.env(|| Counter(0.0)).algorithm(move || Recorder(choice, seen.clone())).train()
     };
     let trained = train(3).unwrap();
     assert_eq!((trained.mean_return, trained.iterations[0].metrics["reward"]), (Some(14.0), 3.0));

@@ -78,3 +78,38 @@ fn a_version_1_study_keeps_its_trials_and_its_winner_and_goes_on() {
     assert!(found["trials"] == stored["trials"] && found["best"]["trial"] == stored["judged"][0], "{found}");
     assert!(scratch.json("resume v1/study --trials 3")["trials"][2]["score"].is_f64());
 }
+
+#[test]
+fn an_online_policy_keeps_its_name_and_its_environment() {
+    let scratch = scratch();
+    // Both are the same policy. Its episodes last 7 steps, where the environment's own last 500.
+    for version in ["v1", "v3"] {
+        let found =
+            scratch.json(&format!("rollout {version}/online.safetensors --env cartpole --episodes 3"));
+        assert_eq!(found["mean_return"], 7.0);
+        assert_eq!(
+            scratch.feed(&format!("act {version}/online.safetensors --policy default"), "").status,
+            Some(0)
+        );
+    }
+}
+
+#[test]
+fn checkpoints_of_both_versions_go_on_alike_with_many_agents() {
+    let scratch = scratch();
+    let [first, second] = ["v1", "v2"].map(|version| {
+        let ran = scratch.run(&format!("resume {version}/runs/market --steps 120 --json"));
+        assert!(ran.json()["steps"] == 120 && ran.stderr.contains("from step 50"), "{}", ran.stderr);
+        scratch.text(&format!("{version}/runs/market/metrics.jsonl"))
+    });
+    assert_eq!(first, second);
+}
+
+#[test]
+fn a_version_1_studys_evaluators_move_to_their_present_folder() {
+    let scratch = scratch();
+    scratch.write("v1/study/juries/0123456789abcdef.state", "fitted");
+    scratch.json("resume v1/study");
+    assert_eq!(scratch.text("v1/study/evaluators/0123456789abcdef.state"), "fitted");
+    assert!(!scratch.path("v1/study/juries").exists());
+}

@@ -134,7 +134,7 @@ fn a_first_choice_that_was_never_varied_stops_the_verdict() {
 }
 
 #[test]
-fn the_gap_between_two_operators_habits_is_untried() {
+fn the_gap_between_two_operators_actions_is_untried() {
     // One operator runs at -1 and the other at 1. Between them the machine resonates.
     let machine = toy_with(
         ActionSpace::continuous(vec![-2.0], vec![2.0]),

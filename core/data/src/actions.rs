@@ -9,8 +9,8 @@ use offbeat_policy::wording::{ACTION_KIND, CONTINUOUS_ACTIONS};
 
 use super::amounts::column;
 use super::config::{ActionKind, DataConfig};
-use super::dataset::View;
 use super::finding::{Finding, Tally};
+use super::view::View;
 
 /// The most choices, or combinations of choices, that an action may have.
 pub(crate) const MAX_CODES: usize = 1024;

@@ -7,8 +7,9 @@ use offbeat_policy::text::{count, number, percent};
 use offbeat_policy::wording::{ACTION_HIGH, ACTION_LOW, NORMALIZED_ACTIONS, NOT_NORMALIZED};
 
 use super::config::DataConfig;
-use super::dataset::{View, stretch};
+use super::dataset::stretch;
 use super::finding::{Finding, Tally};
+use super::view::View;
 
 /// An action beyond its limits by more than this share of their range is an error.
 const FAR: f64 = 0.25;

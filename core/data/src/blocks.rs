@@ -1,5 +1,5 @@
 //! Cuts an unbroken log by time into blocks that count as episodes. The steps between two blocks are
-//! left out, so that one block's luck has faded before the next begins.
+//! left out, so that one block's noise has faded before the next begins.
 
 use std::sync::Arc;
 
@@ -8,13 +8,11 @@ use offbeat_policy::text::count;
 use offbeat_policy::wording::BLOCK;
 
 use super::config::DataConfig;
-use super::dataset::{Ending, Episode, View};
+use super::episode::{Ending, Episode, MAX_HORIZON, MIN_TEST_EPISODES};
 use super::finding::Finding;
 use super::identity;
-use super::split::MIN_TEST_EPISODES;
+use super::view::View;
 
-/// The longest episode that can be judged.
-pub const MAX_HORIZON: usize = 20_000;
 /// A log of few episodes is unbroken if they average this many steps.
 const UNBROKEN: usize = 800;
 /// Unless a length is given, there are about this many blocks, within these lengths.

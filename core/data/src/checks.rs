@@ -4,8 +4,9 @@ use offbeat_policy::space::ActionSpace;
 use offbeat_policy::stats::range;
 use offbeat_policy::text::{count, number};
 
-use super::dataset::{Ending, Episode, View};
+use super::episode::{Ending, Episode};
 use super::finding::{Finding, Tally};
+use super::view::View;
 
 /// Counts the steps whose next observation is not what the following step saw.
 pub fn chain_breaks(view: View, episodes: &[Episode], findings: &mut Vec<Finding>) -> usize {

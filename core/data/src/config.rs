@@ -6,8 +6,8 @@ use offbeat_policy::wording::{ACTION_HIGH, ACTION_LOW, REWARD};
 use offbeat_policy::{ActionColumn, Input, Scaler, TrainedPolicy, find_label};
 use serde::{Deserialize, Serialize};
 
-use super::MAX_HORIZON;
-use super::table::{Dates, Decimal, Endings, Recipe, Rows, Span};
+use super::episode::MAX_HORIZON;
+use super::recipe::{BadCells, Dates, Decimal, Endings, Recipe, Rows, Span};
 
 const MAX_HISTORY: usize = 64;
 
@@ -17,18 +17,6 @@ const MAX_HISTORY: usize = 64;
 pub enum ActionKind {
     Discrete,
     Continuous,
-}
-
-/// What to do about a cell that is blank or no usable number. Unless one is stated, a table's blank inputs are
-/// learned from, and all else is refused.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum BadCells {
-    #[default]
-    Refuse,
-    Drop,
-    /// An input is filled. A row with another bad cell is dropped.
-    Fill,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -295,6 +283,37 @@ impl DataConfig {
             self.allowed = interface.allowed.iter().map(name).collect();
         }
         Ok(self)
+    }
+
+    /// Sets the keys that the user left open, for a table with the columns `names`.
+    pub(crate) fn fill_in(&mut self, recipe: Recipe, names: &[String]) {
+        let is_there = |name: &String| find_label(names, name).is_some();
+        self.ignore =
+            recipe.ignore.into_iter().filter(|name| is_there(name) && !self.obs.contains(name)).collect();
+        if self.action.is_empty() {
+            self.action = recipe.action;
+        }
+        if self.episode.is_none() && self.rows.is_none() {
+            (self.episode, self.rows) = (recipe.episode, recipe.rows);
+        }
+        let tag = recipe.tag.filter(is_there);
+        if tag.is_some() || self.tag.is_some() {
+            self.interval = self.interval.take().or(recipe.interval);
+        }
+        let is_ordered = self.rows != Some(Rows::Independent);
+        for (own, inherited) in [
+            (&mut self.reward, self.cost.is_none().then_some(recipe.reward)),
+            (&mut self.time, recipe.time.filter(|name| is_ordered || is_there(name))),
+            (&mut self.propensity, recipe.propensity.filter(is_there)),
+            (&mut self.terminated, recipe.terminated),
+            (&mut self.truncated, recipe.truncated),
+            (&mut self.tag, tag),
+        ] {
+            *own = own.take().or(inherited);
+        }
+        self.reward_delay = self.reward_delay.or(recipe.reward_delay);
+        self.endings = self.endings.or(recipe.endings);
+        self.gap = self.gap.take().or(recipe.gap);
     }
 
     /// Has a table read as it was for `policy`, which a stored run has learned from it so far. A run of version 1

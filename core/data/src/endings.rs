@@ -4,7 +4,7 @@ use offbeat_policy::error::{Result, require};
 use offbeat_policy::text::count;
 use offbeat_policy::wording::{CUT_OFF_ENDINGS, REAL_ENDINGS, TIME_LIMIT, TRUNCATED};
 
-use super::dataset::{Ending, Episode};
+use super::episode::{Ending, Episode};
 use super::episodes::Flag;
 use super::finding::Finding;
 

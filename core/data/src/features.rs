@@ -6,11 +6,7 @@
 
 use std::ops::Range;
 
-use offbeat_policy::kernel::append;
 use serde::{Deserialize, Serialize};
-
-use super::dataset::Dataset;
-use super::history;
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct Source {
@@ -72,47 +68,10 @@ impl Features {
         self.sources[..self.own].iter().filter(|source| source.is_stable).map(|source| source.of(stored))
     }
 
-    /// Those of the used ones in a window with `earlier` steps.
+    /// Those of the used ones in a window with `earlier` steps: `temp[t-2]`, `temp[t-1]` and then `temp`.
     pub(crate) fn window_names(&self, earlier: usize) -> Vec<String> {
-        history::names(&self.names[..self.used()], earlier)
-    }
-}
-
-impl Dataset {
-    pub fn features(&self) -> &Features {
-        &self.columns.naming.features
-    }
-
-    /// Appends the features of a stored observation, which is a whole window.
-    #[inline]
-    pub fn extend_features(&self, stored: &[f32], values: &mut Vec<f32>) {
-        let (features, width) = (self.features(), self.columns.obs_width);
-        if features.is_plain {
-            return append(values, stored);
-        }
-        for step in stored.chunks_exact(width) {
-            values.extend(features.sources[..features.used()].iter().map(|source| source.of(step)));
-        }
-    }
-
-    /// One of them.
-    #[inline]
-    pub fn feature(&self, stored: &[f32], index: usize) -> f32 {
-        let (features, width) = (self.features(), self.columns.obs_width);
-        features.sources[index % features.used()].of(&stored[index / features.used() * width..])
-    }
-
-    /// The same log with some left-out features among the covariates.
-    pub fn with_covariates(&self, added: &[usize]) -> Self {
-        let (mut dataset, mut naming) = (self.clone(), (*self.columns.naming).clone());
-        let (own, features) = (self.features(), &mut naming.features);
-        let kept = (0..own.used()).chain(added.iter().copied());
-        (features.names, features.sources) = kept.map(|at| (own.names[at].clone(), own.sources[at])).unzip();
-        features.fixed.resize(own.fixed.len() + added.len(), 0.0);
-        features.is_plain = false;
-        dataset.obs_names = features.window_names(self.columns.earlier).into();
-        dataset.allowed.iter_mut().for_each(|(_, flag)| *flag += self.columns.earlier * added.len());
-        dataset.columns.naming = naming.into();
-        dataset
+        let step = &self.names[..self.used()];
+        let aged = |age: usize| step.iter().map(move |name| format!("{name}[t-{age}]"));
+        (1..=earlier).rev().flat_map(aged).chain(step.iter().cloned()).collect()
     }
 }

@@ -3,8 +3,9 @@
 use bytemuck::cast_slice;
 use offbeat_policy::error::{Result, require};
 
-use super::dataset::{Episode, View};
+use super::episode::Episode;
 use super::store::{Column, Sink};
+use super::view::View;
 
 /// Numbers that are handed to the sink at a time.
 const CHUNK: usize = 1 << 14;
@@ -33,10 +34,4 @@ pub fn write(view: View, episodes: &[Episode], earlier: usize, sink: &mut dyn Si
     }
     sink.append(Column::Windows, cast_slice(&values))?;
     sink.append(Column::WindowStarts, cast_slice(&starts))
-}
-
-/// The columns of a window: `temp[t-2]`, `temp[t-1]` and then `temp`.
-pub fn names(step: &[String], earlier: usize) -> Vec<String> {
-    let aged = |age: usize| step.iter().map(move |name| format!("{name}[t-{age}]"));
-    (1..=earlier).rev().flat_map(aged).chain(step.iter().cloned()).collect()
 }

@@ -13,8 +13,9 @@ use foldhash::fast::FixedState;
 use offbeat_policy::text::count;
 use xxhash_rust::xxh3::{Xxh3, xxh3_64, xxh3_64_with_seed};
 
-use super::dataset::{Episode, View};
+use super::episode::Episode;
 use super::finding::Finding;
+use super::view::View;
 
 /// An episode with this many steps, and this many different fractional values, is never equalled by chance.
 const RICH: (usize, usize) = (3, 8);

@@ -1,78 +1,18 @@
 //! Splits JSON text into lines, and has them parsed: one after another, or in blocks side by side.
 
-use memchr::{memchr, memchr_iter, memrchr};
+use memchr::{memchr, memrchr};
 use offbeat_policy::error::{Error, Place, Result};
 
-use super::batch::Batch;
 use super::loader::Loader;
 use super::rllib::Reader;
 use super::row_source::RowSource;
+use super::text_file::{Executor, ParseTask, Piece};
 
 /// The longest line, or the largest file whose objects span lines.
 const MAX_LINE_BYTES: usize = 1 << 30;
 /// A block has about this much text for each thread, in pieces of about this size.
 const BLOCK_BYTES: usize = 4 << 20;
 const PIECE_BYTES: usize = 1 << 17;
-
-pub type ParseTask<'a> = Box<dyn FnOnce() + Send + 'a>;
-
-#[derive(Clone, Copy)]
-pub struct Executor {
-    pub threads: usize,
-    pub run: fn(usize, Vec<ParseTask>),
-}
-
-#[derive(Default)]
-pub struct Lines {
-    /// The text that has not been parsed: the unfinished line, or a block.
-    line: Vec<u8>,
-    lines: u64,
-    /// Set when objects span lines, so that the file is parsed as a whole at its end.
-    whole: bool,
-    /// Whether its records are RLlib's and not rows of a table, once the first has been seen.
-    holds_steps: Option<bool>,
-    /// Those of the record that is being read.
-    batches: Vec<Batch>,
-    /// The block that was parsed last. The builder takes it while the next is being parsed.
-    parsed: Vec<Piece>,
-    /// The end of the last whole line in `line`.
-    complete: usize,
-}
-
-/// Lines that have been parsed, as far as the first error.
-#[derive(Default)]
-struct Piece {
-    batches: Vec<Batch>,
-    /// The line of each, counted within the piece.
-    lines: Vec<u64>,
-    len: u64,
-    error: Option<Error>,
-}
-
-impl Piece {
-    fn parse(text: &[u8], obs_is_tuple: bool) -> Self {
-        let (mut piece, mut start) = (Self::default(), 0);
-        for end in memchr_iter(b'\n', text) {
-            piece.len += 1;
-            let mut reader =
-                Reader::new(text[std::mem::replace(&mut start, end + 1)..end].trim_ascii_end(), piece.len);
-            loop {
-                match reader.next_record(obs_is_tuple, &mut piece.batches) {
-                    Ok(Some(line)) => piece.lines.resize(piece.batches.len(), line),
-                    Ok(None) => break,
-                    Err(error) => return Self { error: Some(error), ..piece },
-                }
-            }
-        }
-        piece
-    }
-}
-
-impl Lines {
-    pub fn held(&self) -> usize {
-        self.line.len()
-    }
-}
 
 impl Loader {
     pub(crate) fn take_json(&mut self, bytes: &[u8]) -> Result<()> {

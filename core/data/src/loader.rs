@@ -9,12 +9,11 @@ use super::builder::Builder;
 use super::config::DataConfig;
 use super::dataset::Dataset;
 use super::finding::Finding;
-use super::lines::{Executor, ParseTask};
 use super::parsed::Parsed;
 use super::row_source::RowSource;
 use super::store::{MemorySink, Sink};
 use super::table::{self, Preview, Sheet, SheetWriter};
-use super::text::TextFile;
+use super::text_file::{Executor, ParseTask, TextFile};
 
 pub struct Loader {
     pub(crate) builder: Builder,
@@ -56,7 +55,7 @@ impl Loader {
     }
 
     /// Lets lines of JSON be parsed side by side, which never changes the result. `run` does all of its
-    /// chores on that many threads, starting them in order.
+    /// tasks on that many threads, starting them in order.
     pub fn share_work(&mut self, threads: usize, run: fn(usize, Vec<ParseTask>)) {
         self.executor = (threads > 1).then_some(Executor { threads, run });
     }
@@ -109,7 +108,7 @@ impl Loader {
     /// takes to parse the unfinished line.
     pub fn bytes_needed(&self, share: f64) -> f64 {
         (self.builder.bytes() as f64 + 2.0 * self.sheet.bytes() as f64) / share
-            + 4.0 * self.text.json.held() as f64
+            + 4.0 * self.text.json.line.len() as f64
     }
 
     /// For a log that is kept in memory.

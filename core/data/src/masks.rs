@@ -5,8 +5,8 @@ use offbeat_policy::text::count;
 use offbeat_policy::wording::{ALLOWED, IGNORE};
 
 use super::config::DataConfig;
-use super::dataset::View;
 use super::finding::{Finding, Tally};
+use super::view::View;
 
 /// The key of a Dict observation under which RLlib's environments give their mask.
 pub const USUAL_KEY: &str = "action_mask";

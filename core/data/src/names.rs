@@ -1,8 +1,7 @@
 //! Which files of a folder or an archive are logs, and the order to read them in.
 
-use std::cmp::Ordering;
-
 use super::formats::known::ENDINGS;
+pub use super::natural_order::by_name;
 
 /// Why a folder cannot be read.
 pub fn no_log_in_folder() -> String {
@@ -20,32 +19,4 @@ pub fn is_hidden(name: &str) -> bool {
 pub fn is_log_name(name: &str) -> bool {
     !name.split('/').any(is_hidden)
         && ENDINGS.into_iter().flatten().any(|ending| name.to_lowercase().ends_with(ending))
-}
-
-/// Name order, with runs of digits compared as numbers.
-pub fn by_name(a: &str, b: &str) -> Ordering {
-    fn pieces(name: &str) -> impl Iterator<Item = (u8, usize, &[u8])> {
-        name.as_bytes().chunk_by(|a, b| a.is_ascii_digit() && b.is_ascii_digit()).map(|piece| {
-            match piece[0] {
-                b'0'..=b'9' => {
-                    let digits = &piece[piece.iter().take_while(|digit| **digit == b'0').count()..];
-                    (b'0', digits.len(), digits)
-                }
-                other => (other, 0, piece),
-            }
-        })
-    }
-    pieces(a).cmp(pieces(b)).then_with(|| a.cmp(b))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn numbers_in_names_are_compared_as_numbers() {
-        let mut names = ["w-10_0.json", "w-2_10.json", "w-2_9.json", "w-02_11.json", "a.json"];
-        names.sort_by(|a, b| by_name(a, b));
-        assert_eq!(names, ["a.json", "w-2_9.json", "w-2_10.json", "w-02_11.json", "w-10_0.json"]);
-    }
 }

@@ -3,7 +3,7 @@
 use offbeat_policy::Labels;
 
 use super::features::Features;
-use super::table::Recipe;
+use crate::recipe::Recipe;
 
 #[derive(Clone, Default, serde::Serialize, serde::Deserialize)]
 pub struct Naming {

@@ -4,8 +4,8 @@ use std::ops::RangeInclusive;
 
 use offbeat_policy::text::{count, number};
 
-use super::dataset::View;
 use super::finding::{Finding, Tally};
+use super::view::View;
 
 /// How many widths of the middle 96% of a column count as far.
 const FAR: f64 = 100.0;

@@ -6,7 +6,9 @@ use std::collections::BTreeMap;
 use offbeat_policy::Sketch;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-use super::dataset::{Dataset, Episode, View, few};
+use super::dataset::Dataset;
+use super::episode::{Episode, few};
+use super::view::View;
 
 /// The hashes that a sketch keeps.
 const KEPT: usize = 1024;

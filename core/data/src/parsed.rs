@@ -9,12 +9,14 @@ use serde::{Deserialize, Serialize};
 
 use super::actions::{self, Spelling};
 use super::config::{ActionKind, DataConfig};
-use super::dataset::{Columns, Dataset, Episode};
+use super::dataset::Dataset;
+use super::episode::Episode;
 use super::episodes::Flag;
 use super::finding::Finding;
 use super::naming::Naming;
 use super::selection::{Selection, require_room};
 use super::store::{Bytes, Column, Sink, typed};
+use super::view::Columns;
 use super::{Trend, blocks, checks, endings, history, identity, masks, outliers};
 
 /// The settings that decided what was read, apart from the choice of observation columns in a log of steps.

@@ -5,8 +5,10 @@ use std::collections::{HashMap, HashSet};
 use foldhash::fast::FixedState;
 
 use super::blocks::Blocks;
-use super::dataset::{Dataset, Episode};
-use super::table::{RARE_TWINS, RowKey, identity};
+use super::dataset::Dataset;
+use super::episode::Episode;
+use super::table::{RARE_TWINS, identity};
+use crate::recipe::RowKey;
 
 /// Whether a row lies among shared ones is judged from this many on each side.
 const NEIGHBOURS: usize = 12;

@@ -4,13 +4,12 @@ use offbeat_policy::checkpoint::Checkpoint;
 use offbeat_policy::error::{Result, require};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-use super::dataset::{Dataset, Episode};
+use super::dataset::Dataset;
+use super::episode::{Episode, MIN_TEST_EPISODES};
 
-/// Below this many independent episodes no verdict is given.
-pub const MIN_TEST_EPISODES: usize = 8;
 pub const CHANGED: &str =
     "the log has changed since the run began. Give the files as they were, or start a new run.";
-/// Fewer validation episodes than this would choose an update by luck.
+/// Fewer validation episodes than this would choose an update by chance.
 const MIN_VALIDATION_EPISODES: usize = 3;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -81,7 +80,7 @@ pub fn shuffled(episodes: &[Episode], seed: u64) -> Vec<Episode> {
 
 #[cfg(test)]
 mod tests {
-    use super::super::dataset::Ending;
+    use super::super::episode::Ending;
     use super::*;
 
     fn episodes(count: u64) -> Vec<Episode> {

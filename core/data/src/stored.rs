@@ -12,7 +12,8 @@ use serde::{Deserialize, Serialize};
 
 use super::Trend;
 use super::blocks::Blocks;
-use super::dataset::{Dataset, Ending, Episode};
+use super::dataset::Dataset;
+use super::episode::{Ending, Episode};
 use super::finding::Finding;
 use super::parsed::Parsed;
 use super::statistics::{self, Statistics};

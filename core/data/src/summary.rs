@@ -6,7 +6,8 @@ use offbeat_policy::stats::{mean, range};
 use offbeat_policy::text::number;
 use serde::{Deserialize, Serialize};
 
-use super::dataset::{Dataset, Ending};
+use super::dataset::Dataset;
+use super::episode::Ending;
 use super::finding::Finding;
 use super::statistics::{ColumnSummary, Statistics};
 

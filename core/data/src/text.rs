@@ -1,30 +1,16 @@
 //! Takes a text file's bytes in chunks of any size, decodes them, and tells JSON from a table.
 
-use encoding_rs::{Decoder, Encoding, UTF_8};
+use encoding_rs::{Encoding, UTF_8};
 use offbeat_policy::decode::{decode, decoder};
 use offbeat_policy::error::Result;
 
 use super::finding::Finding;
-use super::lines::Lines;
 use super::loader::Loader;
 use super::table::Csv;
 
 /// Bytes that are enough to tell a file's kind, and its encoding.
 const HEAD_BYTES: usize = 256;
 const SAMPLE_BYTES: usize = 1 << 16;
-
-#[derive(Default)]
-pub struct TextFile {
-    /// The bytes from the first that are not ASCII, until there are enough for a decoder.
-    undecoded: Vec<u8>,
-    decoder: Option<Decoder>,
-    /// Its first text, until there is enough of that.
-    head: Vec<u8>,
-    started: bool,
-    /// Absent for JSON.
-    csv: Option<Csv>,
-    pub json: Lines,
-}
 
 impl Loader {
     /// Reads the next bytes of the current text file. The work done is proportional to their number.

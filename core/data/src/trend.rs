@@ -4,8 +4,9 @@
 use offbeat_policy::stats::{Interval, deviation, mean};
 use offbeat_policy::text::{count, number};
 
-use super::dataset::{Dataset, Ending, Episode, View};
+use super::episode::{Ending, Episode};
 use super::finding::Finding;
+use super::view::View;
 
 /// The latest episodes are this share of all, and at least so many.
 const LATEST_SHARE: f64 = 0.25;
@@ -48,20 +49,19 @@ impl Trend {
         Self::among(&whole.iter().map(earned).collect::<Vec<_>>())
     }
 
-    /// The trend that a gain over `judged` needs. Those are a random part of a log that was split, but
-    /// its end if it has grown since training.
-    pub fn beside(dataset: &Dataset, judged: &[Episode]) -> Option<Self> {
-        let place = |episode: &Episode| {
-            dataset.episodes.partition_point(|other| other.start < episode.start) as f64 + 0.5
-        };
-        let middle = mean(&judged.iter().map(place).collect::<Vec<_>>()) / dataset.episodes.len() as f64;
+    /// The trend that a gain over `judged` needs, given that of the `whole` log of `episodes`. They are a random part
+    /// of a log that was split, but its end if it has grown since training.
+    pub fn beside(view: View, episodes: &[Episode], whole: Option<Self>, judged: &[Episode]) -> Option<Self> {
+        let place =
+            |episode: &Episode| episodes.partition_point(|other| other.start < episode.start) as f64 + 0.5;
+        let middle = mean(&judged.iter().map(place).collect::<Vec<_>>()) / episodes.len() as f64;
         // An even draw from 0 to 1 has a variance of 1/12.
         if (middle - 0.5).abs() * (12.0 * judged.len() as f64).sqrt() < 3.0 {
-            return dataset.trend;
+            return whole;
         }
         let mut in_order = judged.to_vec();
         in_order.sort_unstable_by_key(|episode| episode.start);
-        Self::of(dataset.view(), &in_order)
+        Self::of(view, &in_order)
     }
 
     fn among(returns: &[f64]) -> Option<Self> {

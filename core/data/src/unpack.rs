@@ -11,7 +11,8 @@ use zip::ZipArchive;
 use super::formats::known::{self, Reader, reader_for};
 use super::formats::{self, Reading, Source, Watch, batches, damaged, member_names, minari, npz, xlsx};
 use super::loader::Loader;
-use super::names::{by_name, is_log_name};
+use super::names::is_log_name;
+use crate::natural_order::by_name;
 
 const CHUNK_BYTES: usize = 1 << 18;
 const GZIP: &[u8] = b"\x1f\x8b";

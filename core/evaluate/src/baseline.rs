@@ -70,7 +70,7 @@ impl Baseline {
         Self {
             assessment,
             can_evaluate,
-            trend: Trend::beside(dataset, episodes),
+            trend: Trend::beside(dataset.view(), &dataset.episodes, dataset.trend, episodes),
             trial: TrialPlan::new(dataset, space),
         }
     }

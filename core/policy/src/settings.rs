@@ -32,6 +32,22 @@ pub fn keys<T: Default + Serialize>() -> Vec<String> {
     all.as_object().map_or(Vec::new(), |all| all.keys().cloned().collect())
 }
 
+/// What stands after the `=` of a setting is TOML, or else text.
+pub fn assigned(text: &str) -> Value {
+    text.trim().parse().unwrap_or_else(|_| Value::from(text.trim()))
+}
+
+/// Where `T` takes a list, a single value stands for a list of one.
+pub fn singles_as_lists<T: Default + Serialize>(table: &mut Table) -> Result<()> {
+    let defaults = to_table(&T::default())?;
+    for (key, value) in table {
+        if defaults.get(key).is_some_and(Value::is_array) && !value.is_array() {
+            *value = Value::Array(vec![value.clone()]);
+        }
+    }
+    Ok(())
+}
+
 /// The first dotted key whose values differ.
 pub fn difference(one: &Table, other: &Table) -> Option<String> {
     one.keys().chain(other.keys()).find_map(|key| match (one.get(key), other.get(key)) {

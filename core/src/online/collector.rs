@@ -30,7 +30,7 @@ struct PolicyBatch {
     obs: Vec<f64>,
     targets: Vec<f32>,
     used: usize,
-    /// The lanes that have a stream so far.
+    /// The agents in all copies that have a stream so far.
     streams: usize,
 }
 

@@ -46,18 +46,18 @@ impl EvalRequest {
     }
 }
 
-/// Holds one exam at a time.
+/// Plays one evaluation at a time.
 pub trait EvalWorker {
     /// Waits until its environment is open.
     fn env_spec(&mut self) -> Result<EnvSpec>;
 
     fn begin(&mut self, request: EvalRequest);
 
-    /// Waits for the score of the exam that was begun last.
+    /// Waits for the result of the evaluation that was begun last.
     fn finish(&mut self) -> Result<EvalResult>;
 }
 
-/// Plays an exam when its score is asked for, on the caller's thread.
+/// Plays an evaluation when its result is asked for, on the caller's thread.
 pub struct LocalEvalWorker(Box<dyn Environment>, Option<EvalRequest>);
 
 impl LocalEvalWorker {

@@ -9,7 +9,7 @@ pub trait Env {
     /// What the agent may do.
     fn actions(&self) -> ActionSpace;
 
-    /// Begins an episode whose luck all comes from `seed`, and gives its first observation.
+    /// Begins an episode whose randomness all comes from `seed`, and gives its first observation.
     fn reset(&mut self, seed: u64) -> Result<Vec<f64>>;
 
     /// Carries out one action.

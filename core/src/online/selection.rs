@@ -27,9 +27,9 @@ pub struct Evaluated {
 pub struct Selection {
     eval_worker: Box<dyn EvalWorker>,
     job: Job,
-    /// The step and the updates of the latest exam.
-    begun: Option<(u64, u64)>,
-    /// Its team, until its score is in.
+    /// The step and the updates of the latest evaluation.
+    latest_request: Option<(u64, u64)>,
+    /// Its policies, until its result is in.
     pending: Option<PolicyMap>,
     interval: u64,
     pub best: Option<(Evaluated, PolicyMap)>,
@@ -44,7 +44,7 @@ impl Selection {
         Self {
             eval_worker,
             job: job.clone(),
-            begun: None,
+            latest_request: None,
             pending: None,
             interval,
             best: None,
@@ -53,7 +53,7 @@ impl Selection {
         }
     }
 
-    /// An exam that was under way begins again. `assign` makes a team of policies.
+    /// An evaluation that was under way begins again. `assign` maps policies to agents.
     pub fn save_or_load(
         &mut self,
         assign: impl Fn(Vec<TrainedPolicy>) -> PolicyMap,
@@ -62,7 +62,7 @@ impl Selection {
         if checkpoint.is_reading() {
             self.collect()?;
         }
-        let keep_team = |name, policy_map: Option<&PolicyMap>, checkpoint: &mut Checkpoint| {
+        let save_or_load_map = |name, policy_map: Option<&PolicyMap>, checkpoint: &mut Checkpoint| {
             let mut policies = policy_map.map_or(Vec::new(), |policy_map| policy_map.policies.clone());
             checkpoint
                 .policies(name, &mut policies)
@@ -70,18 +70,18 @@ impl Selection {
         };
         let mut found = self.best.as_ref().map(|best| best.0);
         checkpoint.value("best_score", &mut found)?;
-        self.best = found.zip(keep_team("best", self.best.as_ref().map(|best| &best.1), checkpoint)?);
-        checkpoint.value("latest_request", &mut self.begun)?;
+        self.best = found.zip(save_or_load_map("best", self.best.as_ref().map(|best| &best.1), checkpoint)?);
+        checkpoint.value("latest_request", &mut self.latest_request)?;
         checkpoint.value("interval", &mut self.interval)?;
         checkpoint.value("history", &mut self.history)?;
         checkpoint.value("longest", &mut self.longest)?;
-        let pending = keep_team("pending", self.pending.as_ref(), checkpoint)?;
+        let pending = save_or_load_map("pending", self.pending.as_ref(), checkpoint)?;
         pending.filter(|_| checkpoint.is_reading()).into_iter().for_each(|policy_map| self.begin(policy_map));
         Ok(())
     }
 
     fn begin(&mut self, policy_map: PolicyMap) {
-        // All exams have the same starts, so that luck does not choose among the policies.
+        // All evaluations have the same starts, so that chance does not choose among the policies.
         let seed = Random::new(self.job.seed, "evaluation").seed();
         self.eval_worker.begin(EvalRequest {
             policy_map: policy_map.clone(),
@@ -97,7 +97,7 @@ impl Selection {
 
     /// Policies that have not changed are not evaluated again.
     pub fn is_due(&self, step: u64, updates: u64, is_last: bool) -> bool {
-        let (then, updates_then) = self.begun.unwrap_or_default();
+        let (then, updates_then) = self.latest_request.unwrap_or_default();
         let has_waited = if self.job.evaluation.every > 0 {
             step / self.interval > then / self.interval
         } else {
@@ -106,16 +106,18 @@ impl Selection {
         updates > updates_then && (has_waited || is_last)
     }
 
-    /// A parallel exam is scored when the next begins, so that the run does not depend on how long it takes.
+    /// A parallel evaluation is scored when the next begins, so that the run does not depend on how long it takes.
     pub fn evaluate(&mut self, step: u64, updates: u64, policy_map: PolicyMap) -> Result<()> {
         self.collect()?;
         self.begin(policy_map);
-        self.begun = Some((step, updates));
+        self.latest_request = Some((step, updates));
         if self.job.evaluation.parallel == Some(true) { Ok(()) } else { self.collect() }
     }
 
     pub fn collect(&mut self) -> Result<()> {
-        let (Some(policy_map), Some((step, _))) = (self.pending.take(), self.begun) else { return Ok(()) };
+        let (Some(policy_map), Some((step, _))) = (self.pending.take(), self.latest_request) else {
+            return Ok(());
+        };
         let score = self.score()?;
         if self.job.evaluation.every == 0 {
             let steps = if self.job.agents.count_steps_by == Counting::AgentSteps {
@@ -139,7 +141,7 @@ impl Selection {
         self.eval_worker.finish().inspect(|score| self.longest = self.longest.max(score.longest))
     }
 
-    /// The best of many scores is too high, so the team that is delivered plays episodes that chose nothing.
+    /// The best of many scores is too high, so the policies that are delivered play episodes that chose nothing.
     pub fn confirm(&mut self, policy_map: PolicyMap) -> Result<EvalResult> {
         let seed = Random::new(self.job.seed, "confirmation").seed();
         let least = CONFIRMING_STEPS.checked_div(self.longest).unwrap_or(0).max(LEAST_CONFIRMING);

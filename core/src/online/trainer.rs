@@ -20,7 +20,7 @@ pub struct PolicyTrainer {
     pub online: OnlineOrigin,
 }
 
-/// The one of `starts` that a role goes on from: the only one, or that of its name.
+/// The one of `starts` that a policy goes on from: the only one, or that of its name.
 pub fn initial<'a>(starts: &'a [TrainedPolicy], spec: &PolicySpec) -> Result<Option<&'a TrainedPolicy>> {
     let named = starts.iter().find(|policy| starts.len() == 1 || policy.name() == Some(&spec.name));
     let names: Vec<_> = starts.iter().filter_map(TrainedPolicy::name).collect();
@@ -35,7 +35,7 @@ pub fn initial<'a>(starts: &'a [TrainedPolicy], spec: &PolicySpec) -> Result<Opt
     require(!is_joint, "start_from", message).map(|()| named)
 }
 
-/// A role's student, and how it sees the role's agents.
+/// A policy's first state, and how it sees its agents.
 pub fn state(
     job: &Job,
     spec: &PolicySpec,

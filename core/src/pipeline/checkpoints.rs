@@ -20,7 +20,7 @@ pub struct CheckpointStore {
     /// Whether a training that is stepped now should leave its state.
     pub is_asking: AtomicBool,
     /// The most updates that any of them has made.
-    pub furthest: AtomicU64,
+    pub most_updates: AtomicU64,
     states: Mutex<BTreeMap<TrainingId, Vec<u8>>>,
 }
 
@@ -30,7 +30,7 @@ impl CheckpointStore {
         if self.is_used.load(Relaxed) && (self.is_asking.load(Relaxed) || training.is_spent()) {
             let state = Checkpoint::to_bytes(|checkpoint| training.save_or_load(checkpoint))?;
             lock(&self.states).insert(id, state);
-            self.furthest.fetch_max(training.summary().steps, Relaxed);
+            self.most_updates.fetch_max(training.summary().steps, Relaxed);
         }
         Ok(())
     }
@@ -43,9 +43,9 @@ impl CheckpointStore {
 
     pub fn save_or_load(&self, checkpoint: &mut Checkpoint) -> Result<()> {
         let (mut ids, mut files): (Vec<_>, _) = lock(&self.states).clone().into_iter().unzip();
-        let mut furthest = self.furthest.load(Relaxed);
-        checkpoint.value("most_updates", &mut furthest)?;
-        self.furthest.store(furthest, Relaxed);
+        let mut most_updates = self.most_updates.load(Relaxed);
+        checkpoint.value("most_updates", &mut most_updates)?;
+        self.most_updates.store(most_updates, Relaxed);
         checkpoint.value("training_ids", &mut ids)?;
         checkpoint.files("trainings", &mut files)?;
         *lock(&self.states) = ids.into_iter().zip(files).collect();

@@ -45,7 +45,7 @@ pub struct RunContext {
     pub(super) job: Job,
     pub(super) dataset: Dataset,
     pub(super) eval: Option<Dataset>,
-    pub(super) design: DataSplit,
+    pub(super) data_split: DataSplit,
     pub(super) candidates: Vec<Candidate>,
     pub(super) warnings: Vec<String>,
     /// The verdict's question, if one is asked.
@@ -54,7 +54,7 @@ pub struct RunContext {
     pub(super) first: (TrainingId, Option<Box<Training>>),
     pub(super) live: Live,
     pub(super) checkpoints: Arc<CheckpointStore>,
-    /// The episodes of each jury that can sit, in random order.
+    /// The folds that have enough episodes to evaluate on, each, in random order.
     eval_folds: BTreeMap<EvalFold, Vec<Episode>>,
     eval_data: BTreeMap<EvalFold, Arc<EvalData>>,
     device: Device,
@@ -86,12 +86,14 @@ async fn plan(
             TrialPlan::new(dataset, &dataset.actions).describe()
         ));
     }
-    let mut design = DataSplit::new(job, dataset, candidates.len() > 1)?;
-    let validation =
-        design.halves.as_ref().map_or_else(|| design.split.validation.clone(), |halves| halves.concat());
+    let mut data_split = DataSplit::new(job, dataset, candidates.len() > 1)?;
+    let validation = data_split
+        .halves
+        .as_ref()
+        .map_or_else(|| data_split.split.validation.clone(), |halves| halves.concat());
     if candidates.len() > 1 && !Baseline::new(&dataset.actions, dataset, &validation, None).can_evaluate {
         candidates.truncate(1);
-        design = DataSplit::new(job, dataset, false)?;
+        data_split = DataSplit::new(job, dataset, false)?;
         warnings.push("`auto` cannot compare policies on this log, which needs 8 episodes to spare whose outcomes differ. It trains iql alone.".into());
     }
     let unused: Vec<_> =
@@ -108,7 +110,7 @@ async fn plan(
                 .into(),
         );
     }
-    Ok((candidates, design))
+    Ok((candidates, data_split))
 }
 
 impl RunContext {
@@ -127,33 +129,35 @@ impl RunContext {
         job.validate()?;
         let (dataset, mut job, mut warnings) = (read(Role::Train, &job.data)?, job.clone(), Vec::new());
         dataset.require_clean()?;
-        let (candidates, mut design) = plan(&job, &dataset, device, &mut warnings).await?;
+        let (candidates, mut data_split) = plan(&job, &dataset, device, &mut warnings).await?;
         if let Some(given) = given {
-            design.halves = None;
-            design.split.test = shuffled(&dataset.unseen(&given.policy.origin.seen), job.seed);
+            data_split.halves = None;
+            data_split.split.test = shuffled(&dataset.unseen(&given.policy.origin.seen), job.seed);
         }
         let (space, mut eval_folds) = (&dataset.actions, BTreeMap::new());
-        let judged =
-            design.halves.as_ref().map_or_else(|| design.split.test.clone(), |halves| halves.concat());
+        let judged = data_split
+            .halves
+            .as_ref()
+            .map_or_else(|| data_split.split.test.clone(), |halves| halves.concat());
         let mut baseline = Baseline::new(space, &dataset, &judged, None);
         if baseline.can_evaluate {
-            match &design.halves {
+            match &data_split.halves {
                 Some(halves) => {
                     eval_folds.extend([0, 1].map(|half| (EvalFold::Half(half), halves[half].clone())))
                 }
                 None => eval_folds.extend([(EvalFold::Test, judged)]),
             }
         } else {
-            design.halves = None;
+            data_split.halves = None;
         }
-        if design.halves.is_none()
-            && Baseline::new(space, &dataset, &design.split.validation, None).can_evaluate
+        if data_split.halves.is_none()
+            && Baseline::new(space, &dataset, &data_split.split.validation, None).can_evaluate
         {
-            eval_folds.insert(EvalFold::Validation, design.split.validation.clone());
+            eval_folds.insert(EvalFold::Validation, data_split.split.validation.clone());
         }
 
         let id = (
-            if design.halves.is_some() && candidates.len() > 1 {
+            if data_split.halves.is_some() && candidates.len() > 1 {
                 TrainFold::Half(0)
             } else {
                 TrainFold::Main
@@ -163,7 +167,7 @@ impl RunContext {
         let first = Training::new(
             &job.of_candidate(&candidates[0]),
             &dataset,
-            &split(&design, id.0, job.seed),
+            &split(&data_split, id.0, job.seed),
             device,
         )
         .await?;
@@ -190,15 +194,15 @@ impl RunContext {
 
         if job.algo != AlgoName::Auto {
             job.params.clone_from(&first.job().params);
-            if design.halves.is_some() {
+            if data_split.halves.is_some() {
                 // A default that follows the episodes stays open, since each half has its own.
                 let other = dry_run(&job.of_candidate(&candidates[0]), &dataset, device).await?;
                 job.params.retain(|key, value| other.job().params.get(key) == Some(value));
             }
         }
-        if design.halves.is_some() {
+        if data_split.halves.is_some() {
             job.evaluation.cross_fit = Some(true);
-        } else if !design.split.test.is_empty() {
+        } else if !data_split.split.test.is_empty() {
             job.evaluation.test_share = Some(job.test_share());
         }
         Ok(Self {
@@ -206,7 +210,7 @@ impl RunContext {
             job,
             dataset,
             eval,
-            design,
+            data_split,
             candidates,
             warnings,
             first: (id, Some(Box::new(first))),
@@ -222,11 +226,11 @@ impl RunContext {
         self.eval_folds.contains_key(&eval_fold)
     }
 
-    /// `None` unless it [has](Workshop::has) the panel.
+    /// `None` unless it [has](RunContext::has) the fold.
     pub(super) fn data(&mut self, eval_fold: EvalFold) -> Option<Arc<EvalData>> {
         let (episodes, own) = (self.eval_folds.get(&eval_fold)?, &self.dataset);
         let log = self.eval.as_ref().filter(|_| eval_fold == EvalFold::Test).unwrap_or(own);
-        // The halves of a cross-fit must not share their luck.
+        // The halves of a cross-fit must use separate random streams.
         let seed = self.job.seed.wrapping_add(u64::from(eval_fold == EvalFold::Half(1)) << 32);
         let new = || self.job.eval_data(&own.actions, log, episodes, seed, &self.device);
         Some(Arc::clone(self.eval_data.entry(eval_fold).or_insert_with(new)))
@@ -241,10 +245,10 @@ impl RunContext {
         }
     }
 
-    /// With a `evaluator`, it also hears the policy at intervals.
+    /// With an `evaluator`, it also estimates the gain at intervals.
     pub(super) fn learning(&mut self, id: TrainingId, evaluator: Option<Arc<Evaluator>>) -> Task<TaskOutput> {
         let (job, split) =
-            (self.job.of_candidate(&self.candidates[id.1]), split(&self.design, id.0, self.job.seed));
+            (self.job.of_candidate(&self.candidates[id.1]), split(&self.data_split, id.0, self.job.seed));
         let (dataset, device) = (self.dataset.clone(), self.device.clone());
         let begun = self.first.1.take_if(|_| id == self.first.0);
         let (live, checkpoints) =
@@ -284,9 +288,9 @@ impl RunContext {
     }
 }
 
-fn split(design: &DataSplit, train_fold: TrainFold, seed: u64) -> Split {
-    match (train_fold, &design.halves) {
+fn split(data_split: &DataSplit, train_fold: TrainFold, seed: u64) -> Split {
+    match (train_fold, &data_split.halves) {
         (TrainFold::Half(half), Some(halves)) => Split::new(&halves[half], 0.0, seed),
-        _ => design.split.clone(),
+        _ => data_split.split.clone(),
     }
 }

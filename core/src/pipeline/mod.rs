@@ -153,7 +153,7 @@ impl Pipeline {
 
     /// The most updates of any training, when its state was last kept.
     pub fn kept_steps(&self) -> u64 {
-        self.schedule.context.checkpoints.furthest.load(Relaxed)
+        self.schedule.context.checkpoints.most_updates.load(Relaxed)
     }
 
     /// The size of its logs in memory.

@@ -7,7 +7,7 @@ use super::schedule::Schedule;
 use super::task_id::{TaskId, TaskOutput};
 use crate::run::{Learned, Progress, Stage};
 
-/// Fitting a model takes about this many times as long as a hearing.
+/// Fitting a model takes about this many times as long as estimating a gain.
 const FIT_WEIGHT: f64 = 2.0;
 
 #[derive(Clone)]

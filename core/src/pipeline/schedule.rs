@@ -1,13 +1,13 @@
 //! What a run has found so far, and which work it can do next.
 //!
-//! With held-out episodes, all candidates learn, the validation jury chooses one, and the test jury
-//! judges it. In a cross-fit:
+//! With held-out episodes, all candidates learn, the validation episodes choose one, and the test episodes
+//! judge it. In a cross-fit:
 //!
-//! 1. All candidates learn from each half, and a jury is fitted to each half.
-//! 2. Each is heard on the half that it did not learn from. The best one then learns from all episodes.
+//! 1. All candidates learn from each half, and an evaluator is fitted to each half.
+//! 2. Each one's gain is estimated on the half that it did not learn from. The best one then learns from all episodes.
 //! 3. That choice has seen everything, so the verdict cannot rest on it. Each half instead chooses among
-//!    its own policies with its own jury, and the other half judges that one.
-//! 4. Both juries hear the delivered policy, which can only make the verdict more careful.
+//!    its own policies with its own evaluator, and the other half judges that one.
+//! 4. Both evaluators estimate the delivered policy's gain, which can only make the verdict more careful.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -29,7 +29,7 @@ pub struct Schedule {
     is_adopted: bool,
     learned: BTreeMap<TrainingId, Learned>,
     evaluators: BTreeMap<EvalFold, Arc<Evaluator>>,
-    folds: BTreeMap<TaskId, Arc<Estimates>>,
+    estimates: BTreeMap<TaskId, Arc<Estimates>>,
 }
 
 impl Schedule {
@@ -40,7 +40,7 @@ impl Schedule {
             is_adopted: false,
             learned: BTreeMap::new(),
             evaluators: BTreeMap::new(),
-            folds: BTreeMap::new(),
+            estimates: BTreeMap::new(),
         }
     }
 
@@ -51,14 +51,14 @@ impl Schedule {
     }
 
     fn crosses(&self) -> bool {
-        self.context.design.halves.is_some()
+        self.context.data_split.halves.is_some()
     }
 
     fn chooses(&self) -> bool {
         self.context.candidates.len() > 1
     }
 
-    /// The lots that all candidates learn from, each with the panel that validates them.
+    /// The folds that all candidates learn from, each with the fold that validates them.
     fn fold_pairs(&self) -> Vec<(TrainFold, EvalFold)> {
         match self.crosses() {
             true => vec![(TrainFold::Half(0), EvalFold::Half(1)), (TrainFold::Half(1), EvalFold::Half(0))],
@@ -66,7 +66,7 @@ impl Schedule {
         }
     }
 
-    /// The panel that gives the validation curve of a lot's policies.
+    /// The fold that gives the validation curve of a training fold's policies.
     fn curve(&self, train_fold: TrainFold) -> Option<EvalFold> {
         let (_, eval_fold) = self.fold_pairs().into_iter().find(|(own, _)| *own == train_fold)?;
         let job = &self.context.job;
@@ -84,20 +84,20 @@ impl Schedule {
         }
     }
 
-    /// A candidate's gain over the given lots and panels, or why it has none. `None` until it is heard.
+    /// A candidate's gain over the given pairs of folds, or why it has none. `None` until it is estimated.
     fn gain(&self, candidate: usize, pairs: &[(TrainFold, EvalFold)]) -> Option<Result<Interval, Reason>> {
-        let mut folds = Vec::new();
+        let mut estimates = Vec::new();
         for &(train_fold, eval_fold) in pairs {
             if self.learned.get(&(train_fold, candidate))?.summary.diverged.is_some() {
                 return Some(Err(Reason::Diverged));
             }
-            folds.push(&**self.folds.get(&TaskId::Estimate(
+            estimates.push(&**self.estimates.get(&TaskId::Estimate(
                 eval_fold,
                 (train_fold, candidate),
                 Purpose::Compare,
             ))?);
         }
-        Some(quick_gain(&folds))
+        Some(quick_gain(&estimates))
     }
 
     fn winner(&self, pairs: &[(TrainFold, EvalFold)]) -> Option<usize> {
@@ -120,7 +120,7 @@ impl Schedule {
     /// Empty unless there was a choice.
     pub fn candidate_scores(&self) -> Vec<CandidateScore> {
         let (chosen, pairs) = (self.chosen().filter(|_| self.chooses()), self.fold_pairs());
-        let standing = |(index, candidate): (usize, &Candidate)| {
+        let score = |(index, candidate): (usize, &Candidate)| {
             let (gain, chosen) = (self.gain(index, &pairs)?, chosen? == index);
             Some(CandidateScore {
                 name: candidate.name(),
@@ -130,10 +130,10 @@ impl Schedule {
                 chosen,
             })
         };
-        self.context.candidates.iter().enumerate().filter_map(standing).collect()
+        self.context.candidates.iter().enumerate().filter_map(score).collect()
     }
 
-    /// The hearings that give the verdict, and those that check it. One whose policy is not chosen yet is `None`.
+    /// The estimates that give the verdict, and those that check it. One whose policy is not chosen yet is `None`.
     fn verdict_tasks(&self) -> [Vec<Option<TaskId>>; 2] {
         let delivered = |eval_fold, purpose| {
             self.chosen().map(|chosen| TaskId::Estimate(eval_fold, (TrainFold::Main, chosen), purpose))
@@ -198,7 +198,7 @@ impl Schedule {
         match id {
             TaskId::Learn(id) => self.learned.contains_key(&id),
             TaskId::Fit(eval_fold, _) => self.evaluators.contains_key(&eval_fold),
-            TaskId::Estimate(..) => self.folds.contains_key(&id),
+            TaskId::Estimate(..) => self.estimates.contains_key(&id),
             TaskId::Decide => self.assessment.is_some(),
         }
     }
@@ -223,15 +223,17 @@ impl Schedule {
                 }))
             }
             TaskId::Decide => {
-                let heard = |ids: Vec<Option<TaskId>>| {
-                    ids.into_iter().map(|id| self.folds.get(&id?).cloned()).collect::<Option<Vec<_>>>()
+                let estimated = |ids: Vec<Option<TaskId>>| {
+                    ids.into_iter().map(|id| self.estimates.get(&id?).cloned()).collect::<Option<Vec<_>>>()
                 };
-                let ([judged, checks], baseline) =
-                    (self.verdict_tasks().map(heard), self.delivered().and(self.context.baseline.clone())?);
-                let folds = [judged?, checks?];
+                let ([judged, checks], baseline) = (
+                    self.verdict_tasks().map(estimated),
+                    self.delivered().and(self.context.baseline.clone())?,
+                );
+                let estimates = [judged?, checks?];
                 Some(Task::new(1, |budget| async move {
                     let [judged, checks] =
-                        folds.each_ref().map(|all| all.iter().map(|one| &**one).collect::<Vec<_>>());
+                        estimates.each_ref().map(|all| all.iter().map(|one| &**one).collect::<Vec<_>>());
                     Ok(TaskOutput::Assessment(Box::new(baseline.decide(&judged, &checks, &budget).await?)))
                 }))
             }
@@ -258,7 +260,7 @@ impl Schedule {
                 (TaskId::Fit(eval_fold, _), TaskOutput::Fit(fit)) => {
                     fits.entry(eval_fold).or_default().insert(0, fit)
                 }
-                (id, TaskOutput::Estimates(estimates)) => drop(self.folds.insert(id, estimates.into())),
+                (id, TaskOutput::Estimates(estimates)) => drop(self.estimates.insert(id, estimates.into())),
                 (_, TaskOutput::Assessment(assessment)) => self.assessment = Some(*assessment),
                 _ => {}
             }

@@ -13,7 +13,7 @@ pub enum TrainFold {
     Half(usize),
 }
 
-/// The episodes that a jury is fitted to.
+/// The episodes that an evaluator is fitted to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum EvalFold {
     Validation,
@@ -21,7 +21,7 @@ pub enum EvalFold {
     Half(usize),
 }
 
-/// A lot, and the number of a candidate.
+/// The episodes to learn from, and the number of a candidate.
 pub type TrainingId = (TrainFold, usize);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]

@@ -4,7 +4,7 @@ use offbeat_data::DataConfig;
 use offbeat_learn::algo::AlgoName;
 use offbeat_policy::decode::{decode, decoder};
 use offbeat_policy::error::{Error, Place, Result, require, too_new};
-use offbeat_policy::settings::{from_table, to_table};
+use offbeat_policy::settings::{assigned, from_table, singles_as_lists, to_table};
 use serde::Serialize;
 use toml::de::DeTable;
 use toml::{Table, Value};
@@ -110,7 +110,7 @@ impl JobText {
                 "has no value. Write KEY=VALUE, such as params.lr=0.001.".into(),
             )
         })?;
-        self.set(key.trim(), Some(value.trim().parse().unwrap_or_else(|_| Value::from(value.trim()))))
+        self.set(key.trim(), Some(assigned(value)))
     }
 
     /// Whether `key`, or a table around it, was set on top of the file.
@@ -129,12 +129,7 @@ impl JobText {
     pub fn unchecked_job(&self) -> Result<Job> {
         let mut table = self.table.clone();
         if let Some(Value::Table(data)) = table.get_mut("data") {
-            // A single value stands for a list of one.
-            let defaults = to_table(&DataConfig::default())?;
-            let takes_list = |key: &str| defaults.get(key).is_some_and(Value::is_array);
-            for (_, value) in data.iter_mut().filter(|(key, value)| takes_list(key) && !value.is_array()) {
-                *value = Value::Array(vec![value.clone()]);
-            }
+            singles_as_lists::<DataConfig>(data)?;
         }
         let version = table.get("version").and_then(Value::as_integer).unwrap_or(1);
         let message = too_new("job", version.unsigned_abs(), VERSION);

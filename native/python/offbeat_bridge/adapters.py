@@ -13,7 +13,7 @@ from offbeat_bridge.wire import Refusal
 NOTHING = object()
 
 
-class Turn(NamedTuple):
+class AgentStep(NamedTuple):
     agent: Any
     obs: Any
     reward: Any
@@ -23,7 +23,7 @@ class Turn(NamedTuple):
 
 
 class Answer(NamedTuple):
-    turns: list[Turn]
+    agent_steps: list[AgentStep]
     over: bool
     #: All that may hold metrics.
     infos: list[Any]
@@ -74,12 +74,12 @@ class Single:
 
     def reset(self, seed: int) -> Answer:
         obs, info = reset(self.env, seed)
-        return Answer([Turn("agent", obs, 0.0, False, False, info)], False, [info])
+        return Answer([AgentStep("agent", obs, 0.0, False, False, info)], False, [info])
 
     def step(self, actions: dict[Any, Any], cut: bool) -> Answer:
         obs, reward, terminated, truncated, info = step(self.env, actions["agent"])
         ends, stops = bool(terminated), bool(truncated) or cut
-        return Answer([Turn("agent", obs, reward, ends, stops, info)], ends or stops, [info])
+        return Answer([AgentStep("agent", obs, reward, ends, stops, info)], ends or stops, [info])
 
 
 class Many:
@@ -88,7 +88,7 @@ class Many:
     def __init__(self, env: Any) -> None:
         self.env = env
         self.is_rllib = is_a(env, "MultiAgentEnv")
-        #: Those who have had a turn and no end yet, in a repeatable order.
+        #: Those who have had a step and no end yet, in a repeatable order.
         self.present: dict[Any, None] = {}
 
     def space(self, agent: Any, what: str, agents: list[Any]) -> Any:
@@ -142,7 +142,7 @@ class Many:
         listed = None if self.is_rllib or not hasattr(self.env, "agents") else set(self.env.agents)
         all_ended = bool(ended.get("__all__"))
         over = all_ended or cut or bool(stopped.get("__all__")) or listed == set()
-        turns = []
+        agent_steps = []
         for agent in dict.fromkeys([*self.present, *obs, *rewards]):
             own, has_left = obs.get(agent, NOTHING), listed is not None and agent not in listed
             terminated = bool(ended.get(agent)) or (all_ended and not stopped.get(agent))
@@ -156,8 +156,8 @@ class Many:
                 del self.present[agent]
             reward = rewards.get(agent, 0.0)
             if own is not NOTHING or terminated or truncated or reward != 0:
-                turns.append(Turn(agent, own, reward, terminated, truncated, infos.get(agent)))
-        return Answer(turns, over or (not self.is_rllib and not self.present), list(infos.values()))
+                agent_steps.append(AgentStep(agent, own, reward, terminated, truncated, infos.get(agent)))
+        return Answer(agent_steps, over or (not self.is_rllib and not self.present), list(infos.values()))
 
 
 def adapt(env: Any) -> Single | Many:

@@ -58,9 +58,9 @@ def save(folder: Path, files: dict[tuple[str, ...], bytes]) -> None:
 
 
 class Cluster:
-    def __init__(self, wire: Wire, order: dict[str, Any]) -> None:
-        self.wire, self.order, self.study = wire, order, secrets.token_hex(8)
-        self.needs = {name: order[key] for name, key in [("CPU", "cpus"), ("GPU", "gpus")] if order[key] > 0}
+    def __init__(self, wire: Wire, spec: dict[str, Any]) -> None:
+        self.wire, self.spec, self.study = wire, spec, secrets.token_hex(8)
+        self.needs = {name: spec[key] for name, key in [("CPU", "cpus"), ("GPU", "gpus")] if spec[key] > 0}
         #: Each task, with its trial's number and folder.
         self.running: dict[Any, tuple[int, str]] = {}
         self.setup: Any = None
@@ -70,22 +70,22 @@ class Cluster:
     def open(self) -> None:
         if not self.needs:
             raise Refusal("a trial would reserve nothing. Give --ray-cpus or --ray-gpus above 0.")
-        if self.order["address"] != "auto":
-            knock(self.order["address"])
+        if self.spec["address"] != "auto":
+            knock(self.spec["address"])
         os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
         try:
-            ray.init(self.order["address"], log_to_driver=False, logging_level="ERROR")
+            ray.init(self.spec["address"], log_to_driver=False, logging_level="ERROR")
         except ray.exceptions.RayError as error:
             raise Refusal(f"the cluster refuses this machine: {error} Give it the cluster's token.") from None
         except (ConnectionError, RuntimeError, ValueError) as error:
             raise Refusal(f"Ray cannot connect: {error} {START}") from None
-        if self.room() == 0 and not self.order["waits"]:
+        if self.room() == 0 and not self.spec["waits"]:
             raise Refusal(
                 f"no node has {self.needs} for a trial. Lower --ray-cpus or --ray-gpus. If the cluster grows on "
                 "demand, give the trials to run at once as --threads."
             )
         ray.cloudpickle.register_pickle_by_value(node)
-        options = {"num_cpus": self.order["cpus"], "num_gpus": self.order["gpus"], "max_retries": RETRIES}
+        options = {"num_cpus": self.spec["cpus"], "num_gpus": self.spec["gpus"], "max_retries": RETRIES}
         self.task = ray.remote(**options, retry_exceptions=[ChildProcessError])(node.run_trial)
 
     def room(self) -> int:
@@ -103,8 +103,8 @@ class Cluster:
         if "files" in asked:
             files = {name: store(path) for name, path in asked["files"].items()}
             self.setup = ray.put({"study": self.study, "program": asked["program"], "files": files})
-        for trial, folder, order in asked.get("start", []):
-            self.running[self.task.remote(self.setup, order)] = (trial, folder)
+        for trial, folder, request in asked.get("start", []):
+            self.running[self.task.remote(self.setup, request)] = (trial, folder)
         for task in ray.wait(list(self.running), timeout=0.25)[0] if self.running else []:
             trial, folder = self.running.pop(task)
             try:

@@ -49,13 +49,13 @@ class Run:
 
 
 class Hooks:
-    def __init__(self, wire: Wire, order: dict[str, Any]) -> None:
-        self.wire, self.order = wire, order
+    def __init__(self, wire: Wire, spec: dict[str, Any]) -> None:
+        self.wire, self.spec = wire, spec
         self.hook: Any = None
 
     def open(self) -> list[str]:
         """Gives the methods that the class has."""
-        self.hook = load(self.order["file"], self.order["name"])()
+        self.hook = load(self.spec["file"], self.spec["name"])()
         own = [
             name for name in dir(self.hook) if name.startswith("on_") and callable(getattr(self.hook, name))
         ]

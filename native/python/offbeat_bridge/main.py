@@ -1,4 +1,4 @@
-"""A worker's life: one order to open, requests until an empty one or a hang-up, and an error if there is one."""
+"""A worker's life: one spec to open, requests until an empty one or a hang-up, and an error if there is one."""
 
 from __future__ import annotations
 
@@ -37,19 +37,19 @@ def restore(value: dict[str, Any]) -> Any:
     return float(value["$float"]) if "$float" in value else value.get("$date", value)
 
 
-def start(wire: Wire, order: dict[str, Any]) -> Cluster | Hooks | Worker:
+def start(wire: Wire, spec: dict[str, Any]) -> Cluster | Hooks | Worker:
     # Imported only now, so that a missing package is reported, and hooks need none.
-    if order["role"] == "hooks":
+    if spec["role"] == "hooks":
         from offbeat_bridge.hooks import Hooks
 
-        return Hooks(wire, order)
-    if order["role"] == "cluster":
+        return Hooks(wire, spec)
+    if spec["role"] == "cluster":
         from offbeat_bridge.cluster import Cluster
 
-        return Cluster(wire, order)
+        return Cluster(wire, spec)
     from offbeat_bridge.worker import Worker
 
-    return Worker(wire, order)
+    return Worker(wire, spec)
 
 
 def main() -> None:

@@ -39,7 +39,7 @@ def fetch(folder: Path, files: dict[str, list[Any]]) -> bool:
         return True
 
 
-def run_trial(setup: dict[str, Any], order: dict[str, Any]) -> dict[str, Any]:
+def run_trial(setup: dict[str, Any], request: dict[str, Any]) -> dict[str, Any]:
     """Gives the trial's answer and its files, or the problem that kept it from answering."""
     folder = home(setup["study"])
     found: dict[str, Any] = {
@@ -60,7 +60,7 @@ def run_trial(setup: dict[str, Any], order: dict[str, Any]) -> dict[str, Any]:
         with process:
             assert process.stdin is not None and process.stdout is not None
             # Its input stays open, so that it ends when this worker does.
-            process.stdin.write(json.dumps([out, order]).encode() + b"\n")
+            process.stdin.write(json.dumps([out, request]).encode() + b"\n")
             process.stdin.flush()
             answer = process.stdout.read()
             process.wait()

@@ -1,8 +1,8 @@
 """Steps some copies of an environment. Requests and replies are lists of 64-bit floats.
 
 A request has, for each copy: 0 to wait; 1 and a seed; or 2, a count and that many numbers of actions.
-A reply has, for each copy that did not wait: whether it is over, and how many turns and metrics follow.
-A turn is an agent, its reward, its two end flags, a count and that many observed numbers. A metric is
+A reply has, for each copy that did not wait: whether it is over, and how many agent steps and metrics follow.
+An agent step is an agent, its reward, its two end flags, a count and that many observed numbers. A metric is
 its number and its value; a JSON frame before the reply gives the names of new ones. An empty one
 between two slow copies shows that the worker has not hung.
 """
@@ -20,7 +20,7 @@ from typing import Any
 
 import numpy as np
 
-from offbeat_bridge.adapters import NOTHING, Answer, Many, Single, Turn, adapt
+from offbeat_bridge.adapters import NOTHING, Answer, Many, Single, AgentStep, adapt
 from offbeat_bridge.loading import construct, load, make_gym
 from offbeat_bridge.spaces import MASK, Actions, Observations, flatten
 from offbeat_bridge.wire import Refusal, Wire
@@ -38,10 +38,10 @@ def seed_globals(seed: int) -> None:
     np.random.seed(seed)
 
 
-def find_mask(env: Any, turn: Turn) -> Any:
-    if isinstance(turn.info, Mapping) and turn.info.get(MASK) is not None:
-        return turn.info[MASK]
-    while turn.agent == "agent" and env is not None:
+def find_mask(env: Any, agent_step: AgentStep) -> Any:
+    if isinstance(agent_step.info, Mapping) and agent_step.info.get(MASK) is not None:
+        return agent_step.info[MASK]
+    while agent_step.agent == "agent" and env is not None:
         if hasattr(env, "action_masks"):
             return env.action_masks()
         env = vars(env).get("env") if hasattr(env, "unwrapped") and env is not env.unwrapped else None
@@ -60,14 +60,14 @@ class Agent:
         mask = [{"name": MASK, "width": self.flags}] if self.flags else []
         return {"name": str(name), "obs": self.obs.parts + mask, "actions": self.actions.description}
 
-    def encode(self, env: Any, turn: Turn) -> list[float]:
-        if turn.obs is NOTHING or (turn.obs is None and turn.terminated):
+    def encode(self, env: Any, agent_step: AgentStep) -> list[float]:
+        if agent_step.obs is NOTHING or (agent_step.obs is None and agent_step.terminated):
             return []
-        if self.is_unmasked and turn.info and isinstance(turn.info, Mapping) and MASK in turn.info:
+        if self.is_unmasked and agent_step.info and isinstance(agent_step.info, Mapping) and MASK in agent_step.info:
             raise Refusal(f"`info` has an `{MASK}`, but had none at the first reset. Give it there too.")
-        numbers = self.obs.encode(turn.obs)
+        numbers = self.obs.encode(agent_step.obs)
         if self.flags:
-            mask = None if turn.terminated else find_mask(env, turn)
+            mask = None if agent_step.terminated else find_mask(env, agent_step)
             mask = np.hstack(mask) if isinstance(mask, (tuple, list)) and mask else mask
             numbers += [1.0] * self.flags if mask is None else flatten(mask, self.flags, MASK)
         return numbers
@@ -81,38 +81,38 @@ class Copy:
 
 
 class Worker:
-    def __init__(self, wire: Wire, order: dict[str, Any]) -> None:
-        self.wire, self.order = wire, order
+    def __init__(self, wire: Wire, spec: dict[str, Any]) -> None:
+        self.wire, self.spec = wire, spec
         self.copies: list[Copy] = []
         self.metrics: dict[str, int] = {}
         #: The copy that is being asked, for messages.
         self.busy: Copy | None = None
         self.agents: dict[Any, Agent] = {}
-        self.limit: int | None = order["time_limit"]
+        self.limit: int | None = spec["time_limit"]
 
     @functools.cached_property
     def maker(self) -> Any:
-        return load(self.order["file"], self.order["name"])
+        return load(self.spec["file"], self.spec["name"])
 
     def add_copy(self) -> None:
-        order, index = self.order, self.order["first"] + len(self.copies)
+        spec, index = self.spec, self.spec["first"] + len(self.copies)
         seed_globals(0)
-        if order["file"] is None:
-            self.copies.append(Copy(make_gym(order["name"], order["config"], order["time_limit"])))
+        if spec["file"] is None:
+            self.copies.append(Copy(make_gym(spec["name"], spec["config"], spec["time_limit"])))
         else:
-            self.copies.append(Copy(construct(self.maker, order["config"], index, bool(order["endless"]))))
+            self.copies.append(Copy(construct(self.maker, spec["config"], index, bool(spec["endless"]))))
 
     def open(self) -> dict[str, Any]:
         self.add_copy()
         self.busy = self.copies[0]
         adapter = self.busy.adapter
-        has_mask = any(find_mask(adapter.env, turn) is not None for turn in adapter.reset(0).turns)
+        has_mask = any(find_mask(adapter.env, agent_step) is not None for agent_step in adapter.reset(0).agent_steps)
         self.busy = None
         self.agents = {
             name: Agent(at, spaces, has_mask) for at, (name, spaces) in enumerate(adapter.spaces().items())
         }
         known = self.limit or getattr(getattr(adapter.env, "spec", None), "max_episode_steps", None)
-        self.limit = known or self.order["endless"]
+        self.limit = known or self.spec["endless"]
         return {
             "agents": [agent.describe(name) for name, agent in self.agents.items()],
             "time_limit": known and int(known),
@@ -160,10 +160,10 @@ class Worker:
         for info in answer.infos:
             if info:
                 self.gather(info, "", metrics)
-        reply += (answer.over, len(answer.turns), len(metrics) // 2)
+        reply += (answer.over, len(answer.agent_steps), len(metrics) // 2)
         copy.acting = []
-        for turn in answer.turns:
-            name, _, given, terminated, truncated, _ = turn
+        for agent_step in answer.agent_steps:
+            name, _, given, terminated, truncated, _ = agent_step
             agent = self.agents.get(name)
             if agent is None:
                 raise Refusal(f"the agent {name!r} appeared unannounced. List all in `possible_agents`.")
@@ -171,7 +171,7 @@ class Worker:
                 reward = float(given if isinstance(given, NUMBERS) else np.asarray(given).item())
             except (TypeError, ValueError):
                 raise Refusal(f"the reward is {given!r:.80}. Give one number.") from None
-            obs = agent.encode(copy.adapter.env, turn)
+            obs = agent.encode(copy.adapter.env, agent_step)
             reply += (agent.number, reward, terminated, truncated, len(obs))
             reply += obs
             if obs and not terminated and not truncated:

@@ -21,9 +21,9 @@ pub struct PythonHook {
 
 impl PythonHook {
     pub fn open((file, class): (&str, &str), watcher: &Arc<dyn Watcher>) -> Result<Self> {
-        let order = json!({ "role": "hooks", "file": file, "name": class });
+        let spec = json!({ "role": "hooks", "file": file, "name": class });
         let mut process =
-            Process::start(&format!("{file}:{class}"), "Let the hook return sooner.", &order, watcher)?;
+            Process::start(&format!("{file}:{class}"), "Let the hook return sooner.", &spec, watcher)?;
         process.receive(START_SECONDS, String::new)?;
         Ok(Self { methods: process.json()?, process })
     }

@@ -108,13 +108,8 @@ pub struct Process {
 }
 
 impl Process {
-    /// Starts one and gives it its order, without waiting for the answer.
-    pub fn start(
-        name: &str,
-        remedy: &'static str,
-        order: &Value,
-        watcher: &Arc<dyn Watcher>,
-    ) -> Result<Self> {
+    /// Starts one and tells it what to open, without waiting for the answer.
+    pub fn start(name: &str, remedy: &'static str, spec: &Value, watcher: &Arc<dyn Watcher>) -> Result<Self> {
         let mut child = spawn(name)?;
         let (input, output) = (child.stdin.take(), child.stdout.take());
         let shared = Arc::new(Shared {
@@ -143,7 +138,7 @@ impl Process {
         )
         .to_string();
         process.write(format!("{:10}{sources}", sources.len()).as_bytes());
-        process.send(order.to_string().as_bytes());
+        process.send(spec.to_string().as_bytes());
         Ok(process)
     }
 

@@ -8,7 +8,7 @@ use std::sync::Mutex;
 use std::thread;
 
 use offbeat_tests::calibration::setups;
-use offbeat_tests::calibration::tally::{Target, tables, targets};
+use offbeat_tests::calibration::targets::{Target, tables, targets};
 
 fn main() -> ExitCode {
     let args: Vec<_> = std::env::args().skip(1).collect();

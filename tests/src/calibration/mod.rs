@@ -1,7 +1,7 @@
 //! Compares verdicts with the truth, on simulated logs whose true gain is known.
 
 pub mod grid;
-pub mod tally;
+pub mod targets;
 
 use std::cell::Cell;
 use std::sync::Arc;
@@ -31,7 +31,7 @@ pub struct Setup {
     pub auto: bool,
 }
 
-pub struct Baseline {
+pub struct Case {
     pub setup: Setup,
     /// `None` for `auto`.
     pub target: Option<Skill>,
@@ -109,7 +109,7 @@ impl Setup {
     }
 
     /// `settings` are keys of the job.
-    pub fn cases(self, settings: &[&str]) -> Vec<Baseline> {
+    pub fn cases(self, settings: &[&str]) -> Vec<Case> {
         let (scenario, seed) = (self.scenario(), format!("seed={}", self.seed));
         let job = scenario.job(&[&["algo=auto", "evaluation.enabled=true", &seed], settings].concat());
         let (log, value) =
@@ -124,7 +124,7 @@ impl Setup {
             let scale = found.block.map_or(1.0, |block| block as f64 / UNBROKEN_STEPS as f64);
             let truth =
                 if self.logger == Logger::NoEffect { 0.0 } else { scenario.policy_value(policy) - behaviour };
-            Baseline { setup: self, target, truth: scale * truth, range: scale * range, found, algo }
+            Case { setup: self, target, truth: scale * truth, range: scale * range, found, algo }
         };
         if self.auto {
             let pipeline = run(&job, &log);

@@ -19,7 +19,7 @@ use rewrites::Rewrites;
 
 use super::actions::Spelling;
 use super::batch::Batch;
-use super::config::{BadCells, DataConfig};
+use super::config::DataConfig;
 use super::episodes::{Grouper, Taken};
 use super::features::Features;
 use super::finding::Finding;
@@ -27,6 +27,7 @@ use super::naming::Naming;
 use super::parsed::{Facts, Parsed, Terms};
 use super::row_source::RowSource;
 use super::store::{Column, Sink};
+use crate::recipe::BadCells;
 
 /// Steps are indexed by u32.
 const MAX_ROWS: usize = u32::MAX as usize;

@@ -9,7 +9,7 @@ use offbeat_policy::wording::{ACTION_HIGH, ACTION_LOW, NORMALIZED_ACTIONS};
 use rmpv::Value as Packed;
 
 use super::Reading;
-use super::npz::Npy;
+use super::npy::Npy;
 use crate::dtype::{Dtype, MALFORMED};
 use crate::fields::{Field, Fields};
 use crate::finding::Finding;

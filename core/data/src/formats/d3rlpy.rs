@@ -7,7 +7,7 @@ use offbeat_policy::error::{Place, Result};
 
 use super::arrays::Stored;
 use super::frame::{Path, nest};
-use super::hdf5::{read_whole, stored};
+use super::hdf5_arrays::{read_whole, stored};
 use super::{Decoded, Reading, require_plausible, require_small};
 use crate::fields::{Field, Fields};
 use crate::finding::Finding;

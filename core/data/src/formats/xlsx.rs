@@ -55,7 +55,7 @@ pub fn read(reading: &mut Reading, source: Source) -> Result<()> {
         return read_sheet(reading, &mut workbook, &names[found]);
     }
     let shown = names.iter().zip(visible).filter(|(_, visible)| *visible);
-    let mut filled: Vec<_> = shown.map(|(name, _)| (name, glance(&mut workbook, name))).collect();
+    let mut filled: Vec<_> = shown.map(|(name, _)| (name, excerpt(&mut workbook, name))).collect();
     filled.retain(|(_, (cells, _))| *cells > 0);
     let Some((_, (_, header))) = filled.iter().rev().max_by_key(|(_, (cells, _))| *cells) else {
         return Ok(());
@@ -87,7 +87,7 @@ pub fn read(reading: &mut Reading, source: Source) -> Result<()> {
 
 /// How many cells a sheet has, counted only as far as tells a table from a page of notes, and the words of its
 /// first widest row in any order.
-fn glance(workbook: &mut Workbook, name: &str) -> (usize, Vec<String>) {
+fn excerpt(workbook: &mut Workbook, name: &str) -> (usize, Vec<String>) {
     let Ok(mut reader) = workbook.sheets.worksheet_cells_reader(name) else { return Default::default() };
     let cells = std::iter::from_fn(|| reader.next_cell().ok()?).take(2 * MAX_COLUMNS);
     let cells: Vec<_> = cells.filter(|cell| *cell.get_value() != DataRef::Empty).collect();

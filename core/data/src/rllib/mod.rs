@@ -1,5 +1,6 @@
 //! RLlib's JSON logs, as `docs/logs.md` describes them.
 
+mod graph;
 mod json;
 mod numpy;
 mod packed;

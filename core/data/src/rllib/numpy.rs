@@ -2,45 +2,9 @@
 
 use std::borrow::Cow;
 
-use super::pickle::{Id, Node};
+use super::graph::{Global, Id, Node};
 use crate::dtype::{Dtype, MALFORMED, nest, permute};
 use crate::value::{MAX_DEPTH, Value};
-
-/// The only globals that a pickle may name.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Global {
-    Dtype,
-    FromBuffer,
-    Reconstruct,
-    NdArray,
-    Scalar,
-    Encode,
-    Bytes,
-    OrderedDict,
-}
-
-impl Global {
-    pub fn find(module: &str, name: &str) -> Result<Self, String> {
-        let core = module.strip_prefix("numpy.core.").or(module.strip_prefix("numpy._core."));
-        Ok(match (core, module, name) {
-            (_, "numpy", "dtype") => Self::Dtype,
-            (_, "numpy", "ndarray") => Self::NdArray,
-            (Some("numeric"), _, "_frombuffer")
-            | (_, "ray.cloudpickle.cloudpickle_fast", "_numpy_frombuffer") => Self::FromBuffer,
-            (Some("multiarray"), _, "_reconstruct") => Self::Reconstruct,
-            (Some("multiarray"), _, "scalar") => Self::Scalar,
-            (_, "_codecs", "encode") => Self::Encode,
-            (_, "__builtin__" | "builtins", "bytes") => Self::Bytes,
-            (_, "collections", "OrderedDict") => Self::OrderedDict,
-            _ => {
-                return Err(format!(
-                    "the pickle names {:?}, which is not allowed",
-                    format!("{module:.80}.{name:.80}")
-                ));
-            }
-        })
-    }
-}
 
 /// The value of the node `root`, from a pickle of `size` bytes.
 pub fn convert(nodes: &[Node], root: Id, size: usize) -> Result<Value, String> {

@@ -3,32 +3,12 @@
 //! A pickle is a program. This reader runs none of it: opcodes only build a graph of [`Node`]s, in
 //! which a call is recorded and not made. `numpy.rs` then recognises the few calls it knows.
 
-use super::numpy::{self, Global};
+use super::graph::{Global, Id, Node};
+use super::numpy;
 use crate::value::Value;
 
 /// The most objects and memo entries that one pickle may make.
 const MAX_NODES: usize = 1 << 24;
-
-/// A node's index. The memo holds indices, so its entries are references, as in Python.
-pub type Id = usize;
-
-pub enum Node<'a> {
-    None,
-    Int(i128),
-    Float(f64),
-    Text(&'a str),
-    Bytes(&'a [u8]),
-    Tuple(Vec<Id>),
-    List(Vec<Id>),
-    Global(Global),
-    /// A dict's keys and values, in turn.
-    Dict(Vec<Id>),
-    Call {
-        global: Global,
-        args: Id,
-        state: Option<Id>,
-    },
-}
 
 pub fn read(bytes: &[u8]) -> Result<Value, String> {
     let mut machine = Machine {

@@ -10,13 +10,13 @@ use super::encoder::{Encoder, Reading};
 use super::guess::{complete_done, complete_time};
 use super::profile::Table;
 use super::roles::Roles;
-use super::settings::{Recipe, Rows};
 use super::sheet::{Cell, Row};
 use super::writer::Writer;
 use super::{historian, order, totals};
 use crate::config::DataConfig;
 use crate::finding::Finding;
 use crate::loader::Loader;
+use crate::recipe::{Recipe, Rows};
 use crate::store::Sink;
 
 /// A row's note names at most this many columns.

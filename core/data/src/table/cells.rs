@@ -11,8 +11,8 @@ use super::profile::{Kind, Table};
 use super::roles::Roles;
 use super::sheet::Row;
 use crate::builder::{Cells, remedy, usable, wanted};
-use crate::config::BadCells;
 use crate::finding::{Finding, Tally};
+use crate::recipe::BadCells;
 
 pub struct Reader<'a> {
     table: &'a Table,

@@ -9,10 +9,10 @@ use foldhash::fast::FixedState;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::excerpt::Excerpt;
+use super::groups::Groups;
 use super::names::{is_index, means, words};
 use super::profile::Table;
 use super::roles::Roles;
-use super::screen::Groups;
 use super::sheet::Row;
 
 /// A stretch is looked for after this many of the earlier rows that equal its first.
@@ -29,7 +29,7 @@ pub fn link(hash: u64, value: f64) -> u64 {
 }
 
 /// For each row, the one that it copies, or itself.
-pub fn find(table: &Table, roles: &Roles, glance: &Excerpt) -> Vec<u32> {
+pub fn find(table: &Table, roles: &Roles, excerpt: &Excerpt) -> Vec<u32> {
     let outcomes = [roles.actions.clone(), roles.reward_columns(), Vec::from_iter(roles.propensity)].concat();
     let says_where =
         |words: &[String]| is_index(words) || means(words, "file filename sheet", "source name path");
@@ -45,8 +45,8 @@ pub fn find(table: &Table, roles: &Roles, glance: &Excerpt) -> Vec<u32> {
     };
     let (rows, situations): (Vec<_>, Vec<_>) = table.sheet.rows().map(hashes).unzip();
     let equal = |&column: &usize| {
-        let sizes = Groups::of_labels(glance.columns[column].iter().copied()).sizes();
-        sizes.iter().map(|size| (*size as f64 / glance.rows.len() as f64).powi(2)).sum::<f64>()
+        let sizes = Groups::of_labels(excerpt.columns[column].iter().copied()).sizes();
+        sizes.iter().map(|size| (*size as f64 / excerpt.rows.len() as f64).powi(2)).sum::<f64>()
     };
     originals(
         &rows,

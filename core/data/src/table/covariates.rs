@@ -5,10 +5,11 @@ use offbeat_policy::stats::{mean, range};
 
 use super::embedding::{Embedding, Shuffled};
 use super::excerpt::Excerpt;
+use super::groups::Groups;
 use super::omitted::LEAST_SHARE;
 use super::outcomes::Outcomes;
 use super::profile::Table;
-use super::screen::{Groups, Predicts, Screen, autocorrelation};
+use super::screen::{Predicts, Screen, autocorrelation};
 use super::sheet::Row;
 use super::times::Times;
 

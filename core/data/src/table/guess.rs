@@ -13,9 +13,9 @@ use super::names::{
 };
 use super::profile::{Kind, Table};
 use super::roles::Roles;
-use super::settings::Rows;
 use crate::actions::MAX_CODES;
 use crate::config::DataConfig;
+use crate::recipe::Rows;
 
 const EPISODES: &str = "episode eps ep trajectory traj game";
 const TIMES: &str = "t time step timestep timestamp ts tick date datetime";

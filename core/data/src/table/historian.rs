@@ -13,12 +13,12 @@ use super::names::{ACTIONS, REWARDS, is_among, mentions, words};
 use super::numbers;
 use super::profile::{Kind, Table};
 use super::roles::Roles;
-use super::settings::Span;
 use super::sheet::{Cell, File, SheetWriter};
 use super::times::{Times, sorted};
 use crate::builder::Builder;
 use crate::config::DataConfig;
 use crate::finding::{Finding, Tally};
+use crate::recipe::Span;
 
 const MAX_CELLS: usize = 200_000_000;
 /// No reading of any tag for this many of their usual pauses is a gap in the log.

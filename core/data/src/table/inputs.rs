@@ -7,12 +7,13 @@ use offbeat_policy::text::list_names;
 use offbeat_policy::wording::OBS;
 
 use super::excerpt::Excerpt;
+use super::groups::Groups;
 use super::names::{is_identifier, words};
 use super::profile::{Kind, Table};
 use super::propensity::Propensity;
 use super::roles::{Reason, Roles};
 use super::scale::Scale;
-use super::screen::{Groups, Predicts, Screen, autocorrelation};
+use super::screen::{Predicts, Screen, autocorrelation};
 use super::timing::{Timing, follows, is_function_of};
 use crate::config::DataConfig;
 use crate::finding::Finding;

@@ -7,28 +7,14 @@ use std::collections::HashMap;
 
 use foldhash::fast::FixedState;
 use offbeat_policy::stats::median;
-use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::copies::link;
 use super::profile::Table;
+use crate::recipe::RowKey;
 
 /// Where fewer of the rows than this equal another by chance, a row's cells say which one it is.
 pub const RARE_TWINS: f64 = 0.001;
-
-/// What a policy remembers of its table, to recognise that table's rows in another.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct RowKey {
-    /// The columns that count besides the inputs, the action and the reward.
-    pub columns: Vec<String>,
-    /// The median reward, and the share of rows that equal another by chance: of those with any other reward, and of
-    /// those with that one.
-    pub usual_reward: f64,
-    pub twins: [f64; 2],
-    /// The number of rows, and the wrapping sum of their contents.
-    pub rows: usize,
-    pub sum: u64,
-}
 
 /// That of a row with `before` equal ones before it.
 pub fn identity(content: u64, before: u64) -> u64 {

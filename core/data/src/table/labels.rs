@@ -9,7 +9,7 @@ use offbeat_policy::{fold, truth};
 
 use super::numbers;
 use super::profile::{Kind, Table};
-use crate::names::by_name;
+use crate::natural_order::by_name;
 
 type Map<K, V> = HashMap<K, V, FixedState>;
 

@@ -14,6 +14,7 @@ mod encoder;
 mod excerpt;
 mod formula;
 mod grid;
+mod groups;
 mod guess;
 mod historian;
 mod inputs;
@@ -34,7 +35,7 @@ mod roles;
 mod scale;
 mod screen;
 mod sequence;
-mod settings;
+
 mod sheet;
 mod steps;
 mod times;
@@ -46,14 +47,13 @@ mod writer;
 pub use advice::Advice;
 pub(super) use csv::Csv;
 pub(super) use grid::Grid;
-pub(super) use keys::{RARE_TWINS, RowKey, identity};
+pub(super) use keys::{RARE_TWINS, identity};
 use offbeat_policy::error::Result;
 use offbeat_policy::text::count;
 use plan::Plan;
 pub use preview::{Preview, PreviewColumn, Role};
 use profile::Table;
 use roles::Roles;
-pub use settings::{Dates, Decimal, Endings, Recipe, Rows, Span};
 pub(super) use sheet::{Cell, MAX_COLUMNS, Sheet, SheetWriter};
 
 use super::builder::Builder;
@@ -62,7 +62,7 @@ use super::finding::Finding;
 /// Gives the builder a table's rows as steps. `show` gets the roles as far as they are known.
 pub(super) fn to_steps(sheet: Sheet, builder: &mut Builder, show: &mut dyn FnMut(Preview)) -> Result<()> {
     if let Some(recipe) = builder.config.inherited_recipe.clone() {
-        recipe.fill_in(&mut builder.config, &sheet.names);
+        builder.config.fill_in(recipe, &sheet.names);
     }
     let table = historian::resample(without_totals(sheet, builder), builder)?;
     let mut roles = Roles::default();

@@ -4,13 +4,14 @@ use std::collections::BTreeMap;
 
 use offbeat_policy::wording::{EPISODE, IGNORE, INDEPENDENT_ROWS, OBS, TRUNCATED};
 
+use super::groups::Groups;
 use super::inputs::Selector;
 use super::names::{EPISODES_OR_GROUPS, mentions, words};
 use super::numbers;
 use super::profile::label_value;
 use super::roles::Roles;
 use super::scale::Scale;
-use super::screen::{Groups, Screen};
+use super::screen::Screen;
 use super::timing::Timing;
 use crate::finding::Finding;
 

@@ -13,12 +13,12 @@ use super::excerpt::Excerpt;
 use super::profile::Table;
 use super::roles::Roles;
 use super::sequence::is_process;
-use super::settings::{Rows, Span};
 use super::sheet::{Row, number_text};
 use super::times::{Times, sorted};
 use crate::config::DataConfig;
 use crate::finding::{Finding, Tally};
-use crate::names::by_name;
+use crate::natural_order::by_name;
+use crate::recipe::{Rows, Span};
 
 /// Whether rows follow from one another is judged on this many of them, and of their columns.
 const LOOKED_AT: (usize, usize) = (5000, 30);

@@ -2,8 +2,8 @@
 
 use offbeat_policy::stats::moments;
 
+use super::groups::Groups;
 use super::profile::Table;
-use super::screen::Groups;
 use crate::config::ActionKind;
 
 /// An action is described by at most this many numbers.

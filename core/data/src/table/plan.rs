@@ -9,6 +9,7 @@ use super::covariates::{Covariate, Covariates};
 use super::embedding::Shuffled;
 use super::encoder::{self, Blanks, ENOUGH_BLANKS, Encoder, Reading};
 use super::excerpt::Excerpt;
+use super::groups::Groups;
 use super::inputs::{Selector, Term, Terms};
 use super::keys::identity;
 use super::names::{is_identifier, mentions, words};
@@ -19,12 +20,13 @@ use super::propensity::Propensity;
 use super::rewards::Rewards;
 use super::roles::{Reason, Roles};
 use super::scale::Scale;
-use super::screen::{Groups, Predicts, Screen, centred};
+use super::screen::{Predicts, Screen, centred};
 use super::timing::{Timing, TimingEvidence};
 use super::{actions, copies, guess, permissions};
 use crate::MIN_TEST_EPISODES;
-use crate::config::{ActionKind, BadCells, DataConfig};
+use crate::config::{ActionKind, DataConfig};
 use crate::finding::Finding;
+use crate::recipe::BadCells;
 
 /// Roles are guessed from this many rows, and inputs chosen on so many.
 const GLANCE: usize = 5000;
@@ -78,9 +80,9 @@ impl Plan {
         roles.take_stated(table, config)?;
         guess::complete(roles, table, config)?;
         let all: Vec<_> = (0..table.sheet.len() as u32).collect();
-        let glance = Excerpt::new(table, &all, GLANCE);
+        let excerpt = Excerpt::new(table, &all, GLANCE);
         let scales: Vec<_> =
-            (0..table.columns.len()).map(|column| Scale::of(table, roles, &glance, column)).collect();
+            (0..table.columns.len()).map(|column| Scale::of(table, roles, &excerpt, column)).collect();
         let taken = roles.taken(table);
         let free = || (0..taken.len()).filter(|&column| !taken[column]);
         let is_plain = |&column: &usize| {
@@ -132,7 +134,7 @@ impl Plan {
             |&column: &usize| scales[column] == Scale::Unique && is_identifier(&words(table.name(column)));
         let mut plan = Self {
             originals: if order.is_independent && !config.is_resumed {
-                copies::find(table, roles, &glance)
+                copies::find(table, roles, &excerpt)
             } else {
                 all
             },
@@ -145,7 +147,7 @@ impl Plan {
             allowed_codes,
             rewards,
         };
-        drop(glance);
+        drop(excerpt);
         too_early.iter().for_each(|&row| plan.is_skipped[row as usize] = true);
         findings.extend((!too_early.is_empty()).then(|| {
             Finding::note(format!(

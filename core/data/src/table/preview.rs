@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::profile::{Kind, Table};
 use super::roles::Roles;
-use super::settings::Rows;
+use crate::recipe::Rows;
 
 const ROWS: usize = 5;
 const LETTERS: usize = 40;

@@ -12,11 +12,11 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use super::grid::by_place;
 use super::numbers;
-use super::settings::{Dates, Decimal};
 use super::sheet::{Cell, Row, Sheet, number_text};
 use super::units::Units;
 use crate::batch::is_part_of;
 use crate::config::DataConfig;
+use crate::recipe::{Dates, Decimal};
 
 /// Different values are counted up to this many.
 const COUNTED: usize = 2048;

@@ -1,9 +1,9 @@
 //! The logger's probabilities: in which form a column holds them, and what they say about other columns.
 
 use super::excerpt::Excerpt;
+use super::groups::Groups;
 use super::names::{mentions, words};
 use super::profile::Table;
-use super::screen::Groups;
 
 /// Probabilities whose misfit is above this are not those of the choices that were made.
 const MISFIT: f64 = 40.0;

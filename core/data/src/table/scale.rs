@@ -1,10 +1,10 @@
 //! How a column's values compare with each other: as amounts, as labels or not at all.
 
 use super::excerpt::Excerpt;
+use super::groups::Groups;
 use super::names::{is_identifier, is_index, words};
 use super::profile::{Kind, Table};
 use super::roles::Roles;
-use super::screen::Groups;
 
 /// With more labels than this, a column is described by statistics, and not by a flag for each.
 pub const MANY_LABELS: usize = 100;

@@ -164,7 +164,7 @@ impl SheetWriter {
         Error::Data(self.place(row), message.into())
     }
 
-    /// Says something about the current file. Of many files, only the first few are heard.
+    /// Says something about the current file. Of many files, only the first few are shown.
     pub fn remark(&mut self, row: Option<u32>, finding: Finding) {
         if self.findings.iter().filter(|known| known.message == finding.message).count() < 3 {
             self.findings.push(finding.at(self.place(row)));

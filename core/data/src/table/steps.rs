@@ -11,12 +11,12 @@ use super::labels::Coder;
 use super::plan::{Encoders, Plan};
 use super::profile::Table;
 use super::roles::Roles;
-use super::settings::{Endings, Recipe};
 use crate::batch::{self, Batch, Part, PerRow};
 use crate::builder::{Builder, remedy};
 use crate::config::DataConfig;
 use crate::features::{Features, Source, UncertainColumn};
 use crate::naming::Naming;
+use crate::recipe::{Endings, Recipe};
 use crate::store::Column;
 
 /// Amounts with more digits than this were not rounded.

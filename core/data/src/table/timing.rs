@@ -6,11 +6,12 @@ use offbeat_policy::stats::{correlation, deviation, median};
 
 use super::excerpt::Excerpt;
 use super::formula::When;
+use super::groups::Groups;
 use super::names::{EARLIER, LATER, REWARDS, is_among, is_known_before, mentions, nouns, words};
 use super::outcomes::Outcomes;
 use super::profile::{Kind, Table};
 use super::roles::Roles;
-use super::screen::{Groups, centred, residuals};
+use super::screen::{centred, residuals};
 
 /// Besides the words for a reward.
 const RESULTS: &str = "response responded bought sold redeemed churned refunded recommended";

@@ -27,7 +27,7 @@ pub enum Dynamics {
 }
 
 impl Dynamics {
-    /// The motion that suits the sample, and each step's target for [`Dynamics::head`].
+    /// The dynamics that suit the sample, and each step's target for [`Dynamics::head`].
     pub fn of(sample: &Sample) -> (Self, Vec<f32>) {
         Self::categorical(sample).unwrap_or_else(|| Self::gaussian(sample))
     }

@@ -132,3 +132,20 @@ impl Member {
         Ok(outcome)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_member_opens_with_the_names_of_version_1() {
+        let network = serde_json::json!({"inputs": 1, "outputs": 2, "params": [0.5]});
+        let stored = serde_json::json!({"process": {"motion": network}, "drawn": [0], "luck": 7, "replayed": 1.0, "foresight": 0.25});
+        let member = serde_json::to_value(Member::deserialize(stored).unwrap()).unwrap();
+        assert!(
+            member["process"]["dynamics"] == network
+                && member["noise"] == 7
+                && member["ending_skill"] == 0.25
+        );
+    }
+}

@@ -22,7 +22,7 @@ impl Norm {
 
     /// Takes in a batch's mean squared advantage.
     pub fn follow(&mut self, squared: Tensor<1>) {
-        self.squared = Followed(self.rate as f32).each([], [self.squared.clone(), squared.unsqueeze()]);
+        self.squared = MovingAverage(self.rate as f32).each([], [self.squared.clone(), squared.unsqueeze()]);
     }
 
     pub fn save_or_load(&mut self, checkpoint: &mut Checkpoint) -> Result<()> {
@@ -41,9 +41,9 @@ fn root<R: Real>(squared: R) -> R {
 
 /// Holds the rate.
 #[derive(Clone, Copy, Debug)]
-struct Followed(f32);
+struct MovingAverage(f32);
 
-impl Formula<0, 2> for Followed {
+impl Formula<0, 2> for MovingAverage {
     fn of<R: Real>(self, _: [R; 0], [before, now]: [R; 2]) -> R {
         before * (1.0 - self.0) + now * self.0
     }

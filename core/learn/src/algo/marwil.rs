@@ -12,7 +12,7 @@
 //! - Returns are standardised, and c² starts at their variance and really follows the advantages.
 //!   RLlib's stays near 100, so its weights depend on the reward's units.
 //! - R adds up at most `n_step` rewards and then takes V. Rewards long after an action say more
-//!   about later luck than about the action.
+//!   about later noise than about the action.
 //! - Weights are capped.
 //! - V is a network of its own, and Adam undoes a loss's scale. So `vf_coeff` also scales V's
 //!   learning rate; otherwise it would have no effect.

@@ -37,7 +37,7 @@ impl Default for MarketConfig {
 }
 
 #[derive(Clone, Serialize, Deserialize)]
-struct Floor {
+struct MarketState {
     random: Random,
     steps: usize,
     /// Both as departures from the usual price.
@@ -49,7 +49,7 @@ pub struct Market {
     env_spec: EnvSpec,
     buyers: usize,
     length: usize,
-    floors: Vec<Floor>,
+    markets: Vec<MarketState>,
 }
 
 fn drift(value: f64, random: &mut Random) -> f64 {
@@ -71,7 +71,7 @@ impl Market {
         let length = time_limit.unwrap_or(64);
         let env_spec =
             EnvSpec { agents: names.map(agent).collect(), copies: COPIES, time_limit: Some(length) };
-        Ok(Self { env_spec, buyers, length, floors: Vec::new() })
+        Ok(Self { env_spec, buyers, length, markets: Vec::new() })
     }
 
     /// 1 for a buyer, and -1 for a seller.
@@ -85,18 +85,18 @@ impl Market {
     }
 
     /// Gives each trader's profit.
-    fn trade(&self, floor: &mut Floor, sub_env: &mut SubEnv) -> Vec<f64> {
+    fn trade(&self, market: &mut MarketState, sub_env: &mut SubEnv) -> Vec<f64> {
         let bought = sub_env.by_agent.iter().filter(|agent_step| agent_step.acts()).zip(&sub_env.actions);
         let bought: Vec<_> =
             bought.map(|(agent_step, lots)| (agent_step.agent, self.side(agent_step.agent) * lots)).collect();
-        let moved = IMPACT * bought.iter().map(|(_, lots)| lots).sum::<f64>() / floor.worths.len() as f64;
-        let (price, mut profits) = (floor.price + moved, vec![0.0; floor.worths.len()]);
+        let moved = IMPACT * bought.iter().map(|(_, lots)| lots).sum::<f64>() / market.worths.len() as f64;
+        let (price, mut profits) = (market.price + moved, vec![0.0; market.worths.len()]);
         for &(trader, lots) in &bought {
-            profits[trader] = lots * (floor.worths[trader] - price) - FEE * lots * lots;
+            profits[trader] = lots * (market.worths[trader] - price) - FEE * lots * lots;
         }
-        floor.price = drift(floor.price + 0.2 * moved, &mut floor.random);
-        floor.worths.iter_mut().for_each(|worth| *worth = drift(*worth, &mut floor.random));
-        floor.steps += 1;
+        market.price = drift(market.price + 0.2 * moved, &mut market.random);
+        market.worths.iter_mut().for_each(|worth| *worth = drift(*worth, &mut market.random));
+        market.steps += 1;
         sub_env.begin();
         sub_env.info.push(("lots".into(), bought.iter().map(|(_, lots)| lots.abs()).sum()));
         profits
@@ -109,7 +109,7 @@ impl Environment for Market {
     }
 
     fn save_or_load(&mut self, checkpoint: &mut Checkpoint) -> Result<bool> {
-        checkpoint.value("markets", &mut self.floors).map(|()| true)
+        checkpoint.value("markets", &mut self.markets).map(|()| true)
     }
 
     fn exchange(&mut self, sub_envs: &mut [SubEnv]) -> Result<()> {
@@ -117,36 +117,36 @@ impl Environment for Market {
         let open = |seed| {
             let mut random = Random::new(seed, "world");
             let worths = (0..traders).map(|_| SPREAD * random.normal()).collect();
-            Floor { price: SPREAD * random.normal(), worths, steps: 0, random }
+            MarketState { price: SPREAD * random.normal(), worths, steps: 0, random }
         };
-        let mut floors = std::mem::take(&mut self.floors);
-        floors.resize_with(sub_envs.len(), || open(0));
-        for (sub_env, floor) in sub_envs.iter_mut().zip(&mut floors) {
+        let mut markets = std::mem::take(&mut self.markets);
+        markets.resize_with(sub_envs.len(), || open(0));
+        for (sub_env, market) in sub_envs.iter_mut().zip(&mut markets) {
             let profits = match sub_env.command {
                 Command::Wait => continue,
                 Command::Reset(seed) => {
-                    *floor = open(seed);
+                    *market = open(seed);
                     sub_env.begin();
                     vec![0.0; traders]
                 }
-                Command::Step => self.trade(floor, sub_env),
+                Command::Step => self.trade(market, sub_env),
             };
-            sub_env.over = floor.steps == self.length;
+            sub_env.over = market.steps == self.length;
             for (trader, profit) in profits.into_iter().enumerate() {
                 let (joins, leaves) = self.trajectory(trader);
-                if (joins..=leaves).contains(&floor.steps) {
+                if (joins..=leaves).contains(&market.steps) {
                     let obs =
-                        [USUAL_PRICE + floor.price, self.side(trader), USUAL_PRICE + floor.worths[trader]];
+                        [USUAL_PRICE + market.price, self.side(trader), USUAL_PRICE + market.worths[trader]];
                     sub_env.push(
                         trader,
                         &obs,
                         profit,
-                        [floor.steps == leaves && !sub_env.over, sub_env.over],
+                        [market.steps == leaves && !sub_env.over, sub_env.over],
                     );
                 }
             }
         }
-        self.floors = floors;
+        self.markets = markets;
         Ok(())
     }
 }

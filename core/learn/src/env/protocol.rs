@@ -1,4 +1,4 @@
-//! What any environment looks like to the core: copies that take orders together, each with any number of agents.
+//! What any environment looks like to the core: copies that take commands together, each with any number of agents.
 
 use std::ops::Range;
 
@@ -85,7 +85,7 @@ pub enum Command {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct AgentStep {
     pub agent: usize,
-    /// Its numbers in the slot's observations. There are none if it is not the agent's turn to act.
+    /// Its numbers in the copy's observations. There are none if it is not the agent's turn to act.
     pub obs: Range<usize>,
     pub reward: f64,
     /// A real ending.
@@ -109,7 +109,7 @@ impl AgentStep {
 pub struct SubEnv {
     #[serde(alias = "order")]
     pub command: Command,
-    /// The numbers of an action for each of the last turns that acts, in their order.
+    /// The numbers of an action for each of the last agent steps that acts, in their order.
     pub actions: Vec<f64>,
     #[serde(alias = "turns")]
     pub by_agent: Vec<AgentStep>,
@@ -150,8 +150,8 @@ impl SubEnv {
 pub trait Environment {
     fn env_spec(&self) -> &EnvSpec;
 
-    /// Carries out each slot's order on the copy with its number, and writes the reply into it. A copy's
-    /// first order is a reset.
+    /// Carries out each command on the copy with its number, and writes the reply beside it. A copy's
+    /// first command is a reset.
     fn exchange(&mut self, sub_envs: &mut [SubEnv]) -> Result<()>;
 
     /// The state of its copies. Says whether it has access to that.

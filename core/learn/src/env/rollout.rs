@@ -128,7 +128,7 @@ impl Rollout {
         Self { seeds: Random::new(seed, "rollout"), left: episodes, records: false }
     }
 
-    /// A team's episodes then keep their steps.
+    /// Episodes that policies play then keep their steps.
     pub fn record(&mut self, records: bool) {
         self.records = records;
     }
@@ -150,7 +150,7 @@ impl Rollout {
             .collect())
     }
 
-    /// Plays the next few episodes with a team. With a `variation`, it explores.
+    /// Plays the next few episodes with a policy for each agent. With a `variation`, it explores.
     pub fn step_policies(
         &mut self,
         env: &mut dyn Environment,

@@ -7,11 +7,12 @@ pub mod store;
 use std::time::Duration;
 
 use futures::channel::oneshot;
+use futures::future::{AbortHandle, abortable};
 use js_sys::{Function, Promise, Reflect};
 use leptos::prelude::{set_timeout, window};
 pub use offbeat_web::seconds;
 use wasm_bindgen::prelude::*;
-use wasm_bindgen_futures::JsFuture;
+use wasm_bindgen_futures::{JsFuture, spawn_local};
 
 /// A column is copied whenever it grows, so a log can briefly take three times this of wasm's 4 GB.
 const MOST_MEMORY: f64 = 1e9;
@@ -45,6 +46,8 @@ pub fn cores() -> usize {
 #[derive(Clone, Copy, PartialEq)]
 pub enum Gpu {
     Missing,
+    /// The page was built without its WebGPU worker.
+    Unbuilt,
     /// WebGPU that the CPU imitates, far more slowly than it trains by itself.
     Software,
     Real,
@@ -58,9 +61,19 @@ pub async fn find_gpu() -> Gpu {
     };
     match adapter.await {
         None => Gpu::Missing,
+        Some(_) if !document().document_element().is_some_and(|root| root.has_attribute("data-webgpu")) => {
+            Gpu::Unbuilt
+        }
         Some(info) if property(&info, "isFallbackAdapter").is_some_and(|flag| flag.is_truthy()) => {
             Gpu::Software
         }
         Some(_) => Gpu::Real,
     }
+}
+
+/// Starts work that the handle can stop. Stopping drops it, with its worker or its request.
+pub fn spawn(work: impl Future<Output = ()> + 'static) -> AbortHandle {
+    let (work, handle) = abortable(work);
+    spawn_local(async { work.await.unwrap_or(()) });
+    handle
 }

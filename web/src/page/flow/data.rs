@@ -14,9 +14,8 @@ use offbeat_web::protocol::{Check, Failure, Log, LogFile, Order, Reply, Request}
 
 use super::fields::{DATA, EXAMPLE};
 use super::form::Form;
-use super::spawn;
 use crate::browser::files::log_of;
-use crate::browser::{cores, memory};
+use crate::browser::{cores, memory, spawn};
 
 /// A log that lies on the server's machine has a name and no files.
 #[derive(Clone, Default)]

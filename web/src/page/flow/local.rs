@@ -64,7 +64,7 @@ impl App {
             if plan.on_gpu {
                 live.state.write().place = "this tab's GPU";
                 match async { live.train(Worker::start(true).await?, &request).await }.await {
-                    Err(failure) if failure.cause != Cause::BadInput => {
+                    Err(failure) if !matches!(failure.cause, Cause::BadInput | Cause::Ambiguous) => {
                         live.metrics.set(Vec::new());
                         live.advance(Activity::Starting, Vec::new());
                         let note = format!(

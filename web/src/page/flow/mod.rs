@@ -5,11 +5,13 @@ pub mod advice;
 mod columns;
 pub mod data;
 pub mod fields;
+mod following;
 pub mod form;
 mod handoff;
 pub mod live;
 mod local;
 pub mod online_run;
+mod opening;
 pub mod plan;
 mod questions;
 pub mod runs;
@@ -68,13 +70,6 @@ pub struct App {
     pub runs: Runs,
     /// Runs that are under way, and failed ones until they are dismissed.
     pub live: RwSignal<Vec<Live>>,
-}
-
-/// Starts work that the handle can stop. Stopping drops it, with its worker or its request.
-fn spawn(work: impl Future<Output = ()> + 'static) -> AbortHandle {
-    let (work, handle) = abortable(work);
-    spawn_local(async { work.await.unwrap_or(()) });
-    handle
 }
 
 impl App {

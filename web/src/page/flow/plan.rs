@@ -71,6 +71,9 @@ impl App {
         let (on_gpu, device) = match (wanted, self.gpu.get(), job.suits_a_gpu(log.as_ref())) {
             (DeviceChoice::Cpu, ..) => (false, "the CPU, as you chose"),
             (DeviceChoice::Wgpu, Gpu::Missing, _) => (false, "the CPU, because this browser has no WebGPU"),
+            (DeviceChoice::Wgpu, Gpu::Unbuilt, _) | (_, Gpu::Unbuilt, true) => {
+                (false, "the CPU, because this page was built without WebGPU")
+            }
             (DeviceChoice::Wgpu, ..) => (true, "the GPU through WebGPU, as you chose"),
             (_, _, false) => (false, "the CPU, which is faster than a GPU for a network this small"),
             (_, Gpu::Missing, true) => {

@@ -12,7 +12,7 @@ use super::priorities::Priorities;
 
 /// The start of a row whose rewards are still being added up.
 #[derive(Serialize, Deserialize)]
-struct Open {
+struct OpenTransition {
     row: Vec<f32>,
     reward: f64,
     discount: f64,
@@ -28,7 +28,7 @@ pub struct Replay {
     rows: Vec<f32>,
     added: usize,
     /// For each stream.
-    open: Vec<VecDeque<Open>>,
+    open: Vec<VecDeque<OpenTransition>>,
     priorities: Option<Priorities>,
 }
 
@@ -79,7 +79,7 @@ impl Replay {
         let (mut queue, mut row) =
             (std::mem::take(&mut self.open[step.stream]), Vec::with_capacity(Self::row_width(self.widths)));
         row.extend(step.obs.iter().map(|value| *value as f32).chain(step.target.iter().copied()));
-        queue.push_back(Open { row, reward: 0.0, discount: 1.0 });
+        queue.push_back(OpenTransition { row, reward: 0.0, discount: 1.0 });
         for open in &mut queue {
             open.reward += open.discount * step.reward;
             open.discount *= if step.terminated { 0.0 } else { self.gamma };
@@ -89,7 +89,7 @@ impl Replay {
         } else {
             usize::from(queue.len() == self.n_step)
         };
-        for Open { mut row, reward, discount } in queue.drain(..closed) {
+        for OpenTransition { mut row, reward, discount } in queue.drain(..closed) {
             row.extend(step.next_obs.iter().chain(&[reward, discount]).map(|value| *value as f32));
             self.store(&row);
         }

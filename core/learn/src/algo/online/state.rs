@@ -1,4 +1,4 @@
-//! What every online algorithm has: the policy that acts, its scaling, its luck and its losses.
+//! What every online algorithm has: the policy that acts, its scaling, its random stream and its losses.
 
 use offbeat_policy::checkpoint::Checkpoint;
 use offbeat_policy::error::{Error, Result};

@@ -1,8 +1,7 @@
 //! What is guessed from the names of a table's columns, and from the order of its rows.
 
-use offbeat_tests::tables::{day, generated};
-
-use crate::reading::{clean, names, refused, says};
+use offbeat_reading_tests::summary::{clean, names, refused, says};
+use offbeat_reading_tests::tables::{day, generated};
 
 /// An input, a choice of 0 or 1, and an amount, under any names.
 fn named(header: &str) -> String {

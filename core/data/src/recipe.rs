@@ -1,11 +1,8 @@
 //! The values of the job's keys for tables, and what a policy remembers of them.
 
+use offbeat_policy::TrainedPolicy;
 use offbeat_policy::error::{Error, Result};
-use offbeat_policy::{TrainedPolicy, find_label};
 use serde::{Deserialize, Serialize};
-
-use super::keys::RowKey;
-use crate::config::{BadCells, DataConfig};
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -57,7 +54,7 @@ const UNITS: [(f64, &[&str]); 5] = [
 ];
 
 impl Span {
-    pub(super) fn length(&self, key: &str, of_dates: bool) -> Result<f64> {
+    pub(crate) fn length(&self, key: &str, of_dates: bool) -> Result<f64> {
         let refuse = |message: &str| Error::Setting(key.into(), message.into());
         let length = match self {
             Self::Number(length) => Some(*length),
@@ -80,7 +77,7 @@ impl Span {
     }
 
     /// A length as it could be given.
-    pub(super) fn shown(length: f64, of_dates: bool) -> String {
+    pub(crate) fn shown(length: f64, of_dates: bool) -> String {
         let unit = UNITS
             .iter()
             .find(|(unit, _)| of_dates && length >= *unit && (2.0 * length / unit).fract() == 0.0);
@@ -89,6 +86,32 @@ impl Span {
             format!("{}{}", (length / unit) as f32, names[0])
         })
     }
+}
+
+/// What to do about a cell that is blank or no usable number. Unless one is stated, a table's blank inputs are
+/// learned from, and all else is refused.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum BadCells {
+    #[default]
+    Refuse,
+    Drop,
+    /// An input is filled. A row with another bad cell is dropped.
+    Fill,
+}
+
+/// What a policy remembers of its table, to recognise that table's rows in another.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct RowKey {
+    /// The columns that count besides the inputs, the action and the reward.
+    pub columns: Vec<String>,
+    /// The median reward, and the share of rows that equal another by chance: of those with any other reward, and of
+    /// those with that one.
+    pub usual_reward: f64,
+    pub twins: [f64; 2],
+    /// The number of rows, and the wrapping sum of their contents.
+    pub rows: usize,
+    pub sum: u64,
 }
 
 /// How a table was read, guesses included, so that a policy's later tables are read alike.
@@ -137,37 +160,6 @@ impl Recipe {
                 "the policy's account of its table is damaged ({cause}). Copy the file again."
             ))
         })
-    }
-
-    /// Sets the keys that the user left open, for a table with the columns `names`.
-    pub(super) fn fill_in(self, config: &mut DataConfig, names: &[String]) {
-        let is_there = |name: &String| find_label(names, name).is_some();
-        config.ignore =
-            self.ignore.into_iter().filter(|name| is_there(name) && !config.obs.contains(name)).collect();
-        if config.action.is_empty() {
-            config.action = self.action;
-        }
-        if config.episode.is_none() && config.rows.is_none() {
-            (config.episode, config.rows) = (self.episode, self.rows);
-        }
-        let tag = self.tag.filter(is_there);
-        if tag.is_some() || config.tag.is_some() {
-            config.interval = config.interval.take().or(self.interval);
-        }
-        let is_ordered = config.rows != Some(Rows::Independent);
-        for (own, inherited) in [
-            (&mut config.reward, config.cost.is_none().then_some(self.reward)),
-            (&mut config.time, self.time.filter(|name| is_ordered || is_there(name))),
-            (&mut config.propensity, self.propensity.filter(is_there)),
-            (&mut config.terminated, self.terminated),
-            (&mut config.truncated, self.truncated),
-            (&mut config.tag, tag),
-        ] {
-            *own = own.take().or(inherited);
-        }
-        config.reward_delay = config.reward_delay.or(self.reward_delay);
-        config.endings = config.endings.or(self.endings);
-        config.gap = config.gap.take().or(self.gap);
     }
 }
 

@@ -4,12 +4,12 @@ use offbeat_evaluate::Verdict;
 use offbeat_policy::text::{interval, signed};
 
 use super::grid::{LOGGERS, Logger, SHAPES, Shape, Skill, WORLDS};
-use super::{Baseline, Setup};
+use super::{Case, Setup};
 
 /// A gain is large from this share of the range from random to best.
 const LARGE: f64 = 0.1;
 
-impl Baseline {
+impl Case {
     fn is_better(&self) -> bool {
         self.found.verdict == Verdict::Better
     }
@@ -38,11 +38,7 @@ impl Baseline {
 }
 
 /// Of the cases that are `among` some, how many `count`.
-fn share(
-    cases: &[&Baseline],
-    among: impl Fn(&Baseline) -> bool,
-    count: impl Fn(&Baseline) -> bool,
-) -> (usize, usize) {
+fn share(cases: &[&Case], among: impl Fn(&Case) -> bool, count: impl Fn(&Case) -> bool) -> (usize, usize) {
     let some = || cases.iter().filter(|case| among(case));
     (some().filter(|case| count(case)).count(), some().count())
 }
@@ -61,32 +57,28 @@ impl Target {
     }
 }
 
-pub fn targets(cases: &[&Baseline]) -> [Target; 5] {
+pub fn targets(cases: &[&Case]) -> [Target; 5] {
     let target = |name, wanted, found| Target { name, found, wanted };
-    let clear = |case: &Baseline| case.setup.logger == Logger::Noisy && case.has_large_gain();
-    let departs = |case: &Baseline| {
+    let clear = |case: &Case| case.setup.logger == Logger::Noisy && case.has_large_gain();
+    let departs = |case: &Case| {
         case.setup.logger == Logger::Deterministic && case.target != Some(Skill::Usual) && case.algo != "bc"
     };
     [
-        target(
-            "No true gain, but `better`",
-            (0, 2),
-            share(cases, |case| case.truth <= 0.0, Baseline::is_better),
-        ),
+        target("No true gain, but `better`", (0, 2), share(cases, |case| case.truth <= 0.0, Case::is_better)),
         target(
             "Answered, and the interval holds the truth",
             (85, 100),
-            share(cases, |case| case.found.gain.is_some(), Baseline::holds),
+            share(cases, |case| case.found.gain.is_some(), Case::holds),
         ),
         target(
             "Large gain, noisy logger, 100 or more judged episodes: `better`",
             (70, 100),
-            share(cases, |case| clear(case) && case.found.episodes >= 100, Baseline::is_better),
+            share(cases, |case| clear(case) && case.found.episodes >= 100, Case::is_better),
         ),
         target(
             "Large gain, noisy logger, 50 episodes in all: `better`",
             (50, 100),
-            share(cases, |case| clear(case) && case.setup.shape == Shape::Episodes(50), Baseline::is_better),
+            share(cases, |case| clear(case) && case.setup.shape == Shape::Episodes(50), Case::is_better),
         ),
         target(
             "Deterministic logger, departing policy: `cannot_tell`",
@@ -97,7 +89,7 @@ pub fn targets(cases: &[&Baseline]) -> [Target; 5] {
 }
 
 /// Two Markdown tables: the targets, and the counts by each factor.
-pub fn tables(cases: &[&Baseline]) -> String {
+pub fn tables(cases: &[&Case]) -> String {
     let shown =
         |(count, of): (usize, usize)| if of == 0 { "–".to_owned() } else { format!("{count} of {of}") };
     let autos: Vec<_> = cases.iter().copied().filter(|case| case.setup.auto).collect();
@@ -116,7 +108,7 @@ pub fn tables(cases: &[&Baseline]) -> String {
     let mut row = |name: String, belongs: &dyn Fn(Setup) -> bool| {
         let own: Vec<_> = cases.iter().copied().filter(|case| belongs(case.setup)).collect();
         let [wrong, held, ..] = targets(&own).map(|target| target.found);
-        let large = shown(share(&own, Baseline::has_large_gain, Baseline::is_better));
+        let large = shown(share(&own, Case::has_large_gain, Case::is_better));
         text += &format!(
             "| {name} | {} | {} | {} | {} | {large} |\n",
             own.len(),

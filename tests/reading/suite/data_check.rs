@@ -1,10 +1,8 @@
 //! The warnings of the data check: each is given where it applies, and not where it does not.
 
 use offbeat_data::Severity;
-use offbeat_tests::{job, load};
+use offbeat_reading_tests::{assert_holds, config, lines, load};
 use serde_json::{Value, json};
-
-use crate::harness::{assert_holds, lines};
 
 /// The warnings and errors for three episodes of four steps, whose fields `change` may overwrite.
 fn warnings(settings: &[&str], change: impl Fn(usize) -> Value) -> String {
@@ -13,7 +11,7 @@ fn warnings(settings: &[&str], change: impl Fn(usize) -> Value) -> String {
         record.as_object_mut().unwrap().extend(change(step).as_object().unwrap().clone());
         record
     };
-    let dataset = load(&lines((0..12).map(step)), &job(settings).data).unwrap();
+    let dataset = load(&lines((0..12).map(step)), &config(settings)).unwrap();
     dataset
         .findings()
         .iter()
@@ -154,7 +152,7 @@ fn one_odd_cell_among_many_is_named() {
             record[field] = if step == 76 { odd.clone() } else { usual(step) };
             record
         };
-        load(&lines((0..200).map(step)), &job(&[]).data).unwrap().summary().warnings.join("\n")
+        load(&lines((0..200).map(step)), &config(&[])).unwrap().summary().warnings.join("\n")
     };
     assert_holds(
         &with("actions", |step| json!(step % 3), json!(0.5)),
@@ -175,7 +173,7 @@ fn one_odd_cell_among_many_is_named() {
 fn lists_of_many_different_whole_numbers_may_be_amounts() {
     let found = |steps: usize, settings: &[&str]| {
         let step = |step: usize| json!({"obs": [step], "actions": [step, step % 2], "rewards": 0});
-        load(&lines((0..steps).map(step)), &job(settings).data).unwrap().summary().warnings.join(" ")
+        load(&lines((0..steps).map(step)), &config(settings)).unwrap().summary().warnings.join(" ")
     };
     assert_holds(&found(40, &[]), &["40 choices that have no order", "--action-kind continuous"]);
     assert!(

@@ -1,14 +1,13 @@
 //! Reads a table in memory, for the tests of what it is read as.
 
-use offbeat_core::Result;
 use offbeat_data::{Dataset, Summary};
-use offbeat_tests::{job, load_files};
+use offbeat_policy::error::Result;
 use serde_json::{Value, json};
 
-use crate::harness::assert_holds;
+use crate::{assert_holds, config, load_files};
 
 pub fn read(bytes: impl AsRef<[u8]>, settings: &[&str]) -> Result<Dataset> {
-    load_files(&[("log.csv", bytes.as_ref())], &job(settings).data, 1 << 16)
+    load_files(&[("log.csv", bytes.as_ref())], &config(settings), 1 << 16)
 }
 
 #[track_caller]

@@ -1,12 +1,9 @@
-//! The RLlib JSON reader: every spelling of a log gives the same dataset, and no damage panics.
+//! The RLlib JSON reader: every spelling of a log gives the same dataset.
 
 use offbeat_data::{DataConfig, Summary};
-use offbeat_policy::random::Random;
-use offbeat_tests::damage::pack;
-use offbeat_tests::{job, load, load_files};
+use offbeat_reading_tests::rllib::{batch, map_columns, packed_batch, steps, with};
+use offbeat_reading_tests::{assert_holds, config, lines, load, load_files};
 use serde_json::{Value, json};
-
-use crate::harness::{assert_holds, lines};
 
 fn summary(text: &str) -> Summary {
     load(text, &DataConfig::default()).unwrap().summary()
@@ -16,41 +13,6 @@ fn names(log: &Summary) -> Vec<&str> {
     log.obs.iter().map(|column| column.name.as_str()).collect()
 }
 
-/// Two episodes: three steps that end, and two that are cut off.
-fn batch() -> Value {
-    json!({
-        "type": "SampleBatch",
-        "obs": [[1.0, 10.0], [2.0, 20.0], [3.0, 30.0], [5.0, 50.0], [4.0, 40.0]],
-        "new_obs": [[2.0, 20.0], [3.0, 30.0], [0.0, 0.0], [4.0, 40.0], [3.0, 30.0]],
-        "actions": [0, 1, 0, 1, 1],
-        "rewards": [1.0, 2.0, 3.0, 10.0, 20.0],
-        "terminateds": [false, false, true, false, false],
-        "truncateds": [false, false, false, false, true],
-        "eps_id": [9_007_199_254_740_992u64, 9_007_199_254_740_992u64, 9_007_199_254_740_992u64, 9_007_199_254_740_993u64, 9_007_199_254_740_993u64],
-        "infos": [{}, {"note": "a \"quoted\" ]"}, {}, {}, {}],
-    })
-}
-
-fn with(changes: Value) -> Value {
-    let mut batch = batch();
-    changes.as_object().unwrap().iter().for_each(|(key, value)| batch[key] = value.clone());
-    batch
-}
-
-/// Each of `batch`'s columns, through `pick`.
-fn map_columns(batch: &Value, pick: impl Fn(&[Value]) -> Value) -> Value {
-    batch
-        .as_object()
-        .unwrap()
-        .iter()
-        .filter_map(|(key, column)| Some((key.clone(), pick(column.as_array()?))))
-        .collect()
-}
-
-fn steps(batch: &Value, order: [usize; 5]) -> String {
-    lines(order.map(|row| map_columns(batch, |column| column[row].clone())))
-}
-
 #[track_caller]
 fn assert_is_the_batch(log: &Summary) {
     assert_eq!(
@@ -58,43 +20,6 @@ fn assert_is_the_batch(log: &Summary) {
         (&[6.0, 30.0][..], 1, 1, 0)
     );
     assert_eq!((log.obs_mean.as_slice(), log.action_kind), (&[Some(3.0), Some(30.0)][..], "discrete"));
-}
-
-/// A column packed as RLlib packs it: a protocol 5 pickle of a numpy array.
-fn packed(dtype: &str, shape: &[u8], data: &[u8]) -> String {
-    let text = |text: &str| [&[0x8c, text.len() as u8], text.as_bytes()].concat();
-    let global = |module: &str, name: &str| [text(module), text(name), vec![0x93]].concat();
-    let shape: Vec<u8> = shape.iter().flat_map(|len| [b'K', *len]).collect();
-    let dtype =
-        [&global("numpy", "dtype")[..], &text(dtype), b"\x89\x88\x87R(K\x03", &text("<"), b"tb"].concat();
-    let call = global("numpy._core.numeric", "_frombuffer");
-    pack(
-        &[
-            b"\x80\x05",
-            &call[..],
-            b"(C",
-            &[data.len() as u8],
-            data,
-            &dtype,
-            b"(",
-            &shape,
-            b"t",
-            &text("C"),
-            b"tR.",
-        ]
-        .concat(),
-    )
-}
-
-fn packed_batch() -> Value {
-    let obs: Vec<_> = [1f32, 10., 2., 20., 3., 30., 5., 50., 4., 40.]
-        .iter()
-        .flat_map(|value| value.to_le_bytes())
-        .collect();
-    let ids: Vec<_> = [0i64, 0, 0, 1, 1].iter().flat_map(|id| (id + (1 << 53)).to_le_bytes()).collect();
-    with(
-        json!({"obs": packed("f4", &[5, 2], &obs), "eps_id": packed("i8", &[5], &ids), "terminateds": packed("b1", &[5], &[0, 0, 1, 0, 0])}),
-    )
 }
 
 #[test]
@@ -206,7 +131,7 @@ fn a_tuple_of_columns_is_not_taken_for_rows() {
 #[test]
 fn columns_can_be_chosen_and_left_out() {
     let text = r#"{"obs": {"pos": [1, 2], "id": NaN, "temp": 3}, "actions": 0, "rewards": 0}"#;
-    let read = |setting| load(text, &job(&[setting]).data);
+    let read = |setting| load(text, &config(&[setting]));
     assert_eq!(names(&read("data.obs=['temp', 'pos']").unwrap().summary()), ["temp", "pos[0]", "pos[1]"]);
     assert!(read("data.ignore=id").unwrap().require_clean().is_ok());
     assert_holds(&read("data.obs=tmep").err().unwrap().to_string(), &["no column \"tmep\"", "\"temp\""]);
@@ -221,7 +146,7 @@ fn one_policy_can_be_read_from_a_log_of_several() {
         &load(&text, &DataConfig::default()).unwrap().require_clean().unwrap_err().to_string(),
         &["\"left\", \"right\"", "--log-policy"],
     );
-    assert_is_the_batch(&load(&text, &job(&["data.policy=left"]).data).unwrap().summary());
+    assert_is_the_batch(&load(&text, &config(&["data.policy=left"])).unwrap().summary());
 }
 
 #[test]
@@ -233,47 +158,4 @@ fn a_cut_line_is_always_refused() {
             &["log.json, line 1"],
         );
     }
-}
-
-#[test]
-fn no_change_to_a_log_makes_reading_or_training_panic() {
-    let pieces = [
-        "",
-        "[",
-        "]",
-        "[]",
-        "{}",
-        ",",
-        "null",
-        "NaN",
-        "1e999",
-        "-1",
-        "0",
-        "1e30",
-        "\"x\"",
-        "[[]]",
-        "true",
-        "\n",
-        "99999999999999999999",
-    ];
-    let timed = with(
-        json!({"t": [0, 1, 2, 0, 1], "action_prob": [0.5, 0.2, 0.5, 0.1, 0.5], "actions": [[0.5], [1.5], [0.1], [0.2], [0.3]]}),
-    );
-    let originals =
-        [lines([timed.clone()]), steps(&timed, [0, 3, 1, 4, 2]), lines([packed_batch(), batch()])];
-    let (mut random, job, mut accepted) =
-        (Random::new(1, "damage"), job(&["steps=2", "params.batch_size=4"]), 0);
-    for round in 0..20_000 {
-        let mut text = originals[round % 3].clone();
-        let at = random.below(text.len());
-        text.replace_range(at..text.len().min(at + random.below(5)), pieces[random.below(pieces.len())]);
-        if let Ok(dataset) = load(&text, &job.data) {
-            assert!(dataset.summary().mean_episode_return.is_finite() || dataset.require_clean().is_err());
-            if dataset.require_clean().is_ok() {
-                pollster::block_on(offbeat_tests::start(&job, &dataset).step(2)).unwrap();
-                accepted += 1;
-            }
-        }
-    }
-    assert!(accepted > 500, "{accepted}");
 }

@@ -1,13 +1,11 @@
 //! Reading tables: their spellings, their columns' roles and the order of their rows.
 
 use offbeat_policy::random::Random;
-use offbeat_tests::damage::samples;
-use offbeat_tests::tables::{cells, changed, offers, only, plant, shuffled};
-use offbeat_tests::{job, load_files};
+use offbeat_reading_tests::damage::samples;
+use offbeat_reading_tests::summary::{clean, content, names, refused, says};
+use offbeat_reading_tests::tables::{cells, changed, offers, only, plant, shuffled};
+use offbeat_reading_tests::{assert_holds, config, lines, load_files};
 use serde_json::{Value, json};
-
-use crate::harness::{assert_holds, lines};
-use crate::reading::{clean, content, names, refused, says};
 
 #[test]
 fn a_table_gives_the_figures_that_its_cells_add_up_to() {
@@ -69,7 +67,7 @@ fn a_table_reads_the_same_however_it_was_saved() {
     ];
     let (expected, mut random) = (content(&clean(&table, &[])), Random::new(1, "chunks"));
     for (index, bytes) in saved.iter().enumerate() {
-        let log = load_files(&[("log.csv", bytes)], &job(&[]).data, 1 + random.below(300)).unwrap();
+        let log = load_files(&[("log.csv", bytes)], &config(&[]), 1 + random.below(300)).unwrap();
         assert_eq!((log.require_clean(), content(&log.summary())), (Ok(()), expected.clone()), "{index}");
     }
 
@@ -93,9 +91,9 @@ fn a_table_reads_the_same_however_it_was_saved() {
 fn files_of_one_table_are_matched_by_name_and_may_be_spelled_differently() {
     let files: [(&str, &[u8]); 2] =
         [("1.csv", b"x,action,reward\n1.5,a,1.125\n"), ("2.csv", b"Reward;X;Action\n2,125;0,5;b\n")];
-    let log = load_files(&files, &job(&[]).data, 9).unwrap().summary();
+    let log = load_files(&files, &config(&[]), 9).unwrap().summary();
     assert_eq!((log.returns, log.obs_mean), (vec![1.125, 2.125], vec![Some(1.0)]));
-    let other = load_files(&[files[0], ("3.csv", b"name,price\nbolt,2\n")], &job(&[]).data, 9);
+    let other = load_files(&[files[0], ("3.csv", b"name,price\nbolt,2\n")], &config(&[]), 9);
     assert_holds(&other.err().unwrap().to_string(), &["3.csv", "other columns than 1.csv"]);
 }
 

@@ -1,8 +1,7 @@
 //! Cells as people type them, and rows that are no decisions.
 
-use offbeat_tests::tables::{cells, changed, generated, plant};
-
-use crate::reading::{clean, content, names, refused, says};
+use offbeat_reading_tests::summary::{clean, content, names, refused, says};
+use offbeat_reading_tests::tables::{cells, changed, generated, plant};
 
 fn shop() -> String {
     generated("customer,spend,member,town,offer,profit", 120, 1, |at, random| {
