@@ -126,3 +126,11 @@ def test_a_tab_takes_in_another_tabs_runs_when_it_is_returned_to(visit, site):
     first.page.evaluate("dispatchEvent(new Event('focus'))")
     first.go("Use")
     first.sees("Run 1: policy.safetensors")
+
+
+def test_a_page_without_its_webgpu_worker_says_so_and_uses_the_cpu(visit, site, cartpole):
+    unbuilt = "addEventListener('DOMContentLoaded', () => delete document.documentElement.dataset.webgpu)"
+    tab = visit(site, gpu=True, prepare=lambda page: page.add_init_script(unbuilt))
+    tab.pick(cartpole)
+    tab.plan({"Compute on": "wgpu"})
+    tab.sees("trains on the CPU, because this page was built without WebGPU")
