@@ -76,7 +76,8 @@ fn restore(file: &Path, session: &mut dyn Session, job: &Job) -> Result<Duration
     let (checkpoint, mut stored, mut seconds) = (&mut Checkpoint::read(&bytes)?, String::new(), 0.0);
     checkpoint.value("job", &mut stored)?;
     let stored = Job::from_toml(&stored)?;
-    stored.require_same(job)?;
+    // The stored job has its defaults filled in, which the given one need not have.
+    stored.require_same(job).or_else(|_| stored.require_same(session.job()))?;
     checkpoint.value("seconds", &mut seconds)?;
     session.save_or_load(checkpoint)?;
     // Online, a run may end a few steps past its own.

@@ -30,6 +30,9 @@ enum Work {
 
 /// A run or a study whose job is accepted. Nothing has been written yet.
 pub struct Run {
+    /// As it was given. The session has it with every default filled in.
+    job: Job,
+
     driver: Driver,
     work: Work,
 }
@@ -62,21 +65,21 @@ impl Run {
         } else {
             Work::Session(block_on(session::open(job, logger, &driver))?)
         };
-        Ok(Self { driver, work })
+        Ok(Self { job: job.clone(), driver, work })
     }
 
-    /// Has a run of `job` go on from the latest checkpoint in `folder`, or the `previous` one, and gives its step if
+    /// Has it go on from the latest checkpoint in `folder`, or the `previous` one, and gives its step if
     /// there is one. A study finds its trials by itself.
-    pub fn restore(&mut self, job: &Job, folder: &RunFolder, previous: bool) -> Result<Option<u64>> {
+    pub fn restore(&mut self, folder: &RunFolder, previous: bool) -> Result<Option<u64>> {
         let Work::Session(session) = &mut self.work else { return Ok(None) };
-        let spent = CheckpointFiles::new(&folder.path).read(&mut **session, job, previous)?;
+        let spent = CheckpointFiles::new(&folder.path).read(&mut **session, &self.job, previous)?;
         self.driver.spent = spent.unwrap_or_default();
         Ok(spent.map(|_| session.steps()))
     }
 
     /// Runs to the end on this thread, and on others that it starts. Without a `folder` it writes no file.
     pub fn finish(self, folder: Option<RunFolder>) -> Result<Finished> {
-        let (Self { driver, work }, memory) = (self, Memory::default());
+        let (Self { driver, work, .. }, memory) = (self, Memory::default());
         let storage = folder.as_ref().map_or(&memory as &dyn Storage, |folder| folder);
         let outcome = match work {
             Work::Session(mut session) => finish_session(&driver, &mut *session, storage),

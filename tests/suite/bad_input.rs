@@ -109,7 +109,7 @@ fn a_bad_setting_is_refused_by_key() {
         ("--block 1", &["data.block"]),
         ("--allowed nothing", &["no column \"nothing\""]),
         ("--action-kind discrete,continuous", &["2 kinds", "1 number"]),
-        ("--algo dreamer", &["dreamer", "bc, marwil"]),
+        ("--algo dreamer", &["dreamer", "iql, marwil"]),
         ("--device cuda", &["device", "CPU", "--features cuda"]),
         ("--set evaluation.on_gpu=true", &["evaluation.on_gpu", "--device"]),
         ("--env moon", &["moon", "cartpole, pendulum"]),

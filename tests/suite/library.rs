@@ -92,7 +92,7 @@ fn a_cancelled_run_goes_on_from_its_folder_in_the_same_process() {
     assert_holds(&scratch.text("run/job.toml"), &["\"memory:offers\""]);
 
     let (mut resumed, folder) = (Run::new(&job, options(as_file(), 2)).unwrap(), folder());
-    let steps = resumed.restore(&job, &folder, false).unwrap().unwrap();
+    let steps = resumed.restore(&folder, false).unwrap().unwrap();
     assert!(0 < steps && steps < job.steps, "{steps}");
     let whole = Run::new(&job, options(as_file(), 2)).unwrap().finish(None);
     assert!(policy(resumed.finish(Some(folder))) == policy(whole));

@@ -189,7 +189,7 @@ fn a_damaged_checkpoint_is_named_and_the_previous_one_opens() {
         scratch.write("run/checkpoint/latest.state", damaged);
         scratch.run("resume run").refused(&["latest.state", "damaged", "--previous"]);
     }
-    scratch.write("run/checkpoint/latest.state", changed(14));
+    scratch.write("run/checkpoint/latest.state", [&whole[..14], &[3], &whole[15..]].concat());
     scratch.run("resume run").refused(&["format version 3", "newer Offbeat"]);
     assert_holds(&scratch.run("resume run --previous").stderr, &["from step 300"]);
     assert!(scratch.bytes("run/policy.safetensors") == policy);

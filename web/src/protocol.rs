@@ -41,7 +41,7 @@ impl Log {
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]
-pub struct Order {
+pub struct JobInputs {
     /// The job, as TOML.
     pub job: String,
     pub train: Log,
@@ -55,12 +55,12 @@ pub struct Order {
 #[derive(Serialize, Deserialize)]
 pub enum Request {
     Example(Demo),
-    Check(Order),
-    Train(Order),
-    /// A piece of another worker's run. A worker helps with only one order.
-    Help(Order, TaskId),
-    /// The policy's action for each row of the order's log. Its job says how the cells are spelled.
-    Advise(Order, #[serde(with = "serde_bytes")] Vec<u8>),
+    Check(JobInputs),
+    Train(JobInputs),
+    /// A piece of another worker's run. A worker helps with only one job.
+    Help(JobInputs, TaskId),
+    /// The policy's action for each row of the job's log. Its job says how the cells are spelled.
+    Advise(JobInputs, #[serde(with = "serde_bytes")] Vec<u8>),
 
     Pause(bool),
 }
@@ -107,7 +107,7 @@ pub struct OnlineProgress {
     pub policy: Vec<u8>,
 }
 
-/// The data check of an order's logs.
+/// The data check of a job's logs.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct Check {
     /// The report's sections about them.

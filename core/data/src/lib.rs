@@ -58,7 +58,7 @@ pub use features::UncertainColumn;
 pub use finding::{Finding, Severity};
 pub use loader::Loader;
 pub use parsed::Parsed;
-pub use recipe::BadCells;
+pub use recipe::{BadCells, Rows};
 pub use split::{CHANGED, Split, shuffled};
 pub use statistics::ColumnSummary;
 pub use store::{Bytes, Column, MemorySink, Sink};

@@ -148,9 +148,9 @@ mod tests {
 
     #[test]
     fn a_small_job_matches_a_hand_calculation() {
-        // 4·10 + 10·2 = 60 weights, and 16 values for each of 100 rows: 360 + 3,200 numbers.
+        // 4·10 + 10·2 = 60 weights, and 16 values for each of 100 rows: 360 + 4,800 numbers.
         let found =
             cost(&["algo=bc", "model.hidden=[10]", "params.batch_size=100", "evaluation.enabled=false"]);
-        assert_eq!(found, Cost { bytes: 98_240.0, per_update: 18_000.0, updates: 10_000, judging: 0.0 });
+        assert_eq!(found, Cost { bytes: 104_640.0, per_update: 18_000.0, updates: 10_000, judging: 0.0 });
     }
 }

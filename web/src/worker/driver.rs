@@ -17,17 +17,17 @@ use offbeat_policy::task::Task;
 use super::channel::{Throttle, listen, send};
 use super::helpers::Helpers;
 use super::logs::Logs;
-use crate::protocol::{OnlineProgress, Order, Reply, RunFiles};
+use crate::protocol::{JobInputs, OnlineProgress, Reply, RunFiles};
 use crate::seconds;
 
 #[derive(Clone, Copy)]
 pub struct Driver<'a> {
-    pub order: &'a Order,
+    pub inputs: &'a JobInputs,
     pub device: &'a Opened,
     pub logs: &'a RefCell<Logs>,
     /// The latest progress, which is sent again while a trial has none of its own.
     pub shown: &'a Cell<Option<Progress>>,
-    /// Whether other workers can set the same run up from the order.
+    /// Whether other workers can set the same run up from its inputs.
     pub has_helpers: bool,
 }
 
@@ -66,7 +66,7 @@ impl Driver<'_> {
 
     /// Gives the seconds of learning. The page has so many `lines` of metrics.
     async fn run_round(&self, round: Round<'_>, throttle: &mut Throttle, lines: &mut usize) -> f64 {
-        let helpers = self.has_helpers.then(|| Helpers::start(self.order, &round, self.device.is_cpu()));
+        let helpers = self.has_helpers.then(|| Helpers::start(self.inputs, &round, self.device.is_cpu()));
         let (Round { tasks, monitor, .. }, mut spent) = (round, 0.0);
         loop {
             if throttle.is_due() {
@@ -86,7 +86,7 @@ impl Driver<'_> {
 
 impl Host for Driver<'_> {
     fn read_log(&self, role: Role, config: &DataConfig) -> Result<Dataset> {
-        self.logs.borrow_mut().read(self.order, role, config)
+        self.logs.borrow_mut().read(self.inputs, role, config)
     }
 
     fn open_device(&self, _: &Job, _: Option<&Shape>) -> Result<Opened> {

@@ -16,7 +16,7 @@ use wasm_bindgen_futures::spawn_local;
 
 use super::channel::PAUSED;
 use crate::client::{Remote, Worker};
-use crate::protocol::{Order, Reply, Request};
+use crate::protocol::{JobInputs, Reply, Request};
 
 /// A worker's own memory and its sample of the episodes, beside its copy of the log.
 const BYTES_PER_HELPER: f64 = 6e7;
@@ -43,15 +43,15 @@ pub struct Helpers {
 
 impl Helpers {
     /// As many as there are tasks, cores and memory for. They have only a CPU, so they learn only if this worker does `on_cpu`.
-    pub fn start(order: &Order, round: &Round, on_cpu: bool) -> Self {
+    pub fn start(inputs: &JobInputs, round: &Round, on_cpu: bool) -> Self {
         let (mut portable, tasks) = (round.portable.clone(), &round.tasks);
         portable.retain(|(place, work)| *place > 0 && (on_cpu || !matches!(work, TaskId::Learn(_))));
         let free: Vec<_> =
             portable.into_iter().map(|(place, work)| (place, work, tasks[place].progress.clone())).collect();
-        let copies = order.memory / (2.0 * round.log_bytes as f64 + BYTES_PER_HELPER);
-        let amount = order.cores.min(copies as usize).saturating_sub(1).min(free.len());
+        let copies = inputs.memory / (2.0 * round.log_bytes as f64 + BYTES_PER_HELPER);
+        let amount = inputs.cores.min(copies as usize).saturating_sub(1).min(free.len());
         let queue = Rc::new(RefCell::new(Queue { free, done: Vec::new() }));
-        let helpers: Vec<_> = (0..amount).map(|_| help(order.clone(), Rc::clone(&queue))).collect();
+        let helpers: Vec<_> = (0..amount).map(|_| help(inputs.clone(), Rc::clone(&queue))).collect();
         let (work, stop) = abortable(join_all(helpers));
         if amount > 0 {
             spawn_local(async { drop(work.await) });
@@ -72,19 +72,19 @@ impl Drop for Helpers {
     }
 }
 
-async fn help(order: Order, queue: Rc<RefCell<Queue>>) -> Option<()> {
+async fn help(inputs: JobInputs, queue: Rc<RefCell<Queue>>) -> Option<()> {
     let mut worker = Worker::start(false).await.ok()?;
     REMOTES.with_borrow_mut(|all| all.push(worker.remote.clone()));
     pause(PAUSED.get());
     loop {
-        let (place, work, progress) =
+        let (place, task, task_progress) =
             queue.borrow_mut().free.pop().filter(|(_, _, progress)| progress.done() == 0)?;
         let watch = |progress: Progress, _| {
             if progress.stage == Stage::Judging {
-                progress.raise(progress.share());
+                task_progress.raise(progress.share());
             }
         };
-        let request = Request::Help(order.clone(), work);
+        let request = Request::Help(inputs.clone(), task);
         let Reply::Helped(output) = worker.ask(&request, watch).await.ok()? else { return None };
         queue.borrow_mut().done.push((place, output?));
     }

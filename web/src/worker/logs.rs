@@ -1,4 +1,4 @@
-//! Reads an order's logs within the tab's memory, and keeps them for the next order.
+//! Reads a job's logs within the tab's memory, and keeps them for the next job.
 
 use offbeat_core::pipeline::Role;
 use offbeat_core::run::Progress;
@@ -8,7 +8,7 @@ use offbeat_policy::text::size;
 
 use super::blob::BlobReader;
 use super::channel::{Throttle, send};
-use crate::protocol::{Cause, Failure, Log, Order, Reply};
+use crate::protocol::{Cause, Failure, JobInputs, Log, Reply};
 
 /// The size of a whole log is foretold from its start once this much has been read.
 const SAMPLE_BYTES: u64 = 4 << 20;
@@ -31,8 +31,8 @@ impl Logs {
         self.kept[role as usize].as_ref().map(|kept| &kept.dataset)
     }
 
-    pub fn read(&mut self, order: &Order, role: Role, config: &DataConfig) -> Result<Dataset> {
-        let log = if role == Role::Train { &order.train } else { &order.eval };
+    pub fn read(&mut self, inputs: &JobInputs, role: Role, config: &DataConfig) -> Result<Dataset> {
+        let log = if role == Role::Train { &inputs.train } else { &inputs.eval };
         let kept = &mut self.kept[role as usize];
         kept.take_if(|kept| kept.id != log.id || kept.config != *config);
         if let Some(kept) = kept {
@@ -40,7 +40,7 @@ impl Logs {
         }
         let taken = self.get(Role::Train).map_or(0.0, |train| train.shape().bytes as f64);
         let mut loader = Loader::new(config, MemorySink::default())?;
-        self.feed(&mut loader, log, taken, order.memory)?;
+        self.feed(&mut loader, log, taken, inputs.memory)?;
         let parsed = loader.parsed(&mut |preview| {
             if role == Role::Train {
                 send(&Reply::Columns(preview));

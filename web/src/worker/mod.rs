@@ -54,7 +54,7 @@ pub fn start(open: impl Future<Output = Result<(Device, &'static str)>> + 'stati
         while let Some(request) = requests.next().await {
             let shown = Cell::new(None);
             let driver =
-                |order| Driver { order, device: &device, logs: &logs, shown: &shown, has_helpers: false };
+                |inputs| Driver { inputs, device: &device, logs: &logs, shown: &shown, has_helpers: false };
             let reply = match &request {
                 Request::Example(demo) => demo.log(0).map(|log| {
                     Reply::Example(LogFile {
@@ -62,12 +62,12 @@ pub fn start(open: impl Future<Output = Result<(Device, &'static str)>> + 'stati
                         blob: blob_of(log.as_bytes()),
                     })
                 }),
-                Request::Check(order) => tasks::check(driver(order)).await.map(Reply::Checked),
-                Request::Train(order) => tasks::train(driver(order)).await.map(Reply::Finished),
-                Request::Help(order, id) => {
-                    tasks::help(driver(order), *id, &mut context).await.map(Reply::Helped)
+                Request::Check(inputs) => tasks::check(driver(inputs)).await.map(Reply::Checked),
+                Request::Train(inputs) => tasks::train(driver(inputs)).await.map(Reply::Finished),
+                Request::Help(inputs, id) => {
+                    tasks::help(driver(inputs), *id, &mut context).await.map(Reply::Helped)
                 }
-                Request::Advise(order, policy) => tasks::advise(driver(order), policy).map(Reply::Advised),
+                Request::Advise(inputs, policy) => tasks::advise(driver(inputs), policy).map(Reply::Advised),
                 Request::Pause(_) => continue,
             };
             send(&reply.unwrap_or_else(|error| Reply::Failed(logs.borrow_mut().explain(error))));

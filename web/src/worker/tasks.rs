@@ -15,14 +15,14 @@ use crate::protocol::{Advice, Check, LogFile, Reply, RunFiles, blob_of, no_winne
 use crate::seconds;
 
 fn job(driver: Driver) -> Result<Job> {
-    JobText::from_file(JOB_FILE, driver.order.job.as_bytes())?.job()
+    JobText::from_file(JOB_FILE, driver.inputs.job.as_bytes())?.job()
 }
 
 /// Fails only if the log to learn from cannot be read. Bad cells are part of the check.
 pub async fn check(driver: Driver<'_>) -> Result<Check> {
     let job = job(driver)?;
     let train = driver.read_log(Role::Train, &job.data)?.shape();
-    let (warnings, refusal) = match OfflineSession::open(&job, driver.order.demo, &driver).await {
+    let (warnings, refusal) = match OfflineSession::open(&job, driver.inputs.demo, &driver).await {
         Ok(session) => (session.warnings().to_vec(), None),
         Err(error) if driver.logs.borrow().is_too_large() => return Err(error),
         Err(error) => (Vec::new(), Some(error.to_string())),
@@ -43,7 +43,7 @@ pub async fn check(driver: Driver<'_>) -> Result<Check> {
 
 pub fn advise(driver: Driver, policy: &[u8]) -> Result<Advice> {
     let mut loader = Loader::for_advice(&job(driver)?.data, MemorySink::default())?;
-    driver.logs.borrow_mut().feed(&mut loader, &driver.order.train, 0.0, driver.order.memory)?;
+    driver.logs.borrow_mut().feed(&mut loader, &driver.inputs.train, 0.0, driver.inputs.memory)?;
     let advice = loader.advise(&TrainedPolicy::from_bytes(policy)?, None, None)?;
     Ok(Advice {
         file: LogFile { name: "advice.csv".into(), blob: blob_of(advice.text.as_bytes()) },
@@ -56,9 +56,9 @@ pub fn advise(driver: Driver, policy: &[u8]) -> Result<Advice> {
 }
 
 pub async fn train(driver: Driver<'_>) -> Result<RunFiles> {
-    let (job, storage) = (Job::from_toml(&driver.order.job)?, &Memory::default());
+    let (job, storage) = (Job::from_toml(&driver.inputs.job)?, &Memory::default());
     if !job.is_study() {
-        let mut session = session::open(&job, driver.order.demo, &driver).await?;
+        let mut session = session::open(&job, driver.inputs.demo, &driver).await?;
         let outcome = session::run(&Driver { has_helpers: true, ..driver }, &mut *session, storage).await?;
         return files(storage, &outcome);
     }
@@ -71,7 +71,7 @@ pub async fn train(driver: Driver<'_>) -> Result<RunFiles> {
     }
 }
 
-/// `context` is kept for the order's next task. Gives nothing for one that cannot be done here.
+/// `context` is kept for the job's next task. Gives nothing for one that cannot be done here.
 pub async fn help(
     driver: Driver<'_>,
     id: TaskId,

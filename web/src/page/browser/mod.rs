@@ -9,7 +9,7 @@ use std::time::Duration;
 use futures::channel::oneshot;
 use futures::future::{AbortHandle, abortable};
 use js_sys::{Function, Promise, Reflect};
-use leptos::prelude::{set_timeout, window};
+use leptos::prelude::{document, set_timeout, window};
 pub use offbeat_web::seconds;
 use wasm_bindgen::prelude::*;
 use wasm_bindgen_futures::{JsFuture, spawn_local};

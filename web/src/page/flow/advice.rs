@@ -11,8 +11,8 @@ use crate::browser::files::log_of;
 /// The table with its actions, and what there is to say about it. `form` says how its cells are spelled.
 pub async fn advise(policy: Vec<u8>, files: Vec<LogFile>, form: Form) -> Result<Advice, Failure> {
     let source = Source { train: log_of(files)?, ..Source::default() };
-    let order = source.order(&leptos::prelude::untrack(|| form.job_text(&[SPELLING]))?.job()?)?;
-    match Worker::start(false).await?.ask(&Request::Advise(order, policy), |_, _| ()).await? {
+    let inputs = source.inputs(&leptos::prelude::untrack(|| form.job_text(&[SPELLING]))?.job()?)?;
+    match Worker::start(false).await?.ask(&Request::Advise(inputs, policy), |_, _| ()).await? {
         Reply::Advised(advice) => Ok(advice),
         _ => Err(out_of_step()),
     }

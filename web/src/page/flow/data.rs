@@ -10,7 +10,7 @@ use offbeat_core::run::{Demo, Job, Progress};
 use offbeat_data::DataConfig;
 use offbeat_data::table::Preview;
 use offbeat_web::client::{Worker, out_of_step};
-use offbeat_web::protocol::{Check, Failure, Log, LogFile, Order, Reply, Request};
+use offbeat_web::protocol::{Check, Failure, JobInputs, Log, LogFile, Reply, Request};
 
 use super::fields::{DATA, EXAMPLE};
 use super::form::Form;
@@ -47,8 +47,8 @@ impl Source {
         self.demo.filter(|_| reading == DataConfig::default())
     }
 
-    pub fn order(&self, job: &Job) -> Result<Order> {
-        Ok(Order {
+    pub fn inputs(&self, job: &Job) -> Result<JobInputs> {
+        Ok(JobInputs {
             job: job.to_toml()?,
             train: self.train.clone(),
             eval: self.eval.clone(),
@@ -194,7 +194,7 @@ impl Data {
     }
 
     async fn read(self, mut worker: Worker) -> std::result::Result<Check, Failure> {
-        let request = Request::Check(self.source.get_untracked().order(&self.job()?)?);
+        let request = Request::Check(self.source.get_untracked().inputs(&self.job()?)?);
         let reply = worker.ask(&request, |progress, _| self.progress.set(Some(progress))).await;
         worker.columns.take().into_iter().for_each(|columns| self.columns.set(Some(columns)));
         let Reply::Checked(check) = reply? else { return Err(out_of_step()) };

@@ -1,10 +1,8 @@
 //! Follows a run from its start until it is stored or cancelled.
 
-use std::collections::VecDeque;
-
 use futures::future::AbortHandle;
 use leptos::prelude::*;
-use offbeat_core::run::{Job, Metrics, Progress};
+use offbeat_core::run::Job;
 use offbeat_web::protocol::{Failure, RunFiles};
 
 use super::data::title;

@@ -4,12 +4,11 @@ use std::collections::VecDeque;
 
 use futures::future::AbortHandle;
 use leptos::prelude::*;
-use offbeat_core::run::{Job, Metrics, Progress};
-use offbeat_web::protocol::{Failure, RunFiles};
+use offbeat_core::run::{Metrics, Progress};
+use offbeat_web::protocol::Failure;
 
-use super::data::title;
-use crate::browser::store::{Content, Record, VERSION};
-use crate::browser::{seconds, spawn, unique_name};
+use crate::browser::seconds;
+use crate::browser::store::{Content, Record};
 
 /// Speed is measured over about this many seconds.
 const PACE_SECONDS: f64 = 4.0;

@@ -57,10 +57,10 @@ impl App {
     }
 
     pub fn train_here(self, plan: Plan) {
-        let order = self.data.source.with_untracked(|source| source.order(&plan.job));
+        let inputs = self.data.source.with_untracked(|source| source.inputs(&plan.job));
         let idle = self.data.idle.try_update_value(Option::take).flatten().filter(|_| !plan.on_gpu);
         self.follow(self.new_record(&plan.job), plan.job.steps, true, |live| async move {
-            let request = Request::Train(order?);
+            let request = Request::Train(inputs?);
             if plan.on_gpu {
                 live.state.write().place = "this tab's GPU";
                 match async { live.train(Worker::start(true).await?, &request).await }.await {

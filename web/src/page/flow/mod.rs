@@ -18,7 +18,6 @@ pub mod runs;
 
 use data::Data;
 use form::Form;
-use futures::future::{AbortHandle, abortable};
 use leptos::ev;
 use leptos::prelude::*;
 use live::Live;

@@ -3,7 +3,9 @@
 use futures::future::AbortHandle;
 use leptos::prelude::*;
 use offbeat_web::client::{Worker, out_of_step};
-use offbeat_web::protocol::{Failure, OnlineProgress, Reply, Request, RunFiles};
+use offbeat_web::protocol::{Failure, JobInputs, OnlineProgress, Reply, Request, RunFiles};
+
+use crate::browser::spawn;
 
 #[derive(Clone, Copy, Default)]
 pub struct OnlineRun {
@@ -22,7 +24,7 @@ impl OnlineRun {
         self.stop();
         self.progress.set(None);
         self.ended.set(None);
-        self.work.set(Some(super::spawn(async move {
+        self.work.set(Some(spawn(async move {
             self.ended.set(Some(self.follow(job).await));
             self.work.set(None);
         })));
@@ -30,9 +32,7 @@ impl OnlineRun {
 
     async fn follow(self, job: String) -> Result<RunFiles, Failure> {
         let mut worker = Worker::start(false).await?;
-        worker
-            .remote
-            .send(&Request::Train(offbeat_web::protocol::Order { job: job, ..Default::default() }))?;
+        worker.remote.send(&Request::Train(JobInputs { job, ..Default::default() }))?;
         loop {
             match worker.more().await? {
                 Reply::OnlineProgress(progress) => self.progress.set(Some(progress)),

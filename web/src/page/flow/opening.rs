@@ -1,23 +1,18 @@
 //! Takes files that are dropped or chosen: a log, or a policy.
 
-use std::sync::Arc;
-
 use leptos::prelude::*;
 use offbeat_core::pipeline::Role;
 use offbeat_core::run::Job;
 use offbeat_core::session::POLICY_FILE;
 use offbeat_core::{Error, Place, Result};
-use offbeat_evaluate::{Question, Verdict};
 use offbeat_policy::TrainedPolicy;
-use offbeat_policy::stats::Interval;
 use offbeat_policy::text::size;
-use offbeat_web::protocol::{LogFile, RunFiles};
-use serde::Deserialize;
+use offbeat_web::protocol::LogFile;
 
 use super::{App, Step};
 use crate::browser::files::contents;
 use crate::browser::memory;
-use crate::browser::store::{self, Content, Record};
+use crate::browser::store::{Content, Record};
 
 impl App {
     /// Takes files as a log to learn from, unless they are one policy file.

@@ -3,19 +3,13 @@
 use std::sync::Arc;
 
 use leptos::prelude::*;
-use offbeat_core::pipeline::Role;
-use offbeat_core::run::Job;
-use offbeat_core::session::POLICY_FILE;
-use offbeat_core::{Error, Place, Result};
+use offbeat_core::Result;
 use offbeat_evaluate::{Question, Verdict};
 use offbeat_policy::TrainedPolicy;
 use offbeat_policy::stats::Interval;
-use offbeat_policy::text::size;
-use offbeat_web::protocol::{LogFile, RunFiles};
+use offbeat_web::protocol::RunFiles;
 use serde::Deserialize;
 
-use crate::browser::files::contents;
-use crate::browser::memory;
 use crate::browser::store::{self, Content, Record};
 
 /// What the page uses of a run's outcome.

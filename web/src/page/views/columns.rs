@@ -1,7 +1,8 @@
 //! The editor of a table's columns: each with its first cells and its role.
 
 use leptos::prelude::*;
-use offbeat_data::table::{PreviewColumn, Role, Rows};
+use offbeat_data::Rows;
+use offbeat_data::table::{PreviewColumn, Role};
 
 use super::parts::{button, fields};
 use crate::flow::App;

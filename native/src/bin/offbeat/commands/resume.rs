@@ -90,7 +90,7 @@ pub fn run(args: &ResumeArgs, json: bool) -> Result<()> {
         ..options(args.threads)
     };
     let mut run = Accepted::new(&job, &text, options)?;
-    match run.0.restore(&job, &folder, args.previous).map_err(|error| text.locate(error))? {
+    match run.0.restore(&folder, args.previous).map_err(|error| text.locate(error))? {
         Some(steps) => say("note", &format!("going on from step {}.", number(steps as f64))),
         None if job.is_study() => {}
         None => say("note", "there is no checkpoint yet, so the run starts again."),
