@@ -27,7 +27,7 @@ def module_of(path):
 def imports(module, text, modules):
     """Each imported path within the crate, and whether it is only passed on."""
     code = text.split("#[cfg(test)]")[0]
-    for public, start, last in re.findall(r"^(pub\S* )?use ((?:\w+::)+)(\w+|\{[^}]*\})", code, re.M):
+    for public, start, last in re.findall(r"^(pub\S* )?use ((?:\w+::)+)(\w+|\{[^}]*\})", code, re.MULTILINE):
         first, *rest = start.split("::")[:-1]
         base = {"crate": (), "super": module[:-1]}.get(first, (*module, first))
         if first in ("crate", "super") or base in modules:

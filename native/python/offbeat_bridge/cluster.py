@@ -103,8 +103,8 @@ class Cluster:
         if "files" in asked:
             files = {name: store(path) for name, path in asked["files"].items()}
             self.setup = ray.put({"study": self.study, "program": asked["program"], "files": files})
-        for trial, folder, request in asked.get("start", []):
-            self.running[self.task.remote(self.setup, request)] = (trial, folder)
+        for trial, folder, trial_request in asked.get("start", []):
+            self.running[self.task.remote(self.setup, trial_request)] = (trial, folder)
         for task in ray.wait(list(self.running), timeout=0.25)[0] if self.running else []:
             trial, folder = self.running.pop(task)
             try:

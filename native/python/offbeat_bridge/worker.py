@@ -20,7 +20,7 @@ from typing import Any
 
 import numpy as np
 
-from offbeat_bridge.adapters import NOTHING, Answer, Many, Single, AgentStep, adapt
+from offbeat_bridge.adapters import NOTHING, AgentStep, Answer, Many, Single, adapt
 from offbeat_bridge.loading import construct, load, make_gym
 from offbeat_bridge.spaces import MASK, Actions, Observations, flatten
 from offbeat_bridge.wire import Refusal, Wire
@@ -63,7 +63,12 @@ class Agent:
     def encode(self, env: Any, agent_step: AgentStep) -> list[float]:
         if agent_step.obs is NOTHING or (agent_step.obs is None and agent_step.terminated):
             return []
-        if self.is_unmasked and agent_step.info and isinstance(agent_step.info, Mapping) and MASK in agent_step.info:
+        if (
+            self.is_unmasked
+            and agent_step.info
+            and isinstance(agent_step.info, Mapping)
+            and MASK in agent_step.info
+        ):
             raise Refusal(f"`info` has an `{MASK}`, but had none at the first reset. Give it there too.")
         numbers = self.obs.encode(agent_step.obs)
         if self.flags:
@@ -106,7 +111,9 @@ class Worker:
         self.add_copy()
         self.busy = self.copies[0]
         adapter = self.busy.adapter
-        has_mask = any(find_mask(adapter.env, agent_step) is not None for agent_step in adapter.reset(0).agent_steps)
+        has_mask = any(
+            find_mask(adapter.env, agent_step) is not None for agent_step in adapter.reset(0).agent_steps
+        )
         self.busy = None
         self.agents = {
             name: Agent(at, spaces, has_mask) for at, (name, spaces) in enumerate(adapter.spaces().items())

@@ -94,7 +94,6 @@ impl Planes {
         }
     }
 
-    #[cfg(any(feature = "train", test))]
     pub fn to_rows(&self) -> Vec<f32> {
         let mut values = Vec::new();
         self.append_to(&mut values);

@@ -8,27 +8,21 @@ mod file;
 #[cfg(feature = "train")]
 mod history;
 mod input;
-#[doc(hidden)]
 mod labels;
 #[cfg(feature = "train")]
 mod named;
 mod observation;
 mod onnx;
 mod scaler;
-#[doc(hidden)]
 mod verdict;
 
 use std::ops::Range;
 
 #[cfg(feature = "train")]
-pub use explore::VARIATION;
-#[cfg(feature = "train")]
-pub use explore::{draw_choice, log_density};
+pub use explore::{VARIATION, draw_choice, log_density};
 #[cfg(feature = "train")]
 pub use history::History;
-pub use input::Input;
-#[cfg(feature = "train")]
-pub use input::{BLANK, Blank, Calendar, DatePart, Encoding};
+pub use input::{BLANK, Blank, Calendar, DatePart, Encoding, Input};
 pub use labels::Labels;
 #[cfg(feature = "train")]
 pub use labels::{ActionColumn, Category, find_label, fold, truth};
