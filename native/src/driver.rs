@@ -17,6 +17,7 @@ use offbeat_data::{DataConfig, Dataset, Shape};
 use offbeat_learn::env::{EnvConfig, Environment};
 use offbeat_policy::error::require;
 use offbeat_policy::task::{Task, lock};
+use offbeat_policy::text::number;
 use pollster::block_on;
 
 use crate::checkpoint::CheckpointFiles;
@@ -106,6 +107,8 @@ impl Driver {
 }
 
 impl Host for Driver {
+    const READINGS: usize = 4;
+
     fn read_log(&self, role: Role, config: &DataConfig) -> Result<Dataset> {
         let patterns = if role == Role::Train { &config.train } else { &config.eval };
         require_log(patterns).and_then(|()| self.options.read(patterns, config))
@@ -211,6 +214,19 @@ impl Host for Driver {
 
     fn remove_checkpoints(&self, storage: &dyn Storage) {
         storage.folder().into_iter().for_each(|folder| CheckpointFiles::new(folder).remove());
+    }
+
+    fn saved_after(&self, error: &Error, session: &dyn Session, storage: &dyn Storage) {
+        if let (Some(training), Some(folder)) = (session.as_online(), storage.folder())
+            && !self.is_trial
+            && *error != Error::Cancelled
+        {
+            let (folder, step) = (folder.display(), number(training.kept().0 as f64));
+            let note = format!(
+                "the run stops, and {folder} keeps the policy of step {step} and the last checkpoint."
+            );
+            self.say(Remark::Note, &note);
+        }
     }
 
     async fn catch<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {

@@ -10,7 +10,7 @@ use tempfile::NamedTempFile;
 /// Where runs go unless a folder is named.
 pub const RUNS: &str = "runs";
 pub const MAX_JOB_BYTES: u64 = 1 << 20;
-/// How the name of a [`AtomicFile`] starts.
+/// How the name of an [`AtomicFile`] starts.
 pub const TEMPORARY: &str = ".offbeat-";
 
 /// Bad input that lies with a whole file or folder.

@@ -19,14 +19,14 @@ impl Options {
     pub fn read(&self, patterns: &[String], config: &DataConfig) -> Result<Dataset> {
         config.validate()?;
         if patterns.iter().any(|pattern| pattern.starts_with(IN_MEMORY)) {
-            return self.feed_memory(self.loader(config, MemorySink::default())?, patterns)?.finish();
+            return self.feed_memory(Loader::new(config, MemorySink::default())?, patterns)?.finish();
         }
         let sources = Sources::find(patterns, self.inside.as_deref())?;
         let mut dataset = match Entry::claim(patterns, &sources.files, self)? {
-            None => self.feed(self.loader(config, MemorySink::default())?, &sources.files)?.finish()?,
+            None => self.feed(Loader::new(config, MemorySink::default())?, &sources.files)?.finish()?,
             Some(entry) => {
                 let parse =
-                    |folder| self.feed(self.loader(config, folder)?, &sources.files)?.parsed(&mut |_| ());
+                    |folder| self.feed(Loader::new(config, folder)?, &sources.files)?.parsed(&mut |_| ());
                 entry.load(config, parse, &*self.watcher)?
             }
         };
@@ -34,13 +34,8 @@ impl Options {
         Ok(dataset)
     }
 
-    fn loader(&self, config: &DataConfig, sink: impl offbeat_data::Sink + 'static) -> Result<Loader> {
-        let mut loader = Loader::new(config, sink)?;
-        loader.share_work(threads::count(self.threads), threads::run_parse_tasks);
-        Ok(loader)
-    }
-
     pub fn feed(&self, mut loader: Loader, files: &[PathBuf]) -> Result<Loader> {
+        loader.share_work(threads::count(self.threads), threads::run_parse_tasks);
         let sizes: Vec<_> =
             files.iter().map(|file| file.metadata().map_or(0, |metadata| metadata.len())).collect();
         let (mut before, total) = (0, sizes.iter().sum());
@@ -54,6 +49,7 @@ impl Options {
     }
 
     fn feed_memory(&self, mut loader: Loader, patterns: &[String]) -> Result<Loader> {
+        loader.share_work(threads::count(self.threads), threads::run_parse_tasks);
         for pattern in patterns {
             let missing = || -> Error {
                 refuse(pattern.as_ref(), "is none of the logs in memory. Name only those, or only files.")

@@ -22,6 +22,9 @@ pub const IN_MEMORY: &str = "memory:";
 pub struct Options {
     /// All cores, unless it is given.
     pub threads: Option<NonZeroUsize>,
+    /// Whether the calling thread serves Offbeat alone. An idle core then helps it with wide layers, for which it joins
+    /// a rayon pool that it can never leave.
+    pub owns_thread: bool,
     /// Once it is set, the run saves what it has and ends with [`Error::Cancelled`].
     pub cancel: Arc<AtomicBool>,
     pub watcher: Arc<dyn Watcher>,
@@ -72,16 +75,17 @@ pub trait Watcher: Send + Sync {
     fn say(&self, _remark: Remark, _message: &str) {}
 }
 
-struct Nobody;
+struct NoWatcher;
 
-impl Watcher for Nobody {}
+impl Watcher for NoWatcher {}
 
 impl Default for Options {
     fn default() -> Self {
         Self {
             threads: None,
+            owns_thread: false,
             cancel: Arc::default(),
-            watcher: Arc::new(Nobody),
+            watcher: Arc::new(NoWatcher),
             logs: BTreeMap::new(),
             inside: None,
             checkpoint_every: None,

@@ -1,18 +1,18 @@
 //! A job from its check to its results.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Instant;
 
 use offbeat_core::pipeline::Role;
 use offbeat_core::run::{Demo, Job, Progress};
-use offbeat_core::session::{self, Host, Memory, Outcome, Remark, Session, Storage, StudyRun, read_clean};
+use offbeat_core::session::{self, Host, Memory, Outcome, Session, Storage, StudyRun, read_clean};
 use offbeat_core::{Error, Result};
 use offbeat_data::Dataset;
 use offbeat_evaluate::{Assessment, Evaluation, Reason, seen_episodes};
 use offbeat_learn::nn::accelerator;
 use offbeat_policy::Policy;
 use offbeat_policy::task::TaskProgress;
-use offbeat_policy::text::number;
 use pollster::block_on;
 use serde::Serialize;
 
@@ -98,19 +98,8 @@ impl Run {
 }
 
 fn finish_session(driver: &Driver, session: &mut dyn Session, storage: &dyn Storage) -> Result<Outcome> {
-    let outcome = helper::during(threads::count(driver.options.threads), || {
-        block_on(session::run(driver, session, storage))
-    });
-    if let (Err(error), Some(training), Some(folder)) = (&outcome, session.as_online(), storage.folder())
-        && !matches!(error, Error::Cancelled | Error::Unwritable { .. })
-    {
-        let (folder, step) = (folder.display(), number(training.kept().0 as f64));
-        driver.say(
-            Remark::Note,
-            &format!("the run stops, and {folder} keeps the policy of step {step} and the last checkpoint."),
-        );
-    }
-    outcome
+    let cores = if driver.options.owns_thread { threads::count(driver.options.threads) } else { 1 };
+    helper::during(cores, || block_on(session::run(driver, session, storage)))
 }
 
 fn finish_study(
@@ -121,10 +110,12 @@ fn finish_study(
 ) -> Result<Outcome> {
     let started = Instant::now();
     block_on(study.begin(storage, driver))?;
-    match ray {
+    let ran = match ray {
         Some(ray) => ray.run(&study, storage, driver),
         None => driver.run_trials(&study, storage),
-    }?;
+    };
+    // The signal that cancels a study may also have ended its workers.
+    ran.map_err(|error| if driver.options.cancel.load(Relaxed) { Error::Cancelled } else { error })?;
     block_on(study.finish(started.elapsed().as_secs_f64(), storage, driver))
 }
 
@@ -142,7 +133,7 @@ pub fn evaluate(policy: Arc<dyn Policy>, job: &Job, options: Options) -> Result<
     let watch = || driver.options.show(Progress::judging(share())).map(|()| true);
     threads::run_while(evaluation.tasks(), driver.options.threads, watch)?;
     let episodes = seen_episodes(&*policy, &log);
-    let mut assessment = block_on(evaluation.judge(policy))?;
+    let mut assessment = block_on(evaluation.evaluate(policy))?;
     assessment.reasons.extend((episodes > 0).then_some(Reason::SeenEpisodes { episodes }));
     Ok((assessment, log))
 }

@@ -10,10 +10,12 @@ use offbeat_core::session::{
     CHECKPOINT, EVALUATORS, JOB_FILE, POLICIES, REPORT_FILE, STUDY_FILE, Storage, trial_folder,
 };
 
-use crate::files::{AtomicFile, RUNS, TEMPORARY, refuse, unreadable, unwritable};
+use crate::files::{AtomicFile, RUNS, TEMPORARY, read_up_to, refuse, unreadable, unwritable};
 use crate::flags::quoted;
 use crate::run_files::{LOCK, entries, holds_a_run, own_files, several};
 use crate::{job_file, replacement, report_file};
+
+const MAX_FILE_BYTES: u64 = 1 << 30;
 
 /// What the folder of evaluators is called in a study of version 1.
 const EVALUATORS_V1: &str = "juries";
@@ -148,7 +150,8 @@ impl Storage for RunFolder {
 
     fn read(&self, name: &str) -> Result<Vec<u8>> {
         let path = self.path.join(name);
-        fs::read(&path).map_err(|cause| unreadable(&path, &cause))
+        read_up_to(&path, MAX_FILE_BYTES)?
+            .ok_or_else(|| refuse(&path, "is too large to be a file of a run. Remove it."))
     }
 
     fn write(&self, name: &str, bytes: &[u8]) -> Result<()> {

@@ -58,7 +58,7 @@ def main() -> bool:
         print("| Labels in each of ten columns | Seconds | MB |\n|---|---|---|")
         for labels in [10, 100, 3000]:
             write(path, TEXT_BYTES // 128, 10, label(labels))
-            # Stated inputs are kept though they foretell nothing.
+            # Stated inputs are kept though they predict nothing.
             seconds, megabytes = inspect(path, "--obs", ",".join(f"x{at}" for at in range(10)))
             print(f"| {labels:,} | {seconds:.1f} | {megabytes:.0f} |")
             holds &= megabytes < MOST_MEGABYTES

@@ -39,7 +39,7 @@ pub fn train(job: &Job, log: &str) -> TrainedPolicy {
 pub fn assess(job: &Job, policy: &TrainedPolicy, log: &str) -> Assessment {
     let mut evaluation =
         Evaluation::new(policy, &load(log, &job.data).unwrap(), &job.evaluation, job.seed, None).unwrap();
-    block_on(evaluation.judge(Arc::new(policy.clone()))).unwrap()
+    block_on(evaluation.evaluate(Arc::new(policy.clone()))).unwrap()
 }
 
 /// A whole run on one thread.

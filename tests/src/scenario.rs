@@ -6,7 +6,7 @@ use offbeat_core::run::Job;
 use offbeat_core::{Action, Result};
 use offbeat_data::rllib::Recording;
 use offbeat_learn::env::{
-    Command, EnvConfig, EnvSpec, Environment, PolicyMap, Rollout, Simulator, SubEnv, World,
+    BuiltinEnv, Command, EnvConfig, EnvSpec, Environment, PolicyMap, Rollout, Simulator, SubEnv,
 };
 use offbeat_policy::TrainedPolicy;
 use offbeat_policy::random::Random;
@@ -59,7 +59,7 @@ impl Scenario {
         Self { env: Box::new(env), ragged: false, probabilities: true, lone_dones: false, normalized: false }
     }
 
-    pub fn of(world: impl World + 'static) -> Self {
+    pub fn of(world: impl BuiltinEnv + 'static) -> Self {
         Self::new(move || Box::new(Simulator::new(world.clone(), None)))
     }
 

@@ -5,7 +5,7 @@ use offbeat_core::{Action, ActionSpace};
 use offbeat_learn::env::inventory::ORDERS;
 use offbeat_learn::env::offers::OFFERS;
 use offbeat_learn::env::process::{MAX_POWER, SENSORS};
-use offbeat_learn::env::{Spec, World};
+use offbeat_learn::env::{BuiltinEnv, Spec};
 use offbeat_policy::random::Random;
 
 /// An action with its log-probability, if it has one.
@@ -44,7 +44,7 @@ impl Plant {
     }
 }
 
-impl World for Plant {
+impl BuiltinEnv for Plant {
     fn spec(&self) -> Spec {
         Spec {
             obs_width: 3,

@@ -13,7 +13,7 @@ use serde_json::json;
 use crate::harness::{cartpole_log, lines};
 
 const ALGORITHMS: [&str; 5] = ["algo=bc", "algo=marwil", "algo=iql", "algo=cql", "algo=td3bc"];
-const FOR_CHOICES: &[&str] = ALGORITHMS.split_at(4).0;
+const FOR_CHOICES: &[&str] = &["algo=bc", "algo=marwil", "algo=iql", "algo=cql"];
 const WITH_REWARDS: &[&str] = ALGORITHMS.split_at(1).1;
 
 /// Each algorithm with a small log of each kind of action that it takes.
@@ -198,7 +198,7 @@ fn each_of_marwils_settings_has_its_effect() {
     assert!(amount(&with(&[start, "params.moving_average_sqd_adv_norm_update_rate=0.5"])) > 0.5);
     let spread = |policy: &TrainedPolicy| {
         let mut random = Random::new(1, "draws");
-        offbeat_policy::stats::deviation(
+        offbeat_policy::stats::std_dev(
             &[(); 2000].map(|()| policy.explore(&[0.0], None, 0.0, &mut random).unwrap().0.numbers()[0]),
         )
     };

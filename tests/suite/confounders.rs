@@ -154,8 +154,8 @@ fn a_cause_that_cannot_be_read_stops_the_run_and_harmless_text_does_not() {
             )
         })
     };
-    refused(remark(true), &[], &["column \"remark\"", "foretells both the action and the reward"]);
-    says(&clean(remark(false), &[]), &["foretells nothing: \"remark\""]);
+    refused(remark(true), &[], &["column \"remark\"", "predicts both the action and the reward"]);
+    says(&clean(remark(false), &[]), &["predicts nothing: \"remark\""]);
 }
 
 /// The offer does nothing. It adds to `items`, which goes with the profit too.
@@ -245,7 +245,7 @@ fn a_word_anywhere_in_free_text_can_stop_the_run() {
         let domain = random.below(2);
         (format!("u{}@{}.com", random.below(1 << 30), ["home", "work"][domain]), domain == 1)
     });
-    refused(table, &[], &["column \"email\"", "foretells both"]);
+    refused(table, &[], &["column \"email\"", "predicts both"]);
 }
 
 #[test]

@@ -143,16 +143,16 @@ pub fn cartpole_log(episodes: usize, seed: u64) -> String {
     Scenario::built_in("cartpole").log(&balancer(0.05, 0.4), episodes, seed)
 }
 
-/// Judges a clone of `initial` on a log of `logger`. Gives the true gain too.
+/// Judges a clone of `demonstrator` on a log of `logger`. Gives the true gain too.
 pub fn judge_clone(
     scenario: &Scenario,
-    initial: Controller,
+    demonstrator: Controller,
     logger: Controller,
     episodes: usize,
     seed: u64,
 ) -> (f64, Assessment) {
     let job = scenario.job(&["algo=bc", "steps=2000", &format!("seed={seed}")]);
-    let policy = train(&job, &scenario.log(initial, episodes, 1000 + seed));
+    let policy = train(&job, &scenario.log(demonstrator, episodes, 1000 + seed));
     (
         scenario.policy_value(&policy) - scenario.value(logger),
         assess(&job, &policy, &scenario.log(logger, episodes, seed)),

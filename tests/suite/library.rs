@@ -99,6 +99,22 @@ fn a_cancelled_run_goes_on_from_its_folder_in_the_same_process() {
 }
 
 #[test]
+fn a_run_that_stops_before_its_training_is_restored_keeps_its_policy() {
+    let (scratch, job) = (Scratch::new(), job(""));
+    let folder = || RunFolder::open(&scratch.path("run")).unwrap();
+    Run::new(&job, options(as_file(), 1)).unwrap().finish(Some(folder())).unwrap();
+    // As after a run that was interrupted.
+    std::fs::remove_file(scratch.path("run/report.html")).unwrap();
+    let files = || ["run/policy.safetensors", "run/metrics.jsonl"].map(|file| scratch.bytes(file));
+    let (before, options) = (files(), options(as_file(), 1));
+    let (mut resumed, folder) = (Run::new(&job, options.clone()).unwrap(), folder());
+    resumed.restore(&folder, false).unwrap();
+    options.cancel.store(true, Relaxed);
+    assert_eq!(resumed.finish(Some(folder)).err(), Some(Error::Cancelled));
+    assert!(files() == before);
+}
+
+#[test]
 fn a_study_without_a_folder_is_the_one_with_a_folder() {
     let job = job("tune.trials = 3\nsearch.\"params.lr\" = { log_uniform = [1e-3, 1e-2] }");
     let scratch = Scratch::new();

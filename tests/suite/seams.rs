@@ -58,12 +58,12 @@ fn evaluation() -> Evaluation {
 fn a_constant_policy_is_judged_on_the_whole_log() {
     let mut evaluation = evaluation();
     for (code, truth, verdict) in [(1.0, 1.0, Verdict::Better), (0.0, -1.0, Verdict::Worse)] {
-        let found = block_on(evaluation.judge(always(code))).unwrap();
+        let found = block_on(evaluation.evaluate(always(code))).unwrap();
         let gain = found.gain.unwrap();
         assert_eq!((found.verdict, found.episodes), (verdict, 1500));
         assert!(gain.low < truth && truth < gain.high && gain.half_width() < 0.4, "{gain:?}");
     }
-    let refusal = block_on(evaluation.judge(always(7.0))).unwrap_err();
+    let refusal = block_on(evaluation.evaluate(always(7.0))).unwrap_err();
     assert!(matches!(&refusal, Error::Failed(message) if message.contains("the choices 0, 1")), "{refusal}");
 }
 
@@ -103,7 +103,7 @@ impl<const DOUBTS: bool> Estimator for MeanReward<DOUBTS> {
 }
 
 fn judged_with<E: Estimator>() -> Assessment {
-    block_on(evaluation().with::<E>().judge(always(1.0))).unwrap()
+    block_on(evaluation().with::<E>().evaluate(always(1.0))).unwrap()
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use offbeat_core::{Action, ActionSpace};
 use offbeat_evaluate::Verdict;
-use offbeat_learn::env::{Spec, World};
+use offbeat_learn::env::{BuiltinEnv, Spec};
 use offbeat_policy::random::Random;
 use offbeat_tests::scenario::Scenario;
 use offbeat_tests::worlds::{Choice, sometimes_random};
@@ -23,7 +23,7 @@ struct Toy {
 /// Takes the observed numbers, the age and the action. Gives the reward and whether it ended.
 type Step = fn(&mut [f64], f64, f64, &mut Random) -> (f64, bool);
 
-impl World for Toy {
+impl BuiltinEnv for Toy {
     fn spec(&self) -> Spec {
         self.spec.clone()
     }

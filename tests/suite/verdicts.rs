@@ -37,9 +37,9 @@ fn a_worse_policy_on_a_log_of_mixed_lengths_is_never_called_better() {
         (Scenario::built_in("inventory").ragged(), &stocker(22.0, 0.3), &stocker(11.0, 0.3)),
         (Scenario::built_in("cartpole").ragged(), &balancer(0.0, 0.2), &balancer(0.05, 0.4)),
     ];
-    for (index, (scenario, initial, logger)) in cases.iter().enumerate() {
+    for (index, (scenario, demonstrator, logger)) in cases.iter().enumerate() {
         for seed in 0..3 {
-            let (truth, found) = judge_clone(scenario, initial, logger, 60, seed);
+            let (truth, found) = judge_clone(scenario, demonstrator, logger, 60, seed);
             assert!(
                 truth < 0.0 && found.verdict != Verdict::Better,
                 "case {index}, true gain {truth}: {found:?}"
@@ -223,7 +223,7 @@ fn the_answer_does_not_depend_on_how_tasks_are_stepped() {
         rounds += 1;
     }
     assert!(rounds > 20);
-    assert_eq!(block_on(evaluation.judge(Arc::new(policy.clone()))).unwrap(), assess(&job, &policy, &log));
+    assert_eq!(block_on(evaluation.evaluate(Arc::new(policy.clone()))).unwrap(), assess(&job, &policy, &log));
 }
 
 #[test]
@@ -240,7 +240,7 @@ fn fits_on_tensors_as_a_gpu_makes_them_find_the_same_gain() {
     )
     .unwrap();
     let [found, expected] =
-        [block_on(evaluation.judge(Arc::new(policy.clone()))).unwrap(), assess(&job, &policy, &log)];
+        [block_on(evaluation.evaluate(Arc::new(policy.clone()))).unwrap(), assess(&job, &policy, &log)];
     let [gain, usual] = [found.gain.unwrap(), expected.gain.unwrap()];
     assert_eq!(found.verdict, expected.verdict);
     assert!((gain.value - usual.value).abs() < 0.1 * (usual.high - usual.low), "{gain:?} is not {usual:?}");
@@ -249,10 +249,10 @@ fn fits_on_tensors_as_a_gpu_makes_them_find_the_same_gain() {
 #[test]
 fn a_policy_that_only_matches_an_improving_logger_is_compared_with_its_last_episodes() {
     let scenario = Scenario::plant(Plant::default(), 60);
-    let [early, late, initial] =
+    let [early, late, demonstrator] =
         [(0.1, 0.5), (0.8, 0.3), (0.3, 0.1)].map(|(gain, noise)| Plant::controller(gain, noise));
     let job = scenario.job(&["algo=bc", "steps=1000"]);
-    let policy = train(&job, &scenario.log(&initial, 30, 3));
+    let policy = train(&job, &scenario.log(&demonstrator, 30, 3));
     let log = scenario.log(&early, 90, 1) + &scenario.log(&late, 30, 2);
     let findings = format!("{:?}", load(&log, &job.data).unwrap().findings());
     assert_holds(&findings, &["returns rise over the log: the last 30 episodes"]);

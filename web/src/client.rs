@@ -36,7 +36,7 @@ impl Remote {
 fn reply_of(event: &Event) -> Reply {
     if let Some(message) = event.dyn_ref::<MessageEvent>() {
         return serde_wasm_bindgen::from_value(message.data())
-            .unwrap_or_else(|_| Reply::Failed(out_of_step()));
+            .unwrap_or_else(|_| Reply::Failed(unexpected_reply()));
     }
     Reply::Failed(match event.dyn_ref::<ErrorEvent>().map(ErrorEvent::message) {
         // A panic reports itself first. A trap that comes unannounced is a failed allocation.
@@ -54,7 +54,7 @@ fn reply_of(event: &Event) -> Reply {
 }
 
 /// For an answer that does not fit its request.
-pub fn out_of_step() -> Failure {
+pub fn unexpected_reply() -> Failure {
     Failure::other("The page and its worker are of different versions. Reload the page.")
 }
 
@@ -93,7 +93,7 @@ impl Worker {
 
     async fn answer(&mut self, watch: impl Fn(Progress, Vec<Metrics>)) -> Result<Reply, Failure> {
         loop {
-            match self.replies.next().await.ok_or_else(out_of_step)? {
+            match self.replies.next().await.ok_or_else(unexpected_reply)? {
                 Reply::Progress(progress, metrics) => watch(progress, metrics),
                 Reply::Learned(files) => self.learned = Some(files),
                 Reply::Columns(preview) => self.columns = Some(preview),

@@ -57,7 +57,7 @@ pub enum Request {
     Example(Demo),
     Check(JobInputs),
     Train(JobInputs),
-    /// A piece of another worker's run. A worker helps with only one job.
+    /// A task of another worker's run. A worker helps with only one job.
     Help(JobInputs, TaskId),
     /// The policy's action for each row of the job's log. Its job says how the cells are spelled.
     Advise(JobInputs, #[serde(with = "serde_bytes")] Vec<u8>),

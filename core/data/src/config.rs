@@ -208,7 +208,7 @@ impl DataConfig {
     /// the policy's columns. `obs` may name other columns to stand in for them.
     pub fn for_policy(mut self, policy: &TrainedPolicy) -> Result<Self> {
         let (inputs, interface, origin) = (policy.step_inputs(), &policy.interface, &policy.origin);
-        let message = "a log cannot judge or teach a policy that makes several choices independently. Use `offbeat rollout`.";
+        let message = "a log cannot judge or train a policy that makes several choices independently. Use `offbeat rollout`.";
         require(
             !matches!(interface.actions, offbeat_policy::space::ActionSpace::Factored { .. }),
             "data",

@@ -72,7 +72,7 @@ impl Dataset {
     }
 
     /// Whether an episode really ended before the time limit. An ending at the limit is none: nothing
-    /// in the observation foretells it, and a model that took it for one would end episodes at random.
+    /// in the observation predicts it, and a model that took it for one would end episodes at random.
     pub fn ends_early(&self, episode: &Episode) -> bool {
         episode.ending == Ending::Terminated
             && (self.blocks.is_some() || Some(episode.len) != self.time_limit)
@@ -84,11 +84,11 @@ impl Dataset {
         let (view, episodes) = (self.view(), few(episodes));
         // Measured from the first, so that equal rewards have no spread at all.
         let first = episodes.first().map_or(0.0, |episode| view.reward(episode.start));
-        let (mean, deviation) =
+        let (mean, std_dev) =
             moments(|| episodes.iter().flat_map(Episode::steps).map(|step| view.reward(step) - first));
         let can_stop = episodes.iter().any(|episode| episode.len > 1)
             && episodes.iter().any(|episode| self.ends_early(episode));
-        deviation.max(if can_stop { (first + mean).abs() } else { 0.0 })
+        std_dev.max(if can_stop { (first + mean).abs() } else { 0.0 })
     }
 
     /// One amount of a logged action in the user's units, before it is cut to the limits.

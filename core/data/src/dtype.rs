@@ -46,7 +46,9 @@ impl Dtype {
     pub fn decode(&self, bytes: &[u8], shape: Vec<usize>) -> Result<Value, String> {
         let items = bytes.chunks_exact(self.size);
         let numbers = match (self.kind, self.size) {
-            (b'f', 2) => Numbers::Floats(items.map(|item| half(self.bits(item))).collect()),
+            (b'f', 2) => Numbers::Floats(
+                items.map(|item| half::f16::from_bits(self.bits(item) as u16).to_f64()).collect(),
+            ),
             (b'f', 4) => Numbers::Floats(
                 bytes
                     .as_chunks::<4>()
@@ -78,21 +80,6 @@ impl Dtype {
             _ => return Err(MALFORMED.into()),
         };
         Ok(Value::Array(Array { shape: shape.into(), numbers }))
-    }
-}
-
-/// An IEEE 754 half-precision number.
-fn half(bits: u64) -> f64 {
-    let (sign, exponent, fraction) = (
-        if bits & 0x8000 == 0 { 1.0 } else { -1.0 },
-        (bits >> 10 & 31) as i32,
-        (bits & 1023) as f64 / 1024.0,
-    );
-    sign * match exponent {
-        0 => fraction * 2f64.powi(-14),
-        31 if fraction == 0.0 => f64::INFINITY,
-        31 => f64::NAN,
-        _ => (1.0 + fraction) * 2f64.powi(exponent - 15),
     }
 }
 
@@ -144,7 +131,11 @@ mod tests {
 
     #[test]
     fn half_precision_is_decoded() {
-        assert_eq!([0x3c00, 0xc100, 0x0001, 0x7c00].map(half), [1.0, -2.5, 2f64.powi(-24), f64::INFINITY]);
+        let bytes = [0x3c, 0, 0xc1, 0, 0, 1, 0x7c, 0];
+        let Ok(Value::Array(array)) = Dtype::described(">f2").unwrap().decode(&bytes, vec![4]) else {
+            panic!()
+        };
+        assert_eq!(array.numbers.into_floats(), [1.0, -2.5, 2f64.powi(-24), f64::INFINITY]);
     }
 
     #[test]

@@ -34,11 +34,11 @@ pub struct Features {
     pub own: usize,
     /// The value of each covariate at which a policy acts.
     pub fixed: Vec<f64>,
-    /// The one that foretells the action best comes first.
-    pub doubts: Vec<UncertainColumn>,
+    /// The one that predicts the action best comes first.
+    pub uncertain_columns: Vec<UncertainColumn>,
     /// Whether the used ones are just the stored numbers.
     pub is_plain: bool,
-    /// Whether a table's time foretells what its inputs do not.
+    /// Whether a table's time predicts what its inputs do not.
     pub has_trend: bool,
     /// The table's columns that are inputs.
     pub inputs: Vec<String>,

@@ -18,7 +18,7 @@ use super::finding::Finding;
 use super::view::View;
 
 /// An episode with this many steps, and this many different fractional values, is never equalled by chance.
-const RICH: (usize, usize) = (3, 8);
+const MIN_UNIQUE_STEPS: (usize, usize) = (3, 8);
 /// Nor is one of this many steps, unless the process has few states.
 const LONG: usize = 20;
 /// Nor is a run of this many episodes. Shorter files are joined to the next one.
@@ -54,7 +54,9 @@ fn by_content(view: View, episodes: &mut [Episode]) {
         1 => episode.len >= LONG || has_fractions(view, episode, 2),
         _ => {
             !coarse
-                && (episode.len >= LONG || (episode.len >= RICH.0 && has_fractions(view, episode, RICH.1)))
+                && (episode.len >= LONG
+                    || (episode.len >= MIN_UNIQUE_STEPS.0
+                        && has_fractions(view, episode, MIN_UNIQUE_STEPS.1)))
         }
     };
 

@@ -1,5 +1,6 @@
 //! Finds out whether steps that training saw come back inside episodes that look new, as they do when a log is
-//! exported again from another start, in another order or with another reward.
+//! exported again from another start, in another order or with another reward. A bottom-k MinHash sketch stands for
+//! those steps.
 
 use std::collections::BTreeMap;
 
@@ -29,7 +30,7 @@ fn hashes<'a>(view: View<'a>, episodes: &'a [Episode]) -> impl Iterator<Item = u
 }
 
 impl Dataset {
-    /// There is none for a large log, of which training sees each step too seldom to learn it by heart.
+    /// There is none for a large log, of which training sees each step too seldom to memorise it.
     pub fn sketch(&self, episodes: &[Episode]) -> Option<Sketch> {
         let mut counts = BTreeMap::<u64, usize>::new();
         for hash in hashes(self.columns.view(), Some(episodes).filter(|all| few(all).len() == all.len())?) {

@@ -7,7 +7,7 @@ use foldhash::fast::FixedState;
 use super::blocks::Blocks;
 use super::dataset::Dataset;
 use super::episode::Episode;
-use super::table::{RARE_TWINS, identity};
+use super::table::{RARE_DUPLICATES, identity};
 use crate::recipe::RowKey;
 
 /// Whether a row lies among shared ones is judged from this many on each side.
@@ -47,7 +47,7 @@ fn whole_table(rows: &[Decision], key: &RowKey) -> Option<usize> {
 /// those would take out the common kinds of new rows too, and bias what is left.
 fn shared(rows: &[Decision], seen: &[u64], key: &RowKey) -> Vec<bool> {
     let mut is_shared = vec![false; rows.len()];
-    if key.twins.iter().all(|share| *share <= RARE_TWINS) {
+    if key.twins.iter().all(|share| *share <= RARE_DUPLICATES) {
         return matches(rows, seen);
     }
     // Shared rows stand together in time, or in the file.
@@ -64,7 +64,7 @@ fn shared(rows: &[Decision], seen: &[u64], key: &RowKey) -> Vec<bool> {
     }
     let is_known: Vec<_> =
         rows.iter().map(|row| seen.binary_search(&identity(row.content, 0)).is_ok()).collect();
-    let chance = |at: usize| key.twins[usize::from(rows[at].has_usual_reward)].max(RARE_TWINS);
+    let chance = |at: usize| key.twins[usize::from(rows[at].has_usual_reward)].max(RARE_DUPLICATES);
     // First, stretches of known rows that chance does not give.
     let stretches = |order: &'_ Vec<usize>| {
         let is_surprising = |stretch: &&[usize]| {
@@ -82,7 +82,7 @@ fn shared(rows: &[Decision], seen: &[u64], key: &RowKey) -> Vec<bool> {
     let excess = |rest: &[usize]| {
         let (all, chance) = (rest.len() as f64, rest.first().map_or(1.0, |&at| chance(at)));
         let beyond = rest.iter().filter(|&&at| is_known[at]).count() as f64 - chance * all;
-        // The share of twins is an estimate too.
+        // The share of duplicates is an estimate too.
         let error = (chance * (1.0 - chance) * all * (1.0 + 4.0 * all / key.rows as f64)).sqrt();
         (beyond / (1.0 - chance).max(0.01), beyond > 4.0 * error + 1.0 && chance < 0.9)
     };

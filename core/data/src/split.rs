@@ -23,7 +23,7 @@ pub struct Split {
 
 impl Split {
     /// Holds out `test_share` of the episodes, and at least enough for a verdict. A log with under
-    /// twice that many holds out none, since it could then neither teach nor judge.
+    /// twice that many holds out none, since it could then neither train nor judge.
     pub fn new(episodes: &[Episode], test_share: f64, seed: u64) -> Self {
         let mut training = shuffled(episodes, seed);
         let total = training.len();

@@ -1,7 +1,7 @@
 //! Whether a log's latest episodes earned more or less than those before them, as when the logger was
 //! learning or the process drifts. The order of the log is taken to be that of time.
 
-use offbeat_policy::stats::{Interval, deviation, mean};
+use offbeat_policy::stats::{Interval, mean, std_dev};
 use offbeat_policy::text::{count, number};
 
 use super::episode::{Ending, Episode};
@@ -12,7 +12,7 @@ use super::view::View;
 const LATEST_SHARE: f64 = 0.25;
 const MIN_LATEST: usize = 5;
 /// A trend is this many times its 95% half-width, which chance gives to about one log in a thousand.
-const SURE: f64 = 1.7;
+const MIN_HALF_WIDTHS: f64 = 1.7;
 /// It is also this share of the returns' spread, or it would not matter.
 const LARGE: f64 = 0.15;
 
@@ -71,9 +71,10 @@ impl Trend {
             (Interval::of_mean(&returns[..split])?, Interval::of_mean(&returns[split..])?);
         let (change, error) = (latest.value - earlier.value, latest.half_width().hypot(earlier.half_width()));
         // A few episodes can all miss a rare event, and then their own spread is far too small.
-        let by_chance = 1.96 * deviation(returns) * (1.0 / episodes as f64 + 1.0 / split as f64).sqrt();
-        let least =
-            (SURE * error.max(by_chance)).max(LARGE * deviation(returns)).max(1e-9 * mean(returns).abs());
+        let by_chance = 1.96 * std_dev(returns) * (1.0 / episodes as f64 + 1.0 / split as f64).sqrt();
+        let least = (MIN_HALF_WIDTHS * error.max(by_chance))
+            .max(LARGE * std_dev(returns))
+            .max(1e-9 * mean(returns).abs());
         let share = split as f64 / returns.len() as f64;
         let shift =
             Interval { value: share * change, low: share * (change - error), high: share * (change + error) };

@@ -8,11 +8,11 @@ use offbeat_policy::task::Budget;
 use offbeat_policy::{Policy, Verdict};
 
 use super::estimator::Folds;
+use super::experiment::ExperimentPlan;
 use super::horizon::time_limit;
 use super::latest::Latest;
 use super::reason::Reason;
 use super::result::Assessment;
-use super::trial::TrialPlan;
 use super::{sensitivity, verdict};
 
 /// With more breaks than this per step, the episodes' returns cannot be believed.
@@ -26,7 +26,7 @@ pub struct Baseline {
     pub can_evaluate: bool,
 
     trend: Option<Trend>,
-    trial: TrialPlan,
+    trial: ExperimentPlan,
 }
 
 impl Baseline {
@@ -71,7 +71,7 @@ impl Baseline {
             assessment,
             can_evaluate,
             trend: Trend::beside(dataset.view(), &dataset.episodes, dataset.trend, episodes),
-            trial: TrialPlan::new(dataset, space),
+            trial: ExperimentPlan::new(dataset, space),
         }
     }
 

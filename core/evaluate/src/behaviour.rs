@@ -1,7 +1,8 @@
-//! A model of the logger, and what it says about whether the log covers the policy's actions.
+//! A model of the behaviour policy, or propensity model, and what it says of overlap (positivity): whether the log
+//! covers the policy's actions.
 
 use offbeat_policy::error::Result;
-use offbeat_policy::kernel::distribution::{log_spread, log_sum_exp, most_likely};
+use offbeat_policy::kernel::distribution::{argmax, log_std, log_sum_exp};
 use offbeat_policy::random::Random;
 use offbeat_policy::space::Head;
 use offbeat_policy::task::Budget;
@@ -92,7 +93,7 @@ fn chance(logits: &[f32], choice: usize) -> f32 {
 /// The mean and the spread of one amount of a choice, in one row of outputs.
 fn gaussian(head: Head, outputs: &[f32], choice: usize, amount: usize) -> (f32, f32) {
     let own = &outputs[head.amounts_of(choice)];
-    (own[amount], log_spread(own[head.amounts + amount]).exp())
+    (own[amount], log_std(own[head.amounts + amount]).exp())
 }
 
 impl BehaviourPolicy {
@@ -123,7 +124,7 @@ impl BehaviourPolicy {
     pub fn unsure(&self, sample: &Sample, slack: f32) -> Vec<usize> {
         let (head, scaler) = (sample.head, &sample.interface.action_scaler);
         let is_sure = |outputs: &[f32]| {
-            let (logits, choice) = (&outputs[..head.choices], most_likely(&outputs[..head.choices]));
+            let (logits, choice) = (&outputs[..head.choices], argmax(&outputs[..head.choices]));
             let steady = |amount: usize| {
                 scaler.spread[amount] == 0.0
                     || gaussian(head, outputs, choice, amount).1 < slack * SURE_AMOUNT

@@ -13,7 +13,7 @@ pub struct EvaluationConfig {
     pub enabled: bool,
     /// Whether each half of the log judges what was learned from the other. When absent, a small log's do.
     pub cross_fit: Option<bool>,
-    /// The share of episodes to hold out instead, from 0.05 to 0.9. Higher judges more sharply and teaches less.
+    /// The share of episodes to hold out instead, from 0.05 to 0.9. Higher judges more sharply and leaves less to train on.
     pub test_share: Option<f64>,
     /// How many models of the process to fit, from 5 to 100. Higher narrows the interval a little.
     pub models: usize,

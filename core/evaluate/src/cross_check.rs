@@ -3,7 +3,7 @@
 
 use offbeat_policy::Policy;
 use offbeat_policy::error::Result;
-use offbeat_policy::stats::{Interval, deviation};
+use offbeat_policy::stats::{Interval, std_dev};
 use offbeat_policy::text::{count, number};
 
 use super::estimator::{Doubt, Estimate, Estimator, Nuisance, Query};
@@ -115,7 +115,7 @@ fn of_episodes(sample: &Sample, episodes: &[&[Step]], has_values: bool) -> Estim
         (0..GROUPS.min(episodes.len())).filter(|_| whole.ess >= MIN_EFFECTIVE).map(without).collect();
     let jackknife = |read: &dyn Fn(&Returns) -> f64| {
         let groups = partial.len() as f64;
-        let spread = deviation(&partial.iter().map(read).collect::<Vec<_>>());
+        let spread = std_dev(&partial.iter().map(read).collect::<Vec<_>>());
         Interval::around(read(&whole), spread * (groups - 1.0) / groups.sqrt(), groups.min(whole.ess))
     };
 

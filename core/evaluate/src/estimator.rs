@@ -24,7 +24,7 @@ pub trait Estimator: Send + Sync + Sized + 'static {
     /// What it finds about one policy on one fold, such as a return for each unit.
     type Scores: Send + Sync + 'static;
     /// It runs for this purpose, and for those that need more.
-    const PURPOSE: Purpose = Purpose::Judge;
+    const PURPOSE: Purpose = Purpose::Verdict;
 
     fn fit(nuisance: &Nuisance) -> Self;
 
@@ -42,7 +42,7 @@ pub enum Purpose {
     /// To show what it does, too.
     Describe,
     /// For a verdict: all estimators.
-    Judge,
+    Verdict,
 }
 
 /// A fold's episodes, with the models that all estimators share.

@@ -57,7 +57,7 @@ impl EvalData {
         let time_limit = time_limit(dataset, stated);
         let mut sample = Sample::new(space, dataset, episodes, time_limit, MAX_ROWS, seed);
         Budget::at_once(async |budget| sample.add_memory(&mut Random::new(seed, "memory"), budget).await);
-        let source = (!dataset.features().doubts.is_empty()).then(|| Source {
+        let source = (!dataset.features().uncertain_columns.is_empty()).then(|| Source {
             space: space.clone(),
             dataset: dataset.clone(),
             episodes: episodes[..sample.units.len()].to_vec(),

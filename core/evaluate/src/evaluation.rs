@@ -60,7 +60,7 @@ impl Evaluation {
 
     /// Does whatever work is left, and gives the answer. It may be asked again, about any policy that
     /// has no other choices and has not seen these episodes either.
-    pub async fn judge(&mut self, policy: Arc<dyn Policy>) -> Result<Assessment> {
+    pub async fn evaluate(&mut self, policy: Arc<dyn Policy>) -> Result<Assessment> {
         if let Some(data) = self.data.take() {
             let fits = Task::finish_all(std::mem::take(&mut self.tasks)).await?;
             self.evaluator = Evaluator::new(data, fits).map(|evaluator| evaluator.with(&self.own_estimators));
@@ -69,7 +69,7 @@ impl Evaluation {
         match &self.evaluator {
             Some(evaluator) => {
                 baseline
-                    .decide(&[&evaluator.estimate(policy, Purpose::Judge, budget).await?], &[], budget)
+                    .decide(&[&evaluator.estimate(policy, Purpose::Verdict, budget).await?], &[], budget)
                     .await
             }
             None => baseline.decide(&[], &[], budget).await,

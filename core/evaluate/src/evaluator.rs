@@ -49,7 +49,7 @@ impl Evaluator {
     pub fn expected(&self, purpose: Purpose) -> u64 {
         let sample = &self.nuisance.data.sample;
         let playing = sample.longest_horizon() + sample.rows().max(model::ROLLOUT_STEPS) / 256;
-        let rest = if purpose == Purpose::Judge { features::UPDATES + sample.rows() / 16 } else { 0 };
+        let rest = if purpose == Purpose::Verdict { features::UPDATES + sample.rows() / 16 } else { 0 };
         (self.nuisance.members.len() * playing + rest) as u64
     }
 

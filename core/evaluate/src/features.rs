@@ -6,7 +6,7 @@ use offbeat_policy::kernel::Mlp;
 use offbeat_policy::kernel::fit::CpuLearner;
 use offbeat_policy::kernel::initial::initial_params;
 use offbeat_policy::random::Random;
-use offbeat_policy::stats::{deviation, mean};
+use offbeat_policy::stats::{mean, std_dev};
 use offbeat_policy::task::Budget;
 
 use super::fit::{BATCH, HIDDEN, RATE, squared_error_slopes};
@@ -37,7 +37,7 @@ impl Features {
         let mut learner = CpuLearner::new(mlp.clone(), initial_params(&mlp, random), RATE);
         // Each output is a mean reward per step, in standard units. After an ending the reward is 0.
         let centre = mean(&sample.rewards);
-        let spread = deviation(&sample.rewards)
+        let spread = std_dev(&sample.rewards)
             .max(if sample.has_endings() { 0.3 * centre.abs() } else { 0.0 })
             .max(1e-300);
         let standard = |reward: f64| ((reward - centre) / spread).clamp(-1e3, 1e3) as f32;

@@ -107,29 +107,29 @@ impl Regression<'_> {
                 .map(|(output, target)| f64::from(output - target).powi(2))
                 .sum();
         };
-        let mut slopes = vec![0.0; head.outputs()];
+        let mut output_grads = vec![0.0; head.outputs()];
         let rows = outputs.chunks_exact(head.outputs()).zip(targets.chunks_exact(head.targets()));
         rows.map(|(outputs, target)| {
-            f64::from((-head.row(outputs, target, &mut slopes)).min(WORST_LOSS * target.len() as f32))
+            f64::from((-head.row(outputs, target, &mut output_grads)).min(WORST_LOSS * target.len() as f32))
         })
         .sum()
     }
 
     /// The derivatives of a batch's mean loss by its outputs.
-    fn slopes(&self, outputs: &[f32], targets: &[f32]) -> Vec<f32> {
+    fn output_grads(&self, outputs: &[f32], targets: &[f32]) -> Vec<f32> {
         let Some(head) = self.head else { return squared_error_slopes(outputs, targets) };
-        let mut slopes = vec![0.0; outputs.len()];
+        let mut output_grads = vec![0.0; outputs.len()];
         let rows = outputs.chunks_exact(head.outputs()).zip(targets.chunks_exact(head.targets()));
-        for ((outputs, target), slopes) in rows.zip(slopes.chunks_exact_mut(head.outputs())) {
-            head.row(outputs, target, slopes);
+        for ((outputs, target), output_grads) in rows.zip(output_grads.chunks_exact_mut(head.outputs())) {
+            head.row(outputs, target, output_grads);
         }
-        slopes.iter_mut().for_each(|slope| *slope /= -(BATCH as f32));
-        slopes
+        output_grads.iter_mut().for_each(|grad| *grad /= -(BATCH as f32));
+        output_grads
     }
 
     fn update(&self, fitter: &mut Fitter, (inputs, targets): (Vec<f32>, Vec<f32>)) {
         match fitter {
-            Fitter::Cpu(learner) => learner.update(&inputs, |outputs| self.slopes(&outputs, &targets)),
+            Fitter::Cpu(learner) => learner.update(&inputs, |outputs| self.output_grads(&outputs, &targets)),
             Fitter::Gpu(learner, _) => learner.update(inputs, targets, self.head),
         }
     }

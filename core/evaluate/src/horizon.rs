@@ -1,7 +1,7 @@
 //! For how many steps the policy is judged from each logged start.
 //!
 //! An episode that was cut off has its logged length. One that really ended would have been cut
-//! off at some later step that the log does not show. Giving it the full time limit would flatter
+//! off at some later step that the log does not show. Giving it the full time limit would overestimate
 //! any policy when many episodes are cut off early, so its horizon is drawn from the log's own
 //! cut-off times (a Kaplan-Meier estimate in which endings hide cut-offs). Where every cut-off is
 //! at the time limit, that is the time limit.

@@ -10,6 +10,7 @@ mod estimator;
 mod eval_data;
 mod evaluation;
 mod evaluator;
+mod experiment;
 pub mod explain;
 mod features;
 mod fit;
@@ -27,7 +28,6 @@ mod result;
 mod rollouts;
 mod sample;
 mod sensitivity;
-mod trial;
 mod verdict;
 
 pub use baseline::Baseline;
@@ -36,11 +36,11 @@ pub use estimator::{Doubt, Estimate, Estimates, Estimator, Nuisance, Purpose, Qu
 pub use eval_data::{EvalData, Fit};
 pub use evaluation::{Evaluation, check_spaces, seen_episodes};
 pub use evaluator::Evaluator;
+pub use experiment::{ExperimentPlan, is_determined};
 pub use latest::Latest;
 pub use offbeat_policy::Verdict;
 pub use question::Question;
 pub use reason::Reason;
 pub use result::{Assessment, EstimatorRow};
 pub use sample::Sample;
-pub use trial::{TrialPlan, is_determined};
 pub use verdict::quick_gain;

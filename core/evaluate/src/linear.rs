@@ -1,4 +1,4 @@
-//! Linear fitted Q, with an interval that includes the error of the fit.
+//! Linear fitted Q evaluation (FQE), with an interval that includes the error of the fit.
 //!
 //! With features φ of each step and φ' of what the policy does next (zero at a real ending):
 //!

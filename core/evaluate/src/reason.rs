@@ -8,9 +8,9 @@ use offbeat_policy::text::{count, interval, number, percent, signed};
 use offbeat_policy::wording::{ALGO, BLOCK, ENDINGS, HISTORY, STEPS, TIME_LIMIT};
 use serde::{Serialize, Serializer};
 
+use super::experiment::ExperimentPlan;
 use super::latest::Latest;
 use super::question::Question;
-use super::trial::TrialPlan;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Reason {
@@ -104,7 +104,7 @@ pub enum Reason {
         episodes: usize,
     },
     Question(Box<Question>),
-    Trial(Box<TrialPlan>),
+    Trial(Box<ExperimentPlan>),
 }
 
 impl fmt::Display for Reason {
@@ -143,7 +143,7 @@ impl fmt::Display for Reason {
             Self::SeenSteps { share } => write!(
                 out,
                 "About {} of the steps are ones that the policy was trained on, cut, ordered or rewarded \
-                 differently, and judging on them would flatter it. Give only what was logged since.",
+                 differently, and judging on them would overestimate it. Give only what was logged since.",
                 percent(*share)
             ),
             Self::DeterministicLogger { share } => write!(

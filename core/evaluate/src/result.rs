@@ -5,12 +5,12 @@ use offbeat_policy::stats::Interval;
 use offbeat_policy::text::count;
 use serde::Serialize;
 
+use super::experiment::ExperimentPlan;
 use super::explain::Explanation;
 use super::latest::Latest;
 use super::question::Question;
 use super::reason::Reason;
 use super::sample::Sample;
-use super::trial::TrialPlan;
 
 /// All returns are undiscounted, per episode, and in the log's units.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -35,7 +35,7 @@ pub struct Assessment {
     /// Present if returns trend over the log.
     pub latest: Option<Latest>,
     /// Present if the log cannot tell, and that of a trial could.
-    pub trial: Option<TrialPlan>,
+    pub trial: Option<ExperimentPlan>,
     #[serde(skip)]
     pub explanation: Option<Explanation>,
 }

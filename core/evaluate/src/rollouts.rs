@@ -1,7 +1,7 @@
 //! The direct method: the policy's return in each model of the process, and the spread over the models as its error.
 
 use offbeat_policy::error::Result;
-use offbeat_policy::stats::{Interval, deviation, mean};
+use offbeat_policy::stats::{Interval, mean, std_dev};
 use offbeat_policy::text::{count, percent, signed};
 
 use super::estimator::{Doubt, Estimate, Estimator, Nuisance, Purpose, Query, weighted_mean};
@@ -12,7 +12,7 @@ use super::sample::Sample;
 
 /// No verdict if the policy's rollouts head out of the logged range at more than this share of steps.
 const MAX_OUTSIDE: f64 = 0.2;
-/// Endings count as the policy's doing alone if the models foretell them this much better than age
+/// Endings count as the policy's doing alone if the models predict them this much better than age
 /// does. Those inferred from a lone `dones` need more.
 const ENDING_SKILL: f64 = 0.01;
 const ENDING_SKILL_IF_GUESSED: f64 = 0.2;
@@ -70,7 +70,7 @@ pub fn outside(folds: &[(&Sample, &Vec<Outcome>)]) -> f64 {
 enum Errors {
     Independent,
     /// Each half's policy learned from the episodes that the other's models did. A pattern that is in
-    /// both by chance flatters both.
+    /// both by chance overestimates both.
     Shared,
 }
 
@@ -85,8 +85,7 @@ fn over_members(
     let (mut value, mut error, mut draws) = (0.0, 0.0f64, 0.0f64);
     for &(episodes, members) in parts {
         let (values, episodes) = (members.iter().map(&read).collect::<Vec<_>>(), episodes as f64);
-        let own =
-            deviation(&values) * ((1.0 + 1.0 / values.len() as f64) * episodes / (episodes - 1.0)).sqrt();
+        let own = std_dev(&values) * ((1.0 + 1.0 / values.len() as f64) * episodes / (episodes - 1.0)).sqrt();
         let share = episodes / total;
         value += share * mean(&values);
         draws += values.len() as f64;
@@ -159,7 +158,7 @@ mod tests {
     }
 
     #[test]
-    fn a_model_that_flatters_the_logger_too_shows_no_sure_gain() {
+    fn a_model_that_overestimates_the_logger_too_shows_no_sure_gain() {
         let members = [0.0, 0.1, 0.2].map(|noise| Outcome {
             policy: 50.0 + noise,
             logged: 30.0,

@@ -9,7 +9,7 @@ use offbeat_policy::kernel::append;
 use offbeat_policy::kernel::fit::Accelerator;
 use offbeat_policy::random::Random;
 use offbeat_policy::space::{ActionSpace, Head};
-use offbeat_policy::stats::{deviation, mean, range};
+use offbeat_policy::stats::{mean, range, std_dev};
 use offbeat_policy::text::actions;
 use offbeat_policy::{Interface, Policy};
 
@@ -157,7 +157,7 @@ impl Sample {
         let (last, earlier) = (changes(1), (2..=6).flat_map(changes).collect::<Vec<_>>());
         let size = |changes: &[f64]| mean(&changes.iter().map(|change| change * change).collect::<Vec<_>>());
         let shifts = (mean(&last) - mean(&earlier)).abs()
-            > 5.0 * deviation(&last).max(deviation(&earlier)) / (last.len() as f64).sqrt();
+            > 5.0 * std_dev(&last).max(std_dev(&earlier)) / (last.len() as f64).sqrt();
         (shifts || (!earlier.is_empty() && size(&last) > 6.0 * size(&earlier))).then(|| {
             let mut flags = vec![false; self.rows()];
             self.units.iter().filter(reaches_horizon).for_each(|unit| flags[unit.rows.end - 1] = true);

@@ -38,19 +38,20 @@ fn shuffle(sample: &mut Sample, features: &[usize], random: &mut Random) {
 }
 
 /// The gain by linear fitted Q if the guess about some columns was wrong. All are inputs, or none is.
-async fn gain_otherwise(
+async fn gain_under_other_timing(
     judged: Folds<'_>,
-    doubts: &[&UncertainColumn],
+    uncertain_columns: &[&UncertainColumn],
     budget: &Budget,
 ) -> Result<Option<Interval>> {
-    let features: Vec<_> = doubts.iter().flat_map(|doubt| doubt.features.clone()).collect();
+    let features: Vec<_> =
+        uncertain_columns.iter().flat_map(|uncertain| uncertain.features.clone()).collect();
     let (mut gains, mut effective) = (Vec::new(), 0.0);
     for estimates in judged {
         let Some(Source { space, dataset, episodes, time_limit }) = &estimates.data.source else {
             return Ok(None);
         };
         let seed = estimates.data.seed;
-        let (random, are_inputs) = (&mut Random::new(seed, "questions"), doubts[0].is_input);
+        let (random, are_inputs) = (&mut Random::new(seed, "questions"), uncertain_columns[0].is_input);
         let dataset = if are_inputs { dataset } else { &dataset.with_covariates(&features) };
         let mut sample = Sample::new(space, dataset, episodes, *time_limit, MAX_ROWS, seed);
         if are_inputs {
@@ -69,11 +70,11 @@ async fn gain_otherwise(
 }
 
 /// Whether a gain is neither sure under the `other` guess, nor about what it was.
-fn falls(gain: Interval, other: Option<Interval>) -> bool {
+fn is_overturned(gain: Interval, other: Option<Interval>) -> bool {
     other.is_none_or(|other| other.low <= 0.0 && other.value < gain.low.max(gain.value / 2.0))
 }
 
-/// Takes back a `better` that stands or falls with a guess.
+/// Takes back a `better` that depends on a guess.
 pub(crate) async fn ask(assessment: &mut Assessment, judged: Folds<'_>, budget: &Budget) -> Result<()> {
     let (Verdict::Better, Some(gain), Some(source)) =
         (assessment.verdict, assessment.gain, &judged[0].data.source)
@@ -82,14 +83,16 @@ pub(crate) async fn ask(assessment: &mut Assessment, judged: Folds<'_>, budget: 
     };
     let features = source.dataset.features();
     for are_inputs in [true, false] {
-        let all: Vec<_> = features.doubts.iter().filter(|doubt| doubt.is_input == are_inputs).collect();
+        let all: Vec<_> =
+            features.uncertain_columns.iter().filter(|uncertain| uncertain.is_input == are_inputs).collect();
         let asked = assessment.questions.len();
-        for doubts in all.chunks(1).take(TRIED).chain((all.len() > 1).then_some(&all[..])) {
-            if doubts.len() > 1 && assessment.questions.len() > asked {
+        for uncertain_columns in all.chunks(1).take(TRIED).chain((all.len() > 1).then_some(&all[..])) {
+            if uncertain_columns.len() > 1 && assessment.questions.len() > asked {
                 break;
             }
-            let other = gain_otherwise(judged, doubts, budget).await?;
-            let columns: Vec<_> = doubts.iter().map(|doubt| doubt.column.clone()).collect();
+            let other = gain_under_other_timing(judged, uncertain_columns, budget).await?;
+            let columns: Vec<_> =
+                uncertain_columns.iter().map(|uncertain| uncertain.column.clone()).collect();
             let mut obs = features.inputs.clone();
             if are_inputs {
                 obs.retain(|name| !columns.contains(name))
@@ -99,7 +102,7 @@ pub(crate) async fn ask(assessment: &mut Assessment, judged: Folds<'_>, budget: 
             let (guess, otherwise) =
                 (Answer { gain: Some(gain), obs: features.inputs.clone() }, Answer { gain: other, obs });
             let (if_before, if_after) = if are_inputs { (guess, otherwise) } else { (otherwise, guess) };
-            assessment.questions.extend(falls(gain, other).then_some(Question {
+            assessment.questions.extend(is_overturned(gain, other).then_some(Question {
                 columns,
                 are_inputs,
                 if_before,
@@ -126,6 +129,6 @@ mod tests {
     fn a_gain_falls_if_it_is_unsure_and_much_smaller() {
         let around = |value: f64, half: f64| Interval { value, low: value - half, high: value + half };
         let others = [Some(around(0.2, 0.1)), Some(around(0.8, 0.9)), Some(around(0.4, 0.9)), None];
-        assert_eq!(others.map(|other| falls(around(1.0, 0.8), other)), [false, false, true, true]);
+        assert_eq!(others.map(|other| is_overturned(around(1.0, 0.8), other)), [false, false, true, true]);
     }
 }

@@ -1,7 +1,7 @@
 //! Draws the verdict from the estimators that pass their own checks, unless one of them has a doubt.
 
 use offbeat_policy::Verdict;
-use offbeat_policy::stats::{Interval, deviation, mean, range};
+use offbeat_policy::stats::{Interval, mean, range, std_dev};
 
 use super::behaviour::MAX_DETERMINED;
 use super::estimator::{Doubt, Estimate, Estimates, Folds, pool, scores_of, weighted_mean};
@@ -74,7 +74,7 @@ pub fn quick_gain(folds: Folds) -> Result<Interval, Reason> {
 }
 
 /// Why there is no verdict, and whether a trial would help. `gain` is what the estimators make of it together.
-fn objections(
+fn reasons_for_no_verdict(
     (judged, found): (Folds, &[Estimate]),
     (delivered, checks): (Folds, &[Estimate]),
     gain: Option<Interval>,
@@ -127,7 +127,7 @@ pub fn conclude(assessment: &mut Assessment, judged: Folds, delivered: Folds) ->
         pooled(judged, |fold| fold.data.sample.rows() as f64 / fold.data.sample.units.len() as f64);
     let reward_size = pooled(judged, |fold| {
         let sample = &fold.data.sample;
-        deviation(&sample.rewards).max(if sample.has_endings() { mean(&sample.rewards).abs() } else { 0.0 })
+        std_dev(&sample.rewards).max(if sample.has_endings() { mean(&sample.rewards).abs() } else { 0.0 })
     });
     let least = RESOLUTION * reward_size * mean_length;
     let unseen = UNSEEN_REWARD_FACTOR * unseen_reward(judged, assessment.episodes);
@@ -141,7 +141,7 @@ pub fn conclude(assessment: &mut Assessment, judged: Folds, delivered: Folds) ->
     let delivered_gain = check.as_ref().and_then(|check| check.gain);
     rows.extend(check);
 
-    let (mut reasons, needs_trial) = objections((judged, &found), (delivered, &checks), gain);
+    let (mut reasons, needs_trial) = reasons_for_no_verdict((judged, &found), (delivered, &checks), gain);
     match (assessment.behaviour, policy, gain) {
         (Some(behaviour), Some(policy), Some(gain)) if reasons.is_empty() => {
             // A linear fit can overshoot what the logged rewards allow.
@@ -181,7 +181,7 @@ pub fn conclude(assessment: &mut Assessment, judged: Folds, delivered: Folds) ->
     needs_trial
 }
 
-/// The delivered policy learned from these models' episodes, so they may flatter it. They can only widen the interval.
+/// The delivered policy learned from these models' episodes, so they may overestimate it. They can only widen the interval.
 fn as_check(found: EstimatorRow) -> EstimatorRow {
     let note = match found.gain {
         Some(_) => {

@@ -29,7 +29,7 @@ impl Interval {
     /// The interval of the mean of independent values.
     pub fn of_mean(values: &[f64]) -> Option<Self> {
         let count = values.len() as f64;
-        Self::around(mean(values), deviation(values) / count.sqrt(), count)
+        Self::around(mean(values), std_dev(values) / count.sqrt(), count)
     }
 
     /// Half the distance from `low` to `high`.
@@ -120,7 +120,7 @@ pub fn mean(values: &[f64]) -> f64 {
 }
 
 /// The sample standard deviation; 0 for fewer than two values.
-pub fn deviation(values: &[f64]) -> f64 {
+pub fn std_dev(values: &[f64]) -> f64 {
     moments(|| values.iter().copied()).1
 }
 

@@ -1,6 +1,6 @@
 //! Evaluation episodes, which are played in an environment of their own.
 
-use offbeat_learn::env::{EnvSpec, Environment, Played, PolicyMap, Rollout};
+use offbeat_learn::env::{EnvSpec, Environment, EpisodeResult, PolicyMap, Rollout};
 use offbeat_policy::error::{Error, Result};
 
 pub struct EvalRequest {
@@ -21,7 +21,7 @@ pub struct EvalResult {
 }
 
 impl EvalResult {
-    pub fn add(&mut self, played: &Played, policy_map: &PolicyMap) {
+    pub fn add(&mut self, played: &EpisodeResult, policy_map: &PolicyMap) {
         self.returns.push(played.total_reward());
         self.by_policy.resize(policy_map.policies.len(), Vec::new());
         for (policy, returns) in self.by_policy.iter_mut().enumerate() {

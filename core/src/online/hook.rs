@@ -1,4 +1,4 @@
-//! What a hook sees of a run, and what it can ask for.
+//! What a hook, which RLlib calls a callback, sees of a run, and what it can ask for.
 
 use std::collections::BTreeMap;
 
@@ -55,7 +55,7 @@ pub struct Episode {
     pub info_sums: BTreeMap<String, f64>,
 }
 
-/// A hook's wishes. They take effect as soon as it returns.
+/// A hook's requests. They take effect as soon as it returns.
 #[derive(Debug, Default, Deserialize)]
 pub struct Control {
     pub(super) metrics: Vec<(String, f64)>,

@@ -69,7 +69,7 @@ impl Model<'_> {
         let learner = self.learner.get_or_insert_with(|| self.state.learner());
         let found = learner.forward(self.state.input(obs.iter().map(|value| *value as f32).collect()));
         let mut grads = (found * self.state.matrix(slopes.to_vec(), outputs)).sum().backward();
-        learner.update_by(&mut grads, StepSize { lr, clip: 1e6, follow: 0.0 });
+        learner.update_by(&mut grads, StepSize { lr, clip: 1e6, tau: 0.0 });
         self.state.updates += 1;
         self.state.rescale();
         pollster::block_on(self.state.adopt(learner))

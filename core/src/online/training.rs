@@ -29,7 +29,7 @@ pub struct Training {
     hooks: Vec<Box<dyn Hook>>,
     selection: Option<Selection>,
     /// The evaluations that a line of metrics has shown.
-    shown: usize,
+    reported_evaluations: usize,
     confirmed: Option<EvalResult>,
     /// Whether a hook has ended it.
     stopped: bool,
@@ -117,7 +117,7 @@ impl Training {
                 },
             ),
             metrics: RunningMetrics::default(),
-            shown: 0,
+            reported_evaluations: 0,
             confirmed: None,
             stopped: false,
             has_last_checkpoint: false,
@@ -161,7 +161,7 @@ impl Training {
     }
 
     /// Whether no step is left. Only the last report may be.
-    pub fn is_spent(&self) -> bool {
+    pub fn has_no_steps_left(&self) -> bool {
         self.stopped || self.steps() >= self.job.steps
     }
 
@@ -199,7 +199,7 @@ impl Training {
         checkpoint.value("stopped", &mut self.stopped)?;
         self.stopped &= checkpoint.agrees("steps", &self.job.steps)?;
         checkpoint.value("running_metrics", &mut self.metrics)?;
-        checkpoint.value("reported_evaluations", &mut self.shown)?;
+        checkpoint.value("reported_evaluations", &mut self.reported_evaluations)?;
         checkpoint.value("iterations", &mut self.iterations)?;
         checkpoint.value("latest_step", &mut self.latest.0)?;
         checkpoint.policies("latest", &mut self.latest.1)
@@ -231,7 +231,7 @@ impl Training {
     /// Takes up to `rounds` steps in every copy and learns from them, or makes the report that is due.
     pub async fn advance(&mut self, rounds: usize) -> Result<Next> {
         // It comes before the last report, so that a longer run can go on from it.
-        if self.is_spent() && !std::mem::replace(&mut self.has_last_checkpoint, true) {
+        if self.has_no_steps_left() && !std::mem::replace(&mut self.has_last_checkpoint, true) {
             return Ok(Next::Checkpoint);
         }
         if self.is_done {
@@ -241,7 +241,7 @@ impl Training {
             return self.report().await.map(|()| Next::Reported);
         }
         for _ in 0..rounds {
-            self.round().await.map_err(|error| self.dated(error))?;
+            self.round().await.map_err(|error| self.with_step(error))?;
             if self.is_due() {
                 break;
             }
@@ -252,7 +252,9 @@ impl Training {
     fn is_due(&self) -> bool {
         let (step, then) = (self.steps(), self.iterations.last().map_or(0, |line| line.step));
         let crosses = |every: u64| every > 0 && step / every > then / every;
-        self.is_spent() || crosses(self.job.report_every.unwrap_or(1)) || crosses(self.job.evaluation.every)
+        self.has_no_steps_left()
+            || crosses(self.job.report_every.unwrap_or(1))
+            || crosses(self.job.evaluation.every)
     }
 
     async fn round(&mut self) -> Result<()> {
@@ -278,7 +280,7 @@ impl Training {
             Some(mut line) => self.evaluate(&mut line).map(|()| self.iterations.push(line)),
             None => self.write_line().await,
         };
-        written.and_then(|()| self.conclude()).map_err(|error| self.dated(error))
+        written.and_then(|()| self.conclude()).map_err(|error| self.with_step(error))
     }
 
     async fn write_line(&mut self) -> Result<()> {
@@ -314,7 +316,7 @@ impl Training {
     }
 
     fn conclude(&mut self) -> Result<()> {
-        self.is_done = self.is_spent();
+        self.is_done = self.has_no_steps_left();
         if self.is_done {
             let policy_map = self.policy_map(self.kept().1.to_vec());
             self.confirmed =
@@ -328,7 +330,7 @@ impl Training {
     }
 
     fn evaluate(&mut self, line: &mut Iteration) -> Result<()> {
-        let is_last = self.is_spent();
+        let is_last = self.has_no_steps_left();
         let is_due = self
             .selection
             .as_ref()
@@ -337,8 +339,9 @@ impl Training {
         let Some(selection) = &mut self.selection else { return Ok(()) };
         policy_map.map(|policy_map| selection.evaluate(line.step, line.updates, policy_map)).transpose()?;
         is_last.then(|| selection.collect()).transpose()?;
-        if let Some(found) =
-            selection.history[std::mem::replace(&mut self.shown, selection.history.len())..].last()
+        if let Some(found) = selection.history
+            [std::mem::replace(&mut self.reported_evaluations, selection.history.len())..]
+            .last()
         {
             line.metrics.extend([
                 ("evaluation_return".into(), found.mean_return),
@@ -382,12 +385,13 @@ impl Training {
         self.trainers.iter_mut().try_for_each(|trainer| trainer.algorithm.configure(params.clone()))
     }
 
-    fn dated(&self, error: Error) -> Error {
-        let dated = |message| format!("after {} of the run, {message}", count(self.steps() as usize, "step"));
+    fn with_step(&self, error: Error) -> Error {
+        let with_step =
+            |message| format!("after {} of the run, {message}", count(self.steps() as usize, "step"));
         match error {
-            Error::Data(place, message) => Error::Data(place, dated(message)),
-            Error::Setting(key, message) => Error::Setting(key, dated(message)),
-            Error::Failed(message) => Error::Failed(dated(message)),
+            Error::Data(place, message) => Error::Data(place, with_step(message)),
+            Error::Setting(key, message) => Error::Setting(key, with_step(message)),
+            Error::Failed(message) => Error::Failed(with_step(message)),
             error => error,
         }
     }

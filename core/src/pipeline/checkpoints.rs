@@ -27,7 +27,7 @@ pub struct CheckpointStore {
 impl CheckpointStore {
     /// Takes the state if it is asked for, and the last one before the closing report.
     pub fn offer(&self, id: TrainingId, training: &mut Training) -> Result<()> {
-        if self.is_used.load(Relaxed) && (self.is_asking.load(Relaxed) || training.is_spent()) {
+        if self.is_used.load(Relaxed) && (self.is_asking.load(Relaxed) || training.has_no_steps_left()) {
             let state = Checkpoint::to_bytes(|checkpoint| training.save_or_load(checkpoint))?;
             lock(&self.states).insert(id, state);
             self.most_updates.fetch_max(training.summary().steps, Relaxed);

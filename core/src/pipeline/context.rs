@@ -6,7 +6,8 @@ use std::sync::{Arc, Mutex};
 
 use offbeat_data::{DataConfig, Dataset, Episode, Split, shuffled};
 use offbeat_evaluate::{
-    Baseline, EvalData, Evaluator, Purpose, TrialPlan, check_spaces, is_determined, quick_gain, seen_episodes,
+    Baseline, EvalData, Evaluator, ExperimentPlan, Purpose, check_spaces, is_determined, quick_gain,
+    seen_episodes,
 };
 use offbeat_learn::algo::AlgoName;
 use offbeat_learn::nn::Device;
@@ -48,13 +49,13 @@ pub struct RunContext {
     pub(super) data_split: DataSplit,
     pub(super) candidates: Vec<Candidate>,
     pub(super) warnings: Vec<String>,
-    /// The verdict's question, if one is asked.
+    /// The logged returns to compare with, unless evaluation is off.
     pub(super) baseline: Option<Baseline>,
     /// The training that is shown while it runs, until its task takes it.
     pub(super) first: (TrainingId, Option<Box<Training>>),
     pub(super) live: Live,
     pub(super) checkpoints: Arc<CheckpointStore>,
-    /// The folds that have enough episodes to evaluate on, each, in random order.
+    /// The folds that have enough episodes to evaluate on, each with its episodes in random order.
     eval_folds: BTreeMap<EvalFold, Vec<Episode>>,
     eval_data: BTreeMap<EvalFold, Arc<EvalData>>,
     device: Device,
@@ -65,7 +66,7 @@ async fn dry_run(job: &Job, dataset: &Dataset, device: &Device) -> Result<Traini
     Training::new(job, dataset, &Split::new(&dataset.episodes[..1], 0.0, 0), device).await
 }
 
-/// The candidates that are worth training, and the design for them.
+/// The candidates that are worth training, and the data split for them.
 async fn plan(
     job: &Job,
     dataset: &Dataset,
@@ -83,7 +84,7 @@ async fn plan(
         warnings.push(format!(
             "the observations determine the logged actions, so this log cannot show what other actions would do{}. {}",
             if chooses { ", and `auto` only copies it" } else { "" },
-            TrialPlan::new(dataset, &dataset.actions).describe()
+            ExperimentPlan::new(dataset, &dataset.actions).describe()
         ));
     }
     let mut data_split = DataSplit::new(job, dataset, candidates.len() > 1)?;
@@ -116,11 +117,11 @@ async fn plan(
 impl RunContext {
     /// Gets the job's logs from `read`, and refuses whatever would stop the run later.
     pub async fn new(job: &Job, device: &Device, read: Reader<'_>) -> Result<Self> {
-        Self::around(job, None, device, read).await
+        Self::with_policy(job, None, device, read).await
     }
 
     /// With a `given` policy, the episodes that it has not seen are those to judge on.
-    pub(super) async fn around(
+    pub(super) async fn with_policy(
         job: &Job,
         given: Option<&Learned>,
         device: &Device,
@@ -239,7 +240,7 @@ impl RunContext {
     /// The task of a training without a validation curve, or of a fit.
     pub fn task(&mut self, id: TaskId) -> Option<Task<TaskOutput>> {
         match id {
-            TaskId::Learn(id) => Some(self.learning(id, None)),
+            TaskId::Learn(training) => Some(self.learning(training, None)),
             TaskId::Fit(eval_fold, index) => Some(self.data(eval_fold)?.fitting(index, TaskOutput::Fit)),
             TaskId::Estimate(..) | TaskId::Decide => None,
         }

@@ -106,7 +106,7 @@ impl Pipeline {
         read: Reader<'_>,
         open: Opener<'_>,
     ) -> Result<Self> {
-        let mut schedule = Schedule::new(RunContext::around(job, Some(&winner), device, read).await?);
+        let mut schedule = Schedule::new(RunContext::with_policy(job, Some(&winner), device, read).await?);
         schedule.adopt(winner);
         Self::of(schedule, None, open)
     }

@@ -50,7 +50,7 @@ impl Schedule {
         self.is_adopted = true;
     }
 
-    fn crosses(&self) -> bool {
+    fn is_cross_fit(&self) -> bool {
         self.context.data_split.halves.is_some()
     }
 
@@ -60,7 +60,7 @@ impl Schedule {
 
     /// The folds that all candidates learn from, each with the fold that validates them.
     fn fold_pairs(&self) -> Vec<(TrainFold, EvalFold)> {
-        match self.crosses() {
+        match self.is_cross_fit() {
             true => vec![(TrainFold::Half(0), EvalFold::Half(1)), (TrainFold::Half(1), EvalFold::Half(0))],
             false => vec![(TrainFold::Main, EvalFold::Validation)],
         }
@@ -78,7 +78,7 @@ impl Schedule {
     /// Whether another worker could do this with a [`RunContext`] alone.
     pub fn is_portable(&self, id: TaskId) -> bool {
         match id {
-            TaskId::Learn(id) => id != self.context.first.0 && self.curve(id.0).is_none(),
+            TaskId::Learn(training) => training != self.context.first.0 && self.curve(training.0).is_none(),
             TaskId::Fit(..) => true,
             TaskId::Estimate(..) | TaskId::Decide => false,
         }
@@ -142,11 +142,15 @@ impl Schedule {
             return [Vec::new(), Vec::new()];
         }
         if self.context.has(EvalFold::Test) {
-            return [vec![delivered(EvalFold::Test, Purpose::Judge)], Vec::new()];
+            return [vec![delivered(EvalFold::Test, Purpose::Verdict)], Vec::new()];
         }
         let own_winner = |half: usize| {
             let winner = self.winner(&[(TrainFold::Half(half), EvalFold::Half(half))])?;
-            Some(TaskId::Estimate(EvalFold::Half(1 - half), (TrainFold::Half(half), winner), Purpose::Judge))
+            Some(TaskId::Estimate(
+                EvalFold::Half(1 - half),
+                (TrainFold::Half(half), winner),
+                Purpose::Verdict,
+            ))
         };
         [
             [0, 1].map(own_winner).into(),
@@ -162,12 +166,12 @@ impl Schedule {
         };
         let mut all = vec![
             self.chosen().map(|chosen| TaskId::Learn((TrainFold::Main, chosen)));
-            usize::from(self.crosses())
+            usize::from(self.is_cross_fit())
         ];
         all.extend(each().map(|(one, (train_fold, _))| Some(TaskId::Learn((train_fold, one)))));
 
         let validates = |(train_fold, _): &&(TrainFold, EvalFold)| {
-            self.crosses() || self.chooses() || self.curve(*train_fold).is_some()
+            self.is_cross_fit() || self.chooses() || self.curve(*train_fold).is_some()
         };
         let eval_folds = fold_pairs.iter().filter(validates).map(|(_, eval_fold)| *eval_fold);
         let eval_folds =
@@ -191,12 +195,12 @@ impl Schedule {
     }
 
     pub fn trainings(&self) -> usize {
-        self.fold_pairs().len() * self.context.candidates.len() + usize::from(self.crosses())
+        self.fold_pairs().len() * self.context.candidates.len() + usize::from(self.is_cross_fit())
     }
 
     pub fn is_done(&self, id: TaskId) -> bool {
         match id {
-            TaskId::Learn(id) => self.learned.contains_key(&id),
+            TaskId::Learn(training) => self.learned.contains_key(&training),
             TaskId::Fit(eval_fold, _) => self.evaluators.contains_key(&eval_fold),
             TaskId::Estimate(..) => self.estimates.contains_key(&id),
             TaskId::Decide => self.assessment.is_some(),
@@ -213,9 +217,11 @@ impl Schedule {
                 None => self.context.task(id),
             },
             TaskId::Fit(..) => self.context.task(id),
-            TaskId::Estimate(eval_fold, id, purpose) => {
-                let (evaluator, policy) =
-                    (Arc::clone(self.evaluators.get(&eval_fold)?), self.learned.get(&id)?.policy.clone());
+            TaskId::Estimate(eval_fold, training, purpose) => {
+                let (evaluator, policy) = (
+                    Arc::clone(self.evaluators.get(&eval_fold)?),
+                    self.learned.get(&training)?.policy.clone(),
+                );
                 Some(Task::new(evaluator.expected(purpose), |budget| async move {
                     Ok(TaskOutput::Estimates(Box::new(
                         evaluator.estimate(Arc::new(policy), purpose, &budget).await?,

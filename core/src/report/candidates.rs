@@ -14,7 +14,7 @@ pub fn section(candidate_scores: &[CandidateScore]) -> String {
         body += &gains(&scored);
         body += &paragraph(
             "quiet",
-            "Each gain is from episodes that the candidate did not learn from. The best of several is flattered by being the best, so the verdict does not rest on these figures.",
+            "Each gain is from episodes that the candidate did not learn from. The best of several is overestimated for being the best, so the verdict does not rest on these figures.",
         );
     }
     let unscored: Vec<_> =

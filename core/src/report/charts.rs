@@ -4,7 +4,7 @@ use offbeat_policy::stats::{Histogram, Interval};
 use offbeat_policy::text::{count, interval, number, signed};
 
 use super::html::escape;
-use super::svg::{Axis, label, line, probe, rect, svg};
+use super::svg::{Axis, label, line, rect, svg, tooltip};
 
 /// Where a plot's area starts and ends, from the top.
 const TOP: f64 = 22.0;
@@ -89,10 +89,10 @@ impl Curves<'_> {
             let path: Vec<_> = path.map(|&(x, y)| format!("{:.2},{:.1}", across.at(x), up.at(y))).collect();
             body += &format!("<polyline class=\"{}\" points=\"{}\"/>", escape(class), path.join(" "));
         }
-        svg("plot", height, self.title, &(body + "</svg>" + &self.probes(&across)))
+        svg("plot", height, self.title, &(body + "</svg>" + &self.tooltips(&across)))
     }
 
-    fn probes(&self, across: &Axis) -> String {
+    fn tooltips(&self, across: &Axis) -> String {
         let mut places: Vec<f64> = Vec::new();
         for &(x, _) in self.series[0].points.iter().rev() {
             if places.last().is_none_or(|last| across.at(*last) - across.at(x) >= 100.0 / PROBES as f64) {
@@ -109,7 +109,7 @@ impl Curves<'_> {
                 Some(format!("{}: {}", series.name, if self.codes { y.to_string() } else { number(*y) }))
             });
             let place = format!("{}: {}", self.across, number(x));
-            probe(span, (TOP, CURVES_BOTTOM), &[place].into_iter().chain(values).collect::<Vec<_>>())
+            tooltip(span, (TOP, CURVES_BOTTOM), &[place].into_iter().chain(values).collect::<Vec<_>>())
         };
         places.iter().enumerate().map(strip).collect()
     }
@@ -146,16 +146,16 @@ pub fn histogram(histogram: &Histogram, measure: &str, counted: &str) -> String 
     let across = Axis::new(bins.iter().flat_map(|bin| [bin.from, bin.to]), 0.02, (0.0, 100.0));
     let up = Axis::new(bins.iter().map(|bin| bin.count as f64).chain([0.0, 1.0]), 0.0, (BARS_BOTTOM, TOP));
     let mut bars = frame((&across, measure), (&up, &format!("{counted}s")), true, BARS_BOTTOM);
-    let mut probes = String::new();
+    let mut tooltips = String::new();
     for bin in bins.iter().filter(|bin| bin.count > 0) {
         let (left, right) = (across.at(bin.from), across.at(bin.to));
         let top = up.at(bin.count as f64).min(BARS_BOTTOM - 1.5);
         bars +=
             &rect("bar", (left + 0.06 * (right - left), right - 0.06 * (right - left)), (top, BARS_BOTTOM));
         let values = bin.only.map_or(format!("{} to {}", number(bin.from), number(bin.to)), number);
-        probes += &probe((left, right), (TOP, BARS_BOTTOM), &[values, count(bin.count, counted)]);
+        tooltips += &tooltip((left, right), (TOP, BARS_BOTTOM), &[values, count(bin.count, counted)]);
     }
-    svg("plot", BARS_BOTTOM + 40.0, &format!("{counted}s by {measure}"), &(bars + &probes))
+    svg("plot", BARS_BOTTOM + 40.0, &format!("{counted}s by {measure}"), &(bars + &tooltips))
 }
 
 /// The upward axis with its name and its lines, which are only at `whole` numbers if that is set.

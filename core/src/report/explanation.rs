@@ -40,7 +40,7 @@ pub fn section(found: &Explanation) -> String {
         body += &paragraph(
             "quiet",
             &format!(
-                "Each input in turn is given its value from another step. This shows what the policy heeds, not what causes reward.{rest}"
+                "Each input in turn is given its value from another step. This shows what the policy uses, not what causes reward.{rest}"
             ),
         );
         let profiled = found.inputs.iter().filter(|input| !input.profile.is_empty());

@@ -1,5 +1,8 @@
 //! Small pieces of HTML. Every function here escapes the text that it is given.
 
+/// The first sections of a run's report, which give the verdict and the gain.
+pub const VERDICT_SECTIONS: usize = 2;
+
 pub fn escape(text: &str) -> String {
     text.replace('&', "&amp;")
         .replace('<', "&lt;")

@@ -67,14 +67,14 @@ pub fn curves(metrics: &[Metrics], steps: u64, kept: Option<u64>) -> String {
             "squared standard units",
             loss("value_loss"),
             None,
-            "How far results were from what was expected. It levels out at the part that is luck, or is due to the actions.",
+            "How far results were from what was expected. It levels out at the part that is noise, or is due to the actions.",
         ),
         figure(
             "Critic loss",
             "squared standard units",
             loss("critic_loss"),
             None,
-            "How far results were from what was expected of each action. It levels out at the part that is luck. If it keeps climbing, the values are running away: keep the policy nearer to the log.",
+            "How far results were from what was expected of each action. It levels out at the part that is noise. If it keeps climbing, the values are running away: keep the policy nearer to the log.",
         ),
     ];
     format!("<div class=\"charts\">{}</div>", figures.concat())

@@ -145,7 +145,7 @@ mod tests {
 
     #[test]
     fn one_input_moves_over_its_logged_range_and_the_others_stay() {
-        // The valve opens by 5 + 2 (temp - 100) / 10, and heeds nothing else.
+        // The valve opens by 5 + 2 (temp - 100) / 10, and uses nothing else.
         let by_temp = sweep(&valve(), &[0.0, 0.0, 110.0], 2);
         assert_eq!(
             [&by_temp[0], &by_temp[50], &by_temp[100]],

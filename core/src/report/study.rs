@@ -3,12 +3,10 @@
 use offbeat_policy::text::{count, number, percent};
 
 use super::charts::dots;
-use super::html::{escape, figures, paragraph, table};
+use super::html::{VERDICT_SECTIONS, escape, figures, paragraph, table};
 use crate::tune::{Importance, Outcome, Range, Status, Study};
 
 const MAX_ROWS: usize = 50;
-/// The sections of a run's report that give the answer: the verdict and the gain.
-const ANSWER: usize = 2;
 
 fn headline(outcome: &Outcome) -> String {
     let (title, mut body) = match (&outcome.best, &outcome.simulation) {
@@ -59,7 +57,7 @@ fn leaderboard(study: &Study, remarks: &[String]) -> String {
         body += &paragraph(
             "quiet",
             &format!(
-                "{} The best of many is flattered by being the best, so the figure at the top is from other episodes. Trials whose intervals overlap may be equally good.",
+                "{} The best of many is overestimated for being the best, so the figure at the top is from other episodes. Trials whose intervals overlap may be equally good.",
                 study.basis()
             ),
         );
@@ -153,7 +151,11 @@ pub fn to_html(study: &Study, outcome: &Outcome, winner: Option<&str>, job: &str
     // The last has the settings.
     own.pop();
     let rest = own.split_off(own.len().min(
-        if outcome.evaluation.as_ref().is_some_and(|found| found.behaviour.is_some()) { ANSWER } else { 1 },
+        if outcome.evaluation.as_ref().is_some_and(|found| found.behaviour.is_some()) {
+            VERDICT_SECTIONS
+        } else {
+            1
+        },
     ));
     let mut body = if winner.is_some() { own.concat() } else { headline(outcome) };
     if !study.trials().is_empty() {

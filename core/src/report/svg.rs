@@ -62,7 +62,8 @@ pub fn rect(class: &str, (left, right): (f64, f64), (top, bottom): (f64, f64)) -
 
 /// A strip that shows `values`, one to a line, while it is pointed at. They stand on the far side
 /// of the plot, clear of the pointer.
-pub fn probe(across: (f64, f64), up: (f64, f64), values: &[String]) -> String {
+/// Its class must stay: the page draws stored reports with today's style sheet.
+pub fn tooltip(across: (f64, f64), up: (f64, f64), values: &[String]) -> String {
     let (class, x) = if across.0 + across.1 > 100.0 { ("start", 2.0) } else { ("end", 98.0) };
     let shown = values
         .iter()

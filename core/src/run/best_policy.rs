@@ -15,7 +15,7 @@ use offbeat_policy::error::Result;
 use offbeat_policy::kernel::Mlp;
 use offbeat_policy::kernel::distribution::log_sum_exp;
 use offbeat_policy::random::Random;
-use offbeat_policy::stats::{deviation, mean};
+use offbeat_policy::stats::{mean, std_dev};
 
 /// The most steps that an error is measured on.
 const TRAINING_ROWS: usize = 1024;
@@ -80,7 +80,7 @@ fn is_clearly_worse(errors: &[f32], best: &[f32], weights: &[f32]) -> bool {
         .zip(weights)
         .map(|((error, best), weight)| f64::from((error - best) * weight))
         .collect();
-    mean(&differences) > deviation(&differences) / (differences.len() as f64).sqrt()
+    mean(&differences) > std_dev(&differences) / (differences.len() as f64).sqrt()
 }
 
 pub struct BestPolicy {

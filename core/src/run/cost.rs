@@ -96,14 +96,14 @@ impl Cost {
         let (demand, candidate_count) = (job.demand(Some(log))?, job.update_sizes(Some(log))?.len());
         let weights = weights(&job.widths(Some(log)));
         // Each evaluator's steps, and the policies that it estimates.
-        let (crosses, mut evaluators) = (job.cross_fits(log), Vec::new());
-        if crosses {
+        let (is_cross_fit, mut evaluators) = (job.cross_fits(log), Vec::new());
+        if is_cross_fit {
             evaluators.extend([(log.steps / 2, 2 * candidate_count); 2]);
         } else if candidate_count > 1 {
             evaluators.push((log.steps / 4, candidate_count));
         }
         let held_out =
-            (job.judges_own_log() && !crosses).then(|| (log.steps as f64 * job.test_share()) as usize);
+            (job.judges_own_log() && !is_cross_fit).then(|| (log.steps as f64 * job.test_share()) as usize);
         evaluators.extend(eval.map(|eval| eval.steps).or(held_out).map(|steps| (steps, 1)));
         let costs =
             || evaluators.iter().map(|&(steps, policies)| job.evaluation.cost(steps, log, policies, weights));
@@ -114,9 +114,11 @@ impl Cost {
                 + 4.0 * demand.numbers
                 + costs().map(|cost| cost.0).sum::<f64>(),
             per_update: demand.multiplications,
-            updates: job
-                .steps
-                .saturating_mul(if crosses { 2 * candidate_count + 1 } else { candidate_count } as u64),
+            updates: job.steps.saturating_mul(if is_cross_fit {
+                2 * candidate_count + 1
+            } else {
+                candidate_count
+            } as u64),
             judging: costs().map(|cost| cost.1).sum(),
         })
     }

@@ -10,9 +10,9 @@ use offbeat_policy::space::Action;
 use serde::{Deserialize, Serialize};
 
 /// How often the cart is pushed the wrong way.
-const SLIP: f64 = 0.2;
+const EPSILON: f64 = 0.2;
 /// The spread of the pendulum's torque around the intended one.
-const SHAKE: f64 = 1.0;
+const TORQUE_NOISE: f64 = 1.0;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -86,24 +86,27 @@ impl Demo {
     }
 }
 
-/// Pushes the cart under the pole. It is flawed twice: it hardly heeds how fast the pole is
-/// falling, so it overshoots, and now and then it slips.
+/// Pushes the cart under the pole. It is flawed twice: it hardly uses how fast the pole is
+/// falling, so it overshoots, and now and then it pushes the wrong way.
 fn balance(obs: &[f64], random: &mut Random) -> (Action, Option<f64>) {
     let intended = obs[2] + 0.03 * obs[3] > 0.0;
-    let slips = random.uniform(0.0, 1.0) < SLIP;
-    (Action::Discrete((intended != slips).into()), Some(if slips { SLIP } else { 1.0 - SLIP }.ln()))
+    let is_wrong = random.uniform(0.0, 1.0) < EPSILON;
+    (
+        Action::Discrete((intended != is_wrong).into()),
+        Some(if is_wrong { EPSILON } else { 1.0 - EPSILON }.ln()),
+    )
 }
 
-/// Pumps the pendulum up and tries to catch it, with too weak a grip and a shaking hand.
+/// Pumps the pendulum up and tries to catch it, with too low a gain and action noise.
 fn swing(obs: &[f64], random: &mut Random) -> Action {
     let (height, angle, spin) = (obs[0], obs[1].atan2(obs[0]), obs[2]);
     let lacking_energy = 15.0 * (1.0 - height) - spin * spin / 2.0;
     let torque =
         if height > 0.85 { -5.0 * angle - 0.5 * spin } else { (lacking_energy * spin).clamp(-1.0, 1.0) };
-    Action::Continuous(vec![(torque + SHAKE * random.normal()).clamp(-2.0, 2.0)])
+    Action::Continuous(vec![(torque + TORQUE_NOISE * random.normal()).clamp(-2.0, 2.0)])
 }
 
-/// Heeds the temperature a little and the feed not at all, with a shaking hand.
+/// Uses the temperature a little and the feed not at all, with action noise.
 fn heat(obs: &[f64], random: &mut Random) -> Action {
     let (usual, spread) = SENSORS[0];
     let setting = -0.1 * (obs[0] - usual) / spread + 0.4 * random.normal();

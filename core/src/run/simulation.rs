@@ -1,7 +1,7 @@
 //! Plays a trained policy in a simulator, and beside it the logger where that is known.
 
 use offbeat_data::rllib::Recording;
-use offbeat_learn::env::{EnvConfig, Environment, Played, PolicyMap, Rollout};
+use offbeat_learn::env::{EnvConfig, Environment, EpisodeResult, PolicyMap, Rollout};
 use offbeat_policy::TrainedPolicy;
 use offbeat_policy::error::Result;
 use offbeat_policy::random::Random;
@@ -21,7 +21,7 @@ pub struct Simulation {
     pub gain: Option<Interval>,
 }
 
-/// The state machine that makes a [`Simulation`]. Both players get the same starts.
+/// The state machine that makes a [`Simulation`]. The policy and the logger get the same starts.
 pub struct SimulationRun {
     id: String,
     env: Box<dyn Environment>,
@@ -65,7 +65,7 @@ impl SimulationRun {
     pub fn step(&mut self) -> Result<bool> {
         let (policy_map, rollout) = &mut self.policy;
         self.own.extend(
-            rollout.step_policies(&mut *self.env, policy_map, None)?.iter().map(Played::total_reward),
+            rollout.step_policies(&mut *self.env, policy_map, None)?.iter().map(EpisodeResult::total_reward),
         );
         if let Some((demo, rollout)) = &mut self.logger {
             let episodes = rollout.step(&mut *self.env, &|obs, random| demo.act(obs, random))?;

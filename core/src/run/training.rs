@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use offbeat_data::{Dataset, Split};
 use offbeat_learn::algo::{AlgoConfig, Algorithm, Experience};
-use offbeat_learn::nn::{Device, EXPLODED, Sums};
+use offbeat_learn::nn::{Device, EXPLODED, LossMeans};
 use offbeat_policy::checkpoint::Checkpoint;
 use offbeat_policy::error::Result;
 use offbeat_policy::random::Random;
@@ -77,7 +77,7 @@ pub struct Training {
     random: Random,
     summary: TrainingSummary,
     metrics: Vec<Metrics>,
-    losses: Sums,
+    losses: LossMeans,
     is_done: bool,
 }
 
@@ -127,7 +127,7 @@ impl Training {
             random,
             summary,
             metrics: Vec::new(),
-            losses: Sums::default(),
+            losses: LossMeans::default(),
         })
     }
 
@@ -149,7 +149,7 @@ impl Training {
     }
 
     /// Whether no update is left. Only the closing report may be.
-    pub fn is_spent(&self) -> bool {
+    pub fn has_no_steps_left(&self) -> bool {
         self.summary.steps >= self.job.steps || self.summary.diverged.is_some()
     }
 
@@ -168,7 +168,7 @@ impl Training {
     /// how a run is cut into budgets.
     pub async fn step(&mut self, budget: u64) -> Result<()> {
         for _ in 0..budget {
-            if self.is_spent() {
+            if self.has_no_steps_left() {
                 return self.close().await;
             }
             for (name, loss) in self.algorithm.update(&self.experience, &mut self.random) {

@@ -4,7 +4,7 @@ use std::fmt;
 
 use offbeat_data::{DataConfig, Dataset, Severity, Shape};
 use offbeat_learn::env::{EnvConfig, Environment};
-use offbeat_policy::error::Result;
+use offbeat_policy::error::{Error, Result};
 use offbeat_policy::task::Task;
 
 use super::state::{Outcome, Session, write_results};
@@ -38,6 +38,9 @@ impl fmt::Display for Remark {
 /// The defaults are those of a host that has only the built-in environments, and keeps no checkpoints.
 #[expect(async_fn_in_trait, reason = "a run stays on the thread that it began on")]
 pub trait Host: Sized {
+    /// How many ways to read the log a study keeps in memory beside its own, from 1.
+    const READINGS: usize = 1;
+
     /// Reads one of a job's logs, whatever its cells hold.
     fn read_log(&self, role: Role, config: &DataConfig) -> Result<Dataset>;
 
@@ -85,6 +88,9 @@ pub trait Host: Sized {
     /// Removes the checkpoints of a trial that has ended.
     fn remove_checkpoints(&self, _storage: &dyn Storage) {}
 
+    /// Hears that a run has stopped with an error, and that `storage` holds what it had learned.
+    fn saved_after(&self, _error: &Error, _session: &dyn Session, _storage: &dyn Storage) {}
+
     /// Turns a panic in a trial into an error.
     async fn catch<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
         work.await
@@ -124,5 +130,8 @@ pub async fn run(host: &impl Host, session: &mut dyn Session, storage: &dyn Stor
     storage.write_job(&storage.job_text(session.job())?)?;
     let seconds = host.drive(session, storage).await;
     let written = write_results(session, storage, seconds.as_ref().err());
+    if let (Err(error), Ok(())) = (&seconds, &written) {
+        host.saved_after(error, session, storage);
+    }
     seconds.and_then(|seconds| written.map(|()| session.outcome(seconds)))
 }

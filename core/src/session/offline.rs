@@ -7,7 +7,7 @@ use offbeat_policy::error::{Error, Result};
 
 use super::host::{Host, log_and_device, read_clean};
 use super::state::{Outcome, Round, Session};
-use super::storage::Storage;
+use super::storage::{POLICY_FILE, Storage};
 use crate::pipeline::{Pipeline, Role};
 use crate::run::{Demo, Job, Next, Progress};
 
@@ -86,7 +86,10 @@ impl Session for OfflineSession {
     }
 
     fn save(&self, storage: &dyn Storage) -> Result<()> {
-        storage.write_learned(&self.pipeline.learned())
+        let learned = self.pipeline.learned();
+        // A run that goes on shows an untrained policy until its training has been restored.
+        let is_untrained = !self.pipeline.has_learned() && learned.metrics.is_empty();
+        if is_untrained && storage.has(POLICY_FILE) { Ok(()) } else { storage.write_learned(&learned) }
     }
 
     fn report(&self, settings: &str, failure: Option<&Error>) -> Option<String> {

@@ -56,7 +56,7 @@ impl StudyRun {
     /// Runs trials until none is left to begin.
     pub async fn work(&self, storage: &dyn Storage, host: &impl Host) -> Result<()> {
         while let Some(record) = self.ask(storage, host)? {
-            let pruner = &|at_rung| self.at_rung(record.trial, at_rung, storage);
+            let pruner = &|score| self.at_rung(record.trial, score, storage);
             let own = storage.trial(record.trial)?;
             let score = self.runner.run(&record, [&*own, storage], pruner, &host.for_trial()).await?;
             drop(own);
@@ -87,8 +87,8 @@ impl StudyRun {
     }
 
     /// Notes a score at a rung, and says whether the trial goes on.
-    pub fn at_rung(&self, trial: usize, at_rung: RungScore, storage: &dyn Storage) -> Result<bool> {
-        self.change(storage, |study| study.at_rung(trial, at_rung))
+    pub fn at_rung(&self, trial: usize, score: RungScore, storage: &dyn Storage) -> Result<bool> {
+        self.change(storage, |study| study.at_rung(trial, score))
     }
 
     /// What a trial needs at each rung, as things stand.
@@ -118,11 +118,11 @@ impl StudyRun {
         let why = result.reason.as_ref().map_or(String::new(), |reason| format!(". {reason}"));
         let leader = |study: &Study| study.ranking().first().map(|(leader, _)| leader.trial);
         self.change(storage, |study| {
-            let rivals = [leader(study), Some(record.trial)];
+            let candidates = [leader(study), Some(record.trial)];
             study.tell(record.trial, result);
-            rivals
+            candidates
                 .into_iter()
-                .filter(|rival| *rival != leader(study))
+                .filter(|candidate| *candidate != leader(study))
                 .flatten()
                 .for_each(|trial| storage.release(trial));
         })?;

@@ -98,7 +98,7 @@ impl Session for InSimulator<'_> {
             let is_stopped = next == Next::Reported && !self.goes_on()?;
             if is_stopped {
                 self.run.training.cut_short();
-            } else if !self.run.training.is_spent() {
+            } else if !self.run.training.has_no_steps_left() {
                 return Ok(next);
             }
             // It ends at once, since a checkpoint would not hold that it was stopped.

@@ -18,8 +18,6 @@ use crate::pipeline::{Pipeline, Role};
 use crate::run::{Job, Learned, Opened};
 use crate::tune::{Pruner, Record, Score, Space, TrialContext};
 
-/// The ways to read the log that are kept in memory, beside the study's own.
-const READINGS: usize = 4;
 /// If none of this many trials can even begin, the job is refused.
 const DRY_RUNS: usize = 6;
 
@@ -105,7 +103,7 @@ impl TrialRunner {
         Ok(OfflineSession::of(pipeline, name))
     }
 
-    async fn context(&self, job: &Job, host: &impl Host) -> Result<Arc<TrialContext>> {
+    async fn context<H: Host>(&self, job: &Job, host: &H) -> Result<Arc<TrialContext>> {
         let base = self.base.as_ref().ok_or_else(|| Error::Failed("an online study has no log".into()))?;
         if job.data == self.space.job.data {
             return Ok(Arc::clone(base));
@@ -114,10 +112,11 @@ impl TrialRunner {
         if let Some((_, known)) = others.iter().find(|(config, _)| *config == job.data) {
             return Ok(Arc::clone(known));
         }
+        others.truncate(H::READINGS - 1);
         let log = host.read_log(Role::Train, &job.data)?;
         let context = Arc::new(TrialContext::new(&self.space, base.log(), &log, &self.device.device).await?);
         others.insert(0, (job.data.clone(), Arc::clone(&context)));
-        others.truncate(READINGS);
+
         Ok(context)
     }
 

@@ -5,7 +5,9 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock};
 
 use offbeat_data::{Dataset, Episode, MIN_TEST_EPISODES, Split};
-use offbeat_evaluate::{Baseline, EvalData, Evaluator, Fit, Purpose, TrialPlan, is_determined, quick_gain};
+use offbeat_evaluate::{
+    Baseline, EvalData, Evaluator, ExperimentPlan, Fit, Purpose, is_determined, quick_gain,
+};
 use offbeat_learn::algo::Experience;
 use offbeat_learn::env::{Environment, Opener, PolicyMap};
 use offbeat_learn::nn::Device;
@@ -90,7 +92,7 @@ impl TrialContext {
             } else if !baseline.can_evaluate {
                 obstacles = baseline.reasons().iter().map(ToString::to_string).collect();
             } else if is_determined(log, job.seed).await {
-                let plan = TrialPlan::new(log, &log.actions).describe();
+                let plan = ExperimentPlan::new(log, &log.actions).describe();
                 obstacles.push(format!("The observations determine the logged actions, so this log cannot show what other actions would do. {plan}"));
             }
         }
@@ -182,36 +184,32 @@ impl OfflineTrial<'_> {
                 });
             }
         };
-        Ok(
-            match quick_gain(&[&evaluator
-                .estimate(Arc::new(policy), Purpose::Compare, &Budget::unlimited())
-                .await?])
-            {
-                Ok(gain) => Score {
-                    status: Status::Complete,
-                    score: Some(gain.low),
-                    estimate: Some(gain),
-                    ..Score::default()
-                },
-                Err(reason) => {
-                    Score { status: Status::Unjudged, reason: Some(reason.to_string()), ..Score::default() }
-                }
+        let estimates = evaluator.estimate(Arc::new(policy), Purpose::Compare, &Budget::unlimited()).await?;
+        Ok(match quick_gain(&[&estimates]) {
+            Ok(gain) => Score {
+                status: Status::Complete,
+                score: Some(gain.low),
+                estimate: Some(gain),
+                ..Score::default()
             },
-        )
+            Err(reason) => {
+                Score { status: Status::Unjudged, reason: Some(reason.to_string()), ..Score::default() }
+            }
+        })
     }
 
     /// Makes one update, and gives the trial's result if that was its last.
     pub async fn step(&mut self, pruner: Pruner<'_>) -> Result<Option<Score>> {
         self.training.step(1).await?;
         let steps = self.training.summary().steps;
-        if self.training.is_spent() {
+        if self.training.has_no_steps_left() {
             self.training.close().await?;
         }
-        if let Some(diverged) = &self.training.summary().diverged {
-            let first = diverged.split_inclusive(". ").next().unwrap_or(diverged);
-            return Ok(Some(
-                Score::failed(format!("{first}Search lower values of `params.lr`.")).after(steps, false),
-            ));
+        if self.training.summary().diverged.is_some() {
+            let reason = format!(
+                "Training diverged by update {steps} and was stopped. Search lower values of `params.lr`."
+            );
+            return Ok(Some(Score::failed(reason).after(steps, false)));
         }
         if self.training.is_done() {
             return Ok(Some(self.score().await?.after(steps, false)));

@@ -11,8 +11,8 @@ use crate::run::{Job, JobText};
 const MAX_KEYS: usize = 64;
 /// The keys of `[data]` that change neither the episodes nor their rewards.
 const DATA_KEYS: [&str; 2] = ["data.action_low", "data.action_high"];
-/// Those that change what is observed. A log flatters the trial that hides what its logger acted on.
-const SIGHT_KEYS: [&str; 3] = ["data.history", "data.obs", "data.ignore"];
+/// Those that change what is observed. A log overestimates the trial that hides what its logger acted on.
+const OBS_KEYS: [&str; 3] = ["data.history", "data.obs", "data.ignore"];
 /// The random settings of the other keys with which a value is tried, before it is refused.
 const CONTEXTS: usize = 40;
 
@@ -51,7 +51,7 @@ fn flatten(table: &Table, path: &str, ranges: &mut Vec<(String, Range)>) -> Resu
 }
 
 fn refuse_unfair(key: &str, is_online: bool, is_played: bool) -> Result<()> {
-    if SIGHT_KEYS.contains(&key) {
+    if OBS_KEYS.contains(&key) {
         let message = "can vary only if a simulator gives the scores. On a log, a trial that cannot see what the logger acted on gets a false gain, and would win. Give all that the logger saw, outside `[search]`.";
         return require(is_played, &format!("search.{key}"), message);
     }
@@ -188,7 +188,7 @@ impl Space {
     }
 
     /// Whether `key` of `[params]` is only for other algorithms than a trial's.
-    fn is_idle(&self, key: &str, params: &Table) -> bool {
+    fn is_unused(&self, key: &str, params: &Table) -> bool {
         let own = params.get("algo").and_then(|name| name.clone().try_into::<AlgoName>().ok());
         own.is_some_and(|own| !own.takes(key)) && self.algos().iter().any(|algo| algo.takes(key))
     }
@@ -201,7 +201,7 @@ impl Space {
             .zip(point)
             .map(|((key, range), share)| (key.clone(), range.at(*share)))
             .collect();
-        let is_used = |key: &str| key.strip_prefix("params.").is_none_or(|key| !self.is_idle(key, &all));
+        let is_used = |key: &str| key.strip_prefix("params.").is_none_or(|key| !self.is_unused(key, &all));
         all.clone().into_iter().filter(|(key, _)| is_used(key)).collect()
     }
 
@@ -213,7 +213,7 @@ impl Space {
     /// The checked job of a trial.
     pub fn trial(&self, params: &Table, seed: u64) -> Result<Job> {
         let mut base = Job { search: Table::new(), tune: Table::new(), seed, ..self.job.clone() };
-        base.params.retain(|key, _| !self.is_idle(key, params));
+        base.params.retain(|key, _| !self.is_unused(key, params));
         if !self.is_online && base.judges_own_log() {
             base.evaluation.test_share = Some(base.test_share());
         }

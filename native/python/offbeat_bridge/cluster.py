@@ -24,7 +24,7 @@ RETRIES = 3
 START = "Start a cluster with `ray start --head`, and give the address that it prints."
 
 
-def knock(address: str) -> None:
+def require_reachable(address: str) -> None:
     """Ray itself would go on trying for minutes."""
     try:
         place = urlsplit(address if "://" in address else f"//{address}")
@@ -71,7 +71,7 @@ class Cluster:
         if not self.needs:
             raise Refusal("a trial would reserve nothing. Give --ray-cpus or --ray-gpus above 0.")
         if self.spec["address"] != "auto":
-            knock(self.spec["address"])
+            require_reachable(self.spec["address"])
         os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
         try:
             ray.init(self.spec["address"], log_to_driver=False, logging_level="ERROR")

@@ -8,7 +8,7 @@ import sys
 import traceback
 from typing import TYPE_CHECKING, Any
 
-from offbeat_bridge.guardian import watch_over_a_fork
+from offbeat_bridge.supervisor import watch_over_a_fork
 from offbeat_bridge.wire import Refusal, Wire
 
 if TYPE_CHECKING:

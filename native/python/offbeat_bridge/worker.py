@@ -28,7 +28,7 @@ from offbeat_bridge.wire import Refusal, Wire
 MAX_METRICS = 200
 MAX_DEPTH = 4
 #: In seconds.
-PULSE = 0.05
+HEARTBEAT_SECONDS = 0.05
 NUMBERS = (int, float, np.integer, np.floating, np.bool_)
 
 
@@ -133,11 +133,11 @@ class Worker:
     def serve(self, request: bytes) -> None:
         numbers, at, index = array("d", request).tolist(), 0, 0
         reply: list[float] = []
-        known, heard = len(self.metrics), time.monotonic()
+        known, last_heartbeat = len(self.metrics), time.monotonic()
         while at < len(numbers):
-            if time.monotonic() - heard > PULSE:
+            if time.monotonic() - last_heartbeat > HEARTBEAT_SECONDS:
                 self.wire.send_json([])
-                heard = time.monotonic()
+                last_heartbeat = time.monotonic()
             if numbers[at] == 1:
                 self.busy = None
                 while len(self.copies) <= index:

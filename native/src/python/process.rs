@@ -21,7 +21,7 @@ use crate::options::Watcher;
 const BOOT: &str = include_str!("../../python/boot.py");
 /// The watchdog counts these and not the clock, so that a computer that slept has not hung.
 const TICK: Duration = Duration::from_millis(100);
-/// The guardian ends its worker well within this.
+/// The supervisor ends its worker well within this.
 const GRACE: Duration = Duration::from_secs(4);
 const MAX_FRAME: usize = 1 << 30;
 /// Importing large packages, or closing, may take this many seconds, whatever the timeout.
@@ -134,7 +134,16 @@ impl Process {
             .spawn(move || watch(&weak))
             .map_err(|cause| Error::Failed(format!("no thread can be started: {cause}")))?;
         let sources = modules!(
-            "adapters", "cluster", "guardian", "hooks", "loading", "main", "node", "spaces", "wire", "worker"
+            "adapters",
+            "cluster",
+            "supervisor",
+            "hooks",
+            "loading",
+            "main",
+            "node",
+            "spaces",
+            "wire",
+            "worker"
         )
         .to_string();
         process.write(format!("{:10}{sources}", sources.len()).as_bytes());

@@ -218,7 +218,7 @@ fn the_guess_leaves_out_identifiers_and_what_is_known_only_afterwards() {
         &[
             "--action offer --reward profit",
             "after the decision: \"bought\"",
-            "free text that foretells nothing: \"customer\"",
+            "free text that predicts nothing: \"customer\"",
             "--episode customer",
         ],
     );

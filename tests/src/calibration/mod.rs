@@ -138,7 +138,7 @@ impl Setup {
             case(
                 Some(skill),
                 policy,
-                block_on(evaluation.judge(Arc::new(policy.clone()))).unwrap(),
+                block_on(evaluation.evaluate(Arc::new(policy.clone()))).unwrap(),
                 String::new(),
             )
         };

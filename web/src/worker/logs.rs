@@ -10,7 +10,7 @@ use super::blob::BlobReader;
 use super::channel::{Throttle, send};
 use crate::protocol::{Cause, Failure, JobInputs, Log, Reply};
 
-/// The size of a whole log is foretold from its start once this much has been read.
+/// The size of a whole log is predicted from its start once this much has been read.
 const SAMPLE_BYTES: u64 = 4 << 20;
 
 struct Kept {

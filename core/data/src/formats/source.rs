@@ -1,8 +1,9 @@
 //! One open file, which several readers can each read at a position of their own.
 
 use std::io::{BufReader, Error, Read, Result, Seek, SeekFrom};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 
+use offbeat_policy::task::lock;
 use zip::ZipArchive;
 
 trait File: Read + Seek + Send {}
@@ -30,17 +31,13 @@ impl Source {
         }
     }
 
-    fn lock(&self) -> MutexGuard<'_, Shared> {
-        self.shared.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
     /// The bytes that all readers have taken.
     pub fn taken(&self) -> u64 {
-        self.lock().taken
+        lock(&self.shared).taken
     }
 
     pub fn size(&self) -> Result<u64> {
-        let mut shared = self.lock();
+        let mut shared = lock(&self.shared);
         shared.position = shared.file.seek(SeekFrom::End(0))?;
         Ok(shared.position)
     }
@@ -56,7 +53,7 @@ impl Source {
 
 impl Read for Source {
     fn read(&mut self, buffer: &mut [u8]) -> Result<usize> {
-        let mut shared = self.lock();
+        let mut shared = lock(&self.shared);
         if shared.position != self.position {
             shared.position = shared.file.seek(SeekFrom::Start(self.position))?;
         }

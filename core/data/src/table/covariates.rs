@@ -14,7 +14,7 @@ use super::sheet::Row;
 use super::times::Times;
 
 /// A policy acts as it would this far through the log: lately, but not at the very edge of what was seen.
-const LATELY: f64 = 0.9;
+const ACTING_QUANTILE: f64 = 0.9;
 /// A period has about this many rows at least, and there are at most so many.
 const PERIOD_ROWS: usize = 40;
 const PERIODS: usize = 400;
@@ -44,7 +44,7 @@ pub struct Covariates<'a> {
 }
 
 impl Covariates<'_> {
-    /// Adds the statistics of some groups of all rows, if what they foretell `matters`.
+    /// Adds the statistics of some groups of all rows, if what they predict `matters`.
     pub fn add_groups(&mut self, name: &str, groups: &Groups, matters: impl Fn(Predicts) -> bool) -> bool {
         let among = groups.among(&self.excerpt.rows);
         let is_wanted = matters(self.screen.test(&among));
@@ -70,7 +70,7 @@ impl Covariates<'_> {
         if self.has_trend {
             let (first, last) = range(times.values.iter().copied().filter(|time| time.is_finite()));
             let shares = times.values.iter().map(|time| (time - first) / (last - first));
-            self.found.push(Covariate::single(format!("trend({name})"), shares, LATELY));
+            self.found.push(Covariate::single(format!("trend({name})"), shares, ACTING_QUANTILE));
         }
         if self.order.are_single {
             let days = Groups::of_labels(

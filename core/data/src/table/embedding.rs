@@ -1,7 +1,7 @@
-//! Describes each of many labels by a few statistics of its rows, in place of one feature for each label.
+//! Target encoding: describes each of many labels by a few statistics of its rows, in place of one feature for each label.
 //!
 //! - Its *share* of each action. Among single decisions whose labels have the same shares, the label no longer
-//!   foretells the action, so it cannot confound (Mundlak, 1978; Arkhangelsky and Imbens, 2024).
+//!   predicts the action, so it cannot confound (Mundlak, 1978; Arkhangelsky and Imbens, 2024).
 //! - Its *level* of reward, and the *effect* of each action on that.
 //!
 //! A row must not be described by its own reward. So episodes are put in a random order, and each is described by

@@ -1,7 +1,7 @@
 //! Turns a column's cells into an input's features, in a way that is fitted to the table or is a policy's own.
 
 use offbeat_policy::error::{Error, Result};
-use offbeat_policy::stats::{deviation, median};
+use offbeat_policy::stats::{median, std_dev};
 use offbeat_policy::wording::{DAY_FIRST, MONTH_FIRST};
 use offbeat_policy::{BLANK, Blank, Calendar, Encoding, Input};
 
@@ -231,7 +231,7 @@ pub fn fit(
         encoders.iter_mut().zip(terms).zip(samples).zip(missing)
     {
         if !term.is_category {
-            let (fill, spread) = (encoder.usual, deviation(&sample));
+            let (fill, spread) = (encoder.usual, std_dev(&sample));
             let offset = if spread > 0.0 && fill.abs() > FAR_FROM_ZERO * spread { fill.round() } else { 0.0 };
             let blank = (missing > 0).then_some(Blank {
                 fill,

@@ -40,7 +40,7 @@ pub struct Terms {
     /// Left out as results, though they would be confounders if they were none.
     pub left_out: Vec<Term>,
     /// The inputs that would bias the verdict if they were results.
-    pub doubted: Vec<Term>,
+    pub uncertain: Vec<Term>,
 }
 
 pub struct Selector<'a> {
@@ -138,7 +138,7 @@ impl Selector<'_> {
         year.into_iter().chain(parts.into_iter().filter(|(applies, ..)| *applies).map(form)).collect()
     }
 
-    /// Whether a column's evidence makes it an input. A process's controller can heed the clock without harm.
+    /// Whether a column's evidence makes it an input. A process's controller can use the clock without harm.
     fn is_wanted(&self, found: Predicts) -> bool {
         found.reward || found.effect || (found.action && self.is_independent)
     }
@@ -152,7 +152,7 @@ impl Selector<'_> {
             .filter(|contradicts| !(*contradicts && propensity.is_of_one_choice))
     }
 
-    /// Takes a column as an input, where it `must` be one or foretells something, and says whether it did. `known`
+    /// Takes a column as an input, where it `must` be one or predicts something, and says whether it did. `known`
     /// is the screen with only what was surely known before.
     fn take(
         &mut self,
@@ -178,12 +178,12 @@ impl Selector<'_> {
                 match self.contradicts(groups) {
                     Some(true) if self.config.obs.is_empty() => return Err(Reason::Later),
                     Some(false) => {}
-                    _ => self.terms.doubted.push(Term { found, ..terms[0] }),
+                    _ => self.terms.uncertain.push(Term { found, ..terms[0] }),
                 }
             }
             let found = self.screen.add(groups);
             if found.any() && self.scales[column] == Scale::Amount {
-                // An id would foretell what eighths leave of its owner's amounts.
+                // An id would predict what eighths leave of its owner's amounts.
                 let values = &self.excerpt.columns[column];
                 self.screen.add(&Groups::of_quantiles(values, (values.len() / 50).min(63)));
             }
@@ -202,7 +202,7 @@ impl Selector<'_> {
         }
     }
 
-    /// The forms of a column that foretell both the action and the reward.
+    /// The forms of a column that predict both the action and the reward.
     fn confounders(&self, column: usize, roles: &Roles) -> Vec<(Term, Groups)> {
         let is_usable = !matches!(self.scales[column], Scale::Unique | Scale::Counter | Scale::Constant)
             && self.table.require_clear(column).is_ok();
@@ -232,7 +232,7 @@ impl Selector<'_> {
             |column: &usize| table.columns[*column].doubt.is_none() && !roles.inputs.contains(column);
         let calendar: Vec<_> = [roles.time, roles.clock].into_iter().flatten().filter(is_readable).collect();
 
-        // Each candidate, and whether it is an input whatever it foretells.
+        // Each candidate, and whether it is an input whatever it predicts.
         let mut candidates: Vec<_> = roles.inputs.iter().map(|&column| (column, true)).collect();
         let mut left_out = Vec::new();
         for &column in free.iter().filter(|_| is_open) {
@@ -257,7 +257,7 @@ impl Selector<'_> {
             }
         }
         candidates.extend(calendar.iter().filter(|_| is_open).map(|&column| (column, false)));
-        // Ids come last, since they also foretell all that the other inputs say of their owner.
+        // Ids come last, since they also predict all that the other inputs say of their owner.
         candidates.sort_by_key(|&(column, must)| {
             (!must && self.scales[column] == Scale::ManyLabels, self.timings[column] != Timing::Before, !must)
         });
@@ -321,7 +321,7 @@ impl Selector<'_> {
         };
         let found: Vec<_> = columns.iter().copied().filter(confounds).collect();
         (!found.is_empty()).then(|| Finding::warning(format!(
-            "these columns foretell both the action and the reward: {}. Since {OBS} leaves them out, the verdict takes them as recorded after the decision.",
+            "these columns predict both the action and the reward: {}. Since {OBS} leaves them out, the verdict takes them as recorded after the decision.",
             list_names(&self.table.names(&found))
         )))
     }
@@ -331,7 +331,7 @@ impl Selector<'_> {
         let (table, values) = (self.table, &self.excerpt.columns);
         let inputs = || roles.inputs.iter().copied().filter(|_| !self.config.judges && roles.next.is_empty());
         let results: Vec<_> = inputs().filter(|&column| self.timings[column] == Timing::After).collect();
-        // It may be the set-point as measured, or all that a simple controller heeds. So it stays in.
+        // It may be the set-point as measured, or all that a simple controller uses. So it stays in.
         let copies_action = |&column: &usize| {
             let is_close = |&action: &usize| {
                 let are_amounts = [column, action].map(|column| table.kind(column)) == [Kind::Number; 2]
@@ -348,7 +348,7 @@ impl Selector<'_> {
         [
             names(&results).map(|names| Finding::warning(format!("these inputs look recorded after the decision: {names}. If they were, the verdict is worthless; leave them out of {OBS}."))),
             names(&copies).map(|names| Finding::warning(format!("these inputs all but copy an action: {names}. If they are measured after it is set, the policy only repeats them; name the inputs with {OBS}."))),
-            names(&adjusted).map(|names| Finding::note(format!("these columns are no inputs, but foretell both the action and the reward, so learning and the verdict adjust for them: {names}."))),
+            names(&adjusted).map(|names| Finding::note(format!("these columns are no inputs, but predict both the action and the reward, so learning and the verdict adjust for them: {names}."))),
         ]
         .into_iter()
         .flatten()

@@ -14,7 +14,7 @@ use super::profile::Table;
 use crate::recipe::RowKey;
 
 /// Where fewer of the rows than this equal another by chance, a row's cells say which one it is.
-pub const RARE_TWINS: f64 = 0.001;
+pub const RARE_DUPLICATES: f64 = 0.001;
 
 /// That of a row with `before` equal ones before it.
 pub fn identity(content: u64, before: u64) -> u64 {
@@ -30,11 +30,11 @@ pub fn linked(table: &Table, columns: &[usize], mut hashes: Vec<u64>) -> Vec<u64
 }
 
 /// The share of `contents` that equal another.
-fn twins(contents: impl Iterator<Item = u64>) -> f64 {
+fn duplicate_share(contents: impl Iterator<Item = u64>) -> f64 {
     let mut contents: Vec<_> = contents.collect();
     contents.sort_unstable();
-    let twins: usize = contents.chunk_by(PartialEq::eq).map(<[_]>::len).filter(|equal| *equal > 1).sum();
-    twins as f64 / contents.len().max(1) as f64
+    let duplicates: usize = contents.chunk_by(PartialEq::eq).map(<[_]>::len).filter(|equal| *equal > 1).sum();
+    duplicates as f64 / contents.len().max(1) as f64
 }
 
 pub struct Keys<'a> {
@@ -63,7 +63,8 @@ impl<'a> Keys<'a> {
         let mut columns = Vec::new();
         for &column in more {
             let distinct = (0..).zip(originals).filter(|(row, original)| row == *original);
-            if inherited || twins(distinct.map(|(row, _)| contents[row as usize])) > RARE_TWINS {
+            if inherited || duplicate_share(distinct.map(|(row, _)| contents[row as usize])) > RARE_DUPLICATES
+            {
                 contents = linked(table, &[column], contents);
                 columns.push(table.name(column).to_owned());
             }
@@ -101,7 +102,9 @@ impl<'a> Keys<'a> {
         RowKey {
             usual_reward,
             twins: [false, true].map(|is_usual| {
-                twins(self.taken.iter().filter(|row| (reward(row) == usual_reward) == is_usual).map(content))
+                duplicate_share(
+                    self.taken.iter().filter(|row| (reward(row) == usual_reward) == is_usual).map(content),
+                )
             }),
             rows: self.taken.len(),
             sum: self.taken.iter().map(content).fold(0, u64::wrapping_add),

@@ -47,7 +47,7 @@ mod writer;
 pub use advice::Advice;
 pub(super) use csv::Csv;
 pub(super) use grid::Grid;
-pub(super) use keys::{RARE_TWINS, identity};
+pub(super) use keys::{RARE_DUPLICATES, identity};
 use offbeat_policy::error::Result;
 use offbeat_policy::text::count;
 use plan::Plan;

@@ -1,4 +1,4 @@
-//! Stops a run on what no input holds, if it foretells both the action and the reward.
+//! Stops a run on what no input holds, if it predicts both the action and the reward.
 
 use std::collections::BTreeMap;
 
@@ -20,7 +20,7 @@ const WORDS: usize = 24;
 const DATES: usize = 5;
 /// Ids often rise with the time, which is adjusted for by itself. It is taken out in this many parts.
 const PERIODS: usize = 64;
-/// What is all but an input still foretells a little, since inputs are taken in eighths. It must explain this share
+/// What is all but an input still predicts a little, since inputs are taken in eighths. It must explain this share
 /// of the action.
 pub const LEAST_SHARE: f64 = 0.02;
 
@@ -56,7 +56,7 @@ fn groupings(texts: &[String]) -> Vec<Groups> {
 }
 
 impl Selector<'_> {
-    /// Whether something in the cells of a column of ids or free text foretells both, beside the time.
+    /// Whether something in the cells of a column of ids or free text predicts both, beside the time.
     pub fn text_confounds(&self, column: usize, roles: &Roles) -> bool {
         let (table, rows) = (self.table, &self.excerpt.rows);
         // A wide table's rows are slow to unpack, and this is done for each such column.
@@ -81,13 +81,13 @@ impl Selector<'_> {
             }
         };
         let message = format!(
-            "this column foretells both the action and the reward, so a verdict without it could be false. But cells such as {:?} are neither amounts nor labels that recur. Add what they say as a column of plain numbers or of a few labels.{otherwise}",
+            "this column predicts both the action and the reward, so a verdict without it could be false. But cells such as {:?} are neither amounts nor labels that recur. Add what they say as a column of plain numbers or of a few labels.{otherwise}",
             format!("{:.60}", row.cells[column].text())
         );
         Some(Finding::error(message).at(table.sheet.place(&row, column)))
     }
 
-    /// An error if the time between two of `columns` foretells both, as a booking's lead time can.
+    /// An error if the time between two of `columns` predicts both, as a booking's lead time can.
     pub fn refuse_interval(&self, columns: &[usize]) -> Option<Finding> {
         let (table, values) = (self.table, &self.excerpt.columns);
         let is_date =
@@ -101,14 +101,14 @@ impl Selector<'_> {
         let mut pairs = (0..dates.len()).flat_map(|to| (0..to).map(move |from| (from, to)));
         let (from, to) = pairs.find_map(|(from, to)| Some((dates[from], dates[to])).filter(confounds))?;
         let message = format!(
-            "the time from {:?} to this foretells both the action and the reward, so a verdict without it could be false. Add it as a column of numbers. Only if this was recorded after the decision, give `{}`.",
+            "the time from {:?} to this predicts both the action and the reward, so a verdict without it could be false. Add it as a column of numbers. Only if this was recorded after the decision, give `{}`.",
             table.name(from),
             IGNORE.with(&[table.name(to)])
         );
         Some(Finding::error(message).at(table.sheet.place(&table.sheet.row(0), to)))
     }
 
-    /// An error if a column that was guessed to join rows into episodes, or to part them, foretells both. It is for
+    /// An error if a column that was guessed to join rows into episodes, or to part them, predicts both. It is for
     /// rows that do not follow from one another, so that the guess rests on a name alone.
     pub fn refuse_guessed_episodes(&self, roles: &Roles) -> Option<Finding> {
         let (table, screen) = (self.table, Screen::of_single_decisions(self.screen));
@@ -118,7 +118,7 @@ impl Selector<'_> {
             let column = column.filter(|_| roles.was_guessed(name))?;
             let found = screen.test(&Groups::of_labels(self.excerpt.columns[column].iter().copied()));
             let message = format!(
-                "this column foretells both the action and the reward, and no row follows from the one before. If each row stands alone, give `{INDEPENDENT_ROWS}`, which makes it an input. If it marks runs in which decisions have later effects, give `{}`.",
+                "this column predicts both the action and the reward, and no row follows from the one before. If each row stands alone, give `{INDEPENDENT_ROWS}`, which makes it an input. If it marks runs in which decisions have later effects, give `{}`.",
                 name.with(&[table.name(column)])
             );
             (found.both() && found.share > LEAST_SHARE)

@@ -29,7 +29,7 @@ use crate::finding::Finding;
 use crate::recipe::BadCells;
 
 /// Roles are guessed from this many rows, and inputs chosen on so many.
-const GLANCE: usize = 5000;
+const GUESS_ROWS: usize = 5000;
 const SCREENED: usize = 100_000;
 /// Rows without a reward are left out unasked up to this share.
 const FEW_UNREWARDED: f64 = 0.05;
@@ -57,8 +57,8 @@ pub struct Encoders {
     pub covariates: Vec<Covariate>,
     pub has_trend: bool,
     pub left_out: Vec<Encoder>,
-    /// The columns in doubt. The one that foretells the action best comes first.
-    pub doubts: Vec<usize>,
+    /// The columns in doubt. The one that predicts the action best comes first.
+    pub uncertain_columns: Vec<usize>,
 }
 
 /// What the inputs are chosen by.
@@ -80,7 +80,7 @@ impl Plan {
         roles.take_stated(table, config)?;
         guess::complete(roles, table, config)?;
         let all: Vec<_> = (0..table.sheet.len() as u32).collect();
-        let excerpt = Excerpt::new(table, &all, GLANCE);
+        let excerpt = Excerpt::new(table, &all, GUESS_ROWS);
         let scales: Vec<_> =
             (0..table.columns.len()).map(|column| Scale::of(table, roles, &excerpt, column)).collect();
         let taken = roles.taken(table);
@@ -185,11 +185,11 @@ impl Plan {
         let of = |values: &Vec<f32>| {
             centred(&all.iter().map(|&row| values[row as usize].into()).collect::<Vec<_>>())
         };
-        let is_foretold = match is_process {
+        let is_predicted = match is_process {
             true => Screen::new(outcomes, all, true).test(&groups).action,
             false => outcomes.actions.iter().any(|values| groups.evidence(&of(values)).0 > 2.6),
         };
-        if is_foretold {
+        if is_predicted {
             return None;
         }
         blank.iter().for_each(|&row| self.is_skipped[row as usize] = true);
@@ -303,16 +303,16 @@ impl Evidence<'_> {
                 self.add_unfamiliar(&mut covariates, &mut inputs, &terms);
             }
         }
-        let mut doubts = [terms.doubted, terms.left_out].concat();
-        doubts.sort_by(|a, b| b.found.share.total_cmp(&a.found.share));
-        let doubts = doubts.iter().map(|term| term.column).collect();
+        let mut uncertain_columns = [terms.uncertain, terms.left_out].concat();
+        uncertain_columns.sort_by(|a, b| b.found.share.total_cmp(&a.found.share));
+        let uncertain_columns = uncertain_columns.iter().map(|term| term.column).collect();
         Ok(Encoders {
             inputs,
             adjusted: adjusted?,
             has_trend: covariates.has_trend,
             covariates: covariates.found,
             left_out: left_out?,
-            doubts,
+            uncertain_columns,
         })
     }
 

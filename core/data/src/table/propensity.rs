@@ -8,7 +8,7 @@ use super::profile::Table;
 /// Probabilities whose misfit is above this are not those of the choices that were made.
 const MISFIT: f64 = 40.0;
 /// A choice is too common for its probabilities from this many standard errors.
-const SURE: f64 = 4.5;
+const MIN_Z: f64 = 4.5;
 /// More choices than this are not compared with their probabilities.
 const MAX_CHOICES: usize = 64;
 
@@ -91,7 +91,7 @@ impl Propensity {
         // Each choice's weights add up to the number of rows, or less where it had no chance.
         let exceeds = |(at, (sum, variance)): (usize, &(f64, f64))| {
             let rows = rows[at / choices.count];
-            sum - rows > SURE * (variance * rows / sum).sqrt().max(1.0)
+            sum - rows > MIN_Z * (variance * rows / sum).sqrt().max(1.0)
                 && *sum > 1.02 * rows
                 && *variance < sum * sum / 10.0
         };

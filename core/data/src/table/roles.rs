@@ -29,9 +29,9 @@ impl Reason {
 
     pub fn describe(self) -> &'static str {
         match self {
-            Self::Identifier => "is an identifier or free text that foretells nothing",
-            Self::Time => "is a date or a time that foretells nothing",
-            Self::Empty => "is one value throughout, or mostly blank and foretells nothing",
+            Self::Identifier => "is an identifier or free text that predicts nothing",
+            Self::Time => "is a date or a time that predicts nothing",
+            Self::Empty => "is one value throughout, or mostly blank and predicts nothing",
             Self::Later => "looks recorded after the decision",
         }
     }

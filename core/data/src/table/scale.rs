@@ -8,14 +8,14 @@ use super::roles::Roles;
 
 /// With more labels than this, a column is described by statistics, and not by a flag for each.
 pub const MANY_LABELS: usize = 100;
-/// An identifier with no more labels than this is an input whatever it foretells.
+/// An identifier with no more labels than this is an input whatever it predicts.
 const FEW_LABELS: usize = 20;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Scale {
     Amount,
     Category,
-    /// Labels that recur, but so many that they are inputs only if they foretell something.
+    /// Labels that recur, but so many that they are inputs only if they predict something.
     ManyLabels,
     /// Labels that hardly recur.
     Unique,

@@ -1,4 +1,4 @@
-//! Tests whether a column foretells the action or the reward, beyond what the inputs so far do.
+//! Tests whether a column predicts the action or the reward, beyond what the inputs so far do.
 
 use offbeat_policy::stats::{correlation, mean};
 
@@ -6,7 +6,7 @@ use super::groups::Groups;
 use super::outcomes::Outcomes;
 
 /// Chance gives so many standard errors once in 2,000 tests.
-const SURE: f64 = 3.3;
+const MIN_Z: f64 = 3.3;
 /// The rows of a process are no independent evidence, so there a column must also explain this share.
 const PROCESS_SHARE: f64 = 0.02;
 
@@ -119,7 +119,7 @@ impl Screen {
                 let groups = groups.count as f64;
                 share > PROCESS_SHARE && (share * rows > 3.0 * groups + 10.0 || alike < 0.2)
             };
-            if errors > SURE && (!self.is_process || holds_in_process()) { share } else { 0.0 }
+            if errors > MIN_Z && (!self.is_process || holds_in_process()) { share } else { 0.0 }
         };
         series.iter().map(share).fold(0.0, f64::max)
     }
@@ -130,7 +130,7 @@ impl Screen {
         Predicts { action: share > 0.0, reward: reward > 0.0, effect: effect > 0.0, share }
     }
 
-    /// Counts a column among the inputs, and says what it foretold.
+    /// Counts a column among the inputs, and says what it predicted.
     pub fn add(&mut self, groups: &Groups) -> Predicts {
         let found = self.test(groups);
         if found.action || found.reward {
@@ -168,7 +168,7 @@ mod tests {
             let labels = [2, 30, 700][random.below(3)];
             let groups = Groups::of_labels((0..2000).map(|_| random.below(labels) as f64));
             let draw = |code: &u32| f64::from(random.normal() + effect * f64::from(code % 2) > 1.3);
-            groups.evidence(&centred(&groups.codes.iter().map(draw).collect::<Vec<_>>())).0 > SURE
+            groups.evidence(&centred(&groups.codes.iter().map(draw).collect::<Vec<_>>())).0 > MIN_Z
         };
         assert!((0..1000).filter(|_| found(0.0)).count() <= 3);
         assert!((0..100).filter(|_| found(1.5)).count() >= 95);

@@ -3,21 +3,21 @@
 //! People who are sorted, or listed clinic by clinic, are like their neighbours too. But they are as like the one
 //! before as the one after, and no more like the next than like one a few rows on.
 
-use offbeat_policy::stats::{correlation, deviation, mean};
+use offbeat_policy::stats::{correlation, mean, std_dev};
 
 use super::screen::{autocorrelation, centred};
 
 /// A difference between before and after counts from this many standard errors.
-const SURE: f64 = 5.0;
+const MIN_Z: f64 = 5.0;
 /// A drifting value is compared with the one this many rows on.
 const FURTHER: usize = 4;
 
-/// Whether one series foretells the other's next value more than it does its previous one.
+/// Whether one series predicts the other's next value more than it does its previous one.
 fn leads(first: &[f64], second: &[f64]) -> bool {
     let pairs = first.windows(2).zip(second.windows(2));
     let excess: Vec<_> = pairs.map(|(a, b)| a[0] * b[1] - a[1] * b[0]).collect();
-    let is_sure = mean(&excess).abs() * (excess.len() as f64).sqrt() > SURE * deviation(&excess);
-    is_sure && mean(&excess).abs() > 1e-6 * deviation(first) * deviation(second)
+    let is_sure = mean(&excess).abs() * (excess.len() as f64).sqrt() > MIN_Z * std_dev(&excess);
+    is_sure && mean(&excess).abs() > 1e-6 * std_dev(first) * std_dev(second)
 }
 
 /// Whether it moves up and down in most rows, by steps that add up.

@@ -58,7 +58,7 @@ impl Layout {
 }
 
 fn lay_out(table: &Table, roles: &Roles, encoders: &mut Encoders) -> Layout {
-    let (Encoders { inputs, adjusted, covariates, has_trend, left_out, doubts }, mut layout) =
+    let (Encoders { inputs, adjusted, covariates, has_trend, left_out, uncertain_columns }, mut layout) =
         (encoders, Layout::default());
     layout.add_all(inputs);
     layout.features.own = layout.features.names.len();
@@ -75,7 +75,7 @@ fn lay_out(table: &Table, roles: &Roles, encoders: &mut Encoders) -> Layout {
     for encoder in inputs.iter().chain(&*left_out) {
         ranges[encoder.column].get_or_insert(encoder.input.columns.clone()).end = encoder.input.columns.end;
     }
-    let doubt = |&column: &usize| {
+    let uncertain = |&column: &usize| {
         let own = ranges[column].take()?;
         Some(UncertainColumn {
             column: table.name(column).into(),
@@ -83,7 +83,7 @@ fn lay_out(table: &Table, roles: &Roles, encoders: &mut Encoders) -> Layout {
             features: own,
         })
     };
-    features.doubts = doubts.iter().filter_map(doubt).collect();
+    features.uncertain_columns = uncertain_columns.iter().filter_map(uncertain).collect();
     layout
 }
 

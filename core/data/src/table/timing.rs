@@ -1,8 +1,9 @@
-//! Whether a column was recorded before the decision or after it, as far as its name and its values say.
+//! Whether a column was recorded before the decision or after it, as far as its name and its values say. A
+//! post-treatment variable among the inputs is leakage.
 
 use std::collections::HashMap;
 
-use offbeat_policy::stats::{correlation, deviation, median};
+use offbeat_policy::stats::{correlation, median, std_dev};
 
 use super::excerpt::Excerpt;
 use super::formula::When;
@@ -144,10 +145,10 @@ impl TimingEvidence<'_> {
                 .filter(|column| Some(**column) != without)
                 .map(|&column| centred(&self.excerpt.columns[column]));
             let actions = self.outcomes.actions.iter().map(|values| centred(&self.excerpt.of(values)));
-            deviation(&residuals(&centred(self.rewards), &own.chain(actions).collect::<Vec<_>>()))
+            std_dev(&residuals(&centred(self.rewards), &own.chain(actions).collect::<Vec<_>>()))
         };
-        let least = rest(None) + 1e-9 * deviation(&centred(self.rewards));
-        let is_sum = self.rewards.len() >= ENOUGH && least < 0.2 * deviation(&centred(self.rewards));
+        let least = rest(None) + 1e-9 * std_dev(&centred(self.rewards));
+        let is_sum = self.rewards.len() >= ENOUGH && least < 0.2 * std_dev(&centred(self.rewards));
         columns.iter().copied().filter(|&column| is_sum && rest(Some(column)) > 2.0 * least).collect()
     }
 

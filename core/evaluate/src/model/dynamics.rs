@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use offbeat_policy::Scaler;
-use offbeat_policy::kernel::distribution::{log_spread, log_sum_exp};
+use offbeat_policy::kernel::distribution::{log_std, log_sum_exp};
 use offbeat_policy::random::Random;
 use offbeat_policy::space::Head;
 use offbeat_policy::stats::range;
@@ -109,7 +109,7 @@ impl Dynamics {
                     }
                     outside |= (expected - high).max(low - expected) > OVERSHOOT * usual + 1e-4;
                     let noise =
-                        usual * f64::from(log_spread(outputs[ranges.len() + column]).exp()) * noise.normal();
+                        usual * f64::from(log_std(outputs[ranges.len() + column]).exp()) * noise.normal();
                     *value = (expected + noise).clamp(low, high) as f32;
                 }
             }

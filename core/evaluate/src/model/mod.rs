@@ -1,8 +1,8 @@
-//! Model rollouts: learn how the process responds from a resample of the episodes, and play the
+//! Model rollouts: learn how the process responds from a bootstrap resample of the episodes, and play the
 //! policy in it from the logged starts. The spread over several such models is the error.
 //!
 //! Each model is also asked in other ways, because all models can share one mistake:
-//! - It plays a fitted copy of the logger. A model that flatters every policy shows a gain over the
+//! - It plays a fitted copy of the logger. A model that overestimates every policy shows a gain over the
 //!   logged returns, but none over that copy.
 //! - It plays the policy for exactly the logged lengths. If age and not the observation is what
 //!   ends episodes, a policy cannot gain by making them look older.
@@ -34,7 +34,7 @@ const MAX_ROLLOUT_STEPS: usize = 1_000_000;
 /// The long run is as long as this many blocks.
 pub const LONG_RUN: usize = 4;
 
-/// One model, fitted to a resample of the episodes. It serves any policy.
+/// One model of the ensemble, fitted to a bootstrap resample of the episodes. It serves any policy.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Member {
     process: ProcessModel,
@@ -43,7 +43,7 @@ pub struct Member {
     noise: u32,
     /// The mean return of the fitted copy of the logger.
     replayed: f64,
-    /// Where episodes end: the share by which the observation and action foretell that better than age does.
+    /// Where episodes end: the share by which the observation and action predict that better than age does.
     #[serde(alias = "foresight")]
     pub ending_skill: Option<f64>,
 }

@@ -3,7 +3,7 @@
 use offbeat_policy::error::Result;
 use offbeat_policy::random::Random;
 use offbeat_policy::space::Head;
-use offbeat_policy::stats::{deviation, mean, range};
+use offbeat_policy::stats::{mean, range, std_dev};
 use offbeat_policy::task::Budget;
 use serde::{Deserialize, Serialize};
 
@@ -16,7 +16,7 @@ const REWARD_UPDATES: usize = 3000;
 const ENDING_UPDATES: usize = 2000;
 pub const UPDATES: usize = DYNAMICS_UPDATES + REWARD_UPDATES + ENDING_UPDATES;
 /// Rollouts stop once each has less than this chance of still going.
-const GONE: f64 = 1e-7;
+const MIN_SURVIVAL: f64 = 1e-7;
 /// Ages are grouped into this many bands, to predict endings from age alone.
 const AGE_BANDS: usize = 8;
 
@@ -35,7 +35,7 @@ impl Targets {
     pub fn new(sample: &Sample) -> Self {
         let (dynamics, moves) = Dynamics::of(sample);
         // Rewards are not pulled in like the other columns: rare large ones count in full.
-        let (centre, spread) = (mean(&sample.rewards), deviation(&sample.rewards));
+        let (centre, spread) = (mean(&sample.rewards), std_dev(&sample.rewards));
         Self {
             dynamics,
             moves,
@@ -131,7 +131,7 @@ impl ProcessModel {
         let (mut total, mut outside, mut lived) = (0.0, 0.0, 0.0);
         for step in 0.. {
             alive.truncate(starts.partition_point(|start| start.steps > step));
-            if !alive.iter().any(|alive| *alive > GONE) {
+            if !alive.iter().any(|alive| *alive > MIN_SURVIVAL) {
                 break;
             }
             obs.truncate(alive.len() * width);

@@ -9,19 +9,19 @@ use crate::nn::{Device, Formula, Real, Tensor, matrix, save_or_load};
 pub const RATE: f64 = 0.01;
 
 /// c, the root of a running mean of squared advantages.
-pub struct Norm {
+pub struct AdvantageNorm {
     /// `[1, 1]`.
     squared: Tensor<2>,
     rate: f64,
 }
 
-impl Norm {
+impl AdvantageNorm {
     pub fn new(squared: f64, rate: f64, device: &Device) -> Self {
         Self { squared: matrix(vec![squared.min(1e30) as f32], 1, device), rate }
     }
 
     /// Takes in a batch's mean squared advantage.
-    pub fn follow(&mut self, squared: Tensor<1>) {
+    pub fn update(&mut self, squared: Tensor<1>) {
         self.squared = MovingAverage(self.rate as f32).each([], [self.squared.clone(), squared.unsqueeze()]);
     }
 
@@ -62,7 +62,7 @@ impl Formula<0, 2> for Weight {
 }
 
 /// min(exp(`beta` × advantage / c), `max_weight`) for `advantages` `[rows, 1]`.
-pub fn weights(advantages: Tensor<2>, norm: &Norm, beta: f64, max_weight: f64) -> Tensor<2> {
+pub fn weights(advantages: Tensor<2>, norm: &AdvantageNorm, beta: f64, max_weight: f64) -> Tensor<2> {
     Weight { beta: beta as f32, log_most: max_weight.ln() as f32 }
         .each([], [advantages, norm.squared.clone()])
 }
@@ -74,7 +74,7 @@ mod tests {
 
     #[test]
     fn weights_are_capped_and_beta_zero_is_plain_cloning() {
-        let norm = Norm::new(1.0, RATE, &Device::flex());
+        let norm = AdvantageNorm::new(1.0, RATE, &Device::flex());
         let with = |beta| values(weights(cpu(&[1e6, 0.0], 1), &norm, beta, 20.0));
         assert_close(&with(1.0), &[20.0, 1.0]);
         assert_eq!(with(0.0), [1.0, 1.0]);

@@ -1,10 +1,11 @@
 //! Continuous actions on tensors, in standard units: their limits, random draws, and distances.
 
+use offbeat_policy::kernel::distribution::LOG_ROOT_TWO_PI;
 use offbeat_policy::random::Random;
 use offbeat_policy::space::ActionSpace;
 
 use super::Experience;
-use crate::nn::{Device, Distribution, Formula, Head, Real, SquaredError, Tensor, matrix};
+use crate::nn::{Device, Distribution, Formula, Head, Real, SquaredError, Tensor, log_stds, matrix};
 
 /// The spread's share of the policy's loss. It is small, so that it leaves the hidden layers to the action.
 const SPREAD_WEIGHT: f64 = 0.01;
@@ -61,6 +62,17 @@ impl Amounts {
         outputs.narrow(1, 0, self.width)
     }
 
+    /// Actions from the rows of a Gaussian policy's `outputs`, so many `times` over, and their log densities before they
+    /// were cut to the limits.
+    pub fn sample(&self, outputs: Tensor<2>, times: usize, random: &mut Random) -> (Tensor<2>, Tensor<2>) {
+        let (noise, log_stds) =
+            (self.draws(times * outputs.dims()[0], random, Random::normal), log_stds(outputs.clone()));
+        let [means, stds, log_stds] = [self.means(outputs), log_stds.clone().exp(), log_stds]
+            .map(|part| if times > 1 { part.repeat_dim(0, times) } else { part });
+        let actions = self.clip(means + stds * noise.clone());
+        (actions, (noise.square() * -0.5 - LOG_ROOT_TWO_PI - log_stds).sum_dim(1))
+    }
+
     /// `[rows, width]` of what `draw` gives.
     pub fn draws(&self, rows: usize, random: &mut Random, draw: impl Fn(&mut Random) -> f64) -> Tensor<2> {
         matrix((0..rows * self.width).map(|_| draw(random) as f32).collect(), self.width, &self.device)
@@ -89,6 +101,17 @@ mod tests {
         let amounts = Amounts::new(&[[-1.0, 3.0], [0.0, 0.5]], &Device::flex());
         assert_close(&values(amounts.clip(cpu(&[5.0, 0.2, -0.5, -4.0], 2))), &[3.0, 0.2, -0.5, 0.0]);
         assert_close(&[amounts.log_volume as f32], &[2f32.ln()]);
+    }
+
+    #[test]
+    fn a_draw_has_its_gaussian_density() {
+        let (amounts, outputs) =
+            (Amounts::new(&[[-50.0, 50.0]; 2], &Device::flex()), cpu(&[1.0, -2.0, 0.5, -1.0], 4));
+        let (actions, log_density) = amounts.sample(outputs.clone(), 3, &mut Random::new(1, "test"));
+        assert_close(
+            &values(log_density),
+            &values(Head::gaussian(2).log_prob(outputs.repeat_dim(0, 3), actions)),
+        );
     }
 
     #[test]

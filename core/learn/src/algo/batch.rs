@@ -20,7 +20,7 @@ pub struct Batch<'a> {
 
 impl Experience {
     /// A random training batch.
-    pub fn draw(&self, size: usize, random: &mut Random) -> Batch<'_> {
+    pub fn sample(&self, size: usize, random: &mut Random) -> Batch<'_> {
         Batch::new(self, self.draw_indices(size, random))
     }
 }

@@ -65,7 +65,7 @@ fn loss(head: Head, outputs: Tensor<2>, actions: Tensor<2>) -> Tensor<1> {
 
 impl Algorithm for Bc {
     fn update(&mut self, experience: &Experience, random: &mut Random) -> Vec<(&'static str, Tensor<1>)> {
-        let batch = experience.draw(self.config.batch_size, random);
+        let batch = experience.sample(self.config.batch_size, random);
         let outputs = batch.among_allowed(self.actor.forward(batch.obs()));
         let loss = loss(experience.head, outputs, batch.actions());
         self.actor.update(&mut loss.backward());

@@ -20,7 +20,6 @@
 
 use offbeat_policy::checkpoint::Checkpoint;
 use offbeat_policy::error::{Result, require};
-use offbeat_policy::kernel::distribution::LOG_ROOT_TWO_PI;
 use offbeat_policy::random::Random;
 use serde::{Deserialize, Serialize};
 
@@ -29,7 +28,7 @@ use super::critics::{Critics, critic_loss};
 use super::ranges::{validate_optimiser, validate_returns, within};
 use super::returns::Returns;
 use super::{Algorithm, Batch, Experience, ModelConfig, OfflineConfig, UpdateSize};
-use crate::nn::{Distribution, Formula, Head, Learner, Real, Tensor, log_spreads};
+use crate::nn::{Distribution, Formula, Head, Learner, Real, Tensor};
 
 /// A choice takes the greatest of noisy values at once, and so needs a stronger penalty than an amount.
 const ALPHA_FOR_CHOICES: f64 = 4.0;
@@ -165,19 +164,19 @@ impl Cql {
         random: &mut Random,
     ) -> Losses {
         let (rows, samples, unit) = (batch.len(), self.config.samples(), self.returns.step_size);
-        let (obs, later_obs) = (batch.obs(), self.returns.later_obs(batch));
-        let (outputs, later_outputs) =
-            (self.actor.forward(obs.clone()), self.actor.forward_frozen(later_obs.clone()));
+        let (obs, next_obs) = (batch.obs(), self.returns.next_obs(batch));
+        let (outputs, next_outputs) =
+            (self.actor.forward(obs.clone()), self.actor.forward_frozen(next_obs.clone()));
 
-        let later_actions = amounts.clip(amounts.means(later_outputs.clone()));
-        let later = self.returns.bounded(critics.target(later_obs, later_actions));
+        let next_actions = amounts.clip(amounts.means(next_outputs.clone()));
+        let later = self.returns.bounded(critics.target(next_obs, next_actions));
         let logged = critics.both(obs.clone(), batch.actions());
-        let critic = critic_loss(logged.clone(), self.returns.given(batch, later));
+        let critic = critic_loss(logged.clone(), self.returns.td_target(batch, later));
 
         let uniform =
             amounts.stretch(amounts.draws(samples * rows, random, |random| random.uniform(-1.0, 1.0)));
-        let from = Tensor::cat(vec![outputs.clone().without_autodiff(), later_outputs], 0);
-        let (drawn, log_densities) = draw(amounts, from, samples, random);
+        let from = Tensor::cat(vec![outputs.clone().without_autodiff(), next_outputs], 0);
+        let (drawn, log_densities) = amounts.sample(from, samples, random);
         let even = Tensor::full([samples * rows, 1], -amounts.log_volume, &batch.experience.device);
         let (actions, log_densities) =
             (Tensor::cat(vec![drawn, uniform], 0), Tensor::cat(vec![log_densities, even], 0));
@@ -185,24 +184,13 @@ impl Cql {
 
         let means = amounts.means(outputs.clone());
         let beyond = (means.clone() - amounts.clip(means.without_autodiff())).square().sum_dim(1);
-        let (own, log_density) = draw(amounts, outputs, 1, random);
+        let (own, log_density) = amounts.sample(outputs, 1, random);
         let gains = (critics.frozen(obs, own) - logged.without_autodiff().narrow(1, 0, 1)) / unit;
         let policy = policy_loss(gains, log_density, beyond, self.config.temperature());
 
         let total = critic.clone() + penalty * (self.config.alpha() * unit * unit) + policy.clone();
         Losses { total, policy, critic }
     }
-}
-
-/// Actions from the rows of a policy's `outputs`, so many `times` over, and their log densities before they were cut
-/// to the limits.
-fn draw(amounts: &Amounts, outputs: Tensor<2>, times: usize, random: &mut Random) -> (Tensor<2>, Tensor<2>) {
-    let (noise, log_spreads) =
-        (amounts.draws(times * outputs.dims()[0], random, Random::normal), log_spreads(outputs.clone()));
-    let [means, spreads, log_spreads] = [amounts.means(outputs), log_spreads.clone().exp(), log_spreads]
-        .map(|part| if times > 1 { part.repeat_dim(0, times) } else { part });
-    let actions = amounts.clip(means + spreads * noise.clone());
-    (actions, (noise.square() * -0.5 - LOG_ROOT_TWO_PI - log_spreads).sum_dim(1))
 }
 
 /// The logarithm of one draw's term in the integral. Holds the unit of Q.
@@ -258,14 +246,14 @@ fn discrete_losses(
 
 impl Algorithm for Cql {
     fn update(&mut self, experience: &Experience, random: &mut Random) -> Vec<(&'static str, Tensor<1>)> {
-        let batch = experience.draw(self.config.batch_size, random);
+        let batch = experience.sample(self.config.batch_size, random);
         let Losses { total, policy, critic } = match &self.critic {
             Critic::Continuous(parts) => self.continuous_losses(parts, &batch, random),
             Critic::Discrete(value) => {
-                let (obs, later) = (batch.obs(), self.returns.later_obs(&batch));
+                let (obs, later) = (batch.obs(), self.returns.next_obs(&batch));
                 let values = [
                     value.forward(obs.clone()),
-                    self.returns.given(&batch, self.returns.bounded(value.forward_averaged(later))),
+                    self.returns.td_target(&batch, self.returns.bounded(value.forward_averaged(later))),
                 ];
                 let logits = batch.among_allowed(self.actor.forward(obs));
                 let actions = batch.actions();
@@ -297,7 +285,6 @@ impl Algorithm for Cql {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::nn::Device;
     use crate::nn::testing::{assert_close, cpu, values};
 
     #[test]
@@ -314,17 +301,6 @@ mod tests {
     fn the_policy_loss_matches_a_hand_calculation() {
         let loss = policy_loss(cpu(&[3.0, 1.0], 1), cpu(&[-2.0, 4.0], 1), cpu(&[0.0, 0.25], 1), 0.5);
         assert_eq!(values(loss), [-1.375]);
-    }
-
-    #[test]
-    fn a_draw_has_its_gaussian_density() {
-        let (amounts, outputs) =
-            (Amounts::new(&[[-50.0, 50.0]; 2], &Device::flex()), cpu(&[1.0, -2.0, 0.5, -1.0], 4));
-        let (actions, log_density) = draw(&amounts, outputs.clone(), 3, &mut Random::new(1, "test"));
-        assert_close(
-            &values(log_density),
-            &values(Head::gaussian(2).log_prob(outputs.repeat_dim(0, 3), actions)),
-        );
     }
 
     #[test]

@@ -1,5 +1,5 @@
-//! Two networks that each give the value Q of an action in a situation. Taking the lesser keeps one
-//! network's flattering errors from being learned as facts (Fujimoto et al., 2018).
+//! Two networks that each give the value Q of an action in a situation. Taking the lesser, as in clipped
+//! double Q-learning, keeps one network's overestimates from being learned (Fujimoto et al., 2018).
 
 use offbeat_policy::checkpoint::Checkpoint;
 use offbeat_policy::error::Result;
@@ -36,13 +36,13 @@ impl Critics {
 
     /// The lesser value by the averaged parameters, which move slowly enough to be a target.
     pub fn target(&self, obs: Tensor<2>, actions: Tensor<2>) -> Tensor<2> {
-        twins(&self.0[0].mlp, self.0.each_ref().map(Learner::average), [obs, actions], Values::Lesser)
+        twins(&self.0[0].mlp, self.0.each_ref().map(Learner::average), [obs, actions], Values::Min)
     }
 
     /// The lesser value by the current parameters. Only `actions` gets a gradient from it.
     pub fn frozen(&self, obs: Tensor<2>, actions: Tensor<2>) -> Tensor<2> {
         let params = self.0.each_ref().map(|critic| critic.params().without_autodiff());
-        twins(&self.0[0].mlp, params, [obs, actions], Values::Lesser)
+        twins(&self.0[0].mlp, params, [obs, actions], Values::Min)
     }
 
     pub fn save_or_load(&mut self, checkpoint: &mut Checkpoint) -> Result<()> {

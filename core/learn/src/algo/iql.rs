@@ -21,7 +21,7 @@ use offbeat_policy::error::Result;
 use offbeat_policy::random::Random;
 use serde::{Deserialize, Serialize};
 
-use super::advantage::{Norm, RATE, weights};
+use super::advantage::{AdvantageNorm, RATE, weights};
 use super::amounts::{distance, spread_loss};
 use super::critics::{Critics, critic_loss};
 use super::ranges::{validate_optimiser, validate_returns, within};
@@ -94,7 +94,7 @@ pub struct Iql {
     value: Learner,
     critics: Critics,
     returns: Returns,
-    norm: Norm,
+    norm: AdvantageNorm,
 }
 
 impl Iql {
@@ -104,7 +104,7 @@ impl Iql {
             value: model.learner(1, config.lr, experience, random),
             critics: Critics::new(model, false, config.lr, experience, random),
             returns: Returns::new(experience, config.gamma, config.n_step),
-            norm: Norm::new(1.0, RATE, &experience.device),
+            norm: AdvantageNorm::new(1.0, RATE, &experience.device),
             config,
         }
     }
@@ -137,7 +137,7 @@ fn policy_loss(head: Head, outputs: Tensor<2>, actions: Tensor<2>, weights: Tens
 
 impl Algorithm for Iql {
     fn update(&mut self, experience: &Experience, random: &mut Random) -> Vec<(&'static str, Tensor<1>)> {
-        let batch = experience.draw(self.config.batch_size, random);
+        let batch = experience.sample(self.config.batch_size, random);
         let (obs, actions) = (batch.obs(), batch.actions());
         let inputs = batch.as_inputs(&actions);
 
@@ -145,10 +145,11 @@ impl Algorithm for Iql {
             (self.critics.target(obs.clone(), inputs.clone()), self.value.forward(obs.clone()));
         let value_loss = ValueLoss(self.config.expectile as f32).mean([values.clone()], [targets.clone()]);
 
-        let returns = self.returns.given(&batch, self.value.forward_frozen(self.returns.later_obs(&batch)));
+        let returns =
+            self.returns.td_target(&batch, self.value.forward_frozen(self.returns.next_obs(&batch)));
         let critic_loss = critic_loss(self.critics.both(obs.clone(), inputs), returns);
 
-        self.norm.follow(SquaredError.mean([targets.clone()], [values.clone()]));
+        self.norm.update(SquaredError.mean([targets.clone()], [values.clone()]));
         let advantages = targets - values.without_autodiff();
         let beta = if self.returns.differ { self.config.beta } else { 0.0 };
         let weights = weights(advantages, &self.norm, beta, self.config.max_weight);
@@ -192,7 +193,8 @@ mod tests {
         // With c = 2 and beta = 3, advantages of 2 and -2 weigh e³, capped at 10, and 0.049787.
         // The actions have probabilities 3/4 and 1/2: (10 × 0.287682 + 0.049787 × 0.693147) / 2.
         let advantages = cpu(&[2.0, -2.0], 1);
-        let weights = weights(advantages.clone(), &Norm::new(4.0, RATE, &advantages.device()), 3.0, 10.0);
+        let weights =
+            weights(advantages.clone(), &AdvantageNorm::new(4.0, RATE, &advantages.device()), 3.0, 10.0);
         let outputs = cpu(&[0.0, 3f32.ln(), 2.0, 2.0], 2);
         let loss = policy_loss(Head::categorical(2), outputs, cpu(&[1.0, 0.0], 1), weights);
         assert_close(&values(loss), &[1.455_665]);

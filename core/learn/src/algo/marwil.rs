@@ -22,11 +22,11 @@ use offbeat_policy::error::{Result, require};
 use offbeat_policy::random::Random;
 use serde::{Deserialize, Serialize};
 
-use super::advantage::{Norm, weights};
+use super::advantage::{AdvantageNorm, weights};
 use super::ranges::{validate_optimiser, validate_returns, within};
 use super::returns::Returns;
 use super::{Algorithm, Batch, Experience, ModelConfig, OfflineConfig, UpdateSize};
-use crate::nn::{Distribution, Formula, Head, Learner, Real, SquaredError, Tensor, log_spreads};
+use crate::nn::{Distribution, Formula, Head, Learner, Real, SquaredError, Tensor, log_stds};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -112,7 +112,7 @@ pub struct Marwil {
     config: MarwilConfig,
     actor: Learner,
     value: Learner,
-    norm: Norm,
+    norm: AdvantageNorm,
     returns: Returns,
     /// The job's `beta`, or 0 if all training steps turned out alike.
     beta: f64,
@@ -136,7 +136,7 @@ impl Marwil {
         Ok(Self {
             actor: model.learner(experience.head.outputs(), config.lr, experience, random),
             value: model.learner(1, config.lr * config.vf_coeff, experience, random),
-            norm: Norm::new(start / (scale * scale), rate, &experience.device),
+            norm: AdvantageNorm::new(start / (scale * scale), rate, &experience.device),
             beta: if returns.differ { config.beta } else { 0.0 },
             returns,
             config,
@@ -145,7 +145,7 @@ impl Marwil {
 
     /// R, `[rows, 1]`.
     fn returns(&self, batch: &Batch) -> Tensor<2> {
-        self.returns.given(batch, self.value.forward_averaged(self.returns.later_obs(batch)))
+        self.returns.td_target(batch, self.value.forward_averaged(self.returns.next_obs(batch)))
     }
 }
 
@@ -167,7 +167,7 @@ fn policy_loss(
 ) -> Tensor<1> {
     let mut score = head.log_prob(outputs.clone(), actions);
     if spread_weight > 0.0 {
-        score = score + log_spreads(outputs).mean_dim(1) * spread_weight;
+        score = score + log_stds(outputs).mean_dim(1) * spread_weight;
     }
     Weighted.mean([score], [weights])
 }
@@ -179,12 +179,12 @@ fn total_loss(policy_loss: Tensor<1>, squared: Tensor<1>, vf_coeff: f64) -> Tens
 impl Algorithm for Marwil {
     fn update(&mut self, experience: &Experience, random: &mut Random) -> Vec<(&'static str, Tensor<1>)> {
         let config = &self.config;
-        let batch = experience.draw(config.batch_size, random);
+        let batch = experience.sample(config.batch_size, random);
         let obs = batch.obs();
         let (returns, values) = (self.returns(&batch), self.value.forward(obs.clone()));
         let squared = SquaredError.mean([values.clone()], [returns.clone()]);
         let value_loss = squared.clone().without_autodiff();
-        self.norm.follow(value_loss.clone());
+        self.norm.update(value_loss.clone());
         let weights = weights(returns - values.without_autodiff(), &self.norm, self.beta, config.max_weight);
         let policy_loss = policy_loss(
             experience.head,
@@ -231,8 +231,8 @@ mod tests {
         // to 4. So the weights are e² and 1/e. The actions have probabilities 3/4 and 1/2.
         let advantages = cpu(&[4.0, -2.0], 1);
         let squared = advantages.clone().square().mean();
-        let mut norm = Norm::new(2.0, 0.25, &advantages.device());
-        norm.follow(squared.clone());
+        let mut norm = AdvantageNorm::new(2.0, 0.25, &advantages.device());
+        norm.update(squared.clone());
         let weights = weights(advantages, &norm, 1.0, 20.0);
         assert_close(&values(weights.clone()), &[7.389_056, 0.367_879]);
         let outputs = cpu(&[0.0, 3f32.ln(), 2.0, 2.0], 2);

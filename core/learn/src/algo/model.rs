@@ -17,9 +17,10 @@ const MAX_ACTIVATIONS: usize = 1 << 28;
 /// How much one update does.
 pub struct UpdateSize {
     pub batch: usize,
-    /// The networks of the model's size that it trains.
+    /// The networks of the model's size that it trains, from 1.
     pub networks: usize,
-    /// For each step of the batch, about how many rows go forward and back through one of them.
+    /// For each step of the batch, about how many rows go forward and back through one of them. One that only goes
+    /// forward counts a third, so IQL's four networks and three such rows make 5.
     pub passes: usize,
 }
 

@@ -13,7 +13,7 @@ use crate::nn::{Learner, Tensor};
 
 /// Its `[params]`. Derive serde's traits with `#[serde(default, deny_unknown_fields)]`.
 pub trait OfflineConfig: Default + Serialize + DeserializeOwned {
-    /// What the page calls the algorithm.
+    /// What the page and the command's help call the algorithm.
     const LABEL: &str;
 
     /// Checks each setting's range.
@@ -42,13 +42,14 @@ pub trait Algorithm: Send {
     /// All that updates change.
     fn save_or_load(&mut self, checkpoint: &mut Checkpoint) -> Result<()>;
 
-    /// Whether it aims to act as the log did. If it aims to earn the most by its critics, which keep
-    /// improving, a policy that is nearer to the log is no better.
+    /// Whether it aims to act as the log did, as BC and MARWIL do. Its run then stops early by the validation error.
+    /// If it follows critics, which keep improving, a policy that is nearer to the log is no better.
     fn imitates(&self) -> bool {
         false
     }
 
-    /// How much imitating each step of a batch matters, `[rows, 1]`, unless all matter alike.
+    /// How much imitating each step of a batch matters, `[rows, 1]`, unless all matter alike. This weighs the reported
+    /// errors and early stopping, and not the loss.
     fn weights(&self, _batch: &Batch) -> Option<Tensor<2>> {
         None
     }

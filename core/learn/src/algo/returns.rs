@@ -77,13 +77,13 @@ pub struct Returns {
     pub scale: f64,
     /// How much one step's reward can matter, in standard units.
     pub step_size: f64,
-    /// If not, every true advantage is zero, and what a network finds is its own rounding.
+    /// If not, every true advantage is zero, and what a network finds is its own rounding. Weigh all steps alike then.
     pub differ: bool,
     /// The least and the greatest value that rewards in the logged range can add up to.
     possible: [f64; 2],
-    later_obs: Resident,
+    next_obs: Resident,
     /// The later actions, and whether there are any.
-    later_actions: [Resident; 2],
+    next_actions: [Resident; 2],
     /// The known parts of the returns, and the discounts.
     parts: [Resident; 2],
 }
@@ -127,8 +127,8 @@ impl Returns {
             differ: reward_size > 0.0,
             possible: [low, high]
                 .map(|reward| ((reward / (1.0 - gamma).max(1e-9) - centre) / scale).clamp(-1e9, 1e9)),
-            later_obs: Resident::default(),
-            later_actions: Default::default(),
+            next_obs: Resident::default(),
+            next_actions: Default::default(),
             parts: Default::default(),
         }
     }
@@ -148,9 +148,9 @@ impl Returns {
     }
 
     /// The observations that follow the rewards of a batch.
-    pub fn later_obs(&self, batch: &Batch) -> Tensor<2> {
+    pub fn next_obs(&self, batch: &Batch) -> Tensor<2> {
         let (experience, view) = (batch.experience, batch.experience.dataset.view());
-        batch.rows(&self.later_obs, batch.experience.interface.obs_names.len(), |indices| {
+        batch.rows(&self.next_obs, batch.experience.interface.obs_names.len(), |indices| {
             experience.scaled(self.of(experience, indices).map(|it| {
                 if it.has_next_obs { view.next_obs(it.last as usize) } else { view.obs(it.last as usize) }
             }))
@@ -158,8 +158,8 @@ impl Returns {
     }
 
     /// The logged actions at those observations, and `[rows, 1]` flags that are 0 where there is none.
-    pub fn later_actions(&self, batch: &Batch) -> (Tensor<2>, Tensor<2>) {
-        let (experience, [actions, flags]) = (batch.experience, &self.later_actions);
+    pub fn next_actions(&self, batch: &Batch) -> (Tensor<2>, Tensor<2>) {
+        let (experience, [actions, flags]) = (batch.experience, &self.next_actions);
         let actions = batch.rows(actions, experience.head.targets(), |indices| {
             let later = self.of(experience, indices).zip(indices).map(|(it, &index)| {
                 index + (it.last - experience.step(index) as u32) + u32::from(it.has_next_action)
@@ -175,8 +175,8 @@ impl Returns {
         values.clamp(self.possible[0], self.possible[1])
     }
 
-    /// The returns `[rows, 1]`, given the values of [`Returns::later_obs`].
-    pub fn given(&self, batch: &Batch, later: Tensor<2>) -> Tensor<2> {
+    /// The n-step returns `[rows, 1]`, given the values of [`Returns::next_obs`].
+    pub fn td_target(&self, batch: &Batch, later: Tensor<2>) -> Tensor<2> {
         let [known, discounts] = &self.parts;
         let known = self.column(batch, known, |it| it.known);
         Discounted.each([], [known, self.column(batch, discounts, |it| it.discount), later])

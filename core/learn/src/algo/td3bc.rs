@@ -23,7 +23,7 @@ use offbeat_policy::random::Random;
 use offbeat_policy::wording::CONTINUOUS_ACTIONS;
 use serde::{Deserialize, Serialize};
 
-use super::advantage::{Norm, RATE};
+use super::advantage::{AdvantageNorm, RATE};
 use super::amounts::{Amounts, distance, spread_loss};
 use super::critics::{Critics, critic_loss};
 use super::ranges::{validate_optimiser, validate_returns, within};
@@ -100,7 +100,7 @@ pub struct Td3bc {
     critics: Critics,
     returns: Returns,
     amounts: Amounts,
-    norm: Norm,
+    norm: AdvantageNorm,
 }
 
 impl Td3bc {
@@ -118,18 +118,18 @@ impl Td3bc {
             actor: model.learner(experience.head.outputs(), config.lr, experience, random),
             critics: Critics::new(model, true, config.lr, experience, random),
             returns: Returns::new(experience, config.gamma, config.n_step),
-            norm: Norm::new(1.0, RATE, &experience.device),
+            norm: AdvantageNorm::new(1.0, RATE, &experience.device),
             config,
         })
     }
 
-    fn later_value(&self, batch: &Batch, random: &mut Random) -> Tensor<2> {
-        let (amounts, obs) = (&self.amounts, self.returns.later_obs(batch));
+    fn next_value(&self, batch: &Batch, random: &mut Random) -> Tensor<2> {
+        let (amounts, obs) = (&self.amounts, self.returns.next_obs(batch));
         let draw =
             |random: &mut Random| self.config.target_noise * random.normal().clamp(-NOISE_LIMIT, NOISE_LIMIT);
         let means = amounts.means(self.actor.forward_averaged(obs.clone()));
         let actions = amounts.clip(means + amounts.draws(batch.len(), random, draw));
-        let (logged, known) = self.returns.later_actions(batch);
+        let (logged, known) = self.returns.next_actions(batch);
         let price = known * (self.norm.size() * self.config.critic_penalty);
         penalised(self.returns.bounded(self.critics.target(obs, actions.clone())), actions, logged, price)
     }
@@ -146,10 +146,10 @@ fn policy_loss(gains: Tensor<2>, actions: Tensor<2>, logged: Tensor<2>, penalty:
 
 impl Algorithm for Td3bc {
     fn update(&mut self, experience: &Experience, random: &mut Random) -> Vec<(&'static str, Tensor<1>)> {
-        let batch = experience.draw(self.config.batch_size, random);
+        let batch = experience.sample(self.config.batch_size, random);
         let (obs, logged) = (batch.obs(), batch.actions());
 
-        let returns = self.returns.given(&batch, self.later_value(&batch, random));
+        let returns = self.returns.td_target(&batch, self.next_value(&batch, random));
         let values = self.critics.both(obs.clone(), logged.clone());
         let [first, second] = [0, 1].map(|twin| values.clone().without_autodiff().narrow(1, twin, 1));
         let critic_loss = critic_loss(values, returns);
@@ -158,7 +158,7 @@ impl Algorithm for Td3bc {
         let means = self.amounts.means(outputs.clone());
         let own = self.critics.frozen(obs, self.amounts.clip(means.clone()));
         let gains = own - first.min_pair(second);
-        self.norm.follow(gains.clone().without_autodiff().square().mean());
+        self.norm.update(gains.clone().without_autodiff().square().mean());
         let gains = gains * (self.norm.size().recip() * f64::from(self.returns.differ));
         let policy_loss = policy_loss(gains, means, logged.clone(), self.config.actor_penalty);
 

@@ -3,7 +3,7 @@
 use offbeat_policy::random::Random;
 use offbeat_policy::space::ActionSpace;
 
-use super::{Spec, World};
+use super::{BuiltinEnv, Spec};
 
 const GRAVITY: f64 = 9.8;
 const POLE_MASS: f64 = 0.1;
@@ -18,7 +18,7 @@ const MAX_ANGLE: f64 = 12f64.to_radians();
 #[derive(Clone, Default)]
 pub struct CartPole([f64; 4]);
 
-impl World for CartPole {
+impl BuiltinEnv for CartPole {
     fn spec(&self) -> Spec {
         Spec { obs_width: 4, actions: ActionSpace::discrete(vec![0, 1]), time_limit: 500 }
     }

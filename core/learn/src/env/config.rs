@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::market::{Market, MarketConfig};
-use super::{Environment, Simulator, World, cartpole, inventory, offers, pendulum, process};
+use super::{BuiltinEnv, Environment, Simulator, cartpole, inventory, offers, pendulum, process};
 
 const BUILT_IN: [&str; 6] = ["cartpole", "pendulum", "process", "inventory", "offers", "market"];
 /// The longest episode that a built-in environment may be asked for.
@@ -52,7 +52,7 @@ pub enum Source<'a> {
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct WorldConfig {
+struct BuiltinEnvConfig {
     time_limit: Option<usize>,
 }
 
@@ -179,9 +179,9 @@ impl EnvConfig {
         Ok(limit)
     }
 
-    fn simulate(&self, world: impl World + 'static) -> Result<Box<dyn Environment>> {
-        let WorldConfig { time_limit } = from_table(self.config.clone(), "env.config")?;
-        Ok(Box::new(Simulator::new(world, self.limit(time_limit)?)))
+    fn simulate(&self, env: impl BuiltinEnv + 'static) -> Result<Box<dyn Environment>> {
+        let BuiltinEnvConfig { time_limit } = from_table(self.config.clone(), "env.config")?;
+        Ok(Box::new(Simulator::new(env, self.limit(time_limit)?)))
     }
 
     /// Opens a built-in one.

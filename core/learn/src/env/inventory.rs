@@ -3,7 +3,7 @@
 use offbeat_policy::random::Random;
 use offbeat_policy::space::ActionSpace;
 
-use super::{Spec, World};
+use super::{BuiltinEnv, Spec};
 
 pub const ORDERS: [i64; 4] = [0, 5, 10, 15];
 const CAPACITY: f64 = 40.0;
@@ -17,7 +17,7 @@ pub struct Inventory {
     stock: f64,
 }
 
-impl World for Inventory {
+impl BuiltinEnv for Inventory {
     fn spec(&self) -> Spec {
         Spec { obs_width: 1, actions: ActionSpace::discrete(ORDERS.to_vec()), time_limit: 40 }
     }

@@ -9,7 +9,7 @@ use offbeat_policy::random::Random;
 use offbeat_policy::space::ActionSpace;
 use serde::{Deserialize, Serialize};
 
-use super::world::COPIES;
+use super::builtin::COPIES;
 use super::{Agent, Command, EnvSpec, Environment, Part, SubEnv};
 
 const MAX_TRADERS: usize = 500;
@@ -80,7 +80,7 @@ impl Market {
     }
 
     /// The steps at which a trader joins and leaves.
-    fn trajectory(&self, trader: usize) -> (usize, usize) {
+    fn active_steps(&self, trader: usize) -> (usize, usize) {
         (trader % 2 * (self.length / 8), self.length - usize::from(trader % 3 == 2) * (self.length / 4))
     }
 
@@ -133,7 +133,7 @@ impl Environment for Market {
             };
             sub_env.over = market.steps == self.length;
             for (trader, profit) in profits.into_iter().enumerate() {
-                let (joins, leaves) = self.trajectory(trader);
+                let (joins, leaves) = self.active_steps(trader);
                 if (joins..=leaves).contains(&market.steps) {
                     let obs =
                         [USUAL_PRICE + market.price, self.side(trader), USUAL_PRICE + market.worths[trader]];

@@ -1,9 +1,10 @@
 //! Environments, which exchange batches of requests and replies, and the built-in ones.
 
 mod adapter;
+mod builtin;
 mod cartpole;
+mod checked;
 mod config;
-mod guard;
 pub mod inventory;
 mod market;
 pub mod offers;
@@ -12,12 +13,11 @@ mod policy_map;
 pub mod process;
 mod protocol;
 mod rollout;
-mod world;
 
 pub use adapter::{ObsAdapter, ObsHistory};
+pub use builtin::{BuiltinEnv, Simulator, Spec};
+pub use checked::{CheckedEnv, check};
 pub use config::{ENDLESS, EnvConfig, Opener, Source};
-pub use guard::{CheckedEnv, check};
 pub use policy_map::{Assignment, PolicyMap, fit, matches};
 pub use protocol::{Agent, AgentStep, Command, EnvSpec, Environment, Part, SubEnv};
-pub use rollout::{Actor, Played, Rollout};
-pub use world::{Simulator, Spec, World};
+pub use rollout::{Actor, EpisodeResult, Rollout};

@@ -3,7 +3,7 @@
 use offbeat_policy::random::Random;
 use offbeat_policy::space::ActionSpace;
 
-use super::{Spec, World};
+use super::{BuiltinEnv, Spec};
 
 pub const OFFERS: [i64; 3] = [10, 20, 30];
 
@@ -11,7 +11,7 @@ pub const OFFERS: [i64; 3] = [10, 20, 30];
 #[derive(Clone, Default)]
 pub struct Offers([f64; 2]);
 
-impl World for Offers {
+impl BuiltinEnv for Offers {
     fn spec(&self) -> Spec {
         Spec { obs_width: 2, actions: ActionSpace::discrete(OFFERS.to_vec()), time_limit: 1 }
     }

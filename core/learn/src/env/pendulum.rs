@@ -5,7 +5,7 @@ use std::f64::consts::{PI, TAU};
 use offbeat_policy::random::Random;
 use offbeat_policy::space::ActionSpace;
 
-use super::{Spec, World};
+use super::{BuiltinEnv, Spec};
 
 const GRAVITY: f64 = 10.0;
 const MAX_TORQUE: f64 = 2.0;
@@ -19,7 +19,7 @@ pub struct Pendulum {
     spin: f64,
 }
 
-impl World for Pendulum {
+impl BuiltinEnv for Pendulum {
     fn spec(&self) -> Spec {
         Spec {
             obs_width: 3,

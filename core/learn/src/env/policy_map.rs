@@ -28,7 +28,7 @@ pub fn matches(pattern: &str, name: &str) -> bool {
 }
 
 impl PolicyMap {
-    /// Seats trained policies, each for the agents that it was trained for. Refuses those that cannot act in the
+    /// Maps each trained policy to the agents that it was trained for. Refuses those that cannot act in the
     /// environment, and warns of those that fit badly.
     pub fn new(policies: Vec<TrainedPolicy>, env_spec: &EnvSpec, warnings: &mut Vec<String>) -> Result<Self> {
         let (mut assignments, mut left) = (Vec::new(), Vec::new());

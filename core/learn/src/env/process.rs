@@ -6,7 +6,7 @@
 use offbeat_policy::random::Random;
 use offbeat_policy::space::ActionSpace;
 
-use super::{Spec, World};
+use super::{BuiltinEnv, Spec};
 
 /// The usual reading and its usual spread: the temperature in kelvin, the feed in m³/s, the pressure in pascal.
 pub const SENSORS: [(f64, f64); 3] = [(650.0, 4.0), (2e-4, 1e-5), (1.2e6, 3e4)];
@@ -23,7 +23,7 @@ pub struct Process {
     coming: [f64; 2],
 }
 
-impl World for Process {
+impl BuiltinEnv for Process {
     fn spec(&self) -> Spec {
         Spec { obs_width: 4, actions: ActionSpace::continuous(vec![0.0], vec![MAX_POWER]), time_limit: 80 }
     }

@@ -15,16 +15,16 @@ pub type Actor<'a> = &'a dyn Fn(&[f64], &mut Random) -> Result<Choice>;
 
 /// One episode.
 #[derive(Clone, Debug, Default)]
-pub struct Played {
+pub struct EpisodeResult {
     /// Each agent's, if it took part.
     pub returns: Vec<Option<f64>>,
     pub steps: usize,
     pub agent_steps: usize,
-    /// If the episode was recorded: each stay of an agent, with its number.
+    /// If the episode was recorded: each trajectory of an agent, with its number.
     pub trajectories: Vec<(usize, Recording)>,
 }
 
-impl Played {
+impl EpisodeResult {
     pub fn total_reward(&self) -> f64 {
         self.returns.iter().flatten().sum()
     }
@@ -40,15 +40,15 @@ impl Played {
 #[derive(Clone, Default)]
 struct RunningAgent {
     history: ObsHistory,
-    /// Its place among the stays, while one is being recorded.
+    /// Its place among the trajectories, while one is being recorded.
     trajectory: Option<usize>,
 }
 
 struct RunningEpisode {
     seed: u64,
     random: Random,
-    players: Vec<RunningAgent>,
-    played: Played,
+    running_agents: Vec<RunningAgent>,
+    played: EpisodeResult,
 }
 
 /// An agent that has to act.
@@ -69,7 +69,7 @@ pub struct Rollout {
 
 impl RunningEpisode {
     /// Takes in a reply, and adds whoever has to act now.
-    fn estimate<'a>(
+    fn observe<'a>(
         &mut self,
         episode: usize,
         sub_env: &'a SubEnv,
@@ -78,10 +78,10 @@ impl RunningEpisode {
     ) {
         self.played.steps += usize::from(sub_env.command == Command::Step);
         for agent_step in &sub_env.by_agent {
-            let (agent, obs, player) =
-                (agent_step.agent, sub_env.obs_of(agent_step), &mut self.players[agent_step.agent]);
+            let (agent, obs, running_agent) =
+                (agent_step.agent, sub_env.obs_of(agent_step), &mut self.running_agents[agent_step.agent]);
             *self.played.returns[agent].get_or_insert(0.0) += agent_step.reward;
-            if let Some(step) = player
+            if let Some(step) = running_agent
                 .trajectory
                 .and_then(|trajectory| self.played.trajectories[trajectory].1.steps.last_mut())
             {
@@ -90,10 +90,10 @@ impl RunningEpisode {
                 step.next_obs = if obs.is_empty() { &step.obs } else { obs }.to_vec();
             }
             if agent_step.ends() {
-                *player = RunningAgent::default();
+                *running_agent = RunningAgent::default();
             } else if agent_step.acts() {
                 let input = assignments
-                    .map_or(obs, |assignments| player.history.push(&assignments[agent].adapter, obs))
+                    .map_or(obs, |assignments| running_agent.history.push(&assignments[agent].adapter, obs))
                     .to_vec();
                 decisions.push(Decision { episode, agent, obs, input });
             }
@@ -102,7 +102,7 @@ impl RunningEpisode {
 
     fn record(&mut self, Decision { agent, obs, .. }: &Decision, (action, log_prob): Choice) {
         let trajectories = &mut self.played.trajectories;
-        let trajectory = *self.players[*agent].trajectory.get_or_insert_with(|| {
+        let trajectory = *self.running_agents[*agent].trajectory.get_or_insert_with(|| {
             // Ids stay below 2^53, so that any JSON reader keeps them apart.
             trajectories.push((
                 *agent,
@@ -141,7 +141,10 @@ impl Rollout {
     pub fn step(&mut self, env: &mut dyn Environment, actor: Actor) -> Result<Vec<Recording>> {
         self.records = true;
         let played = self.play(env, None, |decisions, running| {
-            decisions.iter().map(|asked| actor(asked.obs, &mut running[asked.episode].random)).collect()
+            decisions
+                .iter()
+                .map(|decision| actor(decision.obs, &mut running[decision.episode].random))
+                .collect()
         })?;
         Ok(played
             .into_iter()
@@ -156,16 +159,16 @@ impl Rollout {
         env: &mut dyn Environment,
         policy_map: &PolicyMap,
         variation: Option<f64>,
-    ) -> Result<Vec<Played>> {
-        let own = |asked: &Decision| policy_map.assignments[asked.agent].policy;
+    ) -> Result<Vec<EpisodeResult>> {
+        let own = |decision: &Decision| policy_map.assignments[decision.agent].policy;
         self.play(env, Some(&policy_map.assignments), |decisions, running| {
             if let Some(variation) = variation {
-                let explore = |asked: &Decision| {
-                    let drawn = policy_map.policies[own(asked)].explore(
-                        &asked.input,
+                let explore = |decision: &Decision| {
+                    let drawn = policy_map.policies[own(decision)].explore(
+                        &decision.input,
                         None,
                         variation,
-                        &mut running[asked.episode].random,
+                        &mut running[decision.episode].random,
                     );
                     drawn.map(|(action, log_prob)| (action, Some(log_prob)))
                 };
@@ -173,14 +176,14 @@ impl Rollout {
             }
             // Each policy acts in all episodes at once.
             let mut inputs = vec![Vec::new(); policy_map.policies.len()];
-            decisions.iter().for_each(|asked| inputs[own(asked)].extend_from_slice(&asked.input));
+            decisions.iter().for_each(|decision| inputs[own(decision)].extend_from_slice(&decision.input));
             let all = policy_map
                 .policies
                 .iter()
                 .zip(inputs)
                 .map(|(policy, inputs)| Ok(policy.act_on_rows(&inputs)?.into_iter()));
             let mut actions = all.collect::<Result<Vec<_>>>()?;
-            Ok(decisions.iter().filter_map(|asked| Some((actions[own(asked)].next()?, None))).collect())
+            Ok(decisions.iter().filter_map(|decision| Some((actions[own(decision)].next()?, None))).collect())
         })
     }
 
@@ -189,14 +192,14 @@ impl Rollout {
         env: &mut dyn Environment,
         assignments: Option<&[Assignment]>,
         choose: impl Fn(&[Decision], &mut [RunningEpisode]) -> Result<Vec<Choice>>,
-    ) -> Result<Vec<Played>> {
+    ) -> Result<Vec<EpisodeResult>> {
         let (agents, copies) = (env.env_spec().agents.len(), self.left.min(env.env_spec().copies));
         self.left -= copies;
         let episode = |seed| RunningEpisode {
             seed,
             random: Random::new(seed, "actor"),
-            players: vec![RunningAgent::default(); agents],
-            played: Played { returns: vec![None; agents], ..Played::default() },
+            running_agents: vec![RunningAgent::default(); agents],
+            played: EpisodeResult { returns: vec![None; agents], ..EpisodeResult::default() },
         };
         let mut running: Vec<_> = (0..copies).map(|_| episode(self.seeds.seed())).collect();
         let mut sub_envs: Vec<_> = running
@@ -209,13 +212,13 @@ impl Rollout {
             for (at, sub_env) in
                 sub_envs.iter().enumerate().filter(|(_, sub_env)| sub_env.command != Command::Wait)
             {
-                running[at].estimate(at, sub_env, assignments, &mut decisions);
+                running[at].observe(at, sub_env, assignments, &mut decisions);
             }
-            for (asked, choice) in decisions.iter().zip(choose(&decisions, &mut running)?) {
-                actions[asked.episode].extend(choice.0.numbers());
-                running[asked.episode].played.agent_steps += 1;
+            for (decision, choice) in decisions.iter().zip(choose(&decisions, &mut running)?) {
+                actions[decision.episode].extend(choice.0.numbers());
+                running[decision.episode].played.agent_steps += 1;
                 if self.records {
-                    running[asked.episode].record(asked, choice);
+                    running[decision.episode].record(decision, choice);
                 }
             }
             for (sub_env, actions) in sub_envs.iter_mut().zip(actions) {

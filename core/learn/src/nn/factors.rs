@@ -5,7 +5,7 @@ use burn::tensor::activation::log_softmax;
 use offbeat_policy::kernel::distribution::LOG_ROOT_TWO_PI;
 use offbeat_policy::space::{ActionSpace, Head};
 
-use super::head::{Distribution, log_spreads};
+use super::head::{Distribution, log_stds};
 
 /// One head for each choice, and then one for all amounts. Their outputs lie side by side, as do their targets.
 pub struct Factors(Vec<Head>);
@@ -36,7 +36,7 @@ impl Factors {
     pub fn entropy(&self, outputs: Tensor<2>) -> Tensor<2> {
         total(self.split(outputs, Head::outputs).map(|(head, outputs)| {
             if head.choices == 0 {
-                return (log_spreads(outputs) + (0.5 + LOG_ROOT_TWO_PI)).sum_dim(1);
+                return (log_stds(outputs) + (0.5 + LOG_ROOT_TWO_PI)).sum_dim(1);
             }
             let log_probs = log_softmax(outputs, 1);
             -(log_probs.clone().exp() * log_probs).sum_dim(1)

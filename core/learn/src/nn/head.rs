@@ -1,9 +1,7 @@
 //! The log-probability of targets under a network's outputs.
 
 use burn::tensor::{Tensor, activation};
-use offbeat_policy::kernel::distribution::{
-    LOG_ROOT_TWO_PI, LOG_SPREAD_MIN, LOG_SPREAD_RANGE, LOG_SPREAD_SHIFT,
-};
+use offbeat_policy::kernel::distribution::{LOG_ROOT_TWO_PI, LOG_STD_MIN, LOG_STD_RANGE, LOG_STD_SHIFT};
 use offbeat_policy::space::Head;
 
 use super::fused::{self, Input, Kernel};
@@ -48,18 +46,17 @@ fn plain(head: Head, outputs: Tensor<2>, targets: Tensor<2>) -> Tensor<2> {
     let [choice, amounts] = head.split(outputs, targets);
     let choice = choice.map(|[logits, chosen]| activation::log_softmax(logits, 1).gather(1, chosen.int()));
     let amounts = amounts.map(|[outputs, targets]| {
-        let log_spreads = log_spreads(outputs.clone());
-        let z = (outputs.narrow(1, 0, head.amounts) - targets) / log_spreads.clone().exp();
-        (z.square() * -0.5 - log_spreads - LOG_ROOT_TWO_PI).sum_dim(1)
+        let log_stds = log_stds(outputs.clone());
+        let z = (outputs.narrow(1, 0, head.amounts) - targets) / log_stds.clone().exp();
+        (z.square() * -0.5 - log_stds - LOG_ROOT_TWO_PI).sum_dim(1)
     });
     choice.into_iter().chain(amounts).reduce(Tensor::add).expect("a head has a choice or an amount")
 }
 
 /// The log spreads `[rows, width]` of Gaussian outputs `[rows, 2 * width]`.
-pub fn log_spreads(outputs: Tensor<2>) -> Tensor<2> {
+pub fn log_stds(outputs: Tensor<2>) -> Tensor<2> {
     let width = outputs.dims()[1] / 2;
-    activation::sigmoid(outputs.narrow(1, width, width) + LOG_SPREAD_SHIFT) * LOG_SPREAD_RANGE
-        + LOG_SPREAD_MIN
+    activation::sigmoid(outputs.narrow(1, width, width) + LOG_STD_SHIFT) * LOG_STD_RANGE + LOG_STD_MIN
 }
 
 impl Kernel<2> for Head {

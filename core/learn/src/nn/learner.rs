@@ -25,8 +25,8 @@ pub struct StepSize {
     pub lr: f32,
     /// A longer gradient is scaled down to this length.
     pub clip: f32,
-    /// The share of the way that the average moves to the parameters.
-    pub follow: f32,
+    /// Polyak averaging: the share of the way that the average moves to the parameters.
+    pub tau: f32,
 }
 
 struct State {
@@ -54,6 +54,7 @@ impl Learner {
         self.state().params.clone()
     }
 
+    /// The Polyak average, at the rate of [`averaging`]. It is a critic's target network, and an actor's delivered policy.
     pub fn average(&self) -> Tensor<1> {
         self.state().average.clone()
     }
@@ -99,11 +100,11 @@ impl Learner {
 
     /// One step of Adam. Nothing changes if the loss did not depend on this network.
     pub fn update(&mut self, grads: &mut Gradients) {
-        self.update_by(grads, StepSize { lr: self.lr, clip: CLIP, follow: averaging(self.updates + 1) });
+        self.update_by(grads, StepSize { lr: self.lr, clip: CLIP, tau: averaging(self.updates + 1) });
     }
 
     /// The same, for a caller that sets the step size.
-    pub fn update_by(&mut self, grads: &mut Gradients, StepSize { lr, clip, follow: rate }: StepSize) {
+    pub fn update_by(&mut self, grads: &mut Gradients, StepSize { lr, clip, tau: rate }: StepSize) {
         let Some(grad) = self.state().params.grad_remove(grads) else { return };
         let Some(State { params, mean, square, average }) = self.state.take() else { return };
         self.updates += 1;

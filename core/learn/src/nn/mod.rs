@@ -11,10 +11,10 @@ mod gpu;
 mod head;
 
 mod learner;
+mod loss_means;
 mod network;
 mod real;
 mod squash;
-mod sums;
 mod twins;
 
 pub use accelerator::accelerator;
@@ -26,15 +26,15 @@ pub use fused::is_cpu;
 #[cfg(feature = "wgpu")]
 pub use gpu::open_wgpu;
 pub use gpu::{Api, Gpu, gpu_failure};
-pub use head::{Distribution, log_spreads};
+pub use head::{Distribution, log_stds};
 pub use learner::{Learner, StepSize, adam_step};
+pub use loss_means::{EXPLODED, LossMeans};
 use offbeat_policy::checkpoint::Checkpoint;
 use offbeat_policy::error::{Error, Result};
 pub use offbeat_policy::kernel::halves::{Join, set_join};
 pub use offbeat_policy::space::Head;
 pub use real::Real;
-pub use squash::Squash;
-pub use sums::{EXPLODED, Sums};
+pub use squash::SquashedGaussian;
 pub use twins::{Values, twins};
 
 /// A matrix with `width` columns, from values stored row after row.

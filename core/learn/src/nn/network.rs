@@ -3,7 +3,7 @@
 use burn::tensor::Tensor;
 use burn::tensor::activation::{relu, silu};
 use offbeat_policy::kernel::halves::{LEAST_WORK, share};
-use offbeat_policy::kernel::{Activation, Mlp, Slopes, Trace, norm};
+use offbeat_policy::kernel::{Activation, Grads, Mlp, Trace, norm};
 
 use super::fused::{self, Input, Kernel};
 
@@ -77,12 +77,12 @@ impl Kernel<2> for Mlp {
         traces: Self::Saved,
         grad: &[f32],
         wanted: [bool; 2],
-    ) -> Slopes {
+    ) -> Grads {
         let ((work, [own, later]), [first, second]) = (halves(grad, self.outputs(), params), traces);
         let [[of_params, of_input], [more, later]] =
             share(work, [(first, own), (second, later)], |(traces, grad)| {
                 if grad.is_empty() {
-                    Slopes::default()
+                    Grads::default()
                 } else {
                     Mlp::backward(self, params, traces, grad, wanted)
                 }

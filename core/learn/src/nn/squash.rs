@@ -1,18 +1,19 @@
-//! Draws from a Gaussian that tanh squashes into (-1, 1), so that gradients pass through the draw.
+//! Draws from a Gaussian that tanh squashes into (-1, 1), with the reparameterisation trick, so that gradients
+//! pass through the draw.
 
 use std::f32::consts::LN_2;
 
 use burn::tensor::Tensor;
-use offbeat_policy::kernel::distribution::{LOG_ROOT_TWO_PI, LOG_SPREAD_MIN, LOG_SPREAD_RANGE, log_spread};
+use offbeat_policy::kernel::distribution::{LOG_ROOT_TWO_PI, LOG_STD_MIN, LOG_STD_RANGE, log_std};
 
 use super::fused::{self, Input, Kernel};
-use super::head::log_spreads;
+use super::head::log_stds;
 
 /// Holds the number of amounts.
 #[derive(Clone, Copy, Debug)]
-pub struct Squash(pub usize);
+pub struct SquashedGaussian(pub usize);
 
-impl Squash {
+impl SquashedGaussian {
     /// Rows that begin with the amounts that standard normal `noise` makes of Gaussian `outputs`, as critics take
     /// them, and their log densities `[rows, 1]`.
     pub fn draw(self, outputs: Tensor<2>, noise: Tensor<2>) -> [Tensor<2>; 2] {
@@ -24,16 +25,16 @@ impl Squash {
     }
 
     fn plain(self, outputs: Tensor<2>, noise: Tensor<2>) -> [Tensor<2>; 2] {
-        let log_spreads = log_spreads(outputs.clone());
-        let free = outputs.narrow(1, 0, self.0) + log_spreads.clone().exp() * noise.clone();
+        let log_stds = log_stds(outputs.clone());
+        let free = outputs.narrow(1, 0, self.0) + log_stds.clone().exp() * noise.clone();
         // ln(1 - tanh²), in a form that stays finite where tanh rounds to 1.
         let size = free.clone().abs();
         let log_slope = (size.clone() + (size * -2.0).exp().log1p() - LN_2) * -2.0;
-        [free.tanh(), (noise.square() * -0.5 - log_spreads - log_slope - LOG_ROOT_TWO_PI).sum_dim(1)]
+        [free.tanh(), (noise.square() * -0.5 - log_stds - log_slope - LOG_ROOT_TWO_PI).sum_dim(1)]
     }
 }
 
-impl Kernel<2> for Squash {
+impl Kernel<2> for SquashedGaussian {
     /// Each amount with its log spread, and its distance from the mean before the squashing.
     type Saved = Vec<[f32; 3]>;
 
@@ -42,15 +43,15 @@ impl Kernel<2> for Squash {
         for (outputs, noise) in outputs.chunks_exact(2 * self.0).zip(noise.chunks_exact(self.0)) {
             let mut log_prob = 0.0;
             for ((mean, raw), noise) in outputs.iter().zip(&outputs[self.0..]).zip(noise) {
-                let log_spread = log_spread(*raw);
-                let offset = log_spread.exp() * noise;
+                let log_std = log_std(*raw);
+                let offset = log_std.exp() * noise;
                 let free = mean + offset;
                 let fall = (-2.0 * free.abs()).max(-50.0).exp();
                 let amount = ((1.0 - fall) / (1.0 + fall)).copysign(free);
                 let log_slope = -2.0 * (free.abs() + (1.0 + fall).ln() - LN_2);
-                log_prob += -0.5 * noise * noise - log_spread - log_slope - LOG_ROOT_TWO_PI;
+                log_prob += -0.5 * noise * noise - log_std - log_slope - LOG_ROOT_TWO_PI;
                 results.push(amount);
-                saved.push([amount, log_spread, offset]);
+                saved.push([amount, log_std, offset]);
             }
             results.push(log_prob);
         }
@@ -67,11 +68,11 @@ impl Kernel<2> for Squash {
         let mut grads = vec![0.0; outputs.len()];
         let rows = grads.chunks_exact_mut(2 * self.0).zip(grad.chunks_exact(self.0 + 1));
         for ((grads, given), saved) in rows.zip(saved.chunks_exact(self.0)) {
-            for (at, [amount, log_spread, offset]) in saved.iter().enumerate() {
-                let share = (log_spread - LOG_SPREAD_MIN) / LOG_SPREAD_RANGE;
+            for (at, [amount, log_std, offset]) in saved.iter().enumerate() {
+                let share = (log_std - LOG_STD_MIN) / LOG_STD_RANGE;
                 grads[at] = given[at] * (1.0 - amount * amount) + given[self.0] * 2.0 * amount;
                 grads[self.0 + at] =
-                    (grads[at] * offset - given[self.0]) * LOG_SPREAD_RANGE * share * (1.0 - share);
+                    (grads[at] * offset - given[self.0]) * LOG_STD_RANGE * share * (1.0 - share);
             }
         }
         [Some(grads), None]
@@ -88,7 +89,8 @@ mod tests {
     #[test]
     fn a_draw_matches_a_hand_calculation_and_stays_finite_at_the_edge() {
         // Mean 0, spread 1 and noise 1: tanh 1 = 0.761594, and -0.5 - 0.918939 - ln 0.419974 = -0.551377.
-        let [amounts, log_probs] = Squash(1).draw(cpu(&[0.0, 0.0, -99.0, 0.0], 2), cpu(&[1.0, 0.0], 1));
+        let [amounts, log_probs] =
+            SquashedGaussian(1).draw(cpu(&[0.0, 0.0, -99.0, 0.0], 2), cpu(&[1.0, 0.0], 1));
         assert_close(&values(amounts.narrow(1, 0, 1)), &[0.761_594, -1.0]);
         let log_probs = values(log_probs);
         assert_close(&log_probs[..1], &[-0.551_377]);
@@ -101,9 +103,9 @@ mod tests {
         for width in [1, 3] {
             let [outputs, draws, weights] =
                 [2 * width, width, width + 1].map(|width| cpu(&noise(29 * width, &mut random), width));
-            let [found, expected] = [Squash::draw, Squash::plain].map(|draw| {
+            let [found, expected] = [SquashedGaussian::draw, SquashedGaussian::plain].map(|draw| {
                 let outputs = outputs.clone().autodiff().require_grad();
-                let [amounts, log_probs] = draw(Squash(width), outputs.clone(), draws.clone());
+                let [amounts, log_probs] = draw(SquashedGaussian(width), outputs.clone(), draws.clone());
                 let both = Tensor::cat(vec![amounts.narrow(1, 0, width), log_probs], 1);
                 let grads = (both.clone() * weights.clone()).sum().backward();
                 [values(both), values(outputs.grad(&grads).unwrap())]

@@ -12,7 +12,7 @@ pub enum Values {
     /// `[rows, 2]`.
     Both,
     /// `[rows, 1]`.
-    Lesser,
+    Min,
 }
 
 /// The networks take a row of `obs` and then as many columns of `actions` as they have room for. If there are fewer
@@ -43,7 +43,7 @@ impl Twins {
         let both = plain(&self.mlp, Tensor::stack(params.into(), 0), input).squeeze_dim(2).transpose();
         match self.values {
             Values::Both => both,
-            Values::Lesser => both.clone().narrow(1, 0, 1).min_pair(both.narrow(1, 1, 1)),
+            Values::Min => both.clone().narrow(1, 0, 1).min_pair(both.narrow(1, 1, 1)),
         }
     }
 
@@ -81,7 +81,7 @@ impl Kernel<4> for Twins {
         let pairs = saved[0].0.iter().zip(&saved[1].0).map(|(first, second)| [*first, *second]);
         match self.values {
             Values::Both => (pairs.collect::<Vec<_>>().into_flattened(), 2, saved),
-            Values::Lesser => (pairs.map(|pair| pair[usize::from(pair[1] < pair[0])]).collect(), 1, saved),
+            Values::Min => (pairs.map(|pair| pair[usize::from(pair[1] < pair[0])]).collect(), 1, saved),
         }
     }
 
@@ -97,7 +97,7 @@ impl Kernel<4> for Twins {
         let [[of_first, of_input], [of_second, more]] = share(work, pieces, |(twin, params, traces)| {
             let grad: Vec<_> = match self.values {
                 Values::Both => grad.as_chunks::<2>().0.iter().map(|pair| pair[twin]).collect(),
-                Values::Lesser => (own.iter().zip(&other).zip(grad))
+                Values::Min => (own.iter().zip(&other).zip(grad))
                     .map(|((own, other), grad)| if usize::from(other < own) == twin { *grad } else { 0.0 })
                     .collect(),
             };
@@ -128,7 +128,7 @@ mod tests {
     #[test]
     fn the_fused_twins_match_plain_burn_in_outputs_and_gradients() {
         let (mlp, random) = (Mlp::new(5, &[33, 17], 1), &mut Random::new(6, "test"));
-        for (kind, width, times, action_width) in [(Values::Both, 2, 1, 2), (Values::Lesser, 1, 3, 4)] {
+        for (kind, width, times, action_width) in [(Values::Both, 2, 1, 2), (Values::Min, 1, 3, 4)] {
             let params = [(); 2].map(|()| vector(initial_params(&mlp, random), &Device::flex()));
             let [obs, actions, weights] = [(1, 3), (times, action_width), (times, width)]
                 .map(|(times, width)| cpu(&noise(100 * times * width, random), width));

@@ -8,7 +8,7 @@ use super::planes::Planes;
 use super::product::{Finish, Weights, product};
 
 /// The gradients of the parameters and of the input, where they are wanted.
-pub type Slopes = [Option<Vec<f32>>; 2];
+pub type Grads = [Option<Vec<f32>>; 2];
 
 impl Mlp {
     /// The outputs, and the traces that [`Mlp::backward`] needs.
@@ -18,7 +18,7 @@ impl Mlp {
     }
 
     /// `grad` is the gradient of the outputs.
-    pub fn backward(&self, params: &[f32], traces: Vec<Trace>, grad: &[f32], wanted: [bool; 2]) -> Slopes {
+    pub fn backward(&self, params: &[f32], traces: Vec<Trace>, grad: &[f32], wanted: [bool; 2]) -> Grads {
         let (mut slopes, mut rest) =
             ([wanted[0].then(|| vec![0.0; params.len()]), wanted[1].then(Vec::new)], grad);
         for trace in traces {
@@ -29,7 +29,7 @@ impl Mlp {
         slopes
     }
 
-    fn backward_at(&self, level: Level, params: &[f32], trace: &Trace, grad: &[f32], slopes: &mut Slopes) {
+    fn backward_at(&self, level: Level, params: &[f32], trace: &Trace, grad: &[f32], slopes: &mut Grads) {
         let [of_params, of_input] = slopes;
         // The padding of `delta` is zero in every layer, so it adds nothing to the sums over rows.
         let mut delta = Planes::from_rows(grad, self.outputs());
@@ -103,7 +103,7 @@ mod tests {
     }
 
     /// The outputs serve as their own gradient, unless one is given.
-    fn both_passes(level: Level, mlp: &Mlp, [params, input, grad]: [&[f32]; 3]) -> (Vec<f32>, Slopes) {
+    fn both_passes(level: Level, mlp: &Mlp, [params, input, grad]: [&[f32]; 3]) -> (Vec<f32>, Grads) {
         let (trace, mut output) = (mlp.trace_at(level, params, input), Vec::new());
         trace.append_to(&mut output);
         let mut slopes = [Some(vec![0.0; params.len()]), Some(Vec::new())];

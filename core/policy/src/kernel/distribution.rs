@@ -1,39 +1,39 @@
 //! What a network's output means: logits of a choice, or means and spreads of a Gaussian.
 
 /// The least log spread, in standard units. It keeps the density finite on noiseless data.
-pub const LOG_SPREAD_MIN: f32 = -5.0;
+pub const LOG_STD_MIN: f32 = -5.0;
 /// The distance from the least log spread to the greatest.
-pub const LOG_SPREAD_RANGE: f32 = 7.0;
+pub const LOG_STD_RANGE: f32 = 7.0;
 /// ln 2.5, which makes an output of 0 mean a spread of 1.
-pub const LOG_SPREAD_SHIFT: f32 = 0.916_290_7;
+pub const LOG_STD_SHIFT: f32 = 0.916_290_7;
 /// ln √(2π).
 pub const LOG_ROOT_TWO_PI: f32 = 0.918_938_5;
 
 /// The index of the greatest logit; the first of equals.
-pub fn most_likely(logits: &[f32]) -> usize {
+pub fn argmax(logits: &[f32]) -> usize {
     (1..logits.len()).fold(0, |best, index| if logits[index] > logits[best] { index } else { best })
 }
 
 /// The logarithm of the sum of the exponentials.
 pub fn log_sum_exp(logits: &[f32]) -> f32 {
-    let top = logits[most_likely(logits)];
+    let top = logits[argmax(logits)];
     top + logits.iter().map(|logit| (logit - top).exp()).sum::<f32>().ln()
 }
 
 /// The log spread that a raw output stands for. The bound is smooth, so it never stops a gradient.
-pub fn log_spread(raw: f32) -> f32 {
-    LOG_SPREAD_MIN + LOG_SPREAD_RANGE / (1.0 + (-raw - LOG_SPREAD_SHIFT).exp())
+pub fn log_std(raw: f32) -> f32 {
+    LOG_STD_MIN + LOG_STD_RANGE / (1.0 + (-raw - LOG_STD_SHIFT).exp())
 }
 
 /// The log density of a Gaussian at `value`, and its derivatives by `mean` and by `raw`.
 pub fn gaussian(mean: f32, raw: f32, value: f32) -> [f32; 3] {
-    let log_spread = log_spread(raw);
-    let share = (log_spread - LOG_SPREAD_MIN) / LOG_SPREAD_RANGE;
-    let precision = (-log_spread).exp();
+    let log_std = log_std(raw);
+    let share = (log_std - LOG_STD_MIN) / LOG_STD_RANGE;
+    let precision = (-log_std).exp();
     let z = (value - mean) * precision;
     [
-        -0.5 * z * z - log_spread - LOG_ROOT_TWO_PI,
+        -0.5 * z * z - log_std - LOG_ROOT_TWO_PI,
         z * precision,
-        (z * z - 1.0) * LOG_SPREAD_RANGE * share * (1.0 - share),
+        (z * z - 1.0) * LOG_STD_RANGE * share * (1.0 - share),
     ]
 }

@@ -25,11 +25,12 @@ impl CpuLearner {
         Self { mlp, average: params.clone(), lr, updates: 0, state: [params, zeros.clone(), zeros] }
     }
 
-    /// One step of Adam. `slopes` turns the outputs for `inputs` into the loss's derivatives by them.
-    pub fn update(&mut self, inputs: &[f32], slopes: impl FnOnce(Vec<f32>) -> Vec<f32>) {
+    /// One step of Adam. `output_grads` turns the outputs for `inputs` into the loss's derivatives by them.
+    pub fn update(&mut self, inputs: &[f32], output_grads: impl FnOnce(Vec<f32>) -> Vec<f32>) {
         let [params, mean, square] = &mut self.state;
         let (outputs, traces) = self.mlp.trace(params, inputs);
-        let [Some(grads), _] = self.mlp.backward(params, traces, &slopes(outputs), [true, false]) else {
+        let [Some(grads), _] = self.mlp.backward(params, traces, &output_grads(outputs), [true, false])
+        else {
             return;
         };
         self.updates += 1;

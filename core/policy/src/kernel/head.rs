@@ -1,7 +1,7 @@
 //! A [`Head`]'s targets and their log-probability, one row at a time.
 
 use super::append;
-use super::distribution::{gaussian, most_likely};
+use super::distribution::{argmax, gaussian};
 use crate::space::Head;
 
 impl Head {
@@ -38,24 +38,25 @@ impl Head {
         append(inputs, amounts);
     }
 
-    /// The log-probability of one row. Its derivative by each output is written to `slopes`, which start at 0.
+    /// The log-probability of one row. Its derivative by each output is written to `output_grads`, which start at 0.
     #[inline]
-    pub fn row(self, outputs: &[f32], target: &[f32], slopes: &mut [f32]) -> f32 {
+    pub fn row(self, outputs: &[f32], target: &[f32], output_grads: &mut [f32]) -> f32 {
         let ((chosen, amounts), mut log_prob) = (self.parts(target), 0.0);
         if self.choices > 0 {
-            let (logits, slopes) = (&outputs[..self.choices], &mut slopes[..self.choices]);
-            let (top, mut total) = (logits[most_likely(logits)], 0.0);
-            for (slope, &logit) in slopes.iter_mut().zip(logits) {
-                *slope = (logit - top).max(-60.0).exp();
-                total += *slope;
+            let (logits, output_grads) = (&outputs[..self.choices], &mut output_grads[..self.choices]);
+            let (top, mut total) = (logits[argmax(logits)], 0.0);
+            for (grad, &logit) in output_grads.iter_mut().zip(logits) {
+                *grad = (logit - top).max(-60.0).exp();
+                total += *grad;
             }
-            slopes.iter_mut().for_each(|slope| *slope /= -total);
-            slopes[chosen] += 1.0;
+            output_grads.iter_mut().for_each(|grad| *grad /= -total);
+            output_grads[chosen] += 1.0;
             log_prob = logits[chosen] - top - f32::ln(total);
         }
         for (mean, &value) in self.amounts_of(chosen).zip(amounts) {
             let (raw, log_density) = (mean + self.amounts, &mut 0.0);
-            [*log_density, slopes[mean], slopes[raw]] = gaussian(outputs[mean], outputs[raw], value);
+            [*log_density, output_grads[mean], output_grads[raw]] =
+                gaussian(outputs[mean], outputs[raw], value);
             log_prob += *log_density;
         }
         log_prob

@@ -19,7 +19,7 @@ mod planes;
 mod product;
 
 pub use activation::{Activation, exp};
-pub use backward::Slopes;
+pub use backward::Grads;
 pub use mlp::{Mlp, Trace};
 
 #[inline(always)]

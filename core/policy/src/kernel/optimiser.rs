@@ -41,9 +41,9 @@ impl AdamStep {
     }
 }
 
-/// Changes the parameters, the mean, the mean square and the average. That last moves the share `follow` of the
+/// Changes the parameters, the mean, the mean square and the average. That last moves the share `tau` of the
 /// way to the parameters.
-pub fn adam(step: AdamStep, follow: f32, state: [&mut [f32]; 4], grads: &[f32]) {
+pub fn adam(step: AdamStep, tau: f32, state: [&mut [f32]; 4], grads: &[f32]) {
     let level = Level::new();
     let length = dispatch!(level, _simd => total(grads, |grad| grad * grad)).sqrt();
     let shrink = step.clip / length.max(step.clip);
@@ -51,12 +51,12 @@ pub fn adam(step: AdamStep, follow: f32, state: [&mut [f32]; 4], grads: &[f32]) 
     let [(a, e), (b, f), (c, g), (d, h)] = state.map(|values| values.split_at_mut(middle));
     let halves = [([a, b, c, d], &grads[..middle]), ([e, f, g, h], &grads[middle..])];
     share(grads.len().saturating_mul(WORK), halves, |(state, grads)| {
-        dispatch!(level, _simd => adam_pass(step, [shrink, follow], state, grads));
+        dispatch!(level, _simd => adam_pass(step, [shrink, tau], state, grads));
     });
 }
 
 #[inline(always)]
-fn adam_pass(step: AdamStep, [shrink, follow]: [f32; 2], state: [&mut [f32]; 4], grads: &[f32]) {
+fn adam_pass(step: AdamStep, [shrink, tau]: [f32; 2], state: [&mut [f32]; 4], grads: &[f32]) {
     let [params, means, squares, averages] = state;
     let state = params.iter_mut().zip(means).zip(squares).zip(averages);
     for ((((param, mean), square), average), grad) in state.zip(grads) {
@@ -64,6 +64,6 @@ fn adam_pass(step: AdamStep, [shrink, follow]: [f32; 2], state: [&mut [f32]; 4],
         *mean = flush_tiny(BETAS[0] * *mean + (1.0 - BETAS[0]) * grad);
         *square = flush_tiny(BETAS[1] * *square + (1.0 - BETAS[1]) * grad * grad);
         *param -= step.rate * *mean / (square.sqrt() * step.correction + EPSILON);
-        *average += follow * (*param - *average);
+        *average += tau * (*param - *average);
     }
 }

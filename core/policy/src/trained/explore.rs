@@ -2,7 +2,7 @@
 
 use super::{FORBIDDEN, Interface, TrainedPolicy};
 use crate::error::Result;
-use crate::kernel::distribution::{LOG_ROOT_TWO_PI, log_spread, log_sum_exp, most_likely};
+use crate::kernel::distribution::{LOG_ROOT_TWO_PI, argmax, log_std, log_sum_exp};
 use crate::random::Random;
 use crate::space::Action;
 use crate::stats::normal_tail;
@@ -62,7 +62,7 @@ fn even_out(logits: &mut [f32], share: f32) {
 /// The greatest of the logits plus Gumbel noise is a draw from their softmax.
 pub fn draw_choice(logits: &[f32], random: &mut Random) -> usize {
     let noisy = logits.iter().map(|logit| logit - (-random.uniform(1e-300, 1.0).ln()).ln() as f32);
-    most_likely(&noisy.collect::<smallvec::SmallVec<[f32; 16]>>())
+    argmax(&noisy.collect::<smallvec::SmallVec<[f32; 16]>>())
 }
 
 fn log_chance(logits: &[f32], choice: usize) -> f64 {
@@ -74,7 +74,7 @@ fn gaussians(interface: &Interface, outputs: &[f32], choices: &[usize]) -> impl 
     let (head, scaler) = (interface.actions.head(), &interface.action_scaler);
     let own = &outputs[interface.actions.amounts_of(choices)];
     (0..head.amounts).map(move |i| {
-        (scaler.unscale(i, own[i]), scaler.spread[i] * f64::from(log_spread(own[head.amounts + i]).exp()))
+        (scaler.unscale(i, own[i]), scaler.spread[i] * f64::from(log_std(own[head.amounts + i]).exp()))
     })
 }
 
@@ -97,12 +97,12 @@ impl Interface {
             choices.clear();
             choices.extend(space.logits().map(|logits| match &mut random {
                 Some(random) => draw_choice(&row[logits], random),
-                None => most_likely(&row[logits]),
+                None => argmax(&row[logits]),
             }));
             let (means, spreads) = row[space.amounts_of(&choices)].split_at_mut(self.action_scaler.width());
             if let Some(random) = &mut random {
                 for (mean, raw) in means.iter_mut().zip(spreads) {
-                    *mean += log_spread(*raw).exp() * random.normal() as f32;
+                    *mean += log_std(*raw).exp() * random.normal() as f32;
                 }
             }
             space.write(&choices, self.amounts(means), &mut numbers);

@@ -34,7 +34,7 @@ pub use verdict::Verdict;
 
 use crate::error::{Error, Result};
 use crate::kernel::Mlp;
-use crate::kernel::distribution::most_likely;
+use crate::kernel::distribution::argmax;
 use crate::space::{Action, ActionSpace, list_names};
 
 /// The logit of a choice that is not allowed.
@@ -89,7 +89,7 @@ pub struct Origin {
     pub time_limit: Option<usize>,
     /// The length of the blocks that the log was cut into.
     pub block: Option<usize>,
-    /// How a table was read, as `data::table::Recipe` describes it.
+    /// How a table was read, as `Recipe` in `offbeat-data` describes it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub table: Option<serde_json::Value>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -115,7 +115,7 @@ pub struct OnlineOrigin {
     pub patterns: Vec<String>,
 }
 
-/// A sample of the steps that training saw, as `data::overlap` makes it.
+/// A sample of the steps that training saw, as `overlap.rs` in `offbeat-data` makes it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Sketch {
     /// The least of their hashes, ascending.
@@ -125,10 +125,10 @@ pub struct Sketch {
 }
 
 impl TrainedPolicy {
-    /// The observation's columns, in the order that [`TrainedPolicy::act`] takes them. A policy with a history
+    /// The observation's columns, in the order that [`Self::act`] takes them. A policy with a history
     /// takes its last observations in one list, the oldest first, and those have names such as `temp[t-1]`.
     /// A column of text is one number for each category, named like `segment=Gold`: 1 if it holds, and else 0.
-    /// One with over 100 labels is a single number, which [`TrainedPolicy::code`] gives. An input that had blanks in the
+    /// One with over 100 labels is a single number, which [`Self::code`] gives. An input that had blanks in the
     /// log may be NaN.
     pub fn obs_names(&self) -> &[String] {
         let Interface { obs_names, given_names, .. } = &self.interface;
@@ -343,7 +343,7 @@ impl Interface {
 
     /// The action that one row of network outputs stands for.
     pub fn action(&self, outputs: &[f32]) -> Action {
-        let choices: Vec<_> = self.actions.logits().map(|logits| most_likely(&outputs[logits])).collect();
+        let choices: Vec<_> = self.actions.logits().map(|logits| argmax(&outputs[logits])).collect();
         self.actions.action(&choices, self.amounts(&outputs[self.actions.amounts_of(&choices)]))
     }
 

@@ -54,7 +54,7 @@ impl Scaler {
 
     /// Fits `width` columns of `rows` values, given by `value(row, column)`.
     ///
-    /// The outer 0.5% on each side is pulled in first, so that a few glitches do not flatten the
+    /// The outer 0.5% on each side is winsorised first, so that a few glitches do not flatten the
     /// rest. A column that varies only there, such as a rare flag, is scaled by its whole range.
     pub fn fit(rows: usize, width: usize, value: impl Fn(usize, usize) -> f64) -> Self {
         Self::fit_to(rows, width, value, |_| {})

@@ -10,6 +10,7 @@ use offbeat::RunFolder;
 use offbeat::files::unreadable;
 use offbeat_core::Result;
 use offbeat_core::run::Demo;
+use offbeat_learn::algo::OFFLINE_LABELS;
 use offbeat_policy::VARIATION;
 
 use crate::data_flags::{DataFlags, SpellingFlags, from};
@@ -262,10 +263,7 @@ pub struct TrainArgs {
     /// Logs to judge on [default: 30% of the episodes are held out, or a small log is cross-fitted]
     #[arg(long, value_name = "DATA", num_args = 1..)]
     pub eval_data: Vec<String>,
-    /// auto trains several and keeps the surest gain; marwil leans on the actions that turned out well;
-    /// iql, td3bc and cql move further from the log; bc copies it. In a simulator: ppo for any action, sac for
-    /// amounts, dqn for one choice [default: auto, or ppo with --env and no log]
-    #[arg(long, value_name = "NAME")]
+    #[arg(long, value_name = "NAME", help = algo_help())]
     pub algo: Option<String>,
     /// Gradient updates of each policy [default: 10000], or steps in the simulator [default: ppo 300000,
     /// dqn 100000, sac 50000]
@@ -438,6 +436,14 @@ pub struct CacheArgs {
     /// Remove the parsed logs; the logs themselves are not touched
     #[arg(long)]
     pub clear: bool,
+}
+
+fn algo_help() -> String {
+    let offline: String = OFFLINE_LABELS.iter().map(|(name, label)| format!("{name}: {label}. ")).collect();
+    format!(
+        "auto trains several and keeps the surest gain. {offline}In a simulator: ppo for any action, sac for amounts, \
+         dqn for one choice [default: auto, or ppo with --env and no log]"
+    )
 }
 
 #[cfg(test)]

@@ -80,7 +80,7 @@ struct Terminal;
 
 /// For a command that shows its progress here.
 pub fn options(threads: Option<NonZeroUsize>) -> Options {
-    Options { threads, watcher: Arc::new(Terminal), ..Options::default() }
+    Options { threads, owns_thread: true, watcher: Arc::new(Terminal), ..Options::default() }
 }
 
 fn bar(Progress { stage, total, .. }: Progress) -> ProgressBar {

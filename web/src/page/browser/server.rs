@@ -23,7 +23,7 @@ pub struct ServerError {
 }
 
 impl ServerError {
-    pub fn silence() -> Self {
+    pub fn no_response() -> Self {
         Self { status: 0, message: "`offbeat serve` does not answer. Check that it is still running.".into() }
     }
 }
@@ -98,15 +98,15 @@ impl Server {
             request.send_with_opt_blob(body)?;
             Ok::<_, JsValue>(pending)
         };
-        let silence = ServerError::silence;
-        let pending = start().map_err(|_| silence())?;
+        let no_response = ServerError::no_response;
+        let pending = start().map_err(|_| no_response())?;
         while let Some(event) =
             events.next().await.filter(|event: &ProgressEvent| event.type_() == "progress")
         {
             sent(event.loaded());
         }
-        let status = pending.0.status().ok().filter(|status| *status > 0).ok_or_else(silence)?;
-        let bytes = Uint8Array::new(&pending.0.response().map_err(|_| silence())?).to_vec();
+        let status = pending.0.status().ok().filter(|status| *status > 0).ok_or_else(no_response)?;
+        let bytes = Uint8Array::new(&pending.0.response().map_err(|_| no_response())?).to_vec();
         if status < 300 {
             return Ok(bytes);
         }

@@ -1,6 +1,6 @@
 //! Has a worker answer each row of a table.
 
-use offbeat_web::client::{Worker, out_of_step};
+use offbeat_web::client::{Worker, unexpected_reply};
 use offbeat_web::protocol::{Advice, Failure, LogFile, Reply, Request};
 
 use super::data::Source;
@@ -14,6 +14,6 @@ pub async fn advise(policy: Vec<u8>, files: Vec<LogFile>, form: Form) -> Result<
     let inputs = source.inputs(&leptos::prelude::untrack(|| form.job_text(&[SPELLING]))?.job()?)?;
     match Worker::start(false).await?.ask(&Request::Advise(inputs, policy), |_, _| ()).await? {
         Reply::Advised(advice) => Ok(advice),
-        _ => Err(out_of_step()),
+        _ => Err(unexpected_reply()),
     }
 }

@@ -9,7 +9,7 @@ use offbeat_core::pipeline::Role;
 use offbeat_core::run::{Demo, Job, Progress};
 use offbeat_data::DataConfig;
 use offbeat_data::table::Preview;
-use offbeat_web::client::{Worker, out_of_step};
+use offbeat_web::client::{Worker, unexpected_reply};
 use offbeat_web::protocol::{Check, Failure, JobInputs, Log, LogFile, Reply, Request};
 
 use super::fields::{DATA, EXAMPLE};
@@ -153,7 +153,7 @@ impl Data {
         self.begin(async move {
             let mut worker = Worker::start(false).await?;
             let Reply::Example(file) = worker.ask(&Request::Example(demo), |_, _| ()).await? else {
-                return Err(out_of_step());
+                return Err(unexpected_reply());
             };
             let train = log_of(vec![file])?;
             self.source.set(Source { train, eval: Log::default(), demo: Some(demo) });
@@ -197,7 +197,7 @@ impl Data {
         let request = Request::Check(self.source.get_untracked().inputs(&self.job()?)?);
         let reply = worker.ask(&request, |progress, _| self.progress.set(Some(progress))).await;
         worker.columns.take().into_iter().for_each(|columns| self.columns.set(Some(columns)));
-        let Reply::Checked(check) = reply? else { return Err(out_of_step()) };
+        let Reply::Checked(check) = reply? else { return Err(unexpected_reply()) };
         self.idle.set_value(Some(worker));
         Ok(check)
     }

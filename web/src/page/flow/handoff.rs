@@ -127,7 +127,7 @@ async fn submit(server: Server, job: String) -> Result<String, ServerError> {
             let _ = server.cancel(&id).await;
         }
     });
-    receiver.await.unwrap_or_else(|_| Err(ServerError::silence()))
+    receiver.await.unwrap_or_else(|_| Err(ServerError::no_response()))
 }
 
 async fn collect(server: &Server, job: &str, live: &Live) -> Result<RunFiles, Failure> {

@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 
 use leptos::prelude::*;
-use offbeat_web::client::{Remote, Worker, out_of_step};
+use offbeat_web::client::{Remote, Worker, unexpected_reply};
 use offbeat_web::protocol::{Cause, Failure, Reply, Request, RunFiles};
 
 use super::App;
@@ -39,7 +39,7 @@ impl Live {
         let watch = |progress, metrics| self.advance(Activity::Working(progress), metrics);
         match (worker.ask(request, watch).await, worker.learned.take()) {
             (Ok(Reply::Finished(files)), _) => Ok((files, Some(worker))),
-            (Ok(_), _) => Err(out_of_step()),
+            (Ok(_), _) => Err(unexpected_reply()),
             (Err(failure), None) => Err(failure),
             (Err(failure), Some(files)) => {
                 let note =

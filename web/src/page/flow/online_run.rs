@@ -2,7 +2,7 @@
 
 use futures::future::AbortHandle;
 use leptos::prelude::*;
-use offbeat_web::client::{Worker, out_of_step};
+use offbeat_web::client::{Worker, unexpected_reply};
 use offbeat_web::protocol::{Failure, JobInputs, OnlineProgress, Reply, Request, RunFiles};
 
 use crate::browser::spawn;
@@ -37,7 +37,7 @@ impl OnlineRun {
             match worker.more().await? {
                 Reply::OnlineProgress(progress) => self.progress.set(Some(progress)),
                 Reply::Finished(files) => return Ok(files),
-                _ => return Err(out_of_step()),
+                _ => return Err(unexpected_reply()),
             }
         }
     }

@@ -128,7 +128,7 @@ fn comparison(runs: &[Arc<Run>]) -> String {
         .filter_map(|(run, name)| Some(("headline", name.as_str(), run.judgement()?.gain?)))
         .collect();
     let headings: Vec<_> = [""].into_iter().chain(names.iter().map(String::as_str)).collect();
-    let caution = "Settings are listed where they differ. Gains compare only between runs on the same log, and where their intervals overlap much, the order may be luck. The best of many runs looks better than it is: confirm it on a new log.";
+    let caution = "Settings are listed where they differ. Gains compare only between runs on the same log, and where their intervals overlap much, the order may be chance. The best of many runs looks better than it is: confirm it on a new log.";
     let chart = if bars.is_empty() { String::new() } else { gains(&bars) };
     format!("<h3>Side by side</h3>{chart}{}{}", table("sides", &headings, rows), paragraph("quiet", caution))
 }

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use leptos::prelude::*;
+use offbeat_core::report::html::VERDICT_SECTIONS;
 use offbeat_core::report::sections;
 use offbeat_evaluate::Question;
 
@@ -10,9 +11,6 @@ use super::parts::{Tone, button, drawn, link_to, message, no_runs, paragraph, ru
 use super::{compare, players};
 use crate::flow::runs::Run;
 use crate::flow::{App, Step};
-
-/// The report's sections that give the answer: the verdict and the gain.
-const ANSWER: usize = 2;
 
 pub fn view(app: App) -> AnyView {
     let current = Memo::new(move |_| app.runs.current());
@@ -44,7 +42,7 @@ fn answer(app: App, run: &Arc<Run>) -> AnyView {
         .demo
         .zip(run.policy().ok())
         .map(|(demo, policy)| soon(move || players::view(demo, policy.clone())));
-    let [verdict, gain] = [0..1, 1..ANSWER]
+    let [verdict, gain] = [0..1, 1..VERDICT_SECTIONS]
         .map(|part| drawn(sections(&files.report).take(part.end).skip(part.start).collect()));
     view! { {notes} {verdict} {questions(app, run)} {gain} {demo} }.into_any()
 }
@@ -70,6 +68,6 @@ fn questions(app: App, run: &Arc<Run>) -> AnyView {
 }
 
 fn details(run: Arc<Run>) -> AnyView {
-    let parts = run.files().into_iter().flat_map(|files| sections(&files.report)).skip(ANSWER);
+    let parts = run.files().into_iter().flat_map(|files| sections(&files.report)).skip(VERDICT_SECTIONS);
     parts.map(str::to_owned).map(|part| soon(move || drawn(part.clone()))).collect_view().into_any()
 }

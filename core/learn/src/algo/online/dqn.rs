@@ -13,7 +13,7 @@
 
 use offbeat_policy::checkpoint::Checkpoint;
 use offbeat_policy::error::Result;
-use offbeat_policy::kernel::distribution::most_likely;
+use offbeat_policy::kernel::distribution::argmax;
 use offbeat_policy::space::ActionSpace;
 use offbeat_policy::{FORBIDDEN, TrainedPolicy};
 use serde::{Deserialize, Serialize};
@@ -101,7 +101,7 @@ fn choices_of(policy: &TrainedPolicy, obs: &[f32], state: &AgentState) -> Tensor
     let (outputs, width) = (policy.outputs(obs), policy.mlp.outputs());
     let flags = outputs
         .chunks_exact(width)
-        .map(most_likely)
+        .map(argmax)
         .flat_map(|best| (0..width).map(move |at| f32::from(at == best)));
     state.matrix(flags.collect(), width)
 }
@@ -135,13 +135,13 @@ impl Dqn {
     }
 
     async fn update(&mut self, state: &mut AgentState) -> Result<()> {
-        let batch = self.off_policy.draw(state);
-        let later_obs = state.input(batch.later_obs.clone());
+        let batch = self.off_policy.sample(state);
+        let next_obs = state.input(batch.next_obs.clone());
         let own = match &self.off_policy.initial {
-            Some(initial) => choices_of(initial, &batch.later_obs, state),
-            None => state.among_allowed(&batch.later_obs, self.values.forward_frozen(later_obs.clone())),
+            Some(initial) => choices_of(initial, &batch.next_obs, state),
+            None => state.among_allowed(&batch.next_obs, self.values.forward_frozen(next_obs.clone())),
         };
-        let returns = batch.returns(double_value(own, self.values.forward_averaged(later_obs)), state);
+        let returns = batch.returns(double_value(own, self.values.forward_averaged(next_obs)), state);
         let values = self.values.forward(state.input(batch.obs.clone()));
         let errors = values.clone().gather(1, state.matrix(batch.targets.clone(), 1).int()) - returns;
         let mut loss = batch.mean(huber(errors.clone()), state);
@@ -166,7 +166,7 @@ impl OnlineAlgorithm for Dqn {
             let explores = state.random.uniform(0.0, 1.0) < self.epsilon();
             let drawn =
                 explores.then(|| state.random.below(allowed.clone().count())).and_then(|at| allowed.nth(at));
-            targets.push(drawn.unwrap_or_else(|| most_likely(values)) as f32);
+            targets.push(drawn.unwrap_or_else(|| argmax(values)) as f32);
         }
         Ok(())
     }
@@ -215,7 +215,7 @@ mod tests {
         let losses = huber(errors.clone());
         assert_close(&values(losses.clone()), &[0.125, 2.5]);
         assert_close(&values(errors.grad(&losses.sum().backward()).unwrap()), &[0.5, -1.0]);
-        // The taught first choice lies 1.5 too low, and then high enough.
+        // The demonstrated first choice lies 1.5 too low, and then high enough.
         let demonstrated = cpu(&[1.0, 0.0, 1.0, 0.0], 2);
         assert_close(&values(margin_loss(cpu(&[1.0, 2.0, 5.0, 0.0], 2), demonstrated)), &[0.75]);
     }

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub struct Moments {
+pub struct RunningMeanStd {
     count: f64,
     pub mean: f64,
     /// The sum of the squared distances from the mean.
@@ -12,13 +12,13 @@ pub struct Moments {
     pub high: f64,
 }
 
-impl Default for Moments {
+impl Default for RunningMeanStd {
     fn default() -> Self {
         Self { count: 0.0, mean: 0.0, squares: 0.0, low: f64::INFINITY, high: f64::NEG_INFINITY }
     }
 }
 
-impl Moments {
+impl RunningMeanStd {
     /// Welford's update, which stays exact for a small spread around a large mean.
     #[inline]
     pub fn add(&mut self, value: f64) {
@@ -48,7 +48,7 @@ mod tests {
     #[test]
     fn spreads_and_units_match_a_hand_calculation() {
         let of = |values: &[f64]| {
-            let mut moments = Moments::default();
+            let mut moments = RunningMeanStd::default();
             values.iter().for_each(|value| moments.add(*value));
             moments
         };

@@ -8,8 +8,8 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use toml::Table;
 
-use super::moments::Moments;
-use super::replay::{Batch, Replay};
+use super::moments::RunningMeanStd;
+use super::replay::{Batch, ReplayBuffer};
 use super::{AgentState, OnlineAlgorithm, OnlineSettings, Step};
 use crate::algo::ranges::{positive, validate_optimiser, within};
 use crate::algo::returns::Discounted;
@@ -183,8 +183,8 @@ pub struct OffPolicy {
     pub initial: Option<TrainedPolicy>,
     /// The run's steps so far.
     pub steps: u64,
-    pub replay: Replay,
-    rewards: Moments,
+    pub replay: ReplayBuffer,
+    rewards: RunningMeanStd,
     /// The part of an update that is due.
     due_updates: f64,
 }
@@ -192,11 +192,12 @@ pub struct OffPolicy {
 impl OffPolicy {
     pub fn new(config: ReplayConfig, state: &AgentState, initial: Option<TrainedPolicy>) -> Result<Self> {
         let widths = [state.policy.mlp.inputs(), state.target_width()];
-        let most = MAX_BYTES / (4 * Replay::row_width(widths) as u64);
+        let most = MAX_BYTES / (4 * ReplayBuffer::row_width(widths) as u64);
         let message = format!("would take more than 16 GiB with these observations. Give at most {most}.");
         require(config.buffer_size as u64 <= most, "params.buffer_size", message)?;
-        let replay = Replay::new(widths, config.buffer_size, config.gamma, config.n_step, config.prioritized);
-        Ok(Self { config, initial, steps: 0, replay, rewards: Moments::default(), due_updates: 0.0 })
+        let replay =
+            ReplayBuffer::new(widths, config.buffer_size, config.gamma, config.n_step, config.prioritized);
+        Ok(Self { config, initial, steps: 0, replay, rewards: RunningMeanStd::default(), due_updates: 0.0 })
     }
 
     pub fn save_or_load(&mut self, checkpoint: &mut Checkpoint) -> Result<()> {
@@ -232,11 +233,11 @@ impl OffPolicy {
     }
 
     /// The next update's batch, with scaled rewards.
-    pub fn draw(&mut self, state: &mut AgentState) -> Batch {
+    pub fn sample(&mut self, state: &mut AgentState) -> Batch {
         self.initial.take_if(|_| state.updates >= self.config.pretrain_updates);
         state.updates += 1;
         let mut batch =
-            self.replay.draw(self.config.batch_size, self.config.priority_beta, &mut state.random);
+            self.replay.sample(self.config.batch_size, self.config.priority_beta, &mut state.random);
         let unit = if self.config.scale_rewards { self.rewards.unit(1.0) } else { 1.0 };
         batch.rewards.iter_mut().for_each(|reward| *reward = (f64::from(*reward) / unit) as f32);
         batch
@@ -245,8 +246,8 @@ impl OffPolicy {
     /// That of the latest update, for a network whose average is its target.
     pub fn step_size(&self, lr: Option<f64>, state: &AgentState) -> StepSize {
         let ReplayConfig { tau, target_update_interval, grad_clip, .. } = self.config;
-        let follow = if state.updates.is_multiple_of(target_update_interval) { tau as f32 } else { 0.0 };
-        StepSize { lr: lr.unwrap_or(self.config.lr) as f32, clip: grad_clip as f32, follow }
+        let tau = if state.updates.is_multiple_of(target_update_interval) { tau as f32 } else { 0.0 };
+        StepSize { lr: lr.unwrap_or(self.config.lr) as f32, clip: grad_clip as f32, tau }
     }
 
     /// Gives the batch's steps the priorities of their `errors`, which are worked out only if they are needed.

@@ -18,13 +18,13 @@
 use offbeat_policy::checkpoint::Checkpoint;
 use offbeat_policy::error::{Result, require};
 use offbeat_policy::kernel::append;
-use offbeat_policy::kernel::distribution::log_spread;
+use offbeat_policy::kernel::distribution::log_std;
 use offbeat_policy::settings::{from_table, keys, to_table};
 use offbeat_policy::{TrainedPolicy, draw_choice};
 use serde::{Deserialize, Serialize};
 use toml::Table;
 
-use super::moments::Moments;
+use super::moments::RunningMeanStd;
 use super::{AgentState, OnlineAlgorithm, OnlineSettings, Pending, Step};
 use crate::algo::ranges::{positive, within};
 use crate::algo::{ModelConfig, UpdateSize};
@@ -150,7 +150,7 @@ pub struct Ppo {
     buffer: RolloutBuffer,
     /// For each stream, its latest row and its discounted return so far.
     streams: Vec<(Option<usize>, f64)>,
-    returns: Moments,
+    returns: RunningMeanStd,
     /// The run's steps at the last update.
     learned_at: u64,
     holds_policy: bool,
@@ -193,9 +193,9 @@ impl Formula<1, 2> for PolicyLoss {
 
 /// An estimate of how far the policy has moved, as a Kullback-Leibler divergence.
 #[derive(Clone, Copy, Debug)]
-struct Divergence;
+struct ApproxKl;
 
-impl Formula<0, 2> for Divergence {
+impl Formula<0, 2> for ApproxKl {
     fn of<R: Real>(self, _: [R; 0], [log_prob, old]: [R; 2]) -> R {
         let log_ratio = log_ratio(log_prob, old);
         log_ratio.clone().exp() - log_ratio + -1.0
@@ -218,7 +218,7 @@ impl Ppo {
             critic: model.sized([state.policy.mlp.inputs(), 1], 0.0, &mut state.random, &state.device),
             buffer: RolloutBuffer::default(),
             streams: Vec::new(),
-            returns: Moments::default(),
+            returns: RunningMeanStd::default(),
             learned_at: 0,
             holds_policy: continues,
         }
@@ -233,7 +233,7 @@ impl Ppo {
     }
 
     /// For each row: its old log-probability, its standardised advantage and its return.
-    async fn appraise(
+    async fn compute_advantages(
         &self,
         RolloutBuffer { obs, targets, next_obs, transitions }: &RolloutBuffer,
         state: &AgentState,
@@ -260,7 +260,7 @@ impl Ppo {
             [self.config.gamma, self.config.lambda, unit],
         );
         let returns = values.iter().zip(&advantages).map(|(value, advantage)| value + advantage).collect();
-        let mut moments = Moments::default();
+        let mut moments = RunningMeanStd::default();
         advantages.iter().for_each(|advantage| moments.add(f64::from(*advantage)));
         let (mean, spread) = (moments.mean as f32, moments.spread() as f32 + 1e-8);
         advantages.iter_mut().for_each(|advantage| *advantage = (*advantage - mean) / spread);
@@ -271,7 +271,7 @@ impl Ppo {
     fn update(
         &mut self,
         buffer: &RolloutBuffer,
-        appraised: &[Vec<f32>; 3],
+        advantages_and_returns: &[Vec<f32>; 3],
         rows: &[usize],
         reports: bool,
         state: &mut AgentState,
@@ -279,7 +279,7 @@ impl Ppo {
         let PpoConfig { lr, clip, entropy_coeff, grad_clip, .. } = self.config;
         let (raw, target_width) = (rows_of(&buffer.obs, self.actor.mlp.inputs(), rows), state.target_width());
         let [old, advantages, returns] =
-            appraised.each_ref().map(|column| state.matrix(rows_of(column, 1, rows), 1));
+            advantages_and_returns.each_ref().map(|column| state.matrix(rows_of(column, 1, rows), 1));
         let (obs, targets) = (state.input(raw.clone()), rows_of(&buffer.targets, target_width, rows));
 
         let outputs = state.among_allowed(&raw, self.actor.forward(obs.clone()));
@@ -292,7 +292,7 @@ impl Ppo {
 
         let (mut grads, step_size) = (
             (policy_loss.clone() + value_loss.clone()).backward(),
-            StepSize { lr: lr as f32, clip: grad_clip as f32, follow: 0.0 },
+            StepSize { lr: lr as f32, clip: grad_clip as f32, tau: 0.0 },
         );
         self.critic.update_by(&mut grads, step_size);
         if !self.holds_policy {
@@ -300,7 +300,7 @@ impl Ppo {
         }
         state.updates += 1;
         if reports {
-            state.losses.add("kl", Divergence.mean([], [log_probs, old]));
+            state.losses.add("kl", ApproxKl.mean([], [log_probs, old]));
             state.losses.add("entropy", self.factors.entropy(outputs.without_autodiff()).mean());
             state.losses.add("policy_loss", policy_loss);
             state.losses.add("value_loss", value_loss);
@@ -316,10 +316,7 @@ impl OnlineAlgorithm for Ppo {
             targets.extend(space.logits().map(|logits| draw_choice(&row[logits], random) as f32));
             let (means, raws) = row[space.amounts_of(&[])].split_at(space.limits().0.len());
             targets.extend(
-                means
-                    .iter()
-                    .zip(raws)
-                    .map(|(mean, raw)| mean + log_spread(*raw).exp() * random.normal() as f32),
+                means.iter().zip(raws).map(|(mean, raw)| mean + log_std(*raw).exp() * random.normal() as f32),
             );
         }
         Ok(())
@@ -355,7 +352,7 @@ impl OnlineAlgorithm for Ppo {
             let buffer = std::mem::take(&mut self.buffer);
             self.streams.iter_mut().for_each(|(latest, _)| *latest = None);
             state.rescale();
-            let appraised = self.appraise(&buffer, state).await?;
+            let advantages_and_returns = self.compute_advantages(&buffer, state).await?;
             let mut order: Vec<_> = (0..buffer.transitions.len()).collect();
             let (rows, parts) = (order.len(), self.config.minibatches.min(order.len()));
             for left in (0..self.config.epochs).rev() {
@@ -363,7 +360,7 @@ impl OnlineAlgorithm for Ppo {
                 for part in 0..parts {
                     let [start, end] =
                         [part, part + 1].map(|part| (part as u64 * rows as u64 / parts as u64) as usize);
-                    self.update(&buffer, &appraised, &order[start..end], left == 0, state);
+                    self.update(&buffer, &advantages_and_returns, &order[start..end], left == 0, state);
                 }
             }
             (self.learned_at, self.holds_policy) = (steps, false);

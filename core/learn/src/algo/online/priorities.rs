@@ -10,13 +10,13 @@ use offbeat_policy::error::Result;
 const LEAST: f64 = 1e-6;
 const GREATEST: f64 = 1e6;
 
-pub struct Priorities {
+pub struct SumTree {
     /// The sum and the greatest priority under each node. Node `n` has the parts `2n` and `2n + 1`, and the
     /// slots are the second half.
     nodes: Vec<[f64; 2]>,
 }
 
-impl Priorities {
+impl SumTree {
     pub fn new(capacity: usize) -> Self {
         Self { nodes: vec![[0.0; 2]; 2 * capacity] }
     }
@@ -71,7 +71,7 @@ mod tests {
         let mut random = Random::new(1, "test");
         let extremes = [0.0, -1.0, 1e-300, 1e-6, 0.1, 1.0 / 3.0, 1e6, 1e300, f64::INFINITY, f64::NAN];
         for capacity in (1..70).chain([1000, 1024, 1025]) {
-            let mut priorities = Priorities::new(capacity);
+            let mut priorities = SumTree::new(capacity);
             // Three times round the ring.
             for added in 0..3 * capacity {
                 priorities.set(added % capacity, extremes[random.below(extremes.len())]);
@@ -87,8 +87,7 @@ mod tests {
 
     #[test]
     fn after_any_history_the_sums_are_those_of_a_new_tree() {
-        let (mut random, mut used, mut new) =
-            (Random::new(2, "test"), Priorities::new(777), Priorities::new(777));
+        let (mut random, mut used, mut new) = (Random::new(2, "test"), SumTree::new(777), SumTree::new(777));
         for _ in 0..300_000 {
             used.set(random.below(777), (8.0 * random.normal()).exp());
         }
@@ -103,7 +102,7 @@ mod tests {
 
     #[test]
     fn slots_are_drawn_in_proportion() {
-        let (mut priorities, mut drawn) = (Priorities::new(7), [0; 7]);
+        let (mut priorities, mut drawn) = (SumTree::new(7), [0; 7]);
         [1.0, 4.0, 2.0, 8.0, 5.0]
             .into_iter()
             .enumerate()

@@ -8,7 +8,7 @@ use offbeat_policy::random::Random;
 use serde::{Deserialize, Serialize};
 
 use super::Step;
-use super::priorities::Priorities;
+use super::priorities::SumTree;
 
 /// The start of a row whose rewards are still being added up.
 #[derive(Serialize, Deserialize)]
@@ -18,7 +18,7 @@ struct OpenTransition {
     discount: f64,
 }
 
-pub struct Replay {
+pub struct ReplayBuffer {
     /// Of an observation and of a target.
     widths: [usize; 2],
     capacity: usize,
@@ -29,7 +29,7 @@ pub struct Replay {
     added: usize,
     /// For each stream.
     open: Vec<VecDeque<OpenTransition>>,
-    priorities: Option<Priorities>,
+    priorities: Option<SumTree>,
 }
 
 /// Raw values, row after row.
@@ -38,7 +38,7 @@ pub struct Batch {
     pub slots: Vec<usize>,
     pub obs: Vec<f32>,
     pub targets: Vec<f32>,
-    pub later_obs: Vec<f32>,
+    pub next_obs: Vec<f32>,
     pub rewards: Vec<f32>,
     /// 0 after a real ending, and not after a time limit.
     pub discounts: Vec<f32>,
@@ -46,9 +46,9 @@ pub struct Batch {
     pub weights: Vec<f32>,
 }
 
-impl Replay {
+impl ReplayBuffer {
     pub fn new(widths: [usize; 2], capacity: usize, gamma: f64, n_step: usize, prioritized: bool) -> Self {
-        let priorities = prioritized.then(|| Priorities::new(capacity));
+        let priorities = prioritized.then(|| SumTree::new(capacity));
         Self { widths, capacity, gamma, n_step, rows: Vec::new(), added: 0, open: Vec::new(), priorities }
     }
 
@@ -114,7 +114,7 @@ impl Replay {
     }
 
     /// It is not empty. `beta` is how much of the priorities' bias the weights undo.
-    pub fn draw(&self, size: usize, beta: f64, random: &mut Random) -> Batch {
+    pub fn sample(&self, size: usize, beta: f64, random: &mut Random) -> Batch {
         let mut batch = Batch::default();
         if let Some(priorities) = &self.priorities {
             // One draw from each of `size` equal shares of the total.
@@ -132,7 +132,7 @@ impl Replay {
         for (column, start, own) in [
             (&mut batch.obs, 0, obs),
             (&mut batch.targets, obs, target),
-            (&mut batch.later_obs, obs + target, obs),
+            (&mut batch.next_obs, obs + target, obs),
             (&mut batch.rewards, width - 2, 1),
             (&mut batch.discounts, width - 1, 1),
         ] {
@@ -155,7 +155,13 @@ impl Replay {
 mod tests {
     use super::*;
 
-    fn add(replay: &mut Replay, stream: usize, obs: f64, reward: f64, [terminated, truncated]: [bool; 2]) {
+    fn add(
+        replay: &mut ReplayBuffer,
+        stream: usize,
+        obs: f64,
+        reward: f64,
+        [terminated, truncated]: [bool; 2],
+    ) {
         replay.add(Step {
             stream,
             obs: &[obs],
@@ -169,7 +175,7 @@ mod tests {
 
     #[test]
     fn a_time_limit_keeps_the_later_value_and_an_ending_does_not() {
-        let mut replay = Replay::new([1, 1], 10, 0.5, 2, false);
+        let mut replay = ReplayBuffer::new([1, 1], 10, 0.5, 2, false);
         for (step, reward) in [(0.0, 1.0), (1.0, 2.0), (2.0, 4.0)] {
             add(&mut replay, 0, step, reward, [false, step == 2.0]);
             add(&mut replay, 5, 10.0 + step, reward, [step == 2.0, false]);
@@ -191,16 +197,16 @@ mod tests {
         for (capacity, prioritized) in
             [1, 2, 3, 50, 1500].into_iter().flat_map(|capacity| [(capacity, false), (capacity, true)])
         {
-            let mut replay = Replay::new([1, 1], capacity, 0.9, 1, prioritized);
+            let mut replay = ReplayBuffer::new([1, 1], capacity, 0.9, 1, prioritized);
             for added in 0..3 * capacity {
                 add(&mut replay, 0, added as f64, 1.0, [false; 2]);
-                let batch = replay.draw(8, 1.0, &mut random);
+                let batch = replay.sample(8, 1.0, &mut random);
                 let latest = (added + 1).saturating_sub(capacity) as f32..=added as f32;
                 assert!(
                     batch
                         .obs
                         .iter()
-                        .zip(&batch.later_obs)
+                        .zip(&batch.next_obs)
                         .all(|(obs, later)| latest.contains(obs) && *later == obs + 1.0)
                 );
                 assert!(batch.weights.iter().all(|weight| (0.0..=8.001).contains(weight)));
@@ -212,10 +218,10 @@ mod tests {
 
     #[test]
     fn full_weights_undo_the_priorities() {
-        let mut replay = Replay::new([1, 1], 2, 0.9, 1, true);
+        let mut replay = ReplayBuffer::new([1, 1], 2, 0.9, 1, true);
         (0..2).for_each(|step| add(&mut replay, 0, f64::from(step), 1.0, [false; 2]));
         replay.prioritize(&[0, 1], [1.0, 3.0].into_iter());
-        let batch = replay.draw(4, 1.0, &mut Random::new(1, "test"));
+        let batch = replay.sample(4, 1.0, &mut Random::new(1, "test"));
         assert_eq!(batch.slots, [0, 1, 1, 1]);
         crate::nn::testing::assert_close(&batch.weights, &[2.0, 0.666_667, 0.666_667, 0.666_667]);
     }

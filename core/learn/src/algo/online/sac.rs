@@ -15,7 +15,7 @@
 
 use offbeat_policy::checkpoint::Checkpoint;
 use offbeat_policy::error::Result;
-use offbeat_policy::kernel::distribution::log_spread;
+use offbeat_policy::kernel::distribution::log_std;
 use offbeat_policy::space::ActionSpace;
 use offbeat_policy::{Scaler, TrainedPolicy};
 use serde::{Deserialize, Serialize};
@@ -29,7 +29,7 @@ use super::{AgentState, OnlineAlgorithm, OnlineSettings, Pending, Step};
 use crate::algo::ModelConfig;
 use crate::algo::critics::{Critics, critic_loss};
 use crate::algo::ranges::{positive, within};
-use crate::nn::{Formula, Learner, Real, SquaredError, Squash, Tensor, log_spreads};
+use crate::nn::{Formula, Learner, Real, SquaredError, SquashedGaussian, Tensor, log_stds};
 
 /// The spread of the actions around those of a policy that the run starts from.
 const CAUTIOUS_SPREAD: f32 = 0.15;
@@ -139,7 +139,7 @@ impl Sac {
 
     fn draw(&self, outputs: Tensor<2>, state: &mut AgentState) -> [Tensor<2>; 2] {
         let noise = (0..outputs.dims()[0] * self.amounts).map(|_| state.random.normal() as f32).collect();
-        Squash(self.amounts).draw(outputs, state.matrix(noise, self.amounts))
+        SquashedGaussian(self.amounts).draw(outputs, state.matrix(noise, self.amounts))
     }
 
     fn tune_temperature(&mut self, log_probs: Tensor<2>, state: &mut AgentState) {
@@ -151,12 +151,12 @@ impl Sac {
     }
 
     async fn update(&mut self, state: &mut AgentState) -> Result<()> {
-        let (batch, temperature) = (self.off_policy.draw(state), self.temperature.value());
-        let (obs, later_obs) = (state.input(batch.obs.clone()), state.input(batch.later_obs.clone()));
+        let (batch, temperature) = (self.off_policy.sample(state), self.temperature.value());
+        let (obs, next_obs) = (state.input(batch.obs.clone()), state.input(batch.next_obs.clone()));
         let given = [temperature.clone().unsqueeze()];
 
-        let [later_actions, later_log_probs] = self.draw(self.actor.forward_frozen(later_obs.clone()), state);
-        let later = [self.critics.target(later_obs, later_actions), later_log_probs];
+        let [next_actions, next_log_probs] = self.draw(self.actor.forward_frozen(next_obs.clone()), state);
+        let later = [self.critics.target(next_obs, next_actions), next_log_probs];
         let returns = batch.returns(-SoftCost.each(later, given.clone()), state);
         let values = self.critics.both(obs.clone(), state.matrix(batch.targets.clone(), self.amounts));
         let critic_loss = match batch.weights.is_empty() {
@@ -168,7 +168,7 @@ impl Sac {
         let policy_loss = if let Some(initial) = &self.off_policy.initial {
             let demonstrated = amounts_of(initial, &batch.obs, &state.policy.interface.action_scaler);
             let demonstrated = state.matrix(demonstrated, self.amounts) * 0.99;
-            let spread_errors = log_spreads(outputs.clone()) - CAUTIOUS_SPREAD.ln();
+            let spread_errors = log_stds(outputs.clone()) - CAUTIOUS_SPREAD.ln();
             ((outputs.narrow(1, 0, self.amounts).tanh() - demonstrated).square()
                 + spread_errors.square() * 0.1)
                 .mean()
@@ -203,7 +203,7 @@ impl OnlineAlgorithm for Sac {
         } else {
             for row in state.outputs(obs)?.chunks_exact(2 * self.amounts) {
                 let draw = |(mean, raw): (&f32, &f32)| {
-                    (mean + log_spread(*raw).exp() * state.random.normal() as f32).tanh()
+                    (mean + log_std(*raw).exp() * state.random.normal() as f32).tanh()
                 };
                 targets.extend(row.iter().zip(&row[self.amounts..]).map(draw));
             }

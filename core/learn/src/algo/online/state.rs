@@ -6,20 +6,20 @@ use offbeat_policy::random::Random;
 use offbeat_policy::space::ActionSpace;
 use offbeat_policy::{Category, Interface, Labels, Origin, Scaler, TrainedPolicy};
 
-use super::moments::Moments;
+use super::moments::RunningMeanStd;
 use crate::algo::ModelConfig;
 use crate::env::Agent;
-use crate::nn::{Device, Learner, Sums, Tensor, matrix};
+use crate::nn::{Device, Learner, LossMeans, Tensor, matrix};
 
 pub struct AgentState {
     /// On the CPU, whatever the device.
     pub policy: TrainedPolicy,
     pub random: Random,
     pub device: Device,
-    pub losses: Sums,
+    pub losses: LossMeans,
     pub updates: u64,
     /// One for each input.
-    seen: Vec<Moments>,
+    seen: Vec<RunningMeanStd>,
     /// The inputs whose scale follows what was seen. Flags do not, nor any of a policy that was trained before.
     measured: Vec<usize>,
 }
@@ -90,12 +90,12 @@ impl AgentState {
     }
 
     pub fn continuing(policy: TrainedPolicy, random: Random, device: &Device) -> Self {
-        let seen = vec![Moments::default(); policy.mlp.inputs()];
+        let seen = vec![RunningMeanStd::default(); policy.mlp.inputs()];
         Self {
             policy,
             random,
             device: device.clone(),
-            losses: Sums::default(),
+            losses: LossMeans::default(),
             updates: 0,
             seen,
             measured: Vec::new(),

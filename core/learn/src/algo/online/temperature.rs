@@ -52,7 +52,7 @@ mod tests {
     #[test]
     fn too_much_entropy_lowers_it_by_adams_first_step() {
         let mut temperature = Temperature::new(2.0, &Device::flex());
-        temperature.update(vector(vec![3.0], &Device::flex()), StepSize { lr: 0.1, clip: 10.0, follow: 0.0 });
+        temperature.update(vector(vec![3.0], &Device::flex()), StepSize { lr: 0.1, clip: 10.0, tau: 0.0 });
         // 2 exp(-0.1).
         assert_close(&values(temperature.value()), &[1.809_675]);
     }

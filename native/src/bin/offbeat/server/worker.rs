@@ -106,6 +106,7 @@ fn run(JobRequest { job, inside, threads }: JobRequest) -> Result<Value> {
     let run = Run::new(
         &job,
         Options {
+            owns_thread: true,
             threads,
             inside: Some(inside),
             watcher: Arc::new(Reporter(0.into())),

@@ -12,12 +12,12 @@ pub const EXPLODED: f32 = 1e6;
 
 /// The sum of each figure, still on the device, and how many were added.
 #[derive(Default)]
-pub struct Sums {
+pub struct LossMeans {
     sums: BTreeMap<String, (Tensor<1>, u64)>,
     latest: BTreeMap<String, f32>,
 }
 
-impl Sums {
+impl LossMeans {
     pub fn add(&mut self, name: &str, value: Tensor<1>) {
         let value = value.without_autodiff();
         match self.sums.get_mut(name) {

@@ -56,7 +56,7 @@ fn spaces_fault(agent: &Agent) -> Option<String> {
     })
 }
 
-fn turn_fault(agent: &Agent, agent_step: &AgentStep, obs: &[f64]) -> Option<String> {
+fn agent_step_fault(agent: &Agent, agent_step: &AgentStep, obs: &[f64]) -> Option<String> {
     let is_bad = |value: &f64| !(*value as f32).is_finite();
     if is_bad(&agent_step.reward) {
         return Some(format!("the reward is {:e}. Give a finite number", agent_step.reward));
@@ -135,7 +135,7 @@ impl<E: Environment> Environment for CheckedEnv<E> {
             let of_agent = sub_env.by_agent.iter().find_map(|agent_step| {
                 let (agent, fault) = (
                     &agents[agent_step.agent].name,
-                    turn_fault(&agents[agent_step.agent], agent_step, sub_env.obs_of(agent_step))?,
+                    agent_step_fault(&agents[agent_step.agent], agent_step, sub_env.obs_of(agent_step))?,
                 );
                 Some(if agents.len() > 1 { format!("for the agent {agent:?}, {fault}") } else { fault })
             });
@@ -185,6 +185,6 @@ pub fn check(env: &mut dyn Environment, seed: u64) -> Result<Option<String>> {
         env.exchange(&mut sub_envs)?;
         starts.extend((step < 2).then(|| sub_envs[0].obs.clone()));
     }
-    let doubt = "two resets with the same seed began differently, so this run cannot be repeated exactly. Draw all of the environment's luck from the seed that `reset` gets.";
+    let doubt = "two resets with the same seed began differently, so this run cannot be repeated exactly. Draw all of the environment's randomness from the seed that `reset` gets.";
     Ok((starts[0] != starts[1]).then(|| doubt.to_owned()))
 }

@@ -4,7 +4,7 @@ use offbeat_data::{Dataset, shuffled};
 use offbeat_policy::VARIATION;
 use offbeat_policy::random::Random;
 use offbeat_policy::space::ActionSpace;
-use offbeat_policy::stats::deviation;
+use offbeat_policy::stats::std_dev;
 use offbeat_policy::task::Budget;
 use offbeat_policy::text::{count, number, percent};
 use offbeat_policy::wording::{ACTION_HIGH, ACTION_LOW, EXPLORE};
@@ -27,7 +27,7 @@ const STANDARD_ERRORS: f64 = 4.0;
 /// Whether the observations determine the logged actions. It takes a fraction of a second.
 pub async fn is_determined(dataset: &Dataset, seed: u64) -> bool {
     let (episodes, random) = (shuffled(&dataset.episodes, seed), &mut Random::new(seed, "logger"));
-    // With nothing left out to stop it, a fit would learn any few steps by heart.
+    // With nothing left out to stop it, a fit would memorise any few steps.
     if episodes.len() < 4 {
         return false;
     }
@@ -45,7 +45,7 @@ pub async fn is_determined(dataset: &Dataset, seed: u64) -> bool {
 
 /// A trial that acting with exploration can run.
 #[derive(Clone, Debug, PartialEq, Serialize)]
-pub struct TrialPlan {
+pub struct ExperimentPlan {
     /// The share of choices made at random, and an amount's spread as a share of half its range.
     pub variation: f64,
     /// The least spread of each amount, in the user's units.
@@ -61,7 +61,7 @@ pub struct TrialPlan {
     names: Vec<String>,
 }
 
-impl TrialPlan {
+impl ExperimentPlan {
     /// For a policy that acts in `space`.
     pub fn new(dataset: &Dataset, space: &ActionSpace) -> Self {
         let returns: Vec<_> =
@@ -69,7 +69,7 @@ impl TrialPlan {
         let length =
             dataset.episodes.iter().map(|episode| episode.len).sum::<usize>().div_ceil(returns.len());
         let (episodes, (low, high)) = (EPISODES.max(STEPS.div_ceil(length)), space.limits());
-        let gain = STANDARD_ERRORS * deviation(&returns) / (episodes as f64).sqrt();
+        let gain = STANDARD_ERRORS * std_dev(&returns) / (episodes as f64).sqrt();
         Self {
             variation: VARIATION,
             spreads: low.iter().zip(high).map(|(low, high)| VARIATION * (high - low) / 2.0).collect(),
