@@ -20,13 +20,13 @@ fn describe(state: &State) -> (&'static str, String) {
         Activity::Failed(_) => return ("Stopped", String::new()),
         Activity::Sending(progress) => ("Sending the log", progress),
         Activity::Working(progress) => (
-            [
-                "Reading the log",
-                "Learning",
-                "Judging the policy",
-                "Checking in the simulator",
-                "Trying settings",
-            ][progress.stage as usize],
+            match progress.stage {
+                Stage::Reading => "Reading the log",
+                Stage::Learning | Stage::Collecting => "Learning",
+                Stage::Judging => "Judging the policy",
+                Stage::Playing => "Checking in the simulator",
+                Stage::Tuning => "Trying settings",
+            },
             progress,
         ),
     };
