@@ -1,5 +1,6 @@
-//! A JSON parser for logs. General ones reject Python's `NaN` and `Infinity`, round large ids and
-//! decode fields that are not needed. This one reads grids of numbers straight into a vector.
+//! A JSON parser for logs, which reads grids of numbers straight into a vector. Most general ones reject Python's
+//! `NaN` and `Infinity`, and round large ids. `jiter` is about as fast, but rejects the `nan` and `inf` of logs that
+//! were printed by hand.
 
 use std::borrow::Cow;
 
