@@ -110,7 +110,7 @@ fn a_bad_setting_is_refused_by_key() {
         ("--allowed nothing", &["no column \"nothing\""]),
         ("--action-kind discrete,continuous", &["2 kinds", "1 number"]),
         ("--algo dreamer", &["dreamer", "iql, marwil"]),
-        ("--device cuda", &["device", "CPU", "--features cuda"]),
+        ("--device cuda", &["device", "CPU", "the Cargo feature `cuda`"]),
         ("--set evaluation.on_gpu=true", &["evaluation.on_gpu", "--device"]),
         ("--env moon", &["moon", "cartpole, pendulum"]),
         ("--env cartpole --time-limit 200000", &["env.time_limit", "the log's time limit"]),
