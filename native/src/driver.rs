@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 
 use offbeat_core::online::{EvalWorker, LocalEvalWorker, Setup};
 use offbeat_core::pipeline::Role;
-use offbeat_core::run::{Job, Next, Opened, Progress, Stage};
+use offbeat_core::run::{Job, Next, Opened, Progress};
 use offbeat_core::session::{Host, Remark, Round, Session, Storage, StudyRun};
 use offbeat_core::{Error, Result};
 use offbeat_data::{DataConfig, Dataset, Shape};
@@ -90,7 +90,7 @@ impl Driver {
         threads::run_while(tasks, self.options.threads, || {
             let progress = monitor.progress();
             spent += learning_since.map_or(Duration::ZERO, |since| since.elapsed());
-            learning_since = (progress.stage == Stage::Learning).then(Instant::now);
+            learning_since = progress.stage.is_training().then(Instant::now);
             monitor.look(|learned| self.options.watcher.metrics(&learned.metrics));
             self.show(progress).map(|()| !self.is_cancelled() && !saver.is_some_and(Saver::is_due))
         })?;

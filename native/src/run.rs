@@ -4,14 +4,16 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Instant;
 
-use offbeat_core::pipeline::Role;
+use offbeat_core::pipeline::{Role, evaluate_decisions};
 use offbeat_core::run::{Demo, Job, Progress};
 use offbeat_core::session::{self, Host, Memory, Outcome, Session, Storage, StudyRun, read_clean};
 use offbeat_core::{Error, Result};
 use offbeat_data::Dataset;
-use offbeat_evaluate::{Assessment, Evaluation, Reason, seen_episodes};
+use offbeat_evaluate::decisions::DecisionReason;
+use offbeat_evaluate::{Assessment, Evaluation, Reason, check_spaces, seen_episodes};
 use offbeat_learn::nn::accelerator;
 use offbeat_policy::Policy;
+use offbeat_policy::rounds::Rounds;
 use offbeat_policy::task::TaskProgress;
 use pollster::block_on;
 use serde::Serialize;
@@ -119,6 +121,20 @@ fn finish_study(
     block_on(study.finish(started.elapsed().as_secs_f64(), storage, driver))
 }
 
+fn evaluate_single(policy: Arc<dyn Policy>, log: &Dataset, driver: &Driver) -> Result<Assessment> {
+    check_spaces(&*policy, log)?;
+    let (own, unseen) = (log.clone(), log.unseen(policy.origin().map_or(&[], |origin| &origin.seen)));
+    let rows = log.episodes.len() - unseen.len();
+    let rounds =
+        Rounds::new(|spawner| async move { evaluate_decisions(policy, own, unseen, &spawner).await });
+    let mut assessment = block_on(rounds.finish_with(async |round| {
+        let watch = || driver.options.show(Progress::judging(round.span.start)).map(|()| true);
+        threads::run_while(&mut round.tasks, driver.options.threads, watch)
+    }))?;
+    assessment.reasons.extend((rows > 0).then_some(Reason::Decisions(DecisionReason::Seen { rows })));
+    Ok(assessment)
+}
+
 /// Judges any policy on the log that `job` has as `data.eval`, and gives that log too.
 pub fn evaluate(policy: Arc<dyn Policy>, job: &Job, options: Options) -> Result<(Assessment, Dataset)> {
     let driver = Driver::new(options);
@@ -126,6 +142,9 @@ pub fn evaluate(policy: Arc<dyn Policy>, job: &Job, options: Options) -> Result<
         .filter(|opened| !opened.is_cpu())
         .map(|opened| accelerator(&opened.device));
     let log = read_clean(&driver, Role::Eval, &job.data)?;
+    if log.has_single_decisions() {
+        return evaluate_single(policy, &log, &driver).map(|assessment| (assessment, log));
+    }
     let mut evaluation = Evaluation::new(&*policy, &log, &job.evaluation, job.seed, gpu)?;
     let fits: Vec<_> = evaluation.tasks().iter().map(|task| task.progress.clone()).collect();
     // Estimating comes after the fits, and counts as one more.

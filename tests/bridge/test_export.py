@@ -33,7 +33,7 @@ def observations(about):
     flags = [about["obs_names"].index(name) for name in about["allowed"]]
     obs[:, flags] = draws.random((ROWS, len(flags))) < 0.6
     # One of the first two options and one of the last two, so that each of two choices has one left.
-    for turn in range(2 if flags else 0):
+    for turn in range(2 if len(flags) > 1 else 0):
         obs[turn::2, [flags[turn], flags[turn - 2]]] = 1
     return obs.astype(np.float32)
 
@@ -193,3 +193,51 @@ def test_blanks_many_labels_and_large_numbers_are_one_column_each():
     found = session.run(["action"], {"obs": obs})[0].ravel()
     assert found == pytest.approx(np.ravel(act("run", rows[:ROWS])), abs=1e-4)
     assert np.abs(found - doses[:ROWS])[1:].mean() < 0.1
+
+
+def write_decisions():
+    """The logger never called below a level, and varies its dose more for one segment."""
+    draws, rows = np.random.default_rng(1), 4000
+    level, other, segment = draws.normal(size=rows), draws.normal(size=rows), draws.integers(3, size=rows)
+    offer, can_voucher = draws.integers(np.where(level > -0.5, 3, 2)), draws.random(rows) < 0.8
+    offer[(offer == 1) & ~can_voucher] = 0
+    dose, speed = np.abs(level) + (1 + (segment == 1)) * draws.normal(size=rows), draws.normal(size=rows)
+    effects = np.stack([0 * level, 2 * level * other + (segment == 2), 1 - 2 * (segment == 0) + other])
+    profit = effects[offer, np.arange(rows)] - (dose - other - 1) ** 2 / 4 + speed * level + draws.normal(size=rows)
+    columns = {
+        "level": level,
+        "other": other,
+        "segment": np.array(["Gold", "Süd", "=1"])[segment],
+        "can_voucher": can_voucher.astype(int),
+        "offer": np.array(["none", "voucher", "call"])[offer],
+        "dose": dose,
+        "speed": speed,
+        "profit": profit,
+    }
+    with open("log.csv", "w", newline="", encoding="utf-8") as file:
+        csv.writer(file).writerows([columns, *zip(*columns.values(), strict=True)])
+
+
+@pytest.mark.parametrize(
+    ("algo", "actions"),
+    [
+        *[(algo, "offer") for algo in ("constant", "tree", "linear", "boost", "network")],
+        *[(algo, "dose") for algo in ("tree", "boost", "network")],
+        ("boost", "dose,speed"),
+        ("boost", "dose,offer,speed"),
+    ],
+)
+def test_a_policy_for_single_decisions(algo, actions):
+    write_decisions()
+    allowed = "--allowed can_voucher" if actions == "offer" else ""
+    line = f"--obs level,other,segment --action {actions} --rows independent --algo {algo} {allowed}"
+    offbeat(*f"train --data log.csv --out run {line}".split())
+    assert_acts_alike(*export())
+
+
+def test_a_policy_without_inputs():
+    Path("log.csv").write_text("arm,reward\n" + "".join(f"{row % 3},{row % 3 == 1:d}.{row}\n" for row in range(300)))
+    offbeat("train", "--data", "log.csv", "--out", "run")
+    session, about = export()
+    assert about["obs_names"] == []
+    assert session.run(None, {"obs": np.zeros((2, 0), np.float32)})[0].tolist() == [1, 1]

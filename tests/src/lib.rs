@@ -9,11 +9,12 @@ pub mod worlds;
 
 use std::sync::Arc;
 
-use offbeat_core::pipeline::Pipeline;
+use offbeat_core::pipeline::{Pipeline, evaluate_decisions};
 use offbeat_core::run::{Job, JobText, Training};
 use offbeat_data::{Dataset, Split};
 use offbeat_evaluate::{Assessment, Evaluation};
 use offbeat_policy::TrainedPolicy;
+use offbeat_policy::rounds::Rounds;
 pub use offbeat_reading_tests::{damage, load, load_files, tables};
 use pollster::block_on;
 
@@ -37,9 +38,17 @@ pub fn train(job: &Job, log: &str) -> TrainedPolicy {
 }
 
 pub fn assess(job: &Job, policy: &TrainedPolicy, log: &str) -> Assessment {
-    let mut evaluation =
-        Evaluation::new(policy, &load(log, &job.data).unwrap(), &job.evaluation, job.seed, None).unwrap();
-    block_on(evaluation.evaluate(Arc::new(policy.clone()))).unwrap()
+    let (log, policy) = (load(log, &job.data).unwrap(), Arc::new(policy.clone()));
+    if log.has_single_decisions() {
+        let unseen = log.unseen(&policy.origin.seen);
+        return block_on(
+            Rounds::new(|spawner| async move { evaluate_decisions(policy, log, unseen, &spawner).await })
+                .finish(),
+        )
+        .unwrap();
+    }
+    block_on(Evaluation::new(&*policy, &log, &job.evaluation, job.seed, None).unwrap().evaluate(policy))
+        .unwrap()
 }
 
 /// A whole run on one thread.

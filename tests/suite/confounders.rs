@@ -7,12 +7,12 @@ use serde_json::{Value, json};
 
 use crate::harness::{Scratch, assert_holds, number};
 
-const QUICK: &str = "--algo iql --steps 1500 --set evaluation.models=5 --out run --overwrite";
+const OUT: &str = "--out run --overwrite";
 
 /// The policy must give fewer vouchers than the log did, and its interval must hold what that truly earns.
 #[track_caller]
 fn assert_sees_through(scratch: &Scratch, data: &str, flags: &str) {
-    let found = scratch.json(&format!("train --data {data} {flags} {QUICK}"))["evaluation"].clone();
+    let found = scratch.json(&format!("train --data {data} {flags} {OUT}"))["evaluation"].clone();
     let advice = scratch.run(&format!("act run --data {data}")).stdout;
     let rows = cells(&advice);
     let share = |name: &str| {
@@ -99,10 +99,14 @@ fn a_date_gives_the_weekday_and_the_hour() {
 
 #[test]
 fn a_campaign_in_good_weeks_is_not_credited_with_them() {
-    assert_adjusts_for("date", "", |random| {
+    let (scratch, cause) = (Scratch::new(), |random: &mut Random| {
         let number = random.below(112);
         (day(number), number >= 56)
     });
+    scratch.write("log.csv", confounded("date", 4000, cause));
+    // Of late, four in five got a voucher.
+    let gain = judged(&scratch, "")["gain"].clone();
+    assert!((number(&gain["low"])..number(&gain["high"])).contains(&1.6), "{gain}");
 }
 
 #[test]
@@ -169,7 +173,7 @@ fn with_a_result(has_probabilities: bool) -> String {
 }
 
 fn judged(scratch: &Scratch, flags: &str) -> Value {
-    scratch.json(&format!("train --data log.csv {flags} {QUICK}"))["evaluation"].clone()
+    scratch.json(&format!("train --data log.csv {flags} {OUT}"))["evaluation"].clone()
 }
 
 #[test]
@@ -234,7 +238,7 @@ fn a_confounder_that_is_named_like_a_result_is_asked_about() {
             (format!("{:.1}", 100.0 * f64::from(is_good) + 10.0 * random.normal()), is_good)
         };
         scratch.write("log.csv", confounded(name, 4000, cause));
-        let found = scratch.json(&format!("train --data log.csv {QUICK}"))["evaluation"].clone();
+        let found = scratch.json(&format!("train --data log.csv {OUT}"))["evaluation"].clone();
         assert!(found["verdict"] == "cannot_tell" && found["questions"][0]["columns"][0] == name, "{found}");
     }
 }

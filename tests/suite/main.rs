@@ -11,6 +11,7 @@ mod confounders;
 mod copies;
 
 mod damaged_logs;
+mod decisions;
 mod files;
 
 mod harness;

@@ -145,9 +145,8 @@ fn several_choices_and_mixed_actions_are_learned_judged_and_answered_as_logged()
     assert_eq!(scratch.json("inspect log.json --action-kind continuous")["action_kind"], "continuous");
     scratch.run("train --data log.json --algo cql").refused(&["mixed", "iql"]);
     scratch.run("train --data log.json --action-kind discrete,continuous").refused(&["not a whole number"]);
-    let run = scratch
-        .json("train --data log.json --steps 300 --action-low -9 --action-high 9 --set evaluation.models=5");
-    assert_eq!(run["candidates"].as_array().unwrap().len(), 4);
+    let run = scratch.json("train --data log.json --action-low -9 --action-high 9");
+    assert!((1.6..2.1).contains(&number(&run["evaluation"]["policy"]["value"])), "{run}");
     scratch.write("log.json", mixed_log(1, false) + &mixed_log(2, false).replace("feed", "speed"));
     scratch.run("inspect log.json").refused(&["line 3001", "speed", "feed"]);
 }

@@ -107,12 +107,12 @@ fn on_single_decisions_every_estimator_finds_the_truth() {
         let policy = train(&job, &scenario.log(&logger, 2000, 1));
         let (found, truth) =
             (assess(&job, &policy, &scenario.log(&logger, 4000, 2)), scenario.policy_value(&policy));
-        assert_eq!((found.verdict, found.estimators.len()), (Verdict::Better, 8));
+        assert_eq!((found.verdict, found.estimators.len()), (Verdict::Better, 2));
         for estimator in &found.estimators {
             let policy = estimator.policy().unwrap();
             assert!((policy.value - truth).abs() < 1.5 * policy.half_width(), "{truth}: {estimator:?}");
         }
-        assert_eq!(found.estimators[2].note.contains("fitted"), !probabilities);
+        assert_eq!(found.estimators[0].note.contains("fitted"), !probabilities);
     }
 }
 
@@ -126,7 +126,7 @@ fn importance_weights_compare_densities_in_the_same_units() {
 }
 
 #[test]
-fn probabilities_that_contradict_the_models_stop_the_verdict() {
+fn logged_probabilities_undo_what_the_log_does_not_hold() {
     // The logger knew who would buy anyway and sent them the offer, which does nothing. The log does
     // not hold what it knew, so only its probabilities can undo the bias.
     let log = |seed| {
@@ -140,8 +140,14 @@ fn probabilities_that_contradict_the_models_stop_the_verdict() {
     };
     let job = job(&["steps=500"]);
     let found = assess(&job, &train(&job, &log(1)), &log(2));
+    assert!(found.gain.unwrap().holds(0.0), "{found:?}");
+    // With a second step in each episode the models give the verdict, and the probabilities can only stop it.
+    let longer = |seed| {
+        log(seed).replace("\"terminateds\":true}", "\"terminateds\":false}\n{\"obs\":[9],\"actions\":0,\"action_prob\":1,\"rewards\":0,\"terminateds\":true}")
+    };
+    let found = assess(&job, &train(&job, &longer(1)), &longer(2));
     assert_eq!(found.verdict, Verdict::CannotTell);
-    assert_holds(&found.reasons[0].to_string(), &["logged probabilities give"]);
+    assert_holds(&reasons(&found), &["logged probabilities give"]);
 }
 
 fn assert_all_modest(value: &Value) {

@@ -59,6 +59,8 @@ pub struct DataConfig {
     pub reward_delay: Option<usize>,
     /// The column whose equal values join rows into an episode.
     pub episode: Option<String>,
+    /// Among single decisions: the column whose equal values mark rows that are not independent.
+    pub cluster: Option<String>,
     /// The column that orders the rows.
     pub time: Option<String>,
     /// The logger's probability of its action, or the logarithm of that.
@@ -187,6 +189,7 @@ impl DataConfig {
             ("data.cost", self.cost.is_some()),
             ("data.reward_delay", self.reward_delay.is_some()),
             ("data.episode", self.episode.is_some()),
+            ("data.cluster", self.cluster.is_some()),
             ("data.time", self.time.is_some()),
             ("data.propensity", self.propensity.is_some()),
             ("data.terminated", self.terminated.is_some()),
@@ -305,6 +308,7 @@ impl DataConfig {
             (&mut self.reward, self.cost.is_none().then_some(recipe.reward)),
             (&mut self.time, recipe.time.filter(|name| is_ordered || is_there(name))),
             (&mut self.propensity, recipe.propensity.filter(is_there)),
+            (&mut self.cluster, recipe.cluster),
             (&mut self.terminated, recipe.terminated),
             (&mut self.truncated, recipe.truncated),
             (&mut self.tag, tag),

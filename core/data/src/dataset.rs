@@ -71,6 +71,15 @@ impl Dataset {
         self.columns.windows()
     }
 
+    /// Whether each step is a decision of its own, after which nothing follows.
+    pub fn has_single_decisions(&self) -> bool {
+        let (view, ends) = (self.view(), |episode: &Episode| episode.ending == Ending::Terminated);
+        self.episodes.len() == view.steps().len()
+            && self.blocks.is_none()
+            && self.columns.earlier == 0
+            && (!view.has_next_obs() || self.time_limit == Some(1) || self.episodes.iter().all(ends))
+    }
+
     /// Whether an episode really ended before the time limit. An ending at the limit is none: nothing
     /// in the observation predicts it, and a model that took it for one would end episodes at random.
     pub fn ends_early(&self, episode: &Episode) -> bool {

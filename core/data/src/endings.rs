@@ -46,18 +46,21 @@ pub fn resolve(
 
 /// Warns when no episode has an end flag although that matters. Says whether the log has no field
 /// for one either, so that real endings cannot be told from cut-offs.
-pub fn are_unknown(episodes: &[Episode], has_flags: bool, findings: &mut Vec<Finding>) -> bool {
-    if episodes.iter().any(|episode| episode.ending != Ending::Incomplete) {
-        return false;
-    }
-    let mut lengths: Vec<_> = episodes.iter().map(|episode| episode.len).collect();
+pub fn are_unknown<'a>(
+    episodes: impl Iterator<Item = &'a Episode>,
+    has_flags: bool,
+    findings: &mut Vec<Finding>,
+) -> bool {
+    let lengths: Option<Vec<_>> =
+        episodes.map(|episode| (episode.ending == Ending::Incomplete).then_some(episode.len)).collect();
+    let Some(mut lengths) = lengths.filter(|lengths| !lengths.is_empty()) else { return false };
     lengths.sort_unstable();
     let ragged = lengths[lengths.len() / 4] * 10 < lengths[lengths.len() - 1] * 9;
     if ragged {
         findings.push(Finding::warning(
             format!("episodes differ in length, but none has an end flag, so all count as cut off. If some really ended, set `terminateds` on their last step; otherwise set `truncateds`. For a table, give {REAL_ENDINGS} or {CUT_OFF_ENDINGS}."),
         ));
-    } else if episodes.len() == 1 {
+    } else if lengths.len() == 1 {
         findings.push(Finding::warning(
             "the whole log is one episode. To divide it, give each run an `eps_id`, or set `terminateds` or `truncateds` on its last step.",
         ));

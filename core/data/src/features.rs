@@ -38,8 +38,10 @@ pub struct Features {
     pub uncertain_columns: Vec<UncertainColumn>,
     /// Whether the used ones are just the stored numbers.
     pub is_plain: bool,
-    /// Whether a table's time predicts what its inputs do not.
-    pub has_trend: bool,
+    /// The covariate that rises with a table's time, if that predicts what the inputs do not.
+    pub trend: Option<usize>,
+    /// Where single decisions come in clusters: their column, and the place of the stored number that tells them apart.
+    pub clusters: Option<(String, usize)>,
     /// The table's columns that are inputs.
     pub inputs: Vec<String>,
 }

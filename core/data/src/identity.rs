@@ -34,7 +34,7 @@ pub fn assign(view: View, episodes: &mut [Episode], findings: &mut Vec<Finding>)
     } else {
         by_content(view, episodes);
     }
-    let copies = episodes.len() - episodes.iter().map(|episode| episode.identity).collect::<Set>().len();
+    let copies = repeats(&repeated(episodes.iter().map(|episode| episode.identity)));
     if copies > 0 {
         findings.push(Finding::warning(format!(
             "the log holds exact copies of other episodes ({}). Each is used once. Check that no file was copied.",
@@ -122,4 +122,17 @@ fn is_coarse(view: View, episodes: &[Episode]) -> bool {
     let stable = |step: usize| view.naming.features.stable(view.obs(step)).collect::<Vec<_>>();
     let hashes: Vec<_> = steps.map(|step| xxh3_64(bytemuck::cast_slice(&stable(step)))).collect();
     hashes.iter().copied().collect::<Set>().len() * 10 < hashes.len() * 8
+}
+
+/// Each of some hashes that occurs more than once, with its number. Sorting them takes a third of the memory of a set.
+pub fn repeated(hashes: impl IntoIterator<Item = u64>) -> HashMap<u64, u32, FixedState> {
+    let mut sorted: Vec<_> = hashes.into_iter().collect();
+    sorted.sort_unstable();
+    let equal = sorted.chunk_by(PartialEq::eq).filter(|equal| equal.len() > 1);
+    equal.map(|equal| (equal[0], equal.len() as u32)).collect()
+}
+
+/// How many of some hashes equal one before them, given those that are [`repeated`].
+pub fn repeats(repeated: &HashMap<u64, u32, FixedState>) -> usize {
+    repeated.values().map(|count| *count as usize - 1).sum()
 }

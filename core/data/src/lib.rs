@@ -54,7 +54,7 @@ mod view;
 pub use config::{ActionKind, DataConfig};
 pub use dataset::Dataset;
 pub use episode::{Ending, Episode, MANY_STEPS, MAX_HORIZON, MIN_TEST_EPISODES, few};
-pub use features::UncertainColumn;
+pub use features::{Features, UncertainColumn};
 pub use finding::{Finding, Severity};
 pub use loader::Loader;
 pub use parsed::Parsed;

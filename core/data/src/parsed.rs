@@ -141,12 +141,11 @@ impl Parsed {
         let block = blocks::length(&episodes, &config)?;
         // In a log without flags, only a dropped row or a pause cuts an episode off. That says nothing of the others.
         let is_uncut = |(_, (_, flag)): &(&Episode, &(usize, Flag))| *has_flags || *flag != Flag::Truncated;
-        let uncut: Vec<_> =
-            episodes.iter().zip(&flagged).filter(is_uncut).map(|(episode, _)| *episode).collect();
-        let endings_unknown =
-            block.is_none() && !uncut.is_empty() && endings::are_unknown(&uncut, *has_flags, &mut findings);
+        let uncut = episodes.iter().zip(&flagged).filter(is_uncut).map(|(episode, _)| episode);
+        let endings_unknown = block.is_none() && endings::are_unknown(uncut, *has_flags, &mut findings);
         let endings_guessed =
             flagged.iter().any(|&(len, flag)| flag == Flag::Done && Some(len) != time_limit);
+        drop(flagged);
         outliers::check(view, names, &mut findings);
         checks::distrust_resets(view, &mut episodes, &mut findings);
         checks::constant_actions(view, &mut findings);
@@ -157,7 +156,8 @@ impl Parsed {
         let episodes =
             block.map_or(logged.clone(), |length| blocks::cut(view, &logged, length, &mut findings).into());
         let trend = Trend::of(view, &episodes);
-        findings.extend(trend.map(Trend::finding));
+        // The verdict on single decisions follows a trend by itself.
+        findings.extend(trend.filter(|_| episodes.len() < view.steps().len()).map(Trend::finding));
         findings.sort_by_key(|finding| finding.severity);
         let feature = |place: usize| features.sources.partition_point(|source| source.place < place);
         Ok(Dataset {

@@ -123,6 +123,9 @@ pub struct Recipe {
     pub reward: String,
     pub reward_delay: Option<usize>,
     pub episode: Option<String>,
+    /// As it was stated.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cluster: Option<String>,
     pub time: Option<String>,
     pub propensity: Option<String>,
     pub terminated: Option<String>,

@@ -25,7 +25,10 @@ impl Split {
     /// Holds out `test_share` of the episodes, and at least enough for a verdict. A log with under
     /// twice that many holds out none, since it could then neither train nor judge.
     pub fn new(episodes: &[Episode], test_share: f64, seed: u64) -> Self {
-        let mut training = shuffled(episodes, seed);
+        Self::cut(shuffled(episodes, seed), test_share)
+    }
+
+    fn cut(mut training: Vec<Episode>, test_share: f64) -> Self {
         let total = training.len();
         let test = if test_share > 0.0 && total >= 2 * MIN_TEST_EPISODES {
             ((total as f64 * test_share).round() as usize).clamp(MIN_TEST_EPISODES, total - MIN_TEST_EPISODES)
@@ -40,8 +43,15 @@ impl Split {
         Self { training, validation, test }
     }
 
+    /// Clusters of single decisions stay whole, but for those at the cuts.
     pub fn of(dataset: &Dataset, test_share: f64, seed: u64) -> Self {
-        Self::new(&dataset.episodes, test_share, seed)
+        let (mut episodes, view) = (shuffled(&dataset.episodes, seed), dataset.view());
+        if let Some((_, place)) = dataset.features().clusters {
+            episodes.sort_by_cached_key(|episode| {
+                xxh3_64_with_seed(&view.obs(episode.start)[place].to_le_bytes(), seed)
+            });
+        }
+        Self::cut(episodes, test_share)
     }
 
     /// With enough validation episodes to compare policies on, if that leaves as many to learn from.

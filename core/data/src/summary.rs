@@ -23,6 +23,7 @@ pub struct Shape {
     pub choices: usize,
     pub amounts: usize,
     pub bytes: usize,
+    pub has_single_decisions: bool,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -84,6 +85,7 @@ impl Dataset {
             choices,
             amounts,
             bytes,
+            has_single_decisions: self.has_single_decisions(),
         }
     }
 

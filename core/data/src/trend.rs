@@ -29,7 +29,7 @@ pub struct Trend {
 impl Trend {
     pub fn of(view: View, episodes: &[Episode]) -> Option<Self> {
         // Single decisions may be listed in any order, and a season among the inputs is no trend.
-        let is_steady = view.naming.recipe.is_some() && !view.naming.features.has_trend;
+        let is_steady = view.naming.recipe.is_some() && view.naming.features.trend.is_none();
         if is_steady && episodes.iter().all(|episode| episode.len == 1) {
             return None;
         }

@@ -47,25 +47,11 @@ impl Baseline {
         }
         let block = dataset.blocks.as_ref().map(|blocks| blocks.length);
         reasons.extend(block.map(|steps| Reason::Blocks { steps }));
-        if time_limit == 1 && dataset.view().naming.recipe.is_some() {
-            reasons.push(Reason::SingleDecisions);
-        }
+        let steps = episodes.iter().map(|episode| episode.len).sum();
         let assessment = Assessment {
-            verdict: Verdict::CannotTell,
             reasons,
-            behaviour: Interval::of_mean(&returns),
-            policy: None,
-            gain: None,
-            gain_per_step: None,
-            episodes: episodes.len(),
-            steps: episodes.iter().map(|episode| episode.len).sum(),
             block,
-            cross_fitted: false,
-            estimators: Vec::new(),
-            questions: Vec::new(),
-            latest: None,
-            trial: None,
-            explanation: None,
+            ..Assessment::open(Interval::of_mean(&returns), episodes.len(), steps)
         };
         Self {
             assessment,

@@ -59,6 +59,8 @@ pub struct ExperimentPlan {
     /// Those of the amounts.
     #[serde(skip)]
     names: Vec<String>,
+    #[serde(skip)]
+    are_decisions: bool,
 }
 
 impl ExperimentPlan {
@@ -76,6 +78,7 @@ impl ExperimentPlan {
             episodes,
             steps: episodes * length,
             detectable_gain: (gain > 0.0).then_some(gain),
+            are_decisions: dataset.has_single_decisions(),
             space: space.clone(),
             names: dataset.view().naming.labels.amount_names(space).collect(),
         }
@@ -98,14 +101,18 @@ impl ExperimentPlan {
         let choice =
             (choices > 1).then(|| format!("makes {} of the choices at random", percent(self.variation)));
         let changes: Vec<_> = choice.into_iter().chain(self.names.iter().enumerate().map(amount)).collect();
+        let (unit, length) = match self.are_decisions {
+            true => ("decision", count(self.steps, "decision")),
+            false => {
+                ("episode", format!("{} ({})", count(self.episodes, "episode"), count(self.steps, "step")))
+            }
+        };
         let shows = self
             .detectable_gain
-            .map(|gain| format!(", which could show a gain of about {} per episode", number(gain)));
+            .map(|gain| format!(", which could show a gain of about {} per {unit}", number(gain)));
         format!(
-            "A trial would tell: {EXPLORE} {}, and gives the probabilities to log. Run it for {} ({}){}, and train on that log.",
+            "A trial would tell: {EXPLORE} {}, and gives the probabilities to log. Run it for {length}{}, and train on that log.",
             changes.join("; it "),
-            count(self.episodes, "episode"),
-            count(self.steps, "step"),
             shows.unwrap_or_default()
         )
     }

@@ -13,10 +13,10 @@ use super::sample::{Sample, gather};
 /// Two amounts differ if they are this many spreads of the logged actions apart.
 pub const APART: f32 = 0.25;
 /// Each input's influence is measured on this many steps. Of a wider observation none is.
-const STEPS: usize = 1024;
+pub const STEPS: usize = 1024;
 pub const MAX_INPUTS: usize = 256;
 /// The most influential inputs get a profile, in bands that hold equally many steps.
-const PROFILES: usize = 3;
+pub const PROFILES: usize = 3;
 const BANDS: usize = 10;
 
 /// All shares are of steps.
@@ -28,8 +28,8 @@ pub struct Explanation {
     pub untried: f64,
     /// Where it lies beyond all logged actions. Amounts only.
     pub beyond: Option<f64>,
-    /// Where the models expect it to drive the process out of the logged range.
-    pub outside: f64,
+    /// Where the models expect it to drive the process out of the logged range. Single decisions have none.
+    pub outside: Option<f64>,
     /// The amount that differs most, which the profiles show.
     pub action: Option<String>,
     /// The most influential first.
@@ -54,7 +54,7 @@ pub struct Band {
     pub amounts: Option<[f64; 2]>,
 }
 
-fn mean_over(rows: &[u32], value: impl Fn(usize) -> f64) -> f64 {
+pub fn mean_over(rows: &[u32], value: impl Fn(usize) -> f64) -> f64 {
     rows.iter().map(|&row| value(row as usize)).sum::<f64>() / rows.len() as f64
 }
 
@@ -90,7 +90,7 @@ async fn influences(
 }
 
 /// Steps with equal values stay in one band, so that a flag has two.
-fn bands(rows: &[u32], value: impl Fn(usize) -> f32) -> Vec<Vec<u32>> {
+pub fn bands(rows: &[u32], value: impl Fn(usize) -> f32) -> Vec<Vec<u32>> {
     let (mut sorted, mut bands) = (rows.to_vec(), vec![Vec::new(); BANDS]);
     sorted.sort_by(|&a, &b| value(a as usize).total_cmp(&value(b as usize)));
     let mut before = 0;
@@ -102,7 +102,7 @@ fn bands(rows: &[u32], value: impl Fn(usize) -> f32) -> Vec<Vec<u32>> {
     bands
 }
 
-/// `outside` is left at 0, since only the models know it.
+/// `outside` is left open, since only the models know it.
 pub(crate) async fn run(
     sample: &Sample,
     policy: &dyn Policy,
@@ -156,7 +156,7 @@ pub(crate) async fn run(
         differs: mean_over(&all, |row| differs[row].into()),
         untried: coverage.untried,
         beyond: shown.map(|_| mean_over(&all, |row| is_beyond(row).into())),
-        outside: 0.0,
+        outside: None,
         action: shown.and_then(|index| interface.labels.amount_names(&interface.actions).nth(index)),
         inputs: influences(sample, policy, &all, random, budget)
             .await?

@@ -8,6 +8,7 @@ use offbeat_policy::text::{count, interval, number, percent, signed};
 use offbeat_policy::wording::{ALGO, BLOCK, ENDINGS, HISTORY, STEPS, TIME_LIMIT};
 use serde::{Serialize, Serializer};
 
+use super::decisions::DecisionReason;
 use super::experiment::ExperimentPlan;
 use super::latest::Latest;
 use super::question::Question;
@@ -82,7 +83,7 @@ pub enum Reason {
     Blocks {
         steps: usize,
     },
-    SingleDecisions,
+    Decisions(DecisionReason),
     Sampled {
         episodes: usize,
     },
@@ -238,9 +239,7 @@ impl fmt::Display for Reason {
                 "The log is unbroken, so an episode here is a block of {}.",
                 count(*steps, "step")
             ),
-            Self::SingleDecisions => {
-                write!(out, "Each row stands alone, so an episode here is one decision.")
-            }
+            Self::Decisions(reason) => reason.fmt(out),
             Self::Sampled { episodes } => write!(
                 out,
                 "The log is large, so the gain rests on a random sample of {}.",

@@ -5,6 +5,7 @@ use offbeat_policy::stats::Interval;
 use offbeat_policy::text::count;
 use serde::Serialize;
 
+use super::decisions::DecisionFacts;
 use super::experiment::ExperimentPlan;
 use super::explain::Explanation;
 use super::latest::Latest;
@@ -36,11 +37,42 @@ pub struct Assessment {
     pub latest: Option<Latest>,
     /// Present if the log cannot tell, and that of a trial could.
     pub trial: Option<ExperimentPlan>,
+    /// Present if each step is a decision of its own. It then counts as an episode.
+    pub decisions: Option<DecisionFacts>,
     #[serde(skip)]
     pub explanation: Option<Explanation>,
 }
 
 impl Assessment {
+    /// `cannot_tell`, with nothing but the logged behaviour.
+    pub fn open(behaviour: Option<Interval>, episodes: usize, steps: usize) -> Self {
+        Self {
+            verdict: Verdict::CannotTell,
+            reasons: Vec::new(),
+            behaviour,
+            policy: None,
+            gain: None,
+            gain_per_step: None,
+            episodes,
+            steps,
+            block: None,
+            cross_fitted: false,
+            estimators: Vec::new(),
+            questions: Vec::new(),
+            latest: None,
+            trial: None,
+            decisions: None,
+            explanation: None,
+        }
+    }
+
+    /// What the figures count.
+    pub fn measure(&self) -> String {
+        self.decisions
+            .as_ref()
+            .map_or("Reward per episode".into(), |facts| format!("{} per decision", facts.reward))
+    }
+
     pub fn headline(&self) -> &'static str {
         if self.questions.is_empty() {
             self.verdict.headline()
@@ -51,9 +83,20 @@ impl Assessment {
 
     /// What the figures rest on, as a sentence.
     pub fn basis(&self) -> String {
-        let judged = format!("{} ({})", count(self.episodes, "episode"), count(self.steps, "step"));
+        let judged = match self.decisions.as_ref().map(|facts| &facts.clusters) {
+            None => format!("{} ({})", count(self.episodes, "episode"), count(self.steps, "step")),
+            Some(None) => count(self.steps, "decision"),
+            Some(Some(own)) => format!(
+                "{} in {} of {:?}",
+                count(self.steps, "decision"),
+                count(own.count, "cluster"),
+                own.column
+            ),
+        };
         if self.estimators.is_empty() {
             format!("The logged behaviour is that of {judged}.")
+        } else if self.cross_fitted && self.decisions.is_some() {
+            format!("Cross-fitted on {judged}: each judged a policy that was learned and chosen without it.")
         } else if self.cross_fitted {
             format!(
                 "Cross-fitted on all {judged}: each half judged a policy that had learned from the other half, and the delivered policy, which learned from both, was checked against that."

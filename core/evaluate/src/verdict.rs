@@ -174,7 +174,8 @@ pub fn conclude(assessment: &mut Assessment, judged: Folds, delivered: Folds) ->
     }
     let outside = rollouts::outside(&scores_of::<ModelRollouts>(own));
     let explanation = own[0].explanation.clone().filter(|_| outside.is_finite());
-    assessment.explanation = explanation.map(|found| Explanation { outside, untried, ..found });
+    assessment.explanation =
+        explanation.map(|found| Explanation { outside: Some(outside), untried, ..found });
     assessment.reasons.splice(0..0, reasons);
     assessment.estimators =
         rows.into_iter().chain(found.into_iter().flat_map(|estimate| estimate.cross_checks)).collect();

@@ -21,6 +21,8 @@ pub mod decode;
 #[cfg(feature = "train")]
 pub mod panics;
 #[cfg(feature = "train")]
+pub mod rounds;
+#[cfg(feature = "train")]
 pub mod settings;
 #[cfg(feature = "train")]
 pub mod stats;

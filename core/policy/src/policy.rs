@@ -19,7 +19,7 @@ pub trait Policy: Send + Sync {
         1
     }
 
-    /// The action that it takes at each row.
+    /// The action that it takes at each row. One without features takes the same at all, and gives it once.
     fn actions(&self, rows: &[f64]) -> Result<Vec<f64>>;
 
     /// A draw for each row from the distribution that [`Policy::log_densities`] describes.
@@ -62,7 +62,7 @@ impl Policy for TrainedPolicy {
 
     fn log_densities(&self, rows: &[f64], actions: &[f64], is_clipped: bool) -> Option<Vec<f64>> {
         let (outputs, width) = (self.outputs(rows), self.action_space().columns().count());
-        let rows = outputs.chunks_exact(self.mlp.outputs()).zip(actions.chunks_exact(width));
+        let rows = outputs.chunks_exact(self.action_space().outputs()).zip(actions.chunks_exact(width));
         Some(
             rows.map(|(outputs, action)| log_density(&self.interface, outputs, action, is_clipped)).collect(),
         )

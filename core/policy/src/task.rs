@@ -96,6 +96,15 @@ impl<T> Task<T> {
         Self { work: Box::pin(start(Arc::clone(&progress.budget))), progress, result: None }
     }
 
+    /// The same work with its result changed. It has not begun.
+    pub fn map<U>(self, change: impl FnOnce(T) -> U + Send + 'static) -> Task<U>
+    where
+        T: 'static,
+    {
+        let Self { work, progress, .. } = self;
+        Task { work: Box::pin(async move { work.await.map(change) }), progress, result: None }
+    }
+
     /// Does about `units` gradient updates' worth of work, and says whether the task is done.
     pub async fn step(&mut self, units: u64) -> bool {
         if self.result.is_none() {

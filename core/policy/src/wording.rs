@@ -67,6 +67,7 @@ pub const ACTION: Setting = Setting::new("data.action");
 pub const REWARD: Setting = Setting::new("data.reward");
 pub const COST: Setting = Setting::new("data.cost");
 pub const EPISODE: Setting = Setting::new("data.episode");
+pub const CLUSTER: Setting = Setting::new("data.cluster");
 pub const ROWS: Setting = Setting::new("data.rows");
 pub const TIME: Setting = Setting::new("data.time");
 pub const GAP: Setting = Setting::new("data.gap");

@@ -44,6 +44,12 @@ pub fn state(
     device: &Device,
     warnings: &mut Vec<String>,
 ) -> Result<(AgentState, ObsAdapter)> {
+    let message = "this policy estimates effects of single decisions, and is no network to train on. Start from one of bc or iql.";
+    offbeat_policy::error::require(
+        initial.is_none_or(|initial| initial.greedy.is_none()),
+        "start_from",
+        message,
+    )?;
     let random = Random::new(job.seed, &format!("policy {}", spec.name));
     let state = initial.map_or_else(
         || AgentState::new(agent, &job.model, random.clone(), device),

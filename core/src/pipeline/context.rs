@@ -2,59 +2,32 @@
 //! same results from it.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
-use offbeat_data::{DataConfig, Dataset, Episode, Split, shuffled};
-use offbeat_evaluate::{
-    Baseline, EvalData, Evaluator, ExperimentPlan, Purpose, check_spaces, is_determined, quick_gain,
-    seen_episodes,
-};
+use offbeat_data::{Dataset, Episode, Split, shuffled};
+use offbeat_evaluate::{Baseline, EvalData, Evaluator, ExperimentPlan, is_determined};
 use offbeat_learn::algo::AlgoName;
 use offbeat_learn::nn::Device;
 use offbeat_policy::error::Result;
 use offbeat_policy::space::list_names;
-use offbeat_policy::task::{Budget, Task};
-use offbeat_policy::text::count;
+use offbeat_policy::task::Task;
 use offbeat_policy::wording::ALGO;
 
-use super::checkpoints::CheckpointStore;
+use super::inputs::{Reader, RunInputs, read_train};
+use super::learning::Learning;
 use super::task_id::{EvalFold, TaskId, TaskOutput, TrainFold, TrainingId};
 use crate::run::{Candidate, DataSplit, Job, Learned, Training};
 
-/// Which of a job's logs is wanted.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Role {
-    Train,
-    Eval,
-}
-
-impl Role {
-    /// The heading of its data check.
-    pub fn heading(self) -> &'static str {
-        if self == Self::Train { "Data check" } else { "Data check: the evaluation log" }
-    }
-}
-
-/// Gives one of a job's logs, read as the settings say.
-pub(super) type Reader<'a> = &'a mut dyn FnMut(Role, &DataConfig) -> Result<Dataset>;
-
-/// A training that others may look at while it runs.
-pub type Live = Arc<Mutex<Learned>>;
-
 pub struct RunContext {
-    /// With what was left open filled in.
-    pub(super) job: Job,
-    pub(super) dataset: Dataset,
-    pub(super) eval: Option<Dataset>,
+    pub(super) inputs: RunInputs,
     pub(super) data_split: DataSplit,
     pub(super) candidates: Vec<Candidate>,
-    pub(super) warnings: Vec<String>,
+
     /// The logged returns to compare with, unless evaluation is off.
     pub(super) baseline: Option<Baseline>,
     /// The training that is shown while it runs, until its task takes it.
     pub(super) first: (TrainingId, Option<Box<Training>>),
-    pub(super) live: Live,
-    pub(super) checkpoints: Arc<CheckpointStore>,
+
     /// The folds that have enough episodes to evaluate on, each with its episodes in random order.
     eval_folds: BTreeMap<EvalFold, Vec<Episode>>,
     eval_data: BTreeMap<EvalFold, Arc<EvalData>>,
@@ -105,32 +78,25 @@ async fn plan(
             list_names(&unused)
         ));
     }
-    if job.evaluation.test_share.is_some() && !job.judges_own_log() {
-        warnings.push(
-            "`evaluation.test_share` has no effect, since no verdict is given on this log. Leave it out."
-                .into(),
-        );
-    }
     Ok((candidates, data_split))
 }
 
 impl RunContext {
     /// Gets the job's logs from `read`, and refuses whatever would stop the run later.
     pub async fn new(job: &Job, device: &Device, read: Reader<'_>) -> Result<Self> {
-        Self::with_policy(job, None, device, read).await
+        Self::with_policy(job, read_train(job, read)?, None, device, read).await
     }
 
     /// With a `given` policy, the episodes that it has not seen are those to judge on.
     pub(super) async fn with_policy(
         job: &Job,
+        dataset: Dataset,
         given: Option<&Learned>,
         device: &Device,
         read: Reader<'_>,
     ) -> Result<Self> {
-        job.validate()?;
-        let (dataset, mut job, mut warnings) = (read(Role::Train, &job.data)?, job.clone(), Vec::new());
-        dataset.require_clean()?;
-        let (candidates, mut data_split) = plan(&job, &dataset, device, &mut warnings).await?;
+        let mut warnings = Vec::new();
+        let (candidates, mut data_split) = plan(job, &dataset, device, &mut warnings).await?;
         if let Some(given) = given {
             data_split.halves = None;
             data_split.split.test = shuffled(&dataset.unseen(&given.policy.origin.seen), job.seed);
@@ -172,27 +138,18 @@ impl RunContext {
             device,
         )
         .await?;
-        let (learned, mut eval) = (first.learned(), None);
-        if !job.data.eval.is_empty() {
-            let (mut config, mut policy) = (job.data.clone(), learned.policy.clone());
-            (config.obs, config.allowed, config.block) = (Vec::new(), Vec::new(), None);
-            let log: &Dataset = eval.insert(read(Role::Eval, &config.for_policy(&policy)?)?);
-            log.require_clean()?;
-            check_spaces(&policy, log)?;
-            policy.origin.seen = dataset.episodes.iter().map(|episode| episode.identity).collect();
-            policy.origin.seen.sort_unstable();
-            if let seen @ 1.. = seen_episodes(&policy, log) {
-                warnings.push(format!(
-                    "the evaluation log shares {} with the training log. Those are not judged on.",
-                    count(seen, "episode")
-                ));
-            }
-            let judged = shuffled(&log.unseen(&policy.origin.seen), job.seed);
-            baseline =
-                Baseline::new(space, log, &judged, job.data.time_limit).unless_seen(&policy, log, &judged);
+        let learned = first.learned();
+        let mut inputs = RunInputs::new(job.clone(), dataset.clone(), learned.clone(), warnings);
+        if let Some((log, judged)) = inputs.read_eval(learned.policy.clone(), read)? {
+            baseline = Baseline::new(space, &log, &judged, job.data.time_limit).unless_seen(
+                &learned.policy,
+                &log,
+                &judged,
+            );
             eval_folds.extend(baseline.can_evaluate.then_some((EvalFold::Test, judged)));
         }
 
+        let job = &mut inputs.job;
         if job.algo != AlgoName::Auto {
             job.params.clone_from(&first.job().params);
             if data_split.halves.is_some() {
@@ -208,15 +165,11 @@ impl RunContext {
         }
         Ok(Self {
             baseline: job.evaluation.enabled.then_some(baseline),
-            job,
-            dataset,
-            eval,
+            inputs,
             data_split,
             candidates,
-            warnings,
             first: (id, Some(Box::new(first))),
-            live: Arc::new(Mutex::new(learned)),
-            checkpoints: Arc::default(),
+
             eval_folds,
             eval_data: BTreeMap::new(),
             device: device.clone(),
@@ -229,11 +182,12 @@ impl RunContext {
 
     /// `None` unless it [has](RunContext::has) the fold.
     pub(super) fn data(&mut self, eval_fold: EvalFold) -> Option<Arc<EvalData>> {
-        let (episodes, own) = (self.eval_folds.get(&eval_fold)?, &self.dataset);
-        let log = self.eval.as_ref().filter(|_| eval_fold == EvalFold::Test).unwrap_or(own);
+        let (episodes, RunInputs { job, dataset: own, eval, .. }) =
+            (self.eval_folds.get(&eval_fold)?, &self.inputs);
+        let log = eval.as_ref().filter(|_| eval_fold == EvalFold::Test).unwrap_or(own);
         // The halves of a cross-fit must use separate random streams.
-        let seed = self.job.seed.wrapping_add(u64::from(eval_fold == EvalFold::Half(1)) << 32);
-        let new = || self.job.eval_data(&own.actions, log, episodes, seed, &self.device);
+        let seed = job.seed.wrapping_add(u64::from(eval_fold == EvalFold::Half(1)) << 32);
+        let new = || job.eval_data(&own.actions, log, episodes, seed, &self.device);
         Some(Arc::clone(self.eval_data.entry(eval_fold).or_insert_with(new)))
     }
 
@@ -242,50 +196,24 @@ impl RunContext {
         match id {
             TaskId::Learn(training) => Some(self.learning(training, None)),
             TaskId::Fit(eval_fold, index) => Some(self.data(eval_fold)?.fitting(index, TaskOutput::Fit)),
-            TaskId::Estimate(..) | TaskId::Decide => None,
+            _ => None,
         }
     }
 
     /// With an `evaluator`, it also estimates the gain at intervals.
     pub(super) fn learning(&mut self, id: TrainingId, evaluator: Option<Arc<Evaluator>>) -> Task<TaskOutput> {
-        let (job, split) =
-            (self.job.of_candidate(&self.candidates[id.1]), split(&self.data_split, id.0, self.job.seed));
-        let (dataset, device) = (self.dataset.clone(), self.device.clone());
-        let begun = self.first.1.take_if(|_| id == self.first.0);
-        let (live, checkpoints) =
-            (begun.is_some().then(|| Arc::clone(&self.live)), Arc::clone(&self.checkpoints));
-        Task::new(job.steps, |budget| async move {
-            let mut training = match begun {
-                Some(training) => *training,
-                None => Training::new(&job, &dataset, &split, &device).await?,
-            };
-            checkpoints.restore(id, &mut training)?;
-            let show = |training: &Training| {
-                live.iter().flat_map(|live| live.lock()).for_each(|mut live| training.refresh(&mut live));
-            };
-            show(&training);
-            budget.spend(training.summary().steps as usize).await;
-            while !training.is_done() {
-                checkpoints.offer(id, &mut training)?;
-                let lines = training.metrics().len();
-                training.step(1).await?;
-                let reported = training.metrics().len() > lines;
-                if let Some(evaluator) = evaluator
-                    .as_ref()
-                    .filter(|_| reported && training.summary().steps.is_multiple_of(job.evaluation.every))
-                {
-                    let policy = training.policy();
-                    let estimates =
-                        evaluator.estimate(Arc::new(policy), Purpose::Compare, &Budget::unlimited()).await?;
-                    training.note_gain(quick_gain(&[&estimates]).ok());
-                }
-                if reported || training.is_done() {
-                    show(&training);
-                }
-                budget.spend(1).await;
-            }
-            Ok(TaskOutput::Learned(Box::new(training.learned())))
-        })
+        let RunInputs { job, dataset, live, checkpoints, .. } = &self.inputs;
+        let learning = Learning {
+            id,
+            job: job.of_candidate(&self.candidates[id.1]),
+            dataset: dataset.clone(),
+            split: split(&self.data_split, id.0, job.seed),
+            device: self.device.clone(),
+            checkpoints: Arc::clone(checkpoints),
+            shown: self.first.1.take_if(|_| id == self.first.0).map(|begun| (begun, Arc::clone(live))),
+            evaluator,
+        };
+        learning.task().map(|learned| TaskOutput::Learned(learned.into()))
     }
 }
 

@@ -2,17 +2,23 @@
 
 mod checkpoints;
 mod context;
-
+mod decisions;
+mod episodes;
+mod inputs;
+mod learning;
 mod monitor;
 mod schedule;
-
 mod task_id;
 
 use std::sync::atomic::Ordering::Relaxed;
 
-use context::Reader;
-pub use context::{Role, RunContext};
+pub use context::RunContext;
+use decisions::DecisionSchedule;
+use episodes::EpisodeSchedule;
+pub use inputs::Role;
+use inputs::{Reader, read_train};
 pub use monitor::Monitor;
+pub use offbeat_bandit::evaluate as evaluate_decisions;
 use offbeat_data::Dataset;
 use offbeat_evaluate::{Assessment, Verdict};
 use offbeat_learn::env::{EnvConfig, Environment, Opener, PolicyMap};
@@ -59,23 +65,43 @@ type Simulator = (EnvConfig, Box<dyn Environment>);
 fn simulator(
     env: &EnvConfig,
     open: Opener,
-    context: &mut RunContext,
+    dataset: &Dataset,
     learned: &Learned,
+    warnings: &mut Vec<String>,
 ) -> Result<Simulator> {
-    let own = env.as_long_as(context.dataset.time_limit);
+    let own = env.as_long_as(dataset.time_limit);
     let built = open(&own).map_err(|error| match error {
         Error::Setting(key, message) if own != *env && key == "env.time_limit" => {
             Error::Setting(key, format!("is the log's time limit unless you set it, and {message}"))
         }
         error => error,
     })?;
-    PolicyMap::new(vec![learned.policy.clone()], built.env_spec(), &mut context.warnings)?;
+    PolicyMap::new(vec![learned.policy.clone()], built.env_spec(), warnings)?;
     Ok((own, built))
+}
+
+/// With a `given` policy, nothing is learned.
+async fn schedule(
+    job: &Job,
+    given: Option<Learned>,
+    device: &Device,
+    read: Reader<'_>,
+) -> Result<Box<dyn Schedule>> {
+    let dataset = read_train(job, read)?;
+    if dataset.has_single_decisions() {
+        return Ok(Box::new(DecisionSchedule::new(job, dataset, given, device, read).await?));
+    }
+    let mut schedule =
+        EpisodeSchedule::new(RunContext::with_policy(job, dataset, given.as_ref(), device, read).await?);
+    given.into_iter().for_each(|learned| schedule.adopt(learned));
+    Ok(Box::new(schedule))
 }
 
 /// A run goes in rounds of tasks that do not depend on each other.
 pub struct Pipeline {
-    schedule: Schedule,
+    schedule: Box<dyn Schedule>,
+    /// What is doubtful about the job.
+    warnings: Vec<String>,
     ids: Vec<TaskId>,
     tasks: Vec<Task<TaskOutput>>,
     monitor: Monitor,
@@ -95,7 +121,7 @@ impl Pipeline {
         read: Reader<'_>,
         open: Opener<'_>,
     ) -> Result<Self> {
-        Self::of(Schedule::new(RunContext::new(job, device, read).await?), logger, open)
+        Self::of(schedule(job, None, device, read).await?, logger, open)
     }
 
     /// A run that only judges and plays a study's winner, which has learned by `job`.
@@ -106,22 +132,20 @@ impl Pipeline {
         read: Reader<'_>,
         open: Opener<'_>,
     ) -> Result<Self> {
-        let mut schedule = Schedule::new(RunContext::with_policy(job, Some(&winner), device, read).await?);
-        schedule.adopt(winner);
-        Self::of(schedule, None, open)
+        Self::of(schedule(job, Some(winner), device, read).await?, None, open)
     }
 
-    fn of(mut schedule: Schedule, logger: Option<Demo>, open: Opener) -> Result<Self> {
-        let monitor = Monitor::new(&schedule, &[], &[]);
-        let env = schedule
-            .context
-            .job
-            .env
-            .clone()
-            .map(|env| monitor.look(|learned| simulator(&env, open, &mut schedule.context, learned)));
+    fn of(schedule: Box<dyn Schedule>, logger: Option<Demo>, open: Opener) -> Result<Self> {
+        let (monitor, inputs) = (schedule.monitor(&Default::default()), schedule.inputs());
+        let mut warnings = inputs.warnings.clone();
+        let env =
+            inputs.job.env.as_ref().map(|env| {
+                monitor.look(|learned| simulator(env, open, &inputs.dataset, learned, &mut warnings))
+            });
         let env = env.transpose()?.map(|env| (env, logger));
         Ok(Self {
             schedule,
+            warnings,
             ids: Vec::new(),
             tasks: Vec::new(),
             monitor,
@@ -133,38 +157,38 @@ impl Pipeline {
 
     /// The job with its defaults filled in.
     pub fn job(&self) -> &Job {
-        &self.schedule.context.job
+        &self.schedule.inputs().job
     }
 
     /// The state of all trainings. It is read, or first written, before the first round.
     pub fn save_or_load(&mut self, checkpoint: &mut Checkpoint) -> Result<()> {
-        let context = &self.schedule.context;
-        context.dataset.require_same(checkpoint)?;
-        context.checkpoints.is_used.store(true, Relaxed);
-        context.checkpoints.is_asking.store(true, Relaxed);
+        let inputs = self.schedule.inputs();
+        inputs.dataset.require_same(checkpoint)?;
+        inputs.checkpoints.is_used.store(true, Relaxed);
+        inputs.checkpoints.is_asking.store(true, Relaxed);
         for (id, task) in self.ids.iter().zip(&mut self.tasks) {
             if matches!(id, TaskId::Learn(_)) && task.progress.done() > 0 {
                 pollster::block_on(task.step(1));
             }
         }
-        context.checkpoints.is_asking.store(false, Relaxed);
-        context.checkpoints.save_or_load(checkpoint)
+        inputs.checkpoints.is_asking.store(false, Relaxed);
+        inputs.checkpoints.save_or_load(checkpoint)
     }
 
     /// The most updates of any training, when its state was last kept.
     pub fn kept_steps(&self) -> u64 {
-        self.schedule.context.checkpoints.most_updates.load(Relaxed)
+        self.schedule.inputs().checkpoints.most_updates.load(Relaxed)
     }
 
     /// The size of its logs in memory.
     pub fn bytes(&self) -> usize {
-        let context = &self.schedule.context;
-        context.eval.iter().chain([&context.dataset]).map(|log| log.shape().bytes).sum()
+        let inputs = self.schedule.inputs();
+        inputs.eval.iter().chain([&inputs.dataset]).map(|log| log.shape().bytes).sum()
     }
 
     /// What is doubtful about the job, beside the findings of its logs.
     pub fn warnings(&self) -> &[String] {
-        &self.schedule.context.warnings
+        &self.warnings
     }
 
     /// Whether the policy to deliver is finished.
@@ -176,8 +200,7 @@ impl Pipeline {
     pub fn learned(&self) -> Learned {
         let mut learned =
             self.schedule.delivered().cloned().unwrap_or_else(|| self.monitor.look(Learned::clone));
-        learned.policy.origin.verdict =
-            self.schedule.assessment.as_ref().map(|assessment| assessment.verdict);
+        learned.policy.origin.verdict = self.schedule.assessment().map(|assessment| assessment.verdict);
         learned
     }
 
@@ -223,9 +246,9 @@ impl Pipeline {
             self.simulation = is_done.then(|| playing.result()).flatten();
             return Ok(!is_done);
         }
-        self.schedule.take(round);
-        (self.ids, self.tasks) = self.schedule.next_round();
-        self.monitor = Monitor::new(&self.schedule, &self.ids, &self.tasks);
+        let round = self.schedule.next_round(round)?;
+        self.monitor = self.schedule.monitor(&round);
+        (self.ids, self.tasks) = round;
         if let Some(learned) = self
             .schedule
             .delivered()
@@ -259,22 +282,22 @@ impl Pipeline {
                 Some(Verdict::Better) => Some(Recommendation::TryPolicy),
                 verdict => (verdict.is_some() || none_wins).then_some(Recommendation::KeepCurrent),
             },
-            evaluation: self.schedule.assessment.clone(),
+            evaluation: self.schedule.assessment().cloned(),
             simulation: self.simulation.clone(),
         }
     }
 
     /// `report.html`. `settings` is the job as the caller stores it.
     pub fn report(&self, settings: &str) -> String {
-        let (context, learned) = (&self.schedule.context, self.learned());
-        let (log, eval) = (context.dataset.summary(), context.eval.as_ref().map(Dataset::summary));
+        let (inputs, learned) = (self.schedule.inputs(), self.learned());
+        let (log, eval) = (inputs.dataset.summary(), inputs.eval.as_ref().map(Dataset::summary));
         let eval = eval.as_ref().map(|log| (Role::Eval.heading(), log));
         Report {
-            assessment: self.schedule.assessment.as_ref(),
+            assessment: self.schedule.assessment(),
             simulation: self.simulation.as_ref(),
             training: Some(&learned),
             candidates: &self.schedule.candidate_scores(),
-            warnings: &context.warnings,
+            warnings: &self.warnings,
             logs: [(Role::Train.heading(), &log)].into_iter().chain(eval).collect(),
             settings: Some(settings),
         }

@@ -11,6 +11,8 @@ pub enum TrainFold {
     /// Those of the delivered policy.
     Main,
     Half(usize),
+    /// All single decisions but those of one fold.
+    Without(usize),
 }
 
 /// The episodes that an evaluator is fitted to.
@@ -30,6 +32,8 @@ pub enum TaskId {
     Fit(EvalFold, usize),
     Estimate(EvalFold, TrainingId, Purpose),
     Decide,
+    /// Any other task of a run on single decisions, which keeps its result by itself.
+    OfRound,
 }
 
 /// The first two can be passed between workers.
@@ -41,4 +45,5 @@ pub enum TaskOutput {
     Estimates(Box<Estimates>),
     #[serde(skip)]
     Assessment(Box<Assessment>),
+    Kept,
 }

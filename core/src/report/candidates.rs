@@ -6,7 +6,7 @@ use crate::run::CandidateScore;
 
 pub fn section(candidate_scores: &[CandidateScore]) -> String {
     let chosen = candidate_scores.iter().find(|one| one.chosen);
-    let mut body = paragraph("", &chosen.map(CandidateScore::why).unwrap_or_default());
+    let mut body = paragraph("", &chosen.map(|one| one.why(candidate_scores)).unwrap_or_default());
     let class = |one: &CandidateScore| if one.chosen { "headline" } else { "method" };
     let scored: Vec<_> =
         candidate_scores.iter().filter_map(|one| Some((class(one), &one.name[..], one.gain?))).collect();
@@ -14,7 +14,10 @@ pub fn section(candidate_scores: &[CandidateScore]) -> String {
         body += &gains(&scored);
         body += &paragraph(
             "quiet",
-            "Each gain is from episodes that the candidate did not learn from. The best of several is overestimated for being the best, so the verdict does not rest on these figures.",
+            &format!(
+                "Each gain is from {} that the candidate did not learn from. The best of several is overestimated for being the best, so the verdict does not rest on these figures.",
+                if CandidateScore::are_of_decisions(candidate_scores) { "decisions" } else { "episodes" }
+            ),
         );
     }
     let unscored: Vec<_> =

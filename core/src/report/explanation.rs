@@ -10,7 +10,8 @@ use super::html::{figures, paragraph, table};
 const LISTED: usize = 10;
 
 pub fn section(found: &Explanation) -> String {
-    let figure = |label: &str, share: f64| [label.to_owned(), percent(share), "of steps".to_owned()];
+    let units = if found.outside.is_some() { "steps" } else { "decisions" };
+    let figure = |label: &str, share: f64| [label.to_owned(), percent(share), format!("of {units}")];
     let mut body = figures(
         [
             figure("Not the logger's usual action", found.differs),
@@ -18,7 +19,7 @@ pub fn section(found: &Explanation) -> String {
         ]
         .into_iter()
         .chain(found.beyond.map(|share| figure("Beyond all logged actions", share)))
-        .chain([figure("Drives inputs out of the logged range", found.outside)]),
+        .chain(found.outside.map(|share| figure("Drives inputs out of the logged range", share))),
     );
     if found.action.is_some() {
         body += &paragraph(
@@ -28,11 +29,11 @@ pub fn section(found: &Explanation) -> String {
     }
     body += "<h3>Which inputs drive it</h3>";
     if found.inputs.is_empty() {
-        body += &paragraph("", &format!("This is measured for observations of up to {MAX_INPUTS} inputs."));
+        body += &paragraph("", &format!("This is measured for policies of 1 to {MAX_INPUTS} inputs."));
     } else {
         let rows =
             found.inputs.iter().take(LISTED).map(|input| vec![input.name.clone(), percent(input.influence)]);
-        body += &table("", &["Input", "Steps whose action changes"], rows);
+        body += &table("", &["Input", &format!("Share of {units} whose action changes")], rows);
         let rest = match found.inputs.len().saturating_sub(LISTED) {
             0 => String::new(),
             rest => format!(" Not listed: {} with less influence.", count(rest, "input")),
@@ -40,17 +41,19 @@ pub fn section(found: &Explanation) -> String {
         body += &paragraph(
             "quiet",
             &format!(
-                "Each input in turn is given its value from another step. This shows what the policy uses, not what causes reward.{rest}"
+                "Each input in turn is given its value from another row. This shows what the policy uses, not what causes reward.{rest}"
             ),
         );
         let profiled = found.inputs.iter().filter(|input| !input.profile.is_empty());
-        let charts: String = profiled.map(|input| profile(input, found.action.as_deref())).collect();
-        body += &format!("<h3>Where it differs</h3><div class=\"charts\">{charts}</div>");
+        let charts: String = profiled.map(|input| profile(input, found.action.as_deref(), units)).collect();
+        if !charts.is_empty() {
+            body += &format!("<h3>Where it differs</h3><div class=\"charts\">{charts}</div>");
+        }
     }
     format!("<section><h2>How the policy differs from the log</h2>{body}</section>")
 }
 
-fn profile(input: &Input, action: Option<&str>) -> String {
+fn profile(input: &Input, action: Option<&str>, units: &str) -> String {
     let figure = |up: &str,
                   names: [&str; 2],
                   covers: &[f64],
@@ -75,5 +78,5 @@ fn profile(input: &Input, action: Option<&str>) -> String {
     let read = |band: &Band| Some([100.0 * band.differs, 100.0 * band.untried]);
     let caption = "How often the action is <i class=\"first\">not the usual one</i>, and <i class=\"second\">hardly ever tried</i>.";
     amounts.unwrap_or_default()
-        + &figure("% of steps", ["not usual", "untried"], &[0.0, 100.0], read, caption)
+        + &figure(&format!("% of {units}"), ["not usual", "untried"], &[0.0, 100.0], read, caption)
 }

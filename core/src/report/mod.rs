@@ -49,7 +49,7 @@ impl Report<'_> {
             body += &candidates::section(self.candidates);
         }
         body.extend(self.assessment.and_then(|found| found.explanation.as_ref()).map(explanation::section));
-        body.extend(self.training.map(learning::section));
+        body.extend(self.training.filter(|learned| learned.policy.greedy.is_none()).map(learning::section));
         for (heading, summary) in &self.logs {
             body += &data_check::section(heading, summary);
         }

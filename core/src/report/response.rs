@@ -39,8 +39,9 @@ fn sweep(policy: &TrainedPolicy, obs: &[f64], column: usize) -> Vec<(f64, Vec<f6
     let mut rows = obs.repeat(values.len());
     rows.chunks_exact_mut(obs.len()).zip(&values).for_each(|(row, value)| row[column] = *value);
     let outputs = policy.outputs(&rows);
-    let actions =
-        outputs.chunks_exact(policy.mlp.outputs()).map(|row| policy.interface.action(row).numbers());
+    let actions = outputs
+        .chunks_exact(policy.action_space().outputs())
+        .map(|row| policy.interface.action(row).numbers());
     values
         .into_iter()
         .zip(actions)
@@ -139,6 +140,7 @@ mod tests {
             interface: interface.unwrap(),
             mlp: Mlp::new(3, &[], 2),
             params,
+            greedy: None,
             origin: Origin::default(),
         }
     }

@@ -70,17 +70,27 @@ pub fn gain(assessment: &Assessment, simulation: Option<&Simulation>) -> String 
         }
         None => [label.to_owned(), "–".to_owned(), "no figure".to_owned()],
     };
-    let mut body = figures([
-        figure("Logged behaviour", assessment.behaviour, number),
-        figure("Policy", assessment.policy, number),
-        figure("Gain", assessment.gain, signed),
-        figure("Gain per step", assessment.gain_per_step, signed),
-    ]);
+    let mut body = figures(
+        [
+            figure("Logged behaviour", assessment.behaviour, number),
+            figure("Policy", assessment.policy, number),
+            figure("Gain", assessment.gain, signed),
+        ]
+        .into_iter()
+        .chain(
+            assessment.decisions.is_none().then(|| figure("Gain per step", assessment.gain_per_step, signed)),
+        ),
+    );
     if let Some(gain) = assessment.gain {
-        let counted = assessment.estimators.iter().filter(|estimator| estimator.counted);
+        let counted = assessment
+            .estimators
+            .iter()
+            .filter(|estimator| estimator.counted && assessment.decisions.is_none());
         let methods = counted.filter_map(|estimator| Some(("method", estimator.label, estimator.gain?)));
-        let latest =
-            assessment.latest.and_then(|latest| Some(("method", "Over the last episodes", latest.gain?)));
+        let latest = assessment
+            .latest
+            .filter(|_| assessment.decisions.is_none())
+            .and_then(|latest| Some(("method", "Over the last episodes", latest.gain?)));
         let truth = simulation.and_then(|simulation| Some(("truth", "True gain", simulation.gain?)));
         body += &charts::gains(
             &[("headline", "Estimated gain", gain)]
@@ -91,22 +101,26 @@ pub fn gain(assessment: &Assessment, simulation: Option<&Simulation>) -> String 
                 .collect::<Vec<_>>(),
         );
     }
+    let caveat = match &assessment.decisions {
+        Some(facts) if facts.logged_probabilities => {
+            "The logged probabilities allow for all that the logger acted on."
+        }
+        _ => "If the logger acted on something that the log does not hold, any estimate can be biased.",
+    };
     body += &paragraph(
         "quiet",
-        &format!(
-            "Total reward per episode, with 95% intervals. {} If the logger acted on something that the log does not hold, any estimate can be biased.",
-            assessment.basis()
-        ),
+        &format!("{}, with 95% intervals. {} {caveat}", assessment.measure(), assessment.basis()),
     );
     if !assessment.estimators.is_empty() {
         let methods = table(
             "methods",
-            &["Method", "Role", "Policy's return", "Gain", "Note"],
+            &["Method", "Role", "Policy", "Gain", "Note"],
             assessment.estimators.iter().map(method_row),
         );
         body += &format!("<details><summary>Every method, and the cross-checks</summary>{methods}</details>");
     }
-    format!("<section><h2>Gain per episode</h2>{body}</section>")
+    let unit = if assessment.decisions.is_some() { "decision" } else { "episode" };
+    format!("<section><h2>Gain per {unit}</h2>{body}</section>")
 }
 
 fn method_row(estimator: &EstimatorRow) -> Vec<String> {

@@ -48,7 +48,10 @@ impl Candidate {
                 all.push(candidate);
             }
         }
-        let Some(key) = given.keys().find(|key| !all.iter().any(|one| one.algo.takes(key))) else {
+        let is_taken = |key: &String| {
+            all.iter().map(|one| &one.algo).chain(AlgoName::SINGLE).any(|algo| algo.takes(key))
+        };
+        let Some(key) = given.keys().find(|key| !is_taken(key)) else {
             return Ok(all);
         };
         if Td3bc.takes(key) {
@@ -79,10 +82,21 @@ pub struct CandidateScore {
 }
 
 impl CandidateScore {
-    /// Why this one was chosen.
-    pub fn why(&self) -> String {
+    /// Whether these are the candidates for single decisions.
+    pub fn are_of_decisions(all: &[Self]) -> bool {
+        all.iter().any(|one| AlgoName::SINGLE.contains(&one.candidate.algo))
+    }
+
+    /// Why this one was chosen among `all`.
+    pub fn why(&self, all: &[Self]) -> String {
         let name = &self.name;
         match self.gain {
+            _ if Self::are_of_decisions(all) && self.candidate.algo == Bc => {
+                format!("Chosen: {name}, since nothing that the log can judge does better.")
+            }
+            _ if Self::are_of_decisions(all) => {
+                format!("Chosen: {name}, the simplest of those that best predict what each action changes.")
+            }
             Some(gain) if gain.low > 0.0 => {
                 format!(
                     "Chosen: {name}, the safest of those with the highest lower bound on validation episodes."

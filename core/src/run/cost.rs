@@ -1,7 +1,7 @@
 //! What a job will take, worked out from its sizes before it starts.
 
 use offbeat_data::Shape;
-use offbeat_learn::algo::{AlgoConfig, OnlineConfig, UpdateSize};
+use offbeat_learn::algo::{AlgoConfig, AlgoName, OnlineConfig, UpdateSize};
 use offbeat_policy::error::Result;
 use offbeat_policy::space::Head;
 
@@ -10,6 +10,10 @@ use super::job::Job;
 
 /// Indices, returns and weights that training keeps for each step of the log.
 const BYTES_PER_STEP: f64 = 24.0;
+
+/// The same for a single decision, and the multiplications that take as long as all fits do for one of its numbers.
+const BYTES_PER_DECISION: f64 = 150.0;
+const WORK_PER_CELL: f64 = 5e4;
 
 /// What one update asks of a device.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -48,10 +52,24 @@ impl Job {
         log.map_or(hidden.clone(), |log| [&[log.obs_dim], &hidden[..], &[log.outputs]].concat())
     }
 
+    /// Whether it is known to use the learners for single decisions.
+    pub(super) fn fits_effects(&self, log: Option<&Shape>) -> bool {
+        AlgoName::SINGLE.contains(&self.algo)
+            || (self.algo == AlgoName::Auto && log.is_some_and(|log| log.has_single_decisions))
+    }
+
     /// One for each candidate.
     fn update_sizes(&self, log: Option<&Shape>) -> Result<Vec<UpdateSize>> {
         if self.algo.is_online() {
             return Ok(vec![OnlineConfig::new(self.algo, self.params.clone())?.update_size()]);
+        }
+        if self.fits_effects(log) {
+            let network = self.learners().contains(&AlgoName::Network).then_some(UpdateSize {
+                batch: 128,
+                networks: 1,
+                passes: 1,
+            });
+            return Ok(Vec::from_iter(network));
         }
         let head = log.map_or(Head::gaussian(1), |log| Head { choices: log.choices, amounts: log.amounts });
         let size =
@@ -94,6 +112,23 @@ impl Cost {
     /// `log` is the one to learn from, and `eval` the separate one to judge on.
     pub fn new(job: &Job, log: &Shape, eval: Option<&Shape>) -> Result<Self> {
         let (demand, candidate_count) = (job.demand(Some(log))?, job.update_sizes(Some(log))?.len());
+        let logs = (log.bytes + eval.map_or(0, |eval| eval.bytes)) as f64;
+        if log.has_single_decisions {
+            let rows = (log.steps + eval.map_or(0, |eval| eval.steps)) as f64;
+            let trainings = if job.fits_effects(Some(log)) {
+                0
+            } else if job.judges_own_log() {
+                6
+            } else {
+                1
+            };
+            return Ok(Self {
+                bytes: logs + rows * (BYTES_PER_DECISION + 3.0 * log.obs_dim as f64) + 4.0 * demand.numbers,
+                per_update: demand.multiplications,
+                updates: job.steps.saturating_mul(trainings),
+                judging: rows * WORK_PER_CELL * (log.obs_dim + log.outputs) as f64,
+            });
+        }
         let weights = weights(&job.widths(Some(log)));
         // Each evaluator's steps, and the policies that it estimates.
         let (is_cross_fit, mut evaluators) = (job.cross_fits(log), Vec::new());
@@ -107,7 +142,6 @@ impl Cost {
         evaluators.extend(eval.map(|eval| eval.steps).or(held_out).map(|steps| (steps, 1)));
         let costs =
             || evaluators.iter().map(|&(steps, policies)| job.evaluation.cost(steps, log, policies, weights));
-        let logs = (log.bytes + eval.map_or(0, |eval| eval.bytes)) as f64;
         Ok(Self {
             bytes: logs
                 + BYTES_PER_STEP * log.steps as f64
@@ -142,6 +176,7 @@ mod tests {
                 choices: 2,
                 amounts: 0,
                 bytes: 60_000,
+                has_single_decisions: false,
             },
             None,
         )

@@ -97,9 +97,17 @@ impl Job {
             )?;
         }
         // Continuous actions have the most candidates.
-        for Candidate { algo, params } in self.candidates(Head::gaussian(1))? {
+        let candidates = if AlgoName::SINGLE.contains(&self.algo) {
+            Vec::new()
+        } else {
+            self.candidates(Head::gaussian(1))?
+        };
+        for Candidate { algo, params } in candidates {
             AlgoConfig::new(algo, params)?.check_memory(&self.model, true)?;
         }
+        self.learners()
+            .into_iter()
+            .try_for_each(|algo| algo.single_params(self.params_of(algo)).map(drop))?;
         self.evaluation.validate()?;
         let message = format!("needs a GPU by name. Give {} or cuda, or leave this out.", DEVICE.to("wgpu"));
         require(!self.evaluation.on_gpu || self.device.api().is_some(), "evaluation.on_gpu", message)?;

@@ -62,7 +62,7 @@ impl Job {
 
     /// Whether `auto` takes a GPU, given one.
     pub fn suits_a_gpu(&self, log: Option<&Shape>) -> bool {
-        self.demand(log).is_ok_and(|demand| demand.multiplications >= GPU_FROM)
+        !self.fits_effects(log) && self.demand(log).is_ok_and(|demand| demand.multiplications >= GPU_FROM)
     }
 
     /// A GPU that is asked for by name must be there and have room. Otherwise the CPU stands in.
@@ -129,6 +129,7 @@ mod tests {
             choices,
             amounts,
             bytes: 0,
+            has_single_decisions: false,
         };
         let (wide, cql) =
             (job(&["algo=iql", "model.hidden=[4096]"]), job(&["algo=cql", "model.hidden=[256, 256]"]));

@@ -29,6 +29,8 @@ pub enum Stage {
     Reading,
     /// Updates.
     Learning,
+    /// Thousandths of a run on single decisions, whose learning and judging are one.
+    Fitting,
     /// Steps in a simulator.
     Collecting,
     /// Thousandths.
@@ -37,6 +39,13 @@ pub enum Stage {
     Playing,
     /// Trials of a study.
     Tuning,
+}
+
+impl Stage {
+    /// Whether its time counts as that of training on a log.
+    pub fn is_training(self) -> bool {
+        matches!(self, Self::Learning | Self::Fitting)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -50,6 +59,10 @@ impl Progress {
     /// An archive's directory is read twice, so more than all of its bytes may be taken.
     pub fn reading(done: u64, total: u64) -> Self {
         Self { stage: Stage::Reading, done: done.min(total), total }
+    }
+
+    pub fn fitting(share: f64) -> Self {
+        Self { stage: Stage::Fitting, ..Self::judging(share) }
     }
 
     pub fn judging(share: f64) -> Self {

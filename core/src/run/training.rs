@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use offbeat_data::{Dataset, Split};
+use offbeat_data::{Dataset, Episode, Split};
 use offbeat_learn::algo::{AlgoConfig, Algorithm, Experience};
 use offbeat_learn::nn::{Device, EXPLODED, LossMeans};
 use offbeat_policy::checkpoint::Checkpoint;
@@ -92,10 +92,35 @@ fn is_report(step: u64) -> bool {
     step.is_multiple_of(every)
 }
 
+impl Job {
+    /// That of a policy that learns from some `episodes`, but for its sketch.
+    pub(super) fn origin(&self, dataset: &Dataset, episodes: &[Episode]) -> Origin {
+        let mut seen: Vec<_> = episodes.iter().map(|episode| episode.identity).collect();
+        seen.sort_unstable();
+        Origin {
+            algo: self.algo.as_str().to_owned(),
+            normalized_actions: dataset.normalized,
+            stated_limits: !self.data.action_low.is_empty(),
+            time_limit: self.data.time_limit,
+            block: dataset.blocks.as_ref().map(|blocks| blocks.length),
+            table: dataset.recipe(),
+            sketch: None,
+            verdict: None,
+            online: None,
+            seen,
+        }
+    }
+}
+
 impl Training {
     /// The job names one algorithm.
     pub async fn new(job: &Job, dataset: &Dataset, split: &Split, device: &Device) -> Result<Self> {
         dataset.require_clean()?;
+        let message = format!(
+            "{} needs an input, and this table has none. Use auto, which finds the best single action.",
+            job.algo.as_str()
+        );
+        offbeat_policy::error::require(dataset.features().own > 0, "algo", message)?;
         let experience = Experience::new(dataset.clone(), &split.training, &split.validation, device.clone());
         Self::on(job, experience, split).await
     }
@@ -243,26 +268,13 @@ impl Training {
 
     /// The best policy so far.
     pub fn policy(&self) -> TrainedPolicy {
-        let mut seen: Vec<_> = self.experience.episodes.iter().map(|episode| episode.identity).collect();
-        seen.sort_unstable();
-        let (normalized_actions, time_limit) = (self.experience.dataset.normalized, self.job.data.time_limit);
-        self.with_origin(Origin {
-            algo: self.job.algo.as_str().to_owned(),
-            normalized_actions,
-            stated_limits: !self.job.data.action_low.is_empty(),
-            time_limit,
-            block: self.experience.dataset.blocks.as_ref().map(|blocks| blocks.length),
-            table: self.experience.dataset.recipe(),
-            sketch: self.experience.sketch.clone(),
-            verdict: None,
-            online: None,
-            seen,
-        })
+        let Experience { dataset, episodes, sketch, .. } = &self.experience;
+        self.with_origin(Origin { sketch: sketch.clone(), ..self.job.origin(dataset, episodes) })
     }
 
     fn with_origin(&self, origin: Origin) -> TrainedPolicy {
         let (interface, mlp) = (self.experience.interface.clone(), self.algorithm.actor().mlp.clone());
-        TrainedPolicy { interface, mlp, params: self.best_policy.params.clone(), origin }
+        TrainedPolicy { interface, mlp, params: self.best_policy.params.clone(), greedy: None, origin }
             .without_last(&self.experience.dataset.features().fixed)
     }
 }

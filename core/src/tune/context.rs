@@ -4,6 +4,7 @@
 use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock};
 
+use offbeat_bandit::{Decisions, Judge};
 use offbeat_data::{Dataset, Episode, MIN_TEST_EPISODES, Split};
 use offbeat_evaluate::{
     Baseline, EvalData, Evaluator, ExperimentPlan, Fit, Purpose, is_determined, quick_gain,
@@ -15,6 +16,7 @@ use offbeat_policy::TrainedPolicy;
 use offbeat_policy::checkpoint::Checkpoint;
 use offbeat_policy::error::{Error, Result};
 use offbeat_policy::random::Random;
+use offbeat_policy::rounds::Rounds;
 use offbeat_policy::stats::Interval;
 use offbeat_policy::task::{Budget, Task};
 use offbeat_policy::text::count;
@@ -56,6 +58,8 @@ pub struct TrialContext {
     /// Absent if a simulator gives the scores.
     data: Option<Arc<EvalData>>,
     evaluator: OnceLock<Evaluator>,
+    /// In place of both, for single decisions.
+    judge: Option<Judge>,
 
     /// Why the log can judge no trial, if so.
     pub obstacles: Vec<String>,
@@ -97,10 +101,20 @@ impl TrialContext {
             }
         }
         let data = || job.eval_data(&log.actions, log, &split.validation, job.seed, device);
+        let (is_judged, mut judge) = (!is_played && obstacles.is_empty(), None);
+        if is_judged && log.has_single_decisions() {
+            let data = Arc::new(Decisions::new(log, &split.validation));
+            judge = Some(
+                Rounds::new(|spawner| async move { Ok(Judge::fit(&data, true, &spawner).await) })
+                    .finish()
+                    .await?,
+            );
+        }
         Ok(Self {
             experience: Experience::new(log.clone(), &split.training, &split.validation, device.clone()),
-            data: (!is_played && obstacles.is_empty()).then(data),
+            data: (is_judged && judge.is_none()).then(data),
             evaluator: OnceLock::new(),
+            judge,
 
             split,
             obstacles,
@@ -140,16 +154,36 @@ impl TrialContext {
         job: &Job,
         open: Opener<'_>,
     ) -> Result<OfflineTrial<'a>> {
-        let training = Training::on(job, self.experience.again(), &self.split).await?;
+        let learner = match self.log().has_single_decisions() && !job.learners().is_empty() {
+            true => TrialLearner::Effects(job.clone().into(), job.untrained(self.log()).into()),
+            false => {
+                TrialLearner::Network(Training::on(job, self.experience.again(), &self.split).await?.into())
+            }
+        };
         let env = job
             .env
             .as_ref()
             .map(|env| open(&env.as_long_as(self.experience.dataset.time_limit)))
             .transpose()?;
         env.as_ref()
-            .map(|env| PolicyMap::new(vec![training.policy()], env.env_spec(), &mut Vec::new()))
+            .map(|env| PolicyMap::new(vec![learner.learned().policy], env.env_spec(), &mut Vec::new()))
             .transpose()?;
-        Ok(OfflineTrial { context: self, space, training, env })
+        Ok(OfflineTrial { context: self, space, learner, env })
+    }
+}
+
+enum TrialLearner {
+    Network(Box<Training>),
+    /// One for single decisions, which is fitted in one step.
+    Effects(Box<Job>, Box<Learned>),
+}
+
+impl TrialLearner {
+    fn learned(&self) -> Learned {
+        match self {
+            Self::Network(training) => training.learned(),
+            Self::Effects(_, learned) => Learned::clone(learned),
+        }
     }
 }
 
@@ -157,26 +191,36 @@ impl TrialContext {
 pub struct OfflineTrial<'a> {
     context: &'a TrialContext,
     space: &'a Space,
-    training: Training,
+    learner: TrialLearner,
     env: Option<Box<dyn Environment>>,
 }
 
 impl OfflineTrial<'_> {
     /// Its policy is the one that the last score belongs to.
     pub fn learned(&self) -> Learned {
-        self.training.learned()
+        self.learner.learned()
     }
 
     pub fn save_or_load(&mut self, checkpoint: &mut Checkpoint) -> Result<()> {
-        self.training.save_or_load(checkpoint)
+        match &mut self.learner {
+            TrialLearner::Network(training) => training.save_or_load(checkpoint),
+            TrialLearner::Effects(..) => Ok(()),
+        }
     }
 
     async fn score(&mut self) -> Result<Score> {
-        let policy = self.training.policy();
-        let evaluator = match (&mut self.env, self.context.evaluator.get()) {
-            (Some(env), _) => return play(self.space, vec![policy], &mut **env, false),
-            (None, Some(evaluator)) => evaluator,
-            (None, None) => {
+        let policy = self.learned().policy;
+        let gain = match (&mut self.env, self.context.evaluator.get(), self.context.judge.clone()) {
+            (Some(env), ..) => return play(self.space, vec![policy], &mut **env, false),
+            (_, Some(evaluator), _) => quick_gain(&[&evaluator
+                .estimate(Arc::new(policy), Purpose::Compare, &Budget::unlimited())
+                .await?]),
+            (.., Some(judge)) => {
+                Rounds::new(|spawner| async move { Ok(judge.gain(Arc::new(policy), &spawner).await) })
+                    .finish()
+                    .await?
+            }
+            _ => {
                 return Ok(Score {
                     status: Status::Unjudged,
                     reason: self.context.obstacles.first().cloned(),
@@ -184,8 +228,7 @@ impl OfflineTrial<'_> {
                 });
             }
         };
-        let estimates = evaluator.estimate(Arc::new(policy), Purpose::Compare, &Budget::unlimited()).await?;
-        Ok(match quick_gain(&[&estimates]) {
+        Ok(match gain {
             Ok(gain) => Score {
                 status: Status::Complete,
                 score: Some(gain.low),
@@ -200,23 +243,42 @@ impl OfflineTrial<'_> {
 
     /// Makes one update, and gives the trial's result if that was its last.
     pub async fn step(&mut self, pruner: Pruner<'_>) -> Result<Option<Score>> {
-        self.training.step(1).await?;
-        let steps = self.training.summary().steps;
-        if self.training.has_no_steps_left() {
-            self.training.close().await?;
+        let training = match &mut self.learner {
+            TrialLearner::Network(training) => training,
+            TrialLearner::Effects(job, learned) => {
+                let (job, log, episodes) =
+                    (job.clone(), self.context.log().clone(), self.context.split.training[..].into());
+                let rounds = Rounds::new(|spawner| async move {
+                    job.learn_decisions(&log, episodes, false, &spawner).await
+                });
+                **learned = rounds.finish().await?.learned;
+                // The rows that choose the winner cannot judge it.
+                learned
+                    .policy
+                    .origin
+                    .seen
+                    .extend(self.context.split.validation.iter().map(|episode| episode.identity));
+                learned.policy.origin.seen.sort_unstable();
+                return self.score().await.map(Some);
+            }
+        };
+        training.step(1).await?;
+        let steps = training.summary().steps;
+        if training.has_no_steps_left() {
+            training.close().await?;
         }
-        if self.training.summary().diverged.is_some() {
+        if training.summary().diverged.is_some() {
             let reason = format!(
                 "Training diverged by update {steps} and was stopped. Search lower values of `params.lr`."
             );
             return Ok(Some(Score::failed(reason).after(steps, false)));
         }
-        if self.training.is_done() {
+        if training.is_done() {
             return Ok(Some(self.score().await?.after(steps, false)));
         }
         // A policy is kept only at reports, so a rung is scored at the first report from its step on.
         let [before, last] =
-            [2, 1].map(|back| self.training.metrics().iter().rev().nth(back - 1).map_or(0, |line| line.step));
+            [2, 1].map(|back| training.metrics().iter().rev().nth(back - 1).map_or(0, |line| line.step));
         let Some(&step) =
             self.space.rungs.iter().rfind(|rung| last == steps && (before + 1..=last).contains(rung))
         else {

@@ -83,11 +83,15 @@ impl Space {
                 .chain(job.params.keys().map(String::as_str))
                 .collect();
             let mut algos = vec![AlgoName::Iql, AlgoName::Marwil];
-            for other in [AlgoName::Cql, AlgoName::Td3bc] {
+            for other in [AlgoName::Cql, AlgoName::Td3bc, AlgoName::Boost] {
                 if keys.iter().any(|key| other.takes(key) && !algos.iter().any(|algo| algo.takes(key))) {
                     algos.push(other);
                 }
             }
+            // A key of trees says that the log has single decisions, and what to vary on them.
+            algos.retain(|algo| {
+                *algo == AlgoName::Boost || !keys.iter().any(|key| AlgoName::Boost.takes(key))
+            });
             ranges.push((
                 "algo".into(),
                 Range::Choice(algos.iter().map(|algo| algo.as_str().into()).collect()),

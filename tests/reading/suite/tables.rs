@@ -117,7 +117,7 @@ fn a_broken_table_is_refused_at_its_row() {
         ("x,action,reward\r\n1,a,1\r\n2,\"b,2\r\n3,a,1\r\n", &["row 3", "quote"]),
         ("1.5,0,2\n2.5,1,3\n", &["--action and --reward", "\"column_3\""]),
         ("x,y,z\n1,2,3\n", &["--action and --reward", "\"x\", \"y\", \"z\""]),
-        ("action,reward\na,1\n", &["no column is left", "--obs"]),
+        ("episode,action,reward\n1,a,1\n1,b,2\n", &["no column is left", "--obs"]),
         ("x,action,reward\n", &["log.csv", "empty"]),
         (&format!("x,action,reward\n1,a,\"{}", "9".repeat(17 << 20)), &["row 2", "16 MiB"]),
         (&"x,".repeat(40_000), &["row 1", "16,384"]),

@@ -5,7 +5,7 @@ use std::cell::{Cell, RefCell};
 use offbeat_core::online::Training;
 use offbeat_core::pipeline::Role;
 use offbeat_core::report::online::curves;
-use offbeat_core::run::{Job, Next, Opened, Progress, Stage};
+use offbeat_core::run::{Job, Next, Opened, Progress};
 use offbeat_core::session::{
     Host, JOB_FILE, METRICS_FILE, Memory, Outcome, POLICY_FILE, REPORT_FILE, Round, Session, Storage,
     write_results,
@@ -77,7 +77,7 @@ impl Driver<'_> {
                 helpers.iter().for_each(|helpers| helpers.gather(tasks));
             }
             let Some(task) = tasks.iter_mut().find(|task| !task.is_done()) else { return spent };
-            let started = (monitor.progress().stage == Stage::Learning).then(seconds);
+            let started = monitor.progress().stage.is_training().then(seconds);
             task.step(1).await;
             spent += started.map_or(0.0, |started| seconds() - started);
         }

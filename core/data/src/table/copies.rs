@@ -14,6 +14,7 @@ use super::names::{is_index, means, words};
 use super::profile::Table;
 use super::roles::Roles;
 use super::sheet::Row;
+use crate::identity::{repeated, repeats};
 
 /// A stretch is looked for after this many of the earlier rows that equal its first.
 const TRIED: usize = 16;
@@ -50,34 +51,31 @@ pub fn find(table: &Table, roles: &Roles, excerpt: &Excerpt) -> Vec<u32> {
     };
     originals(
         &rows,
-        &situations,
+        situations,
         columns.iter().map(equal).product::<f64>() * (rows.len() as f64).powi(2) / 2.0,
     )
 }
 
 /// `rows` holds the hash of each row's cells, and `situations`
 /// that of all but the action and the reward. Columns that were independent would make `by_chance` pairs of rows equal.
-fn originals(rows: &[u64], situations: &[u64], by_chance: f64) -> Vec<u32> {
+fn originals(rows: &[u64], situations: Vec<u64>, by_chance: f64) -> Vec<u32> {
     let mut places = Map::<Vec<u32>>::default();
-    let mut counts = Map::<u32>::default();
-    rows.iter().for_each(|hash| *counts.entry(*hash).or_default() += 1);
-    for (row, hash) in (0..).zip(rows).filter(|(_, hash)| counts[hash] > 1) {
+    let (repeated_situations, counts) = (repeats(&repeated(situations)), repeated(rows.iter().copied()));
+    for (row, hash) in (0..).zip(rows).filter(|(_, hash)| counts.contains_key(hash)) {
         places.entry(*hash).or_default().push(row);
     }
     let mut originals: Vec<_> = (0..rows.len() as u32).collect();
-    let (equal, alike) = (
-        rows.len() - counts.len(),
-        counts.len() - situations.iter().collect::<HashSet<_, FixedState>>().len().min(counts.len()),
-    );
+    let equal = repeats(&counts);
+    let (distinct, alike) = (rows.len() - equal, repeated_situations.saturating_sub(equal));
     // If chance made rows equal, it would also make many that differ only in what was done and earned.
     let are_all_copies = 10 * alike <= equal
         && 10.0 * by_chance <= equal as f64
-        && (alike > 0 || counts.len() >= DISTINCT)
-        && 5 * counts.len() >= rows.len()
+        && (alike > 0 || distinct >= DISTINCT)
+        && 5 * distinct >= rows.len()
         && (equal >= 5 || 100 * equal <= rows.len());
-    let times = (2..=8)
-        .rev()
-        .find(|times| counts.len() >= DISTINCT && counts.values().all(|count| count % times == 0));
+    let times = (2..=8).rev().find(|times| {
+        distinct >= DISTINCT && counts.len() == distinct && counts.values().all(|count| count % times == 0)
+    });
     if are_all_copies || times.is_some() {
         for own in places.values() {
             let kept = times.filter(|_| !are_all_copies).map_or(1, |times| own.len() / times as usize);
@@ -112,7 +110,7 @@ mod tests {
 
     fn copies(rows: &[u64]) -> usize {
         let situations: Vec<_> = rows.iter().map(|row| row / 4).collect();
-        originals(rows, &situations, 0.0)
+        originals(rows, situations, 0.0)
             .into_iter()
             .zip(0..)
             .filter(|(original, row)| original != row)

@@ -34,16 +34,16 @@ impl Covariate {
     }
 }
 
-pub struct Covariates<'a> {
+pub struct Covariates<'a, 'b> {
     pub excerpt: &'a Excerpt,
     pub outcomes: &'a Outcomes,
-    pub order: &'a Shuffled<'a>,
+    pub order: &'a Shuffled<'b>,
     pub screen: &'a mut Screen,
     pub found: Vec<Covariate>,
     pub has_trend: bool,
 }
 
-impl Covariates<'_> {
+impl Covariates<'_, '_> {
     /// Adds the statistics of some groups of all rows, if what they predict `matters`.
     pub fn add_groups(&mut self, name: &str, groups: &Groups, matters: impl Fn(Predicts) -> bool) -> bool {
         let among = groups.among(&self.excerpt.rows);
@@ -62,8 +62,8 @@ impl Covariates<'_> {
         self.found.push(Covariate { fixed: vec![0.0; names.len()], names, by_row });
     }
 
-    /// Adds a trend, and for single decisions what was done in each period. Says whether it added any.
-    pub fn add_time(&mut self, name: &str, times: &Times) -> bool {
+    /// Adds a trend, and `by_period` what was done in each period of single decisions. Says whether it added any.
+    pub fn add_time(&mut self, name: &str, times: &Times, by_period: bool) -> bool {
         let coarse = Groups::of_amounts(&self.excerpt.of(&times.values));
         let (found, before) = (self.screen.test(&coarse), self.found.len());
         self.has_trend = if self.order.are_single { found.any() } else { found.both() && times.are_dates };
@@ -72,7 +72,7 @@ impl Covariates<'_> {
             let shares = times.values.iter().map(|time| (time - first) / (last - first));
             self.found.push(Covariate::single(format!("trend({name})"), shares, ACTING_QUANTILE));
         }
-        if self.order.are_single {
+        if self.order.are_single && by_period {
             let days = Groups::of_labels(
                 times.values.iter().map(|time| if times.are_dates { (time / DAY).floor() } else { *time }),
             );

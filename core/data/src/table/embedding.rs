@@ -8,6 +8,8 @@
 //! those before it (the ordered target statistics of Prokhorenkova and others, 2018). A policy keeps the figures of
 //! all of them.
 
+use std::cell::LazyCell;
+
 use super::outcomes::Outcomes;
 use super::screen::Predicts;
 
@@ -22,9 +24,12 @@ pub struct Embedding {
     pub by_row: Vec<f32>,
 }
 
+type Lazy<'a, T> = LazyCell<T, Box<dyn FnOnce() -> T + 'a>>;
+
 /// The episodes that count, in a random order.
 pub struct Shuffled<'a> {
-    pub episodes: Vec<&'a [u32]>,
+    /// Most tables never need them.
+    pub episodes: Lazy<'a, Vec<&'a [u32]>>,
     pub are_single: bool,
     /// By row: the one that it copies, or itself.
     pub originals: &'a [u32],
@@ -86,7 +91,7 @@ impl Embedding {
         let names = [numbered("share", found.action), vec!["level".into()], numbered("effect", found.effect)]
             .concat();
         let (width, mut by_row) = (names.len(), vec![0.0; codes.len() * names.len()]);
-        for rows in &order.episodes {
+        for rows in order.episodes.iter() {
             let labelled = || rows.iter().map(|&row| (row as usize, codes[row as usize] as usize));
             for (row, label) in labelled() {
                 // In a process, an episode's own later actions would give away how it went.
@@ -110,7 +115,11 @@ mod tests {
     fn a_row_is_described_by_all_actions_of_its_label_and_by_earlier_rewards_alone() {
         let outcomes =
             Outcomes { actions: vec![vec![1.0, -1.0, 1.0]], rewards: vec![4.0, 1.0, -8.0], choices: None };
-        let order = Shuffled { episodes: vec![&[0], &[1], &[2]], are_single: true, originals: &[0, 1, 2] };
+        let order = Shuffled {
+            episodes: LazyCell::new(Box::new(|| vec![&[0], &[1], &[2]])),
+            are_single: true,
+            originals: &[0, 1, 2],
+        };
         let found = Predicts { action: true, effect: true, ..Predicts::default() };
         let Embedding { vectors, by_row, .. } = Embedding::new(&[0, 0, 1], 2, found, &outcomes, &order);
         // The first label has a level of 5 / (2 + 3), and an effect of (4 - 1) / (2 + 3).

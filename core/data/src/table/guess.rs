@@ -246,7 +246,7 @@ pub fn complete(roles: &mut Roles, table: &Table, config: &DataConfig) -> Result
     }
     complete_done(roles, table);
     roles.done = roles.done.filter(ends);
-    if roles.episode.is_none() && config.rows.is_none() {
+    if roles.episode.is_none() && config.rows.is_none() && config.cluster.is_none() {
         let is_episode = |words: &[String], column: usize| {
             [EPISODES, EPISODES_OR_GROUPS].iter().any(|list| means(words, list, NUMBERING))
                 && table.kind(column) != Kind::Truth

@@ -219,7 +219,7 @@ impl Selector<'_> {
 
     /// Fills in the inputs, unless they are stated, and the columns that are left out.
     pub fn select(mut self, roles: &mut Roles, findings: &mut Vec<Finding>) -> Terms {
-        let (table, is_guessed) = (self.table, self.config.obs.is_empty());
+        let (table, is_guessed) = (self.table, self.config.obs.is_empty() && !self.config.judges);
         let (asks, is_open) = (
             (is_guessed || self.config.inherits_guess) && roles.next.is_empty(),
             is_guessed && roles.next.is_empty(),

@@ -11,6 +11,7 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::copies::link;
 use super::profile::Table;
+use crate::identity::repeated;
 use crate::recipe::RowKey;
 
 /// Where fewer of the rows than this equal another by chance, a row's cells say which one it is.
@@ -43,6 +44,7 @@ pub struct Keys<'a> {
     originals: &'a [u32],
     rewards: &'a [f64],
     identities: Vec<u64>,
+    /// Of the contents that recur: how many have been taken.
     counts: HashMap<u64, u32, FixedState>,
     /// The rows that became steps.
     taken: Vec<u32>,
@@ -69,31 +71,26 @@ impl<'a> Keys<'a> {
                 columns.push(table.name(column).to_owned());
             }
         }
+        let mut counts = repeated(contents.iter().copied());
+        counts.values_mut().for_each(|count| *count = 0);
         let identities = vec![0; contents.len()];
-        Self {
-            contents,
-            originals,
-            rewards,
-            identities,
-            counts: HashMap::default(),
-            taken: Vec::new(),
-            columns,
-        }
+        Self { contents, originals, rewards, identities, counts, taken: Vec::new(), columns }
     }
 
     /// Takes in the next step, and gives its content and its identity.
     pub fn push(&mut self, row: u32) -> [u64; 2] {
         let (content, original) = (self.contents[row as usize], self.originals[row as usize] as usize);
         if self.identities[original] == 0 {
-            let count = self.counts.entry(content).or_default();
-            self.identities[original] = identity(content, (*count).into());
-            *count += 1;
+            let before =
+                self.counts.get_mut(&content).map_or(0, |count| std::mem::replace(count, *count + 1));
+            self.identities[original] = identity(content, before.into());
             self.taken.push(row);
         }
         [content, self.identities[original]]
     }
 
-    pub fn finish(self) -> RowKey {
+    pub fn finish(mut self) -> RowKey {
+        self.identities = Vec::new();
         let (reward, content) =
             (|row: &u32| self.rewards[*row as usize], |row: &u32| self.contents[*row as usize]);
         let usual_reward = Some(median(self.taken.iter().map(reward).collect()))

@@ -6,6 +6,7 @@
 mod actions;
 mod advice;
 mod cells;
+mod clusters;
 mod copies;
 mod covariates;
 mod csv;

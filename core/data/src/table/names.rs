@@ -122,9 +122,11 @@ pub fn is_known_before(words: &[String]) -> bool {
     let is_earlier = words.iter().any(|word| is_among(word, EARLIER) && !is_among(word, UNDATED))
         || (mentions(words, "last") && mentions(words, OCCASIONS))
         || mentions(words, BEGINNINGS);
+    // Statistics and machine learning number their inputs in this way.
+    let is_numbered = matches!(words, [first, rest @ ..] if is_among(first, "x feature") && rest.iter().all(|word| word.starts_with(char::is_numeric)));
     // An age at some event says when that event was.
     !mentions(words, LATER)
-        && (is_entity || is_earlier || (mentions(words, STANDING) && !mentions(words, "at")))
+        && (is_entity || is_earlier || is_numbered || (mentions(words, STANDING) && !mentions(words, "at")))
 }
 
 #[cfg(test)]

@@ -85,7 +85,11 @@ impl Sorter<'_> {
     /// The rows of each episode id in file order, and the rows that have no place.
     fn groups(&mut self, unplaced: &mut Vec<(usize, usize)>) -> Vec<(String, Vec<u32>)> {
         let (mut groups, mut places) = (Vec::<(String, Vec<u32>)>::new(), HashMap::<String, usize>::new());
-        for (index, row) in self.table.sheet.rows().enumerate() {
+        let wanted: Vec<_> =
+            self.roles.flags().into_iter().chain([self.roles.episode, self.roles.clock]).flatten().collect();
+        for (index, row) in
+            (0..self.table.sheet.len()).map(|row| (row, self.table.sheet.part_of(row, &wanted)))
+        {
             let ends =
                 self.roles.flags().into_iter().flatten().any(|column| self.table.number(&row, column) == 1.0);
             self.facts.push((row.file as u32, ends));
@@ -252,12 +256,16 @@ pub fn arrange(
         groups = keyed.into_iter().map(|(_, group)| group).collect();
     }
     let mut runs: Vec<_> = groups.into_iter().flat_map(|(_, rows)| sorter.runs(rows)).collect();
-    order.rows_are = roles
-        .episode
-        .is_none()
-        .then(|| config.rows.unwrap_or_else(|| sorter.guess_rows(&runs, timing_evidence, findings)));
+    order.rows_are = roles.episode.is_none().then(|| {
+        let stated = config.rows.or(config.cluster.as_ref().map(|_| Rows::Independent));
+        stated.unwrap_or_else(|| sorter.guess_rows(&runs, timing_evidence, findings))
+    });
     let stand_alone = roles.episode.is_some() && runs.iter().all(|run| run.len() == 1);
     order.is_independent = order.rows_are == Some(Rows::Independent) || stand_alone;
+    let message = format!(
+        "is for rows that each stand alone. Episodes are clusters already, so leave it out, or give {INDEPENDENT_ROWS}."
+    );
+    require(order.is_independent || config.cluster.is_none(), "data.cluster", message)?;
     if order.is_independent {
         let later = [
             ("data.gap", stated_gap.is_some()),

@@ -30,7 +30,8 @@ impl Outcomes {
     /// `actions` holds the action's columns with their kinds.
     pub fn new(table: &Table, actions: &[(usize, ActionKind)], rewards: &[f64]) -> Self {
         let mut columns = vec![Vec::new(); actions.len().min(MAX_NUMBERS)];
-        for row in table.sheet.rows() {
+        let wanted: Vec<_> = actions.iter().take(MAX_NUMBERS).map(|(column, _)| *column).collect();
+        for row in (0..table.sheet.len()).map(|row| table.sheet.part_of(row, &wanted)) {
             for (values, &(column, kind)) in columns.iter_mut().zip(actions) {
                 let is_amount = kind == ActionKind::Continuous;
                 values.push(if is_amount { table.number(&row, column) } else { table.value(&row, column) });

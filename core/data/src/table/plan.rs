@@ -1,10 +1,13 @@
 //! Everything that is decided about a table before its rows become steps.
 
+use std::cell::LazyCell;
+
 use offbeat_policy::ActionColumn;
 use offbeat_policy::error::{Error, Result};
 use offbeat_policy::text::{count, list_names, percent};
-use offbeat_policy::wording::{OBS, PROPENSITY, REWARD, TIME};
+use offbeat_policy::wording::{CLUSTER, OBS, PROPENSITY, REWARD, TIME};
 
+use super::clusters::{Clusters, Finder};
 use super::covariates::{Covariate, Covariates};
 use super::embedding::Shuffled;
 use super::encoder::{self, Blanks, ENOUGH_BLANKS, Encoder, Reading};
@@ -59,6 +62,7 @@ pub struct Encoders {
     pub left_out: Vec<Encoder>,
     /// The columns in doubt. The one that predicts the action best comes first.
     pub uncertain_columns: Vec<usize>,
+    pub clusters: Option<Clusters>,
 }
 
 /// What the inputs are chosen by.
@@ -98,7 +102,11 @@ impl Plan {
         roles.require(table)?;
         roles.inputs = stated;
         guess::complete_next(roles, table, &likely);
-        let amounts: Vec<_> = likely.into_iter().filter(|&column| scales[column] == Scale::Amount).collect();
+        // Rows that hold nothing but their reward have no state to follow from.
+        let has_state =
+            config.reward_delay.is_some() || likely.iter().any(|column| roles.reward_columns() != [*column]);
+        let amounts: Vec<_> =
+            likely.into_iter().filter(|&column| has_state && scales[column] == Scale::Amount).collect();
         let recurring = free().find(|&column| {
             is_identifier(&words(table.name(column)))
                 && matches!(scales[column], Scale::Category | Scale::ManyLabels)
@@ -240,15 +248,25 @@ impl Evidence<'_> {
         );
         let is_independent = plan.order.is_independent;
         let mut screen = Screen::new(outcomes, &excerpt.rows, !is_independent);
+        let clusters = (is_independent && roles.next.is_empty())
+            .then(|| self.clusters(roles, &excerpt, findings))
+            .flatten();
         let terms = self.select(roles, &excerpt, &mut screen, findings);
-        let mut episodes: Vec<_> = plan
-            .order
-            .episodes()
-            .map(|(rows, _)| rows)
-            .filter(|rows| !is_independent || counts(&rows[0]))
-            .collect();
-        episodes.sort_by_cached_key(|rows| identity(rows[0].into(), 0));
-        let order = Shuffled { episodes, are_single: is_independent, originals: &plan.originals };
+        let shuffled = || {
+            let mut episodes: Vec<_> = plan
+                .order
+                .episodes()
+                .map(|(rows, _)| rows)
+                .filter(|rows| !is_independent || counts(&rows[0]))
+                .collect();
+            episodes.sort_by_cached_key(|rows| identity(rows[0].into(), 0));
+            episodes
+        };
+        let order = Shuffled {
+            episodes: LazyCell::new(Box::new(shuffled)),
+            are_single: is_independent,
+            originals: &plan.originals,
+        };
 
         let are_learned = matches!(config.bad_cells, None | Some(BadCells::Fill));
         let own = Blanks {
@@ -273,7 +291,10 @@ impl Evidence<'_> {
                 statistics,
             )?,
         };
-        if inputs.is_empty() && !findings.iter().any(|finding| finding.severity == crate::Severity::Error) {
+        if inputs.is_empty()
+            && !is_independent
+            && !findings.iter().any(|finding| finding.severity == crate::Severity::Error)
+        {
             return Err(table.sheet.refuse(format!("no column is left to say what was known before each decision. Add one, or name one with {OBS}.")));
         }
         if let Some(finding) = findings
@@ -298,10 +319,21 @@ impl Evidence<'_> {
             has_trend: false,
         };
         if roles.next.is_empty() {
-            self.add_covariates(&mut covariates, roles, findings);
+            self.add_covariates(&mut covariates, roles, clusters.as_ref(), findings);
             if config.judges {
                 self.add_unfamiliar(&mut covariates, &mut inputs, &terms);
             }
+        }
+        if inputs.is_empty() {
+            findings.push(Finding::note(
+                "no column says what was known before each decision, so the policy takes one action for all.",
+            ));
+            // A step holds at least one number.
+            covariates.found.push(Covariate::single(
+                "constant".into(),
+                (0..table.sheet.len()).map(|_| 0.0),
+                0.0,
+            ));
         }
         let mut uncertain_columns = [terms.uncertain, terms.left_out].concat();
         uncertain_columns.sort_by(|a, b| b.found.share.total_cmp(&a.found.share));
@@ -313,7 +345,29 @@ impl Evidence<'_> {
             covariates: covariates.found,
             left_out: left_out?,
             uncertain_columns,
+            clusters,
         })
+    }
+
+    fn clusters(
+        &self,
+        roles: &mut Roles,
+        excerpt: &Excerpt,
+        findings: &mut Vec<Finding>,
+    ) -> Option<Clusters> {
+        let Self { table, config, plan, outcomes, .. } = *self;
+        let times = plan.order.times.as_ref().map(|times| (times, &plan.order.rows[..]));
+        let found = Finder { table, excerpt, outcomes }.find(roles, times)?;
+        let (name, clusters) = (table.name(found.column), count(found.groups.count, "cluster"));
+        let within = if roles.time == Some(found.column) {
+            "is held over stretches of"
+        } else {
+            "hardly varies within one"
+        };
+        findings.extend(config.cluster.is_none().then(|| Finding::note(format!(
+ "the action {within} {name:?}, so the verdict takes those as {clusters}, whose rows are not independent. To name another column, give {CLUSTER}."
+))));
+        Some(found)
     }
 
     fn select(
@@ -353,6 +407,9 @@ impl Evidence<'_> {
     /// Those of the policy that is judged.
     fn inherited(&self, roles: &Roles) -> Result<Vec<Encoder>> {
         let (table, own) = (self.table, &self.config.inherited_inputs);
+        if own.is_empty() {
+            return Ok(Vec::new());
+        }
         let sources: Vec<_> = own.chunk_by(|a, b| a.source() == b.source()).collect();
         let columns: Vec<_> = roles
             .inputs
@@ -384,17 +441,33 @@ impl Evidence<'_> {
         Ok(encoders)
     }
 
-    fn add_covariates(&self, covariates: &mut Covariates, roles: &Roles, findings: &mut Vec<Finding>) {
+    fn add_covariates(
+        &self,
+        covariates: &mut Covariates,
+        roles: &Roles,
+        clusters: Option<&Clusters>,
+        findings: &mut Vec<Finding>,
+    ) {
         let (table, mut names) = (self.table, Vec::new());
+        // What was done in a cluster that decides the action would only repeat that action.
+        let deciding = clusters.filter(|own| own.decide_action).map(|own| own.column);
         if let (Some(column), Some(times)) = (roles.time, &self.plan.order.times) {
             names.extend(
                 covariates
-                    .add_time(table.name(column), times)
+                    .add_time(table.name(column), times, deciding != Some(column))
                     .then(|| format!("changes over {:?}", table.name(column))),
             );
         }
         if self.plan.order.is_independent {
-            let files = (table.sheet.files.len() > 1)
+            if let Some(Clusters { column, groups, decide_action: false }) = clusters {
+                let name = table.name(*column);
+                names.extend(
+                    covariates
+                        .add_groups(&format!("cluster({name})"), groups, Predicts::any)
+                        .then(|| format!("each {name:?}")),
+                );
+            }
+            let files = (table.sheet.files.len() > 1 && deciding.is_none())
                 .then(|| Groups::of_labels(table.sheet.rows().map(|row| row.file as f64)));
             let has_files = files.is_some_and(|files| covariates.add_groups("file", &files, Predicts::both));
             names.extend(has_files.then(|| "differences between the files".to_owned()));
@@ -403,6 +476,7 @@ impl Evidence<'_> {
                     names.extend(covariates.add_zones(table, column, times).then(|| "time zones".into()))
                 }
                 Some(_) => {}
+                None if deciding.is_some() => {}
                 None => {
                     let results = roles.left_out.iter().filter(|(_, reason)| *reason == Reason::Later);
                     let results: Vec<_> = results.map(|(column, _)| *column).collect();

@@ -20,6 +20,7 @@ pub enum Role {
     Time,
     Allowed,
     Propensity,
+    Cluster,
     Terminated,
     Truncated,
     LeftOut,
@@ -49,7 +50,7 @@ impl Preview {
     pub(super) fn new(table: &Table, roles: &Roles, rows_are: Option<Rows>) -> Self {
         let (rows, rewards): (Vec<_>, _) = (table.sheet.rows().take(ROWS).collect(), roles.reward_columns());
         let own: Vec<_> = roles.next.iter().copied().chain(roles.clock).chain(roles.done).collect();
-        let holders: [(Role, &[usize]); 11] = [
+        let holders: [(Role, &[usize]); 12] = [
             (Role::Action, &roles.actions),
             (Role::Allowed, &roles.allowed),
             (Role::Category, &roles.categories),
@@ -58,6 +59,7 @@ impl Preview {
             (Role::Input, &roles.inputs),
             (Role::Reward, &rewards),
             (Role::Propensity, roles.propensity.as_slice()),
+            (Role::Cluster, &roles.clusters),
             (Role::Terminated, roles.terminated.as_slice()),
             (Role::Truncated, roles.truncated.as_slice()),
             (Role::Own, &own),

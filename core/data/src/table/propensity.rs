@@ -41,7 +41,9 @@ fn misfit(of_first: &[f64], choices: &Groups) -> f64 {
 impl Propensity {
     /// `choices` holds each row's choice, if the action is one.
     pub fn new(table: &Table, column: usize, choices: Option<&Groups>) -> Self {
-        let values: Vec<_> = table.sheet.rows().map(|row| table.number(&row, column)).collect();
+        let values: Vec<_> = (0..table.sheet.len())
+            .map(|row| table.number(&table.sheet.part_of(row, &[column]), column))
+            .collect();
         let is_logarithm = mentions(&words(table.name(column)), "log logp logprob")
             || !values.iter().any(|value| *value >= 0.0);
         let log_probs: Vec<_> =

@@ -27,7 +27,7 @@ impl Rewards {
             now.fill(f64::NAN);
             last.fill(f64::NAN);
             for (at, &index) in rows.iter().enumerate() {
-                let row = table.sheet.row(index as usize);
+                let row = table.sheet.part_of(index as usize, &columns);
                 std::mem::swap(&mut previous, &mut now);
                 for ((&column, now), last) in columns.iter().zip(&mut now).zip(&mut last) {
                     *now = cell(table, &row, column);

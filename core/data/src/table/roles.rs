@@ -53,6 +53,8 @@ pub struct Roles {
     pub truncated: Option<usize>,
     pub done: Option<usize>,
     pub propensity: Option<usize>,
+    /// Columns whose labels are clusters of single decisions. They are inputs only if that is stated.
+    pub clusters: Vec<usize>,
     /// Columns of numbers that are read as categories.
     pub categories: Vec<usize>,
     pub ignored: Vec<usize>,
@@ -91,6 +93,8 @@ impl Roles {
             *column = name.as_ref().map(|name| table.find_one(key, name)).transpose()?;
         }
         self.reward = stated_reward(table, config)?;
+        self.clusters =
+            config.cluster.iter().map(|name| table.find_one("data.cluster", name)).collect::<Result<_>>()?;
 
         let clash = |key, columns: &[usize], others: &[usize], role: &str| match columns
             .iter()
@@ -104,6 +108,7 @@ impl Roles {
             None => Ok(()),
         };
         clash("data.obs", &self.inputs, &self.actions, "the action")?;
+        clash("data.cluster", &self.clusters, &self.actions, "the action")?;
         clash("data.ignore", &self.ignored, &self.actions, "the action")?;
         clash("data.ignore", &self.ignored, &self.inputs, "an input")
     }
@@ -120,7 +125,7 @@ impl Roles {
     pub fn taken(&self, table: &Table) -> Vec<bool> {
         let singles =
             [self.episode, self.time, self.clock, self.propensity].into_iter().chain(self.flags()).flatten();
-        let lists = [&self.inputs, &self.next, &self.actions, &self.allowed, &self.ignored];
+        let lists = [&self.inputs, &self.next, &self.actions, &self.allowed, &self.ignored, &self.clusters];
         let mut taken = vec![false; table.columns.len()];
         singles.chain(lists.into_iter().flatten().copied()).for_each(|column| taken[column] = true);
         taken

@@ -388,6 +388,16 @@ impl Sheet {
     }
 
     pub fn row(&self, row: usize) -> Row<'_> {
+        self.decode(row, |_| true)
+    }
+
+    /// A row with only the cells of some `columns`, which is quicker.
+    pub fn part_of(&self, row: usize, columns: &[usize]) -> Row<'_> {
+        self.decode(row, |column| columns.contains(&column))
+    }
+
+    #[inline]
+    fn decode(&self, row: usize, is_wanted: impl Fn(usize) -> bool) -> Row<'_> {
         fn take<'a>(bytes: &mut &'a [u8], len: usize) -> &'a [u8] {
             bytes.split_off(..len).unwrap_or_default()
         }
@@ -402,7 +412,10 @@ impl Sheet {
                 NUMBER => Cell::Number(f64::from_le_bytes(take(bytes, 8).try_into().unwrap_or_default())),
                 _ => {
                     let len = if tag == LONG_TEXT { word(bytes) as usize } else { (tag - TEXT).into() };
-                    Cell::Text(str::from_utf8(take(bytes, len)).unwrap_or_default().into())
+                    let text = Some(take(bytes, len)).filter(|_| is_wanted(cells.len()));
+                    text.map_or(Cell::Blank, |text| {
+                        Cell::Text(str::from_utf8(text).unwrap_or_default().into())
+                    })
                 }
             });
         }

@@ -58,19 +58,24 @@ impl Layout {
 }
 
 fn lay_out(table: &Table, roles: &Roles, encoders: &mut Encoders) -> Layout {
-    let (Encoders { inputs, adjusted, covariates, has_trend, left_out, uncertain_columns }, mut layout) =
-        (encoders, Layout::default());
+    let (
+        Encoders { inputs, adjusted, covariates, has_trend, left_out, uncertain_columns, clusters },
+        mut layout,
+    ) = (encoders, Layout::default());
     layout.add_all(inputs);
     layout.features.own = layout.features.names.len();
     layout.add_all(adjusted);
+    layout.features.trend = has_trend.then_some(layout.features.names.len());
     covariates.iter().for_each(|covariate| layout.add(covariate.names.clone(), None, false));
     layout.add_all(left_out);
     let features = &mut layout.features;
-    (features.inputs, features.has_trend) = (table.names(&roles.inputs), *has_trend);
+    features.inputs = table.names(&roles.inputs);
+    features.clusters = clusters.as_ref().map(|own| (table.name(own.column).to_owned(), layout.stored.len()));
+    layout.stored.extend(features.clusters.iter().map(|(name, _)| format!("cluster({name})")));
     features.fixed.extend(adjusted.iter().flat_map(Encoder::usual_features));
     features.fixed.extend(covariates.iter().flat_map(|covariate| &covariate.fixed));
-    features.is_plain = features.used() == features.names.len()
-        && features.sources.iter().all(|source| source.code.is_none());
+    features.is_plain =
+        features.used() == layout.stored.len() && features.sources.iter().all(|source| source.code.is_none());
     let mut ranges = vec![None; table.columns.len()];
     for encoder in inputs.iter().chain(&*left_out) {
         ranges[encoder.column].get_or_insert(encoder.input.columns.clone()).end = encoder.input.columns.end;
@@ -104,6 +109,7 @@ fn recipe(table: &Table, roles: &Roles, plan: &Plan, config: &DataConfig) -> Rec
         reward: roles.reward.as_ref().map_or(String::new(), |formula| formula.text.clone()),
         reward_delay: config.reward_delay,
         episode: name(roles.episode),
+        cluster: config.cluster.as_ref().and(name(roles.clusters.first().copied())),
         time: name(roles.time),
         propensity: name(roles.propensity),
         terminated: name(roles.terminated),
@@ -219,6 +225,7 @@ pub fn write(table: &Table, roles: &Roles, mut plan: Plan, builder: &mut Builder
                 );
             }
             reader.covariates((index, &row), &mut encoders.left_out, &previous, values);
+            values.extend(encoders.clusters.iter().map(|own| f64::from(own.groups.codes[index as usize])));
             if let Some(after) = &mut batch.next_obs {
                 after.values.clear();
                 reader.inputs((index, &row), &mut next, &batch.obs.values, &mut after.values);

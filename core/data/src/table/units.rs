@@ -22,7 +22,7 @@ impl Units {
     /// Zero is the same in any unit.
     pub fn add(&mut self, row: usize, value: f64, name: String, is_word: bool) {
         let is_full = self.0.len() > MAX_UNITS + 1;
-        match self.0.iter_mut().find(|unit| unit.name == name) {
+        match self.0.iter_mut().find(|unit| unit.name.bytes().eq(name.bytes())) {
             _ if value == 0.0 && !is_word => {}
             Some(unit) => {
                 unit.cells += 1;

@@ -15,6 +15,7 @@ pub mod online;
 mod ranges;
 mod registry;
 mod returns;
+pub mod single;
 mod td3bc;
 
 pub use batch::Batch;

@@ -5,7 +5,7 @@ use offbeat_policy::checkpoint::Checkpoint;
 use offbeat_policy::error::{Error, Result, require};
 use offbeat_policy::random::Random;
 use offbeat_policy::settings::{from_table, keys, to_table};
-use offbeat_policy::wording::ENV;
+use offbeat_policy::wording::{ENV, INDEPENDENT_ROWS};
 use serde::{Deserialize, Serialize};
 use toml::{Table, Value};
 
@@ -14,7 +14,9 @@ use super::{Algorithm, Experience, ModelConfig, OfflineConfig, UpdateSize};
 
 // These are enums and not trait objects so that the page, which only checks settings, links no algorithm's code.
 macro_rules! algorithms {
-    (offline: $($name:literal => $Off:ident($Config:ty),)* online: $($online:literal => $On:ident($Settings:ty),)*) => {
+    (offline: $($name:literal => $Off:ident($Config:ty),)*
+     single: $($single:literal, $label:literal => $One:ident($Params:ty),)*
+     online: $($online:literal => $On:ident($Settings:ty),)*) => {
         #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
         pub enum AlgoName {
             /// Trains several of the others, and chooses one.
@@ -22,18 +24,34 @@ macro_rules! algorithms {
             #[serde(rename = "auto")]
             Auto,
             $(#[serde(rename = $name)] $Off,)*
+            $(#[serde(rename = $single)] $One,)*
             $(#[serde(rename = $online)] $On,)*
         }
 
         /// The names of those that learn from a log, each with what the page calls it.
-        pub const OFFLINE_LABELS: &[(&str, &str)] = &[$(($name, <$Config>::LABEL),)*];
+        pub const OFFLINE_LABELS: &[(&str, &str)] = &[$(($name, <$Config>::LABEL),)* $(($single, $label),)*];
 
         impl AlgoName {
             pub fn as_str(self) -> &'static str {
                 match self {
                     Self::Auto => "auto",
                     $(Self::$Off => $name,)*
+                    $(Self::$One => $single,)*
                     $(Self::$On => $online,)*
+                }
+            }
+
+            /// Those that learn only from single decisions, the simplest first.
+            pub const SINGLE: &[Self] = &[$(Self::$One,)*];
+
+            /// Checks the `[params]` of one of those, and gives them with every default filled in.
+            pub fn single_params(self, params: Table) -> Result<Table> {
+                match self {
+                    $(Self::$One => {
+                        let config = from_table::<$Params>(params, "params")?;
+                        config.validate().and_then(|()| to_table(&config))
+                    })*
+                    _ => Ok(params),
                 }
             }
 
@@ -55,6 +73,7 @@ macro_rules! algorithms {
                 match self {
                     Self::Auto => Vec::new(),
                     $(Self::$Off => keys::<$Config>(),)*
+                    $(Self::$One => keys::<$Params>(),)*
                     $(Self::$On => <$Settings>::keys(),)*
                 }
             }
@@ -69,6 +88,7 @@ macro_rules! algorithms {
             pub fn new(algo: AlgoName, params: Table) -> Result<Self> {
                 match algo {
                     $(AlgoName::$Off => from_table::<$Config>(params, "params")?.validated().map(Self::$Off),)*
+                    $(AlgoName::$One)|* => Err(algo.needs_single_decisions()),
                     _ => Err(algo.needs_simulator()),
                 }
             }
@@ -155,6 +175,12 @@ algorithms! {
         "td3bc" => Td3bc(super::td3bc::Td3bcConfig),
         "cql" => Cql(super::cql::CqlConfig),
         "bc" => Bc(super::bc::BcConfig),
+    single:
+        "constant", "The best single action (single decisions)" => Constant(super::single::NoParams),
+        "tree", "One tree (single decisions)" => Tree(super::single::TreeConfig),
+        "linear", "A linear rule (single decisions)" => Linear(super::single::NoParams),
+        "boost", "Boosted trees (single decisions)" => Boost(super::single::BoostConfig),
+        "network", "A network (single decisions)" => Network(super::single::NetworkConfig),
     online:
         "sac" => Sac(WithReplay<super::online::sac::SacConfig>),
         "ppo" => Ppo(super::online::ppo::PpoConfig),
@@ -169,6 +195,14 @@ impl AlgoName {
     /// Whether its `[params]` have this key.
     pub fn takes(self, key: &str) -> bool {
         self.keys().iter().any(|own| own == key)
+    }
+
+    fn needs_single_decisions(self) -> Error {
+        let remedy = format!("If each row stands alone, give {INDEPENDENT_ROWS}. Otherwise use auto.");
+        Error::Setting(
+            "algo".into(),
+            format!("{} learns from single decisions, and this log has episodes. {remedy}", self.as_str()),
+        )
     }
 
     /// The refusal of an online algorithm without an environment.

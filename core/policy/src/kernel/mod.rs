@@ -20,7 +20,7 @@ mod product;
 
 pub use activation::{Activation, exp};
 pub use backward::Grads;
-pub use mlp::{Mlp, Trace};
+pub use mlp::{Layer, Mlp, Trace};
 
 #[inline(always)]
 fn flush_tiny(value: f32) -> f32 {

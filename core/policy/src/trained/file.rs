@@ -9,13 +9,14 @@ use safetensors::tensor::TensorView;
 use safetensors::{Dtype, SafeTensors};
 use serde::{Deserialize, Serialize};
 
+use super::greedy::Greedy;
 use super::{Interface, Origin, TrainedPolicy};
 use crate::error::{Error, Result, too_new};
 use crate::kernel::{Activation, Mlp};
 use crate::space::ActionSpace;
 
 /// The newest that this build reads. A policy is written as the oldest version that can hold it.
-const VERSION: u64 = 3;
+const VERSION: u64 = 4;
 const KEY: &str = "offbeat";
 const SEEN: &str = "seen_episodes";
 
@@ -25,6 +26,8 @@ struct Header {
     hidden: Vec<usize>,
     activation: Activation,
     interface: Interface,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    greedy: Option<Greedy>,
     origin: Origin,
 }
 
@@ -40,10 +43,19 @@ impl TrainedPolicy {
     /// # Errors
     /// When the bytes are damaged, are another kind of file, or come from a newer Offbeat.
     pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
-        let Header { hidden, activation, interface, mut origin, .. } = read_header(bytes)?;
+        let Header { hidden, activation, interface, greedy, mut origin, .. } = read_header(bytes)?;
         let tensors = SafeTensors::deserialize(bytes).map_err(damaged)?;
-        let widths = [&[interface.obs_names.len()], &hidden[..], &[interface.actions.outputs()]].concat();
-        if !is_consistent(&interface) || widths.contains(&0) {
+        let (inputs, head) = (interface.obs_names.len(), interface.actions.head());
+        let outputs = greedy.as_ref().map_or(interface.actions.outputs(), |greedy| greedy.effects(head));
+        let widths = [&[inputs], &hidden[..], &[outputs]].concat();
+        let is_factored = matches!(interface.actions, ActionSpace::Factored { .. });
+        let fits = greedy.as_ref().map_or(inputs > 0, |greedy| {
+            greedy.fits(inputs, head)
+                && !is_factored
+                && !interface.squashed
+                && (inputs > 0 || hidden.is_empty())
+        });
+        if !is_consistent(&interface) || widths[1..].contains(&0) || !fits {
             return Err(damaged("its spaces and scalers do not fit together"));
         }
         let mut params = Vec::new();
@@ -61,9 +73,9 @@ impl TrainedPolicy {
         }
         let seen = tensors.tensor(SEEN).map_err(damaged)?;
         origin.seen = seen.data().as_chunks().0.iter().map(|bytes| u64::from_le_bytes(*bytes)).collect();
-        let mut mlp = Mlp::new(widths[0], &hidden, interface.actions.outputs());
+        let mut mlp = Mlp::new(inputs, &hidden, outputs);
         mlp.activation = activation;
-        Ok(Self { interface: interface.with_given_names(), mlp, params, origin })
+        Ok(Self { interface: interface.with_given_names(), mlp, params, greedy, origin })
     }
 
     /// The contents of a `policy.safetensors`.
@@ -88,6 +100,7 @@ impl TrainedPolicy {
         }
         let header = Header {
             format_version: match (&self.origin.online, &self.labels().encoded[..]) {
+                _ if self.greedy.is_some() => 4,
                 (Some(_), _) => 3,
                 (None, [_, ..]) => 2,
                 (None, []) => 1,
@@ -95,6 +108,7 @@ impl TrainedPolicy {
             hidden: self.mlp.hidden().to_vec(),
             activation: self.mlp.activation,
             interface: self.interface.clone(),
+            greedy: self.greedy.clone(),
             origin: self.origin.clone(),
         };
         let header = serde_json::to_string(&header).map_err(|cause| failed(&cause))?;
@@ -150,7 +164,7 @@ fn is_consistent(interface: &Interface) -> bool {
         && low.len() == high.len()
         && interface.action_scaler.fits(low.len())
         && low.iter().zip(high).all(|(low, high)| low <= high)
-        && interface.earlier < width
+        && interface.earlier < width.max(1)
         && width.is_multiple_of(interface.earlier + 1)
         && flags.is_sorted_by(|a, b| a < b)
         && flags.iter().all(|column| interface.present().contains(column))

@@ -5,6 +5,7 @@ mod calendar;
 #[cfg(feature = "train")]
 mod explore;
 mod file;
+pub mod greedy;
 #[cfg(feature = "train")]
 mod history;
 mod input;
@@ -14,12 +15,14 @@ mod named;
 mod observation;
 mod onnx;
 mod scaler;
+pub mod trees;
 mod verdict;
 
 use std::ops::Range;
 
 #[cfg(feature = "train")]
 pub use explore::{VARIATION, draw_choice, log_density};
+use greedy::{Batch, Greedy};
 #[cfg(feature = "train")]
 pub use history::History;
 pub use input::{BLANK, Blank, Calendar, DatePart, Encoding, Input};
@@ -30,6 +33,7 @@ pub use labels::{ActionColumn, Category, find_label, fold, truth};
 pub use named::JsonReader;
 pub use scaler::Scaler;
 use serde::{Deserialize, Serialize};
+use trees::Features;
 pub use verdict::Verdict;
 
 use crate::error::{Error, Result};
@@ -46,6 +50,8 @@ pub struct TrainedPolicy {
     pub interface: Interface,
     pub mlp: Mlp,
     pub params: Vec<f32>,
+    /// Present if the network gives the effects of actions, and not the actions themselves.
+    pub greedy: Option<Greedy>,
     pub origin: Origin,
 }
 
@@ -211,9 +217,9 @@ impl TrainedPolicy {
     /// Fixes the last features of each step at `values`, so that the policy no longer takes them.
     #[cfg(feature = "train")]
     pub fn without_last(self, values: &[f64]) -> Self {
-        let Self { interface: mut own, mlp, params, origin } = self;
+        let Self { interface: own, mlp, params, .. } = &self;
         let (Some(first), false) = (mlp.layers().next(), values.is_empty()) else {
-            return Self { interface: own, mlp, params, origin };
+            return self;
         };
         let width = own.present().len();
         let kept = width - values.len();
@@ -226,16 +232,11 @@ impl TrainedPolicy {
                 }
             }
         }
-        own.obs_names = own.obs_names.chunks(width).flat_map(|step| step[..kept].to_vec()).collect();
-        let Scaler { centre, spread } = &mut own.obs_scaler;
-        for figures in [centre, spread, &mut own.obs_low, &mut own.obs_high] {
-            *figures = figures.chunks(width).flat_map(|step| step[..kept].to_vec()).collect();
-        }
-        own.allowed.iter_mut().for_each(|(_, feature)| *feature -= own.earlier * values.len());
-        let mut narrow = Mlp::new(own.obs_names.len(), mlp.hidden(), mlp.outputs());
+        let interface = own.clone().without_last(values.len());
+        let mut narrow = Mlp::new(interface.obs_names.len(), mlp.hidden(), mlp.outputs());
         narrow.activation = mlp.activation;
         let params = [&weights, &bias, &params[first.bias.end..]].concat();
-        Self { interface: own.with_given_names(), mlp: narrow, params, origin }
+        Self { interface, mlp: narrow, params, ..self }
     }
 
     /// The action for some features, among the choices that `mask` allows, which has one flag per code.
@@ -248,7 +249,10 @@ impl TrainedPolicy {
     #[cfg(feature = "train")]
     pub fn act_on_rows(&self, obs: &[f64]) -> Result<Vec<Action>> {
         let outputs = finite(self.outputs(obs))?;
-        Ok(outputs.chunks_exact(self.mlp.outputs()).map(|row| self.interface.action(row)).collect())
+        Ok(outputs
+            .chunks_exact(self.action_space().outputs())
+            .map(|row| self.interface.action(row))
+            .collect())
     }
 
     pub fn checked_outputs(&self, obs: &[f64], mask: Option<&[bool]>) -> Result<Vec<f32>> {
@@ -293,11 +297,11 @@ impl TrainedPolicy {
         Ok(outputs)
     }
 
-    /// The network's outputs for raw observations, row after row.
+    /// The outputs for raw observations, row after row. A policy without inputs has one row of them.
     pub fn outputs<T: Copy + Into<f64>>(&self, obs: &[T]) -> Vec<f32> {
         let mut outputs = self.unsquashed(obs);
         if self.interface.squashed {
-            let amounts = self.mlp.outputs() / 2;
+            let amounts = self.action_space().outputs() / 2;
             let means = outputs.chunks_exact_mut(2 * amounts).flat_map(|row| &mut row[..amounts]);
             means.for_each(|mean| *mean = mean.tanh());
         }
@@ -306,10 +310,16 @@ impl TrainedPolicy {
 
     pub fn unsquashed<T: Copy + Into<f64>>(&self, obs: &[T]) -> Vec<f32> {
         let mut scaled = Vec::with_capacity(obs.len());
-        for row in obs.chunks_exact(self.mlp.inputs()) {
+        for row in obs.chunks_exact(self.mlp.inputs().max(1)) {
             self.interface.obs_scaler.extend(row, &mut scaled);
         }
-        let mut outputs = self.mlp.forward(&self.params, &scaled);
+        let mut outputs = match (&self.greedy, obs.len().checked_div(self.mlp.inputs()).unwrap_or(1)) {
+            (Some(greedy), rows @ 1..) => {
+                let batch = Batch { scaled: &scaled, features: Features::new(obs, rows), rows };
+                greedy.outputs(&self.mlp, &self.params, self.action_space().head(), &batch)
+            }
+            _ => self.mlp.forward(&self.params, &scaled),
+        };
         self.interface.forbid(obs, &mut outputs);
         outputs
     }
@@ -339,6 +349,21 @@ impl Interface {
     pub fn present(&self) -> Range<usize> {
         let width = self.obs_names.len();
         width - width / (self.earlier + 1)..width
+    }
+
+    /// Leaves out the last `count` features of each step.
+    #[cfg(feature = "train")]
+    #[must_use]
+    pub fn without_last(mut self, count: usize) -> Self {
+        let width = self.present().len();
+        let kept = width - count;
+        self.obs_names = self.obs_names.chunks(width).flat_map(|step| step[..kept].to_vec()).collect();
+        let Scaler { centre, spread } = &mut self.obs_scaler;
+        for figures in [centre, spread, &mut self.obs_low, &mut self.obs_high] {
+            *figures = figures.chunks(width).flat_map(|step| step[..kept].to_vec()).collect();
+        }
+        self.allowed.iter_mut().for_each(|(_, feature)| *feature -= self.earlier * count);
+        self.with_given_names()
     }
 
     /// The action that one row of network outputs stands for.
@@ -401,6 +426,7 @@ pub mod tests {
             },
             mlp: Mlp::new(3, &[], 2),
             params: vec![0.0, 0.0, 1.0, 0.0, 0.0, 0.0, 0.0, 0.0],
+            greedy: None,
             origin: Origin { algo: "bc".into(), seen: vec![3, u64::MAX], ..Origin::default() },
         }
     }

@@ -80,6 +80,9 @@ struct RoleFlags {
     /// Without that column: whether each row stands alone, or they follow one running process
     #[arg(long, value_name = "HOW", value_parser = ["independent", "process"])]
     rows: Option<String>,
+    /// Among single decisions: the column whose rows are not independent, such as a store that was treated as a whole
+    #[arg(long, value_name = "COLUMN")]
+    cluster: Option<String>,
     /// The column that orders the rows
     #[arg(long, value_name = "G")]
     time: Option<String>,

@@ -88,6 +88,7 @@ fn bar(Progress { stage, total, .. }: Progress) -> ProgressBar {
         Stage::Reading => ("Reading", "{bytes} of {total_bytes}"),
         Stage::Learning => ("Learning", "{human_pos} of {human_len} updates"),
         Stage::Collecting => ("Learning", "{human_pos} of {human_len} steps"),
+        Stage::Fitting => ("Learning", "{percent}%"),
         Stage::Judging => ("Judging", "{percent}%"),
         Stage::Playing => ("Playing", "{human_pos} of {human_len} episodes"),
         Stage::Tuning => ("Tuning", "{human_pos} of {human_len} trials"),

@@ -30,6 +30,7 @@ impl Data {
             ("data.episode", Role::Episode),
             ("data.time", Role::Time),
             ("data.propensity", Role::Propensity),
+            ("data.cluster", Role::Cluster),
             ("data.terminated", Role::Terminated),
             ("data.truncated", Role::Truncated),
         ] {

@@ -216,6 +216,7 @@ pub const ROLES: &[Field] = &[
     field("data.episode", "", Kind::Text, "", ""),
     field("data.time", "", Kind::Text, "", ""),
     field("data.propensity", "", Kind::Text, "", ""),
+    field("data.cluster", "", Kind::Text, "", ""),
     field("data.terminated", "", Kind::Text, "", ""),
     field("data.truncated", "", Kind::Text, "", ""),
 ];

@@ -19,6 +19,7 @@ const CHOICES: [(Role, &str); 12] = [
     (Role::Time, "Time"),
     (Role::Allowed, "Allows a choice"),
     (Role::Propensity, "The decision's probability"),
+    (Role::Cluster, "Groups rows that are not independent"),
     (Role::Terminated, "Marks a real ending"),
     (Role::Truncated, "Marks a cut-off"),
     (Role::LeftOut, "Left out"),

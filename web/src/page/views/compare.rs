@@ -107,10 +107,10 @@ fn comparison(runs: &[Arc<Run>]) -> String {
     };
     let mut rows = vec![
         row("Verdict", &|run| Some(verdict(run).0.into())),
-        figure("Gain per episode", |found| found.gain, signed),
+        figure("Gain", |found| found.gain, signed),
         figure("Policy", |found| found.policy, number),
         figure("Logged behaviour", |found| found.behaviour, number),
-        row("Episodes judged", &|run| Some(number(run.judgement()?.episodes as f64))),
+        row("Episodes or decisions judged", &|run| Some(number(run.judgement()?.episodes as f64))),
         row("Log", &|run| Some(run.record.source.clone())),
         row("Method", &|run| Some(run.outcome.as_ref()?.algo.to_uppercase())),
         row("Trained", &|run| Some(format!("{:.1} s, {}", run.outcome.as_ref()?.train_seconds, run.place()))),

@@ -22,7 +22,7 @@ fn describe(state: &State) -> (&'static str, String) {
         Activity::Working(progress) => (
             match progress.stage {
                 Stage::Reading => "Reading the log",
-                Stage::Learning | Stage::Collecting => "Learning",
+                Stage::Learning | Stage::Fitting | Stage::Collecting => "Learning",
                 Stage::Judging => "Judging the policy",
                 Stage::Playing => "Checking in the simulator",
                 Stage::Tuning => "Trying settings",
@@ -34,7 +34,7 @@ fn describe(state: &State) -> (&'static str, String) {
     let mut figures = vec![match stage {
         Stage::Reading => format!("{} of {}", size(done), size(total)),
         Stage::Learning => format!("{} of {} updates", number(done), number(total)),
-        Stage::Judging | Stage::Collecting => percent(progress.share()),
+        Stage::Fitting | Stage::Judging | Stage::Collecting => percent(progress.share()),
         Stage::Tuning => format!("{} of {} trials", number(done), number(total)),
         Stage::Playing => format!("{} of {} episodes", number(done), number(total)),
     }];

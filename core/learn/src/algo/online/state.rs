@@ -81,6 +81,7 @@ impl AgentState {
         let (mlp, params) =
             model.network(interface.obs_names.len(), interface.actions.outputs(), &mut random);
         let policy = TrainedPolicy {
+            greedy: None,
             interface,
             mlp,
             params,

@@ -61,7 +61,7 @@ impl Interface {
                 None => parts.push(columns),
             }
         }
-        (graph.node("Concat", &parts.iter().map(String::as_str).collect::<Vec<_>>(), &[int("axis", 1)]), kind)
+        (graph.concat(&parts), kind)
     }
 
     /// The metadata about the input's columns.

@@ -79,6 +79,11 @@ impl Graph {
         self.node("Gather", &[rows, &columns], &[int("axis", 1)])
     }
 
+    /// Side by side.
+    pub fn concat(&mut self, parts: &[String]) -> String {
+        self.node("Concat", &parts.iter().map(String::as_str).collect::<Vec<_>>(), &[int("axis", 1)])
+    }
+
     /// Gives `rows` as they are, but fails the run if a row has one of its `flags` set. ONNX has no assertion, so
     /// this reads past the end of a list, in a node whose name the runtime's error then shows.
     pub fn refuse(&mut self, rows: &str, flags: &str, why: &str) -> String {

@@ -2,13 +2,14 @@
 
 mod features;
 mod graph;
+mod greedy;
+mod networks;
 
 use graph::{FLOAT, Graph, INT64, int, ints, port};
 use serde_json::json;
 
 use super::scaler::LIMIT;
 use super::{FORBIDDEN, Interface, TrainedPolicy};
-use crate::kernel::Activation;
 use crate::space::ActionSpace;
 
 const INPUT: &str = "obs";
@@ -102,8 +103,7 @@ impl Interface {
             parts.push(graph.node("Gather", &[&table, &choices[choice]], &[]));
         }
         parts.extend((!amounts.is_empty()).then(|| self.amounts_in(graph, outputs, choices)));
-        let rows =
-            graph.node("Concat", &parts.iter().map(String::as_str).collect::<Vec<_>>(), &[int("axis", 1)]);
+        let rows = graph.concat(&parts);
         order.extend(amounts);
         let mut places: Vec<_> = (0..order.len()).collect();
         places.sort_by_key(|place| order[*place].0);
@@ -112,24 +112,16 @@ impl Interface {
 }
 
 impl TrainedPolicy {
-    fn network_in(&self, graph: &mut Graph, mut rows: String) -> String {
-        for (index, layer) in self.mlp.layers().enumerate() {
-            let weights =
-                graph.floats(&[layer.outputs, layer.inputs], self.params[layer.weights].iter().copied());
-            let bias = graph.floats(&[layer.outputs], self.params[layer.bias].iter().copied());
-            rows = graph.node("Gemm", &[&rows, &weights, &bias], &[int("transB", 1)]);
-            rows = match self.mlp.activation {
-                _ if index == self.mlp.hidden().len() => rows,
-                Activation::Relu => graph.node("Relu", &[&rows], &[]),
-                Activation::Tanh => graph.node("Tanh", &[&rows], &[]),
-                Activation::Elu => graph.node("Elu", &[&rows], &[]),
-                Activation::Silu => {
-                    let open = graph.node("Sigmoid", &[&rows], &[]);
-                    graph.node("Mul", &[&rows, &open], &[])
-                }
-            };
+    fn outputs_in(&self, graph: &mut Graph, features: &str) -> String {
+        let width @ 1.. = self.mlp.inputs() else {
+            return graph.for_each_row(features, self.outputs::<f64>(&[]));
+        };
+        let scaled = &self.interface.scale_in(graph, features);
+        let (head, batch) = (self.action_space().head(), greedy::Batch { scaled, features, width });
+        match &self.greedy {
+            Some(greedy) => greedy.outputs_in(graph, &self.mlp, &self.params, head, &batch),
+            None => graph.network(&self.mlp, &self.params, scaled),
         }
-        rows
     }
 
     fn metadata(&self) -> Vec<(&'static str, String)> {
@@ -165,8 +157,7 @@ impl TrainedPolicy {
     pub fn to_onnx(&self) -> Vec<u8> {
         let (interface, mut graph) = (&self.interface, Graph::default());
         let (features, kind) = interface.features_in(&mut graph);
-        let scaled = interface.scale_in(&mut graph, &features);
-        let outputs = self.network_in(&mut graph, scaled);
+        let outputs = self.outputs_in(&mut graph, &features);
         let choices = interface.choose_in(&mut graph, &features, &outputs);
         let output = match &interface.actions {
             ActionSpace::Discrete { codes } if !interface.is_listed(0) => {

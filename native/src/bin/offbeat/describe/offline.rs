@@ -10,14 +10,15 @@ use super::verdict;
 
 pub fn describe(outcome: &Outcome, home: &Path) -> String {
     let TrainingSummary { steps, training_episodes, .. } = outcome.training;
-    let updates = count(steps as usize, "update");
+    let is_single = steps == 0 || outcome.evaluation.as_ref().is_some_and(|found| found.decisions.is_some());
+    let updates = if steps > 0 { format!(" for {}", count(steps as usize, "update")) } else { String::new() };
     let others =
         !outcome.candidates.is_empty() || outcome.evaluation.as_ref().is_some_and(|found| found.cross_fitted);
     let mut text = format!(
-        "{}Trained {} on {} for {updates}{} in {:.1} s.\n\n",
+        "{}Trained {} on {}{updates}{} in {:.1} s.\n\n",
         verdict::candidates(&outcome.candidates),
         outcome.algo,
-        count(training_episodes, "episode"),
+        count(training_episodes, if is_single { "decision" } else { "episode" }),
         if others { ", and the policies that it was compared with," } else { "" },
         outcome.train_seconds
     );

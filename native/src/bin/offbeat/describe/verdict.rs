@@ -24,7 +24,7 @@ pub fn candidates(candidate_scores: &[CandidateScore]) -> String {
     };
     let heading = ["Candidate", "Validation gain", "95% interval"].map(String::from).to_vec();
     let rows: Vec<_> = [heading].into_iter().chain(candidate_scores.iter().map(row)).collect();
-    format!("{}\n{}\n\n", table(&rows), chosen.why())
+    format!("{}\n{}\n\n", table(&rows), chosen.why(candidate_scores))
 }
 
 /// The verdict, its reasons and its figures. `truth` is a further column for the same three rows.
@@ -36,7 +36,7 @@ pub fn describe(assessment: &Assessment, truth: Option<[Option<Interval>; 3]>) -
         ("Policy", assessment.policy, number),
         ("Gain", assessment.gain, signed),
     ];
-    let mut rows = vec![["Reward per episode", "Estimate", "95% interval"].map(String::from).to_vec()];
+    let mut rows = vec![[&assessment.measure(), "Estimate", "95% interval"].map(String::from).to_vec()];
     rows[0].extend(truth.map(|_| "True value".to_owned()));
     for (index, (name, estimate, show)) in figures.into_iter().enumerate() {
         let value = |found: Option<Interval>| found.map_or("–".to_owned(), |found| show(found.value));

@@ -1,0 +1,25 @@
+//! Supervised fits on binned columns: a constant, a linear model, one tree, boosted trees and a small network.
+//!
+//! Each has any number of outputs, and takes either [`Loss`]. All sums have a fixed order, so a fit repeats exactly.
+
+mod binned;
+mod boosting;
+mod grow;
+mod lanes;
+mod linear;
+mod loss;
+mod model;
+mod network;
+mod path;
+mod tree;
+
+#[cfg(test)]
+mod tests;
+
+pub use binned::{Binned, Binning, Bins};
+pub use boosting::{Boosting, boost, one_tree};
+pub use lanes::MAX_LANES;
+pub use loss::{Loss, Sample};
+pub use model::Model;
+pub use network::{Network, network};
+pub use path::{CONSTANT, LINEAR, Path};

@@ -1,0 +1,66 @@
+//! The task that trains one network.
+
+use std::sync::Arc;
+
+use offbeat_data::{Dataset, Split};
+use offbeat_evaluate::{Evaluator, Purpose, quick_gain};
+use offbeat_learn::nn::Device;
+use offbeat_policy::task::{Budget, Task};
+
+use super::checkpoints::CheckpointStore;
+use super::inputs::Live;
+use super::task_id::TrainingId;
+use crate::run::{Job, Learned, Training};
+
+pub struct Learning {
+    pub id: TrainingId,
+    /// It names one algorithm.
+    pub job: Job,
+    pub dataset: Dataset,
+    pub split: Split,
+    pub device: Device,
+    pub checkpoints: Arc<CheckpointStore>,
+    /// Present if it has begun, and is the one that is shown.
+    pub shown: Option<(Box<Training>, Live)>,
+    /// With one, it also estimates the gain at intervals.
+    pub evaluator: Option<Arc<Evaluator>>,
+}
+
+impl Learning {
+    pub fn task(self) -> Task<Learned> {
+        let Self { id, job, dataset, split, device, checkpoints, shown, evaluator } = self;
+        let (begun, live) = shown.unzip();
+        Task::new(job.steps, |budget| async move {
+            let mut training = match begun {
+                Some(training) => *training,
+                None => Training::new(&job, &dataset, &split, &device).await?,
+            };
+            checkpoints.restore(id, &mut training)?;
+            let show = |training: &Training| {
+                live.iter().flat_map(|live| live.lock()).for_each(|mut live| training.refresh(&mut live));
+            };
+            show(&training);
+            budget.spend(training.summary().steps as usize).await;
+            while !training.is_done() {
+                checkpoints.offer(id, &mut training)?;
+                let lines = training.metrics().len();
+                training.step(1).await?;
+                let reported = training.metrics().len() > lines;
+                if let Some(evaluator) = evaluator
+                    .as_ref()
+                    .filter(|_| reported && training.summary().steps.is_multiple_of(job.evaluation.every))
+                {
+                    let policy = training.policy();
+                    let estimates =
+                        evaluator.estimate(Arc::new(policy), Purpose::Compare, &Budget::unlimited()).await?;
+                    training.note_gain(quick_gain(&[&estimates]).ok());
+                }
+                if reported || training.is_done() {
+                    show(&training);
+                }
+                budget.spend(1).await;
+            }
+            Ok(training.learned())
+        })
+    }
+}
