@@ -203,7 +203,12 @@ def write_decisions():
     offer[(offer == 1) & ~can_voucher] = 0
     dose, speed = np.abs(level) + (1 + (segment == 1)) * draws.normal(size=rows), draws.normal(size=rows)
     effects = np.stack([0 * level, 2 * level * other + (segment == 2), 1 - 2 * (segment == 0) + other])
-    profit = effects[offer, np.arange(rows)] - (dose - other - 1) ** 2 / 4 + speed * level + draws.normal(size=rows)
+    profit = (
+        effects[offer, np.arange(rows)]
+        - (dose - other - 1) ** 2 / 4
+        + speed * level
+        + draws.normal(size=rows)
+    )
     columns = {
         "level": level,
         "other": other,
@@ -236,7 +241,9 @@ def test_a_policy_for_single_decisions(algo, actions):
 
 
 def test_a_policy_without_inputs():
-    Path("log.csv").write_text("arm,reward\n" + "".join(f"{row % 3},{row % 3 == 1:d}.{row}\n" for row in range(300)))
+    Path("log.csv").write_text(
+        "arm,reward\n" + "".join(f"{row % 3},{row % 3 == 1:d}.{row}\n" for row in range(300))
+    )
     offbeat("train", "--data", "log.csv", "--out", "run")
     session, about = export()
     assert about["obs_names"] == []

@@ -32,10 +32,12 @@ def table(folder: Path, rows: int) -> Path:
 
 def own(log: Path) -> tuple[float, float]:
     """The seconds of the whole command, and the most MB that it held apart from mapped files."""
-    command = [BINARY, "train", "--data", log, "--rows", "independent", "--out", f"{log}-run", "--overwrite"]
+    command = [str(BINARY), "train", f"--data={log}", "--rows=independent", f"--out={log}-run", "--overwrite"]
     cache = {"OFFBEAT_CACHE": tempfile.mkdtemp(dir=log.parent)}
     started, most = time.perf_counter(), 0
-    child = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, env=os.environ | cache)
+    child = subprocess.Popen(
+        command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, env=os.environ | cache
+    )
     while child.poll() is None:
         lines = Path(f"/proc/{child.pid}/status").read_text().splitlines()
         most = max([most, *(int(line.split()[1]) for line in lines if line.startswith("RssAnon"))])
@@ -69,7 +71,10 @@ def main() -> bool:
                 continue
             rounds = [(*own(log), peer(log)) for _ in range(ROUNDS)]
             seconds, megabytes, other = map(median, zip(*rounds, strict=True))
-            print(f"| {rows:,} | {seconds:.1f} | {megabytes:.0f} | {other:.1f} | {seconds / other:.2f} |", flush=True)
+            print(
+                f"| {rows:,} | {seconds:.1f} | {megabytes:.0f} | {other:.1f} | {seconds / other:.2f} |",
+                flush=True,
+            )
             holds, pace = holds and seconds <= MOST_RATIO * other, seconds / rows
     return holds
 

@@ -49,7 +49,9 @@ def action_names(log: Log) -> list[str]:
 
 def write(log: Log, path: Path) -> None:
     table = pd.DataFrame(log.others | log.inputs, index=range(len(log.actions)))
-    table[action_names(log)] = pd.DataFrame(np.char.add("a", log.actions.astype(str)) if log.actions.ndim == 1 else log.actions)
+    table[action_names(log)] = pd.DataFrame(
+        np.char.add("a", log.actions.astype(str)) if log.actions.ndim == 1 else log.actions
+    )
     if log.logged is not None:
         table["propensity"] = log.logged.round(6)
     columns = table.assign(reward=log.rewards.round(4)).astype({name: str for name in log.others})
@@ -67,7 +69,9 @@ def run(log: Log, others: Iterable[Log]) -> tuple[dict[str, Any], list[Array]]:
             write(other, folder / "new.csv")
             offbeat("act", folder / "run", "--data", folder / "new.csv", "--out", folder / f"{at}.csv")
             advice = pd.read_csv(folder / f"{at}.csv", usecols=[f"recommended_{own}" for own in names])
-            actions.append(advice.iloc[:, 0].str[1:].to_numpy(int) if log.actions.ndim == 1 else advice.to_numpy())
+            actions.append(
+                advice.iloc[:, 0].str[1:].to_numpy(int) if log.actions.ndim == 1 else advice.to_numpy()
+            )
     return found["evaluation"], actions
 
 
@@ -79,12 +83,16 @@ def case(name: str, seed: int, effect: float) -> Case:
     log = draw(name, seed, WORLDS[name].rows // (4 if seed % 3 else 1), effect)
     fresh = [draw(name, 10_000 + seed, FRESH_ROWS, effect)] if effect else []
     found, actions = run(log, fresh)
-    return Case(name, effect, found["verdict"], found["gain"], true_gain(fresh[0], actions[0]) if effect else 0)
+    return Case(
+        name, effect, found["verdict"], found["gain"], true_gain(fresh[0], actions[0]) if effect else 0
+    )
 
 
 def frame(log: Log) -> pd.DataFrame:
     inputs = pd.DataFrame(log.inputs or {"constant": np.zeros(len(log.actions))})
-    return inputs.astype({name: "category" for name, values in log.inputs.items() if values.dtype.kind == "U"})
+    return inputs.astype(
+        {name: "category" for name, values in log.inputs.items() if values.dtype.kind == "U"}
+    )
 
 
 def beside_peers(name: str, seed: int) -> list[float]:
@@ -116,11 +124,15 @@ def noise_of_folds(name: str, effect: float) -> float:
         gains.append(run(log, [])[0]["gain"])
     if None in gains:
         return 0
-    return stdev(own["value"] for own in gains) / fmean(own["high"] - own["low"] for own in gains)
+    return float(stdev(own["value"] for own in gains) / fmean(own["high"] - own["low"] for own in gains))
 
 
-def share(cases: list[Case], holds: list[bool]) -> str:
-    return f"{sum(holds)} of {len(cases)}"
+def share(holds: list[bool]) -> str:
+    return f"{sum(holds)} of {len(holds)}"
+
+
+def print_row(*cells: object) -> None:
+    print(f"| {' | '.join(map(str, cells))} |", flush=True)
 
 
 def calibration(label: str, cases: list[Case]) -> tuple[float, float]:
@@ -130,13 +142,13 @@ def calibration(label: str, cases: list[Case]) -> tuple[float, float]:
     wrong, held = [own.verdict == "better" for own in useless], [own.holds for own in answered]
     with_gain = [own for own in answered if own.effect]
     cells = [
-        share(useless, wrong),
-        share(answered, held),
-        share(with_gain, [own.holds for own in with_gain]),
-        share(useful, [own.verdict == "better" for own in useful]),
+        share(wrong),
+        share(held),
+        share([own.holds for own in with_gain]),
+        share([own.verdict == "better" for own in useful]),
         len(cases) - len(answered),
     ]
-    print("", label, *cells, "", sep=" | ", flush=True)
+    print_row(label, *cells)
     return fmean(wrong or [0]), fmean(held or [1])
 
 
@@ -144,21 +156,29 @@ def check_verdicts(pool: ProcessPoolExecutor, names: list[str]) -> bool:
     effects = [0] * WITHOUT_EFFECT + [1] * WITH_EFFECT
     jobs = [pool.submit(case, name, seed, effect) for name in names for seed, effect in enumerate(effects)]
     cases = [job.result() for job in jobs]
-    print("| Worlds | Wrongly `better` | Held the truth | Of those with an effect | Gains found | `cannot_tell` |")
+    print(
+        "| Worlds | Wrongly `better` | Held the truth | Of those with an effect | Gains found | `cannot_tell` |"
+    )
     print("|---|---|---|---|---|---|")
     wrong, held = calibration("All", cases)
     calibration("Held out", [own for own in cases if WORLDS[own.world].is_held_out])
     families = dict.fromkeys(WORLDS[name].family for name in names)
-    worst = max(calibration(key, [own for own in cases if WORLDS[own.world].family == key])[0] for key in families)
+    worst = max(
+        calibration(key, [own for own in cases if WORLDS[own.world].family == key])[0] for key in families
+    )
     for name in names:
         calibration(f"`{name}`", [own for own in cases if own.world == name])
     noises = list(pool.map(noise_of_folds, names * 2, [0] * len(names) + [1] * len(names)))
-    print(f"\nThe folds move the gain by {median(noises):.3f} of its interval, and at most by {max(noises):.3f}.\n")
+    print(
+        f"\nThe folds move the gain by {median(noises):.3f} of its interval, and at most by {max(noises):.3f}.\n"
+    )
     return wrong <= 0.03 and worst <= 0.05 and 0.92 <= held <= 0.98 and median(noises) <= 0.1
 
 
 def check_policies(pool: ProcessPoolExecutor, names: list[str]) -> bool:
-    print("| World | Width over AIPW's | Offbeat | DR policy forest | LightGBM | Best constant | Of the best peer |")
+    print(
+        "| World | Width over AIPW's | Offbeat | DR policy forest | LightGBM | Best constant | Of the best peer |"
+    )
     print("|---|---|---|---|---|---|---|")
     jobs = {name: [pool.submit(beside_peers, name, seed) for seed in range(BESIDE_PEERS)] for name in names}
     widths, ratios = [], []
@@ -167,14 +187,16 @@ def check_policies(pool: ProcessPoolExecutor, names: list[str]) -> bool:
         widths.append(width)
         ratios.append(gains[0] / max(gains[1:]))
         figures = [f"{width:.2f}", *(f"{gain:.3g}" for gain in gains), f"{ratios[-1]:.0%}"]
-        print("", f"`{name}`", *figures, "", sep=" | ", flush=True)
+        print_row(f"`{name}`", *figures)
     return not names or (max(widths) <= 1.2 and min(ratios) >= 0.95 and fmean(ratios) > 1)
 
 
 def main() -> bool:
     names = sys.argv[1:] or list(WORLDS)
     with ProcessPoolExecutor() as pool:
-        return check_verdicts(pool, names) & check_policies(pool, [own for own in names if WORLDS[own].has_peers])
+        return check_verdicts(pool, names) & check_policies(
+            pool, [own for own in names if WORLDS[own].has_peers]
+        )
 
 
 if __name__ == "__main__":

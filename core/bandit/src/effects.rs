@@ -17,8 +17,11 @@ use crate::nuisance::Nuisance;
 /// A learner is taken in place of a simpler one if its validation loss is lower by this many times the noise, or by twice
 /// that if its stage was chosen on the same rows.
 const MARGIN: f64 = 1.0;
-/// `auto` tries a network only if trees have beaten a linear model by this many.
+/// `auto` tries a network only if trees have beaten a linear model by this many, on so many rows.
 const CLEARLY: f64 = 10.0;
+const NETWORK_ROWS: usize = 8000;
+/// No more models are averaged, since each slows the policy.
+const MAX_AVERAGED: usize = 20;
 /// A mean of networks is stored as one, with at most this many units in a layer.
 const MAX_WIDTH: usize = 400;
 /// A logged probability weighs a row by at most this much in learning.
@@ -145,7 +148,8 @@ pub struct Effects {
 
 impl Effects {
     pub async fn fit(all: &[Arc<Nuisance>], settings: &Settings, spawner: &Spawner) -> Self {
-        let networks = (MAX_WIDTH / settings.network.hidden.iter().max().unwrap_or(&1)).max(1);
+        let networks =
+            (MAX_WIDTH / settings.network.hidden.iter().max().unwrap_or(&1)).clamp(1, MAX_AVERAGED);
         let (count, mut effects) = (all[0].folds.count, Self { fits: Vec::new(), networks });
         let mut pairs: Vec<_> =
             (0..count).flat_map(|second| (0..second).map(move |first| [first, second])).collect();
@@ -157,7 +161,9 @@ impl Effects {
         let [linear, boosted] =
             [Learner::Linear, Learner::Boost].map(|learner| effects.best(learner, None).1);
         if is_alone
-            || (wanted(&Learner::Network) && all.len() == 1 && boosted < linear - CLEARLY * effects.noise())
+            || (wanted(&Learner::Network)
+                && all[0].data.rows() >= NETWORK_ROWS
+                && boosted < linear - CLEARLY * effects.noise())
         {
             // A network is slow, so it must first win on two pairs.
             effects.add(all, &[Learner::Network], &pairs[..2], settings, spawner).await;
@@ -258,7 +264,7 @@ impl Effects {
     /// The mean of a learner's models at its best stage.
     pub fn model(&self, learner: Learner, without: Without) -> Model {
         let stage = self.best(learner, without).0;
-        let most = if learner == Learner::Network { self.networks } else { usize::MAX };
+        let most = if learner == Learner::Network { self.networks } else { MAX_AVERAGED };
         Model::mean(self.fits(learner, without).take(most).map(|fit| fit.path.at(stage)))
     }
 

@@ -21,8 +21,8 @@ use crate::tally::Mean;
 use crate::verdict::{Scored, conclude, facts};
 
 /// A small log is divided into folds several times, until so many rows have been scored, so that no figure hangs on
-/// one division.
-const REPEATS: (usize, usize) = (4, 16_000);
+/// one division. A row of more than so many columns counts as several.
+const REPEATS: (usize, usize, usize) = (6, 30_000, 25);
 /// A guess about a column is first tried on this many rows of each fold, with the models as they are.
 const SCREENED: usize = 10_000;
 
@@ -49,7 +49,11 @@ impl Judge {
         settings: &Settings,
         spawner: &Spawner,
     ) -> (Self, Effects) {
-        let repeats = if repeats { (REPEATS.1 / data.rows()).clamp(1, REPEATS.0) } else { 1 };
+        let repeats = if repeats {
+            (REPEATS.1 / data.rows() / columns.len().div_ceil(REPEATS.2).max(1)).clamp(1, REPEATS.0)
+        } else {
+            1
+        };
         let nuisances = Nuisance::fit(data, repeats, columns, spawner).await;
         let (effects, folds) = (Effects::fit(&nuisances, settings, spawner).await, nuisances[0].folds.count);
         let of_repeat =

@@ -62,6 +62,8 @@ pub struct Summary {
     pub findings: Vec<Finding>,
     #[serde(skip)]
     pub returns: Vec<f64>,
+    #[serde(skip)]
+    pub has_single_decisions: bool,
 }
 
 impl Summary {
@@ -130,6 +132,7 @@ impl Dataset {
             reward,
             findings: self.findings.to_vec(),
             returns,
+            has_single_decisions: self.has_single_decisions(),
         }
     }
 }

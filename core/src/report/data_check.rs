@@ -15,7 +15,7 @@ const DRAWN_COLUMNS: usize = 288;
 
 pub fn section(heading: &str, log: &Summary) -> String {
     let probabilities = if log.has_probabilities { "with probabilities" } else { "without probabilities" };
-    let overview = figures([
+    let of_episodes = [
         [
             "Episodes".into(),
             number(log.episodes as f64),
@@ -27,8 +27,16 @@ pub fn section(heading: &str, log: &Summary) -> String {
         ],
         ["Steps".into(), number(log.steps as f64), format!("{} per episode", log.lengths())],
         ["Mean return".into(), number(log.mean_episode_return), format!("from {}", count(log.files, "file"))],
-        ["Actions".into(), log.action_kind.into(), probabilities.into()],
-    ]);
+    ];
+    let sizes = match log.has_single_decisions {
+        true => vec![
+            ["Decisions".into(), number(log.steps as f64), format!("from {}", count(log.files, "file"))],
+            ["Mean reward".into(), number(log.mean_episode_return), "per decision".into()],
+        ],
+        false => of_episodes.into(),
+    };
+    let overview =
+        figures(sizes.into_iter().chain([["Actions".into(), log.action_kind.into(), probabilities.into()]]));
     let item = |finding: &Finding| {
         format!(
             "<li class=\"{0}\"><b>{0}</b> <span>{1}</span></li>",
@@ -62,17 +70,25 @@ pub fn section(heading: &str, log: &Summary) -> String {
             listed.unwrap_or_default()
         );
     }
+    let returns = (!log.has_single_decisions).then(|| {
+        let chart = histogram(&Histogram::of(&log.returns, RETURN_BINS), "total reward (return)", "episode");
+        format!("<h3>Episodes by their total reward</h3>{chart}")
+    });
     format!(
-        "<section><h2>{}</h2>{overview}{findings}<h3>Episodes by their total reward</h3>{}<h3>Columns, as logged</h3>{shown}<p class=\"quiet\">In your units, actions are {}.</p></section>",
+        "<section><h2>{}</h2>{overview}{findings}{}<h3>Columns, as logged</h3>{shown}<p class=\"quiet\">In your units, actions are {}.</p></section>",
         escape(heading),
-        histogram(&Histogram::of(&log.returns, RETURN_BINS), "total reward (return)", "episode"),
+        returns.unwrap_or_default(),
         escape(&log.labels.describe(&log.action_space))
     )
 }
 
 fn column(column: &ColumnSummary, log: &Summary) -> String {
     let [least, mean, greatest] = column.figures();
-    let chart = histogram(&column.histogram, &column.name, "step");
+    let chart = histogram(
+        &column.histogram,
+        &column.name,
+        if log.has_single_decisions { "decision" } else { "step" },
+    );
     let name = escape(&column.name);
     let legend = log
         .actions
