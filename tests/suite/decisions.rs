@@ -267,6 +267,78 @@ fn a_rare_action_with_many_rows_is_good_evidence() {
 }
 
 #[test]
+fn a_small_arm_that_never_met_a_rare_loss_is_not_called_better() {
+    for seed in 0..12 {
+        let scratch = with(generated("x,treatment,profit", 2000, seed, |_, random| {
+            format!("{:.3},{},{}", random.normal(), flip(random, 0.95), 1.0 - flip(random, 0.01))
+        }));
+        assert_eq!(train(&scratch, "")["evaluation"]["verdict"], "no_clear_difference", "{seed}");
+    }
+}
+
+#[test]
+fn a_rule_over_many_inputs_is_seen_in_a_small_log() {
+    for seed in 0..6 {
+        let scratch = with(generated("x0,x1,x2,x3,x4,x5,x6,x7,treatment,profit", 600, seed, |_, random| {
+            let inputs: Vec<_> = (0..8).map(|_| random.normal()).collect();
+            let (sum, cells) = (inputs.iter().sum::<f64>(), inputs.iter().map(|x| format!("{x:.3},")));
+            format!(
+                "{}{},{:.3}",
+                cells.collect::<String>(),
+                u8::from(sum > 0.0),
+                sum.tanh() + random.normal()
+            )
+        }));
+        assert_eq!(train(&scratch, "")["evaluation"]["verdict"], "cannot_tell", "{seed}");
+    }
+}
+
+#[test]
+fn an_amount_that_a_formula_sets_stays_while_another_moves() {
+    // Only the heat matters. It is best at 1, and loses 0.4 as it was logged.
+    let scratch = with(generated("x,x2,heat,speed,profit", 4000, 1, |_, random| {
+        let (x, other, heat) = (random.normal(), random.normal(), random.normal());
+        let speed = (2.0 * x).sin() + x * other;
+        let profit = speed - 0.2 * (heat - 1.0).powi(2) + 0.5 * random.normal();
+        format!("{x:.3},{other:.3},{heat:.3},{speed:.3},{profit:.3}")
+    }));
+    assert_gain(&train(&scratch, "--action heat,speed")["evaluation"], "better", 0.39, 0.12);
+    assert!((number(&act(&scratch, json!([0.8, 0]))[1]) - 1.0).abs() < 0.3);
+}
+
+#[test]
+fn a_logger_that_seldom_explores_has_tried_everything() {
+    let scratch = with(generated("x,treatment,propensity,profit", 4000, 1, |_, random| {
+        let (x, explores) = (random.normal(), flip(random, 0.02) == 1.0);
+        let (treated, chance) = (f64::from((x > 0.0) != explores), if explores { 0.02 } else { 0.98 });
+        format!("{x:.3},{treated},{chance},{:.3}", 2.0 * treated + random.normal())
+    }));
+    assert_gain(&train(&scratch, "")["evaluation"], "better", 1.0, 0.3);
+}
+
+#[test]
+fn a_pilot_with_uneven_shares_is_no_fixed_rule() {
+    let scratch = with(generated("region,x,treatment,profit", 5000, 1, |row, random| {
+        let (region, x) = (["north", "south"][usize::from(row % 10 > 0)], random.normal());
+        let treated = flip(random, f64::from(region == "north") / (1.0 + (-0.6 * x).exp()));
+        format!("{region},{x:.3},{treated},{:.3}", 3.0 * treated + random.normal())
+    }));
+    assert_gain(&train(&scratch, "")["evaluation"], "better", 0.15, 0.04);
+}
+
+#[test]
+fn an_amount_that_is_mostly_zero_is_raised() {
+    let scratch = with(generated("x,discount,profit", 4000, 1, |_, random| {
+        let discount = flip(random, 0.1) * random.uniform(5.0, 15.0);
+        format!("{:.3},{discount:.3},{:.3}", random.normal(), 0.2 * discount + random.normal())
+    }));
+    let found = train(&scratch, "--action discount")["evaluation"].clone();
+    let discount = number(&act(&scratch, json!([0]))[0]);
+    assert!(discount > 5.0, "{discount}");
+    assert_gain(&found, "better", 0.2 * (discount - 1.0), 0.4);
+}
+
+#[test]
 fn the_best_of_a_thousand_items_is_found() {
     let scratch = with(generated("x,item_id,reward", 40_000, 1, |_, random| {
         let item = random.below(1000);

@@ -2,10 +2,10 @@
 
 use offbeat_policy::kernel::distribution::argmax;
 
-/// A policy moves the amounts by at most this many spreads.
+/// A policy moves several amounts by at most this many spreads.
 const REACH: f32 = 2.0;
-/// A polynomial is level beyond this many, so that a few far rows do not bend it.
-const FAR: f32 = 3.0;
+/// A polynomial is level beyond this many, so that a few far rows do not bend it, unless over one in so many lie there.
+const FAR: (f32, usize) = (3.5, 400);
 /// A basis is fitted to this many rows.
 const SAMPLE: usize = 100_000;
 
@@ -15,6 +15,8 @@ pub struct Basis {
     products: Vec<Vec<usize>>,
     /// And then one is how far an amount is above a knot.
     knots: Vec<(usize, f32)>,
+    /// By amount: the least and the greatest move that are told apart.
+    ranges: Vec<(f32, f32)>,
     means: Vec<f32>,
     /// For each function, its weight of each raw term.
     weights: Vec<Vec<f32>>,
@@ -44,7 +46,13 @@ impl Basis {
         };
         let (products, knots) =
             (powers.chain(pairs).collect(), (0..amounts).flat_map(at_quantiles).collect());
-        let mut basis = Self { products, knots, means: Vec::new(), weights: Vec::new() };
+        let range = |amount| {
+            let values = sorted(moves, amounts, amount);
+            let outer = (values.len() / FAR.1 + 2).min((values.len() - 1) / 2);
+            (values[outer].min(-FAR.0), values[values.len() - 1 - outer].max(FAR.0))
+        };
+        let ranges = (0..amounts).map(range).collect();
+        let mut basis = Self { products, knots, ranges, means: Vec::new(), weights: Vec::new() };
         let width = basis.products.len() + basis.knots.len();
         let (mut raw, mut total, mut sums, mut products) =
             (Vec::new(), 0.0, vec![0.0; width], vec![0.0; width * width]);
@@ -94,7 +102,7 @@ impl Basis {
     }
 
     fn raw(&self, own: &[f32], raw: &mut Vec<f32>) {
-        let near = |amount: usize| own[amount].clamp(-FAR, FAR);
+        let near = |amount: usize| own[amount].clamp(self.ranges[amount].0, self.ranges[amount].1);
         raw.clear();
         raw.extend(
             self.products.iter().map(|places| places.iter().map(|amount| near(*amount)).product::<f32>()),
@@ -127,9 +135,11 @@ pub fn options(moves: &[f32], amounts: usize) -> Vec<f32> {
         .chunks_exact(linear.width())
         .map(|own| squared_distance(&own[..amounts.min(own.len())], &origin))
         .collect();
-    // The outermost have too few rows around them. Of many amounts, hardly any move is within two spreads.
+    // The outermost have too few rows around them. Of many amounts, hardly any move is within two spreads, and of one
+    // that is usually 0, none but that.
     let ranked = sorted(&sizes, 1, 0);
-    let most = (REACH * REACH).clamp(ranked[ranked.len() * 2 / 5], ranked[ranked.len() * 97 / 100]);
+    let outer = ranked[ranked.len() * 96 / 100];
+    let most = if amounts == 1 { outer } else { (REACH * REACH).clamp(ranked[ranked.len() * 2 / 5], outer) };
     let near: Vec<_> = moves
         .chunks_exact(amounts)
         .zip(sizes)

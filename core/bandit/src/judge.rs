@@ -74,7 +74,7 @@ impl Judge {
     }
 
     /// Scores the first `most` rows of each fold.
-    async fn scores(
+    pub(crate) async fn scores(
         &self,
         policies: &FoldPolicies,
         hidden: &Hidden,

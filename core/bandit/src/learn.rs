@@ -20,7 +20,7 @@ use crate::tally::Mean;
 /// Today's behaviour is kept if it beats the best learner by this many standard errors, with so many degrees of freedom.
 const CLEARLY: (f64, f64) = (1.5, 15.0);
 
-/// All learners are scored on this many rows at a time, and only the scores of two are kept.
+/// All learners are scored on this many rows at a time, and only the scores of one are kept.
 const PART: usize = 256 * CHUNK;
 
 /// A learner's gain on folds that it did not learn from. It has none if it was not tried, or the log cannot give one.
@@ -48,9 +48,11 @@ struct Learning {
 struct Trial {
     /// For each learner that is tried.
     gains: Vec<Mean>,
-    /// Of the learner that the other folds chose, and then of today's behaviour if that is tried.
-    finalists: Vec<(Arc<dyn Policy>, Scores)>,
-    /// That of the last of those over the first.
+    /// The policy of the learner that the other folds chose, with its scores.
+    chosen: Arc<dyn Policy>,
+    scores: Scores,
+    /// Today's behaviour if that is tried, and else the same; and its gain over the chosen one.
+    today: Arc<dyn Policy>,
     lead: Mean,
 }
 
@@ -83,11 +85,9 @@ impl Learning {
             policies.push(Arc::new(self.policy(*learner, Some((repeat, fold)), budget).await));
         }
         let (rows, model) = (nuisance.folds.rows(|own| own == fold), &self.judge.models[repeat][fold]);
-        let places = [self.effects.choose(&tried, Some((repeat, fold))), Learner::Today]
-            .map(|own| tried.iter().position(|learner| *learner == own));
-        let places: Vec<_> = places.into_iter().flatten().collect();
-        let mut finalists: Vec<_> =
-            places.iter().map(|at| (Arc::clone(&policies[*at]), Scores::default())).collect();
+        let place = |wanted: Learner| tried.iter().position(|learner| *learner == wanted);
+        let chosen = place(self.effects.choose(&tried, Some((repeat, fold)))).unwrap_or(0);
+        let (today, mut scores) = (place(Learner::Today).unwrap_or(chosen), Scores::default());
         let (mut gains, mut lead) = (vec![Mean::default(); tried.len()], Mean::default());
         for rows in rows.chunks(PART) {
             let all = nuisance.score((fold, rows), model, &policies, &Hidden::default(), budget).await?;
@@ -97,10 +97,16 @@ impl Learning {
                 })
             };
             gains.iter_mut().zip(&all).for_each(|(gain, own)| *gain = gain.join(mean(&|at| own.gains[at])));
-            lead = lead.join(mean(&|at| all[places[places.len() - 1]].gains[at] - all[places[0]].gains[at]));
-            finalists.iter_mut().zip(&places).for_each(|((_, scores), at)| scores.extend(&all[*at]));
+            lead = lead.join(mean(&|at| all[today].gains[at] - all[chosen].gains[at]));
+            scores.extend(&all[chosen]);
         }
-        Ok(Trial { gains, finalists, lead })
+        Ok(Trial {
+            gains,
+            chosen: Arc::clone(&policies[chosen]),
+            scores,
+            today: Arc::clone(&policies[today]),
+            lead,
+        })
     }
 }
 
@@ -125,7 +131,7 @@ pub async fn learn(
         let learning = Arc::clone(&learning);
         Task::new(work, move |budget| async move { learning.try_fold(at / folds, at % folds, &budget).await })
     };
-    let mut trials = spawner.all((0..repeats * folds).map(trial).collect::<Vec<_>>(), 0.7).await;
+    let trials = spawner.all((0..repeats * folds).map(trial).collect::<Vec<_>>(), 0.7).await;
     let overall = |read: &dyn Fn(&Trial) -> Mean| {
         Mean::average(&trials.chunks(folds).map(|trials| join(trials.iter().map(read))).collect::<Vec<_>>())
     };
@@ -153,18 +159,20 @@ pub async fn learn(
 
     let mut assessment = None;
     if judges {
-        let of_division = |trials: &mut [Trial]| {
-            let leads: Vec<_> = trials.iter().map(|trial| trial.lead).collect();
-            let others = |own: usize| {
-                join(leads.iter().enumerate().filter(|(fold, _)| *fold != own).map(|(_, lead)| *lead))
-            };
-            let winner = |(fold, trial): (usize, &mut Trial)| {
-                trial.finalists.swap_remove(usize::from(keeps(others(fold))))
-            };
-            trials.iter_mut().enumerate().map(winner).unzip()
-        };
-        let (policies, scores) = trials.chunks_mut(folds).map(of_division).unzip();
-        drop(trials);
+        let (mut policies, mut scores, mut is_any_kept) =
+            (vec![Vec::new(); repeats], vec![Vec::new(); repeats], false);
+        let leads: Vec<_> = trials.iter().map(|trial| trial.lead).collect();
+        for (at, trial) in trials.into_iter().enumerate() {
+            let others = (0..leads.len()).filter(|other| other / folds == at / folds && *other != at);
+            let is_kept = keeps(join(others.map(|other| leads[other])));
+            policies[at / folds].push(if is_kept { trial.today } else { trial.chosen });
+            scores[at / folds].push(trial.scores);
+            is_any_kept |= is_kept;
+        }
+        if is_any_kept {
+            scores.clear();
+            scores = learning.judge.scores(&policies, &Hidden::default(), usize::MAX, spawner).await;
+        }
         assessment = Some(learning.judge.decide(&policies, scores, &policy, true, spawner).await?);
     }
     Ok(Learned { policy, learner, compared, assessment })

@@ -10,7 +10,7 @@ use offbeat_regress::{Binned, Boosting, Loss, MAX_LANES, Model, Network, Path, b
 
 use crate::amounts::{self, Basis};
 use crate::decisions::{Decisions, Folds};
-use crate::overlap::{Probabilities, check_probabilities, is_fixed_rule, least_tried};
+use crate::overlap::{Probabilities, check_probabilities, is_fixed_rule, least_tried, tried_everywhere};
 
 /// Rows go through models in chunks of this many.
 pub const CHUNK: usize = 1024;
@@ -20,7 +20,7 @@ const MARGIN: f64 = 2.0;
 
 /// A move is measured in at least this share of the usual spread, and is cut to so many spreads.
 const LEAST_SPREAD: f32 = 0.2;
-const FARTHEST: f32 = 5.0;
+const FARTHEST: f32 = 10.0;
 /// An amount is determined if the logger's spread is under this share of its own, or if two folds' models of its mean
 /// are so many of those spreads apart.
 const DETERMINED: (f32, f32) = (0.04, 0.5);
@@ -55,6 +55,8 @@ pub struct Nuisance {
     pub spreads: Vec<Vec<Model>>,
     /// By amount: the root of the mean squared distance from the mean.
     pub usual_spreads: Vec<f32>,
+    /// And the mean distance, in those.
+    mean_distances: Vec<f32>,
     /// By row: the reward less its level.
     pub residuals: Vec<f32>,
     /// By row: the chance of each choice, unless they are many.
@@ -67,8 +69,10 @@ pub struct Nuisance {
     pub least: Vec<f32>,
     /// Whether any choice is untried at any row.
     pub untried_anywhere: bool,
-    /// Whether what looks like the logger's variation of the amounts is only the error of its model.
-    pub are_amounts_determined: bool,
+    /// By amount: whether what looks like the logger's variation is only the error of its model. Such a one never moves.
+    pub are_determined: Vec<bool>,
+    /// The logged probabilities allow no greater one.
+    pub greatest_weight: f32,
     /// Whether the log shows what another action would do nowhere, or only at the edge of a rule.
     pub is_determined: bool,
     pub curves: Option<Arc<Curves>>,
@@ -100,7 +104,12 @@ impl Logger {
     /// An amount as a move, and the spread that it is in. `at` is the place of a row's choice.
     pub fn move_of(&self, nuisance: &Nuisance, at: usize, amount: usize, value: f32) -> (f32, f32) {
         let spread = self.spreads[amount][at].max(LEAST_SPREAD * nuisance.usual_spreads[amount]).max(1e-6);
-        (((value - self.means[amount][at]) / spread).clamp(-FARTHEST, FARTHEST), spread)
+        let distance = value - self.means[amount][at];
+        if nuisance.are_determined[amount] {
+            let is_usual = distance.abs() <= (3.0 * nuisance.usual_spreads[amount]).max(DETERMINED.0);
+            return (if is_usual { 0.0 } else { FARTHEST }, spread);
+        }
+        ((distance / spread).clamp(-FARTHEST, FARTHEST), spread)
     }
 }
 
@@ -140,10 +149,11 @@ impl Nuisance {
                     Loss::CrossEntropy { classes: each().map(|row| data.choices[row]).collect() }
                 }
                 Target::Amount(amount) => squares(&|row| data.amounts[row * amounts + amount], true),
-                // A normal's mean distance is 0.8 spreads.
-                Target::Spread(amount) => {
-                    squares(&|row| self.moves[row * amounts + amount].abs() / 0.8, true)
-                }
+
+                Target::Spread(amount) => squares(
+                    &|row| self.moves[row * amounts + amount].abs() / self.mean_distances[amount],
+                    true,
+                ),
             };
             data.sample(
                 &rows,
@@ -212,6 +222,13 @@ impl Nuisance {
             |amount| moves.iter().skip(amount).step_by(amounts).map(|own| f64::from(own * own)).sum::<f64>();
         self.usual_spreads =
             (0..amounts).map(|amount| (squares(amount) / self.data.rows() as f64).sqrt() as f32).collect();
+        let distances =
+            |amount| moves.iter().skip(amount).step_by(amounts).map(|own| f64::from(own.abs())).sum::<f64>();
+        self.mean_distances = (0..amounts)
+            .map(|amount| {
+                ((distances(amount) / self.data.rows() as f64) as f32 / self.usual_spreads[amount]).max(0.05)
+            })
+            .collect();
         let rows: Vec<_> = (0..self.data.rows().min(CHUNK) as u32).collect();
         let x = self.data.x.select(&rows, &self.columns);
         let is_determined = |(models, spread): (&Vec<Model>, &f32)| {
@@ -219,7 +236,7 @@ impl Nuisance {
             let apart = (amounts::squared_distance(&first, &second) / first.len() as f32).sqrt();
             *spread < DETERMINED.0 || (*spread < 0.5 && apart > DETERMINED.1 * spread)
         };
-        self.are_amounts_determined = self.means.iter().zip(&self.usual_spreads).all(is_determined);
+        self.are_determined = self.means.iter().zip(&self.usual_spreads).map(is_determined).collect();
         Self { moves, ..self }
     }
 
@@ -247,6 +264,7 @@ impl Nuisance {
                 for amount in 0..amounts {
                     let (size, spread) =
                         logger.move_of(&self, own, amount, data.amounts[row * amounts + amount]);
+                    let size = if self.are_determined[amount] { 0.0 } else { size };
                     let spread = spread * data.interface.action_scaler.spread[amount] as f32;
                     (moves[row * amounts + amount], log_density) =
                         (size, log_density - 0.5 * size * size - spread.ln() - LOG_ROOT_TWO_PI);
@@ -258,14 +276,23 @@ impl Nuisance {
         })
         .await;
         self.least = least_tried(&data, &own_chances, &chances);
-        self.untried_anywhere = lowest.iter().zip(&self.least).any(|(lowest, least)| lowest < least);
         self.probabilities = check_probabilities(&data, &log_ratios);
         if self.probabilities == Probabilities::Fit {
             self.weights = log_ratios.into_iter().map(f32::exp).collect();
         }
+        if self.probabilities == Probabilities::Fit && amounts == 0 {
+            let everywhere;
+            (everywhere, self.greatest_weight) = tried_everywhere(&data);
+            self.least
+                .iter_mut()
+                .zip(everywhere)
+                .filter(|(_, is_tried)| *is_tried)
+                .for_each(|(least, _)| *least = f32::MIN);
+        }
+        self.untried_anywhere = lowest.iter().zip(&self.least).any(|(lowest, least)| lowest < least);
         let has_one = self.least.iter().filter(|least| **least <= 0.0).count() < 2;
-        self.is_determined = (amounts == 0 || self.are_amounts_determined)
-            && (has_one || is_fixed_rule(&chances, &self.least, !self.weights.is_empty()));
+        self.is_determined = self.are_determined.iter().all(|own| *own)
+            && (has_one || is_fixed_rule(&data, &chances, &self.least, !self.weights.is_empty()));
         if amounts > 0 {
             let basis = |degree, knots| Basis::new(&moves, &self.weights, amounts, degree, knots);
             let knots = ((data.units() as f64).cbrt() / (2 * amounts * choices) as f64) as usize;
@@ -317,7 +344,9 @@ impl Nuisance {
             probabilities: Probabilities::Absent,
             least: Vec::new(),
             untried_anywhere: true,
-            are_amounts_determined: false,
+            are_determined: Vec::new(),
+            greatest_weight: f32::MAX,
+            mean_distances: Vec::new(),
             is_determined: false,
             curves: None,
         };

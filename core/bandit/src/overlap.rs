@@ -1,5 +1,6 @@
 //! Where the logger tried each choice, and whether its own probabilities can be believed.
 
+use offbeat_policy::kernel::distribution::argmax;
 use offbeat_regress::MAX_LANES;
 
 use crate::decisions::Decisions;
@@ -8,11 +9,14 @@ use crate::decisions::Decisions;
 const LEAST_EXPECTED_ROWS: f32 = 10.0;
 /// Where a choice was so many times less likely than where it was usually taken, it must have been taken so many times.
 const RARE: (f32, usize) = (20.0, 30);
-/// A log follows a fixed rule if, of so many rows, under this share have a second choice, and the quartiles of their
-/// log odds are so far apart.
+/// A fixed rule is looked for in this many rows.
 const ROWS: usize = 200_000;
-const LEAST_OPEN: f64 = 0.15;
-const EDGE: f32 = 0.6;
+/// A log has hardly any overlap if under this share of rows have a second choice, and the quartiles of their log odds
+/// are so far apart.
+const NARROW: (f64, f32) = (0.15, 1.3);
+/// It follows a rule if the logger's model is wrong under this share as often as the most common choice is, and
+/// those quartiles are so far apart.
+const FORESEEN: (f64, f32) = (0.25, 0.6);
 /// Chances are compared with what was done in this many bands, each up to half of the one before.
 const BANDS: usize = 16;
 
@@ -83,17 +87,50 @@ pub fn check_probabilities(data: &Decisions, log_ratios: &[f32]) -> Probabilitie
     if sums.iter().all(fits) { Probabilities::Fit } else { Probabilities::Misfit(say_more) }
 }
 
-/// Whether the logger had one choice at nearly all rows, and the rest are only where its rule changes over. There the
-/// odds pass through all sizes, while a cell that was set aside for a test has the same odds throughout.
-pub fn is_fixed_rule(chances: &[f32], least: &[f32], are_logged: bool) -> bool {
-    let (least, mut odds): (Vec<_>, _) = (least.iter().map(|own| own.exp()).collect(), Vec::new());
-    let rows = chances.chunks_exact(least.len()).take(ROWS);
-    for own in rows.clone() {
+/// By the logged probabilities: whether each choice had a fair chance at every row, and one over the least chance.
+/// Its rows then stand for all rows, and no row was sure of its choice.
+pub fn tried_everywhere(data: &Decisions) -> (Vec<bool>, f32) {
+    let (view, rows) = (data.dataset.view(), data.rows() as f64);
+    let (mut sums, mut is_ever_sure) = (vec![[0.0; 3]; data.head.choices], false);
+    for (step, choice) in data.steps.iter().zip(&data.choices) {
+        let (weight, [sum, variance, most]) =
+            ((-view.log_prob(*step as usize)).exp(), &mut sums[usize::from(*choice)]);
+        (*sum, *variance, *most) = (*sum + weight, *variance + weight * (weight - 1.0), weight.max(*most));
+        is_ever_sure |= weight < 1.000_01;
+    }
+    let is_tried = |&[sum, variance, most]: &[f64; 3]| {
+        !is_ever_sure
+            && most * f64::from(LEAST_EXPECTED_ROWS) <= rows
+            && sum + 3.0 * variance.max(0.0).sqrt() >= 0.97 * rows
+    };
+    (sums.iter().map(is_tried).collect(), sums.iter().map(|own| own[2] as f32).fold(1.0, f32::max))
+}
+
+/// Whether the logger had a second choice only where its rule changes over. There the odds pass through all sizes, while
+/// a cell that was set aside for a test has about the same odds throughout.
+pub fn is_fixed_rule(data: &Decisions, chances: &[f32], least: &[f32], are_logged: bool) -> bool {
+    let (least, rows): (Vec<_>, _) =
+        (least.iter().map(|own| own.exp()).collect(), chances.chunks_exact(least.len()).take(ROWS));
+    let (mut odds, mut guesses, mut taken) = (Vec::new(), Vec::new(), vec![0; least.len()]);
+    for (own, choice) in rows.zip(&data.choices) {
         let mut tried =
             own.iter().zip(&least).filter(|(chance, least)| chance >= least).map(|(chance, _)| chance);
         odds.extend(tried.next().zip(tried.next()).map(|(first, second)| (first / second).ln()));
+        guesses.push((own[argmax(own)], argmax(own) != usize::from(*choice)));
+        taken[usize::from(*choice)] += 1;
+    }
+    let is_narrow = (odds.len() as f64) < NARROW.0 * guesses.len() as f64;
+    if odds.len() < 50 || are_logged {
+        return is_narrow && odds.len() < 50;
     }
     odds.sort_unstable_by(f32::total_cmp);
-    let is_edge = odds.len() < 50 || (!are_logged && odds[3 * odds.len() / 4] - odds[odds.len() / 4] > EDGE);
-    is_edge && (odds.len() as f64) < LEAST_OPEN * rows.len() as f64
+    guesses.sort_unstable_by(|a, b| a.0.total_cmp(&b.0));
+    let (spread, wrong) = (odds[3 * odds.len() / 4] - odds[odds.len() / 4], |some: &[(f32, bool)]| {
+        some.iter().filter(|own| own.1).count()
+    });
+    let others = guesses.len() - taken.iter().max().unwrap_or(&0);
+    // A logger that explores now and then also surprises its model where that is sure.
+    let is_foreseen =
+        (wrong(&guesses) as f64) < FORESEEN.0 * others as f64 && wrong(&guesses[guesses.len() / 2..]) < 5;
+    (is_narrow && spread > NARROW.1) || (is_foreseen && spread > FORESEEN.1)
 }

@@ -54,11 +54,7 @@ impl Nuisance {
         let moves = self.curves.as_ref().map(|curves| {
             let [means, spreads] = [&self.means, &self.spreads]
                 .map(|all| all.iter().map(|own| data.stored(&of_fold(own))).collect());
-            let sizes = if effects.is_some() && !self.are_amounts_determined {
-                curves.options.clone()
-            } else {
-                vec![0.0; data.head.amounts]
-            };
+            let sizes = if effects.is_some() { curves.options.clone() } else { vec![0.0; data.head.amounts] };
             Moves { means, spreads, terms: curves.basis.at(&sizes, data.head.amounts), sizes }
         });
         data.policy(effects.unwrap_or(&Model::constant(vec![0.0; self.effects()])), propensity, moves)

@@ -25,8 +25,9 @@ pub struct Counts {
     pub weights: f64,
     pub squared_weights: f64,
     pub squared_errors: f64,
-    /// What those squares would be on average, over the logger's draws.
-    pub expected_squares: f64,
+    /// The second and the fourth moments of the errors' part in the scores, if each error might have had any action.
+    pub null_squares: f64,
+    pub null_fourths: f64,
 }
 
 impl Counts {
@@ -35,7 +36,8 @@ impl Counts {
         self.weights += other.weights;
         self.squared_weights += other.squared_weights;
         self.squared_errors += other.squared_errors;
-        self.expected_squares += other.expected_squares;
+        self.null_squares += other.null_squares;
+        self.null_fourths += other.null_fourths;
     }
 }
 
@@ -122,7 +124,12 @@ impl<'a> Chunk<'a> {
             (usize::from(data.choices[rows[at] as usize]), &data.amounts[rows[at] as usize * amounts..])
         };
         let moves: Vec<_> = (0..rows.len())
-            .flat_map(|at| chunk.moves(at, logged(at).0, logged(at).1.iter().copied()))
+            .flat_map(|at| {
+                chunk
+                    .moves(at, logged(at).0, logged(at).1.iter().copied())
+                    .zip(&nuisance.are_determined)
+                    .map(|(own, is_determined)| if *is_determined { 0.0 } else { own })
+            })
             .collect();
         chunk.terms = chunk.terms_at(&moves);
         for (at, (row, log_chances)) in
@@ -143,7 +150,7 @@ impl<'a> Chunk<'a> {
                 .filter(|(chance, least)| chance >= least)
                 .take(2)
                 .count();
-            chunk.determined += usize::from(tried < 2 && (amounts == 0 || nuisance.are_amounts_determined));
+            chunk.determined += usize::from(tried < 2 && nuisance.are_determined.iter().all(|own| *own));
 
             chunk.errors.push(error);
         }
@@ -204,7 +211,7 @@ impl<'a> Chunk<'a> {
                 let own = &moves[start..];
                 let is_near =
                     |option: &[f32]| squared_distance(option, own) <= NEAR * NEAR * own.len() as f32;
-                !nuisance.are_amounts_determined && curves.options.chunks_exact(own.len()).any(is_near)
+                curves.options.chunks_exact(own.len()).any(is_near)
             });
             choices.push(choice.filter(is_tried).filter(|_| is_near));
         }
@@ -229,21 +236,22 @@ impl<'a> Chunk<'a> {
                 } else {
                     0.0
                 };
-                expected = kernel(own.terms[1]);
+                expected = kernel(own.terms[1]).min(nuisance.greatest_weight);
                 modelled = self.effect(at, &own) - self.effect(at, &logged);
             }
             scores.gains.push(modelled + (weight - 1.0) * self.errors[at]);
             scores.weighted.push((weight - 1.0) * nuisance.data.rewards[row]);
             scores.modelled.extend(has_trend.then_some(modelled));
             let [weights, error] = [weight, self.errors[at]].map(f64::from);
-            let untried = usize::from(choice.is_none());
+            let (untried, spread) = (usize::from(choice.is_none()), f64::from(expected - 1.0).max(0.0));
             scores.counts.add(Counts {
                 untried,
                 determined: 0,
                 weights,
                 squared_weights: weights * weights,
                 squared_errors: error * error,
-                expected_squares: expected.into(),
+                null_squares: error * error * spread,
+                null_fourths: error.powi(4) * spread * (spread * spread - spread + 1.0),
             });
         }
     }

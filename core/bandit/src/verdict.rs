@@ -16,6 +16,8 @@ use crate::tally::Mean;
 
 /// The share that cross-fitting adds to the variance, up to a gain of so many standard errors.
 const SHARED: (f64, f64) = (0.4, 3.0);
+/// A variance that rests on no more rows than this is not to be trusted.
+const FEW_ROWS: f64 = 20.0;
 /// Two stretches of time differ from this many standard errors.
 const DRIFT: f64 = 2.7;
 /// Recent practice is at least this many rows, and a sixteenth of the log.
@@ -94,6 +96,17 @@ fn widen_for_learning(gain: Mean) -> Mean {
     Mean { variance: gain.variance * (1.0 + more), ..gain }
 }
 
+/// A seldom taken action may just not have met a rare reward, and its scores then vary far less than they could. So
+/// where the variance rests on few rows, it is at least that of the same errors dealt among the actions at random.
+/// `counts` are of `all` rows.
+fn widen_for_rare_errors(gain: Mean, counts: Counts, all: usize) -> Mean {
+    let (dealt, rows) = (
+        counts.null_squares / all as f64 / gain.rows as f64,
+        counts.null_squares.powi(2) / counts.null_fourths,
+    );
+    Mean { variance: gain.variance + (FEW_ROWS / rows).min(1.0) * (dealt - gain.variance).max(0.0), ..gain }
+}
+
 /// As they are before any fit.
 pub fn facts(dataset: &Dataset) -> DecisionFacts {
     let reward = dataset
@@ -155,14 +168,8 @@ pub fn conclude(scored: &Scored, is_cross_fitted: bool) -> (Assessment, u32) {
             [found.value, found.low, found.high].map(|figure| figure + data.reward_centre);
         Some(Interval { value, low, high })
     };
-    // If the rows with the greatest weights happen not to be in the log, its scores vary less than they would.
-    let rows = data.rows() as f64;
-    let unseen = ((counts.expected_squares - rows) / (counts.squared_weights - 2.0 * counts.weights + rows))
-        .clamp(1.0, 100.0)
-        .max(1.0);
     let gain = |since, read| {
-        let mean = scored.mean(since, read);
-        let mean = Mean { variance: mean.variance * unseen, ..mean };
+        let mean = widen_for_rare_errors(scored.mean(since, read), counts, data.rows());
         if is_cross_fitted { widen_for_learning(mean) } else { mean }
     };
     let (mean, behaviour) = (gain(since, |own| &own.gains), level(|own| &own.gains, 0.0));

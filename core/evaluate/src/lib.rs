@@ -1,6 +1,6 @@
 //! Off-policy evaluation: how much more reward per episode would a policy earn than the log did?
 //!
-//! `docs/verdict.md` gives the method and its limits.
+//! `docs/episodes.md` gives the method and its limits.
 
 mod baseline;
 mod behaviour;

@@ -27,7 +27,8 @@ const LOOKED_AT: (usize, usize) = (5000, 30);
 pub struct Order {
     /// Episode after episode.
     pub rows: Vec<u32>,
-    /// Where each episode ends among them, and whether it was cut off there by a gap or the log's end.
+    /// Where each episode ends among them, and whether it was cut off there by a gap or the log's end. Single decisions
+    /// need none.
     ends: Vec<(u32, bool)>,
     /// Rows without a usable time or episode, each with that column.
     pub unplaced: Vec<(usize, usize)>,
@@ -42,9 +43,14 @@ pub struct Order {
 impl Order {
     pub fn episodes(&self) -> impl Iterator<Item = (&[u32], bool)> {
         let mut start = 0;
-        self.ends.iter().map(move |&(end, is_cut)| {
+        let singles = self
+            .rows
+            .chunks(1)
+            .take(if self.is_independent { usize::MAX } else { 0 })
+            .map(|row| (row, false));
+        singles.chain(self.ends.iter().map(move |&(end, is_cut)| {
             (&self.rows[std::mem::replace(&mut start, end as usize)..end as usize], is_cut)
-        })
+        }))
     }
 }
 
@@ -279,7 +285,7 @@ pub fn arrange(
             Some(column) != roles.episode && table.is_blank(&table.sheet.row(row), column)
         };
         order.rows.extend(order.unplaced.extract_if(.., is_undated).map(|(row, _)| row as u32));
-        order.ends = (1..=order.rows.len() as u32).map(|end| (end, false)).collect();
+
         return Ok(Order { times: sorter.times, ..order });
     }
     order.is_static = [EPISODE, TRUNCATED].iter().any(|role| roles.was_guessed(*role))

@@ -39,20 +39,25 @@ fn describe(log: &Summary) -> String {
         0 => String::new(),
         more => format!("  and {}; --json lists them all\n", count(more, "more observation column")),
     };
+    let (files, mean) = (count(log.files, "file"), number(log.mean_episode_return));
+    let size = if log.has_single_decisions {
+        format!("{}, in {files}\nMean reward: {mean}", count(log.steps, "single decision"))
+    } else {
+        format!(
+            "{} and {}, in {files}\n\
+             Steps per episode: {}\n\
+             Endings: {} real, {} at a time limit, {} without a flag\n\
+             Mean return: {mean}",
+            count(log.episodes, "episode"),
+            count(log.steps, "step"),
+            log.lengths(),
+            log.terminated,
+            log.truncated,
+            log.incomplete,
+        )
+    };
     format!(
-        "{} and {}, in {}\n\
-         Steps per episode: {}\n\
-         Endings: {} real, {} at a time limit, {} without a flag\n\
-         Mean return: {}\n\
-         Actions: {}, {}, {} probabilities\n\n{}{more}",
-        count(log.episodes, "episode"),
-        count(log.steps, "step"),
-        count(log.files, "file"),
-        log.lengths(),
-        log.terminated,
-        log.truncated,
-        log.incomplete,
-        number(log.mean_episode_return),
+        "{size}\nActions: {}, {}, {} probabilities\n\n{}{more}",
         log.action_kind,
         log.labels.describe(&log.action_space),
         if log.has_probabilities { "with" } else { "without usable" },
