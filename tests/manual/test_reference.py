@@ -9,6 +9,8 @@ import pytest
 from command import BINARY, ROOT, offbeat, record_random_play
 
 OFFLINE, ONLINE = ["bc", "marwil", "iql", "cql", "td3bc"], ["ppo", "sac", "dqn"]
+SINGLE = ["tree", "boost", "network"]
+
 TABLES = ["data", "env", "agents", "model", "model.init", "model.init.hidden", "evaluation", "tune"]
 # A job file shows these as they were given or worked out for its run.
 GIVEN = {"algo", "steps", "data.train", "env.id", "env.config", "params.moving_average_sqd_adv_norm_start"}
@@ -45,12 +47,12 @@ def accepted(table, algo, folder):
 
 def test_the_manual_has_every_key_and_no_other(tmp_path):
     keys = {key for table in ["", *TABLES] for key in accepted(table, "ppo", tmp_path)}
-    keys |= {key for algo in OFFLINE + ONLINE for key in accepted("params", algo, tmp_path)}
+    keys |= {key for algo in OFFLINE + ONLINE + SINGLE for key in accepted("params", algo, tmp_path)}
     keys -= {*TABLES, "params", "search", "model.init.hidden.kind", "model.init.hidden.gain"} - {
         "env",
         "model.init.hidden",
     }
-    assert {key for key, *_ in documented("training", "online", "tuning")} == keys
+    assert {key for key, *_ in documented("training", "decisions", "online", "tuning")} == keys
 
 
 def flat(table, prefix=""):
@@ -89,6 +91,14 @@ def test_each_default_is_that_of_the_code(algo, tmp_path):
         if not is_stated and (value or re.search(r"\d|true", manual[key].split("]")[-1].split(")")[-1])):
             wrong[key] = (value, manual[key])
     assert len(defaults) > 10 and wrong == {}
+
+
+@pytest.mark.parametrize("algo", SINGLE)
+def test_each_default_of_a_learner_for_single_decisions_is_that_of_the_code(algo, tmp_path):
+    offbeat("train", "--data", ROOT / "tests/fixtures/v1/offers.csv", "--algo", algo, "--out", tmp_path / "run")
+    manual = {key: row["Default"] for key, row, *_ in documented("decisions") if row["Learner"] == f"`{algo}`"}
+    params = tomllib.loads((tmp_path / "run/job.toml").read_text())["params"]
+    assert manual == {f"params.{key}": str(value) for key, value in params.items()}
 
 
 def test_every_link_leads_somewhere():

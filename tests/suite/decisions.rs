@@ -279,7 +279,7 @@ fn a_small_arm_that_never_met_a_rare_loss_is_not_called_better() {
 #[test]
 fn a_rule_over_many_inputs_is_seen_in_a_small_log() {
     for seed in 0..6 {
-        let scratch = with(generated("x0,x1,x2,x3,x4,x5,x6,x7,treatment,profit", 600, seed, |_, random| {
+        let scratch = with(generated("x0,x1,x2,x3,x4,x5,x6,x7,treatment,profit", 300, seed, |_, random| {
             let inputs: Vec<_> = (0..8).map(|_| random.normal()).collect();
             let (sum, cells) = (inputs.iter().sum::<f64>(), inputs.iter().map(|x| format!("{x:.3},")));
             format!(
