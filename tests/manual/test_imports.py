@@ -12,6 +12,8 @@ CRATES = [
     "core/policy/src",
     "core/data/src",
     "core/evaluate/src",
+    "core/regress/src",
+    "core/bandit/src",
     "core/learn/src",
     "native/src",
     "native/src/bin/offbeat",

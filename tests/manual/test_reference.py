@@ -95,8 +95,12 @@ def test_each_default_is_that_of_the_code(algo, tmp_path):
 
 @pytest.mark.parametrize("algo", SINGLE)
 def test_each_default_of_a_learner_for_single_decisions_is_that_of_the_code(algo, tmp_path):
-    offbeat("train", "--data", ROOT / "tests/fixtures/v1/offers.csv", "--algo", algo, "--out", tmp_path / "run")
-    manual = {key: row["Default"] for key, row, *_ in documented("decisions") if row["Learner"] == f"`{algo}`"}
+    offbeat(
+        "train", "--data", ROOT / "tests/fixtures/v1/offers.csv", "--algo", algo, "--out", tmp_path / "run"
+    )
+    manual = {
+        key: row["Default"] for key, row, *_ in documented("decisions") if row["Learner"] == f"`{algo}`"
+    }
     params = tomllib.loads((tmp_path / "run/job.toml").read_text())["params"]
     assert manual == {f"params.{key}": str(value) for key, value in params.items()}
 

@@ -6,7 +6,7 @@ use crate::harness::{files_under, root};
 
 /// Each source file of the core, and its lines of code before its tests.
 fn core_files() -> Vec<(PathBuf, String)> {
-    let folders = ["src", "policy/src", "data/src", "evaluate/src", "learn/src"]
+    let folders = ["src", "policy/src", "data/src", "evaluate/src", "regress/src", "bandit/src", "learn/src"]
         .map(|part| root().join("core").join(part));
     let read = |path: PathBuf| {
         let text = std::fs::read_to_string(&path).unwrap();

@@ -40,6 +40,19 @@ fn a_version_2_policy_acts_as_it_did() {
 }
 
 #[test]
+fn a_version_4_policy_acts_as_it_did() {
+    // Its log tried the coat only where `x` is above 0.3. That pays for gold, and the best heat is 7.
+    for (obs, coat, heat) in [
+        (json!([0.1, "gold"]), "none", 6.566_407),
+        (json!([0.8, "gold"]), "coat", 6.967_595),
+        (json!([0.8, "basic"]), "none", 6.997_844),
+    ] {
+        let action = &scratch().feed("act v4", &json!({"obs": obs}).to_string()).json()["action"];
+        assert!(action[0] == coat && (number(&action[1]) - heat).abs() < 1e-4, "{action}");
+    }
+}
+
+#[test]
 fn a_version_1_policy_still_knows_the_episodes_it_was_trained_on() {
     assert_holds(
         &scratch().json("evaluate v1 --data v1/log.json")["reasons"].to_string(),

@@ -92,7 +92,8 @@ impl Nuisance {
             } else {
                 // Of two effects, one is enough.
                 for other in usize::from(choices <= 2)..choices {
-                    push(other, f32::from(other == choice) - self.chances[row * choices + other]);
+                    let chance = f32::from(self.chances[row * choices + other]) / f32::from(u16::MAX);
+                    push(other, f32::from(other == choice) - chance);
                 }
             }
             if let Some(curves) = &self.curves {

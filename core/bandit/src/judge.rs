@@ -7,7 +7,7 @@ use offbeat_evaluate::decisions::DecisionReason;
 use offbeat_evaluate::{Assessment, Question, Reason, ask};
 use offbeat_policy::Policy;
 use offbeat_policy::error::Result;
-use offbeat_policy::rounds::Spawner;
+use offbeat_policy::rounds::{Spawner, Work};
 use offbeat_policy::stats::Interval;
 use offbeat_policy::task::Task;
 use offbeat_regress::Model;
@@ -38,8 +38,10 @@ pub struct Judge {
 
 impl Judge {
     /// Unless it `repeats`, there is one division into folds.
-    pub async fn fit(data: &Arc<Decisions>, repeats: bool, spawner: &Spawner) -> Self {
-        Self::fit_with(data, repeats, &data.adjusted_columns(), &Settings::default(), spawner).await.0
+    pub fn fit<'a>(data: &'a Arc<Decisions>, repeats: bool, spawner: &'a Spawner) -> Work<'a, Self> {
+        Box::pin(async move {
+            Self::fit_with(data, repeats, &data.adjusted_columns(), &Settings::default(), spawner).await.0
+        })
     }
 
     pub(crate) async fn fit_with(
@@ -106,18 +108,21 @@ impl Judge {
     }
 
     /// The gain of a policy that has seen none of these decisions, or the first reason why there is none.
-    pub async fn gain(
-        &self,
+    pub fn gain<'a>(
+        &'a self,
         policy: Arc<dyn Policy>,
-        spawner: &Spawner,
-    ) -> std::result::Result<Interval, Reason> {
-        let scores = self.scores(&self.everywhere(&policy), &Hidden::default(), usize::MAX, spawner).await;
-        let mut found = conclude(&Scored { nuisances: &self.nuisances, scores: &scores }, false).0;
-        found.gain.ok_or_else(|| found.reasons.remove(0))
+        spawner: &'a Spawner,
+    ) -> Work<'a, std::result::Result<Interval, Reason>> {
+        Box::pin(async move {
+            let scores =
+                self.scores(&self.everywhere(&policy), &Hidden::default(), usize::MAX, spawner).await;
+            let mut found = conclude(&Scored { nuisances: &self.nuisances, scores: &scores }, false).0;
+            found.gain.ok_or_else(|| found.reasons.remove(0))
+        })
     }
 
     /// The verdict on such a policy.
-    pub async fn assess(&self, policy: Arc<dyn Policy>, spawner: &Spawner) -> Result<Assessment> {
+    async fn assess(&self, policy: Arc<dyn Policy>, spawner: &Spawner) -> Result<Assessment> {
         let policies = self.everywhere(&policy);
         let scores = self.scores(&policies, &Hidden::default(), usize::MAX, spawner).await;
         self.decide(&policies, scores, &*policy, false, spawner).await
@@ -125,15 +130,17 @@ impl Judge {
 
     /// The verdict on a policy that was learned from all of them. Each fold judges one that was learned in the same way
     /// from its [`Judge::training_steps`].
-    pub async fn assess_by_fold(
-        &self,
+    pub fn assess_by_fold<'a>(
+        &'a self,
         by_fold: Vec<Arc<dyn Policy>>,
-        delivered: &dyn Policy,
-        spawner: &Spawner,
-    ) -> Result<Assessment> {
-        let policies = vec![by_fold];
-        let scores = self.scores(&policies, &Hidden::default(), usize::MAX, spawner).await;
-        self.decide(&policies, scores, delivered, true, spawner).await
+        delivered: &'a dyn Policy,
+        spawner: &'a Spawner,
+    ) -> Work<'a, Result<Assessment>> {
+        Box::pin(async move {
+            let policies = vec![by_fold];
+            let scores = self.scores(&policies, &Hidden::default(), usize::MAX, spawner).await;
+            self.decide(&policies, scores, delivered, true, spawner).await
+        })
     }
 
     pub(crate) async fn decide(
@@ -195,28 +202,32 @@ impl Judge {
 }
 
 /// The verdict on a policy, from some `episodes` that its training has not seen.
-pub async fn evaluate(
+pub fn evaluate(
     policy: Arc<dyn Policy>,
     dataset: Dataset,
     episodes: Vec<Episode>,
     spawner: &Spawner,
-) -> Result<Assessment> {
-    let (unseen, all) = (episodes.len(), dataset.episodes.len());
-    let reason = match policy.origin().and_then(|origin| dataset.overlap(&episodes, origin.sketch.as_ref()?))
-    {
-        _ if unseen < MIN_TEST_EPISODES => Reason::Decisions(DecisionReason::TooFew { unseen, all }),
-        Some(share) => Reason::SeenSteps { share },
-        None => {
-            let data =
-                Task::new(1, move |_| async move { Ok(Arc::new(Decisions::new(&dataset, &episodes))) });
-            let data = spawner.all([data], 0.05).await.remove(0);
-            return Judge::fit(&data, true, spawner).await.assess(policy, spawner).await;
-        }
-    };
-    let rewards: Vec<_> = episodes.iter().map(|episode| dataset.view().reward(episode.start)).collect();
-    Ok(Assessment {
-        reasons: vec![reason],
-        decisions: Some(facts(&dataset)),
-        ..Assessment::open(Interval::of_mean(&rewards), unseen, unseen)
+) -> Work<'_, Result<Assessment>> {
+    Box::pin(async move {
+        let (unseen, all) = (episodes.len(), dataset.episodes.len());
+        let reason = match policy
+            .origin()
+            .and_then(|origin| dataset.overlap(&episodes, origin.sketch.as_ref()?))
+        {
+            _ if unseen < MIN_TEST_EPISODES => Reason::Decisions(DecisionReason::TooFew { unseen, all }),
+            Some(share) => Reason::SeenSteps { share },
+            None => {
+                let data =
+                    Task::new(1, move |_| async move { Ok(Arc::new(Decisions::new(&dataset, &episodes))) });
+                let data = spawner.all([data], 0.05).await.remove(0);
+                return Judge::fit(&data, true, spawner).await.assess(policy, spawner).await;
+            }
+        };
+        let rewards: Vec<_> = episodes.iter().map(|episode| dataset.view().reward(episode.start)).collect();
+        Ok(Assessment {
+            reasons: vec![reason],
+            decisions: Some(facts(&dataset)),
+            ..Assessment::open(Interval::of_mean(&rewards), unseen, unseen)
+        })
     })
 }

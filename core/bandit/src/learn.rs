@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use offbeat_evaluate::Assessment;
 use offbeat_policy::error::Result;
-use offbeat_policy::rounds::Spawner;
+use offbeat_policy::rounds::{Spawner, Work};
 use offbeat_policy::stats::Interval;
 use offbeat_policy::task::{Budget, Task};
 use offbeat_policy::{Policy, TrainedPolicy};
@@ -87,7 +87,7 @@ impl Learning {
         let (rows, model) = (nuisance.folds.rows(|own| own == fold), &self.judge.models[repeat][fold]);
         let place = |wanted: Learner| tried.iter().position(|learner| *learner == wanted);
         let chosen = place(self.effects.choose(&tried, Some((repeat, fold)))).unwrap_or(0);
-        let (today, mut scores) = (place(Learner::Today).unwrap_or(chosen), Scores::default());
+        let (today, mut scores) = (place(Learner::Today).unwrap_or(chosen), Scores::with_room(rows.len()));
         let (mut gains, mut lead) = (vec![Mean::default(); tried.len()], Mean::default());
         for rows in rows.chunks(PART) {
             let all = nuisance.score((fold, rows), model, &policies, &Hidden::default(), budget).await?;
@@ -115,65 +115,72 @@ fn join(means: impl Iterator<Item = Mean>) -> Mean {
 }
 
 /// With `judges`, it also gives the verdict.
-pub async fn learn(
+pub fn learn(
     data: Arc<Decisions>,
     settings: Settings,
     judges: bool,
     spawner: &Spawner,
-) -> Result<Learned> {
-    let repeats = settings.learners != [Learner::Network];
-    let (judge, effects) =
-        Judge::fit_with(&data, repeats, &data.adjusted_columns(), &settings, spawner).await;
-    let (repeats, folds) = (judge.models.len(), judge.models[0].len());
-    let learning = Arc::new(Learning { judge, effects, settings });
-    let (tried, work) = (learning.tried(), 1 + (data.rows() / CHUNK / folds) as u64);
-    let trial = |at: usize| {
-        let learning = Arc::clone(&learning);
-        Task::new(work, move |budget| async move { learning.try_fold(at / folds, at % folds, &budget).await })
-    };
-    let trials = spawner.all((0..repeats * folds).map(trial).collect::<Vec<_>>(), 0.7).await;
-    let overall = |read: &dyn Fn(&Trial) -> Mean| {
-        Mean::average(&trials.chunks(folds).map(|trials| join(trials.iter().map(read))).collect::<Vec<_>>())
-    };
-    let compare = |learner: &Learner| {
-        let place = tried.iter().position(|own| own == learner);
-        let gain = place.and_then(|at| overall(&|trial| trial.gains[at]).interval(data.reward_spread));
-        Compared {
-            learner: *learner,
-            gain: gain.filter(|gain| gain.low < gain.high),
-            is_tried: place.is_some(),
-        }
-    };
-    let compared = learning.settings.learners.iter().map(compare).collect();
-    let is_determined = learning.judge.nuisances[0].is_determined;
-    let keeps = |lead: Mean| {
-        tried.contains(&Learner::Today)
-            && (is_determined || (lead.z() > CLEARLY.0 && lead.freedom >= CLEARLY.1))
-    };
-    let is_kept = keeps(overall(&|trial| trial.lead));
-    let learner = if is_kept { Learner::Today } else { learning.effects.choose(&tried, None) };
-    let own = Arc::clone(&learning);
-    let delivered =
-        Task::new(work, move |budget| async move { Ok(own.policy(learner, None, &budget).await) });
-    let policy = spawner.all([delivered], 0.3).await.remove(0);
+) -> Work<'_, Result<Learned>> {
+    Box::pin(async move {
+        let repeats = settings.learners != [Learner::Network];
+        let (judge, effects) =
+            Judge::fit_with(&data, repeats, &data.adjusted_columns(), &settings, spawner).await;
+        let (repeats, folds) = (judge.models.len(), judge.models[0].len());
+        let learning = Arc::new(Learning { judge, effects, settings });
+        let (tried, work) = (learning.tried(), 1 + (data.rows() / CHUNK / folds) as u64);
+        let trial = |at: usize| {
+            let learning = Arc::clone(&learning);
+            Task::new(
+                work,
+                move |budget| async move { learning.try_fold(at / folds, at % folds, &budget).await },
+            )
+        };
+        let trials = spawner.all((0..repeats * folds).map(trial).collect::<Vec<_>>(), 0.7).await;
+        let overall = |read: &dyn Fn(&Trial) -> Mean| {
+            Mean::average(
+                &trials.chunks(folds).map(|trials| join(trials.iter().map(read))).collect::<Vec<_>>(),
+            )
+        };
+        let compare = |learner: &Learner| {
+            let place = tried.iter().position(|own| own == learner);
+            let gain = place.and_then(|at| overall(&|trial| trial.gains[at]).interval(data.reward_spread));
+            Compared {
+                learner: *learner,
+                gain: gain.filter(|gain| gain.low < gain.high),
+                is_tried: place.is_some(),
+            }
+        };
+        let compared = learning.settings.learners.iter().map(compare).collect();
+        let is_determined = learning.judge.nuisances[0].is_determined;
+        let keeps = |lead: Mean| {
+            tried.contains(&Learner::Today)
+                && (is_determined || (lead.z() > CLEARLY.0 && lead.freedom >= CLEARLY.1))
+        };
+        let is_kept = keeps(overall(&|trial| trial.lead));
+        let learner = if is_kept { Learner::Today } else { learning.effects.choose(&tried, None) };
+        let own = Arc::clone(&learning);
+        let delivered =
+            Task::new(work, move |budget| async move { Ok(own.policy(learner, None, &budget).await) });
+        let policy = spawner.all([delivered], 0.3).await.remove(0);
 
-    let mut assessment = None;
-    if judges {
-        let (mut policies, mut scores, mut is_any_kept) =
-            (vec![Vec::new(); repeats], vec![Vec::new(); repeats], false);
-        let leads: Vec<_> = trials.iter().map(|trial| trial.lead).collect();
-        for (at, trial) in trials.into_iter().enumerate() {
-            let others = (0..leads.len()).filter(|other| other / folds == at / folds && *other != at);
-            let is_kept = keeps(join(others.map(|other| leads[other])));
-            policies[at / folds].push(if is_kept { trial.today } else { trial.chosen });
-            scores[at / folds].push(trial.scores);
-            is_any_kept |= is_kept;
+        let mut assessment = None;
+        if judges {
+            let (mut policies, mut scores, mut is_any_kept) =
+                (vec![Vec::new(); repeats], vec![Vec::new(); repeats], false);
+            let leads: Vec<_> = trials.iter().map(|trial| trial.lead).collect();
+            for (at, trial) in trials.into_iter().enumerate() {
+                let others = (0..leads.len()).filter(|other| other / folds == at / folds && *other != at);
+                let is_kept = keeps(join(others.map(|other| leads[other])));
+                policies[at / folds].push(if is_kept { trial.today } else { trial.chosen });
+                scores[at / folds].push(trial.scores);
+                is_any_kept |= is_kept;
+            }
+            if is_any_kept {
+                scores.clear();
+                scores = learning.judge.scores(&policies, &Hidden::default(), usize::MAX, spawner).await;
+            }
+            assessment = Some(learning.judge.decide(&policies, scores, &policy, true, spawner).await?);
         }
-        if is_any_kept {
-            scores.clear();
-            scores = learning.judge.scores(&policies, &Hidden::default(), usize::MAX, spawner).await;
-        }
-        assessment = Some(learning.judge.decide(&policies, scores, &policy, true, spawner).await?);
-    }
-    Ok(Learned { policy, learner, compared, assessment })
+        Ok(Learned { policy, learner, compared, assessment })
+    })
 }

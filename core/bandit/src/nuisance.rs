@@ -59,8 +59,8 @@ pub struct Nuisance {
     mean_distances: Vec<f32>,
     /// By row: the reward less its level.
     pub residuals: Vec<f32>,
-    /// By row: the chance of each choice, unless they are many.
-    pub chances: Vec<f32>,
+    /// By row: the chance of each choice in parts of `u16::MAX`, unless they are many.
+    pub chances: Vec<u16>,
     pub moves: Vec<f32>,
     /// By row: the fitted probability of its action over the logged one. It is empty unless those fit.
     pub weights: Vec<f32>,
@@ -304,6 +304,8 @@ impl Nuisance {
                 options,
             }));
         }
+        drop(own_chances);
+        let chances = chances.iter().map(|chance| (chance * f32::from(u16::MAX)).round() as u16).collect();
         Self { residuals, chances, moves, ..self }
     }
 

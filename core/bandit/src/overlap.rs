@@ -120,7 +120,7 @@ pub fn is_fixed_rule(data: &Decisions, chances: &[f32], least: &[f32], are_logge
         taken[usize::from(*choice)] += 1;
     }
     let is_narrow = (odds.len() as f64) < NARROW.0 * guesses.len() as f64;
-        let is_sliver = is_narrow && odds.len() < 50;
+    let is_sliver = is_narrow && odds.len() < 50;
     if is_sliver || are_logged || odds.len() < 8 {
         return is_sliver;
     }

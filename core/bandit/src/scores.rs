@@ -53,6 +53,10 @@ pub struct Scores {
 }
 
 impl Scores {
+    pub fn with_room(rows: usize) -> Self {
+        Self { gains: Vec::with_capacity(rows), weighted: Vec::with_capacity(rows), ..Self::default() }
+    }
+
     pub fn extend(&mut self, more: &Self) {
         self.gains.extend(&more.gains);
         self.weighted.extend(&more.weighted);

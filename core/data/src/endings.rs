@@ -1,5 +1,7 @@
 //! Tells real endings from time limits.
 
+use std::sync::Arc;
+
 use offbeat_policy::error::{Result, require};
 use offbeat_policy::text::count;
 use offbeat_policy::wording::{CUT_OFF_ENDINGS, REAL_ENDINGS, TIME_LIMIT, TRUNCATED};
@@ -14,7 +16,7 @@ pub fn resolve(
     stated: Option<usize>,
     has_final_obs: bool,
     findings: &mut Vec<Finding>,
-) -> Result<(Vec<Episode>, Option<usize>)> {
+) -> Result<(Arc<[Episode]>, Option<usize>)> {
     let longest = flagged.iter().map(|(len, _)| *len).max().unwrap_or(0);
     require(
         stated.is_none_or(|limit| limit >= longest),
@@ -26,7 +28,7 @@ pub fn resolve(
     )?;
     let limit = stated.or(piles_up(flagged, longest).then_some(longest));
     let mut start = 0;
-    let episodes: Vec<_> = flagged
+    let episodes: Arc<[_]> = flagged
         .iter()
         .map(|&(len, flag)| {
             let ending = match flag {

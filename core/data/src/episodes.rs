@@ -67,7 +67,7 @@ pub struct Grouper {
     /// Runs of kept rows that belong to one episode: that episode, the first row, and how many.
     runs: Vec<[u32; 3]>,
     /// Each episode's length and flag, in order of first appearance.
-    pub episodes: Vec<(usize, Flag)>,
+    pub episodes: Vec<(u32, Flag)>,
     /// Episodes that were cut off because their id began again.
     pub restarts: usize,
     /// Whether `t` has been seen to go up by one, so that it counts steps and is not a clock.
@@ -136,8 +136,9 @@ impl Grouper {
         let episode = &mut self.episodes[track.index as usize];
         *episode = (episode.0 + 1, flag(batch, row));
         if episode.1 != Flag::None {
-            self.last_pieces
-                .extend(self.cut.remove(&key).map(|before| (track.index as usize, before + episode.0)));
+            self.last_pieces.extend(
+                self.cut.remove(&key).map(|before| (track.index as usize, before + episode.0 as usize)),
+            );
             self.close(key);
         }
         taken
@@ -150,7 +151,7 @@ impl Grouper {
         if let Some(track) = self.open.remove(&key) {
             self.hashes -= track.rows.len();
             let episode = &mut self.episodes[track.index as usize];
-            (steps, episode.1) = (steps + episode.0, Flag::Truncated);
+            (steps, episode.1) = (steps + episode.0 as usize, Flag::Truncated);
         }
         if flag(batch, row) == Flag::None {
             self.cut.insert(key, steps);
@@ -159,7 +160,7 @@ impl Grouper {
 
     /// The last piece of an episode is short, but its lone `dones` may still be the time limit.
     pub fn settle_pieces(&mut self) {
-        let lengths = self.episodes.iter().map(|episode| episode.0);
+        let lengths = self.episodes.iter().map(|episode| episode.0 as usize);
         let longest = lengths.chain(self.last_pieces.iter().map(|piece| piece.1)).max();
         for &(index, whole) in &self.last_pieces {
             if Some(whole) == longest && self.episodes[index].1 == Flag::Done {
@@ -204,7 +205,7 @@ impl Grouper {
         while rows.peek().is_some() {
             sink.append(Column::Order, cast_slice(&rows.by_ref().take(1 << 14).collect::<Vec<_>>()))?;
         }
-        let words = |&(len, flag): &(usize, Flag)| [len as u32, flag as u32];
+        let words = |&(len, flag): &(u32, Flag)| [len, flag as u32];
         self.episodes.chunks(1 << 14).try_for_each(|episodes| {
             sink.append(Column::Lengths, cast_slice(&episodes.iter().map(words).collect::<Vec<_>>()))
         })

@@ -132,13 +132,14 @@ impl Parsed {
             .iter()
             .map(|&[len, flag]| (len as usize, Flag::ALL[flag as usize]))
             .collect();
-        let (mut episodes, time_limit) =
+        let (mut logged, time_limit) =
             endings::resolve(&flagged, config.time_limit, view.has_next_obs(), &mut findings)?;
+        let episodes = Arc::make_mut(&mut logged);
         let (actions, normalized) = actions::resolve(view, spelling, &config, &mut findings)?;
         let has_probabilities = checks::probabilities(view, &actions, &mut findings);
-        let chain_breaks = gaps + checks::chain_breaks(view, &episodes, &mut findings);
+        let chain_breaks = gaps + checks::chain_breaks(view, episodes, &mut findings);
         let allowed = masks::resolve(view, (flags, names), &actions, &config, &mut findings);
-        let block = blocks::length(&episodes, &config)?;
+        let block = blocks::length(episodes, &config)?;
         // In a log without flags, only a dropped row or a pause cuts an episode off. That says nothing of the others.
         let is_uncut = |(_, (_, flag)): &(&Episode, &(usize, Flag))| *has_flags || *flag != Flag::Truncated;
         let uncut = episodes.iter().zip(&flagged).filter(is_uncut).map(|(episode, _)| episode);
@@ -147,12 +148,12 @@ impl Parsed {
             flagged.iter().any(|&(len, flag)| flag == Flag::Done && Some(len) != time_limit);
         drop(flagged);
         outliers::check(view, names, &mut findings);
-        checks::distrust_resets(view, &mut episodes, &mut findings);
+        checks::distrust_resets(view, episodes, &mut findings);
         checks::constant_actions(view, &mut findings);
-        identity::assign(view, &mut episodes, &mut findings);
+        identity::assign(view, episodes, &mut findings);
         let earlier = config.history.unwrap_or(1) - 1;
-        history::write(view, &episodes, earlier, sink)?;
-        let logged: Arc<[_]> = episodes.into();
+        history::write(view, episodes, earlier, sink)?;
+
         let episodes =
             block.map_or(logged.clone(), |length| blocks::cut(view, &logged, length, &mut findings).into());
         let trend = Trend::of(view, &episodes);

@@ -9,6 +9,10 @@ use std::task::{Context, Poll, Waker};
 use crate::error::Result;
 use crate::task::{Task, lock};
 
+/// What a crate gives in place of an `async` function. That would be compiled in the crate that awaits it, and the front
+/// ends are optimised for size, which makes a fit four times as slow.
+pub type Work<'a, T> = Pin<Box<dyn Future<Output = T> + Send + 'a>>;
+
 /// Tasks that do not depend on each other.
 #[derive(Default)]
 pub struct Round {
@@ -51,7 +55,7 @@ pub enum Next<T> {
 
 /// The function may wait for nothing but its [`Spawner`].
 pub struct Rounds<T> {
-    work: Pin<Box<dyn Future<Output = Result<T>> + Send>>,
+    work: Work<'static, Result<T>>,
     spawner: Spawner,
 }
 
