@@ -2,6 +2,7 @@
 //!
 //! `docs/episodes.md` gives the method and its limits.
 
+mod asking;
 mod baseline;
 mod behaviour;
 mod config;
@@ -31,6 +32,7 @@ mod sample;
 mod sensitivity;
 mod verdict;
 
+pub use asking::ask;
 pub use baseline::Baseline;
 pub use config::EvaluationConfig;
 pub use estimator::{Doubt, Estimate, Estimates, Estimator, Nuisance, Purpose, Query};
@@ -40,7 +42,7 @@ pub use evaluator::Evaluator;
 pub use experiment::{ExperimentPlan, is_determined};
 pub use latest::Latest;
 pub use offbeat_policy::Verdict;
-pub use question::{Question, ask};
+pub use question::Question;
 pub use reason::Reason;
 pub use result::{Assessment, EstimatorRow};
 pub use sample::Sample;

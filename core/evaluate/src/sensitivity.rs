@@ -6,10 +6,11 @@ use offbeat_policy::random::Random;
 use offbeat_policy::stats::Interval;
 use offbeat_policy::task::Budget;
 
+use super::asking;
 use super::estimator::Folds;
 use super::eval_data::Source;
 use super::linear::{self, MIN_EFFECTIVE_STEPS};
-use super::question::{self, Question};
+use super::question::Question;
 use super::result::Assessment;
 use super::sample::{MAX_ROWS, Sample};
 
@@ -68,6 +69,6 @@ pub(crate) async fn ask(assessment: &mut Assessment, judged: Folds<'_>, budget: 
     for columns in Question::candidates(assessment, source.dataset.features()) {
         gains.push(gain_under_other_timing(judged, &columns, budget).await?);
     }
-    question::ask(assessment, source.dataset.features(), gains);
+    asking::ask(assessment, source.dataset.features(), gains);
     Ok(())
 }

@@ -61,6 +61,8 @@ pub fn setups(round: usize) -> Vec<Setup> {
             }
         }
     }
+    // Single decisions have another method, and `tests/python/decisions.py` measures that.
+    all.retain(|setup| setup.world != World::Offers);
     all
 }
 
