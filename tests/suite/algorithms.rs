@@ -199,7 +199,8 @@ fn each_of_marwils_settings_has_its_effect() {
     let spread = |policy: &TrainedPolicy| {
         let mut random = Random::new(1, "draws");
         offbeat_policy::stats::std_dev(
-            &[(); 2000].map(|()| policy.explore(&[0.0], None, 0.0, &mut random).unwrap().0.numbers()[0]),
+            &[(); 2000]
+                .map(|()| policy.explore(&[0.0], (None, &[]), 0.0, &mut random).unwrap().0.numbers()[0]),
         )
     };
     assert!(spread(&with(&["params.bc_logstd_coeff=0.75"])) > 1.5 * spread(&usual));

@@ -34,7 +34,7 @@ fn every_algorithm_keeps_to_the_allowed_choices_and_is_judged_within_them() {
         ]);
         let (policy, mut random) = (train(&job, &masked_log(1)), Random::new(1, "draws"));
         let mut explored =
-            (0..300).map(|_| policy.explore(&[1.0, 1.0, 0.0, 0.3], None, 0.5, &mut random).unwrap());
+            (0..300).map(|_| policy.explore(&[1.0, 1.0, 0.0, 0.3], (None, &[]), 0.5, &mut random).unwrap());
         assert!(explored.all(|(action, _)| action.numbers() != [2.0]), "{algo}");
         if algo != "algo=bc" {
             let choices = [0.0, 1.0].map(|best| policy.act(&[1.0, 1.0, best, 0.0]).unwrap().numbers()[0]);

@@ -1,6 +1,7 @@
 //! Cuts an unbroken log by time into blocks that count as episodes. The steps between two blocks are
 //! left out, so that one block's noise has faded before the next begins.
 
+use super::recipe::Pace;
 use std::sync::Arc;
 
 use offbeat_policy::error::{Result, require};
@@ -18,6 +19,11 @@ const UNBROKEN: usize = 800;
 /// Unless a length is given, there are about this many blocks, within these lengths.
 const BLOCKS: usize = 40;
 const LENGTHS: (usize, usize) = (50, 200);
+/// A continuing process has about so many blocks between two pauses, of at least so many decisions. It is cut only if
+/// they hold this share of its steps.
+const PER_RUN: usize = 6;
+const LEAST_DECISIONS: usize = 12;
+const KEPT: f64 = 0.6;
 /// A block is this many times as long as a gap.
 const PER_GAP: usize = 10;
 /// A log is cut only if an episode is as long as this many blocks.
@@ -32,7 +38,7 @@ pub struct Blocks {
 }
 
 /// The length of the blocks, if the log is to be cut.
-pub fn length(episodes: &[Episode], config: &DataConfig) -> Result<Option<usize>> {
+pub fn length(episodes: &[Episode], config: &DataConfig, continuing: Option<Pace>) -> Result<Option<usize>> {
     let steps: usize = episodes.iter().map(|episode| episode.len).sum();
     let longest = episodes.iter().map(|episode| episode.len).max().unwrap_or(0);
     let fits = |length: &usize| longest / LEAST_BLOCKS >= *length;
@@ -44,9 +50,16 @@ pub fn length(episodes: &[Episode], config: &DataConfig) -> Result<Option<usize>
             count(longest, "step")
         ),
     )?;
-    let unbroken =
+    let is_long =
         longest > MAX_HORIZON || (episodes.len() < MIN_TEST_EPISODES && steps >= UNBROKEN * episodes.len());
-    let usual = (steps / (BLOCKS + BLOCKS / PER_GAP)).clamp(LENGTHS.0, LENGTHS.1);
+    let (most, least) = continuing.map_or((usize::MAX, LENGTHS.0), |pace| {
+        (steps / episodes.len() / PER_RUN, (LENGTHS.0 / pace.rows).max(LEAST_DECISIONS))
+    });
+    let usual = (steps / (BLOCKS + BLOCKS / PER_GAP)).min(most).clamp(least, LENGTHS.1);
+    let whole =
+        episodes.iter().flat_map(|own| of_episode(*own, usual)).filter(|own| own.len == usual).count();
+    let is_worth_it = whole >= MIN_TEST_EPISODES && (whole * usual) as f64 >= KEPT * steps as f64;
+    let unbroken = is_long || (continuing.is_some() && !config.judges && is_worth_it);
     // A policy knows the steps that it saw only as blocks of its own length.
     let inherited = config.inherited_block.filter(|length| longest > *length);
     Ok(config.block.or(inherited).or(unbroken.then_some(usual).filter(fits)))
@@ -69,8 +82,15 @@ fn of_episode(episode: Episode, length: usize) -> impl Iterator<Item = Episode> 
     })
 }
 
-pub fn cut(view: View, episodes: &[Episode], length: usize, findings: &mut Vec<Finding>) -> Vec<Episode> {
+/// Those of a process that `is_continuing` are all of one length.
+pub fn cut(
+    view: View,
+    episodes: &[Episode],
+    (length, is_continuing): (usize, bool),
+    findings: &mut Vec<Finding>,
+) -> Vec<Episode> {
     let mut blocks: Vec<_> = episodes.iter().flat_map(|episode| of_episode(*episode, length)).collect();
+    blocks.retain(|block| !is_continuing || block.len == length);
     identity::assign(view, &mut blocks, &mut Vec::new());
     findings.push(Finding::note(format!(
         "the log is unbroken, so it was cut into {} of {}, {} apart. Each counts as an episode, and returns are per block. If an action's effect lasts longer, give a greater {BLOCK}.",

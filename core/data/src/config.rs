@@ -3,7 +3,7 @@
 use offbeat_policy::error::{Error, Result, require};
 use offbeat_policy::text::count;
 use offbeat_policy::wording::{ACTION_HIGH, ACTION_LOW, REWARD};
-use offbeat_policy::{ActionColumn, Input, Scaler, TrainedPolicy, find_label};
+use offbeat_policy::{ActionColumn, Input, Scaler, TrainedPolicy, find_label, fold};
 use serde::{Deserialize, Serialize};
 
 use super::episode::MAX_HORIZON;
@@ -77,8 +77,19 @@ pub struct DataConfig {
     pub gap: Option<Span>,
     /// The column of a historian's export that names each reading's sensor.
     pub tag: Option<String>,
-    /// The time between two decisions, which such an export is resampled to.
+    /// The time between two rows, which a table with times is resampled to.
     pub interval: Option<Span>,
+    /// Each as `COLUMN=4h`: the column is recorded that long after what it measures.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub lag: Vec<String>,
+    /// How long a decision stands, in time or in rows.
+    pub hold: Option<Span>,
+    /// Each as `FORMULA <= N` or `FORMULA >= N`.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub limit: Vec<String>,
+    /// Each as `ACTION=N`: the largest change from one decision to the next.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub max_move: Vec<String>,
     pub decimal: Option<Decimal>,
     pub dates: Option<Dates>,
     /// The sheet of a workbook. When absent, the first visible one that holds a table.
@@ -111,6 +122,23 @@ pub struct DataConfig {
     /// Set in those settings.
     #[serde(skip)]
     pub(crate) is_resumed: bool,
+}
+
+/// Splits each of some `NAME=VALUE`.
+pub(crate) fn named_values<'a>(
+    key: &str,
+    all: &'a [String],
+    example: &str,
+) -> Result<Vec<(&'a str, &'a str)>> {
+    let mut found: Vec<(&str, &str)> = Vec::new();
+    for text in all {
+        let message = format!("has {text:?}. Write a column's name, `=` and a value, as in `{example}`.");
+        let (name, value) = text.rsplit_once('=').ok_or_else(|| Error::Setting(key.into(), message))?;
+        let is_new = found.iter().all(|(other, _)| fold(other) != fold(name));
+        require(is_new, key, format!("names {name:?} twice. Name it once."))?;
+        found.push((name.trim(), value.trim()));
+    }
+    Ok(found)
 }
 
 impl DataConfig {
@@ -168,12 +196,31 @@ impl DataConfig {
                 REWARD.with(&["sales - cost"])
             ),
         )?;
+        named_values("data.lag", &self.lag, "purity=4h")?;
+        self.max_moves()?;
         let both = self.ignore.iter().find(|name| self.obs.contains(name));
         let message = format!(
             "names {:?}, which `data.obs` names too. Keep it in one of them.",
             both.map_or("", |name| name)
         );
         require(both.is_none(), "data.ignore", message)
+    }
+
+    /// Each action's name with its largest move.
+    pub fn max_moves(&self) -> Result<Vec<(&str, f64)>> {
+        let size = |(name, text): (_, &str)| {
+            let size = text.parse().ok().filter(|size| (1e-30..1e30).contains(size));
+            let message = format!(
+                "gives {name:?} the move {text:?}. Give a number above 0, with a point for decimals."
+            );
+            Ok((name, size.ok_or_else(|| Error::Setting("data.max_move".into(), message))?))
+        };
+        named_values("data.max_move", &self.max_move, "feed_sp=0.5")?.into_iter().map(size).collect()
+    }
+
+    /// Whether a setting counts a table's rows, so that those must stay its steps.
+    pub(crate) fn counts_rows(&self) -> bool {
+        [self.time_limit, self.block, self.history, self.reward_delay].iter().any(Option::is_some)
     }
 
     /// Text that is the same for settings that read a log in the same way.
@@ -200,6 +247,9 @@ impl DataConfig {
             ("data.gap", self.gap.is_some()),
             ("data.tag", self.tag.is_some()),
             ("data.interval", self.interval.is_some()),
+            ("data.lag", !self.lag.is_empty()),
+            ("data.hold", self.hold.is_some()),
+            ("data.limit", !self.limit.is_empty()),
             ("data.decimal", self.decimal.is_some()),
             ("data.dates", self.dates.is_some()),
             ("data.sheet", self.sheet.is_some()),
@@ -264,6 +314,10 @@ impl DataConfig {
         }
         self.action_kind = kinds;
 
+        let message = "is part of the policy, and set when that is trained. Leave it out.";
+        require(self.max_move.is_empty(), "data.max_move", message)?;
+        require(self.hold.is_none(), "data.hold", message)?;
+
         let history = interface.earlier + 1;
         let message = format!("the policy sees {}. Leave this setting out.", count(history, "observation"));
         require(self.history.is_none_or(|given| given == history), "data.history", message)?;
@@ -299,9 +353,15 @@ impl DataConfig {
         if self.episode.is_none() && self.rows.is_none() {
             (self.episode, self.rows) = (recipe.episode, recipe.rows);
         }
-        let tag = recipe.tag.filter(is_there);
-        if tag.is_some() || self.tag.is_some() {
+        let (is_wide, tag) = (recipe.tag.is_none(), recipe.tag.filter(is_there));
+        if tag.is_some() || self.tag.is_some() || is_wide {
             self.interval = self.interval.take().or(recipe.interval);
+        }
+        if self.lag.is_empty() {
+            self.lag = recipe.lag;
+        }
+        if self.limit.is_empty() {
+            self.limit = recipe.limit;
         }
         let is_ordered = self.rows != Some(Rows::Independent);
         for (own, inherited) in [

@@ -10,8 +10,9 @@ use offbeat_policy::stats::moments;
 use super::Trend;
 use super::blocks::Blocks;
 use super::episode::{Ending, Episode, few};
-use super::features::Features;
+use super::features::{Features, LIMIT_VALUES};
 use super::finding::{Finding, Severity};
+use super::recipe::Pace;
 use super::statistics::Statistics;
 use super::view::{Columns, View};
 
@@ -119,6 +120,18 @@ impl Dataset {
 impl Dataset {
     pub fn features(&self) -> &Features {
         &self.columns.naming.features
+    }
+
+    /// Present for a table of a continuing process, whose episodes are blocks of one length.
+    pub fn continuing_pace(&self) -> Option<Pace> {
+        self.columns.naming.recipe.as_ref()?.pace.filter(|pace| pace.is_continuing && self.blocks.is_some())
+    }
+
+    /// A step's rows, and for each limit the share of them that break it, and by how much some of them do.
+    pub fn breaches(&self, step: usize) -> (f32, &[[f32; 1 + LIMIT_VALUES]]) {
+        let stored = self.view().obs(step);
+        let own = stored[stored.len() - self.features().limits_width()..].split_first();
+        own.map_or((1.0, &[]), |(rows, limits)| (*rows, limits.as_chunks().0))
     }
 
     /// Appends the features of a stored observation, which is a whole window.

@@ -8,6 +8,9 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
+/// A limit's quantity is kept for so many rows, spread evenly over a step.
+pub const LIMIT_VALUES: usize = 4;
+
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct Source {
     /// The place of its stored number.
@@ -42,6 +45,9 @@ pub struct Features {
     pub trend: Option<usize>,
     /// Where single decisions come in clusters: their column, and the place of the stored number that tells them apart.
     pub clusters: Option<(String, usize)>,
+    /// The limits as they were stated. The last stored numbers are then a step's rows, and for each limit the share of
+    /// them that break it, and by how much [`LIMIT_VALUES`] of them do.
+    pub limits: Vec<String>,
     /// The table's columns that are inputs.
     pub inputs: Vec<String>,
 }
@@ -63,6 +69,11 @@ impl Features {
     /// The policy's own and the covariates.
     pub fn used(&self) -> usize {
         self.own + self.fixed.len()
+    }
+
+    /// How many numbers are stored for the limits.
+    pub fn limits_width(&self) -> usize {
+        self.limits.len().min(1) + self.limits.len() * (1 + LIMIT_VALUES)
     }
 
     /// The values that identify a step.

@@ -86,7 +86,10 @@ fn link(hash: u64, next: u64) -> u64 {
 
 /// A step's observation, action and reward. As f32, they are the same whether packed or written out.
 fn values(view: View<'_>, step: usize) -> impl Iterator<Item = f32> {
-    let rest = view.action(step).iter().map(|&value| value as f32).chain([view.reward(step) as f32]);
+    // A reward that rests on samples is estimated from the whole log, and changes when that grows.
+    let is_own = view.naming.recipe.as_ref().is_none_or(|recipe| recipe.lag.is_empty());
+    let rest =
+        view.action(step).iter().map(|&value| value as f32).chain(is_own.then(|| view.reward(step) as f32));
     view.naming.features.stable(view.obs(step)).chain(rest)
 }
 

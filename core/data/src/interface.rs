@@ -64,6 +64,7 @@ impl Dataset {
             earlier,
             allowed: self.allowed.clone(),
             labels: self.columns.naming.labels.clone(),
+            constraints: Default::default(),
         }
         .with_given_names()
     }

@@ -39,6 +39,8 @@ pub fn check(view: View, obs_names: &[String], findings: &mut Vec<Finding>) {
         .map(|column| (bounds(column), Tally::default(), 0.0))
         .collect();
     let features = &view.naming.features;
+    let of_limits = &mut columns[view.obs_width - features.limits_width()..view.obs_width];
+    of_limits.iter_mut().for_each(|column| column.0 = f64::MIN..=f64::MAX);
     for (at, source) in features.sources.iter().enumerate() {
         if at >= features.own || source.code.is_some() || !source.is_stable {
             columns[source.place].0 = f64::MIN..=f64::MAX;

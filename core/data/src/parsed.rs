@@ -32,9 +32,15 @@ impl Terms {
         let (mut rest, has_limits) = (config.clone(), !config.action_low.is_empty());
         (rest.train, rest.eval, rest.action_low, rest.action_high, rest.normalized_actions) =
             Default::default();
-        (rest.time_limit, rest.block, rest.history, rest.inherited_from, rest.inherited_block) =
-            Default::default();
-        Self(format!("{:?}", (rest, has_limits)))
+        (
+            rest.time_limit,
+            rest.block,
+            rest.history,
+            rest.inherited_from,
+            rest.inherited_block,
+            rest.max_move,
+        ) = Default::default();
+        Self(format!("{:?}", (rest, has_limits, config.counts_rows())))
     }
 }
 
@@ -139,7 +145,14 @@ impl Parsed {
         let has_probabilities = checks::probabilities(view, &actions, &mut findings);
         let chain_breaks = gaps + checks::chain_breaks(view, episodes, &mut findings);
         let allowed = masks::resolve(view, (flags, names), &actions, &config, &mut findings);
-        let block = blocks::length(episodes, &config)?;
+        let pace = self
+            .facts
+            .naming
+            .recipe
+            .as_ref()
+            .and_then(|recipe| recipe.pace)
+            .filter(|pace| pace.is_continuing);
+        let block = blocks::length(episodes, &config, pace)?;
         // In a log without flags, only a dropped row or a pause cuts an episode off. That says nothing of the others.
         let is_uncut = |(_, (_, flag)): &(&Episode, &(usize, Flag))| *has_flags || *flag != Flag::Truncated;
         let uncut = episodes.iter().zip(&flagged).filter(is_uncut).map(|(episode, _)| episode);
@@ -154,8 +167,9 @@ impl Parsed {
         let earlier = config.history.unwrap_or(1) - 1;
         history::write(view, episodes, earlier, sink)?;
 
-        let episodes =
-            block.map_or(logged.clone(), |length| blocks::cut(view, &logged, length, &mut findings).into());
+        let episodes = block.map_or(logged.clone(), |length| {
+            blocks::cut(view, &logged, (length, pace.is_some()), &mut findings).into()
+        });
         let trend = Trend::of(view, &episodes);
         // The verdict on single decisions follows a trend by itself.
         findings.extend(trend.filter(|_| episodes.len() < view.steps().len()).map(Trend::finding));

@@ -2,6 +2,7 @@
 
 use offbeat_policy::TrainedPolicy;
 use offbeat_policy::error::{Error, Result};
+use offbeat_policy::text::count;
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -114,6 +115,50 @@ pub struct RowKey {
     pub sum: u64,
 }
 
+/// How the rows of a process became decisions.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Pace {
+    /// Those for which a decision stands.
+    pub rows: usize,
+    /// From one row to the next, if they have dates.
+    pub seconds: Option<f64>,
+    /// Whether the process only ever pauses. A decision's reward is then the mean of its rows, and else their sum.
+    pub is_continuing: bool,
+}
+
+impl Pace {
+    /// So many rows, as a setting could give them.
+    pub fn span(self, rows: usize) -> String {
+        self.seconds.map_or(rows.to_string(), |seconds| Span::shown(rows as f64 * seconds, true))
+    }
+
+    /// The same in a sentence.
+    pub fn describe(self, rows: usize) -> String {
+        if self.seconds.is_some() { self.span(rows) } else { count(rows, "row") }
+    }
+
+    /// The nearest number of rows to a length of time. A plain number counts rows.
+    pub(crate) fn rows_in(self, span: &Span, key: &str) -> Result<usize> {
+        let (amount, unit) = match span {
+            Span::Number(rows) => (Some(*rows), ""),
+            Span::Text(text) => {
+                let (amount, unit) = text.split_at(text.find(char::is_alphabetic).unwrap_or(text.len()));
+                (amount.trim().parse().ok(), unit)
+            }
+        };
+        let refuse = |message: &str| Err(Error::Setting(key.into(), message.into()));
+        match (amount, unit, self.seconds) {
+            (Some(0.0), ..) => Ok(0),
+            (Some(rows), "", _) if rows > 0.0 && rows.fract() == 0.0 => Ok(rows as usize),
+            (_, "", _) => refuse("must be a whole number of rows, or a length of time such as 30min or 4h."),
+            (.., None) => {
+                refuse("has a unit, but the table has no dates or times of day. Give a number of rows.")
+            }
+            (.., Some(seconds)) => Ok((span.length(key, true)? / seconds).round() as usize),
+        }
+    }
+}
+
 /// How a table was read, guesses included, so that a policy's later tables are read alike.
 /// Policy files store it, so it is part of that format.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -135,6 +180,14 @@ pub struct Recipe {
     pub gap: Option<Span>,
     pub tag: Option<String>,
     pub interval: Option<Span>,
+    /// Present for a process that continues, or whose actions are held.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pace: Option<Pace>,
+    /// That of each column which was read as samples.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub lag: Vec<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub limit: Vec<String>,
     pub bad_cells: Option<BadCells>,
     pub ignore: Vec<String>,
     /// As they were stated. They count where a later file's own cells and sheets leave it open.

@@ -11,6 +11,7 @@ use super::estimator::Folds;
 use super::experiment::ExperimentPlan;
 use super::horizon::time_limit;
 use super::latest::Latest;
+use super::process::ProcessFacts;
 use super::reason::Reason;
 use super::result::Assessment;
 use super::{sensitivity, verdict};
@@ -46,11 +47,13 @@ impl Baseline {
             reasons.push(Reason::NoTimeLimit { steps: time_limit });
         }
         let block = dataset.blocks.as_ref().map(|blocks| blocks.length);
-        reasons.extend(block.map(|steps| Reason::Blocks { steps }));
+        let process = dataset.continuing_pace().map(ProcessFacts::new);
+        reasons.extend(block.filter(|_| process.is_none()).map(|steps| Reason::Blocks { steps }));
         let steps = episodes.iter().map(|episode| episode.len).sum();
         let assessment = Assessment {
             reasons,
             block,
+            process,
             ..Assessment::open(Interval::of_mean(&returns), episodes.len(), steps)
         };
         Self {

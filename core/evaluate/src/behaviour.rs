@@ -61,6 +61,7 @@ pub fn outputs(sample: &Sample, logger: &Fitted, obs: &[f32]) -> Vec<f32> {
 
 /// What a fitted logger does at each step of a sample.
 pub struct BehaviourPolicy {
+    logger: Fitted,
     outputs: Vec<f32>,
     /// For each amount, the logged ones' distances from the usual one in spreads, ascending.
     errors: Vec<Vec<f32>>,
@@ -115,8 +116,13 @@ impl BehaviourPolicy {
                 || logits.iter().filter(|logit| **logit > FORBIDDEN).count() > 1
         };
         let free = outputs.chunks_exact(head.outputs()).filter(is_free).count().max(1);
-        let behaviour_policy =
-            Self { free, errors: (0..head.amounts).map(errors_of).collect(), outputs, determined: 0.0 };
+        let behaviour_policy = Self {
+            logger: logger.clone(),
+            free,
+            errors: (0..head.amounts).map(errors_of).collect(),
+            outputs,
+            determined: 0.0,
+        };
         Self { determined: behaviour_policy.find_determined(sample), ..behaviour_policy }
     }
 
@@ -176,7 +182,8 @@ impl BehaviourPolicy {
         rows.map(|(outputs, action)| log_density(&sample.interface, outputs, action, true)).collect()
     }
 
-    pub fn coverage(&self, sample: &Sample, policy: &dyn Policy) -> Result<Coverage> {
+    /// For each row of the logger's `outputs`: whether it hardly ever takes the action with these `numbers` there.
+    fn are_untried(&self, sample: &Sample, outputs: &[f32], numbers: &[f64]) -> Vec<bool> {
         let (space, head) = (&sample.interface.actions, sample.head);
         let untried = |(outputs, action): (&[f32], &[f64])| {
             let choice = space.choice_in(action).unwrap_or_default();
@@ -185,9 +192,27 @@ impl BehaviourPolicy {
             chance(&outputs[..head.choices], choice) < RARE_CHOICE.min(0.2 / head.choices as f32)
                 || space.amounts_in(action).enumerate().any(is_far)
         };
-        let own = sample.policy_numbers(policy, &sample.obs, None)?;
-        let rows = self.outputs.chunks_exact(head.outputs()).zip(own.chunks_exact(space.columns().count()));
-        let is_untried: Vec<_> = rows.map(untried).collect();
+        outputs
+            .chunks_exact(head.outputs())
+            .zip(numbers.chunks_exact(space.columns().count()))
+            .map(untried)
+            .collect()
+    }
+
+    /// A continuing process soon forgets where it was. There the shares are of the `visits` of the policy itself, as
+    /// observations and the numbers of its actions.
+    pub fn coverage(
+        &self,
+        sample: &Sample,
+        policy: &dyn Policy,
+        visits: Option<(Vec<f32>, Vec<f64>)>,
+    ) -> Result<Coverage> {
+        let is_untried = self.are_untried(sample, &self.outputs, &sample.policy_at_steps(policy)?);
+        if let Some((obs, numbers)) = visits {
+            let untried =
+                share(self.are_untried(sample, &outputs(sample, &self.logger, &obs), &numbers).into_iter());
+            return Ok(Coverage { is_untried, untried, untried_at_start: 0.0, determined: self.determined });
+        }
         Ok(Coverage {
             untried: is_untried.iter().filter(|untried| **untried).count() as f64 / self.free as f64,
             untried_at_start: share(sample.units.iter().map(|unit| is_untried[unit.rows.start])),

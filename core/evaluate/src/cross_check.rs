@@ -172,7 +172,7 @@ fn policy_log_probs(sample: &Sample, policy: &dyn Policy) -> Result<Vec<f64>> {
     {
         return Ok(found);
     }
-    let (chosen, width) = (sample.policy_actions(policy, &sample.obs, None)?, sample.head.targets());
+    let (chosen, width) = (sample.targets(&sample.policy_at_steps(policy)?), sample.head.targets());
     let log_prob = |(chosen, logged)| if chosen == logged { 0.0 } else { f64::NEG_INFINITY };
     Ok(chosen.chunks_exact(width).zip(sample.actions.chunks_exact(width)).map(log_prob).collect())
 }

@@ -16,6 +16,7 @@ use super::behaviour::{BehaviourPolicy, Coverage};
 use super::eval_data::EvalData;
 use super::explain::Explanation;
 use super::model::Member;
+use super::process::BackTests;
 use super::reason::Reason;
 use super::result::EstimatorRow;
 use super::sample::Sample;
@@ -99,6 +100,7 @@ pub struct Estimates {
     pub(crate) policy: Arc<dyn Policy>,
     pub(crate) coverage: Coverage,
     pub(crate) explanation: Option<Explanation>,
+    pub(crate) back_tests: Option<BackTests>,
     pub(crate) scored: Vec<Scored>,
 }
 

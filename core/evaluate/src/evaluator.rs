@@ -12,6 +12,7 @@ use super::cross_check::ImportanceSampling;
 use super::estimator::{AnyEstimator, Estimates, FitEstimator, Nuisance, Purpose, Query, fit};
 use super::eval_data::{EvalData, Fit, Fitting};
 use super::linear::LinearFqe;
+use super::process::BackTests;
 use super::rollouts::ModelRollouts;
 use super::{explain, features, model};
 
@@ -61,13 +62,22 @@ impl Evaluator {
     ) -> Result<Estimates> {
         let nuisance @ Nuisance { data, behaviour_policy, .. } = &self.nuisance;
         let random = &mut Random::new(data.seed, "evaluation");
-        let (coverage, mut explanation) = (behaviour_policy.coverage(&data.sample, &*policy)?, None);
+        let visits =
+            nuisance.members[0].process.visits((&data.sample, &data.targets), &*policy, budget).await?;
+        let (coverage, mut explanation) = (behaviour_policy.coverage(&data.sample, &*policy, visits)?, None);
         if purpose >= Purpose::Describe {
             let logger = (behaviour_policy, &coverage);
             explanation = Some(explain::run(&data.sample, &*policy, logger, random, budget).await?);
         }
-        let mut found =
-            Estimates { data: Arc::clone(data), policy, coverage, explanation, scored: Vec::new() };
+        let back_tests = BackTests::of(&nuisance.members);
+        let mut found = Estimates {
+            data: Arc::clone(data),
+            policy,
+            coverage,
+            explanation,
+            back_tests,
+            scored: Vec::new(),
+        };
         for estimator in self.estimators.iter().filter(|estimator| estimator.purpose() <= purpose) {
             let query = Query { nuisance, policy: &*found.policy, earlier: &found, random, budget };
             let scored = estimator.scored(query).await?;

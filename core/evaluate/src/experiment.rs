@@ -1,12 +1,12 @@
 //! What to do when a log does not show what other actions would do: a trial that varies them.
 
-use offbeat_data::{Dataset, shuffled};
+use offbeat_data::{Dataset, Pace, shuffled};
 use offbeat_policy::VARIATION;
 use offbeat_policy::random::Random;
 use offbeat_policy::space::ActionSpace;
 use offbeat_policy::stats::std_dev;
 use offbeat_policy::task::Budget;
-use offbeat_policy::text::{count, number, percent};
+use offbeat_policy::text::{count, duration, number, percent};
 use offbeat_policy::wording::{ACTION_HIGH, ACTION_LOW, EXPLORE};
 use serde::Serialize;
 
@@ -21,6 +21,8 @@ const QUICK_FIT: (f32, usize) = (20.0, 250);
 /// A trial has at least this many episodes and steps.
 const EPISODES: usize = 50;
 const STEPS: usize = 5000;
+/// In a continuing process it has this many blocks.
+const BLOCKS: usize = 20;
 /// A gain of this many standard errors of the mean return is usually found.
 const STANDARD_ERRORS: f64 = 4.0;
 
@@ -46,9 +48,9 @@ pub async fn is_determined(dataset: &Dataset, seed: u64) -> bool {
 /// A trial that acting with exploration can run.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct ExperimentPlan {
-    /// The share of choices made at random, and an amount's spread as a share of half its range.
+    /// The share of choices made at random, and how far an amount varies as a share of half its range.
     pub variation: f64,
-    /// The least spread of each amount, in the user's units.
+    /// How far each amount varies each way, in the user's units.
     pub spreads: Vec<f64>,
     pub episodes: usize,
     pub steps: usize,
@@ -61,6 +63,8 @@ pub struct ExperimentPlan {
     names: Vec<String>,
     #[serde(skip)]
     are_decisions: bool,
+    #[serde(skip)]
+    pace: Option<Pace>,
 }
 
 impl ExperimentPlan {
@@ -70,7 +74,8 @@ impl ExperimentPlan {
             dataset.episodes.iter().map(|episode| dataset.view().episode_return(episode)).collect();
         let length =
             dataset.episodes.iter().map(|episode| episode.len).sum::<usize>().div_ceil(returns.len());
-        let (episodes, (low, high)) = (EPISODES.max(STEPS.div_ceil(length)), space.limits());
+        let (pace, (low, high)) = (dataset.continuing_pace(), space.limits());
+        let episodes = pace.map_or(EPISODES.max(STEPS.div_ceil(length)), |_| BLOCKS);
         let gain = STANDARD_ERRORS * std_dev(&returns) / (episodes as f64).sqrt();
         Self {
             variation: VARIATION,
@@ -79,6 +84,7 @@ impl ExperimentPlan {
             steps: episodes * length,
             detectable_gain: (gain > 0.0).then_some(gain),
             are_decisions: dataset.has_single_decisions(),
+            pace,
             space: space.clone(),
             names: dataset.view().naming.labels.amount_names(space).collect(),
         }
@@ -96,20 +102,26 @@ impl ExperimentPlan {
         }
         let amount = |(index, name): (usize, &String)| {
             let [spread, low, high] = [self.spreads[index], low[index], high[index]].map(number);
-            format!("varies {name} by about ±{spread}, within {low} to {high}")
+            format!("varies {name} by up to ±{spread}, within {low} to {high}")
         };
         let choice =
             (choices > 1).then(|| format!("makes {} of the choices at random", percent(self.variation)));
         let changes: Vec<_> = choice.into_iter().chain(self.names.iter().enumerate().map(amount)).collect();
-        let (unit, length) = match self.are_decisions {
-            true => ("decision", count(self.steps, "decision")),
-            false => {
-                ("episode", format!("{} ({})", count(self.episodes, "episode"), count(self.steps, "step")))
+        let (unit, steps, length) = match self.pace {
+            Some(Pace { seconds: Some(seconds), rows, .. }) => {
+                let (all, every) =
+                    (duration((self.steps * rows) as f64 * seconds), duration(rows as f64 * seconds));
+                ("row", self.steps / self.episodes, format!("{all} with a decision every {every}"))
+            }
+            Some(_) => ("row", self.steps / self.episodes, count(self.steps, "decision")),
+            None if self.are_decisions => ("decision", 1, count(self.steps, "decision")),
+            None => {
+                ("episode", 1, format!("{} ({})", count(self.episodes, "episode"), count(self.steps, "step")))
             }
         };
-        let shows = self
-            .detectable_gain
-            .map(|gain| format!(", which could show a gain of about {} per {unit}", number(gain)));
+        let shows = self.detectable_gain.map(|gain| {
+            format!(", which could show a gain of about {} per {unit}", number(gain / steps as f64))
+        });
         format!(
             "A trial would tell: {EXPLORE} {}, and gives the probabilities to log. Run it for {length}{}, and train on that log.",
             changes.join("; it "),

@@ -111,7 +111,7 @@ pub(crate) async fn run(
     budget: &Budget,
 ) -> Result<Explanation> {
     let (all, own) =
-        (sample.rows_of(0..sample.units.len()), sample.policy_actions(policy, &sample.obs, None)?);
+        (sample.rows_of(0..sample.units.len()), sample.targets(&sample.policy_at_steps(policy)?));
     let usual = behaviour_policy.usual(sample);
     let (differs, interface) = (differences(sample.head, &own, &usual), &sample.interface);
     let (amounts, width) = (sample.head.amounts, sample.head.targets());

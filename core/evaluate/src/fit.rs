@@ -6,6 +6,7 @@ use offbeat_policy::kernel::initial::initial_params;
 use offbeat_policy::random::Random;
 use offbeat_policy::space::Head;
 use offbeat_policy::task::Budget;
+use offbeat_regress::{Polynomial, Products};
 use serde::{Deserialize, Serialize};
 
 use super::sample::{Gpu, Sample, gather, with_flags};
@@ -46,16 +47,43 @@ pub struct Rows {
     pub check: Vec<u32>,
 }
 
+impl Rows {
+    /// A bootstrap resample of the sample's several episodes, in ascending order, with its rows and those of the others.
+    pub fn resample(sample: &Sample, random: &mut Random) -> (Vec<usize>, Self) {
+        let all: Vec<_> = (0..sample.units.len()).collect();
+        let (mut drawn, mut left_out) = (Vec::new(), Vec::new());
+        // Without an episode that is left out, nothing would stop the fit.
+        while left_out.is_empty() {
+            drawn = random.resample(&all, all.len());
+            drawn.sort_unstable();
+            left_out.extend(all.iter().filter(|unit| drawn.binary_search(unit).is_err()));
+        }
+        let rows = Self { learn: sample.rows_of(drawn.iter().copied()), check: sample.rows_of(left_out) };
+        (drawn, rows)
+    }
+}
+
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Fitted {
     inputs: usize,
     outputs: usize,
     params: Vec<f32>,
+    /// It stands in for the network. The spread of a Gaussian is then 1.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    polynomial: Option<Polynomial>,
 }
 
 impl Fitted {
     pub fn predict(&self, inputs: &[f32]) -> Vec<f32> {
-        Mlp::new(self.inputs, &HIDDEN, self.outputs).forward(&self.params, inputs)
+        let Some(polynomial) = &self.polynomial else {
+            return Mlp::new(self.inputs, &HIDDEN, self.outputs).forward(&self.params, inputs);
+        };
+        let (means, mut outputs) = (polynomial.predict(inputs), Vec::new());
+        for means in means.chunks_exact(polynomial.errors.len()) {
+            outputs.extend(means);
+            outputs.resize(outputs.len() + self.outputs - means.len(), 0.0);
+        }
+        outputs
     }
 }
 
@@ -134,6 +162,18 @@ impl Regression<'_> {
         }
     }
 
+    /// The same by ridge regression, for a head without choices.
+    pub fn fit_polynomial(&self, sample: &Sample, rows: &[u32]) -> Fitted {
+        let (x, targets) = self.examples(sample, rows);
+        let (inputs, outputs) = (x.len() / rows.len(), self.head.map_or(1, Head::outputs));
+        Fitted {
+            inputs,
+            outputs,
+            params: Vec::new(),
+            polynomial: Some(Polynomial::fit(&x, inputs, &targets, Products::All)),
+        }
+    }
+
     /// `rows.learn` must not be empty. Without `rows.check`, all updates are made.
     pub async fn fit(&self, sample: &Sample, rows: &Rows, random: &mut Random, budget: &Budget) -> Fitted {
         let width = self.examples(sample, &[0]).0.len();
@@ -165,6 +205,6 @@ impl Regression<'_> {
             }
         }
         budget.spend(self.updates - done).await;
-        Fitted { inputs: width, outputs: mlp.outputs(), params: best }
+        Fitted { inputs: width, outputs: mlp.outputs(), params: best, polynomial: None }
     }
 }

@@ -79,11 +79,15 @@ impl Estimator for LinearFqe {
             // Weights that collapse are a sign that the log does not cover where the policy goes.
             (refused(&format!("too few steps carry weight. {basis}")), vec![Doubt::Unconfirmed])
         };
-        Estimate {
-            headline: Some(EstimatorRow { ess: Some(effective), ..row }),
-            doubts,
-            ..Estimate::default()
+        let row = EstimatorRow { ess: Some(effective), ..row };
+        if folds[0].0.pace.is_some() {
+            // Its weights are those of the logger's moves, but a process has often been where its operators seldom move it.
+            return Estimate {
+                cross_checks: vec![EstimatorRow { counted: false, ..row }],
+                ..Estimate::default()
+            };
         }
+        Estimate { headline: Some(row), doubts, ..Estimate::default() }
     }
 }
 
@@ -120,7 +124,8 @@ pub async fn run(
     let (obs_width, action_width) = (sample.obs_width(), sample.head.targets());
     let rows: Vec<_> =
         (0..sample.rows() as u32).filter(|&row| sample.next[row as usize] != Next::Unknown).collect();
-    let next_actions = sample.policy_actions(policy, &sample.next_obs, None)?;
+    let next_actions =
+        sample.targets(&sample.policy_numbers(policy, (&sample.next_obs, &sample.raw_actions), None)?);
     let features = Features::learn(sample, &rows, &next_actions, random, budget).await;
     let chunk = |rows: &[u32]| {
         let mut next = features.of(&sample
@@ -136,7 +141,8 @@ pub async fn run(
     };
     let acted = |rows: &[u32], random: Option<&mut Random>| {
         let obs = gather(&sample.obs, obs_width, rows);
-        sample.policy_actions(policy, &obs, random).map(|actions| features.of(&sample.inputs(&obs, &actions)))
+        let numbers = sample.policy_numbers(policy, (&obs, &sample.previous_of(rows)), random);
+        numbers.map(|numbers| features.of(&sample.inputs(&obs, &sample.targets(&numbers))))
     };
     let starts = acted(&sample.units.iter().map(|unit| unit.rows.start as u32).collect::<Vec<_>>(), None)?;
     let solution = solve(&sample.units, &starts, &rows, chunk, budget).await;

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use offbeat_data::{MAX_HORIZON, MIN_TEST_EPISODES};
+use offbeat_data::{MAX_HORIZON, MIN_TEST_EPISODES, Pace};
 use offbeat_policy::stats::Interval;
 use offbeat_policy::text::{count, interval, number, percent, signed};
 use offbeat_policy::wording::{ALGO, BLOCK, ENDINGS, HISTORY, STEPS, TIME_LIMIT};
@@ -11,6 +11,8 @@ use serde::{Serialize, Serializer};
 use super::decisions::DecisionReason;
 use super::experiment::ExperimentPlan;
 use super::latest::Latest;
+use super::limits::LimitShare;
+use super::process;
 use super::question::Question;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -84,6 +86,12 @@ pub enum Reason {
         steps: usize,
     },
     Decisions(DecisionReason),
+    /// The gain in a row's mean reward, in a continuing process.
+    Rate {
+        gain: Interval,
+        pace: Pace,
+    },
+    Limit(LimitShare),
     Sampled {
         episodes: usize,
     },
@@ -240,6 +248,13 @@ impl fmt::Display for Reason {
                 count(*steps, "step")
             ),
             Self::Decisions(reason) => reason.fmt(out),
+            Self::Rate { gain, pace } => out.write_str(&process::describe(*gain, *pace)),
+            Self::Limit(share) if share.is_kept() => out.write_str(&share.describe()),
+            Self::Limit(share) => write!(
+                out,
+                "{} A policy that may break a limit more often than the log is not better, whatever it earns.",
+                share.describe()
+            ),
             Self::Sampled { episodes } => write!(
                 out,
                 "The log is large, so the gain rests on a random sample of {}.",

@@ -9,6 +9,8 @@ use super::decisions::DecisionFacts;
 use super::experiment::ExperimentPlan;
 use super::explain::Explanation;
 use super::latest::Latest;
+use super::limits::LimitShare;
+use super::process::ProcessFacts;
 use super::question::Question;
 use super::reason::Reason;
 use super::sample::Sample;
@@ -39,6 +41,9 @@ pub struct Assessment {
     pub trial: Option<ExperimentPlan>,
     /// Present if each step is a decision of its own. It then counts as an episode.
     pub decisions: Option<DecisionFacts>,
+    /// Present for a table of a continuing process.
+    pub process: Option<ProcessFacts>,
+    pub limits: Vec<LimitShare>,
     #[serde(skip)]
     pub explanation: Option<Explanation>,
 }
@@ -62,28 +67,42 @@ impl Assessment {
             latest: None,
             trial: None,
             decisions: None,
+            process: None,
+            limits: Vec::new(),
             explanation: None,
         }
     }
 
     /// What the figures count.
     pub fn measure(&self) -> String {
-        self.decisions
-            .as_ref()
-            .map_or("Reward per episode".into(), |facts| format!("{} per decision", facts.reward))
+        match (&self.decisions, &self.process) {
+            (Some(facts), _) => format!("{} per decision", facts.reward),
+            (_, Some(_)) => "Mean reward of a row".into(),
+            _ => "Reward per episode".into(),
+        }
+    }
+
+    /// One of its figures in that measure.
+    pub fn shown(&self, figure: Option<Interval>) -> Option<Interval> {
+        figure.map(|own| own.times(1.0 / self.process.as_ref().and(self.block).unwrap_or(1) as f64))
     }
 
     pub fn headline(&self) -> &'static str {
-        if self.questions.is_empty() {
-            self.verdict.headline()
-        } else {
-            "Whether the policy is better depends on your answer"
+        match self.verdict {
+            _ if !self.questions.is_empty() => "Whether the policy is better depends on your answer",
+            Verdict::Worse if self.limits.iter().any(LimitShare::is_broken) => {
+                "The policy breaks a limit more often than the log"
+            }
+            verdict => verdict.headline(),
         }
     }
 
     /// What the figures rest on, as a sentence.
     pub fn basis(&self) -> String {
         let judged = match self.decisions.as_ref().map(|facts| &facts.clusters) {
+            None if let Some((facts, steps)) = self.process.as_ref().zip(self.block) => {
+                format!("{} of {}", count(self.episodes, "block"), facts.pace.describe(steps * facts.hold))
+            }
             None => format!("{} ({})", count(self.episodes, "episode"), count(self.steps, "step")),
             Some(None) => count(self.steps, "decision"),
             Some(Some(own)) => format!(

@@ -5,6 +5,7 @@ use offbeat_policy::stats::{Interval, mean, std_dev};
 use offbeat_policy::text::{count, percent, signed};
 
 use super::estimator::{Doubt, Estimate, Estimator, Nuisance, Purpose, Query, weighted_mean};
+use super::limits::LimitShare;
 use super::model::{LONG_RUN, Outcome};
 use super::reason::Reason;
 use super::result::EstimatorRow;
@@ -63,6 +64,16 @@ impl Estimator for ModelRollouts {
 pub fn outside(folds: &[(&Sample, &Vec<Outcome>)]) -> f64 {
     let share = |members: &[Outcome]| mean(&members.iter().map(|member| member.outside).collect::<Vec<_>>());
     weighted_mean(folds.iter().map(|(sample, members)| (*sample, share(members))))
+}
+
+/// The share of the time beyond each limit, for the log and for the policy.
+pub fn limits(folds: &[(&Sample, &Vec<Outcome>)]) -> Vec<LimitShare> {
+    let parts: Vec<_> = folds.iter().map(|(sample, members)| (sample.units.len(), &members[..])).collect();
+    let of_limit = |(index, name): (usize, &String)| {
+        let policy = over_members(&parts, Errors::Independent, |member| member.breaches[index]);
+        LimitShare::new(name, index, folds.iter().map(|(sample, _)| *sample), policy)
+    };
+    folds.iter().take(1).flat_map(|(sample, _)| &sample.limits.names).enumerate().map(of_limit).collect()
 }
 
 /// Whether the errors of the two halves of a cross-fit average out.
@@ -134,6 +145,19 @@ fn of_members(parts: &[(usize, &[Outcome])], outside: f64) -> EstimatorRow {
         |member| member.long_run,
         &format!("It also spans the gain per block over {LONG_RUN} blocks in a row"),
     );
+    let effect_error = mean(&members().map(|member| member.effect_error).collect::<Vec<_>>());
+    if effect_error != 0.0 {
+        let (value, error) = (gain.value, effect_error * gain.value);
+        gain = Interval {
+            value,
+            low: value - (value - gain.low).hypot(error),
+            high: value + (gain.high - value).hypot(error),
+        };
+        note += &format!(
+            " In the back-test the actions' effects were off by {}, which is part of the interval.",
+            percent(effect_error.abs())
+        );
+    }
     let policy = over_members(parts, Errors::Independent, |member| member.policy);
     EstimatorRow { counted: true, ..new(policy, Some(gain), note) }
 }

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
-use offbeat_data::{Dataset, Ending, Episode, MIN_TEST_EPISODES};
+use offbeat_data::{Dataset, Ending, Episode, MIN_TEST_EPISODES, Pace};
 use offbeat_policy::error::{Error, Result};
 use offbeat_policy::kernel::append;
 use offbeat_policy::kernel::fit::Accelerator;
@@ -14,6 +14,7 @@ use offbeat_policy::text::actions;
 use offbeat_policy::{Interface, Policy};
 
 use super::horizon::horizons;
+use super::limits::LimitData;
 use super::memory::Memory;
 
 /// On a large log, episodes are taken until they hold this many steps, or this many numbers.
@@ -73,6 +74,15 @@ pub struct Sample {
     pub unseen_reward: f64,
     /// Whether the episodes are blocks of an unbroken log.
     pub are_blocks: bool,
+    /// Present if they are of a table of a continuing process.
+    pub pace: Option<Pace>,
+    /// The numbers of the action before each step's, or NaN at an episode's start.
+    pub previous: Vec<f64>,
+    pub limits: LimitData,
+    /// In such a process: the range of each of a step's features over the whole log, in standard units.
+pub seen: Vec<(f64, f64)>,
+/// How many of a step's features the policies take.
+    pub own: usize,
     pub gpu: Option<Gpu>,
 }
 
@@ -118,6 +128,11 @@ impl Sample {
             unseen_reward: 0.0,
             gpu: None,
             are_blocks: dataset.blocks.is_some(),
+            pace: dataset.continuing_pace(),
+            previous: Vec::new(),
+            limits: LimitData::new(dataset, &steps),
+            own: dataset.features().own,
+seen: Vec::new(),
         };
         for (episode, horizon) in episodes.iter().zip(horizons) {
             let last = match episode.has_final_obs {
@@ -135,8 +150,21 @@ impl Sample {
             episode.steps().for_each(|step| {
                 sample.push(dataset, step, if step == episode.last() { last } else { Next::Known })
             });
+            for step in episode.steps() {
+                let is_known = step > episode.start || (sample.are_blocks && step > 0);
+                sample.previous.extend(
+                    in_user_units(dataset, step.saturating_sub(1))
+                        .map(|number| if is_known { number } else { f64::NAN }),
+                );
+            }
         }
-        sample.final_steps = sample.find_final_steps();
+        sample.final_steps = sample.find_final_steps().filter(|_| sample.pace.is_none());
+if sample.pace.is_some() {
+let all: Vec<_> = view.steps().step_by(view.steps().len() / MAX_ROWS + 1).map(|step| step as u32).collect();
+let (whole, own) = (dataset.judging_interface(&all), &sample.interface);
+let scaled = |at: usize, value: f64| f64::from(own.obs_scaler.scale(at, value));
+sample.seen = own.present().map(|at| (scaled(at, whole.obs_low[at]), scaled(at, whole.obs_high[at]))).collect();
+}
         let (low, high) = range(sample.rewards.iter().copied());
         let beyond =
             view.steps().map(|step| view.reward(step)).map(|reward| (reward - reward.clamp(low, high)).abs());
@@ -175,10 +203,7 @@ impl Sample {
         }
         self.next.push(next);
         dataset.extend_target(&self.interface, view.action(step), &mut self.actions);
-        let mut amounts = 0..;
-        self.raw_actions.extend(dataset.actions.columns().zip(view.action(step)).map(|(is_code, &value)| {
-            if is_code { value } else { dataset.in_user_units(amounts.next().unwrap_or_default(), value) }
-        }));
+        self.raw_actions.extend(in_user_units(dataset, step));
         self.rewards.push(view.reward(step));
     }
 
@@ -224,15 +249,17 @@ impl Sample {
         if own == all { raw } else { raw.chunks_exact(all).flat_map(|step| &step[..own]).copied().collect() }
     }
 
-    /// The numbers of the actions that a policy takes at scaled observations, or with `random` of those that it draws.
+    /// The numbers of the actions that a policy takes at scaled observations, each after a `previous` one if there are
+    /// any, or with `random` of those that it draws.
     pub fn policy_numbers(
         &self,
         policy: &dyn Policy,
-        obs: &[f32],
+        (obs, previous): (&[f32], &[f64]),
         random: Option<&mut Random>,
     ) -> Result<Vec<f64>> {
         let (rows, space) = (self.policy_rows(policy, obs), &self.interface.actions);
-        let numbers = random.map_or_else(|| policy.actions(&rows), |random| policy.sample(&rows, random))?;
+        let numbers = random
+            .map_or_else(|| policy.actions_after(&rows, previous), |random| policy.sample(&rows, random))?;
         let width = space.columns().count();
         let fits = numbers.len() == obs.len() / self.obs_width() * width
             && numbers.chunks_exact(width).all(|action| space.choice_in(action).is_some());
@@ -245,14 +272,25 @@ impl Sample {
         )))
     }
 
-    /// The same as targets of `head`.
+    /// The same as targets of `head`, after no action.
     pub fn policy_actions(
         &self,
         policy: &dyn Policy,
         obs: &[f32],
         random: Option<&mut Random>,
     ) -> Result<Vec<f32>> {
-        self.policy_numbers(policy, obs, random).map(|numbers| self.targets(&numbers))
+        self.policy_numbers(policy, (obs, &[]), random).map(|numbers| self.targets(&numbers))
+    }
+
+    /// Those that it takes at the logged steps.
+    pub fn policy_at_steps(&self, policy: &dyn Policy) -> Result<Vec<f64>> {
+        self.policy_numbers(policy, (&self.obs, &self.previous), None)
+    }
+
+    /// The numbers of the actions before some steps.
+    pub fn previous_of(&self, rows: &[u32]) -> Vec<f64> {
+        let width = self.interface.actions.columns().count();
+        rows.iter().flat_map(|row| &self.previous[*row as usize * width..][..width]).copied().collect()
     }
 
     /// The numbers of actions as targets of `head`.
@@ -298,6 +336,14 @@ impl Sample {
             &gather(&self.actions, self.head.targets(), rows),
         )
     }
+}
+
+/// The numbers of a logged action.
+fn in_user_units(dataset: &Dataset, step: usize) -> impl Iterator<Item = f64> {
+    let mut amounts = 0..;
+    dataset.actions.columns().zip(dataset.view().action(step)).map(move |(is_code, &value)| {
+        if is_code { value } else { dataset.in_user_units(amounts.next().unwrap_or_default(), value) }
+    })
 }
 
 /// The logarithm of the factor by which the user's units stretch the logged ones.

@@ -6,12 +6,13 @@ use offbeat_policy::stats::{Interval, mean, range, std_dev};
 use super::behaviour::MAX_DETERMINED;
 use super::estimator::{Doubt, Estimate, Estimates, Folds, pool, scores_of, weighted_mean};
 use super::explain::Explanation;
+use super::process::BackTests;
 use super::reason::Reason;
 use super::result::{Assessment, EstimatorRow};
 use super::rollouts::{self, ModelRollouts};
 
 /// No verdict if the policy's action is untried at more than this share of steps.
-const MAX_UNTRIED: f64 = 0.02;
+pub const MAX_UNTRIED: f64 = 0.02;
 /// Nor if it is untried at more than this share of first steps.
 const MAX_UNTRIED_AT_START: f64 = 0.25;
 /// The gain's interval widens by this many times the reward that the judged episodes cannot show,
@@ -63,14 +64,25 @@ fn obstacles(folds: Folds, estimates: &[Estimate]) -> Vec<Reason> {
     reasons
 }
 
-/// The gain by the first estimator alone, or the first reason why there is none.
+/// The gain by the first estimator alone, or the first reason not to choose the policy. That of a continuing process
+/// is for one row.
 pub fn quick_gain(folds: Folds) -> Result<Interval, Reason> {
     let estimates = pool(folds);
     if let Some(reason) = obstacles(folds, &estimates).into_iter().next() {
         return Err(reason);
     }
     let row = estimates.into_iter().find_map(|estimate| estimate.headline).ok_or(Reason::Unsettled)?;
-    row.gain.ok_or(Reason::NoFigure { note: row.note })
+    let (gain, scores) =
+        (row.gain.ok_or(Reason::NoFigure { note: row.note })?, scores_of::<ModelRollouts>(folds));
+    if let Some(share) = rollouts::limits(&scores).into_iter().find(|share| !share.is_kept()) {
+        return Err(Reason::Limit(share));
+    }
+    let (sample, share) = (&folds[0].data.sample, rollouts::outside(&scores));
+    match sample.pace {
+        Some(_) if share > MAX_UNTRIED => Err(Reason::OutOfRange { share }),
+        Some(_) => Ok(gain.times(1.0 / sample.longest_horizon() as f64)),
+        None => Ok(gain),
+    }
 }
 
 /// Why there is no verdict, and whether a trial would help. `gain` is what the estimators make of it together.
@@ -148,13 +160,19 @@ pub fn conclude(assessment: &mut Assessment, judged: Folds, delivered: Folds) ->
             let lowest = pooled(judged, |fold| fold.data.sample.possible_returns().0);
             let highest = pooled(judged, |fold| fold.data.sample.possible_returns().1);
             let possible = (behaviour.value + gain.value).clamp(lowest, highest) - behaviour.value;
-            let gain = Interval { value: possible.clamp(gain.low, gain.high), ..gain };
+            // The halves may have chosen a bolder candidate than the one that is delivered.
+let own = delivered_gain.filter(|_| assessment.process.is_some()).map_or(possible, |own| possible.min(own.value));
+let gain = Interval { value: own.clamp(gain.low, gain.high), ..gain };
             let (verdict, reason) = verdict_of(gain, &gains);
+            let rate = gain.times(1.0 / mean_length);
             reasons.push(match delivered_gain {
                 Some(gain) if gain.low <= 0.0 && gains.iter().all(|half| half.low > 0.0) => {
                     Reason::DeliveredUnconfirmed { gain }
                 }
-                _ => reason,
+                _ => assessment
+                    .process
+                    .as_ref()
+                    .map_or(reason, |facts| Reason::Rate { gain: rate, pace: facts.pace }),
             });
             reasons.extend((unseen > 0.25 * gain.half_width()).then_some(Reason::Widened { by: unseen }));
             reasons.extend((untried > MAX_UNTRIED / 4.0).then_some(Reason::SomeUntried { share: untried }));
@@ -165,12 +183,19 @@ pub fn conclude(assessment: &mut Assessment, judged: Folds, delivered: Folds) ->
                 (verdict, Some(Interval { value, low, high }), Some(gain));
             let [value, low, high] = [gain.value, gain.low, gain.high].map(|figure| figure / mean_length);
             assessment.gain_per_step = Some(Interval { value, low, high });
+            if let Some(facts) = &mut assessment.process {
+                facts.gain_per_hour = facts.row_seconds.map(|seconds| rate.times(3600.0 / seconds));
+            }
         }
         // Their figures would be extrapolation, and must not be read as an answer.
         _ => rows.iter_mut().filter(|row| row.counted).for_each(|row| {
             let note = "No figure: the log cannot support one; see the reasons.".into();
             *row = EstimatorRow { ess: row.ess, ..EstimatorRow::new(row.name, row.label, None, None, note) };
         }),
+    }
+    hold_to_limits(assessment, own, &mut reasons);
+    if let Some(facts) = &mut assessment.process {
+        facts.back_test = judged.iter().filter_map(|fold| fold.back_tests.clone()).reduce(BackTests::join);
     }
     let outside = rollouts::outside(&scores_of::<ModelRollouts>(own));
     let explanation = own[0].explanation.clone().filter(|_| outside.is_finite());
@@ -180,6 +205,22 @@ pub fn conclude(assessment: &mut Assessment, judged: Folds, delivered: Folds) ->
     assessment.estimators =
         rows.into_iter().chain(found.into_iter().flat_map(|estimate| estimate.cross_checks)).collect();
     needs_trial
+}
+
+/// `own` are the folds of the delivered policy.
+fn hold_to_limits(assessment: &mut Assessment, own: Folds, reasons: &mut Vec<Reason>) {
+    assessment.limits = rollouts::limits(&scores_of::<ModelRollouts>(own));
+    if assessment.gain.is_none() {
+        return assessment.limits.iter_mut().for_each(|share| share.policy = None);
+    }
+    for share in &assessment.limits {
+        reasons.insert(usize::from(share.is_kept()), Reason::Limit(share.clone()));
+        match assessment.verdict {
+            _ if share.is_broken() => assessment.verdict = Verdict::Worse,
+            Verdict::Better if !share.is_kept() => assessment.verdict = Verdict::CannotTell,
+            _ => {}
+        }
+    }
 }
 
 /// The delivered policy learned from these models' episodes, so they may overestimate it. They can only widen the interval.

@@ -22,6 +22,11 @@ pub trait Policy: Send + Sync {
     /// The action that it takes at each row. One without features takes the same at all, and gives it once.
     fn actions(&self, rows: &[f64]) -> Result<Vec<f64>>;
 
+    /// The same after a `previous` action for each row, whose numbers are NaN where there was none.
+    fn actions_after(&self, rows: &[f64], _previous: &[f64]) -> Result<Vec<f64>> {
+        self.actions(rows)
+    }
+
     /// A draw for each row from the distribution that [`Policy::log_densities`] describes.
     fn sample(&self, rows: &[f64], _random: &mut Random) -> Result<Vec<f64>> {
         self.actions(rows)
@@ -53,11 +58,15 @@ impl Policy for TrainedPolicy {
     }
 
     fn actions(&self, rows: &[f64]) -> Result<Vec<f64>> {
-        Ok(self.interface.act(self.outputs(rows), None))
+        self.actions_after(rows, &[])
+    }
+
+    fn actions_after(&self, rows: &[f64], previous: &[f64]) -> Result<Vec<f64>> {
+        Ok(self.interface.constrain_all(rows, previous, self.interface.act(self.outputs(rows), None)))
     }
 
     fn sample(&self, rows: &[f64], random: &mut Random) -> Result<Vec<f64>> {
-        Ok(self.interface.act(self.outputs(rows), Some(random)))
+        Ok(self.interface.constrain_all(rows, &[], self.interface.act(self.outputs(rows), Some(random))))
     }
 
     fn log_densities(&self, rows: &[f64], actions: &[f64], is_clipped: bool) -> Option<Vec<f64>> {

@@ -42,6 +42,12 @@ impl Interval {
         (self.low..=self.high).contains(&value)
     }
 
+    /// Times a positive `factor`.
+    #[must_use]
+    pub fn times(self, factor: f64) -> Self {
+        Self { value: factor * self.value, low: factor * self.low, high: factor * self.high }
+    }
+
     /// Widened until it holds `other` too.
     #[must_use]
     pub fn spanning(self, other: Self) -> Self {
@@ -142,6 +148,11 @@ pub fn range(values: impl IntoIterator<Item = f64>) -> (f64, f64) {
 /// The chance that a standard normal draw exceeds `z`.
 pub fn normal_tail(z: f64) -> f64 {
     0.5 * statrs::function::erf::erfc(z / std::f64::consts::SQRT_2)
+}
+
+/// The number that a standard normal draw exceeds with this `chance`.
+pub fn normal_quantile(chance: f64) -> f64 {
+    std::f64::consts::SQRT_2 * statrs::function::erf::erfc_inv(2.0 * chance)
 }
 
 /// The middle value, or the upper of the two. It is NaN if there are none.

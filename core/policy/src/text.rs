@@ -48,18 +48,29 @@ pub fn size(bytes: f64) -> String {
     }
 }
 
-/// A rough length of time: `8 s`, `3 min`, `2.5 h`.
+/// A rough length of time: `8 s`, `3 min`, `2.5 h`, `14 days`.
 pub fn duration(seconds: f64) -> String {
     match seconds {
         ..90.0 => format!("{} s", seconds.round().max(1.0)),
         ..5400.0 => format!("{} min", (seconds / 60.0).round()),
-        _ => format!("{} h", number((seconds / 360.0).round() / 10.0)),
+        ..259_200.0 => format!("{} h", number((seconds / 360.0).round() / 10.0)),
+        _ => format!("{} days", number((seconds / 86_400.0).round())),
     }
 }
 
 /// A share as a whole percentage.
 pub fn percent(share: f64) -> String {
     if share > 0.0 && share < 0.01 { "under 1%".into() } else { format!("{:.0}%", share * 100.0) }
+}
+
+/// A share that may be small: `0%`, `0.04%`, `3.5%`, `46%`.
+pub fn fine_percent(share: f64) -> String {
+    match 100.0 * share {
+        ..=0.0 => "0%".into(),
+        small @ ..0.995 => format!("{:.2}%", small.max(0.01)),
+        small @ ..9.95 => format!("{small:.1}%"),
+        large => format!("{large:.0}%"),
+    }
 }
 
 /// An action space: `the choices 0, 1`, or `from 0 to 10 and from 0 to 200`.

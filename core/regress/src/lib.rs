@@ -1,6 +1,7 @@
-//! Supervised fits on binned columns: a constant, a linear model, one tree, boosted trees and a small network.
+//! Supervised fits. On binned columns: a constant, a linear model, one tree, boosted trees and a small network. On
+//! plain numbers: a [`Polynomial`].
 //!
-//! Each has any number of outputs, and takes either [`Loss`]. All sums have a fixed order, so a fit repeats exactly.
+//! Each has any number of outputs. All sums have a fixed order, so a fit repeats exactly.
 
 mod binned;
 mod boosting;
@@ -11,6 +12,7 @@ mod loss;
 mod model;
 mod network;
 mod path;
+mod polynomial;
 mod tree;
 
 #[cfg(test)]
@@ -23,3 +25,4 @@ pub use loss::{Loss, Sample};
 pub use model::Model;
 pub use network::{Network, network};
 pub use path::{CONSTANT, LINEAR, Path};
+pub use polynomial::{Polynomial, Products};

@@ -47,6 +47,15 @@ async fn plan(
     warnings: &mut Vec<String>,
 ) -> Result<(Vec<Candidate>, DataSplit)> {
     let mut candidates = job.candidates(dataset.actions.head())?;
+    if job.algo == AlgoName::Auto && (dataset.continuing_pace().is_some() || !job.data.limit.is_empty()) {
+        // It takes the place of the boldest, which takes as long.
+        let boldest = candidates
+            .iter()
+            .rposition(|one| one.algo == AlgoName::Cql)
+            .filter(|at| candidates[at - 1].algo == AlgoName::Cql);
+        boldest.into_iter().for_each(|at| drop(candidates.remove(at)));
+        candidates.insert(1, Candidate { algo: AlgoName::Linear, params: toml::Table::new() });
+    }
     for candidate in candidates.iter().skip(1) {
         // A setting that does not suit the log is refused now, and not when its turn comes.
         dry_run(&job.of_candidate(candidate), dataset, device).await?;

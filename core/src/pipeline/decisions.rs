@@ -88,6 +88,7 @@ impl DecisionSchedule {
         device: &Device,
         read: Reader<'_>,
     ) -> Result<Self> {
+        offbeat_evaluate::limits::require_none(&job.data)?;
         let is_set_apart = job.evaluation.test_share.is_some() || job.evaluation.cross_fit == Some(false);
         let share = if job.judges_own_log() && is_set_apart { job.test_share() } else { 0.0 };
         let mut split =

@@ -13,6 +13,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use offbeat_evaluate::{Assessment, Estimates, Evaluator, Purpose, Reason, quick_gain};
+use offbeat_learn::algo::AlgoName;
 use offbeat_policy::stats::Interval;
 use offbeat_policy::task::Task;
 
@@ -99,7 +100,9 @@ impl EpisodeSchedule {
             .filter(|_| self.chooses())
             .map(|candidate| self.gain(candidate, pairs));
         let gains = gains.collect::<Option<Vec<_>>>()?;
-        let safest = gains.iter().position(|gain| *gain != Err(Reason::Diverged));
+        let is_constrained = gains.iter().any(|gain| matches!(gain, Err(Reason::Limit(_))));
+        let copy = self.context.candidates.iter().position(|one| is_constrained && one.algo == AlgoName::Bc);
+        let safest = copy.or_else(|| gains.iter().position(|gain| *gain != Err(Reason::Diverged)));
         Some(best(gains.into_iter().map(Result::ok)).or(safest).unwrap_or(0))
     }
 

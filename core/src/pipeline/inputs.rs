@@ -74,7 +74,7 @@ impl RunInputs {
         read: Reader,
     ) -> Result<Option<(Dataset, Vec<Episode>)>> {
         let mut config = if self.job.data.eval.is_empty() { return Ok(None) } else { self.job.data.clone() };
-        (config.obs, config.allowed, config.block) = (Vec::new(), Vec::new(), None);
+        (config.obs, config.allowed, config.block, config.hold, config.max_move) = Default::default();
         let log = self.eval.insert(read(Role::Eval, &config.for_policy(&policy)?)?);
         log.require_clean()?;
         check_spaces(&policy, log)?;

@@ -8,6 +8,7 @@ mod explanation;
 pub mod html;
 pub mod learning;
 pub mod online;
+mod process;
 pub mod response;
 pub mod study;
 mod svg;
@@ -44,6 +45,12 @@ impl Report<'_> {
         let mut body = verdict::headline(self);
         if let Some(assessment) = self.assessment.filter(|assessment| assessment.behaviour.is_some()) {
             body += &verdict::gain(assessment, self.simulation);
+        }
+        if let Some(Assessment { limits, process, .. }) = self.assessment {
+            body.extend((!limits.is_empty()).then(|| process::limits(limits)));
+            body.extend(
+                process.as_ref().and_then(|facts| Some(process::back_test(facts, facts.back_test.as_ref()?))),
+            );
         }
         if !self.candidates.is_empty() {
             body += &candidates::section(self.candidates);

@@ -69,7 +69,7 @@ fn by_category(policy: &TrainedPolicy, obs: &[f64], input: &Input) -> String {
         vec![
             label.clone(),
             policy
-                .act_within(&changed, None)
+                .act_within(&changed, None, &[])
                 .map_or("–".into(), |action| action_texts(policy, &action).join(", ")),
         ]
     };
@@ -82,7 +82,7 @@ fn by_category(policy: &TrainedPolicy, obs: &[f64], input: &Input) -> String {
 
 /// A chart for each of some `inputs` and each number of the action, with the other features as in `obs`.
 pub fn responses(policy: &TrainedPolicy, obs: &[f64], inputs: Range<usize>) -> Result<String> {
-    policy.act_within(obs, None)?;
+    policy.act_within(obs, None, &[])?;
     let (names, mut figures) = (action_names(policy), String::new());
     for input in &policy.inputs()[inputs] {
         if !input.labels().is_empty() {

@@ -64,7 +64,8 @@ pub fn headline(report: &Report) -> String {
 }
 
 pub fn gain(assessment: &Assessment, simulation: Option<&Simulation>) -> String {
-    let figure = |label: &str, found: Option<Interval>, show: fn(f64) -> String| match found {
+    let figure = |label: &str, found: Option<Interval>, show: fn(f64) -> String| match assessment.shown(found)
+    {
         Some(found) => {
             [label.to_owned(), show(found.value), format!("{} to {}", show(found.low), show(found.high))]
         }
@@ -78,14 +79,14 @@ pub fn gain(assessment: &Assessment, simulation: Option<&Simulation>) -> String 
         ]
         .into_iter()
         .chain(
-            assessment.decisions.is_none().then(|| figure("Gain per step", assessment.gain_per_step, signed)),
+            (assessment.decisions.is_none() && assessment.process.is_none())
+                .then(|| figure("Gain per step", assessment.gain_per_step, signed)),
         ),
     );
     if let Some(gain) = assessment.gain {
-        let counted = assessment
-            .estimators
-            .iter()
-            .filter(|estimator| estimator.counted && assessment.decisions.is_none());
+        let counted = assessment.estimators.iter().filter(|estimator| {
+            estimator.counted && assessment.decisions.is_none() && assessment.process.is_none()
+        });
         let methods = counted.filter_map(|estimator| Some(("method", estimator.label, estimator.gain?)));
         let latest = assessment
             .latest
@@ -98,6 +99,7 @@ pub fn gain(assessment: &Assessment, simulation: Option<&Simulation>) -> String 
                 .chain(methods)
                 .chain(latest)
                 .chain(truth)
+                .filter_map(|(class, name, gain)| Some((class, name, assessment.shown(Some(gain))?)))
                 .collect::<Vec<_>>(),
         );
     }
@@ -115,17 +117,22 @@ pub fn gain(assessment: &Assessment, simulation: Option<&Simulation>) -> String 
         let methods = table(
             "methods",
             &["Method", "Role", "Policy", "Gain", "Note"],
-            assessment.estimators.iter().map(method_row),
+            assessment.estimators.iter().map(|row| method_row(assessment, row)),
         );
         body += &format!("<details><summary>Every method, and the cross-checks</summary>{methods}</details>");
     }
-    let unit = if assessment.decisions.is_some() { "decision" } else { "episode" };
+    let unit = match (&assessment.decisions, &assessment.process) {
+        (Some(_), _) => "decision",
+        (_, Some(_)) => "row",
+        _ => "episode",
+    };
     format!("<section><h2>Gain per {unit}</h2>{body}</section>")
 }
 
-fn method_row(estimator: &EstimatorRow) -> Vec<String> {
-    let shown =
-        |found: Option<Interval>, show| found.map_or("–".to_owned(), |found| interval(&found, show));
+fn method_row(assessment: &Assessment, estimator: &EstimatorRow) -> Vec<String> {
+    let shown = |found: Option<Interval>, show| {
+        assessment.shown(found).map_or("–".to_owned(), |found| interval(&found, show))
+    };
     let role = match estimator.value {
         _ if estimator.counted => "counted",
         Some(_) => "cross-check",

@@ -84,7 +84,7 @@ pub struct CandidateScore {
 impl CandidateScore {
     /// Whether these are the candidates for single decisions.
     pub fn are_of_decisions(all: &[Self]) -> bool {
-        all.iter().any(|one| AlgoName::SINGLE.contains(&one.candidate.algo))
+        all.iter().any(|one| one.candidate.algo == AlgoName::Constant)
     }
 
     /// Why this one was chosen among `all`.

@@ -54,8 +54,9 @@ impl Job {
 
     /// Whether it is known to use the learners for single decisions.
     pub(super) fn fits_effects(&self, log: Option<&Shape>) -> bool {
-        AlgoName::SINGLE.contains(&self.algo)
-            || (self.algo == AlgoName::Auto && log.is_some_and(|log| log.has_single_decisions))
+        let is_single = log.is_some_and(|log| log.has_single_decisions);
+        (AlgoName::SINGLE.contains(&self.algo) && !self.algo.is_searched())
+            || (is_single && !self.learners().is_empty())
     }
 
     /// One for each candidate.

@@ -125,6 +125,13 @@ impl Job {
         self.hook_class()?;
         require(self.report_every != Some(0), "report_every", "must be at least 1.")?;
         let has_log = !self.data.train.is_empty();
+        for (key, is_set) in [
+            ("data.limit", !self.data.limit.is_empty()),
+            ("data.max_move", !self.data.max_move.is_empty()),
+            ("data.hold", self.data.hold.is_some()),
+        ] {
+            require(!is_set, key, "is only for learning from a log alone. Leave it out, or use auto.")?;
+        }
         let message = "online training gives no verdict from a log. Leave it out, and use `offbeat evaluate` afterwards.";
         require(self.data.eval.is_empty(), "data.eval", message)?;
         let message = format!(

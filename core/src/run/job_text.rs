@@ -129,6 +129,14 @@ impl JobText {
     pub fn unchecked_job(&self) -> Result<Job> {
         let mut table = self.table.clone();
         if let Some(Value::Table(data)) = table.get_mut("data") {
+            for (_, value) in data.iter_mut().filter(|(key, _)| ["lag", "max_move"].contains(&key.as_str())) {
+                let pair = |(name, own): (&String, &Value)| {
+                    Value::from(format!("{name}={}", own.as_str().map_or(own.to_string(), str::to_owned)))
+                };
+                if let Value::Table(by_name) = value {
+                    *value = Value::Array(by_name.iter().map(pair).collect());
+                }
+            }
             singles_as_lists::<DataConfig>(data)?;
         }
         let version = table.get("version").and_then(Value::as_integer).unwrap_or(1);

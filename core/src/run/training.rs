@@ -2,10 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use offbeat_data::{Dataset, Episode, Split};
-use offbeat_learn::algo::{AlgoConfig, Algorithm, Experience};
+use offbeat_data::{Dataset, Episode, Split, shuffled};
+use offbeat_evaluate::{limits, search};
+use offbeat_learn::algo::{AlgoConfig, AlgoName, Algorithm, Experience};
 use offbeat_learn::nn::{Device, EXPLODED, LossMeans};
 use offbeat_policy::checkpoint::Checkpoint;
+use offbeat_policy::constraints::Constraints;
 use offbeat_policy::error::Result;
 use offbeat_policy::random::Random;
 use offbeat_policy::stats::Interval;
@@ -79,6 +81,9 @@ pub struct Training {
     metrics: Vec<Metrics>,
     losses: LossMeans,
     is_done: bool,
+    constraints: Constraints,
+    /// The parameters that a search found at the end.
+    searched: Option<Vec<f32>>,
 }
 
 /// Reports thin out as a run goes on. The schedule does not depend on the run's length.
@@ -129,8 +134,15 @@ impl Training {
     pub(crate) async fn on(job: &Job, experience: Experience, split: &Split) -> Result<Self> {
         job.validate()?;
         let mut random = Random::new(job.seed, "training");
-        let (algorithm, params) =
-            AlgoConfig::new(job.algo, job.params.clone())?.start(&job.model, &experience, &mut random)?;
+        let mut model = job.model.clone();
+        if job.algo == AlgoName::Linear {
+            (model.hidden, model.head) = Default::default();
+        }
+        let (algorithm, mut params) =
+            AlgoConfig::new(job.algo, job.params.clone())?.start(&model, &experience, &mut random)?;
+        params.retain(|key, _| job.algo.takes(key));
+        let own = experience.interface.clone().without_last(experience.dataset.features().fixed.len());
+        let constraints = limits::constraints(&experience.dataset, &split.training, &own, &job.data)?;
         let first = algorithm.actor().averaged();
         let first = first.await?;
         let best_policy =
@@ -146,6 +158,8 @@ impl Training {
         Ok(Self {
             job: Job { params, ..job.clone() },
             is_done: false,
+            constraints,
+            searched: None,
             experience,
             algorithm,
             best_policy,
@@ -210,7 +224,19 @@ impl Training {
     /// Ends the training where it is.
     pub(crate) async fn close(&mut self) -> Result<()> {
         let is_reported = self.summary.diverged.is_some() || is_report(self.summary.steps);
-        if std::mem::replace(&mut self.is_done, true) || is_reported { Ok(()) } else { self.report().await }
+        if std::mem::replace(&mut self.is_done, true) {
+            return Ok(());
+        }
+        if !is_reported {
+            self.report().await?;
+        }
+        if self.job.algo.is_searched() && self.summary.diverged.is_none() {
+            let Experience { dataset, episodes, .. } = &self.experience;
+            let episodes = shuffled(episodes, self.job.seed);
+            self.searched =
+                Some(search(self.with_origin(Origin::default()), dataset, &episodes, self.job.seed)?.params);
+        }
+        Ok(())
     }
 
     async fn report(&mut self) -> Result<()> {
@@ -252,7 +278,7 @@ impl Training {
 
     /// Brings an earlier [`Training::learned`] up to date, which is quicker than making another.
     pub(crate) fn refresh(&self, learned: &mut Learned) {
-        if self.experience.dataset.features().fixed.is_empty() {
+        if self.experience.dataset.features().fixed.is_empty() && self.searched.is_none() {
             learned.policy.params.clone_from(&self.best_policy.params);
         } else {
             learned.policy.params = self.with_origin(Origin::default()).params;
@@ -274,7 +300,10 @@ impl Training {
 
     fn with_origin(&self, origin: Origin) -> TrainedPolicy {
         let (interface, mlp) = (self.experience.interface.clone(), self.algorithm.actor().mlp.clone());
-        TrainedPolicy { interface, mlp, params: self.best_policy.params.clone(), greedy: None, origin }
-            .without_last(&self.experience.dataset.features().fixed)
+        let mut policy =
+            TrainedPolicy { interface, mlp, params: self.best_policy.params.clone(), greedy: None, origin }
+                .without_last(&self.experience.dataset.features().fixed);
+        policy.interface.constraints = self.constraints.clone();
+        TrainedPolicy { params: self.searched.clone().unwrap_or(policy.params), ..policy }
     }
 }

@@ -1,5 +1,7 @@
 //! Gives a table back with the policy's action for each row.
 
+use std::collections::VecDeque;
+
 use offbeat_policy::error::{Error, Place, Result};
 use offbeat_policy::random::Random;
 use offbeat_policy::text::{count, list_names, number};
@@ -63,13 +65,29 @@ struct Adviser<'a> {
     /// For each of the action's numbers: how it is rounded, if it is an amount.
     roundings: Vec<Option<Rounding>>,
     trial: Option<(f64, Random)>,
+    /// For each of the action's numbers: the table's column for what was done, if it has one.
+    logged: Vec<Option<usize>>,
+}
+
+/// What the rows before one in its episode left.
+struct Memory {
+    /// One for each row of a decision, so that a history holds the same row of earlier decisions.
+    histories: VecDeque<History>,
+    features: Vec<f64>,
+    /// The numbers of the action, as it was logged or else as it was recommended.
+    action: Vec<f64>,
+}
+
+impl Memory {
+    fn new(rows: usize) -> Self {
+        Self { histories: vec![History::default(); rows].into(), features: Vec::new(), action: Vec::new() }
+    }
 }
 
 #[derive(Clone, Copy)]
 struct Rounding {
     /// A power of ten.
     scale: f64,
-    limits: (f64, f64),
 }
 
 impl Rounding {
@@ -79,11 +97,11 @@ impl Rounding {
             Some((steps / (high - low)).log10().ceil()).filter(|digits| digits.is_finite()).unwrap_or(0.0)
         };
         let digits = decimals.map_or(needed(1e5).max(0.0), |digits| needed(LEAST_STEPS).max(digits.into()));
-        Self { scale: 10f64.powf(digits), limits: (low, high) }
+        Self { scale: 10f64.powf(digits) }
     }
 
-    fn apply(self, value: f64) -> f64 {
-        let Self { scale, limits: (low, high) } = self;
+    fn apply(self, value: f64, (low, high): (f64, f64)) -> f64 {
+        let Self { scale } = self;
         let (low, high) = ((low * scale - 1e-6).ceil(), (high * scale + 1e-6).floor());
         if low <= high { (value * scale).round().clamp(low, high) / scale } else { value }
     }
@@ -133,14 +151,18 @@ impl Adviser<'_> {
         obs
     }
 
-    fn answer(&mut self, row: &Row, history: &mut History) -> Result<Answer> {
+    fn answer(&mut self, row: &Row, memory: &mut Memory) -> Result<Answer> {
         let (policy, mut answer) = (self.policy, Answer::default());
-        let features = self.observe(row, history.latest(self.ranges.len()), &mut answer.notes);
-        let obs = history.push(&features, policy.interface.earlier);
+        memory.features = self.observe(row, &memory.features, &mut answer.notes);
+        memory.histories.rotate_left(1);
+        let (obs, previous) = (
+            memory.histories[0].push(&memory.features, policy.interface.earlier),
+            std::mem::take(&mut memory.action),
+        );
         let acted = match &mut self.trial {
-            None => policy.act_within(obs, None).map(|action| (action, None)),
+            None => policy.act_within(obs, None, &previous).map(|action| (action, None)),
             Some((variation, random)) => policy
-                .explore(obs, None, *variation, random)
+                .vary(obs, (None, &previous), *variation, random)
                 .map(|(action, log_prob)| (action, Some(log_prob.exp()))),
         };
         match acted {
@@ -159,10 +181,19 @@ impl Adviser<'_> {
                     Value::Array(parts) => parts.iter().map(cell).collect(),
                     only => vec![cell(&only)],
                 };
-                for (cell, rounding) in answer.cells.iter_mut().zip(&self.roundings) {
+                let mut bounds = policy.interface.bounds(&previous);
+                for ((cell, rounding), logged) in
+                    answer.cells.iter_mut().zip(&self.roundings).zip(&self.logged)
+                {
+                    let mut done = f64::NAN;
                     if let (Cell::Number(value), Some(rounding)) = (cell, rounding) {
-                        *value = rounding.apply(*value);
+                        *value = rounding.apply(*value, bounds.next().unwrap_or_default());
+                        done = logged
+                            .map(|column| self.table.number(row, column))
+                            .filter(|own| own.is_finite())
+                            .unwrap_or(*value);
                     }
+                    memory.action.push(done);
                 }
                 answer.cells.extend(probability.map(Cell::Number));
             }
@@ -211,9 +242,12 @@ impl Loader {
         );
         (config.terminated, config.truncated) =
             (recipe.terminated.filter(is_there), recipe.truncated.filter(is_there));
+        let is_wide = recipe.tag.is_none();
         config.tag = recipe.tag.filter(is_there);
-        (config.interval, config.gap) =
-            (recipe.interval.filter(|_| config.tag.is_some()), recipe.gap.filter(|_| config.time.is_some()));
+        (config.interval, config.gap) = (
+            recipe.interval.filter(|_| config.tag.is_some() || (is_wide && config.time.is_some())),
+            recipe.gap.filter(|_| config.time.is_some()),
+        );
         let table = historian::resample(Table::new(sheet, config), &mut self.builder)?;
 
         let (present, own) = (policy.interface.present(), policy.step_inputs());
@@ -240,7 +274,9 @@ impl Loader {
                 && table.columns[encoder.column].filled < table.sheet.len()
         };
         let config = &self.builder.config;
+        let takes_previous = policy.interface.constraints.max_moves.iter().any(Option::is_some);
         let remembers = policy.interface.earlier > 0
+            || takes_previous
             || (inputs.iter().any(holds) && config.time.is_some() | config.episode.is_some());
         let flags = policy.interface.allowed.iter().map(|(_, column)| column - present.start).collect();
         let (space, mut amounts) = (policy.action_space(), 0..);
@@ -249,7 +285,11 @@ impl Loader {
             Some(Rounding::new(recipe.decimals.get(index).copied().flatten(), (low[amount], high[amount])))
         };
         let roundings = space.columns().enumerate().map(rounding).collect();
-        let mut adviser = Adviser { policy, table: &table, inputs, ranges, flags, roundings, trial };
+        let logged: Vec<_> = (0..space.columns().count())
+            .map(|index| table.column(recipe.action.get(index)?).filter(|_| takes_previous))
+            .collect();
+        logged.iter().flatten().try_for_each(|column| table.require_clear(*column))?;
+        let mut adviser = Adviser { policy, table: &table, inputs, ranges, flags, roundings, trial, logged };
 
         let mut answers = vec![None; table.sheet.len()];
         if remembers {
@@ -261,10 +301,10 @@ impl Loader {
             for (rows, _) in
                 order::arrange(&table, &roles, (&[], None), config, &mut self.builder.findings)?.episodes()
             {
-                let mut history = History::default();
+                let mut memory = Memory::new(recipe.pace.map_or(1, |pace| pace.rows.clamp(1, rows.len())));
                 for &row in rows {
                     answers[row as usize] =
-                        Some(adviser.answer(&table.sheet.row(row as usize), &mut history)?);
+                        Some(adviser.answer(&table.sheet.row(row as usize), &mut memory)?);
                 }
             }
         }
@@ -277,7 +317,7 @@ impl Loader {
         let (mut noted, mut unanswered) = (0, 0);
         for (row, answer) in table.sheet.rows().zip(answers) {
             let Answer { mut cells, notes } =
-                answer.map_or_else(|| adviser.answer(&row, &mut History::default()), Ok)?;
+                answer.map_or_else(|| adviser.answer(&row, &mut Memory::new(1)), Ok)?;
             (noted, unanswered) =
                 (noted + usize::from(!notes.is_empty()), unanswered + usize::from(cells.is_empty()));
             let more = if notes.len() > NOTED {

@@ -54,6 +54,8 @@ pub struct Blanks {
     /// Whether a word among numbers counts as one.
     pub include_bad: bool,
     pub hold: bool,
+    /// Whether enough of them get a feature of their own.
+    pub are_flagged: bool,
 }
 
 impl Encoder {
@@ -233,13 +235,10 @@ pub fn fit(
         if !term.is_category {
             let (fill, spread) = (encoder.usual, std_dev(&sample));
             let offset = if spread > 0.0 && fill.abs() > FAR_FROM_ZERO * spread { fill.round() } else { 0.0 };
-            let blank = (missing > 0).then_some(Blank {
-                fill,
-                holds: blanks.hold,
-                is_flagged: missing >= ENOUGH_BLANKS,
-            });
+            let is_flagged = blanks.are_flagged && missing >= ENOUGH_BLANKS;
+            let blank = (missing > 0).then_some(Blank { fill, holds: blanks.hold, is_flagged });
             (encoder.input.columns, encoder.input.encoding) =
-                (0..1 + usize::from(missing >= ENOUGH_BLANKS), Encoding::Number { offset, blank });
+                (0..1 + usize::from(is_flagged), Encoding::Number { offset, blank });
         }
     }
     if let Some((outcomes, order)) = statistics {

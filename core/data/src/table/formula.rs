@@ -78,6 +78,8 @@ pub struct Formula {
     pub text: String,
     /// In postfix order.
     steps: Vec<Step>,
+    /// Whether its last operation is a comparison, `and` or `or`.
+    is_condition: bool,
 }
 
 /// A cell as a formula takes it. A label is a number that stands for it, and a blank is a label too.
@@ -93,7 +95,7 @@ impl Formula {
     /// Names need no quotes, whatever signs they hold: the longest one that fits is taken. Unless the formula
     /// `is_inherited` from another table, each label must occur in its column.
     pub fn new(text: &str, table: &Table, is_inherited: bool) -> Result<Self, String> {
-        let mut parser = Parser { rest: text, table, is_inherited, steps: Vec::new() };
+        let mut parser = Parser { rest: text, table, is_inherited, steps: Vec::new(), last_condition: None };
         let whole = match find_label(&table.sheet.names, text)
             .or_else(|| table.places(text)?.pop().filter(|_| !text.contains('-')))
         {
@@ -110,7 +112,8 @@ impl Formula {
             }
         };
         parser.as_number(whole)?;
-        Ok(Self { text: text.to_owned(), steps: parser.steps })
+        let is_condition = parser.last_condition == Some(parser.steps.len());
+        Ok(Self { text: text.to_owned(), steps: parser.steps, is_condition })
     }
 
     /// The column that is all of it, if one is.
@@ -132,6 +135,27 @@ impl Formula {
 
     pub fn columns(&self) -> Vec<usize> {
         self.columns_at(&[When::Now, When::Previous, When::Last])
+    }
+
+    pub fn is_condition(&self) -> bool {
+        self.is_condition
+    }
+
+    /// This less another.
+    pub fn less(mut self, other: Self) -> Self {
+        self.steps.extend(other.steps.into_iter().chain([Step::Binary(|a, b| a - b)]));
+        Self { text: format!("{} - ({})", self.text, other.text), ..self }
+    }
+
+    /// Whether it takes a column's latest reading.
+    pub fn holds(&self, column: usize) -> bool {
+        self.columns_at(&[When::Last]).contains(&column)
+    }
+
+    /// Whether it takes a column as it is, and has a value where that is blank.
+    pub fn fills(&self, column: usize) -> bool {
+        self.columns_at(&[When::Now]).contains(&column)
+            && !self.value(|own, _| if own == column { f64::NAN } else { 0.7 }).is_nan()
     }
 
     pub fn looks_back(&self) -> bool {
@@ -174,6 +198,8 @@ struct Parser<'a> {
     table: &'a Table,
     is_inherited: bool,
     steps: Vec<Step>,
+    /// How many steps there were after the latest comparison, `and` or `or`.
+    last_condition: Option<usize>,
 }
 
 impl<'a> Parser<'a> {
@@ -320,6 +346,7 @@ impl<'a> Parser<'a> {
                 _ => self.as_number(left).and(self.as_number(right))?,
             }
             self.steps.push(Step::Binary(apply));
+            self.last_condition = (own <= COMPARISON).then_some(self.steps.len());
             left = Operand::Number;
         }
     }

@@ -1,28 +1,24 @@
-//! Turns an export with one reading to a row (tag, time, value) into one row for each decision.
+//! Turns an export with one reading to a row (tag, time, value) into one row for each moment.
 
+use super::resampling::{Resampler, of_wide, reading};
 use std::collections::HashMap;
 
 use offbeat_policy::error::{Error, Result, require};
 use offbeat_policy::fold;
 use offbeat_policy::stats::median;
 use offbeat_policy::text::{count, list_names};
-use offbeat_policy::wording::{INTERVAL, TAG, TIME};
+use offbeat_policy::wording::{INTERVAL, TIME};
 
 use super::guess::complete_time;
 use super::names::{ACTIONS, REWARDS, is_among, mentions, words};
-use super::numbers;
 use super::profile::{Kind, Table};
 use super::roles::Roles;
-use super::sheet::{Cell, File, SheetWriter};
+use super::sheet::Cell;
 use super::times::{Times, sorted};
 use crate::builder::Builder;
 use crate::config::DataConfig;
 use crate::finding::{Finding, Tally};
 use crate::recipe::Span;
-
-const MAX_CELLS: usize = 200_000_000;
-/// No reading of any tag for this many of their usual pauses is a gap in the log.
-const SILENCE: f64 = 5.0;
 
 /// In OPC's codes for a reading's quality, those below the first are bad, and the second is good.
 const OPC: (f64, f64) = (64.0, 192.0);
@@ -71,17 +67,10 @@ fn columns(table: &Table, config: &DataConfig) -> Result<Option<Columns>> {
     }
 }
 
-/// Any other table is given back as it is.
+/// A table with a column for each tag is resampled only on request.
 pub fn resample(table: Table, builder: &mut Builder) -> Result<Table> {
     let Some(Columns { tag, value, quality, roles }) = columns(&table, &builder.config)? else {
-        require(
-            builder.config.interval.is_none(),
-            "data.interval",
-            format!(
-                "is for an export with a tag, a time and a value in each row. Name its tag column with {TAG}, or leave this out."
-            ),
-        )?;
-        return Ok(table);
+        return if builder.config.interval.is_some() { of_wide(&table, builder) } else { Ok(table) };
     };
     table.require_decimal_mark(value)?;
     let time = roles.time.unwrap_or_default();
@@ -102,21 +91,13 @@ pub fn resample(table: Table, builder: &mut Builder) -> Result<Table> {
     let rows = sorted((0..times.len() as u32).collect(), &times);
     let usual = usual_pause(&rows, &times, &tags, names.len())
         .ok_or_else(|| table.sheet.refuse("no tag has readings at two times. Export a longer period."))?;
-    let length = |span: &Option<Span>, key| span.as_ref().map(|span| span.length(key, are_dates)).transpose();
-    let interval = length(&builder.config.interval, "data.interval")?.unwrap_or(usual);
-    let silence = length(&builder.config.gap, "data.gap")?.unwrap_or(SILENCE * usual.max(interval));
-
-    let (mut sheet, file) = (SheetWriter::default(), table.sheet.files[0].index);
-    builder.files[file] += " (resampled)";
-    sheet.file = File { name: builder.files[file].clone(), is_derived: true, ..table.sheet.files[0].clone() };
+    let mut resampler = Resampler::new(&table, (time, are_dates), usual, builder)?;
     let mut names: Vec<_> = names.into_iter().collect();
     names.sort_unstable();
-    let mut places = vec![sheet.column(table.name(time), table.name(time))?; names.len()];
+    let (mut places, mut unseen) = (vec![0; names.len()], vec![true; names.len()]);
     for (_, (tag, name)) in &names {
-        places[*tag] = sheet.column(name, name)?;
+        places[*tag] = resampler.column(name)?;
     }
-    let (mut latest, mut unseen, mut written) =
-        (vec![Cell::Blank; names.len() + 1], vec![true; names.len()], 0);
     let (mut waiting, mut last, mut clashes) =
         (names.len(), vec![(f64::NAN, 0); names.len()], Tally::default());
     let has_codes =
@@ -132,38 +113,12 @@ pub fn resample(table: Table, builder: &mut Builder) -> Result<Table> {
         if before == now && table.sheet.row(earlier as usize).cells[value] != row.cells[value] {
             clashes.add(|| table.sheet.place(&row, value));
         }
-        latest[places[own]] = match &row.cells[value] {
-            _ if is_bad => Cell::Text("#BAD!".into()),
-            Cell::Text(text)
-                if let Some(number) = numbers::read(text, table.has_second_reading(&row, value)) =>
-            {
-                Cell::Number(number)
-            }
-            other => other.clone(),
-        };
+        resampler.latest[places[own]] =
+            if is_bad { Cell::Text("#BAD!".into()) } else { reading(&table, &row, value) };
         waiting -= usize::from(std::mem::take(&mut unseen[own]));
-        // The readings so far hold until the next one. Before a silence, they hold only for this moment.
-        let (first, next) =
-            ((now / interval - 1e-6).ceil(), rows.get(at + 1).map(|&next| times[next as usize]));
-        let end = next
-            .filter(|next| next - now <= silence)
-            .map_or((now / interval + 1e-6).floor() + 1.0, |next| (next / interval - 1e-6).ceil());
-        let moments = if waiting == 0 { (end - first).max(0.0) as usize } else { 0 };
-        written = moments.saturating_add(written);
-        require(
-            written.saturating_mul(latest.len()) <= MAX_CELLS,
-            "data.interval",
-            format!("gives over {}. Give a longer one.", count(MAX_CELLS, "cell")),
-        )?;
-        for moment in 0..moments {
-            latest[0] =
-                stamp((first + moment as f64) * interval, are_dates && table.kind(time) != Kind::Clock);
-            sheet.push((written - moments + moment + 2) as u32, &latest)?;
-            sheet.flush(&mut *builder.sink)?;
+        if waiting == 0 {
+            resampler.write(now, rows.get(at + 1).map(|&next| times[next as usize]), builder)?;
         }
-    }
-    if sheet.end_file(&mut *builder.sink)? == 0 {
-        return Err(table.sheet.refuse(format!("there is no moment at which every tag has had a reading. Give a shorter {INTERVAL}, or export fewer tags.")));
     }
     // The hour that a clock goes back holds a few.
     let is_grave = 20 * clashes.count > rows.len();
@@ -185,24 +140,15 @@ pub fn resample(table: Table, builder: &mut Builder) -> Result<Table> {
             list_names(&unused)
         ))
     }));
-    let shown = Span::shown(interval, are_dates);
+    let shown = Span::shown(resampler.interval, are_dates);
     let message = format!(
-        "the table has one reading in each row, so it was made into {} of {}, one every {shown} with each tag's latest reading. Give {INTERVAL} the time between two decisions.",
-        count(written, "row"),
+        "the table has one reading in each row, so it was made into {} of {}, one every {shown} with each tag's latest reading. For another time between rows, give {INTERVAL}.",
+        count(resampler.written, "row"),
         count(names.len(), "tag")
     );
-    let config = &mut builder.config;
-    builder.findings.push(if config.interval.is_none() {
-        Finding::warning(message)
-    } else {
-        Finding::note(message)
-    });
-    (config.tag, config.time, config.interval) =
-        (Some(table.name(tag).into()), Some(table.name(time).into()), Some(Span::Number(interval)));
-    let config = DataConfig { decimal: None, dates: None, ..config.clone() };
-    let mut resampled = Table::new(sheet.finish(&mut *builder.sink, &mut builder.findings)?, &config);
-    resampled.has_decimal_comma = table.has_decimal_comma;
-    Ok(resampled)
+    builder.findings.push(Finding::note(message));
+    builder.config.tag = Some(table.name(tag).into());
+    resampler.finish(&table, time, builder)
 }
 
 /// The median over the tags of the median time between a tag's readings.
@@ -215,9 +161,4 @@ fn usual_pause(rows: &[u32], times: &[f64], tags: &[u32], count: usize) -> Optio
     let usual: Vec<_> =
         pauses.into_iter().filter(|(_, own)| !own.is_empty()).map(|(_, own)| median(own)).collect();
     (!usual.is_empty()).then(|| median(usual))
-}
-
-fn stamp(time: f64, is_date: bool) -> Cell<'static> {
-    let date = chrono::DateTime::from_timestamp_micros((1e6 * time).round() as i64).filter(|_| is_date);
-    date.map_or(Cell::Number(time), |date| Cell::Text(date.naive_utc().to_string().into()))
 }

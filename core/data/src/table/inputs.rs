@@ -55,6 +55,8 @@ pub struct Selector<'a> {
     pub is_independent: bool,
     /// See [`super::order::Order::is_static`].
     pub is_static: bool,
+    /// The columns of the reward and the limits that are measured now and then.
+    pub sampled: &'a [usize],
     pub screen: &'a mut Screen,
     pub terms: Terms,
 }
@@ -139,7 +141,11 @@ impl Selector<'_> {
     }
 
     /// Whether a column's evidence makes it an input. A process's controller can use the clock without harm.
-    fn is_wanted(&self, found: Predicts) -> bool {
+    /// An old reading of a result is needed only if the logger went by it.
+    fn is_wanted(&self, column: usize, found: Predicts) -> bool {
+        if self.sampled.contains(&column) {
+            return found.action;
+        }
         found.reward || found.effect || (found.action && self.is_independent)
     }
 
@@ -163,7 +169,7 @@ impl Selector<'_> {
     ) -> Result<(), Reason> {
         let (taken, forms) = (self.terms.inputs.len(), self.forms(column, roles));
         for (terms, groups) in &forms {
-            if !must && !self.is_wanted(self.screen.test(groups))
+            if !must && !self.is_wanted(column, self.screen.test(groups))
                 || must && forms.len() > 1 && !self.screen.test(groups).any()
             {
                 continue;
@@ -250,22 +256,26 @@ impl Selector<'_> {
                 }
                 Scale::Constant => left_out.push((column, Reason::Empty)),
                 Scale::Counter | Scale::Unique => left_out.push((column, Reason::Identifier)),
-                Scale::Amount | Scale::Category => {
-                    candidates.push((column, is_stated || !self.is_sparse(column)))
-                }
+                Scale::Amount | Scale::Category => candidates
+                    .push((column, is_stated || !(self.is_sparse(column) || self.sampled.contains(&column)))),
                 Scale::ManyLabels | Scale::Date => candidates.push((column, is_stated)),
             }
         }
         candidates.extend(calendar.iter().filter(|_| is_open).map(|&column| (column, false)));
         // Ids come last, since they also predict all that the other inputs say of their owner.
         candidates.sort_by_key(|&(column, must)| {
-            (!must && self.scales[column] == Scale::ManyLabels, self.timings[column] != Timing::Before, !must)
+            (
+                !must && (self.scales[column] == Scale::ManyLabels || self.sampled.contains(&column)),
+                self.timings[column] != Timing::Before,
+                !must,
+            )
         });
         let mut known = None;
         for (column, must) in candidates {
             let is_asked = asks && self.timings[column] != Timing::Before && !roles.allowed.contains(&column);
             let known = is_asked.then(|| &*known.get_or_insert_with(|| self.screen.clone()));
-            let reason = self.take(column, roles, must, known).err();
+            let reason =
+                self.take(column, roles, must, known).err().filter(|_| !self.sampled.contains(&column));
             left_out.extend(reason.filter(|_| !calendar.contains(&column)).map(|reason| (column, reason)));
         }
         let mut places: Vec<_> = (0..taken.len()).collect();

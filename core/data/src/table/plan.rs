@@ -1,5 +1,6 @@
 //! Everything that is decided about a table before its rows become steps.
 
+use super::process::Process;
 use std::cell::LazyCell;
 
 use offbeat_policy::ActionColumn;
@@ -50,6 +51,7 @@ pub struct Plan {
     /// The identifiers that hardly recur.
     pub ids: Vec<usize>,
     pub features: Encoders,
+    pub process: Process,
 }
 
 /// In the order of their features.
@@ -128,12 +130,8 @@ impl Plan {
 
         let actions = actions::decide(table, roles, config, order.is_independent, findings)?;
         let allowed_codes = permissions::match_choices(table, roles, &actions[0], config, findings)?;
-        let Rewards { values: rewards, too_early } = Rewards::new(
-            table,
-            &roles.reward.clone().unwrap_or_default(),
-            &order,
-            config.reward_delay.unwrap_or(0),
-        );
+        let (process, Rewards { values: rewards, too_early }) =
+            Process::new(table, roles, &order, config, findings)?;
         let kinds: Vec<_> =
             roles.actions.iter().zip(&actions).map(|(column, (_, kind))| (*column, *kind)).collect();
         let outcomes = Outcomes::new(table, &kinds, &rewards);
@@ -150,6 +148,7 @@ impl Plan {
             is_skipped: vec![false; rewards.len()],
             log_probs: None,
             features: Encoders::default(),
+            process,
             order,
             actions,
             allowed_codes,
@@ -239,13 +238,17 @@ impl Evidence<'_> {
         if config.is_resumed {
             return Ok(Encoders { inputs: self.inherited(roles)?, ..Encoders::default() });
         }
-        let counts =
-            |&row: &u32| plan.originals[row as usize] == row && plan.rewards[row as usize].is_finite();
-        let excerpt = Excerpt::new(
+        let counts = |&row: &u32| {
+            plan.originals[row as usize] == row
+                && plan.rewards[row as usize].is_finite()
+                && plan.process.length(row) > 0
+        };
+        let mut excerpt = Excerpt::new(
             table,
             &plan.order.rows.iter().copied().filter(counts).collect::<Vec<_>>(),
             SCREENED,
         );
+        plan.process.hold_readings(table, &plan.order, &mut excerpt);
         let is_independent = plan.order.is_independent;
         let mut screen = Screen::new(outcomes, &excerpt.rows, !is_independent);
         let clusters = (is_independent && roles.next.is_empty())
@@ -273,10 +276,11 @@ impl Evidence<'_> {
             are_learned,
             include_bad: config.bad_cells == Some(BadCells::Fill),
             hold: !is_independent,
+            are_flagged: true,
         };
         let of_input = |term: &Term| match roles.allowed.contains(&term.column) {
             true => (Term { is_category: false, ..*term }, Blanks { are_learned: false, ..own }),
-            false => (*term, own),
+            false => (*term, Blanks { are_flagged: !plan.process.is_sampled(table, term.column), ..own }),
         };
         let flag =
             |&column: &usize| Term { column, part: None, is_category: false, found: Predicts::default() };
@@ -381,11 +385,16 @@ impl Evidence<'_> {
         let (all, is_independent): (Vec<_>, _) =
             ((0..table.columns.len()).collect(), plan.order.is_independent);
         let scales: Vec<_> = all.iter().map(|&column| Scale::of(table, roles, excerpt, column)).collect();
-        let (rewards, is_delayed) =
-            (&excerpt.of(&plan.rewards), config.reward_delay.is_some_and(|rows| rows > 0));
-        let timings: Vec<Timing> =
+        let (rewards, is_delayed) = (
+            &excerpt.of(&plan.rewards),
+            config.reward_delay.is_some_and(|rows| rows > 0) || plan.process.joins_rows(),
+        );
+        let sampled: Vec<_> = plan.process.sampled.iter().map(|(column, _)| *column).collect();
+        let mut timings: Vec<Timing> =
             TimingEvidence { table, roles, excerpt, outcomes, rewards, is_independent, is_delayed }
                 .timings(&all);
+        // A late reading describes the past.
+        sampled.iter().for_each(|column| timings[*column] = Timing::Before);
         let propensity = propensity.zip(outcomes.choices.as_ref());
         let (scales, timings, terms) = (&scales[..], &timings[..], Terms::default());
         let is_static = plan.order.is_static;
@@ -398,6 +407,7 @@ impl Evidence<'_> {
             propensity,
             is_independent,
             is_static,
+            sampled: &sampled,
             screen,
             terms,
         }

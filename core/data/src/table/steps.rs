@@ -57,7 +57,7 @@ impl Layout {
     }
 }
 
-fn lay_out(table: &Table, roles: &Roles, encoders: &mut Encoders) -> Layout {
+fn lay_out(table: &Table, roles: &Roles, encoders: &mut Encoders, limits: &[String]) -> Layout {
     let (
         Encoders { inputs, adjusted, covariates, has_trend, left_out, uncertain_columns, clusters },
         mut layout,
@@ -72,6 +72,8 @@ fn lay_out(table: &Table, roles: &Roles, encoders: &mut Encoders) -> Layout {
     features.inputs = table.names(&roles.inputs);
     features.clusters = clusters.as_ref().map(|own| (table.name(own.column).to_owned(), layout.stored.len()));
     layout.stored.extend(features.clusters.iter().map(|(name, _)| format!("cluster({name})")));
+    features.limits = limits.to_vec();
+    layout.stored.extend((0..features.limits_width()).map(|at| format!("limits({at})")));
     features.fixed.extend(adjusted.iter().flat_map(Encoder::usual_features));
     features.fixed.extend(covariates.iter().flat_map(|covariate| &covariate.fixed));
     features.is_plain =
@@ -104,6 +106,13 @@ fn decimals(table: &Table, column: usize) -> Option<u8> {
 
 fn recipe(table: &Table, roles: &Roles, plan: &Plan, config: &DataConfig) -> Recipe {
     let name = |column: Option<usize>| column.map(|column| table.name(column).to_owned());
+    let lag = |&(column, rows): &(usize, usize)| {
+        format!(
+            "{}={}",
+            table.name(column),
+            plan.process.pace.map_or(rows.to_string(), |pace| pace.span(rows))
+        )
+    };
     Recipe {
         action: table.names(&roles.actions),
         reward: roles.reward.as_ref().map_or(String::new(), |formula| formula.text.clone()),
@@ -119,6 +128,9 @@ fn recipe(table: &Table, roles: &Roles, plan: &Plan, config: &DataConfig) -> Rec
         gap: config.gap.clone(),
         tag: config.tag.clone(),
         interval: config.interval.clone(),
+        pace: plan.process.pace,
+        lag: plan.process.sampled.iter().map(lag).collect(),
+        limit: config.limit.clone(),
         bad_cells: config.bad_cells,
         ignore: table.names(&roles.ignored),
         decimal: config.decimal,
@@ -154,7 +166,7 @@ fn keys<'a>(
 }
 
 pub fn write(table: &Table, roles: &Roles, mut plan: Plan, builder: &mut Builder) -> Result<()> {
-    let Layout { features, stored } = lay_out(table, roles, &mut plan.features);
+    let Layout { features, stored } = lay_out(table, roles, &mut plan.features, &builder.config.limit);
     let recipe = recipe(table, roles, &plan, &builder.config);
     let (mut encoders, order) = (std::mem::take(&mut plan.features), &plan.order);
     let mut keys = keys(table, roles, &plan, &encoders.inputs, &recipe, builder.config.judges);
@@ -208,16 +220,20 @@ pub fn write(table: &Table, roles: &Roles, mut plan: Plan, builder: &mut Builder
                 builder.cut_off(&batch);
                 continue;
             }
-            let (row, later) = (
-                table.sheet.row(index as usize),
-                (delay > 0).then(|| table.sheet.row(rows[at + delay] as usize)),
-            );
+            let length = plan.process.length(index);
+            let last = at + delay + length.max(1) - 1;
+            let (row, later) =
+                (table.sheet.row(index as usize), (last > at).then(|| table.sheet.row(rows[last] as usize)));
             let paid = later.as_ref().unwrap_or(&row);
             std::mem::swap(&mut previous, &mut batch.obs.values);
             let values = &mut batch.obs.values;
             values.clear();
             reader.inputs((index, &row), &mut encoders.inputs, &previous, values);
             reader.covariates((index, &row), &mut encoders.adjusted, &previous, values);
+            if length == 0 {
+                // Its readings still hold for the next decision.
+                continue;
+            }
             for covariate in &encoders.covariates {
                 let width = covariate.names.len();
                 values.extend(
@@ -226,6 +242,7 @@ pub fn write(table: &Table, roles: &Roles, mut plan: Plan, builder: &mut Builder
             }
             reader.covariates((index, &row), &mut encoders.left_out, &previous, values);
             values.extend(encoders.clusters.iter().map(|own| f64::from(own.groups.codes[index as usize])));
+            plan.process.store_limits(&rows[at..at + length], values);
             if let Some(after) = &mut batch.next_obs {
                 after.values.clear();
                 reader.inputs((index, &row), &mut next, &batch.obs.values, &mut after.values);
@@ -240,7 +257,7 @@ pub fn write(table: &Table, roles: &Roles, mut plan: Plan, builder: &mut Builder
             batch.log_prob =
                 plan.log_probs.as_ref().map(|values| one(reader.log_prob(&row, values[index as usize])));
             let mut flags = roles.flags().map(|column| column.map(|column| reader.flag(paid, column)));
-            match ending.filter(|_| at + delay + 1 == rows.len()) {
+            match ending.filter(|_| last + 1 == rows.len()) {
                 _ if order.is_independent => flags = [Some(1.0), None, None],
                 Some(ending) if !flags.contains(&Some(1.0)) => {
                     flags[usize::from(ending == Endings::CutOff)] = Some(1.0)

@@ -8,7 +8,6 @@ use offbeat_policy::random::Random;
 use offbeat_policy::space::Head;
 use offbeat_policy::stats::range;
 
-use crate::memory::Memory;
 use crate::sample::{Next, Sample};
 
 /// A log has few states if there are at most this many, with this many steps for each.
@@ -67,7 +66,8 @@ impl Dynamics {
                 .step_by(width)
                 .map(|&value| f64::from(value))
         };
-        let ranges: Vec<_> = present.clone().map(|column| range(values(column))).collect();
+        let seen = |column: usize| sample.seen.get(column - present.start).into_iter().flat_map(|own| <[f64; 2]>::from(*own));
+let ranges: Vec<_> = present.clone().map(|column| range(values(column).chain(seen(column)))).collect();
         let is_flag =
             |(column, &(low, high))| low < high && values(column).all(|value| value == low || value == high);
         let flags = present.clone().zip(&ranges).map(is_flag).collect();
@@ -81,18 +81,21 @@ impl Dynamics {
         }
     }
 
-    /// Moves one observation on by a network's inputs and outputs, and says whether it was heading out of the logged range.
+    /// Moves one observation on by a model's inputs and outputs, and says whether it was heading out of the logged range.
+    /// The noise is a row of `shocks`, or if there are none, independent and normal.
     pub fn advance(
         &self,
-        memory: Memory,
+        (sample, shocks): (&Sample, &[f32]),
         obs: &mut [f32],
         (inputs, outputs): (&[f32], &[f32]),
         noise: &mut Random,
     ) -> bool {
-        let mut outside = false;
+        let (mut outside, memory) = (false, sample.memory);
         match self {
             Self::Gaussian { changes, ranges, flags } => {
                 memory.slide(obs, inputs);
+                let shock = (!shocks.is_empty())
+                    .then(|| &shocks[noise.below(shocks.len() / ranges.len()) * ranges.len()..]);
                 let obs = &mut obs[memory.width()..];
                 let present = obs.len() - ranges.len();
                 if present > 0 {
@@ -107,9 +110,12 @@ impl Dynamics {
                         *value = if noise.uniform(low, high) < expected { high } else { low } as f32;
                         continue;
                     }
-                    outside |= (expected - high).max(low - expected) > OVERSHOOT * usual + 1e-4;
-                    let noise =
-                        usual * f64::from(log_std(outputs[ranges.len() + column]).exp()) * noise.normal();
+                    // A trend runs out of its range by itself.
+                    let is_measured = column < sample.own || sample.pace.is_none();
+                    outside |=
+                        is_measured && (expected - high).max(low - expected) > OVERSHOOT * usual + 1e-4;
+                    let draw = shock.map_or_else(|| noise.normal(), |shock| shock[column].into());
+                    let noise = usual * f64::from(log_std(outputs[ranges.len() + column]).exp()) * draw;
                     *value = (expected + noise).clamp(low, high) as f32;
                 }
             }

@@ -8,16 +8,17 @@
 //!   ends episodes, a policy cannot gain by making them look older.
 //! - In an unbroken log it plays on past the block. A policy that lives off a stock looks good in one.
 
+mod back_test;
 mod dynamics;
 mod process;
 
+pub use back_test::{BackTest, Trace};
 use offbeat_policy::Policy;
 use offbeat_policy::error::Result;
 use offbeat_policy::random::Random;
 use offbeat_policy::stats::mean;
 use offbeat_policy::task::Budget;
-pub use process::Targets;
-use process::{ProcessModel, Start};
+pub use process::{Form, Played, ProcessModel, Start, Targets};
 use serde::{Deserialize, Serialize};
 
 use super::behaviour;
@@ -37,7 +38,7 @@ pub const LONG_RUN: usize = 4;
 /// One model of the ensemble, fitted to a bootstrap resample of the episodes. It serves any policy.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Member {
-    process: ProcessModel,
+    pub process: ProcessModel,
     drawn: Vec<usize>,
     #[serde(alias = "luck")]
     noise: u32,
@@ -46,10 +47,13 @@ pub struct Member {
     /// Where episodes end: the share by which the observation and action predict that better than age does.
     #[serde(alias = "foresight")]
     pub ending_skill: Option<f64>,
+    /// Present for a continuing process.
+    #[serde(default)]
+    pub back_test: Option<BackTest>,
 }
 
 /// One model's mean returns per episode, over its resample.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Outcome {
     pub policy: f64,
     pub logged: f64,
@@ -61,6 +65,10 @@ pub struct Outcome {
     pub at_logged_lengths: Option<f64>,
     /// The policy's mean per block over a long run, in an unbroken log.
     pub long_run: Option<f64>,
+    /// The share of the policy's time beyond each limit.
+    pub breaches: Vec<f64>,
+    /// That of the model's back-test, or 0.
+    pub effect_error: f64,
 }
 
 fn starts<'a>(sample: &'a Sample, drawn: &[usize], steps: impl Fn(&Unit) -> usize) -> Vec<Start<'a>> {
@@ -79,23 +87,28 @@ impl Member {
         random: &mut Random,
         budget: &Budget,
     ) -> Result<Self> {
-        let all: Vec<_> = (0..sample.units.len()).collect();
-        let (mut drawn, mut left_out) = (Vec::new(), Vec::new());
-        // Without an episode that is left out, nothing would stop the fit.
-        while left_out.is_empty() {
-            drawn = random.resample(&all, all.len());
-            drawn.sort_unstable();
-            left_out.extend(all.iter().filter(|unit| drawn.binary_search(unit).is_err()));
-        }
-        let rows = Rows { learn: sample.rows_of(drawn.iter().copied()), check: sample.rows_of(left_out) };
-        let process = ProcessModel::fit(sample, targets, &rows, random, budget).await;
+        let (drawn, rows) = Rows::resample(sample, random);
+        let (process, back_test) = if sample.pace.is_some() && ProcessModel::is_smooth(sample, targets) {
+            let (process, back_test) = ProcessModel::best((sample, targets), &rows, random, budget).await;
+            (process, Some(back_test))
+        } else {
+            (ProcessModel::fit((sample, targets), &rows, Form::Network, random, budget).await, None)
+        };
         let logger = behaviour::fit(sample, &rows, behaviour::UPDATES, random, budget).await;
-        let copy = |obs: &[f32], random: &mut Random| {
-            Ok(sample.targets(&sample.interface.act(behaviour::outputs(sample, &logger, obs), Some(random))))
+        let copy = |obs: &[f32], _: &[f64], random: &mut Random| {
+            Ok(sample.interface.act(behaviour::outputs(sample, &logger, obs), Some(random)))
         };
         let (noise, starts) = (random.seed() as u32, starts(sample, &drawn, |unit| unit.horizon));
-        let (replayed, _) = process.play((sample, targets), starts, true, noise.into(), budget, copy).await?;
-        Ok(Self { ending_skill: process.ending_skill(sample, &rows), process, drawn, noise, replayed })
+        let replayed =
+            process.play((sample, targets), starts, true, noise.into(), budget, copy).await?.mean_return;
+        Ok(Self {
+            ending_skill: process.ending_skill(sample, &rows),
+            process,
+            drawn,
+            noise,
+            replayed,
+            back_test,
+        })
     }
 
     pub async fn play(
@@ -106,7 +119,9 @@ impl Member {
         budget: &Budget,
     ) -> Result<Outcome> {
         let play = |steps: fn(&Unit) -> usize, may_end: bool| {
-            let act = |obs: &[f32], _: &mut Random| sample.policy_actions(policy, obs, None);
+            let act = |obs: &[f32], previous: &[f64], _: &mut Random| {
+                sample.policy_numbers(policy, (obs, previous), None)
+            };
             self.process.play(
                 (sample, targets),
                 starts(sample, &self.drawn, steps),
@@ -116,18 +131,27 @@ impl Member {
                 act,
             )
         };
-        let (own, outside) = play(|unit| unit.horizon, true).await?;
+        let Played { mean_return, outside, breaches } = play(|unit| unit.horizon, true).await?;
         let logged =
             mean(&self.drawn.iter().map(|&unit| sample.units[unit].logged_return).collect::<Vec<_>>());
-        let mut outcome =
-            Outcome { policy: own, logged, replayed: self.replayed, outside, ..Outcome::default() };
+        let effect_error = self.back_test.as_ref().map_or(0.0, |own| own.effect_error);
+        let mut outcome = Outcome {
+            policy: mean_return,
+            logged,
+            replayed: self.replayed,
+            outside,
+            breaches,
+            effect_error,
+            ..Outcome::default()
+        };
         if at_logged_lengths {
-            outcome.at_logged_lengths = Some(play(|unit| unit.rows.len(), false).await?.0);
+            outcome.at_logged_lengths = Some(play(|unit| unit.rows.len(), false).await?.mean_return);
         }
         if sample.are_blocks {
-            let (total, outside) = play(|unit| LONG_RUN * unit.horizon, false).await?;
-            (outcome.long_run, outcome.outside) =
-                (Some(total / LONG_RUN as f64), outside.max(outcome.outside));
+            let Played { mean_return, outside, breaches } =
+                play(|unit| LONG_RUN * unit.horizon, false).await?;
+            (outcome.long_run, outcome.outside, outcome.breaches) =
+                (Some(mean_return / LONG_RUN as f64), outside.max(outcome.outside), breaches);
         }
         Ok(outcome)
     }

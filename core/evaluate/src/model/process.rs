@@ -1,6 +1,8 @@
 //! One model of the process: its next observation, its reward and its ending.
 
+use offbeat_policy::Policy;
 use offbeat_policy::error::Result;
+use offbeat_policy::kernel::distribution::log_std;
 use offbeat_policy::random::Random;
 use offbeat_policy::space::Head;
 use offbeat_policy::stats::{mean, range, std_dev};
@@ -9,6 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use super::dynamics::Dynamics;
 use crate::fit::{Fitted, Inputs, Regression, Rows};
+use crate::limits::LimitModel;
 use crate::sample::{Next, Sample, Unit, gather, with_flags};
 
 const DYNAMICS_UPDATES: usize = 6000;
@@ -17,12 +20,16 @@ const ENDING_UPDATES: usize = 2000;
 pub const UPDATES: usize = DYNAMICS_UPDATES + REWARD_UPDATES + ENDING_UPDATES;
 /// Rollouts stop once each has less than this chance of still going.
 const MIN_SURVIVAL: f64 = 1e-7;
+/// The least and the most errors that noise is drawn from.
+const SHOCKS: (usize, usize) = (30, 1000);
+/// A policy's visits are those of so many rollouts, of so many steps.
+const VISITS: (usize, usize) = (32, 150);
 /// Ages are grouped into this many bands, to predict endings from age alone.
 const AGE_BANDS: usize = 8;
 
 /// What the models predict, one row per step. It is the same for all of them.
 pub struct Targets {
-    dynamics: Dynamics,
+    pub(super) dynamics: Dynamics,
     moves: Vec<f32>,
     rewards: Vec<f32>,
     /// The rewards' mean and spread, and their range.
@@ -51,6 +58,25 @@ impl Targets {
     }
 }
 
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Form {
+    #[default]
+    Network,
+    /// Linear, with as much of the products of its inputs as the log bears out.
+    Polynomial,
+}
+
+/// What one actor's rollouts came to.
+#[derive(Clone, Debug, Default)]
+pub struct Played {
+    pub mean_return: f64,
+    /// The share of its steps that head out of the logged range.
+    pub outside: f64,
+    /// The share of the time beyond each limit.
+    pub breaches: Vec<f64>,
+}
+
 /// A rollout from a unit's first observation.
 #[derive(Clone, Copy)]
 pub struct Start<'a> {
@@ -62,16 +88,30 @@ pub struct Start<'a> {
 #[derive(Clone, Serialize, Deserialize)]
 pub struct ProcessModel {
     #[serde(alias = "motion")]
-    dynamics: Option<Fitted>,
+    pub(super) dynamics: Option<Fitted>,
     reward: Option<Fitted>,
     ending: Option<Fitted>,
+    #[serde(default)]
+    pub form: Form,
+    /// Its errors on steps that it did not learn from, in its own spreads. Sensors of one thing err together.
+    #[serde(default)]
+    shocks: Vec<f32>,
+    #[serde(default)]
+    limits: Option<LimitModel>,
 }
 
 impl ProcessModel {
+    /// Whether a process can have the form of a polynomial.
+    pub fn is_smooth(sample: &Sample, targets: &Targets) -> bool {
+        matches!(targets.dynamics, Dynamics::Gaussian { .. })
+            && !sample.has_endings()
+            && sample.final_steps.is_none()
+    }
+
     pub async fn fit(
-        sample: &Sample,
-        targets: &Targets,
+        (sample, targets): (&Sample, &Targets),
         rows: &Rows,
+        form: Form,
         random: &mut Random,
         budget: &Budget,
     ) -> Self {
@@ -101,17 +141,52 @@ impl ProcessModel {
         ];
         let mut fitted = [None, None, None];
         for (network, (needed, rows, regression)) in fitted.iter_mut().zip(regressions) {
-            if needed {
-                *network = Some(regression.fit(sample, rows, random, budget).await);
-            } else {
-                budget.spend(regression.updates).await;
+            match form {
+                Form::Polynomial => *network = needed.then(|| regression.fit_polynomial(sample, &rows.learn)),
+                Form::Network if needed => {
+                    *network = Some(regression.fit(sample, rows, random, budget).await)
+                }
+                Form::Network => budget.spend(regression.updates).await,
             }
         }
         let [dynamics, reward, ending] = fitted;
-        Self { dynamics, reward, ending }
+        let draws_errors =
+            (sample.pace.is_some() || form == Form::Polynomial) && targets.dynamics.head().choices == 0;
+        let shocks = dynamics
+            .as_ref()
+            .filter(|_| draws_errors)
+            .map(|own| shocks((sample, targets), own, &known.check));
+        Self {
+            dynamics,
+            reward,
+            ending,
+            form,
+            shocks: shocks.unwrap_or_default(),
+            limits: LimitModel::fit(sample, rows),
+        }
     }
 
-    /// The mean return of `actor`, and the share of its steps that head out of the logged range.
+    /// In a continuing process: where a policy takes it, as observations and the numbers of its actions there.
+    pub async fn visits(
+        &self,
+        log: (&Sample, &Targets),
+        policy: &dyn Policy,
+        budget: &Budget,
+    ) -> Result<Option<(Vec<f32>, Vec<f64>)>> {
+        let Some(_) = log.0.pace else { return Ok(None) };
+        let (mut all, units) = ((Vec::new(), Vec::new()), log.0.units.iter().take(VISITS.0));
+        let act = |obs: &[f32], previous: &[f64], _: &mut Random| {
+            let numbers = log.0.policy_numbers(policy, (obs, previous), None)?;
+            all.0.extend(obs);
+            all.1.extend(&numbers);
+            Ok(numbers)
+        };
+        self.play(log, units.map(|unit| Start { unit, steps: VISITS.1 }).collect(), false, 0, budget, act)
+            .await?;
+        Ok(Some(all))
+    }
+
+    /// `actor` takes observations and the numbers of the previous actions, and gives those of the next.
     /// If rollouts `may_end`, rewards are weighted by the chance of still going.
     pub async fn play(
         &self,
@@ -120,8 +195,8 @@ impl ProcessModel {
         may_end: bool,
         seed: u64,
         budget: &Budget,
-        actor: impl Fn(&[f32], &mut Random) -> Result<Vec<f32>>,
-    ) -> Result<(f64, f64)> {
+        mut actor: impl FnMut(&[f32], &[f64], &mut Random) -> Result<Vec<f64>>,
+    ) -> Result<Played> {
         let (dynamics, width) = (&targets.dynamics, sample.obs_width());
         // Separate streams give every actor the same process noise.
         let (mut noise, mut choices) = (Random::new(seed, "process"), Random::new(seed, "actor"));
@@ -129,13 +204,18 @@ impl ProcessModel {
         let first_rows: Vec<_> = starts.iter().map(|start| start.unit.rows.start as u32).collect();
         let (mut obs, mut alive) = (gather(&sample.obs, width, &first_rows), vec![1.0; starts.len()]);
         let (mut total, mut outside, mut lived) = (0.0, 0.0, 0.0);
+        let (mut numbers, mut breaches) =
+            (sample.previous_of(&first_rows), vec![0.0; sample.limits.names.len()]);
         for step in 0.. {
             alive.truncate(starts.partition_point(|start| start.steps > step));
             if !alive.iter().any(|alive| *alive > MIN_SURVIVAL) {
                 break;
             }
             obs.truncate(alive.len() * width);
-            let inputs = sample.inputs(&obs, &actor(&obs, &mut choices)?);
+            numbers.truncate(alive.len() * sample.interface.actions.columns().count());
+            numbers = actor(&obs, &numbers, &mut choices)?;
+            let inputs = sample.inputs(&obs, &sample.targets(&numbers));
+            self.limits.iter().for_each(|model| model.add_breaches(&inputs, &alive, &mut breaches));
             let finals =
                 starts[..alive.len()].iter().map(|start| start.unit.is_whole && start.steps == step + 1);
             total += self
@@ -157,15 +237,17 @@ impl ProcessModel {
                     .chunks_exact(sample.input_width())
                     .zip(outputs.chunks_exact(dynamics.head().outputs()));
                 for ((obs, row), alive) in obs.chunks_exact_mut(width).zip(rows).zip(&alive) {
-                    outside += alive * f64::from(dynamics.advance(sample.memory, obs, row, &mut noise));
+                    outside +=
+                        alive * f64::from(dynamics.advance((sample, &self.shocks), obs, row, &mut noise));
                 }
             }
             budget.spend(1 + alive.len() / 256).await;
         }
-        Ok((total / starts.len() as f64, outside / lived))
+        breaches.iter_mut().for_each(|sum| *sum /= lived);
+        Ok(Played { mean_return: total / starts.len() as f64, outside: outside / lived, breaches })
     }
 
-    fn rewards(
+    pub(super) fn rewards(
         &self,
         (sample, targets): (&Sample, &Targets),
         inputs: &[f32],
@@ -207,6 +289,25 @@ impl ProcessModel {
             rows.check.iter().zip(ending_chances(ending, &sample.logged_inputs(&rows.check))).map(loss).sum();
         Some(if by_age > 0.0 { 1.0 - by_model / by_age } else { 0.0 })
     }
+}
+
+/// Each column has the mean 0. There are none from too few `rows`.
+fn shocks((sample, targets): (&Sample, &Targets), dynamics: &Fitted, rows: &[u32]) -> Vec<f32> {
+    let rows: Vec<_> =
+        rows.iter().copied().step_by(rows.len() / SHOCKS.1 + 1).filter(|_| rows.len() >= SHOCKS.0).collect();
+    let width = targets.dynamics.head().amounts;
+    let (outputs, moves) =
+        (dynamics.predict(&sample.logged_inputs(&rows)), gather(&targets.moves, width, &rows));
+    let error = |(cell, moved): (usize, &f32)| {
+        let own = &outputs[cell / width * 2 * width + cell % width..];
+        (moved - own[0]) / log_std(own[width]).exp()
+    };
+    let mut errors: Vec<_> = moves.iter().enumerate().map(error).collect();
+    for column in 0..width {
+        let centre = errors.iter().skip(column).step_by(width).sum::<f32>() / rows.len() as f32;
+        errors.iter_mut().skip(column).step_by(width).for_each(|error| *error -= centre);
+    }
+    errors
 }
 
 fn ending_chances(ending: &Fitted, inputs: &[f32]) -> Vec<f64> {

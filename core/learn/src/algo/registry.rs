@@ -88,7 +88,8 @@ macro_rules! algorithms {
             pub fn new(algo: AlgoName, params: Table) -> Result<Self> {
                 match algo {
                     $(AlgoName::$Off => from_table::<$Config>(params, "params")?.validated().map(Self::$Off),)*
-                    $(AlgoName::$One)|* => Err(algo.needs_single_decisions()),
+                    _ if algo.is_searched() => algo.single_params(params).and_then(|params| Self::new(AlgoName::Bc, params)),
+$(AlgoName::$One)|* => Err(algo.needs_single_decisions()),
                     _ => Err(algo.needs_simulator()),
                 }
             }
@@ -178,9 +179,9 @@ algorithms! {
     single:
         "constant", "The best single action (single decisions)" => Constant(super::single::NoParams),
         "tree", "One tree (single decisions)" => Tree(super::single::TreeConfig),
-        "linear", "A linear rule (single decisions)" => Linear(super::single::NoParams),
+        "linear", "A linear rule or controller" => Linear(super::single::NoParams),
         "boost", "Boosted trees (single decisions)" => Boost(super::single::BoostConfig),
-        "network", "A network (single decisions)" => Network(super::single::NetworkConfig),
+        "network", "A network, by its effects or by search" => Network(super::single::NetworkConfig),
     online:
         "sac" => Sac(WithReplay<super::online::sac::SacConfig>),
         "ppo" => Ppo(super::online::ppo::PpoConfig),
@@ -190,6 +191,11 @@ algorithms! {
 impl AlgoName {
     pub fn is_online(self) -> bool {
         self.online_steps().is_some()
+    }
+
+    /// Whether on episodes it copies the log, and then searches for a better policy in models of the process.
+    pub fn is_searched(self) -> bool {
+        matches!(self, Self::Linear | Self::Network)
     }
 
     /// Whether its `[params]` have this key.

@@ -40,6 +40,8 @@ impl EpisodeResult {
 #[derive(Clone, Default)]
 struct RunningAgent {
     history: ObsHistory,
+    /// The numbers of its latest action.
+    previous: Vec<f64>,
     /// Its place among the trajectories, while one is being recorded.
     trajectory: Option<usize>,
 }
@@ -58,6 +60,7 @@ struct Decision<'a> {
     /// As the environment gave it, and as the policy takes it.
     obs: &'a [f64],
     input: Vec<f64>,
+    previous: Vec<f64>,
 }
 
 /// A state machine that plays a number of episodes. Episode `i` depends only on the seed and `i`.
@@ -95,7 +98,13 @@ impl RunningEpisode {
                 let input = assignments
                     .map_or(obs, |assignments| running_agent.history.push(&assignments[agent].adapter, obs))
                     .to_vec();
-                decisions.push(Decision { episode, agent, obs, input });
+                decisions.push(Decision {
+                    episode,
+                    agent,
+                    obs,
+                    input,
+                    previous: std::mem::take(&mut running_agent.previous),
+                });
             }
         }
     }
@@ -166,7 +175,7 @@ impl Rollout {
                 let explore = |decision: &Decision| {
                     let drawn = policy_map.policies[own(decision)].explore(
                         &decision.input,
-                        None,
+                        (None, &decision.previous),
                         variation,
                         &mut running[decision.episode].random,
                     );
@@ -175,13 +184,17 @@ impl Rollout {
                 return decisions.iter().map(explore).collect();
             }
             // Each policy acts in all episodes at once.
-            let mut inputs = vec![Vec::new(); policy_map.policies.len()];
-            decisions.iter().for_each(|decision| inputs[own(decision)].extend_from_slice(&decision.input));
+            let mut inputs = vec![(Vec::new(), Vec::new()); policy_map.policies.len()];
+            for decision in decisions {
+                let (rows, previous) = &mut inputs[own(decision)];
+                rows.extend_from_slice(&decision.input);
+                previous.push(&decision.previous[..]);
+            }
             let all = policy_map
                 .policies
                 .iter()
                 .zip(inputs)
-                .map(|(policy, inputs)| Ok(policy.act_on_rows(&inputs)?.into_iter()));
+                .map(|(policy, (rows, previous))| Ok(policy.act_on_rows(&rows, &previous)?.into_iter()));
             let mut actions = all.collect::<Result<Vec<_>>>()?;
             Ok(decisions.iter().filter_map(|decision| Some((actions[own(decision)].next()?, None))).collect())
         })
@@ -215,7 +228,9 @@ impl Rollout {
                 running[at].observe(at, sub_env, assignments, &mut decisions);
             }
             for (decision, choice) in decisions.iter().zip(choose(&decisions, &mut running)?) {
-                actions[decision.episode].extend(choice.0.numbers());
+                let numbers = choice.0.numbers();
+                actions[decision.episode].extend(&numbers);
+                running[decision.episode].running_agents[decision.agent].previous = numbers;
                 running[decision.episode].played.agent_steps += 1;
                 if self.records {
                     running[decision.episode].record(decision, choice);

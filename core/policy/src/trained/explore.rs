@@ -22,20 +22,13 @@ impl TrainedPolicy {
     pub fn explore(
         &self,
         obs: &[f64],
-        mask: Option<&[bool]>,
+        (mask, previous): (Option<&[bool]>, &[f64]),
         variation: f64,
         random: &mut Random,
     ) -> Result<(Action, f64)> {
         let (mut outputs, interface) = (self.checked_outputs(obs, mask)?, &self.interface);
-        let (low, high) = interface.actions.limits();
-        let (mut log_prob, mut choices, mut amounts) = (0.0, Vec::new(), Vec::new());
-        for logits in interface.actions.logits() {
-            let logits = &mut outputs[logits];
-            even_out(logits, variation as f32);
-            let choice = draw_choice(logits, random);
-            log_prob += log_chance(logits, choice);
-            choices.push(choice);
-        }
+        let ((low, high), mut amounts) = (interface.actions.limits(), Vec::new());
+        let (choices, mut log_prob) = draw_choices(interface, &mut outputs, variation, random);
         for (index, (mean, spread)) in gaussians(interface, &outputs, &choices).enumerate() {
             let (low, high) = (low[index], high[index]);
             // A mean far beyond a limit would leave no variation once it is cut.
@@ -44,8 +37,67 @@ impl TrainedPolicy {
             amounts.push((mean + spread * random.normal()).clamp(low, high));
             log_prob += log_amount(amounts[index], (mean, spread), Some((low, high)));
         }
-        Ok((interface.actions.action(&choices, amounts.into_iter()), log_prob))
+        Ok((
+            self.constrained(interface.actions.action(&choices, amounts.into_iter()), obs, previous),
+            log_prob,
+        ))
     }
+
+    /// The same for a trial on a real process. An amount is drawn evenly, within the share `variation` of half its range
+    /// from the policy's own, and within the constraints. With a variation of 0 it is [`Self::explore`].
+    #[doc(hidden)]
+    pub fn vary(
+        &self,
+        obs: &[f64],
+        (mask, previous): (Option<&[bool]>, &[f64]),
+        variation: f64,
+        random: &mut Random,
+    ) -> Result<(Action, f64)> {
+        if variation == 0.0 {
+            return self.explore(obs, (mask, previous), variation, random);
+        }
+        let (mut outputs, interface) = (self.checked_outputs(obs, mask)?, &self.interface);
+        let (choices, log_prob) = draw_choices(interface, &mut outputs, variation, random);
+        let (space, (low, high)) = (&interface.actions, interface.actions.limits());
+        let own = space.action(&choices, interface.amounts(&outputs[space.amounts_of(&choices)]));
+        let own: Vec<_> = space.amounts_in(&self.constrained(own, obs, previous).numbers()).collect();
+        // How far each may go down, and up.
+        let room = |(at, (least, most)): (usize, (f64, f64))| {
+            [own[at] - least, most - own[at]].map(|room| room.min(variation * (high[at] - low[at]) / 2.0))
+        };
+        let mut rooms: Vec<_> = interface.bounds(previous).enumerate().map(room).collect();
+        for guard in &interface.constraints.guards {
+            let side = |at: usize| usize::from(guard.amounts[at] > 0.0);
+            let rise = |at: usize| {
+                f64::from(guard.amounts[at].abs()) * rooms[at][side(at)]
+                    / interface.action_scaler.spread[at].max(1e-300)
+            };
+            let share = (-interface.excess(guard, obs, &own)
+                / (0..own.len()).map(rise).sum::<f64>().max(1e-300))
+            .clamp(0.0, 1.0);
+            rooms.iter_mut().enumerate().for_each(|(at, room)| room[side(at)] *= share);
+        }
+        let widths = rooms.iter().map(|[down, up]| down + up).filter(|width| *width > 0.0);
+        let amounts = own.iter().zip(&rooms).map(|(own, [down, up])| random.uniform(own - down, own + up));
+        Ok((space.action(&choices, amounts), log_prob - widths.map(f64::ln).sum::<f64>()))
+    }
+}
+
+/// The number of each choice, and the log-probability of them all.
+fn draw_choices(
+    interface: &Interface,
+    outputs: &mut [f32],
+    variation: f64,
+    random: &mut Random,
+) -> (Vec<usize>, f64) {
+    let (mut choices, mut log_prob) = (Vec::new(), 0.0);
+    for logits in interface.actions.logits() {
+        let logits = &mut outputs[logits];
+        even_out(logits, variation as f32);
+        choices.push(draw_choice(logits, random));
+        log_prob += log_chance(logits, choices[choices.len() - 1]);
+    }
+    (choices, log_prob)
 }
 
 /// Changes logits so that the share `share` of the chance is spread evenly over the allowed choices.

@@ -16,7 +16,7 @@ use crate::kernel::{Activation, Mlp};
 use crate::space::ActionSpace;
 
 /// The newest that this build reads. A policy is written as the oldest version that can hold it.
-const VERSION: u64 = 4;
+const VERSION: u64 = 5;
 const KEY: &str = "offbeat";
 const SEEN: &str = "seen_episodes";
 
@@ -98,8 +98,15 @@ impl TrainedPolicy {
             ));
             tensors.push((tensor_name(index, "bias"), Dtype::F32, vec![layer.outputs], bias));
         }
+        // An earlier release would read its table in another way.
+        let is_paced = self
+            .origin
+            .table
+            .as_ref()
+            .is_some_and(|recipe| ["pace", "lag", "limit"].iter().any(|key| recipe.get(key).is_some()));
         let header = Header {
             format_version: match (&self.origin.online, &self.labels().encoded[..]) {
+                _ if !self.interface.constraints.is_empty() || is_paced => 5,
                 _ if self.greedy.is_some() => 4,
                 (Some(_), _) => 3,
                 (None, [_, ..]) => 2,
@@ -169,6 +176,7 @@ fn is_consistent(interface: &Interface) -> bool {
         && flags.is_sorted_by(|a, b| a < b)
         && flags.iter().all(|column| interface.present().contains(column))
         && interface.labels.fit(interface.present().len(), &interface.actions)
+        && interface.constraints.fit(width, low.len())
         && interface.obs_scaler.fits(width)
         && interface.obs_low.len() == width
         && interface.obs_high.len() == width

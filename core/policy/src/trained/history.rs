@@ -4,7 +4,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::named::{Given, JsonReader};
-use crate::error::Result;
+use super::{TrainedPolicy, fold};
+use crate::error::{Error, Result};
+use crate::space::list_names;
 
 /// The latest observations of one episode.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -46,6 +48,32 @@ impl History {
             Given::Window(window) => self.window = window,
         }
         Ok(&self.window)
+    }
+}
+
+impl TrainedPolicy {
+    /// The numbers of an action that is given as it is answered, or by name. Only its amounts count, so a code is NaN.
+    #[doc(hidden)]
+    pub fn previous_amounts(&self, given: &Value) -> Result<Vec<f64>> {
+        let (space, width) = (self.action_space(), self.action_space().columns().count());
+        let names: Vec<_> =
+            (0..width).map(|index| self.labels().action_name("action", index, width)).collect();
+        let number = |(index, is_code): (usize, bool)| {
+            let value = match given {
+                Value::Array(all) => all.get(index).filter(|_| all.len() == width),
+                Value::Object(all) => {
+                    all.iter().find(|(name, _)| fold(name) == fold(&names[index])).map(|(_, own)| own)
+                }
+                only => Some(only).filter(|_| width == 1),
+            };
+            if is_code { Some(f64::NAN) } else { value?.as_f64() }
+        };
+        space.columns().enumerate().map(number).collect::<Option<_>>().ok_or_else(|| {
+            Error::Observation(format!(
+                "`previous` must hold a number for each of {}, as an answer does.",
+                list_names(&names)
+            ))
+        })
     }
 }
 

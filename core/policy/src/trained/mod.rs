@@ -2,6 +2,7 @@
 
 #[cfg(feature = "train")]
 mod calendar;
+pub mod constraints;
 #[cfg(feature = "train")]
 mod explore;
 mod file;
@@ -20,6 +21,7 @@ mod verdict;
 
 use std::ops::Range;
 
+use constraints::Constraints;
 #[cfg(feature = "train")]
 pub use explore::{VARIATION, draw_choice, log_density};
 use greedy::{Batch, Greedy};
@@ -81,6 +83,8 @@ pub struct Interface {
     pub allowed: Vec<(i64, usize)>,
     #[serde(default, skip_serializing_if = "Labels::is_empty")]
     pub labels: Labels,
+    #[serde(default, skip_serializing_if = "Constraints::is_empty")]
+    pub constraints: Constraints,
 }
 
 /// What a policy was learned from, so that it is judged fairly later.
@@ -190,7 +194,15 @@ impl TrainedPolicy {
     /// When the observation has the wrong length or a value that is not finite, or allows no action, and
     /// when the policy's own numbers overflow.
     pub fn act(&self, obs: &[f64]) -> Result<Action> {
-        self.act_within(&self.features(obs)?, None)
+        self.act_within(&self.features(obs)?, None, &[])
+    }
+
+    /// The same, within the largest move from the `previous` action, if the policy was trained with one.
+    ///
+    /// # Errors
+    /// As for [`Self::act`].
+    pub fn act_after(&self, obs: &[f64], previous: &Action) -> Result<Action> {
+        self.act_within(&self.features(obs)?, None, &previous.numbers())
     }
 
     /// The columns of a raw observation whose values lie outside the range that training saw. The policy acts there
@@ -239,19 +251,28 @@ impl TrainedPolicy {
         Self { interface, mlp: narrow, params, ..self }
     }
 
-    /// The action for some features, among the choices that `mask` allows, which has one flag per code.
+    /// The action for some features, among the choices that `mask` allows, which has one flag per code. `previous`
+    /// holds the numbers of the action before, if that is known.
     #[doc(hidden)]
-    pub fn act_within(&self, obs: &[f64], mask: Option<&[bool]>) -> Result<Action> {
-        Ok(self.interface.action(&self.checked_outputs(obs, mask)?))
+    pub fn act_within(&self, obs: &[f64], mask: Option<&[bool]>, previous: &[f64]) -> Result<Action> {
+        Ok(self.constrained(self.interface.action(&self.checked_outputs(obs, mask)?), obs, previous))
     }
 
-    /// The actions for rows of observations that were checked before.
+    fn constrained(&self, action: Action, obs: &[f64], previous: &[f64]) -> Action {
+        if self.interface.constraints.is_empty() {
+            return action;
+        }
+        self.action_space().action_of(self.interface.constrain_all(obs, previous, action.numbers().to_vec()))
+    }
+
+    /// The actions for rows of observations that were checked before, each with its previous action.
     #[cfg(feature = "train")]
-    pub fn act_on_rows(&self, obs: &[f64]) -> Result<Vec<Action>> {
+    pub fn act_on_rows(&self, obs: &[f64], previous: &[&[f64]]) -> Result<Vec<Action>> {
         let outputs = finite(self.outputs(obs))?;
         Ok(outputs
             .chunks_exact(self.action_space().outputs())
-            .map(|row| self.interface.action(row))
+            .zip(obs.chunks_exact(self.mlp.inputs().max(1)).zip(previous))
+            .map(|(row, (obs, previous))| self.constrained(self.interface.action(row), obs, previous))
             .collect())
     }
 
@@ -423,6 +444,7 @@ pub mod tests {
                 earlier: 0,
                 allowed: Vec::new(),
                 labels: Labels::default(),
+                constraints: Constraints::default(),
             },
             mlp: Mlp::new(3, &[], 2),
             params: vec![0.0, 0.0, 1.0, 0.0, 0.0, 0.0, 0.0, 0.0],

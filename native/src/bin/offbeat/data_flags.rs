@@ -56,6 +56,9 @@ pub struct DataFlags {
     roles: RoleFlags,
     #[command(flatten)]
     #[serde(flatten)]
+    process: ProcessFlags,
+    #[command(flatten)]
+    #[serde(flatten)]
     spelling: SpellingFlags,
 }
 
@@ -107,9 +110,26 @@ struct RoleFlags {
     /// In an export with one reading to a row: the column that names the sensor
     #[arg(long, value_name = "COLUMN")]
     tag: Option<String>,
-    /// The time between two decisions, which such an export is resampled to, such as 5min
+}
+
+#[derive(Args, Serialize)]
+#[command(next_help_heading = "A process")]
+struct ProcessFlags {
+    /// Resample the table to one row in this time, such as 5min, with each column's latest reading
     #[arg(long, value_name = "TIME")]
     interval: Option<String>,
+    /// The column is recorded this long after what it measures, such as purity=4h [default: found in the log]
+    #[arg(long, value_name = "COLUMN=TIME", value_delimiter = ',')]
+    lag: Vec<String>,
+    /// How long a decision stands, such as 4h, or a number of rows [default: found in the log]
+    #[arg(long, value_name = "TIME")]
+    hold: Option<String>,
+    /// A limit on a measured quantity, such as 'pressure <= 7.5'; may be repeated
+    #[arg(long, value_name = "FORMULA <= N", allow_hyphen_values = true)]
+    limit: Vec<String>,
+    /// The largest change from one decision to the next, such as feed_sp=0.5
+    #[arg(long, value_name = "ACTION=N", value_delimiter = ',')]
+    max_move: Vec<String>,
 }
 
 #[derive(Args, Serialize)]

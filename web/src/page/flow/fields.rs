@@ -9,6 +9,8 @@ pub enum Kind {
     /// Between commas.
     Numbers,
     Names,
+    /// One to a line.
+    Texts,
     /// Values with their labels. The first is empty, and leaves the key out.
     Choice(&'static [(&'static str, &'static str)]),
     /// Any keys, as one `KEY=VALUE` to a line.
@@ -167,10 +169,38 @@ pub const TABLE: &[Field] = &[
     ),
     field(
         "data.interval",
-        "Time between decisions",
+        "Time between rows",
+        Kind::Text,
+        "as in the log",
+        "Resamples to each column's latest reading, such as every 5min (`--interval`).",
+    ),
+    field(
+        "data.hold",
+        "A decision stands for",
         Kind::Text,
         "found in the log",
-        "For an export of tags, times and values, such as 5min (`--interval`).",
+        "In a process: a time such as 4h, or a number of rows (`--hold`).",
+    ),
+    field(
+        "data.lag",
+        "Recorded late",
+        Kind::Names,
+        "found in the log",
+        "Such as purity=4h, for a laboratory's values (`--lag`).",
+    ),
+    field(
+        "data.limit",
+        "Limits on what is measured",
+        Kind::Texts,
+        "none",
+        "One to a line, such as `pressure <= 7.5` (`--limit`).",
+    ),
+    field(
+        "data.max_move",
+        "Largest moves",
+        Kind::Names,
+        "any",
+        "From one decision to the next, such as feed_sp=0.5 (`--max-move`).",
     ),
 ];
 

@@ -67,6 +67,10 @@ impl Form {
                 (Kind::Names, value) => {
                     text.set_list(key, &value.split(',').map(str::trim).collect::<Vec<_>>())?
                 }
+                (Kind::Texts, value) => text.set_list(
+                    key,
+                    &value.lines().map(str::trim).filter(|line| !line.is_empty()).collect::<Vec<_>>(),
+                )?,
                 (Kind::Lines | Kind::Table, value) => {
                     for line in value.lines().filter(|line| !["", "[search]"].contains(&line.trim())) {
                         let line = &match (kind, line.split_once('=')) {

@@ -120,7 +120,7 @@ pub fn fields(form: Form, fields: &'static [Field], settled: impl Fn() + Copy + 
                 let options = choices.iter().map(option).collect_view();
                 view! { <select id=*key aria-describedby=hint_id.clone() on:input=typed on:change=changed>{options}</select> }.into_any()
             }
-            Kind::Lines | Kind::Table => view! {
+            Kind::Lines | Kind::Table | Kind::Texts => view! {
                 <textarea id=*key aria-describedby=hint_id.clone() rows="2" spellcheck="false" placeholder=*default prop:value=value on:input=typed></textarea>
             }
             .into_any(),

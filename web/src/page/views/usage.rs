@@ -76,7 +76,7 @@ fn asking(policy: TrainedPolicy) -> AnyView {
         features
     });
     let policy = StoredValue::new(policy);
-    let answer = move || match policy.read_value().act_within(&obs.get(), None) {
+    let answer = move || match policy.read_value().act_within(&obs.get(), None, &[]) {
         Err(error @ Error::Observation(_)) => message(Tone::Error, &format!("{error} {PLAIN_NUMBER}")),
         Err(error) => message(Tone::Error, &error.to_string()),
         Ok(action) => {

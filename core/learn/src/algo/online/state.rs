@@ -60,6 +60,7 @@ fn interface(agent: &Agent) -> (Interface, Vec<usize>) {
     let mut obs_scaler = Scaler { centre: vec![0.0; names.len()], spread: vec![1.0; names.len()] };
     measured.iter().for_each(|input| obs_scaler.spread[*input] = 0.0);
     let interface = Interface {
+        constraints: Default::default(),
         obs_low: vec![f64::MAX; names.len()],
         obs_high: vec![f64::MIN; names.len()],
         obs_names: names,

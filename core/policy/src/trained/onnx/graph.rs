@@ -79,6 +79,11 @@ impl Graph {
         self.node("Gather", &[rows, &columns], &[int("axis", 1)])
     }
 
+    pub fn clip(&mut self, rows: &str, [low, high]: &[String; 2]) -> String {
+        let raised = self.node("Max", &[rows, low], &[]);
+        self.node("Min", &[&raised, high], &[])
+    }
+
     /// Side by side.
     pub fn concat(&mut self, parts: &[String]) -> String {
         self.node("Concat", &parts.iter().map(String::as_str).collect::<Vec<_>>(), &[int("axis", 1)])
@@ -94,13 +99,18 @@ impl Graph {
         self.node("Add", &[rows, &zeros], &[])
     }
 
-    pub fn into_model(self, input: Message, output: Message, metadata: &[(&str, String)]) -> Vec<u8> {
+    pub fn into_model(
+        self,
+        inputs: impl Iterator<Item = Message>,
+        output: Message,
+        metadata: &[(&str, String)],
+    ) -> Vec<u8> {
         let graph = Message::default().repeated(1, self.nodes).bytes(2, "policy").repeated(5, self.constants);
         let model = Message::default()
             .integer(1, IR_VERSION)
             .bytes(2, "offbeat")
             .bytes(3, env!("CARGO_PKG_VERSION"))
-            .bytes(7, graph.bytes(11, input).bytes(12, output))
+            .bytes(7, graph.repeated(11, inputs).bytes(12, output))
             .bytes(8, Message::default().integer(2, OPSET))
             .repeated(
                 14,

@@ -1,5 +1,6 @@
 //! A policy as an ONNX model that does all that [`TrainedPolicy::act`] does, in single precision.
 
+mod constraints;
 mod features;
 mod graph;
 mod greedy;
@@ -13,6 +14,7 @@ use super::{FORBIDDEN, Interface, TrainedPolicy};
 use crate::space::ActionSpace;
 
 const INPUT: &str = "obs";
+const PREVIOUS: &str = "previous";
 const OUTPUT: &str = "action";
 
 /// The nearest limits in single precision that lie within `low` and `high`, if there are any.
@@ -62,8 +64,8 @@ impl Interface {
         self.actions.logits().map(choose).collect()
     }
 
-    fn amounts_in(&self, graph: &mut Graph, outputs: &str, choices: &[String]) -> String {
-        let ((low, high), head) = (self.actions.limits(), self.actions.head());
+    fn amounts_in(&self, graph: &mut Graph, [features, outputs]: [&str; 2], choices: &[String]) -> String {
+        let head = self.actions.head();
         let means = |choice| self.actions.amounts_of(&[choice]).take(head.amounts);
         let mut rows = if matches!(self.actions, ActionSpace::Mixed { .. }) {
             let all = (0..head.choices).flat_map(means).map(|column| column as i64);
@@ -78,9 +80,7 @@ impl Interface {
         }
         rows = graph.by_column("Mul", &rows, self.action_scaler.spread.iter().map(|spread| *spread as f32));
         rows = graph.by_column("Add", &rows, self.action_scaler.centre.iter().map(|centre| *centre as f32));
-        let limits = low.iter().zip(high).map(|(low, high)| inward(*low, *high));
-        rows = graph.by_column("Max", &rows, limits.clone().map(|(low, _)| low));
-        graph.by_column("Min", &rows, limits.map(|(_, high)| high))
+        self.constrain_in(graph, features, &rows)
     }
 
     /// Whether the action's number `index` is one of a few fixed amounts, which the graph gives as they were logged.
@@ -89,7 +89,8 @@ impl Interface {
     }
 
     /// The action's numbers, in a row.
-    fn numbers_in(&self, graph: &mut Graph, outputs: &str, choices: &[String]) -> String {
+    /// `tensors` are the features and the network's outputs.
+    fn numbers_in(&self, graph: &mut Graph, tensors: [&str; 2], choices: &[String]) -> String {
         let (mut order, amounts): (Vec<_>, Vec<_>) =
             self.actions.columns().enumerate().partition(|(_, is_code)| *is_code);
         let mut parts = Vec::new();
@@ -102,7 +103,7 @@ impl Interface {
                 .floats(&[codes.len(), 1], codes.iter().map(|&code| amount(code).unwrap_or(code as f32)));
             parts.push(graph.node("Gather", &[&table, &choices[choice]], &[]));
         }
-        parts.extend((!amounts.is_empty()).then(|| self.amounts_in(graph, outputs, choices)));
+        parts.extend((!amounts.is_empty()).then(|| self.amounts_in(graph, tensors, choices)));
         let rows = graph.concat(&parts);
         order.extend(amounts);
         let mut places: Vec<_> = (0..order.len()).collect();
@@ -166,18 +167,26 @@ impl TrainedPolicy {
                 port(OUTPUT, INT64, None)
             }
             ActionSpace::Discrete { .. } => {
-                let (rows, axis) =
-                    (interface.numbers_in(&mut graph, &outputs, &choices), graph.integers(&[1], [1]));
+                let (rows, axis) = (
+                    interface.numbers_in(&mut graph, [&features, &outputs], &choices),
+                    graph.integers(&[1], [1]),
+                );
                 graph.named(OUTPUT, "Squeeze", &[&rows, &axis], &[]);
                 port(OUTPUT, FLOAT, None)
             }
             space => {
-                let rows = interface.numbers_in(&mut graph, &outputs, &choices);
+                let rows = interface.numbers_in(&mut graph, [&features, &outputs], &choices);
                 graph.named(OUTPUT, "Identity", &[&rows], &[]);
                 port(OUTPUT, FLOAT, Some(space.columns().count()))
             }
         };
-        graph.into_model(port(INPUT, kind, Some(self.obs_names().len())), output, &self.metadata())
+        let previous = (!interface.constraints.max_moves.is_empty())
+            .then(|| port(PREVIOUS, FLOAT, Some(interface.actions.columns().count())));
+        graph.into_model(
+            [port(INPUT, kind, Some(self.obs_names().len()))].into_iter().chain(previous),
+            output,
+            &self.metadata(),
+        )
     }
 }
 

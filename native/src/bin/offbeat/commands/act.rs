@@ -27,9 +27,19 @@ const MAX_LINE_BYTES: u64 = 16 << 20;
 struct Request {
     obs: Value,
     mask: Option<Vec<Value>>,
+    /// The action that is in force, where that is not the last answer.
+    previous: Option<Value>,
     /// An episode begins, so earlier observations no longer count.
     #[serde(default)]
     reset: bool,
+}
+
+/// What an episode's earlier lines left.
+#[derive(Default)]
+struct Memory {
+    history: History,
+    /// The numbers of the latest action.
+    previous: Vec<f64>,
 }
 
 /// Observations outside what the log covered.
@@ -69,8 +79,8 @@ pub fn run(args: &ActArgs, json: bool) -> Result<()> {
     policy.caution().into_iter().for_each(|caution| say("warning", &caution));
     // A trial that is restarted must not repeat its draws, so without a seed the system supplies one.
     let random = || Random::new(args.seed.unwrap_or_else(|| RandomState::new().hash_one(0)), "act");
-    let (mut trial, mut history) =
-        (args.explore.variation().map(|variation| (variation, random())), History::default());
+    let (mut trial, mut memory) =
+        (args.explore.variation().map(|variation| (variation, random())), Memory::default());
     let mut text = JobText::default();
     text.set_all("data", &args.spelling)?;
     let config = text.job()?.data;
@@ -106,13 +116,12 @@ pub fn run(args: &ActArgs, json: bool) -> Result<()> {
             continue;
         }
         let answered = |obs: &[f64]| out_of_range.note(&policy, &reader.inputs, obs, place);
-        let reply = answer((&policy, &reader), &mut history, text, trial.as_mut(), answered).unwrap_or_else(
-            |error| {
+        let reply =
+            answer((&policy, &reader), &mut memory, text, trial.as_mut(), answered).unwrap_or_else(|error| {
                 refused += 1;
                 say("error", &format!("{}: {error}", place()));
                 json!({ "error": error.to_string() })
-            },
-        );
+            });
         if !print_json(&reply)? {
             break;
         }
@@ -129,7 +138,7 @@ pub fn run(args: &ActArgs, json: bool) -> Result<()> {
 
 fn answer(
     (policy, reader): (&TrainedPolicy, &JsonReader),
-    history: &mut History,
+    memory: &mut Memory,
     line: &[u8],
     trial: Option<&mut (f64, Random)>,
     answered: impl FnOnce(&[f64]),
@@ -139,11 +148,14 @@ fn answer(
         Ok(_) => Err("this is not a JSON object".to_owned()),
         Err(cause) => Err(format!("this is not valid JSON at column {}", cause.column())),
     };
-    let Request { obs, mask, reset } = request.map_err(|cause| {
+    let Request { obs, mask, previous, reset } = request.map_err(|cause| {
         Error::Observation(format!("{cause}. Write each line as {{\"obs\": [...]}} or {{\"obs\": {{\"name\": value}}}}, with finite numbers."))
     })?;
     if reset {
-        *history = History::default();
+        *memory = Memory::default();
+    }
+    if let Some(previous) = previous {
+        memory.previous = policy.previous_amounts(&previous)?;
     }
     let flag = |flag: &Value| match (flag.as_bool(), flag.as_f64()) {
         (Some(true), _) | (_, Some(1.0)) => Ok(true),
@@ -151,14 +163,19 @@ fn answer(
         _ => Err(Error::Observation(format!("the mask holds {flag}. Give true or false for each choice."))),
     };
     let mask = mask.map(|mask| mask.iter().map(flag).collect::<Result<Vec<_>>>()).transpose()?;
-    let obs = history.observe(reader, &obs, mask.as_deref())?;
-    let reply = match trial {
-        None => json!({ "action": policy.as_logged(&policy.act_within(obs, mask.as_deref())?) }),
+    let (obs, within) =
+        (memory.history.observe(reader, &obs, mask.as_deref())?, (mask.as_deref(), &memory.previous[..]));
+    let (action, log_prob) = match trial {
+        None => (policy.act_within(obs, within.0, within.1)?, None),
         Some((variation, random)) => {
-            let (action, log_prob) = policy.explore(obs, mask.as_deref(), *variation, random)?;
-            json!({ "action": policy.as_logged(&action), "action_prob": log_prob.exp(), "action_logp": log_prob })
+            policy.vary(obs, within, *variation, random).map(|(action, log_prob)| (action, Some(log_prob)))?
         }
     };
+    let mut reply = json!({ "action": policy.as_logged(&action) });
+    if let Some(log_prob) = log_prob {
+        (reply["action_prob"], reply["action_logp"]) = (log_prob.exp().into(), log_prob.into());
+    }
+    memory.previous = action.numbers();
     answered(obs);
     Ok(reply)
 }

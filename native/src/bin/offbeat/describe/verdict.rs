@@ -32,9 +32,9 @@ pub fn describe(assessment: &Assessment, truth: Option<[Option<Interval>; 3]>) -
     let mut text = format!("{}.\n", assessment.headline());
     assessment.reasons.iter().for_each(|reason| text += &format!("{reason}\n"));
     let figures = [
-        ("Logged behaviour", assessment.behaviour, number as fn(f64) -> String),
-        ("Policy", assessment.policy, number),
-        ("Gain", assessment.gain, signed),
+        ("Logged behaviour", assessment.shown(assessment.behaviour), number as fn(f64) -> String),
+        ("Policy", assessment.shown(assessment.policy), number),
+        ("Gain", assessment.shown(assessment.gain), signed),
     ];
     let mut rows = vec![[&assessment.measure(), "Estimate", "95% interval"].map(String::from).to_vec()];
     rows[0].extend(truth.map(|_| "True value".to_owned()));
