@@ -1,7 +1,6 @@
 //! Cuts an unbroken log by time into blocks that count as episodes. The steps between two blocks are
 //! left out, so that one block's noise has faded before the next begins.
 
-use super::recipe::Pace;
 use std::sync::Arc;
 
 use offbeat_policy::error::{Result, require};
@@ -12,6 +11,7 @@ use super::config::DataConfig;
 use super::episode::{Ending, Episode, MAX_HORIZON, MIN_TEST_EPISODES};
 use super::finding::Finding;
 use super::identity;
+use super::recipe::Pace;
 use super::view::View;
 
 /// A log of few episodes is unbroken if they average this many steps.

@@ -80,8 +80,8 @@ pub struct Sample {
     pub previous: Vec<f64>,
     pub limits: LimitData,
     /// In such a process: the range of each of a step's features over the whole log, in standard units.
-pub seen: Vec<(f64, f64)>,
-/// How many of a step's features the policies take.
+    pub seen: Vec<(f64, f64)>,
+    /// How many of a step's features the policies take.
     pub own: usize,
     pub gpu: Option<Gpu>,
 }
@@ -132,7 +132,7 @@ impl Sample {
             previous: Vec::new(),
             limits: LimitData::new(dataset, &steps),
             own: dataset.features().own,
-seen: Vec::new(),
+            seen: Vec::new(),
         };
         for (episode, horizon) in episodes.iter().zip(horizons) {
             let last = match episode.has_final_obs {
@@ -159,12 +159,16 @@ seen: Vec::new(),
             }
         }
         sample.final_steps = sample.find_final_steps().filter(|_| sample.pace.is_none());
-if sample.pace.is_some() {
-let all: Vec<_> = view.steps().step_by(view.steps().len() / MAX_ROWS + 1).map(|step| step as u32).collect();
-let (whole, own) = (dataset.judging_interface(&all), &sample.interface);
-let scaled = |at: usize, value: f64| f64::from(own.obs_scaler.scale(at, value));
-sample.seen = own.present().map(|at| (scaled(at, whole.obs_low[at]), scaled(at, whole.obs_high[at]))).collect();
-}
+        if sample.pace.is_some() {
+            let all: Vec<_> =
+                view.steps().step_by(view.steps().len() / MAX_ROWS + 1).map(|step| step as u32).collect();
+            let (whole, own) = (dataset.judging_interface(&all), &sample.interface);
+            let scaled = |at: usize, value: f64| f64::from(own.obs_scaler.scale(at, value));
+            sample.seen = own
+                .present()
+                .map(|at| (scaled(at, whole.obs_low[at]), scaled(at, whole.obs_high[at])))
+                .collect();
+        }
         let (low, high) = range(sample.rewards.iter().copied());
         let beyond =
             view.steps().map(|step| view.reward(step)).map(|reward| (reward - reward.clamp(low, high)).abs());

@@ -31,6 +31,8 @@ const SIZES: (f64, f64) = (0.5, 0.05);
 const STEPS: (usize, usize, usize) = (600, 300, 30);
 /// An amount is penalised beyond the logged ones at this share from each end, and beyond so many of the logger's spreads.
 const SEEN: (f64, f32) = (0.015, 2.2);
+/// Any distance from the logger costs this much times its square, so that an amount without an effect stays where it is.
+const CAUTION: f32 = 0.02;
 /// A step out of the logged range costs this many spreads of the reward.
 const OUTSIDE: f64 = 10.0;
 /// The shares of the change that are tried at the end.
@@ -70,8 +72,8 @@ fn searched(policy: &TrainedPolicy, sample: &Sample) -> Vec<(usize, f32)> {
 impl Search {
     async fn new(mut sample: Sample, reward_size: f64, random: &mut Random, budget: &Budget) -> Self {
         // The rest of the log may be what judges the policy.
-sample.seen.clear();
-sample.add_memory(random, budget).await;
+        sample.seen.clear();
+        sample.add_memory(random, budget).await;
         let (targets, mut models) = (Targets::new(&sample), Vec::<ProcessModel>::new());
         while models.len() < MODELS {
             let (log, rows) = ((&sample, &targets), Rows::resample(&sample, random).1);
@@ -108,7 +110,11 @@ sample.add_memory(random, budget).await;
         let beyond = |((amount, value), usual): ((usize, &f32), f32)| {
             let (low, high) = self.ranges[amount];
             let apart = (value - usual).abs() / (logger.errors[amount].sqrt() as f32).max(1e-3);
-            f64::from((value - value.clamp(low, high)).powi(2) + (apart - SEEN.1).max(0.0).powi(2))
+            f64::from(
+                (value - value.clamp(low, high)).powi(2)
+                    + (apart - SEEN.1).max(0.0).powi(2)
+                    + CAUTION * apart * apart,
+            )
         };
         amounts.zip(logger.predict(obs)).map(beyond).sum()
     }

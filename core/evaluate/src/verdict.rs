@@ -13,6 +13,8 @@ use super::rollouts::{self, ModelRollouts};
 
 /// No verdict if the policy's action is untried at more than this share of steps.
 pub const MAX_UNTRIED: f64 = 0.02;
+/// In a continuing process, whose interval holds the measured error of its models, the share is this.
+const MAX_UNTRIED_VISITS: f64 = 0.1;
 /// Nor if it is untried at more than this share of first steps.
 const MAX_UNTRIED_AT_START: f64 = 0.25;
 /// The gain's interval widens by this many times the reward that the judged episodes cannot show,
@@ -52,7 +54,11 @@ fn obstacles(folds: Folds, estimates: &[Estimate]) -> Vec<Reason> {
     let mut reasons =
         Vec::from_iter((share > MAX_DETERMINED).then_some(Reason::DeterministicLogger { share }));
     let limits = [
-        (pooled(folds, |fold| fold.coverage.untried), MAX_UNTRIED, false),
+        (
+            pooled(folds, |fold| fold.coverage.untried),
+            folds[0].data.sample.pace.map_or(MAX_UNTRIED, |_| MAX_UNTRIED_VISITS),
+            false,
+        ),
         (pooled(folds, |fold| fold.coverage.untried_at_start), MAX_UNTRIED_AT_START, true),
     ];
     let passed = limits.into_iter().find(|(share, most, _)| share > most);
@@ -161,8 +167,10 @@ pub fn conclude(assessment: &mut Assessment, judged: Folds, delivered: Folds) ->
             let highest = pooled(judged, |fold| fold.data.sample.possible_returns().1);
             let possible = (behaviour.value + gain.value).clamp(lowest, highest) - behaviour.value;
             // The halves may have chosen a bolder candidate than the one that is delivered.
-let own = delivered_gain.filter(|_| assessment.process.is_some()).map_or(possible, |own| possible.min(own.value));
-let gain = Interval { value: own.clamp(gain.low, gain.high), ..gain };
+            let own = delivered_gain
+                .filter(|_| assessment.process.is_some())
+                .map_or(possible, |own| possible.min(own.value));
+            let gain = Interval { value: own.clamp(gain.low, gain.high), ..gain };
             let (verdict, reason) = verdict_of(gain, &gains);
             let rate = gain.times(1.0 / mean_length);
             reasons.push(match delivered_gain {

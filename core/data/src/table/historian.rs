@@ -1,6 +1,5 @@
 //! Turns an export with one reading to a row (tag, time, value) into one row for each moment.
 
-use super::resampling::{Resampler, of_wide, reading};
 use std::collections::HashMap;
 
 use offbeat_policy::error::{Error, Result, require};
@@ -12,6 +11,7 @@ use offbeat_policy::wording::{INTERVAL, TIME};
 use super::guess::complete_time;
 use super::names::{ACTIONS, REWARDS, is_among, mentions, words};
 use super::profile::{Kind, Table};
+use super::resampling::{Resampler, of_wide, reading};
 use super::roles::Roles;
 use super::sheet::Cell;
 use super::times::{Times, sorted};

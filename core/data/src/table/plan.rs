@@ -1,6 +1,5 @@
 //! Everything that is decided about a table before its rows become steps.
 
-use super::process::Process;
 use std::cell::LazyCell;
 
 use offbeat_policy::ActionColumn;
@@ -19,6 +18,7 @@ use super::keys::identity;
 use super::names::{is_identifier, mentions, words};
 use super::order::{self, Order};
 use super::outcomes::Outcomes;
+use super::process::Process;
 use super::profile::Table;
 use super::propensity::Propensity;
 use super::rewards::Rewards;
@@ -385,14 +385,19 @@ impl Evidence<'_> {
         let (all, is_independent): (Vec<_>, _) =
             ((0..table.columns.len()).collect(), plan.order.is_independent);
         let scales: Vec<_> = all.iter().map(|&column| Scale::of(table, roles, excerpt, column)).collect();
-        let (rewards, is_delayed) = (
-            &excerpt.of(&plan.rewards),
-            config.reward_delay.is_some_and(|rows| rows > 0) || plan.process.joins_rows(),
-        );
+        let (rewards, is_delayed) =
+            (&excerpt.of(&plan.rewards), config.reward_delay.is_some_and(|rows| rows > 0));
         let sampled: Vec<_> = plan.process.sampled.iter().map(|(column, _)| *column).collect();
         let mut timings: Vec<Timing> =
             TimingEvidence { table, roles, excerpt, outcomes, rewards, is_independent, is_delayed }
                 .timings(&all);
+        // A decision's reward is made of later rows, so a part of it that takes time to respond was known beforehand.
+        let parts = Some(roles.reward_columns()).filter(|parts| parts.len() > 1).unwrap_or_default();
+        for column in
+            parts.into_iter().filter(|column| plan.process.responds_later(table, &plan.order, *column))
+        {
+            timings[column] = Timing::Before;
+        }
         // A late reading describes the past.
         sampled.iter().for_each(|column| timings[*column] = Timing::Before);
         let propensity = propensity.zip(outcomes.choices.as_ref());

@@ -18,6 +18,9 @@ use crate::config::DataConfig;
 use crate::finding::Finding;
 use crate::recipe::Pace;
 
+/// A column jumps with the action if its squared change is this many times as large there.
+const JUMP: f64 = 1.5;
+
 #[derive(Default)]
 pub struct Process {
     /// Absent where each row is a step of an episode or stands alone, and in the log of a policy that has none.
@@ -144,7 +147,26 @@ impl Process {
         self.lengths.get(row as usize).map_or(1, |length| *length as usize)
     }
 
-    pub fn joins_rows(&self) -> bool {
+    /// Whether actions are held, and a column changes no more in a decision's first row than in any other.
+    pub fn responds_later(&self, table: &Table, order: &Order, column: usize) -> bool {
+        if !self.joins_rows() || table.kind(column) != Kind::Number {
+            return false;
+        }
+        let (values, mut squares) = (samples::held(table, order, column), [Vec::new(), Vec::new()]);
+        for (pair, row) in
+            values.windows(2).zip(&order.rows[1..]).filter(|(pair, _)| (pair[0] + pair[1]).is_finite())
+        {
+            squares[usize::from(self.length(*row) > 0)].push((pair[1] - pair[0]).powi(2));
+        }
+        // A gap's jump is one of a few far ones.
+        let [others, firsts] = squares.map(|mut own| {
+            own.sort_unstable_by(f64::total_cmp);
+            mean(&own[..own.len() * 97 / 100])
+        });
+        firsts <= JUMP * others
+    }
+
+    fn joins_rows(&self) -> bool {
         !self.lengths.is_empty()
     }
 

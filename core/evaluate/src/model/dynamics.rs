@@ -66,8 +66,11 @@ impl Dynamics {
                 .step_by(width)
                 .map(|&value| f64::from(value))
         };
-        let seen = |column: usize| sample.seen.get(column - present.start).into_iter().flat_map(|own| <[f64; 2]>::from(*own));
-let ranges: Vec<_> = present.clone().map(|column| range(values(column).chain(seen(column)))).collect();
+        let seen = |column: usize| {
+            sample.seen.get(column - present.start).into_iter().flat_map(|own| <[f64; 2]>::from(*own))
+        };
+        let ranges: Vec<_> =
+            present.clone().map(|column| range(values(column).chain(seen(column)))).collect();
         let is_flag =
             |(column, &(low, high))| low < high && values(column).all(|value| value == low || value == high);
         let flags = present.clone().zip(&ranges).map(is_flag).collect();
