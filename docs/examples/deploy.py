@@ -1,4 +1,7 @@
-"""Acts on one observation with ONNX Runtime: `deploy.py POLICY.onnx NUMBER…`"""
+"""Acts on one observation with ONNX Runtime: `deploy.py POLICY.onnx NUMBER…`
+
+The observation's numbers are followed by those of the previous action, if the policy takes that.
+"""
 
 import json
 import sys
@@ -8,9 +11,9 @@ import onnxruntime
 
 session = onnxruntime.InferenceSession(sys.argv[1])
 about = {key: json.loads(value) for key, value in session.get_modelmeta().custom_metadata_map.items()}
-obs = np.array([sys.argv[2:]], np.float32)
+obs, previous = np.hsplit(np.array([sys.argv[2:]], np.float32), [len(about["obs_names"])])
 
-[[action]] = session.run(["action"], {"obs": obs})
+[[action]] = session.run(["action"], {"obs": obs} | ({"previous": previous} if previous.size else {}))
 for name, value, low, high in zip(
     about["obs_names"], obs[0], about["obs_low"], about["obs_high"], strict=True
 ):

@@ -10,18 +10,32 @@ Row = list[object]
 
 
 def plant() -> Iterator[Row]:
-    """The yield is best at 660 degrees and a feed of 6. The operators keep both lower."""
-    yield ["time", "batch", "temperature", "pressure", "heat_sp", "feed_sp", "yield"]
-    for batch in range(130):
-        temperature = random.gauss(640, 8)
-        for step in range(40):
-            heat = min(max(random.gauss(95 + (640 - temperature), 20), 0), 200)
-            feed = min(max(random.gauss(4.5, 1.2), 0), 10)
-            readings = [f"{temperature:.1f}", round(random.gauss(1900 * temperature, 4000))]
-            temperature += 0.3 * (585 + 0.8 * heat - 5 * feed - temperature) + random.gauss(0, 1)
-            earned = 90 - ((temperature - 660) / 8) ** 2 - (feed - 6) ** 2 + random.gauss(0, 1)
-            time = START + timedelta(days=batch, minutes=10 * step)
-            yield [time, f"B{batch:03}", *readings, f"{heat:.1f}", f"{feed:.2f}", f"{earned:.2f}"]
+    """A dryer's historian, with a reading in each row. More feed pays if there is heat to dry it."""
+    yield ["timestamp", "tag", "value", "quality"]
+    air, feed, inlet, moisture, sample = 170.0, 12.0, 30.0, 8.0, 8.0
+    air_sp, feed_sp, due = 170.0, 12.0, 0
+    for step in range(120 * 144):
+        readings = {
+            "outlet_temp": 82 + 0.5 * (air - 170) - 1.5 * (feed - 12) - (inlet - 30) + random.gauss(0, 0.3),
+            "feed_rate": feed + random.gauss(0, 0.03),
+            "inlet_moisture": inlet + random.gauss(0, 0.05),
+            "gas_flow": 60 + 0.6 * (air - 170) + random.gauss(0, 0.3),
+        }
+        if step == due:
+            air_sp, feed_sp = round(random.gauss(140 + inlet, 6)), round(random.gauss(12, 1), 1)
+            readings |= {"air_sp": air_sp, "feed_sp": feed_sp}
+            due += random.randint(12, 36)
+        # The laboratory takes a sample every four hours, and reports it two hours later.
+        if step % 24 == 0:
+            sample = moisture + random.gauss(0, 0.1)
+        if step % 24 == 12:
+            readings["lab_moisture"] = sample
+        # The dryer stops for a night every three weeks.
+        for tag, value in readings.items() if step % 3024 < 2950 else []:
+            yield [START + timedelta(minutes=10 * step), tag, f"{value:.2f}", "Good"]
+        air, feed = air + 0.3 * (air_sp - air), feed + 0.6 * (feed_sp - feed)
+        inlet += 0.005 * (30 - inlet) + random.gauss(0, 0.15)
+        moisture += 0.3 * (8 - 0.12 * (air - 170) + 0.5 * (feed - 12) + 0.2 * (inlet - 30) - moisture)
 
 
 def offers(rows: int) -> Iterator[Row]:
@@ -47,5 +61,6 @@ def write(name: str, rows: Iterable[Row], separator: str) -> None:
 if __name__ == "__main__":
     random.seed(1)
     write("plant.csv", plant(), ",")
+    random.seed(1)
     write("offers.csv", offers(6000), ";")
     write("next-month.csv", (row[:5] for row in offers(200)), ";")

@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 from command import BINARY, ROOT, act, offbeat
 
-READINGS = [641.5, 1_219_000]
+READINGS, PREVIOUS = [12, 60, 30, 82], [170, 12]
 
 
 def follow(name, folder):
@@ -41,11 +41,10 @@ def test_the_plant_gets_a_better_policy_that_python_runs_alike(plant):
     folder, said = plant
     assert offbeat("export", folder / "plant", "--onnx", folder / "again.onnx")["caution"] is None
     answer, exported = map(json.loads, said.splitlines()[-2:])
-    # The operators hold about 95 and 4.5, and the yield wants more of both.
-    # The learned feed lies from 4.7 to 4.8 or so, by the seed and by the processor's rounding.
-    assert answer["action"][0] > 105 and answer["action"][1] > 4.6
+    # More air and more feed both pay, and each may move only so far.
+    assert 170 < answer["action"][0] <= 175 and answer["action"][1] == pytest.approx(12.5)
+    assert "is better than" in said and abs(float(re.search(r"Gain +\+([\d.]+)", said)[1]) - 80) < 12
     assert exported == pytest.approx(answer["action"], rel=1e-5)
-    assert (folder / "search/policy.safetensors").exists()
 
 
 def test_rust_acts_alike(plant):
@@ -58,8 +57,8 @@ def test_rust_acts_alike(plant):
 def test_javascript_acts_alike(plant):
     folder = plant[0]
     printed(["npm", "install", "--ignore-scripts", "--prefix", folder, "onnxruntime-web@1.31.1"])
-    said = printed(["node", "deploy.mjs", "plant.onnx", *READINGS], cwd=folder)
-    assert json.loads(said) == pytest.approx(act(folder / "plant", [READINGS])[0], rel=1e-5)
+    said = printed(["node", "deploy.mjs", "plant.onnx", *READINGS, *PREVIOUS], cwd=folder)
+    assert json.loads(said) == pytest.approx(json.loads(plant[1].splitlines()[-1]), rel=1e-5)
 
 
 def test_each_customer_gets_a_good_offer(tmp_path):

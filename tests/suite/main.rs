@@ -13,6 +13,7 @@ mod copies;
 mod damaged_logs;
 mod decisions;
 mod files;
+mod plants;
 
 mod harness;
 mod layers;

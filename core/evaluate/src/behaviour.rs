@@ -52,7 +52,7 @@ pub async fn fit_all(sample: &Sample, updates: usize, random: &mut Random, budge
 
 /// A fitted logger's outputs for scaled observations. It too keeps to the allowed choices.
 pub fn outputs(sample: &Sample, logger: &Fitted, obs: &[f32]) -> Vec<f32> {
-    let mut outputs = logger.predict(obs);
+    let mut outputs = logger.predict(&sample.without_averages(obs));
     if !sample.interface.allowed.is_empty() {
         sample.interface.forbid(&sample.unscaled(obs), &mut outputs);
     }

@@ -116,7 +116,7 @@ pub fn squared_error_slopes(outputs: &[f32], targets: &[f32]) -> Vec<f32> {
 impl Regression<'_> {
     fn examples(&self, sample: &Sample, rows: &[u32]) -> (Vec<f32>, Vec<f32>) {
         let inputs = match self.given {
-            Inputs::Nothing => gather(&sample.obs, sample.obs_width(), rows),
+            Inputs::Nothing => sample.without_averages(&gather(&sample.obs, sample.obs_width(), rows)),
             Inputs::Action => sample.logged_inputs(rows),
             Inputs::ActionAndFlag(flags) => with_flags(
                 &sample.logged_inputs(rows),
@@ -170,7 +170,12 @@ impl Regression<'_> {
             inputs,
             outputs,
             params: Vec::new(),
-            polynomial: Some(Polynomial::fit(&x, inputs, &targets, Products::All)),
+            polynomial: Some(Polynomial::fit(
+                &x,
+                inputs,
+                &targets,
+                Products::OfLast(inputs - sample.memory.width()),
+            )),
         }
     }
 

@@ -79,7 +79,12 @@ impl LimitModel {
         let examples =
             |rows: &[u32]| (sample.logged_inputs(rows), gather(&sample.limits.excesses, width, rows));
         let (inputs, targets) = examples(&rows.learn);
-        let model = Polynomial::fit(&inputs, sample.input_width(), &targets, Products::All);
+        let model = Polynomial::fit(
+            &inputs,
+            sample.input_width(),
+            &targets,
+            Products::OfLast(sample.input_width() - sample.memory.width()),
+        );
         // A tail needs all the rows that there are.
         let all: Vec<_> =
             rows.learn.iter().chain(&rows.check).copied().step_by(sample.rows() / 4000 + 1).collect();

@@ -9,6 +9,7 @@ use offbeat_policy::Scaler;
 use offbeat_policy::random::Random;
 use offbeat_policy::space::Head;
 use offbeat_policy::task::Budget;
+use offbeat_regress::{Polynomial, Products};
 
 use super::fit::{Inputs, Regression, Rows};
 use super::memory::Memory;
@@ -17,6 +18,10 @@ use super::sample::{Next, Sample, gather};
 /// The most steps that are looked back, and the most inputs that they may add.
 const MAX_STEPS: usize = 8;
 const MAX_INPUTS: usize = 96;
+/// In a continuing process, the actions get running averages, and so do up to this many features.
+const MAX_AVERAGED: usize = 12;
+/// They are kept if they remove this share of one number's error.
+const OF_AVERAGES: f64 = 0.02;
 /// The test uses at most this many steps, and is not made on wider inputs than this.
 const ROWS: usize = 8000;
 const MAX_WIDTH: usize = 256;
@@ -29,12 +34,15 @@ const ENOUGH: f64 = 0.9;
 
 impl Memory {
     /// What is remembered before each of the first `rows` steps of a sample that has no memory, and after it.
-    /// An episode starts as if its first observation had lasted, under the mean action.
+    /// An episode starts as if its first observation had lasted, under the mean action, and then takes in its lead-in.
     fn of(self, sample: &Sample, rows: usize) -> [Vec<f32>; 2] {
         let (mut before, mut after, width) = (Vec::new(), Vec::new(), sample.obs_width());
         for unit in sample.units.iter().take_while(|unit| unit.rows.start < rows) {
             let first = &sample.obs[(unit.rows.start + 1) * width - self.obs..][..self.obs];
-            let mut held = [first, &vec![0.0; self.action]].concat().repeat(self.steps);
+            let mut held =
+                [vec![0.0; self.averages()], [first, &vec![0.0; self.action]].concat().repeat(self.steps)]
+                    .concat();
+            unit.lead_in.chunks_exact(sample.input_width()).for_each(|inputs| self.slide(&mut held, inputs));
             let rows: Vec<_> =
                 unit.rows.clone().take_while(|row| *row < rows).map(|row| row as u32).collect();
             for inputs in sample.logged_inputs(&rows).chunks_exact(sample.input_width()) {
@@ -50,7 +58,15 @@ impl Memory {
 impl Sample {
     /// Gives the sample the memory that it needs, if any.
     pub async fn add_memory(&mut self, random: &mut Random, budget: &Budget) {
-        let Some(memory) = needed(self, random, budget).await else { return };
+        let (obs, action) = (self.interface.present().len(), self.head.inputs());
+        let averaged = self.pace.map_or(0, |_| action + if obs <= MAX_AVERAGED { obs } else { 0 });
+        let recent = needed(self, random, budget).await.unwrap_or_default();
+        let memory = Some(Memory { averaged, ..recent })
+            .filter(|own| averaged > 0 && averages_help(self, *own))
+            .unwrap_or(recent);
+        if memory.width() == 0 {
+            return;
+        }
         let ([before, after], width) = (memory.of(self, self.rows()), self.obs_width());
         let join = |held: Vec<f32>, obs: &[f32]| {
             held.chunks_exact(memory.width())
@@ -62,6 +78,30 @@ impl Sample {
         (self.obs, self.next_obs, self.memory) =
             (join(before, &self.obs), join(after, &self.next_obs), memory);
     }
+}
+
+/// Whether the averages of a `memory` predict some change, or the reward, beyond the rest of it.
+fn averages_help(sample: &Sample, memory: Memory) -> bool {
+    let (taken, width) = (sample.rows().min(ROWS), sample.obs_width());
+    let rows: Vec<_> = (0..taken as u32).filter(|&row| sample.next[row as usize] == Next::Known).collect();
+    let of_row = |&row: &u32| {
+        let end = (row as usize + 1) * width - sample.interface.present().len() + sample.own;
+        sample.next_obs[end - sample.own..end].iter().copied().chain([sample.rewards[row as usize] as f32])
+    };
+    let (now, targets): (_, Vec<_>) = (sample.logged_inputs(&rows), rows.iter().flat_map(of_row).collect());
+    let past = gather(&memory.of(sample, taken)[0], memory.width(), &rows);
+    let errors = |skipped: usize| {
+        let each = past.chunks_exact(memory.width()).zip(now.chunks_exact(sample.input_width()));
+        let inputs: Vec<_> =
+            each.flat_map(|(past, now)| past[skipped..].iter().chain(now)).copied().collect();
+        Polynomial::fit(&inputs, inputs.len() / rows.len(), &targets, Products::OfLast(sample.input_width()))
+            .errors
+    };
+    !rows.is_empty()
+        && errors(0)
+            .iter()
+            .zip(errors(memory.averages()))
+            .any(|(with, without)| *with < (1.0 - OF_AVERAGES) * without)
 }
 
 /// The errors of a prediction from the present at `rows`, one column per step, in standard units.
@@ -98,6 +138,7 @@ async fn needed(sample: &Sample, random: &mut Random, budget: &Budget) -> Option
     let obs =
         Some(sample.interface.present().len()).filter(|obs| 2 * (obs + action) <= MAX_INPUTS).unwrap_or(0);
     let most = Memory {
+        averaged: 0,
         steps: MAX_STEPS.min(MAX_INPUTS / (obs + action)).min(sample.longest_horizon() - 1),
         obs,
         action,
@@ -145,7 +186,8 @@ async fn needed(sample: &Sample, random: &mut Random, budget: &Budget) -> Option
                 .sum::<f64>(),
         )
     };
-    let options = (1..=most.steps).flat_map(|steps| [0, obs].map(|obs| Memory { steps, obs, action }));
+    let options =
+        (1..=most.steps).flat_map(|steps| [0, obs].map(|obs| Memory { averaged: 0, steps, obs, action }));
     let options: Vec<_> = options.filter_map(|memory| Some((memory, worth(memory)?))).collect();
     let best = options.iter().map(|(_, worth)| *worth).fold(0.0, f64::max);
     let enough = options.into_iter().filter(|(_, worth)| *worth > ENOUGH * best);
@@ -158,8 +200,8 @@ mod tests {
 
     #[test]
     fn the_memory_slides_and_leaves_the_rest_alone() {
-        let mut obs = [1.0, 2.0, 3.0, 4.0, 5.0];
-        Memory { steps: 2, obs: 1, action: 1 }.slide(&mut obs, &[1.0, 2.0, 3.0, 4.0, 5.0, 6.0]);
-        assert_eq!(obs, [3.0, 4.0, 5.0, 6.0, 5.0]);
+        let mut obs = [-2.0, 38.0, 1.0, 2.0, 3.0, 4.0, 5.0];
+        Memory { averaged: 1, steps: 2, obs: 1, action: 1 }.slide(&mut obs, &[1.0, 2.0, 3.0, 4.0, 5.0, 6.0]);
+        assert_eq!(obs, [-1.0, 37.0, 3.0, 4.0, 5.0, 6.0, 5.0]);
     }
 }

@@ -81,7 +81,7 @@ pub fn describe(gain: Interval, pace: Pace) -> String {
     };
     match pace.seconds {
         Some(seconds) if seconds != 3600.0 => format!(
-            "{first} If the reward is a rate, so is the gain. If it is what each row's {} earned, the gain is {} an hour.",
+            "{first} If the reward is a rate, such as profit per hour, so is the gain. If it is what a row's {} earned, the gain is {} an hour.",
             pace.describe(1),
             interval(&gain.times(3600.0 / seconds), signed)
         ),

@@ -15,7 +15,7 @@ use offbeat_policy::{Interface, Policy};
 
 use super::horizon::horizons;
 use super::limits::LimitData;
-use super::memory::Memory;
+use super::memory::{LEAD_IN, Memory};
 
 /// On a large log, episodes are taken until they hold this many steps, or this many numbers.
 pub const MAX_ROWS: usize = 200_000;
@@ -40,6 +40,8 @@ pub struct Unit {
     pub logged_return: f64,
     /// False if the log merely stops during it, so that its last step is no final step.
     pub is_whole: bool,
+    /// In a continuing process: the steps just before it, as [`Sample::inputs`] has them without a memory.
+    pub lead_in: Vec<f32>,
 }
 
 /// A device that does the fits in place of the CPU's kernels.
@@ -141,7 +143,11 @@ impl Sample {
                 false => Next::Unknown,
             };
             let rows = sample.rows()..sample.rows() + episode.len;
+            let lead_in = sample
+                .pace
+                .map(|_| sample.inputs_at(dataset, episode.start.saturating_sub(LEAD_IN)..episode.start));
             sample.units.push(Unit {
+                lead_in: lead_in.unwrap_or_default(),
                 rows,
                 horizon,
                 logged_return: view.episode_return(episode),
@@ -197,6 +203,16 @@ impl Sample {
         })
     }
 
+    fn inputs_at(&self, dataset: &Dataset, steps: Range<usize>) -> Vec<f32> {
+        let (view, mut obs, mut actions) = (dataset.view(), Vec::new(), Vec::new());
+        for step in steps {
+            dataset.extend_features(view.obs(step), &mut obs);
+            dataset.extend_target(&self.interface, view.action(step), &mut actions);
+        }
+        self.interface.obs_scaler.scale_rows(&mut obs);
+        self.inputs(&obs, &actions)
+    }
+
     fn push(&mut self, dataset: &Dataset, step: usize, next: Next) {
         let view = dataset.view();
         let after = if next == Next::Known { view.next_obs(step) } else { view.obs(step) };
@@ -231,6 +247,13 @@ impl Sample {
     /// The rows of the units `indices`.
     pub fn rows_of(&self, indices: impl IntoIterator<Item = usize>) -> Vec<u32> {
         indices.into_iter().flat_map(|unit| self.units[unit].rows.clone()).map(|row| row as u32).collect()
+    }
+
+    /// Observations as a logger can have known them.
+    pub fn without_averages(&self, obs: &[f32]) -> Vec<f32> {
+        let mut rows = Vec::with_capacity(obs.len());
+        obs.chunks_exact(self.obs_width()).for_each(|row| append(&mut rows, &row[self.memory.averages()..]));
+        rows
     }
 
     /// Scaled observations in the user's units, without the memory.

@@ -28,9 +28,11 @@ const PAIRS: usize = 8;
 /// How far a change moves an output, in its standard units, at first and at last.
 const SIZES: (f64, f64) = (0.5, 0.05);
 /// Each model plays about so many steps for one score. A rollout has at most so many, or in a continuing process so many.
-const STEPS: (usize, usize, usize) = (600, 300, 30);
+const STEPS: (usize, usize, usize) = (600, 300, 40);
 /// An amount is penalised beyond the logged ones at this share from each end, and beyond so many of the logger's spreads.
 const SEEN: (f64, f32) = (0.015, 2.2);
+/// The first of those weighs this much, since a reward that keeps rising would draw the policy to the very edge.
+const EDGE: f32 = 8.0;
 /// Any distance from the logger costs this much times its square, so that an amount without an effect stays where it is.
 const CAUTION: f32 = 0.02;
 /// A step out of the logged range costs this many spreads of the reward.
@@ -111,7 +113,7 @@ impl Search {
             let (low, high) = self.ranges[amount];
             let apart = (value - usual).abs() / (logger.errors[amount].sqrt() as f32).max(1e-3);
             f64::from(
-                (value - value.clamp(low, high)).powi(2)
+                EDGE * (value - value.clamp(low, high)).powi(2)
                     + (apart - SEEN.1).max(0.0).powi(2)
                     + CAUTION * apart * apart,
             )

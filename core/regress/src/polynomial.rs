@@ -20,8 +20,8 @@ const PRICE: f64 = 2.0;
 pub enum Products {
     None,
     Squares,
-    /// Those of the last inputs come first, where there is no room for all.
-    All,
+    /// Those among so many of the last inputs. The very last come first, where there is no room for all.
+    OfLast(usize),
 }
 
 /// Its inputs are in standard units.
@@ -79,10 +79,10 @@ impl Polynomial {
         let pairs: Vec<_> = match products {
             Products::None => Vec::new(),
             Products::Squares => squares.take(MAX_PRODUCTS).collect(),
-            Products::All => {
-                let others =
-                    (0..inputs).rev().flat_map(|last| (0..last).rev().map(move |first| [first, last]));
-                squares.take(MAX_PRODUCTS / 2).chain(others).take(MAX_PRODUCTS).collect()
+            Products::OfLast(count) => {
+                let with_earlier = |last| (inputs - count..last).rev().map(move |first| [first, last]);
+                let others = (inputs - count..inputs).rev().flat_map(with_earlier);
+                squares.take(count.min(MAX_PRODUCTS / 2)).chain(others).take(MAX_PRODUCTS).collect()
             }
         };
         let mut model = Self { inputs, pairs, params: Vec::new(), errors: Vec::new() };
@@ -182,7 +182,7 @@ mod tests {
         let truth = |row: &[f32]| [row[0] * row[5] - row[1], 2.0 * row[2] + 1.0];
         let targets: Vec<_> =
             x.chunks(6).flat_map(truth).map(|mean| mean + 0.3 * random.normal() as f32).collect();
-        let found = Polynomial::fit(&x, 6, &targets, Products::All);
+        let found = Polynomial::fit(&x, 6, &targets, Products::OfLast(6));
         let far = [2.0, -1.0, 3.0, 2.0, -2.0, 1.5];
         assert!(
             found.predict(&far).iter().zip(truth(&far)).all(|(found, truth)| (found - truth).abs() < 0.4)

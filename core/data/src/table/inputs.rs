@@ -145,6 +145,9 @@ impl Selector<'_> {
     fn is_wanted(&self, column: usize, found: Predicts) -> bool {
         if self.sampled.contains(&column) {
             return found.action;
+        } else if self.scales[column] == Scale::Date && !self.sampled.is_empty() {
+            // Samples are taken at fixed hours, whose rewards then vary more than the others.
+            return found.both();
         }
         found.reward || found.effect || (found.action && self.is_independent)
     }

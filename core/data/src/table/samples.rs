@@ -151,7 +151,7 @@ impl Sampled {
     ) -> Self {
         readings.retain(|own| own.at - own.start >= lag);
         let ((centre, spread), spacing) = summary(&readings);
-        let model = sensors.fit(&readings, (centre, spread), lag, Products::All);
+        let model = sensors.fit(&readings, (centre, spread), lag, Products::OfLast(sensors.width));
         let mut estimates = vec![f64::NAN; table.sheet.len()];
         for (row, value) in order.rows.iter().zip(model.predict(&sensors.values)) {
             estimates[*row as usize] = centre + spread * f64::from(value);

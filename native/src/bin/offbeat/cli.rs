@@ -213,8 +213,8 @@ pub struct Explore {
     /// Run a trial: vary the actions at random within their limits, and give their probabilities
     #[arg(long)]
     explore: bool,
-    /// The least variation: the share of choices made at random, and an amount's spread as a share of
-    /// half its range [default: 0.2]
+    /// The share of choices made at random, and how far an amount varies each way as a share of half
+    /// its range [default: 0.2]
     #[arg(long, value_name = "SHARE", requires = "explore", value_parser = share)]
     variation: Option<f64>,
 }
