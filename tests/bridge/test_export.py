@@ -254,11 +254,24 @@ def test_limits_and_moves_are_kept_alike():
     draws, rows, flow = np.random.default_rng(0), [], np.zeros(2)
     for _ in range(3000):
         action, load = draws.normal(size=2), draws.normal()
-        rows.append([*flow, load, flow.sum() + 0.1 * load, *(100 + 5 * action), action.sum() + draws.normal()])
+        rows.append(
+            [*flow, load, flow.sum() + 0.1 * load, *(100 + 5 * action), action.sum() + draws.normal()]
+        )
         flow = 0.2 * flow + action
     np.savetxt("log.csv", rows, "%.3f", ",", header="x1,x2,x3,level,first,second,reward", comments="")
-    flags = ["--action", "first,second", "--rows", "process", "--limit", "level <= 2", "--max-move", "first=3"]
-    offbeat("train", "--data", "log.csv", *flags, "--algo", "iql", "--steps", 500, "--no-evaluate", "--out", "run")
+    flags = [
+        "--action",
+        "first,second",
+        "--rows",
+        "process",
+        "--limit",
+        "level <= 2",
+        "--max-move",
+        "first=3",
+    ]
+    offbeat(
+        "train", "--data", "log.csv", *flags, "--algo", "iql", "--steps", 500, "--no-evaluate", "--out", "run"
+    )
     session, about = export()
     obs = draws.uniform(about["obs_low"], about["obs_high"], (ROWS, 4)).astype(np.float32)
     previous = draws.uniform(90, 110, (ROWS, 2)).astype(np.float32)
@@ -267,7 +280,9 @@ def test_limits_and_moves_are_kept_alike():
         json.dumps({"obs": own} | ({"reset": True} if np.isnan(before[0]) else {"previous": before}))
         for own, before in zip(obs.tolist(), previous.tolist(), strict=True)
     ]
-    said = subprocess.run([BINARY, "act", "run"], input="\n".join(lines), capture_output=True, text=True, check=True)
+    said = subprocess.run(
+        [BINARY, "act", "run"], input="\n".join(lines), capture_output=True, text=True, check=True
+    )
     answers = np.array([json.loads(line)["action"] for line in said.stdout.splitlines()])
     (found,) = session.run(["action"], {"obs": obs, "previous": previous})
     assert np.abs(found - answers).max() < 1e-3

@@ -102,7 +102,9 @@ def case(name: str, seed: int, effect: float, settings: list[str]) -> Case:
     with tempfile.TemporaryDirectory() as temporary:
         folder, sets = Path(temporary), [part for own in settings for part in ("--set", own)]
         flags = write(new(1, seed), folder / "log.csv")
-        run = offbeat("train", "--data", folder / "log.csv", *flags, *sets, "--threads", 1, "--out", folder / "run")
+        run = offbeat(
+            "train", "--data", folder / "log.csv", *flags, *sets, "--threads", 1, "--out", folder / "run"
+        )
         found: dict[str, Any] = run["evaluation"]
         change = np.zeros(2)
         if effect:
@@ -134,7 +136,9 @@ def main() -> bool:
     with ProcessPoolExecutor() as pool:
         jobs = [pool.submit(case, name, *own, settings) for name in names for own in enumerate(effects)]
         cases = [job.result() for job in jobs]
-    print("| Plants | Wrongly `better` | Held the truth | Gains found | `cannot_tell` |\n|---|---|---|---|---|")
+    print(
+        "| Plants | Wrongly `better` | Held the truth | Gains found | `cannot_tell` |\n|---|---|---|---|---|"
+    )
     is_met = report("All", cases)
     report("Held out", [own for own in cases if PLANTS[own.plant].is_held_out])
     for name in names:

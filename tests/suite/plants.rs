@@ -210,15 +210,3 @@ fn a_setting_that_does_not_suit_the_log_is_refused() {
         scratch.run(&format!("train --data log.csv --action flow_sp --reward pressure --ignore lab --rows independent {flags}")).refused(&["stands alone"]);
     }
 }
-
-#[test]
-fn a_version_5_policy_acts_as_it_did() {
-    let scratch = Scratch::new();
-    scratch.write(
-        "run/policy.safetensors",
-        std::fs::read(crate::harness::root().join("tests/fixtures/v5/policy.safetensors")).unwrap(),
-    );
-    let line = json!({"obs": {"outlet_temp": 88, "feed_rate": 12, "inlet_moisture": 30, "gas_flow": 60}, "previous": [170, 12]});
-    let found = &act(&scratch, "", &[line])[0]["action"];
-    assert!((number(&found[0]) - 175.0).abs() < 1e-3 && (number(&found[1]) - 12.5).abs() < 1e-3, "{found}");
-}

@@ -53,6 +53,18 @@ fn a_version_4_policy_acts_as_it_did() {
 }
 
 #[test]
+fn a_version_5_policy_acts_as_it_did() {
+    // The first is held by its largest moves, and the second is not.
+    for (obs, previous, expected) in [
+        ([12, 60, 30, 88], [170, 12], [175.0, 12.5]),
+        ([14, 66, 28, 88], [180, 14], [183.611_12, 13.964_197]),
+    ] {
+        let answer = scratch().feed("act v5", &json!({"obs": obs, "previous": previous}).to_string()).json();
+        assert!((0..2).all(|at| (number(&answer["action"][at]) - expected[at]).abs() < 1e-3), "{answer}");
+    }
+}
+
+#[test]
 fn a_version_1_policy_still_knows_the_episodes_it_was_trained_on() {
     assert_holds(
         &scratch().json("evaluate v1 --data v1/log.json")["reasons"].to_string(),

@@ -1,7 +1,7 @@
 //! The direct method: the policy's return in each model of the process, and the spread over the models as its error.
 
 use offbeat_policy::error::Result;
-use offbeat_policy::stats::{Interval, mean, std_dev};
+use offbeat_policy::stats::{Interval, mean, median, std_dev};
 use offbeat_policy::text::{count, percent, signed};
 
 use super::estimator::{Doubt, Estimate, Estimator, Nuisance, Purpose, Query, weighted_mean};
@@ -62,8 +62,12 @@ impl Estimator for ModelRollouts {
 
 /// The share of the policy's steps that head out of the logged range.
 pub fn outside(folds: &[(&Sample, &Vec<Outcome>)]) -> f64 {
-    let share = |members: &[Outcome]| mean(&members.iter().map(|member| member.outside).collect::<Vec<_>>());
-    weighted_mean(folds.iter().map(|(sample, members)| (*sample, share(members))))
+    let share = |sample: &Sample, members: &[Outcome]| {
+        let shares: Vec<_> = members.iter().map(|member| member.outside).collect();
+        // Over a long run, a chance effect on a slow disturbance takes a model or two out of the range.
+        if sample.pace.is_some() { median(shares) } else { mean(&shares) }
+    };
+    weighted_mean(folds.iter().map(|(sample, members)| (*sample, share(sample, members))))
 }
 
 /// The share of the time beyond each limit, for the log and for the policy.

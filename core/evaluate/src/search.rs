@@ -32,7 +32,7 @@ const STEPS: (usize, usize, usize) = (600, 300, 40);
 /// An amount is penalised beyond the logged ones at this share from each end, and beyond so many of the logger's spreads.
 const SEEN: (f64, f32) = (0.015, 2.2);
 /// The first of those weighs this much, since a reward that keeps rising would draw the policy to the very edge.
-const EDGE: f32 = 8.0;
+const EDGE: f32 = 4.0;
 /// Any distance from the logger costs this much times its square, so that an amount without an effect stays where it is.
 const CAUTION: f32 = 0.02;
 /// A step out of the logged range costs this many spreads of the reward.
