@@ -10,7 +10,7 @@ use crate::flow::fields::{CELLS, TABLE};
 
 /// Further columns keep their guess, or get their role from the lists of names.
 const SHOWN: usize = 300;
-const CHOICES: [(Role, &str); 12] = [
+const CHOICES: [(Role, &str); 13] = [
     (Role::Input, "Known before deciding"),
     (Role::Category, "Known before, as a category"),
     (Role::Action, "The decision"),
