@@ -51,7 +51,8 @@ def operators(plant: Plant) -> Controller:
 
 def learned(model: Path, hold: int) -> Controller:
     session = onnxruntime.InferenceSession(model, providers=["CPUExecutionProvider"])
-    names, action = json.loads(session.get_modelmeta().custom_metadata_map["obs_names"]), []
+    names = json.loads(session.get_modelmeta().custom_metadata_map["obs_names"])
+    action: list[Array] = []
 
     def decide(row: int, readings: list[Array]) -> list[Array]:
         if row % hold == 0:

@@ -109,11 +109,8 @@ fn a_deterministic_log_leads_to_a_trial_whose_log_shows_a_gain() {
     let answers = scratch.feed("act run --explore --seed 1", &lines(vec![question; 500])).lines();
     let squares = answers.iter().map(|answer| {
         let z = (number(&answer["action"][0]) - usual) / 5000.0;
-        assert!(
-            (number(&answer["action_prob"]) * 12_533.14 / (-0.5 * z * z).exp() - 1.0).abs() < 1e-4,
-            "{answer}"
-        );
-        z * z
+        assert!(z.abs() <= 1.0 && (number(&answer["action_prob"]) * 10_000.0 - 1.0).abs() < 1e-4, "{answer}");
+        3.0 * z * z
     });
     assert!((squares.sum::<f64>() / 500.0 - 1.0).abs() < 0.2 && (usual - 25_000.0).abs() < 500.0);
 

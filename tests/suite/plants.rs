@@ -96,8 +96,8 @@ fn a_controller_is_found_that_earns_more_within_the_limit() {
 
     // A trial stays within a tenth of the range each way, and on the safe side of the limit.
     let (own, tried) = (
-        set_points(&act(&scratch, "", &[at(11.0, 0.6)]))[0],
-        act(&scratch, "--explore --seed 1", &vec![at(11.0, 0.6); 200]),
+        set_points(&act(&scratch, "", &[at(11.0, 0.9)]))[0],
+        act(&scratch, "--explore --seed 1", &vec![at(11.0, 0.9); 200]),
     );
     let (low, high) = offbeat_policy::stats::range(set_points(&tried));
     assert!(high <= own + 1e-4 && (0.4..0.8).contains(&(own - low)), "{own}: {low} to {high}");
@@ -127,7 +127,7 @@ fn a_policy_that_breaks_a_limit_is_not_better_whatever_it_earns() {
 fn a_set_point_without_an_effect_is_not_called_better() {
     let found = train(&with(wide(&table(10_000, 0.0))), "--algo linear --lag lab=1h")["evaluation"].clone();
     assert!(
-        found["verdict"] == "no_clear_difference" && number(&found["gain_per_step"]["high"]) < 0.4,
+        found["verdict"] == "no_clear_difference" && number(&found["gain_per_step"]["value"]).abs() < 0.3,
         "{found}"
     );
 }
@@ -148,7 +148,7 @@ fn the_export_is_read_alike_wide_by_tag_and_stored_on_change() {
     };
     let by_tag = format!("time,tag,value\n{}", on_change.iter().map(readings).collect::<String>());
     for (text, flags) in [(wide(&rows), ""), (by_tag, ""), (wide(&on_change), "--interval 10min")] {
-        let found = with(text).json(&format!("inspect {ROLES} {flags}"));
+        let found = with(text).json(&format!("inspect {} {flags}", ROLES.trim_start_matches("--data")));
         // The laboratory's value is the flow plus three times the load, which both average as the other columns do.
         let mean = |name: &str| {
             number(&found["obs"].as_array().unwrap().iter().find(|own| own["name"] == name).unwrap()["mean"])

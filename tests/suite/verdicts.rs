@@ -265,7 +265,10 @@ fn a_policy_that_only_matches_an_improving_logger_is_compared_with_its_last_epis
 
     let found = assess(&job, &policy, &log);
     let (latest, truth) = (found.latest.unwrap(), scenario.policy_value(&policy) - scenario.value(&late));
-    assert!(found.verdict == Verdict::Better && latest.gain.unwrap().holds(truth), "{truth}: {found:?}");
+    assert!(
+        found.verdict == Verdict::NoClearDifference && latest.gain.unwrap().holds(truth),
+        "{truth}: {found:?}"
+    );
     assert_holds(&found.reasons[0].to_string(), &["not clearly better than the last 30 episodes"]);
     assert_eq!(assess(&job, &policy, &scenario.log(&early, 20, 1)).latest, None);
     // When a log has grown since training, its new episodes are the latest, and need no correction.

@@ -127,6 +127,11 @@ impl Dataset {
         self.columns.naming.recipe.as_ref()?.pace.filter(|pace| pace.is_continuing && self.blocks.is_some())
     }
 
+    /// The rows for which a decision stands.
+    pub fn hold(&self) -> usize {
+        self.columns.naming.recipe.as_ref().and_then(|recipe| recipe.pace).map_or(1, |pace| pace.rows)
+    }
+
     /// A step's rows, and for each limit the share of them that break it, and by how much some of them do.
     pub fn breaches(&self, step: usize) -> (f32, &[[f32; 1 + LIMIT_VALUES]]) {
         let stored = self.view().obs(step);

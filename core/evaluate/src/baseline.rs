@@ -1,19 +1,19 @@
 //! What is known of some episodes before any fit: the logged returns, and whether they can be judged on at all.
 
 use offbeat_data::{Dataset, Ending, Episode, MAX_HORIZON, MIN_TEST_EPISODES, Trend};
+use offbeat_policy::Policy;
 use offbeat_policy::error::Result;
 use offbeat_policy::space::ActionSpace;
 use offbeat_policy::stats::Interval;
 use offbeat_policy::task::Budget;
-use offbeat_policy::{Policy, Verdict};
 
 use super::estimator::Folds;
 use super::experiment::ExperimentPlan;
 use super::horizon::time_limit;
-use super::latest::Latest;
 use super::process::ProcessFacts;
 use super::reason::Reason;
 use super::result::Assessment;
+use super::today::{self, logger_has_changed};
 use super::{sensitivity, verdict};
 
 /// With more breaks than this per step, the episodes' returns cannot be believed.
@@ -92,10 +92,13 @@ impl Baseline {
         let Self { mut assessment, trend, trial, .. } = self;
         let samples = || judged.iter().map(|fold| &fold.data.sample);
         if let Some(first) = samples().next() {
-            let episodes = samples().map(|sample| sample.units.len()).sum();
+            let episodes = samples().map(|sample| sample.judged).sum();
             assessment
                 .reasons
                 .extend((episodes < assessment.episodes).then_some(Reason::Sampled { episodes }));
+            if let episodes @ 1.. = first.units.len() - first.judged {
+                assessment.reasons.push(Reason::Auxiliary { episodes });
+            }
             if let Some(steps @ 1..) = samples().map(|sample| sample.memory.steps).max() {
                 assessment.reasons.push(Reason::NotMarkov { steps, policy_steps: first.interface.earlier });
             }
@@ -106,13 +109,9 @@ impl Baseline {
             }
             sensitivity::ask(&mut assessment, judged, budget).await?;
         }
-        assessment.latest = trend.map(|trend| Latest::new(assessment.gain, trend));
-        if let Some(latest @ Latest { gain: Some(gain), .. }) = assessment.latest {
-            if assessment.verdict == Verdict::Better && gain.low <= 0.0 {
-                assessment.reasons.insert(0, Reason::NotBetterLately { latest, gain });
-            } else {
-                assessment.reasons.push(Reason::Trend { latest, gain });
-            }
+        if let Some(trend) = trend {
+            let has_changed = judged.is_empty() || samples().any(logger_has_changed);
+            today::compare(&mut assessment, trend, has_changed);
         }
         Ok(assessment)
     }

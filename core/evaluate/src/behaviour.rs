@@ -23,6 +23,8 @@ const RARE_CHOICE: f32 = 0.01;
 /// For Gaussian noise that is beyond about three spreads.
 const RARE_AMOUNT: f64 = 0.003;
 const NEAR: f32 = 0.3;
+/// A fitted spread may be too small by this share, over the root of the steps that it was fitted to.
+const SPREAD_ERROR: f32 = 6.0;
 /// Where the logger is steadier than this share of the action's overall spread, an amount as near
 /// as that counts as its own.
 const SAME_AMOUNT: f32 = 0.1;
@@ -175,6 +177,25 @@ impl BehaviourPolicy {
         sample.targets(&sample.interface.act(self.outputs.clone(), None))
     }
 
+    /// For each observation and amount of a log without choices: so many `spreads` below and above the usual one, in the
+    /// user's units.
+    pub fn ranges(&self, sample: &Sample, obs: &[f32], spreads: f32) -> Vec<(f64, f64)> {
+        let (head, scaler) = (sample.head, &sample.interface.action_scaler);
+        let range = |outputs: &[f32], amount: usize| {
+            let (mean, spread) = gaussian(head, outputs, 0, amount);
+            [-spreads, spreads].map(|by| scaler.unscale(amount, mean + by * spread)).into()
+        };
+        let all = outputs(sample, &self.logger, obs);
+        all.chunks_exact(head.outputs())
+            .flat_map(|own| (0..head.amounts).map(move |amount| range(own, amount)))
+            .collect()
+    }
+
+    /// The share of some observations at which the logger hardly ever takes the action with these `numbers`.
+    pub fn untried(&self, sample: &Sample, obs: &[f32], numbers: &[f64]) -> f64 {
+        share(self.are_untried(sample, &outputs(sample, &self.logger, obs), numbers).into_iter())
+    }
+
     /// The fitted log-probability of each logged action, in the user's units.
     pub fn log_probs(&self, sample: &Sample) -> Vec<f64> {
         let logged = sample.raw_actions.chunks_exact(sample.interface.actions.columns().count());
@@ -209,8 +230,7 @@ impl BehaviourPolicy {
     ) -> Result<Coverage> {
         let is_untried = self.are_untried(sample, &self.outputs, &sample.policy_at_steps(policy)?);
         if let Some((obs, numbers)) = visits {
-            let untried =
-                share(self.are_untried(sample, &outputs(sample, &self.logger, &obs), &numbers).into_iter());
+            let untried = self.untried(sample, &obs, &numbers);
             return Ok(Coverage { is_untried, untried, untried_at_start: 0.0, determined: self.determined });
         }
         Ok(Coverage {
@@ -229,8 +249,12 @@ impl BehaviourPolicy {
             return (value - scaler.centre[amount]).abs() > 1e-6 * scaler.centre[amount].abs();
         }
         let at = (scaler.scale(amount, value) - mean) / spread;
-        let near = errors.partition_point(|error| *error <= at + NEAR)
-            - errors.partition_point(|error| *error < at - NEAR);
-        (near as f64) < RARE_AMOUNT * errors.len() as f64 && at.abs().max(1.0) * spread > SAME_AMOUNT
+        let is_rare = |at: f32| {
+            let near = errors.partition_point(|error| *error <= at + NEAR)
+                - errors.partition_point(|error| *error < at - NEAR);
+            (near as f64) < RARE_AMOUNT * errors.len() as f64
+        };
+        let slack = 1.0 + SPREAD_ERROR / (errors.len() as f32).sqrt();
+        is_rare(at) && is_rare(at / slack) && at.abs().max(1.0) * spread > SAME_AMOUNT
     }
 }

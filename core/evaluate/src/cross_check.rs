@@ -97,7 +97,7 @@ impl Estimator for ImportanceSampling {
 
     fn pool(folds: &[(&Sample, &Weighted)]) -> Estimate {
         let episodes = folds.iter().flat_map(|(sample, weighted)| {
-            sample.units.iter().map(|unit| &weighted.steps[unit.rows.clone()])
+            sample.judged_units().iter().map(|unit| &weighted.steps[unit.rows.clone()])
         });
         let has_values = folds.iter().all(|(_, weighted)| weighted.has_values);
         of_episodes(folds[0].0, &episodes.collect::<Vec<_>>(), has_values)

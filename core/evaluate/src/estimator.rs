@@ -12,11 +12,11 @@ use offbeat_policy::stats::Interval;
 use offbeat_policy::task::Budget;
 use serde::{Deserialize, Serialize};
 
+use super::back_tests::BackTests;
 use super::behaviour::{BehaviourPolicy, Coverage};
 use super::eval_data::EvalData;
 use super::explain::Explanation;
 use super::model::Member;
-use super::process::BackTests;
 use super::reason::Reason;
 use super::result::EstimatorRow;
 use super::sample::Sample;

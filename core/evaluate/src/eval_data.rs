@@ -45,22 +45,26 @@ pub(crate) enum Fitting {
 
 impl EvalData {
     /// For policies that act in `space`. `episodes` are several, in random order.
+    /// The `auxiliary` ones, of a log with the same columns, only help to fit the models.
     /// `stated` is the time limit of the policies' own log. With a `gpu`, the models are fitted there.
     pub fn new(
         space: &ActionSpace,
-        dataset: &Dataset,
-        episodes: &[Episode],
+        (dataset, episodes): (&Dataset, &[Episode]),
+        auxiliary: Option<(&Dataset, &[Episode])>,
         stated: Option<usize>,
         seed: u64,
         gpu: Option<Arc<dyn Accelerator>>,
     ) -> Arc<Self> {
         let time_limit = time_limit(dataset, stated);
         let mut sample = Sample::new(space, dataset, episodes, time_limit, MAX_ROWS, seed);
+        if let Some((log, episodes)) = auxiliary {
+            sample.extend(log, episodes, (self::time_limit(log, stated), MAX_ROWS), seed);
+        }
         Budget::at_once(async |budget| sample.add_memory(&mut Random::new(seed, "memory"), budget).await);
         let source = (!dataset.features().uncertain_columns.is_empty()).then(|| Source {
             space: space.clone(),
             dataset: dataset.clone(),
-            episodes: episodes[..sample.units.len()].to_vec(),
+            episodes: episodes[..sample.judged].to_vec(),
             time_limit,
         });
         sample.gpu = gpu.map(|device| Gpu { device, failure: Default::default() });

@@ -41,8 +41,9 @@ impl Evaluation {
         let time_limit = policy.origin().and_then(|origin| origin.time_limit);
         let baseline =
             Baseline::new(space, dataset, &episodes, time_limit).unless_seen(policy, dataset, &episodes);
-        let data =
-            baseline.can_evaluate.then(|| EvalData::new(space, dataset, &episodes, time_limit, seed, gpu));
+        let data = baseline
+            .can_evaluate
+            .then(|| EvalData::new(space, (dataset, &episodes), None, time_limit, seed, gpu));
         let tasks = data.iter().flat_map(|data| data.tasks(config)).collect();
         Ok(Self { baseline, data, tasks, own_estimators: Vec::new(), evaluator: None })
     }

@@ -7,12 +7,12 @@ use offbeat_policy::error::Result;
 use offbeat_policy::random::Random;
 use offbeat_policy::task::Budget;
 
+use super::back_tests::BackTests;
 use super::behaviour::BehaviourPolicy;
 use super::cross_check::ImportanceSampling;
 use super::estimator::{AnyEstimator, Estimates, FitEstimator, Nuisance, Purpose, Query, fit};
 use super::eval_data::{EvalData, Fit, Fitting};
 use super::linear::LinearFqe;
-use super::process::BackTests;
 use super::rollouts::ModelRollouts;
 use super::{explain, features, model};
 

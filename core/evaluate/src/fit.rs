@@ -9,7 +9,7 @@ use offbeat_policy::task::Budget;
 use offbeat_regress::{Polynomial, Products};
 use serde::{Deserialize, Serialize};
 
-use super::sample::{Gpu, Sample, gather, with_flags};
+use super::sample::{Gpu, Next, Sample, gather, with_flags};
 
 pub const HIDDEN: [usize; 2] = [64, 64];
 pub const BATCH: usize = 128;
@@ -48,18 +48,28 @@ pub struct Rows {
 }
 
 impl Rows {
-    /// A bootstrap resample of the sample's several episodes, in ascending order, with its rows and those of the others.
+    /// A bootstrap resample of the sample's several judged episodes, in ascending order. The rows to learn from are
+    /// its own and those of a resample of the auxiliary episodes, and the other judged ones check.
     pub fn resample(sample: &Sample, random: &mut Random) -> (Vec<usize>, Self) {
         let all: Vec<_> = (0..sample.units.len()).collect();
-        let (mut drawn, mut left_out) = (Vec::new(), Vec::new());
+        let ((judged, auxiliary), mut drawn, mut left_out) =
+            (all.split_at(sample.judged), Vec::new(), Vec::new());
         // Without an episode that is left out, nothing would stop the fit.
         while left_out.is_empty() {
-            drawn = random.resample(&all, all.len());
+            drawn = random.resample(judged, judged.len());
             drawn.sort_unstable();
-            left_out.extend(all.iter().filter(|unit| drawn.binary_search(unit).is_err()));
+            left_out.extend(judged.iter().filter(|unit| drawn.binary_search(unit).is_err()));
         }
-        let rows = Self { learn: sample.rows_of(drawn.iter().copied()), check: sample.rows_of(left_out) };
-        (drawn, rows)
+        let learn = sample.rows_of(drawn.iter().copied().chain(random.resample(auxiliary, auxiliary.len())));
+        (drawn, Self { learn, check: sample.rows_of(left_out) })
+    }
+
+    /// Those whose next observation is known.
+    pub fn known(&self, sample: &Sample) -> Self {
+        let known = |rows: &[u32]| {
+            rows.iter().copied().filter(|&row| sample.next[row as usize] == Next::Known).collect()
+        };
+        Self { learn: known(&self.learn), check: known(&self.check) }
     }
 }
 
@@ -74,6 +84,10 @@ pub struct Fitted {
 }
 
 impl Fitted {
+    pub fn is_polynomial(&self) -> bool {
+        self.polynomial.is_some()
+    }
+
     pub fn predict(&self, inputs: &[f32]) -> Vec<f32> {
         let Some(polynomial) = &self.polynomial else {
             return Mlp::new(self.inputs, &HIDDEN, self.outputs).forward(&self.params, inputs);

@@ -3,6 +3,7 @@
 //! `docs/episodes.md` gives the method and its limits.
 
 mod asking;
+mod back_tests;
 mod baseline;
 mod behaviour;
 mod config;
@@ -33,9 +34,12 @@ mod rollouts;
 mod sample;
 mod search;
 mod sensitivity;
+mod support;
+mod today;
 mod verdict;
 
 pub use asking::ask;
+pub use back_tests::BackTests;
 pub use baseline::Baseline;
 pub use config::EvaluationConfig;
 pub use estimator::{Doubt, Estimate, Estimates, Estimator, Nuisance, Purpose, Query};
@@ -44,10 +48,13 @@ pub use evaluation::{Evaluation, check_spaces, seen_episodes};
 pub use evaluator::Evaluator;
 pub use experiment::{ExperimentPlan, is_determined};
 pub use latest::Latest;
+pub use markov::needed_history;
+pub use model::Trace;
 pub use offbeat_policy::Verdict;
 pub use question::Question;
 pub use reason::Reason;
 pub use result::{Assessment, EstimatorRow};
 pub use sample::Sample;
 pub use search::search;
-pub use verdict::quick_gain;
+pub use support::keep_to_support;
+pub use verdict::{is_covered, quick_gain};

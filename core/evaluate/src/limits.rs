@@ -38,14 +38,18 @@ impl LimitData {
     pub fn new(dataset: &Dataset, steps: &[u32]) -> Self {
         let names = dataset.features().limits.clone();
         let mut data = Self { rows: Vec::new(), shares: Vec::new(), excesses: Vec::new(), names };
+        data.extend(dataset, steps);
+        data
+    }
+
+    pub fn extend(&mut self, dataset: &Dataset, steps: &[u32]) {
         for (rows, limits) in
             steps.iter().map(|step| dataset.breaches(*step as usize)).filter(|(_, own)| !own.is_empty())
         {
-            data.rows.push(rows);
-            data.shares.extend(limits.iter().map(|own| own[0]));
-            data.excesses.extend(limits.iter().flat_map(|own| &own[1..]));
+            self.rows.push(rows);
+            self.shares.extend(limits.iter().map(|own| own[0]));
+            self.excesses.extend(limits.iter().flat_map(|own| &own[1..]));
         }
-        data
     }
 
     /// The rows of some steps that break a limit, and all their rows.
@@ -135,7 +139,7 @@ impl LimitShare {
     ) -> Self {
         let of_sample = |sample: &'a Sample| {
             sample
-                .units
+                .judged_units()
                 .iter()
                 .map(move |unit| (unit.rows.len(), sample.limits.count(limit, unit.rows.clone())))
         };

@@ -258,7 +258,7 @@ mod tests {
     }
 
     fn unit(rows: std::ops::Range<usize>) -> Unit {
-        Unit { horizon: rows.len(), rows, logged_return: 0.0, is_whole: true, lead_in: Vec::new() }
+        Unit { start: 0, horizon: rows.len(), rows, logged_return: 0.0, is_whole: true, lead_in: Vec::new() }
     }
 
     #[track_caller]

@@ -5,6 +5,7 @@
 //! fits get those steps as further inputs. The policy still sees only its own.
 
 use nalgebra::DMatrix;
+use offbeat_data::{Dataset, shuffled};
 use offbeat_policy::Scaler;
 use offbeat_policy::random::Random;
 use offbeat_policy::space::Head;
@@ -12,6 +13,7 @@ use offbeat_policy::task::Budget;
 use offbeat_regress::{Polynomial, Products};
 
 use super::fit::{Inputs, Regression, Rows};
+use super::horizon::time_limit;
 use super::memory::Memory;
 use super::sample::{Next, Sample, gather};
 
@@ -31,6 +33,9 @@ const OF_ERRORS: f64 = 0.05;
 const OF_VARIANCE: f64 = 0.01;
 /// The least memory that explains this share of what the best one does is taken.
 const ENOUGH: f64 = 0.9;
+/// A policy gets up to so many observations, if they explain this share of the variance of a change or of the reward.
+const MAX_HISTORY: usize = 4;
+const FOR_HISTORY: f64 = 0.25;
 
 impl Memory {
     /// What is remembered before each of the first `rows` steps of a sample that has no memory, and after it.
@@ -133,7 +138,11 @@ async fn errors(sample: &Sample, rows: &[u32], random: &mut Random, budget: &Bud
     })
 }
 
-async fn needed(sample: &Sample, random: &mut Random, budget: &Budget) -> Option<Memory> {
+/// Each number's mean squared error, as a share of its variance: with each memory, and first with none.
+type Errors = Vec<(Memory, Vec<f64>)>;
+
+/// With the number of steps that they are from.
+async fn errors_by_memory(sample: &Sample, random: &mut Random, budget: &Budget) -> Option<(Errors, usize)> {
     let (inputs, action, taken) = (sample.input_width(), sample.head.inputs(), sample.rows().min(ROWS));
     let obs =
         Some(sample.interface.present().len()).filter(|obs| 2 * (obs + action) <= MAX_INPUTS).unwrap_or(0);
@@ -174,24 +183,52 @@ async fn needed(sample: &Sample, random: &mut Random, budget: &Budget) -> Option
                 .collect::<Vec<_>>(),
         )
     };
-    let without = left(Memory::default())?;
-    let worth = |memory: Memory| {
-        // On few steps a wide memory explains some errors by chance.
-        let least = OF_ERRORS + 2.0 * memory.width() as f64 / rows.len() as f64;
-        let gains = without.iter().zip(left(memory)?).map(|(without, with)| (without - with, without));
-        Some(
-            gains
-                .filter(|(gain, without)| *gain > OF_VARIANCE.max(least * *without))
-                .map(|(gain, without)| gain / without)
-                .sum::<f64>(),
-        )
-    };
     let options =
         (1..=most.steps).flat_map(|steps| [0, obs].map(|obs| Memory { averaged: 0, steps, obs, action }));
-    let options: Vec<_> = options.filter_map(|memory| Some((memory, worth(memory)?))).collect();
+    let without = (Memory::default(), left(Memory::default())?);
+    Some((
+        [without].into_iter().chain(options.filter_map(|memory| Some((memory, left(memory)?)))).collect(),
+        rows.len(),
+    ))
+}
+
+/// The narrowest memory that is worth about as much as the best.
+fn least_enough(options: Vec<(Memory, f64)>, least: f64) -> Option<Memory> {
     let best = options.iter().map(|(_, worth)| *worth).fold(0.0, f64::max);
-    let enough = options.into_iter().filter(|(_, worth)| *worth > ENOUGH * best);
+    let enough = options.into_iter().filter(|(_, worth)| best > least && *worth > ENOUGH * best);
     enough.map(|(memory, _)| memory).min_by_key(|memory| memory.width())
+}
+
+async fn needed(sample: &Sample, random: &mut Random, budget: &Budget) -> Option<Memory> {
+    let (errors, rows) = errors_by_memory(sample, random, budget).await?;
+    let worth = |(memory, with): &(Memory, Vec<f64>)| {
+        // On few steps a wide memory explains some errors by chance.
+        let least = OF_ERRORS + 2.0 * memory.width() as f64 / rows as f64;
+        let gains = errors[0].1.iter().zip(with).map(|(without, with)| (without - with, without));
+        let gains = gains.filter(|(gain, without)| *gain > OF_VARIANCE.max(least * *without));
+        (*memory, gains.map(|(gain, without)| gain / without).sum::<f64>())
+    };
+    least_enough(errors.iter().map(worth).collect(), 0.0)
+}
+
+/// How many observations a policy needs, if earlier ones show what the latest does not, such as a speed.
+/// A process whose decisions are held gets none, since it has time to settle.
+pub fn needed_history(dataset: &Dataset, seed: u64) -> Option<usize> {
+    if dataset.hold() > 1 {
+        return None;
+    }
+    let (episodes, random) = (shuffled(&dataset.episodes, seed), &mut Random::new(seed, "history"));
+    let sample = Sample::new(&dataset.actions, dataset, &episodes, time_limit(dataset, None), ROWS, seed);
+    let (errors, _) = Budget::at_once(async |budget| errors_by_memory(&sample, random, budget).await)?;
+    // The policy is not given its earlier actions, so what those explain does not count.
+    let worth = |pair: &[(Memory, Vec<f64>); 2]| {
+        let [(_, by_actions), (memory, by_both)] = pair;
+        let gains = by_actions.iter().zip(by_both).enumerate();
+        let own = gains.filter(|(at, _)| *at < sample.own || *at == by_both.len() - 1);
+        (*memory, own.map(|(_, (without, with))| without - with).fold(0.0, f64::max))
+    };
+    let options = errors[1..].as_chunks().0.iter().take(MAX_HISTORY - 1).map(worth);
+    least_enough(options.collect(), FOR_HISTORY).map(|memory| memory.steps + 1)
 }
 
 #[cfg(test)]

@@ -1,12 +1,9 @@
 //! What a verdict on a continuing process holds beside the figures of any other, and its reasons.
 
 use offbeat_data::Pace;
-use offbeat_policy::stats::{Interval, mean};
+use offbeat_policy::stats::Interval;
 use offbeat_policy::text::{interval, number, signed};
 use serde::Serialize;
-
-pub use super::model::Trace;
-use super::model::{Form, Member};
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct ProcessFacts {
@@ -15,50 +12,13 @@ pub struct ProcessFacts {
     pub row_seconds: Option<f64>,
     /// The sum over the rows of an hour.
     pub gain_per_hour: Option<Interval>,
-    pub back_test: Option<BackTests>,
     #[serde(skip)]
     pub pace: Pace,
 }
 
-/// Those of all models together.
-#[derive(Clone, Debug, PartialEq, Serialize)]
-pub struct BackTests {
-    /// How many chose each form.
-    pub polynomials: usize,
-    pub networks: usize,
-    /// The share by which the actions' effects were greater than the models said.
-    pub effect_error: f64,
-    /// Those of the first.
-    #[serde(skip)]
-    pub traces: Vec<Trace>,
-}
-
-impl BackTests {
-    pub(crate) fn of(members: &[Member]) -> Option<Self> {
-        let polynomials = members.iter().filter(|member| member.process.form == Form::Polynomial).count();
-        let all = members.iter().map(|member| member.back_test.as_ref()).collect::<Option<Vec<_>>>()?;
-        Some(Self {
-            polynomials,
-            networks: members.len() - polynomials,
-            effect_error: mean(&all.iter().map(|own| own.effect_error).collect::<Vec<_>>()),
-            traces: all.first()?.traces.clone(),
-        })
-    }
-
-    /// Of these models and as many others.
-    pub(crate) fn join(self, other: Self) -> Self {
-        Self {
-            polynomials: self.polynomials + other.polynomials,
-            networks: self.networks + other.networks,
-            effect_error: self.effect_error.midpoint(other.effect_error),
-            ..self
-        }
-    }
-}
-
 impl ProcessFacts {
     pub fn new(pace: Pace) -> Self {
-        Self { hold: pace.rows, row_seconds: pace.seconds, gain_per_hour: None, back_test: None, pace }
+        Self { hold: pace.rows, row_seconds: pace.seconds, gain_per_hour: None, pace }
     }
 }
 

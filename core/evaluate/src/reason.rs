@@ -100,6 +100,12 @@ pub enum Reason {
         steps: usize,
         policy_steps: usize,
     },
+    /// So many training episodes helped to fit the models.
+    Auxiliary {
+        episodes: usize,
+    },
+    /// Returns trend, but the logger stays the same.
+    Drift,
     /// Returns trend, and this is the gain over the last episodes.
     Trend {
         latest: Latest,
@@ -267,12 +273,22 @@ impl fmt::Display for Reason {
                 count(*steps, "step"),
                 if steps > policy_steps { advise_history(steps + 1) } else { String::new() }
             ),
+            Self::Auxiliary { episodes } => write!(
+                out,
+                "The evaluation log alone does not cover the policy, so the models also learned from {}. The starts, \
+                 the logged returns and the back-test are those of the evaluation log.",
+                count(*episodes, "training episode")
+            ),
+            Self::Drift => out.write_str(
+                "Returns change over the log, but the actions follow one rule throughout. So it is the process that \
+                 drifts, and the gain is over today's behaviour too.",
+            ),
             Self::Trend { latest, gain } => {
                 write!(out, "Returns change over the log. Over {}, {}", last(latest), gain_over_last(gain))
             }
             Self::NotBetterLately { latest, gain } => write!(
                 out,
-                "But it is not clearly better than {}. Over those {}",
+                "It beats the log as a whole, but is not clearly better than {}. Over those {}",
                 last(latest),
                 gain_over_last(gain)
             ),

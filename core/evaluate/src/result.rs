@@ -5,6 +5,7 @@ use offbeat_policy::stats::Interval;
 use offbeat_policy::text::count;
 use serde::Serialize;
 
+use super::back_tests::BackTests;
 use super::decisions::DecisionFacts;
 use super::experiment::ExperimentPlan;
 use super::explain::Explanation;
@@ -44,6 +45,8 @@ pub struct Assessment {
     /// Present for a table of a continuing process.
     pub process: Option<ProcessFacts>,
     pub limits: Vec<LimitShare>,
+    /// Present where models of a process were fitted.
+    pub back_test: Option<BackTests>,
     #[serde(skip)]
     pub explanation: Option<Explanation>,
 }
@@ -69,6 +72,7 @@ impl Assessment {
             decisions: None,
             process: None,
             limits: Vec::new(),
+            back_test: None,
             explanation: None,
         }
     }
@@ -163,7 +167,7 @@ impl EstimatorRow {
         folds: impl Iterator<Item = (&'a Sample, &'a [f64])>,
         note: String,
     ) -> Self {
-        let units = folds.flat_map(|(sample, returns)| sample.units.iter().zip(returns));
+        let units = folds.flat_map(|(sample, returns)| sample.judged_units().iter().zip(returns));
         let (returns, gains): (Vec<_>, Vec<_>) =
             units.map(|(unit, value)| (*value, value - unit.logged_return)).unzip();
         Self {

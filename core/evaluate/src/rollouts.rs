@@ -44,8 +44,7 @@ impl Estimator for ModelRollouts {
     }
 
     fn pool(folds: &[(&Sample, &Self::Scores)]) -> Estimate {
-        let parts: Vec<_> =
-            folds.iter().map(|(sample, members)| (sample.units.len(), &members[..])).collect();
+        let parts: Vec<_> = folds.iter().map(|(sample, members)| (sample.judged, &members[..])).collect();
         let share = outside(folds);
         let row = of_members(&parts, share);
         let doubts = [
@@ -72,7 +71,7 @@ pub fn outside(folds: &[(&Sample, &Vec<Outcome>)]) -> f64 {
 
 /// The share of the time beyond each limit, for the log and for the policy.
 pub fn limits(folds: &[(&Sample, &Vec<Outcome>)]) -> Vec<LimitShare> {
-    let parts: Vec<_> = folds.iter().map(|(sample, members)| (sample.units.len(), &members[..])).collect();
+    let parts: Vec<_> = folds.iter().map(|(sample, members)| (sample.judged, &members[..])).collect();
     let of_limit = |(index, name): (usize, &String)| {
         let policy = over_members(&parts, Errors::Independent, |member| member.breaches[index]);
         LimitShare::new(name, index, folds.iter().map(|(sample, _)| *sample), policy)
@@ -149,9 +148,9 @@ fn of_members(parts: &[(usize, &[Outcome])], outside: f64) -> EstimatorRow {
         |member| member.long_run,
         &format!("It also spans the gain per block over {LONG_RUN} blocks in a row"),
     );
-    let effect_error = mean(&members().map(|member| member.effect_error).collect::<Vec<_>>());
+    let effect_error = median(members().map(|member| member.effect_error).collect());
     if effect_error != 0.0 {
-        let (value, error) = (gain.value, effect_error * gain.value);
+        let (value, error) = (gain.value, effect_error * over_copy.value);
         gain = Interval {
             value,
             low: value - (value - gain.low).hypot(error),

@@ -36,6 +36,8 @@ pub enum Next {
 #[derive(Clone, Debug)]
 pub struct Unit {
     pub rows: Range<usize>,
+    /// The place of its first step in its log.
+    pub start: usize,
     pub horizon: usize,
     pub logged_return: f64,
     /// False if the log merely stops during it, so that its last step is no final step.
@@ -56,6 +58,8 @@ pub struct Sample {
     pub interface: Interface,
     pub head: Head,
     pub units: Vec<Unit>,
+    /// So many of the first units are judged. The others are auxiliary: they only help to fit the models.
+    pub judged: usize,
     pub memory: Memory,
     /// Each row holds the memory, and then the columns of `interface`.
     pub obs: Vec<f32>,
@@ -98,32 +102,21 @@ impl Sample {
         rows: usize,
         seed: u64,
     ) -> Self {
-        let view = dataset.view();
-        let cap = rows.min(MAX_CELLS / dataset.obs_names.len());
-        let before =
-            episodes.iter().scan(0, |rows, episode| Some(std::mem::replace(rows, *rows + episode.len)));
-        let taken = before.take_while(|rows| *rows < cap).count().max(MIN_TEST_EPISODES);
-        let episodes = &episodes[..taken.min(episodes.len())];
-        let steps: Vec<_> = episodes.iter().flat_map(Episode::steps).map(|step| step as u32).collect();
-        let mut interface = dataset.judging_interface(&steps);
+        let (view, episodes) = (dataset.view(), first_of(dataset, episodes, rows));
+        let mut interface = dataset.judging_interface(&steps_of(episodes));
         interface.actions.include(space);
-
-        let lengths: Vec<_> =
-            episodes.iter().map(|episode| (episode.len, dataset.ends_early(episode))).collect();
-        let horizons = horizons(&lengths, time_limit, &mut Random::new(seed, "horizons"));
         let mut sample = Self {
             head: interface.actions.head(),
             interface,
             units: Vec::new(),
+            judged: episodes.len(),
             memory: Memory::default(),
             obs: Vec::new(),
             next_obs: Vec::new(),
             next: Vec::new(),
             actions: Vec::new(),
             raw_actions: Vec::new(),
-            log_probs: dataset.has_probabilities.then(|| {
-                steps.iter().map(|&step| view.log_prob(step as usize) - log_stretch(dataset)).collect()
-            }),
+            log_probs: Some(Vec::new()),
             rewards: Vec::new(),
             final_steps: None,
             endings_guessed: dataset.endings_guessed,
@@ -132,39 +125,11 @@ impl Sample {
             are_blocks: dataset.blocks.is_some(),
             pace: dataset.continuing_pace(),
             previous: Vec::new(),
-            limits: LimitData::new(dataset, &steps),
+            limits: LimitData::new(dataset, &[]),
             own: dataset.features().own,
             seen: Vec::new(),
         };
-        for (episode, horizon) in episodes.iter().zip(horizons) {
-            let last = match episode.has_final_obs {
-                _ if dataset.ends_early(episode) || time_limit == 1 => Next::Ended,
-                true => Next::Known,
-                false => Next::Unknown,
-            };
-            let rows = sample.rows()..sample.rows() + episode.len;
-            let lead_in = sample
-                .pace
-                .map(|_| sample.inputs_at(dataset, episode.start.saturating_sub(LEAD_IN)..episode.start));
-            sample.units.push(Unit {
-                lead_in: lead_in.unwrap_or_default(),
-                rows,
-                horizon,
-                logged_return: view.episode_return(episode),
-                is_whole: episode.ending != Ending::Incomplete || episode.len == time_limit,
-            });
-            episode.steps().for_each(|step| {
-                sample.push(dataset, step, if step == episode.last() { last } else { Next::Known })
-            });
-            for step in episode.steps() {
-                let is_known = step > episode.start || (sample.are_blocks && step > 0);
-                sample.previous.extend(
-                    in_user_units(dataset, step.saturating_sub(1))
-                        .map(|number| if is_known { number } else { f64::NAN }),
-                );
-            }
-        }
-        sample.final_steps = sample.find_final_steps().filter(|_| sample.pace.is_none());
+        sample.extend(dataset, episodes, (time_limit, rows), seed);
         if sample.pace.is_some() {
             let all: Vec<_> =
                 view.steps().step_by(view.steps().len() / MAX_ROWS + 1).map(|step| step as u32).collect();
@@ -180,6 +145,58 @@ impl Sample {
             view.steps().map(|step| view.reward(step)).map(|reward| (reward - reward.clamp(low, high)).abs());
         sample.unseen_reward = beyond.sum::<f64>() / dataset.episodes.len() as f64;
         sample
+    }
+
+    /// Takes in further `episodes` as [`Sample::new`] does, of a log with the same columns.
+    pub fn extend(
+        &mut self,
+        dataset: &Dataset,
+        episodes: &[Episode],
+        (time_limit, rows): (usize, usize),
+        seed: u64,
+    ) {
+        let (view, episodes) = (dataset.view(), first_of(dataset, episodes, rows));
+        let steps = steps_of(episodes);
+        let log_probs = steps.iter().map(|&step| view.log_prob(step as usize) - log_stretch(dataset));
+        self.log_probs.take_if(|_| !dataset.has_probabilities);
+        if let Some(all) = &mut self.log_probs {
+            all.extend(log_probs);
+        }
+        self.limits.extend(dataset, &steps);
+        let lengths: Vec<_> =
+            episodes.iter().map(|episode| (episode.len, dataset.ends_early(episode))).collect();
+        let horizons = horizons(&lengths, time_limit, &mut Random::new(seed, "horizons"));
+        for (episode, horizon) in episodes.iter().zip(horizons) {
+            let last = match episode.has_final_obs {
+                _ if dataset.ends_early(episode) || time_limit == 1 => Next::Ended,
+                true => Next::Known,
+                false => Next::Unknown,
+            };
+            let lead_in = self
+                .pace
+                .map(|_| self.inputs_at(dataset, episode.start.saturating_sub(LEAD_IN)..episode.start));
+            self.units.push(Unit {
+                lead_in: lead_in.unwrap_or_default(),
+                rows: self.rows()..self.rows() + episode.len,
+                start: episode.start,
+                horizon,
+                logged_return: view.episode_return(episode),
+                is_whole: episode.ending != Ending::Incomplete || episode.len == time_limit,
+            });
+            for step in episode.steps() {
+                self.push(dataset, step, if step == episode.last() { last } else { Next::Known });
+                let is_known = step > episode.start || (self.are_blocks && step > 0);
+                self.previous.extend(
+                    in_user_units(dataset, step.saturating_sub(1))
+                        .map(|number| if is_known { number } else { f64::NAN }),
+                );
+            }
+        }
+        self.final_steps = self.find_final_steps().filter(|_| self.pace.is_none());
+    }
+
+    pub fn judged_units(&self) -> &[Unit] {
+        &self.units[..self.judged]
     }
 
     /// Final steps are special if the reward changes into them far more than into the step before,
@@ -363,6 +380,18 @@ impl Sample {
             &gather(&self.actions, self.head.targets(), rows),
         )
     }
+}
+
+/// As many as hold `rows` steps.
+fn first_of<'a>(dataset: &Dataset, episodes: &'a [Episode], rows: usize) -> &'a [Episode] {
+    let cap = rows.min(MAX_CELLS / dataset.obs_names.len());
+    let before = episodes.iter().scan(0, |rows, episode| Some(std::mem::replace(rows, *rows + episode.len)));
+    let taken = before.take_while(|rows| *rows < cap).count().max(MIN_TEST_EPISODES);
+    &episodes[..taken.min(episodes.len())]
+}
+
+fn steps_of(episodes: &[Episode]) -> Vec<u32> {
+    episodes.iter().flat_map(Episode::steps).map(|step| step as u32).collect()
 }
 
 /// The numbers of a logged action.

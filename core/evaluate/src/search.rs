@@ -16,7 +16,7 @@ use offbeat_regress::{Polynomial, Products};
 use super::behaviour::{self, BehaviourPolicy};
 use super::fit::Rows;
 use super::horizon::time_limit;
-use super::model::{Form, Played, ProcessModel, Start, Targets};
+use super::model::{Played, ProcessModel, Start, Targets};
 use super::sample::Sample;
 use super::verdict::MAX_UNTRIED;
 
@@ -80,13 +80,8 @@ impl Search {
         while models.len() < MODELS {
             let (log, rows) = ((&sample, &targets), Rows::resample(&sample, random).1);
             models.push(match models.first() {
-                None if ProcessModel::is_smooth(&sample, &targets) => {
-                    ProcessModel::best(log, &rows, random, budget).await.0
-                }
-                first => {
-                    ProcessModel::fit(log, &rows, first.map_or(Form::Network, |own| own.form), random, budget)
-                        .await
-                }
+                None => ProcessModel::best(log, &rows, random, budget).await.0,
+                Some(first) => ProcessModel::fit(log, &rows, first.forms(), random, budget).await,
             });
         }
         let (amounts, width) = (sample.head.amounts, sample.head.targets());
@@ -121,13 +116,13 @@ impl Search {
         amounts.zip(logger.predict(obs)).map(beyond).sum()
     }
 
-    /// In each model: the mean reward of a step in spreads, and the penalties.
+    /// In each model: the mean reward of a step in spreads, the penalties, and the share of steps out of range.
     async fn play(
         &self,
         policy: &TrainedPolicy,
         (starts, seed): (&[Start<'_>], u64),
         budget: &Budget,
-    ) -> Result<Vec<(f64, f64)>> {
+    ) -> Result<Vec<(f64, f64, f64)>> {
         let (sample, steps, mut all) =
             (&self.sample, starts.iter().map(|start| start.steps as f64).sum::<f64>(), Vec::new());
         for (model, seed) in self.models.iter().zip(seed..) {
@@ -144,9 +139,8 @@ impl Search {
                 let logged = sample.limits.share(limit).max(1.0 / sample.rows() as f64);
                 (share / logged - 0.5).max(0.0)
             };
-            let penalty =
-                novelty / steps + OUTSIDE * outside + breaches.iter().enumerate().map(excess).sum::<f64>();
-            all.push((mean_return * starts.len() as f64 / steps / self.reward_size, penalty));
+            let penalty = novelty / steps + breaches.iter().enumerate().map(excess).sum::<f64>();
+            all.push((mean_return * starts.len() as f64 / steps / self.reward_size, penalty, outside));
         }
         Ok(all)
     }
@@ -184,8 +178,11 @@ impl Search {
                 let change: Vec<_> = places.iter().map(|_| (size * random.normal()) as f32).collect();
                 for sign in [1.0, -1.0] {
                     let found = self.play(&moved(&policy, &change, sign), (&starts, seed), budget).await?;
-                    let (gains, penalties): (Vec<_>, Vec<_>) =
-                        found.iter().zip(&before).map(|(own, copy)| (own.0 - copy.0, own.1)).unzip();
+                    let (gains, penalties): (Vec<_>, Vec<_>) = found
+                        .iter()
+                        .zip(&before)
+                        .map(|(own, copy)| (own.0 - copy.0, own.1 + OUTSIDE * (own.2 - copy.2).max(0.0)))
+                        .unzip();
                     tried.push((mean(&gains) - std_dev(&gains) - mean(&penalties), change.clone(), sign));
                 }
             }

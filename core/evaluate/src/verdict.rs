@@ -3,10 +3,10 @@
 use offbeat_policy::Verdict;
 use offbeat_policy::stats::{Interval, mean, range, std_dev};
 
+use super::back_tests::BackTests;
 use super::behaviour::MAX_DETERMINED;
 use super::estimator::{Doubt, Estimate, Estimates, Folds, pool, scores_of, weighted_mean};
 use super::explain::Explanation;
-use super::process::BackTests;
 use super::reason::Reason;
 use super::result::{Assessment, EstimatorRow};
 use super::rollouts::{self, ModelRollouts};
@@ -68,6 +68,13 @@ fn obstacles(folds: Folds, estimates: &[Estimate]) -> Vec<Reason> {
         _ => None,
     }));
     reasons
+}
+
+/// Whether the log covers the policy well enough for every estimator.
+pub fn is_covered(folds: Folds) -> bool {
+    let estimates = pool(folds);
+    obstacles(folds, &estimates).is_empty()
+        && doubts(&estimates).all(|doubt| matches!(doubt, Doubt::Bounds(_)))
 }
 
 /// The gain by the first estimator alone, or the first reason not to choose the policy. That of a continuing process
@@ -141,8 +148,9 @@ pub fn conclude(assessment: &mut Assessment, judged: Folds, delivered: Folds) ->
     let own = if delivered.is_empty() { judged } else { delivered };
     let untried = pooled(own, |fold| fold.coverage.untried);
 
-    let mean_length =
-        pooled(judged, |fold| fold.data.sample.rows() as f64 / fold.data.sample.units.len() as f64);
+    let mean_length = pooled(judged, |fold| {
+        mean(&fold.data.sample.judged_units().iter().map(|unit| unit.rows.len() as f64).collect::<Vec<_>>())
+    });
     let reward_size = pooled(judged, |fold| {
         let sample = &fold.data.sample;
         std_dev(&sample.rewards).max(if sample.has_endings() { mean(&sample.rewards).abs() } else { 0.0 })
@@ -202,9 +210,7 @@ pub fn conclude(assessment: &mut Assessment, judged: Folds, delivered: Folds) ->
         }),
     }
     hold_to_limits(assessment, own, &mut reasons);
-    if let Some(facts) = &mut assessment.process {
-        facts.back_test = judged.iter().filter_map(|fold| fold.back_tests.clone()).reduce(BackTests::join);
-    }
+    assessment.back_test = judged.iter().filter_map(|fold| fold.back_tests.clone()).reduce(BackTests::join);
     let outside = rollouts::outside(&scores_of::<ModelRollouts>(own));
     let explanation = own[0].explanation.clone().filter(|_| outside.is_finite());
     assessment.explanation =

@@ -45,11 +45,9 @@ pub fn state(
     warnings: &mut Vec<String>,
 ) -> Result<(AgentState, ObsAdapter)> {
     let message = "this policy estimates effects of single decisions, and is no network to train on. Start from one of bc or iql.";
-    offbeat_policy::error::require(
-        initial.is_none_or(|initial| initial.greedy.is_none()),
-        "start_from",
-        message,
-    )?;
+    require(initial.is_none_or(|initial| initial.greedy.is_none()), "start_from", message)?;
+    let message = "has limits or largest moves, which training in a simulator would not keep. Start from a policy without them.";
+    require(initial.is_none_or(|initial| initial.interface.constraints.is_empty()), "start_from", message)?;
     let random = Random::new(job.seed, &format!("policy {}", spec.name));
     let state = initial.map_or_else(
         || AgentState::new(agent, &job.model, random.clone(), device),

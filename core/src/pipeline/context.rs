@@ -5,18 +5,18 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use offbeat_data::{Dataset, Episode, Split, shuffled};
-use offbeat_evaluate::{Baseline, EvalData, Evaluator, ExperimentPlan, is_determined};
+use offbeat_evaluate::{Baseline, EvalData, Evaluator, ExperimentPlan, is_determined, needed_history};
 use offbeat_learn::algo::AlgoName;
 use offbeat_learn::nn::Device;
 use offbeat_policy::error::Result;
 use offbeat_policy::space::list_names;
 use offbeat_policy::task::Task;
-use offbeat_policy::wording::ALGO;
+use offbeat_policy::wording::{ALGO, HISTORY};
 
 use super::inputs::{Reader, RunInputs, read_train};
 use super::learning::Learning;
 use super::task_id::{EvalFold, TaskId, TaskOutput, TrainFold, TrainingId};
-use crate::run::{Candidate, DataSplit, Job, Learned, Training};
+use crate::run::{Candidate, DataSplit, Job, Learned, Training, is_small};
 
 pub struct RunContext {
     pub(super) inputs: RunInputs,
@@ -48,12 +48,7 @@ async fn plan(
 ) -> Result<(Vec<Candidate>, DataSplit)> {
     let mut candidates = job.candidates(dataset.actions.head())?;
     if job.algo == AlgoName::Auto && (dataset.continuing_pace().is_some() || !job.data.limit.is_empty()) {
-        // It takes the place of the boldest, which takes as long.
-        let boldest = candidates
-            .iter()
-            .rposition(|one| one.algo == AlgoName::Cql)
-            .filter(|at| candidates[at - 1].algo == AlgoName::Cql);
-        boldest.into_iter().for_each(|at| drop(candidates.remove(at)));
+        candidates.retain(|one| one.algo != AlgoName::Network);
         candidates.insert(1, Candidate { algo: AlgoName::Linear, params: toml::Table::new() });
     }
     for candidate in candidates.iter().skip(1) {
@@ -104,7 +99,19 @@ impl RunContext {
         device: &Device,
         read: Reader<'_>,
     ) -> Result<Self> {
-        let mut warnings = Vec::new();
+        let (mut job, mut dataset, mut warnings) = (job.clone(), dataset, Vec::new());
+        if job.algo == AlgoName::Auto
+            && job.data.history.is_none()
+            && let Some(history) = needed_history(&dataset, job.seed)
+        {
+            job.data.history = Some(history);
+            dataset = read_train(&job, read)?;
+            warnings.push(format!(
+                "earlier observations foretell much of what happens next, so the policy sees the last {history}. Ask it in the order of time, or give {}.",
+                HISTORY.with(&["1".to_owned()])
+            ));
+        }
+        let job = &job;
         let (candidates, mut data_split) = plan(job, &dataset, device, &mut warnings).await?;
         if let Some(given) = given {
             data_split.halves = None;
@@ -155,6 +162,11 @@ impl RunContext {
                 &log,
                 &judged,
             );
+            let is_alike =
+                log.obs_names == dataset.obs_names && log.features().limits == dataset.features().limits;
+            if baseline.can_evaluate && is_alike && is_small(&log.shape()) {
+                eval_folds.insert(EvalFold::TestWithTraining, judged.clone());
+            }
             eval_folds.extend(baseline.can_evaluate.then_some((EvalFold::Test, judged)));
         }
 
@@ -193,10 +205,15 @@ impl RunContext {
     pub(super) fn data(&mut self, eval_fold: EvalFold) -> Option<Arc<EvalData>> {
         let (episodes, RunInputs { job, dataset: own, eval, .. }) =
             (self.eval_folds.get(&eval_fold)?, &self.inputs);
-        let log = eval.as_ref().filter(|_| eval_fold == EvalFold::Test).unwrap_or(own);
+        let with_training = eval_fold == EvalFold::TestWithTraining;
+        let log = eval.as_ref().filter(|_| with_training || eval_fold == EvalFold::Test).unwrap_or(own);
         // The halves of a cross-fit must use separate random streams.
         let seed = job.seed.wrapping_add(u64::from(eval_fold == EvalFold::Half(1)) << 32);
-        let new = || job.eval_data(&own.actions, log, episodes, seed, &self.device);
+        let new = || {
+            let auxiliary = with_training.then(|| shuffled(&own.episodes, seed));
+            let auxiliary = auxiliary.as_deref().map(|episodes| (own, episodes));
+            job.eval_data(&own.actions, (log, episodes), auxiliary, seed, &self.device)
+        };
         Some(Arc::clone(self.eval_data.entry(eval_fold).or_insert_with(new)))
     }
 
@@ -221,6 +238,7 @@ impl RunContext {
             checkpoints: Arc::clone(checkpoints),
             shown: self.first.1.take_if(|_| id == self.first.0).map(|begun| (begun, Arc::clone(live))),
             evaluator,
+            steps_back: self.candidates.len() > 1,
         };
         learning.task().map(|learned| TaskOutput::Learned(learned.into()))
     }

@@ -57,6 +57,7 @@ async fn train(main: Learning, judges: bool, trains: &AtomicBool, spawner: &Spaw
                 steps.into_iter().map(|step| main.dataset.episodes[step as usize]).collect();
             let episodes = if episodes.is_empty() { &main.split.training } else { &episodes };
             others.push(Learning {
+                steps_back: false,
                 id: (TrainFold::Without(fold), 0),
                 job: main.job.clone(),
                 dataset: main.dataset.clone(),
@@ -126,6 +127,7 @@ impl DecisionSchedule {
         let source = match (given, begun, split.take()) {
             (Some(given), ..) => Source::Given(given.into()),
             (_, Some(training), Some(split)) => Source::Algorithm(Box::new(Learning {
+                steps_back: false,
                 id: (TrainFold::Main, 0),
                 job: job.clone(),
                 dataset: dataset.clone(),

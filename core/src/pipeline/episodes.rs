@@ -12,7 +12,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use offbeat_evaluate::{Assessment, Estimates, Evaluator, Purpose, Reason, quick_gain};
+use offbeat_evaluate::{Assessment, Estimates, Evaluator, Purpose, Reason, is_covered, quick_gain};
 use offbeat_learn::algo::AlgoName;
 use offbeat_policy::stats::Interval;
 use offbeat_policy::task::Task;
@@ -119,7 +119,13 @@ impl EpisodeSchedule {
             return [Vec::new(), Vec::new()];
         }
         if self.context.has(EvalFold::Test) {
-            return [vec![delivered(EvalFold::Test, Purpose::Verdict)], Vec::new()];
+            let alone = delivered(EvalFold::Test, Purpose::Verdict);
+            let found = alone.and_then(|id| self.estimates.get(&id));
+            let needs_help = self.context.has(EvalFold::TestWithTraining)
+                && found.is_some_and(|found| !is_covered(&[found]));
+            let judged =
+                if needs_help { delivered(EvalFold::TestWithTraining, Purpose::Verdict) } else { alone };
+            return [vec![judged], Vec::new()];
         }
         let own_winner = |half: usize| {
             let winner = self.winner(&[(TrainFold::Half(half), EvalFold::Half(half))])?;
@@ -153,6 +159,10 @@ impl EpisodeSchedule {
         let eval_folds = fold_pairs.iter().filter(validates).map(|(_, eval_fold)| *eval_fold);
         let eval_folds =
             eval_folds.chain((!judged.is_empty() && checks.is_empty()).then_some(EvalFold::Test));
+        let eval_folds = eval_folds.chain(judged.iter().filter_map(|id| match id {
+            Some(TaskId::Estimate(own @ EvalFold::TestWithTraining, ..)) => Some(*own),
+            _ => None,
+        }));
         let fits = |eval_fold| {
             (0..=self.context.inputs.job.evaluation.models)
                 .rev()

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use offbeat_data::{Dataset, Split};
-use offbeat_evaluate::{Evaluator, Purpose, quick_gain};
+use offbeat_data::{Dataset, Split, shuffled};
+use offbeat_evaluate::{Evaluator, Purpose, keep_to_support, quick_gain};
 use offbeat_learn::nn::Device;
 use offbeat_policy::task::{Budget, Task};
 
@@ -24,11 +24,13 @@ pub struct Learning {
     pub shown: Option<(Box<Training>, Live)>,
     /// With one, it also estimates the gain at intervals.
     pub evaluator: Option<Arc<Evaluator>>,
+    /// Whether the policy is moved toward the logger at the end, as far as the log needs to cover it.
+    pub steps_back: bool,
 }
 
 impl Learning {
     pub fn task(self) -> Task<Learned> {
-        let Self { id, job, dataset, split, device, checkpoints, shown, evaluator } = self;
+        let Self { id, job, dataset, split, device, checkpoints, shown, evaluator, steps_back } = self;
         let (begun, live) = shown.unzip();
         Task::new(job.steps, |budget| async move {
             let mut training = match begun {
@@ -60,7 +62,15 @@ impl Learning {
                 }
                 budget.spend(1).await;
             }
-            Ok(training.learned())
+            let mut learned = training.learned();
+            if steps_back
+                && (job.algo.is_searched() || !learned.imitates)
+                && learned.summary.diverged.is_none()
+            {
+                let episodes = shuffled(&split.training, job.seed);
+                learned.policy = keep_to_support(learned.policy, &dataset, &episodes, job.seed)?;
+            }
+            Ok(learned)
         })
     }
 }

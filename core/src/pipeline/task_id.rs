@@ -21,6 +21,8 @@ pub enum EvalFold {
     Validation,
     Test,
     Half(usize),
+    /// A small evaluation log, with the training episodes as auxiliary ones.
+    TestWithTraining,
 }
 
 /// The episodes to learn from, and the number of a candidate.

@@ -46,11 +46,9 @@ impl Report<'_> {
         if let Some(assessment) = self.assessment.filter(|assessment| assessment.behaviour.is_some()) {
             body += &verdict::gain(assessment, self.simulation);
         }
-        if let Some(Assessment { limits, process, .. }) = self.assessment {
+        if let Some(Assessment { limits, process, back_test, .. }) = self.assessment {
             body.extend((!limits.is_empty()).then(|| process::limits(limits)));
-            body.extend(
-                process.as_ref().and_then(|facts| Some(process::back_test(facts, facts.back_test.as_ref()?))),
-            );
+            body.extend(back_test.as_ref().map(|found| process::back_test(process.as_ref(), found)));
         }
         if !self.candidates.is_empty() {
             body += &candidates::section(self.candidates);

@@ -1,7 +1,8 @@
 //! The report's sections on a process: its limits, and the back-test of its models.
 
 use offbeat_evaluate::limits::LimitShare;
-use offbeat_evaluate::process::{BackTests, ProcessFacts, Trace};
+use offbeat_evaluate::process::ProcessFacts;
+use offbeat_evaluate::{BackTests, Trace};
 use offbeat_policy::stats::Interval;
 use offbeat_policy::text::{count, fine_percent, interval, percent};
 
@@ -23,10 +24,11 @@ pub fn limits(limits: &[LimitShare]) -> String {
     )
 }
 
-pub fn back_test(facts: &ProcessFacts, found: &BackTests) -> String {
-    let (across, step) = match facts.row_seconds {
-        Some(seconds) => ("hours ahead", facts.hold as f64 * seconds / 3600.0),
-        None => ("rows ahead", facts.hold as f64),
+pub fn back_test(facts: Option<&ProcessFacts>, found: &BackTests) -> String {
+    let (across, step) = match facts.map(|facts| (facts.hold as f64, facts.row_seconds)) {
+        Some((hold, Some(seconds))) => ("hours ahead", hold * seconds / 3600.0),
+        Some((hold, None)) => ("rows ahead", hold),
+        None => ("steps ahead", 1.0),
     };
     let chart = |Trace { name, logged, predicted }: &Trace| {
         let series =

@@ -1,7 +1,7 @@
 //! The algorithms and settings that `auto` tries.
 
 use offbeat_learn::algo::AlgoConfig;
-use offbeat_learn::algo::AlgoName::{self, Auto, Bc, Cql, Iql, Marwil, Td3bc};
+use offbeat_learn::algo::AlgoName::{self, Auto, Bc, Cql, Iql, Marwil, Network, Td3bc};
 use offbeat_policy::error::{Error, Result};
 use offbeat_policy::space::Head;
 use offbeat_policy::stats::Interval;
@@ -28,7 +28,7 @@ fn usual(head: Head) -> Vec<(AlgoName, Table)> {
     });
     let bolder = match head {
         Head { amounts: 0, .. } => vec![(Cql, cql(4.0)), (Cql, cql(0.5))],
-        Head { choices: 0, .. } => vec![(Td3bc, light.clone()), (Cql, cql(1.0)), (Cql, cql(0.25))],
+        Head { choices: 0, .. } => vec![(Td3bc, light.clone()), (Cql, cql(0.25)), (Network, light.clone())],
         _ => vec![(Iql, toml! { beta = 3.0 batch_size = 128 })],
     };
     [vec![(Iql, light.clone())], bolder, vec![(Marwil, light.clone()), (Bc, light)]].concat()

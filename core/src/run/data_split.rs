@@ -11,6 +11,10 @@ const TEST_SHARE: f64 = 0.3;
 /// A log is small below this many episodes or steps.
 const SMALL: (usize, usize) = (120, 5000);
 
+pub(crate) fn is_small(log: &Shape) -> bool {
+    log.episodes < SMALL.0 || log.steps < SMALL.1
+}
+
 pub struct DataSplit {
     /// That of the delivered policy.
     pub split: Split,
@@ -30,8 +34,7 @@ impl Job {
 
     /// A log is cross-fitted if it must judge or choose, and is too small to spare episodes for that.
     pub(crate) fn cross_fits(&self, log: &Shape) -> bool {
-        let small = (self.evaluation.test_share.is_none() || !self.judges_own_log())
-            && (log.episodes < SMALL.0 || log.steps < SMALL.1);
+        let small = (self.evaluation.test_share.is_none() || !self.judges_own_log()) && is_small(log);
         (self.judges_own_log() || self.algo == AlgoName::Auto)
             && log.episodes >= MIN_TEST_EPISODES
             && self.evaluation.cross_fit.unwrap_or(small)

@@ -20,6 +20,7 @@ pub(crate) use candidates::best;
 pub use candidates::{Candidate, CandidateScore};
 pub use cost::Cost;
 pub(crate) use data_split::DataSplit;
+pub(crate) use data_split::is_small;
 pub use demo::{Demo, sometimes_random};
 pub use device::DeviceChoice;
 pub use job::Job;

@@ -51,13 +51,13 @@ impl Job {
     pub(crate) fn eval_data(
         &self,
         space: &ActionSpace,
-        log: &Dataset,
-        episodes: &[Episode],
+        judged: (&Dataset, &[Episode]),
+        auxiliary: Option<(&Dataset, &[Episode])>,
         seed: u64,
         device: &Device,
     ) -> Arc<EvalData> {
         let gpu = self.evaluation.on_gpu.then(|| accelerator(device));
-        EvalData::new(space, log, episodes, self.data.time_limit, seed, gpu)
+        EvalData::new(space, judged, auxiliary, self.data.time_limit, seed, gpu)
     }
 
     /// Whether `auto` takes a GPU, given one.

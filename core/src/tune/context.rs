@@ -100,7 +100,7 @@ impl TrialContext {
                 obstacles.push(format!("The observations determine the logged actions, so this log cannot show what other actions would do. {plan}"));
             }
         }
-        let data = || job.eval_data(&log.actions, log, &split.validation, job.seed, device);
+        let data = || job.eval_data(&log.actions, (log, &split.validation), None, job.seed, device);
         let (is_judged, mut judge) = (!is_played && obstacles.is_empty(), None);
         if is_judged && log.has_single_decisions() {
             let data = Arc::new(Decisions::new(log, &split.validation));

@@ -130,7 +130,7 @@ fn a_broken_table_is_refused_at_its_row() {
         ("data.reward='yield - enrgy'", &["data.reward", "\"enrgy\""]),
         ("data.reward=run", &["\"run\" must hold numbers"]),
         ("data.time=run", &["data.time", "\"R0\""]),
-        ("data.interval=5min", &["data.interval", "--tag"]),
+        ("data.interval=soon", &["data.interval", "5min"]),
         ("data.gap=soon", &["data.gap", "5min"]),
         ("data.reward_delay=50", &["data.reward_delay"]),
         ("data.sheet=Data", &["data.sheet", "workbook"]),

@@ -5,20 +5,18 @@ use offbeat_policy::stats::{correlation, std_dev};
 use offbeat_policy::task::Budget;
 use serde::{Deserialize, Serialize};
 
-use super::process::{Form, ProcessModel, Targets};
+use super::process::{Forms, ProcessModel, Targets};
 use crate::fit::Rows;
 use crate::sample::{Sample, gather};
 
-/// A stretch has at most this many steps, and there are at most so many stretches.
-const AHEAD: usize = 10;
-const STRETCHES: usize = 1000;
+/// The most steps in a stretch, and the most stretches: to choose a form, and to measure the effects' error.
+const FOR_FORM: (usize, usize) = (40, 100);
+const FOR_EFFECTS: (usize, usize) = (10, 1000);
 /// So many inputs are drawn, over at most so many steps.
 const DRAWN: (usize, usize) = (4, 100);
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct BackTest {
-    /// The logarithm of the rewards' squared error, plus the mean of that of the inputs.
-    pub loss: f64,
     /// The slope of a stretch's error on what the model says that its first action earned. It is 0 if the model has
     /// the effects right, and -1 if there are none.
     pub effect_error: f64,
@@ -36,67 +34,115 @@ pub struct Trace {
 /// Step after step: the observations before it, and its rewards, from each start.
 type Forecast = Vec<(Vec<f32>, Vec<f64>)>;
 
+struct Stretches {
+    starts: Vec<u32>,
+    steps: usize,
+    /// The start of the longest episode.
+    longest: u32,
+}
+
+/// The steps from a row to the end of its episode.
+fn left(sample: &Sample, row: u32) -> usize {
+    sample.units[sample.units.partition_point(|unit| unit.rows.end <= row as usize)].rows.end - row as usize
+}
+
+impl Stretches {
+    /// `rows` are those of whole episodes, in order.
+    fn new(sample: &Sample, rows: &[u32], (ahead, most): (usize, usize)) -> Self {
+        let longest = rows.iter().copied().max_by_key(|row| left(sample, *row)).unwrap_or_default();
+        let steps = left(sample, longest).div_ceil(2).min(ahead);
+        let starts: Vec<_> = rows.iter().copied().filter(|row| left(sample, *row) >= steps).collect();
+        let every = starts.len().div_ceil(most * ahead / steps);
+        Self { starts: starts.into_iter().step_by(every).collect(), steps, longest }
+    }
+}
+
 impl ProcessModel {
-    /// Without noise. The `first` actions may stand in for the logged ones.
+    /// The `first` actions may stand in for the logged ones.
     fn forecast(
         &self,
         log: (&Sample, &Targets),
         starts: &[u32],
         steps: usize,
         mut first: Option<Vec<f32>>,
+        seed: Option<u64>,
     ) -> Forecast {
-        let ((sample, targets), noise) = (log, &mut Random::new(0, "back-test"));
+        let ((sample, targets), noise) = (log, &mut Random::new(seed.unwrap_or(0), "back-test"));
         let (width, still) = (sample.obs_width(), vec![0.0; targets.dynamics.head().amounts]);
         let mut obs = gather(&sample.obs, width, starts);
+        let mut runs = vec![0; starts.len()];
         let step = |ahead: usize| {
             let rows: Vec<_> = starts.iter().map(|start| start + ahead as u32).collect();
             let actions =
                 first.take().unwrap_or_else(|| gather(&sample.actions, sample.head.targets(), &rows));
             let (inputs, before) = (sample.inputs(&obs, &actions), obs.clone());
             let outputs = self.dynamics.as_ref().map(|model| model.predict(&inputs)).unwrap_or_default();
-            let each = inputs.chunks_exact(sample.input_width()).zip(outputs.chunks_exact(2 * still.len()));
-            for (obs, row) in obs.chunks_exact_mut(width).zip(each) {
-                targets.dynamics.advance((sample, &still), obs, row, noise);
+            let each = inputs
+                .chunks_exact(sample.input_width())
+                .zip(outputs.chunks_exact(targets.dynamics.head().outputs()));
+            for ((obs, row), run) in obs.chunks_exact_mut(width).zip(each).zip(&mut runs) {
+                let shock = seed.map_or(Some(&still[..]), |_| self.shock(still.len(), ahead, run, noise));
+                targets.dynamics.advance((sample, shock), obs, row, noise);
             }
-            (before, self.rewards(log, &inputs, starts.iter().map(|_| false)))
+            let is_final = |row: &u32| sample.final_steps.as_ref().is_some_and(|flags| flags[*row as usize]);
+            (before, self.rewards(log, &inputs, rows.iter().map(is_final)))
         };
         (0..steps).map(step).collect()
     }
 
-    /// `rows` are those of whole episodes, in order.
-    fn back_test(&self, log: (&Sample, &Targets), rows: &[u32]) -> BackTest {
-        let sample = log.0;
-        let left = |row: u32| {
-            sample.units[sample.units.partition_point(|unit| unit.rows.end <= row as usize)].rows.end
-                - row as usize
+    /// The logarithm of the rewards' continuous ranked probability score (Gneiting and Raftery, 2007), plus the mean of
+    /// that of the inputs. So a model loses by too much noise, and by too little.
+    fn loss(&self, log: (&Sample, &Targets), Stretches { starts, steps, .. }: &Stretches) -> f64 {
+        let (sample, [one, other]) =
+            (log.0, [1, 2].map(|seed| self.forecast(log, starts, *steps, None, Some(seed))));
+        let (width, first) = (sample.obs_width(), sample.obs_width() - sample.interface.present().len());
+        let score = |real: f64, one: f64, other: f64| {
+            ((one - real).abs() + (other - real).abs() - (one - other).abs()) / 2.0
         };
-        let longest = rows.iter().copied().max_by_key(|row| left(*row)).unwrap_or_default();
-        let steps = left(longest).div_ceil(2).min(AHEAD);
-        let starts: Vec<_> = rows
-            .iter()
-            .copied()
-            .filter(|row| left(*row) >= steps)
-            .step_by(rows.len() / STRETCHES + 1)
-            .collect();
+        let (mut of_rewards, mut of_inputs) = (1e-300, vec![1e-3; sample.own]);
+        for (ahead, (one, other)) in one.iter().zip(&other).enumerate() {
+            for (at, row) in starts.iter().map(|start| *start as usize + ahead).enumerate() {
+                of_rewards += score(sample.rewards[row], one.1[at], other.1[at]);
+                for (column, sum) in (first..).zip(&mut of_inputs) {
+                    let [one, other] = [one, other].map(|own| own.0[at * width + column].into());
+                    *sum += score(sample.obs[row * width + column].into(), one, other)
+                        / (starts.len() * steps) as f64;
+                }
+            }
+        }
+        let loss =
+            of_rewards.ln() + of_inputs.iter().map(|error| error.ln()).sum::<f64>() / sample.own as f64;
+        if loss.is_nan() { f64::INFINITY } else { loss }
+    }
+
+    fn back_test(
+        &self,
+        log: (&Sample, &Targets),
+        Stretches { starts, steps, longest }: Stretches,
+    ) -> BackTest {
+        let sample = log.0;
         let usual = vec![0.0; starts.len() * sample.head.targets()];
-        let [logged, other] = [None, Some(usual)].map(|first| self.forecast(log, &starts, steps, first));
+        let [logged, other] =
+            [None, Some(usual)].map(|first| self.forecast(log, &starts, steps, first, None));
 
         let (width, first) = (sample.obs_width(), sample.obs_width() - sample.interface.present().len());
         let (mut errors, mut effects) = (vec![0.0; starts.len()], vec![0.0; starts.len()]);
-        let (mut of_rewards, mut of_inputs) = (1e-300, vec![1e-4; sample.own]);
+        let mut of_inputs = vec![0.0; sample.own];
         for (ahead, ((obs, rewards), (_, without))) in logged.iter().zip(&other).enumerate() {
             for (at, row) in starts.iter().map(|start| *start as usize + ahead).enumerate() {
                 let error = sample.rewards[row] - rewards[at];
                 (errors[at], effects[at]) = (errors[at] + error, effects[at] + rewards[at] - without[at]);
-                of_rewards += error * error;
+
                 for (column, sum) in of_inputs.iter_mut().enumerate() {
                     let apart = obs[at * width + first + column] - sample.obs[row * width + first + column];
                     *sum += f64::from(apart * apart) / (starts.len() * steps) as f64;
                 }
             }
         }
-        let (whole, mut columns) =
-            (self.forecast(log, &[longest], left(longest).min(DRAWN.1), None), Vec::from_iter(0..sample.own));
+        let (whole, mut columns) = (
+            self.forecast(log, &[longest], left(sample, longest).min(DRAWN.1), None, None),
+            Vec::from_iter(0..sample.own),
+        );
         columns.sort_by(|a, b| of_inputs[*a].total_cmp(&of_inputs[*b]));
         let (rows, interface) = (longest as usize..longest as usize + whole.len(), &sample.interface);
         let of_input = |column: usize| {
@@ -114,25 +160,27 @@ impl ProcessModel {
         let reward =
             Trace { name: "reward".into(), logged: sample.rewards[rows.clone()].to_vec(), predicted };
         BackTest {
-            loss: of_rewards.ln() + of_inputs.iter().map(|error| error.ln()).sum::<f64>() / sample.own as f64,
-            effect_error: correlation(&errors, &effects) * std_dev(&errors) / std_dev(&effects).max(1e-300),
+            effect_error: Some(correlation(&errors, &effects) * std_dev(&errors) / std_dev(&effects))
+                .filter(|slope| slope.is_finite())
+                .unwrap_or(0.0),
             traces: [reward].into_iter().chain(columns.into_iter().take(DRAWN.0).map(of_input)).collect(),
         }
     }
 
-    /// The form that does better in its back-test, for a process that [is smooth](Self::is_smooth).
+    /// The forms that do best in their back-test.
     pub async fn best(
         log: (&Sample, &Targets),
         rows: &Rows,
         random: &mut Random,
         budget: &Budget,
     ) -> (Self, BackTest) {
-        let mut tested = async |form| {
-            let model = Self::fit(log, rows, form, random, budget).await;
-            let found = model.back_test(log, &rows.check);
-            (model, found)
-        };
-        let (polynomial, network) = (tested(Form::Polynomial).await, tested(Form::Network).await);
-        if network.1.loss < polynomial.1.loss { network } else { polynomial }
+        let networks = Self::fit(log, rows, Forms::default(), random, budget).await;
+        let stretches = Stretches::new(log.0, &rows.check, FOR_FORM);
+        let mut variants = networks.variants(log, rows);
+        let losses: Vec<_> = variants.iter().map(|own| own.loss(log, &stretches)).collect();
+        let model = variants
+            .swap_remove((0..losses.len()).min_by(|a, b| losses[*a].total_cmp(&losses[*b])).unwrap_or(0));
+        let found = model.back_test(log, Stretches::new(log.0, &rows.check, FOR_EFFECTS));
+        (model, found)
     }
 }

@@ -85,10 +85,10 @@ impl Dynamics {
     }
 
     /// Moves one observation on by a model's inputs and outputs, and says whether it was heading out of the logged range.
-    /// The noise is a row of `shocks`, or if there are none, independent and normal.
+    /// The noise is the `shock`, or if there is none, independent and normal.
     pub fn advance(
         &self,
-        (sample, shocks): (&Sample, &[f32]),
+        (sample, shock): (&Sample, Option<&[f32]>),
         obs: &mut [f32],
         (inputs, outputs): (&[f32], &[f32]),
         noise: &mut Random,
@@ -97,8 +97,6 @@ impl Dynamics {
         match self {
             Self::Gaussian { changes, ranges, flags } => {
                 memory.slide(obs, inputs);
-                let shock = (!shocks.is_empty())
-                    .then(|| &shocks[noise.below(shocks.len() / ranges.len()) * ranges.len()..]);
                 let obs = &mut obs[memory.width()..];
                 let present = obs.len() - ranges.len();
                 if present > 0 {

@@ -44,10 +44,13 @@ pub struct Member {
     noise: u32,
     /// The mean return of the fitted copy of the logger.
     replayed: f64,
+    /// The share of its steps that head out of the logged range, which is the model's error.
+    #[serde(default)]
+    replayed_outside: f64,
     /// Where episodes end: the share by which the observation and action predict that better than age does.
     #[serde(alias = "foresight")]
     pub ending_skill: Option<f64>,
-    /// Present for a continuing process.
+    /// Absent in a checkpoint of version 1.
     #[serde(default)]
     pub back_test: Option<BackTest>,
 }
@@ -59,7 +62,7 @@ pub struct Outcome {
     pub logged: f64,
     /// The fitted copy of the logger.
     pub replayed: f64,
-    /// The share of the policy's steps that head out of the logged range.
+    /// The share of the policy's steps that head out of the logged range, beyond that of the copy.
     pub outside: f64,
     /// The policy over the logged lengths, if it was asked for.
     pub at_logged_lengths: Option<f64>,
@@ -88,26 +91,21 @@ impl Member {
         budget: &Budget,
     ) -> Result<Self> {
         let (drawn, rows) = Rows::resample(sample, random);
-        let (process, back_test) = if sample.pace.is_some() && ProcessModel::is_smooth(sample, targets) {
-            let (process, back_test) = ProcessModel::best((sample, targets), &rows, random, budget).await;
-            (process, Some(back_test))
-        } else {
-            (ProcessModel::fit((sample, targets), &rows, Form::Network, random, budget).await, None)
-        };
+        let (process, back_test) = ProcessModel::best((sample, targets), &rows, random, budget).await;
         let logger = behaviour::fit(sample, &rows, behaviour::UPDATES, random, budget).await;
         let copy = |obs: &[f32], _: &[f64], random: &mut Random| {
             Ok(sample.interface.act(behaviour::outputs(sample, &logger, obs), Some(random)))
         };
         let (noise, starts) = (random.seed() as u32, starts(sample, &drawn, |unit| unit.horizon));
-        let replayed =
-            process.play((sample, targets), starts, true, noise.into(), budget, copy).await?.mean_return;
+        let played = process.play((sample, targets), starts, true, noise.into(), budget, copy).await?;
         Ok(Self {
             ending_skill: process.ending_skill(sample, &rows),
             process,
             drawn,
             noise,
-            replayed,
-            back_test,
+            replayed: played.mean_return,
+            replayed_outside: played.outside,
+            back_test: Some(back_test),
         })
     }
 
@@ -153,7 +151,7 @@ impl Member {
             (outcome.long_run, outcome.outside, outcome.breaches) =
                 (Some(mean_return / LONG_RUN as f64), outside.max(outcome.outside), breaches);
         }
-        Ok(outcome)
+        Ok(Outcome { outside: (outcome.outside - self.replayed_outside).max(0.0), ..outcome })
     }
 }
 

@@ -22,6 +22,8 @@ pub const UPDATES: usize = DYNAMICS_UPDATES + REWARD_UPDATES + ENDING_UPDATES;
 const MIN_SURVIVAL: f64 = 1e-7;
 /// The least and the most errors that noise is drawn from.
 const SHOCKS: (usize, usize) = (30, 1000);
+/// They come in runs of this many.
+const RUN: usize = 10;
 /// A policy's visits are those of so many rollouts, of so many steps.
 const VISITS: (usize, usize) = (32, 150);
 /// Ages are grouped into this many bands, to predict endings from age alone.
@@ -56,15 +58,35 @@ impl Targets {
             endings: sample.next.iter().map(|next| f32::from(*next == Next::Ended)).collect(),
         }
     }
+
+    /// Those of the dynamics, the reward and the ending, each with whether there is anything to predict.
+    fn regressions<'a>(&'a self, sample: &'a Sample) -> [(bool, Regression<'a>); 3] {
+        let regression =
+            |targets, head, updates| Regression { given: Inputs::Action, targets, head, updates };
+        let given = sample.final_steps.as_deref().map_or(Inputs::Action, Inputs::ActionAndFlag);
+        [
+            (true, regression(&self.moves, Some(self.dynamics.head()), DYNAMICS_UPDATES)),
+            (
+                self.reward_units.1 > 0.0,
+                Regression { given, ..regression(&self.rewards, None, REWARD_UPDATES) },
+            ),
+            (sample.has_endings(), regression(&self.endings, Some(Head::categorical(2)), ENDING_UPDATES)),
+        ]
+    }
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum Form {
     #[default]
     Network,
     /// Linear, with as much of the products of its inputs as the log bears out.
     Polynomial,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Forms {
+    pub dynamics: Form,
+    pub reward: Form,
 }
 
 /// What one actor's rollouts came to.
@@ -91,9 +113,8 @@ pub struct ProcessModel {
     pub(super) dynamics: Option<Fitted>,
     reward: Option<Fitted>,
     ending: Option<Fitted>,
-    #[serde(default)]
-    pub form: Form,
-    /// Its errors on steps that it did not learn from, in its own spreads. Sensors of one thing err together.
+    /// Its errors on runs of steps that it did not learn from, in its own spreads. Sensors of one thing err together,
+    /// and a model that is wrong stays wrong for a while.
     #[serde(default)]
     shocks: Vec<f32>,
     #[serde(default)]
@@ -101,69 +122,76 @@ pub struct ProcessModel {
 }
 
 impl ProcessModel {
-    /// Whether a process can have the form of a polynomial.
-    pub fn is_smooth(sample: &Sample, targets: &Targets) -> bool {
-        matches!(targets.dynamics, Dynamics::Gaussian { .. })
-            && !sample.has_endings()
-            && sample.final_steps.is_none()
-    }
-
     pub async fn fit(
-        (sample, targets): (&Sample, &Targets),
+        log @ (sample, targets): (&Sample, &Targets),
         rows: &Rows,
-        form: Form,
+        forms: Forms,
         random: &mut Random,
         budget: &Budget,
     ) -> Self {
-        let known = |rows: &[u32]| {
-            rows.iter().copied().filter(|&row| sample.next[row as usize] == Next::Known).collect()
+        let mut model = Self {
+            dynamics: None,
+            reward: None,
+            ending: None,
+            shocks: Vec::new(),
+            limits: LimitModel::fit(sample, rows),
         };
-        let known = Rows { learn: known(&rows.learn), check: known(&rows.check) };
-        let regression =
-            |targets, head, updates| Regression { given: Inputs::Action, targets, head, updates };
-        let given = sample.final_steps.as_deref().map_or(Inputs::Action, Inputs::ActionAndFlag);
-        let regressions = [
-            (
-                !known.learn.is_empty(),
-                &known,
-                regression(&targets.moves, Some(targets.dynamics.head()), DYNAMICS_UPDATES),
-            ),
-            (
-                targets.reward_units.1 > 0.0,
-                rows,
-                Regression { given, ..regression(&targets.rewards, None, REWARD_UPDATES) },
-            ),
-            (
-                sample.has_endings(),
-                rows,
-                regression(&targets.endings, Some(Head::categorical(2)), ENDING_UPDATES),
-            ),
-        ];
-        let mut fitted = [None, None, None];
-        for (network, (needed, rows, regression)) in fitted.iter_mut().zip(regressions) {
-            match form {
-                Form::Polynomial => *network = needed.then(|| regression.fit_polynomial(sample, &rows.learn)),
-                Form::Network if needed => {
-                    *network = Some(regression.fit(sample, rows, random, budget).await)
-                }
-                Form::Network => budget.spend(regression.updates).await,
+        let (known, forms) = (rows.known(sample), [forms.dynamics, forms.reward, Form::Network]);
+        let parts = [(&mut model.dynamics, &known), (&mut model.reward, rows), (&mut model.ending, rows)];
+        for (((part, rows), (needed, regression)), form) in
+            parts.into_iter().zip(targets.regressions(sample)).zip(forms)
+        {
+            match (needed && !rows.learn.is_empty(), form) {
+                (true, Form::Network) => *part = Some(regression.fit(sample, rows, random, budget).await),
+                (true, Form::Polynomial) => *part = Some(regression.fit_polynomial(sample, &rows.learn)),
+                (false, _) => budget.spend(regression.updates).await,
             }
         }
-        let [dynamics, reward, ending] = fitted;
-        let draws_errors =
-            (sample.pace.is_some() || form == Form::Polynomial) && targets.dynamics.head().choices == 0;
-        let shocks = dynamics
-            .as_ref()
-            .filter(|_| draws_errors)
-            .map(|own| shocks((sample, targets), own, &known.check));
-        Self {
-            dynamics,
-            reward,
-            ending,
-            form,
-            shocks: shocks.unwrap_or_default(),
-            limits: LimitModel::fit(sample, rows),
+        model.with_shocks(log, rows)
+    }
+
+    pub fn forms(&self) -> Forms {
+        let [dynamics, reward] = [&self.dynamics, &self.reward].map(|part| match part {
+            Some(fitted) if fitted.is_polynomial() => Form::Polynomial,
+            _ => Form::Network,
+        });
+        Forms { dynamics, reward }
+    }
+
+    /// This one, and the same with a polynomial for its dynamics, its reward or both.
+    pub(super) fn variants(self, (sample, targets): (&Sample, &Targets), rows: &Rows) -> Vec<Self> {
+        let ([(_, dynamics), (_, reward), _], mut all) = (targets.regressions(sample), vec![self.clone()]);
+        if self.dynamics.is_some() && matches!(targets.dynamics, Dynamics::Gaussian { .. }) {
+            let dynamics = Some(dynamics.fit_polynomial(sample, &rows.known(sample).learn));
+            all.push(Self { dynamics, ..self }.with_shocks((sample, targets), rows));
         }
+        if all[0].reward.is_some() {
+            let reward = Some(reward.fit_polynomial(sample, &rows.learn));
+            all.extend(all.clone().into_iter().map(|own| Self { reward: reward.clone(), ..own }));
+        }
+        all
+    }
+
+    /// That of a rollout's `step`, of `width` numbers. `run` is where the rollout is among the errors.
+    pub(super) fn shock(
+        &self,
+        width: usize,
+        step: usize,
+        run: &mut usize,
+        noise: &mut Random,
+    ) -> Option<&[f32]> {
+        (!self.shocks.is_empty()).then(|| {
+            if step.is_multiple_of(RUN) {
+                *run = RUN * noise.below(self.shocks.len() / width / RUN);
+            }
+            &self.shocks[(*run + step % RUN) * width..]
+        })
+    }
+
+    fn with_shocks(self, log: (&Sample, &Targets), rows: &Rows) -> Self {
+        let dynamics = self.dynamics.as_ref().filter(|_| log.1.dynamics.head().choices == 0);
+        let shocks = dynamics.map(|own| shocks(log, own, &rows.known(log.0).check));
+        Self { shocks: shocks.unwrap_or_default(), ..self }
     }
 
     /// In a continuing process: where a policy takes it, as observations and the numbers of its actions there.
@@ -206,6 +234,7 @@ impl ProcessModel {
         let (mut total, mut outside, mut lived) = (0.0, 0.0, 0.0);
         let (mut numbers, mut breaches) =
             (sample.previous_of(&first_rows), vec![0.0; sample.limits.names.len()]);
+        let (moved, mut runs) = (dynamics.head().amounts, vec![0; starts.len()]);
         for step in 0.. {
             alive.truncate(starts.partition_point(|start| start.steps > step));
             if !alive.iter().any(|alive| *alive > MIN_SURVIVAL) {
@@ -236,9 +265,10 @@ impl ProcessModel {
                 let rows = inputs
                     .chunks_exact(sample.input_width())
                     .zip(outputs.chunks_exact(dynamics.head().outputs()));
-                for ((obs, row), alive) in obs.chunks_exact_mut(width).zip(rows).zip(&alive) {
-                    outside +=
-                        alive * f64::from(dynamics.advance((sample, &self.shocks), obs, row, &mut noise));
+                let each = obs.chunks_exact_mut(width).zip(rows).zip(&alive).zip(&mut runs);
+                for (((obs, row), alive), run) in each {
+                    let shock = self.shock(moved, step, run, &mut noise);
+                    outside += alive * f64::from(dynamics.advance((sample, shock), obs, row, &mut noise));
                 }
             }
             budget.spend(1 + alive.len() / 256).await;
@@ -293,8 +323,8 @@ impl ProcessModel {
 
 /// Each column has the mean 0. There are none from too few `rows`.
 fn shocks((sample, targets): (&Sample, &Targets), dynamics: &Fitted, rows: &[u32]) -> Vec<f32> {
-    let rows: Vec<_> =
-        rows.iter().copied().step_by(rows.len() / SHOCKS.1 + 1).filter(|_| rows.len() >= SHOCKS.0).collect();
+    let runs = rows.chunks_exact(RUN).step_by(rows.len() / SHOCKS.1 + 1);
+    let rows: Vec<_> = runs.flatten().copied().filter(|_| rows.len() >= SHOCKS.0).collect();
     let width = targets.dynamics.head().amounts;
     let (outputs, moves) =
         (dynamics.predict(&sample.logged_inputs(&rows)), gather(&targets.moves, width, &rows));

@@ -13,6 +13,7 @@ mod model;
 mod offline;
 pub mod online;
 mod ranges;
+mod rebrac;
 mod registry;
 mod returns;
 pub mod single;

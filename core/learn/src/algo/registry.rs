@@ -89,7 +89,7 @@ macro_rules! algorithms {
                 match algo {
                     $(AlgoName::$Off => from_table::<$Config>(params, "params")?.validated().map(Self::$Off),)*
                     _ if algo.is_searched() => algo.single_params(params).and_then(|params| Self::new(AlgoName::Bc, params)),
-$(AlgoName::$One)|* => Err(algo.needs_single_decisions()),
+                    $(AlgoName::$One)|* => Err(algo.needs_single_decisions()),
                     _ => Err(algo.needs_simulator()),
                 }
             }
@@ -174,6 +174,7 @@ algorithms! {
         "iql" => Iql(super::iql::IqlConfig),
         "marwil" => Marwil(super::marwil::MarwilConfig),
         "td3bc" => Td3bc(super::td3bc::Td3bcConfig),
+        "rebrac" => Rebrac(super::rebrac::RebracConfig),
         "cql" => Cql(super::cql::CqlConfig),
         "bc" => Bc(super::bc::BcConfig),
     single:

@@ -90,7 +90,7 @@ impl OfflineConfig for Td3bcConfig {
         experience: &Experience,
         random: &mut Random,
     ) -> Result<Box<dyn Algorithm>> {
-        Ok(Box::new(Td3bc::new(self.clone(), model, experience, random)?))
+        Ok(Box::new(Td3bc::new(self.clone(), ("td3bc", [model; 2]), experience, random)?))
     }
 }
 
@@ -104,23 +104,56 @@ pub struct Td3bc {
 }
 
 impl Td3bc {
+    /// The models are those of the actor and of the critics.
     pub fn new(
         config: Td3bcConfig,
-        model: &ModelConfig,
+        (name, [model, critics]): (&str, [&ModelConfig; 2]),
         experience: &Experience,
         random: &mut Random,
     ) -> Result<Self> {
         let discrete = format!(
-            "td3bc needs continuous actions, and these hold a choice. Use iql, or give {CONTINUOUS_ACTIONS} if they are amounts."
+            "{name} needs continuous actions, and these hold a choice. Use iql, or give {CONTINUOUS_ACTIONS} if they are amounts."
         );
         Ok(Self {
             amounts: Amounts::of(experience).ok_or_else(|| Error::Setting("algo".into(), discrete))?,
             actor: model.learner(experience.head.outputs(), config.lr, experience, random),
-            critics: Critics::new(model, true, config.lr, experience, random),
+            critics: Critics::new(critics, true, config.lr, experience, random),
             returns: Returns::new(experience, config.gamma, config.n_step),
             norm: AdvantageNorm::new(1.0, RATE, &experience.device),
             config,
         })
+    }
+
+    /// One update of the critics.
+    pub fn step(
+        &mut self,
+        experience: &Experience,
+        with_actor: bool,
+        random: &mut Random,
+    ) -> Vec<(&'static str, Tensor<1>)> {
+        let batch = experience.sample(self.config.batch_size, random);
+        let (obs, logged) = (batch.obs(), batch.actions());
+
+        let returns = self.returns.td_target(&batch, self.next_value(&batch, random));
+        let values = self.critics.both(obs.clone(), logged.clone());
+        let [first, second] = [0, 1].map(|twin| values.clone().without_autodiff().narrow(1, twin, 1));
+        let critic_loss = critic_loss(values, returns);
+        if !with_actor {
+            self.critics.update(&mut critic_loss.clone().backward());
+            return vec![("critic_loss", critic_loss.without_autodiff())];
+        }
+        let outputs = self.actor.forward(obs.clone());
+        let means = self.amounts.means(outputs.clone());
+        let own = self.critics.frozen(obs, self.amounts.clip(means.clone()));
+        let gains = own - first.min_pair(second);
+        self.norm.update(gains.clone().without_autodiff().square().mean());
+        let gains = gains * (self.norm.size().recip() * f64::from(self.returns.differ));
+        let policy_loss = policy_loss(gains, means, logged.clone(), self.config.actor_penalty);
+
+        let mut grads = (critic_loss.clone() + policy_loss.clone() + spread_loss(outputs, logged)).backward();
+        self.critics.update(&mut grads);
+        self.actor.update(&mut grads);
+        vec![("policy_loss", policy_loss.without_autodiff()), ("critic_loss", critic_loss.without_autodiff())]
     }
 
     fn next_value(&self, batch: &Batch, random: &mut Random) -> Tensor<2> {
@@ -146,26 +179,7 @@ fn policy_loss(gains: Tensor<2>, actions: Tensor<2>, logged: Tensor<2>, penalty:
 
 impl Algorithm for Td3bc {
     fn update(&mut self, experience: &Experience, random: &mut Random) -> Vec<(&'static str, Tensor<1>)> {
-        let batch = experience.sample(self.config.batch_size, random);
-        let (obs, logged) = (batch.obs(), batch.actions());
-
-        let returns = self.returns.td_target(&batch, self.next_value(&batch, random));
-        let values = self.critics.both(obs.clone(), logged.clone());
-        let [first, second] = [0, 1].map(|twin| values.clone().without_autodiff().narrow(1, twin, 1));
-        let critic_loss = critic_loss(values, returns);
-
-        let outputs = self.actor.forward(obs.clone());
-        let means = self.amounts.means(outputs.clone());
-        let own = self.critics.frozen(obs, self.amounts.clip(means.clone()));
-        let gains = own - first.min_pair(second);
-        self.norm.update(gains.clone().without_autodiff().square().mean());
-        let gains = gains * (self.norm.size().recip() * f64::from(self.returns.differ));
-        let policy_loss = policy_loss(gains, means, logged.clone(), self.config.actor_penalty);
-
-        let mut grads = (critic_loss.clone() + policy_loss.clone() + spread_loss(outputs, logged)).backward();
-        self.critics.update(&mut grads);
-        self.actor.update(&mut grads);
-        vec![("policy_loss", policy_loss.without_autodiff()), ("critic_loss", critic_loss.without_autodiff())]
+        self.step(experience, true, random)
     }
 
     fn actor(&self) -> &Learner {
