@@ -27,7 +27,7 @@ PPO = f"--steps 64 --set params.batch_size=64 --set params.minibatches=2 --set p
 JOBS = {
     **{
         algo: f"--data pendulum.json --algo {algo} {OFFLINE}"
-        for algo in ["bc", "marwil", "iql", "cql", "td3bc"]
+        for algo in ["bc", "marwil", "iql", "cql", "td3bc", "rebrac"]
     },
     **{f"{algo}-masked": f"--data masked.json --algo {algo} {OFFLINE}" for algo in ["iql", "cql"]},
     "sac": f"--env pendulum --algo sac {REPLAY} --set params.prioritized=true",

@@ -8,7 +8,7 @@ import tomllib
 import pytest
 from command import BINARY, ROOT, offbeat, record_random_play
 
-OFFLINE, ONLINE = ["bc", "marwil", "iql", "cql", "td3bc"], ["ppo", "sac", "dqn"]
+OFFLINE, ONLINE = ["bc", "marwil", "iql", "cql", "td3bc", "rebrac"], ["ppo", "sac", "dqn"]
 SINGLE = ["tree", "boost", "network"]
 
 TABLES = ["data", "env", "agents", "model", "model.init", "model.init.hidden", "evaluation", "tune"]

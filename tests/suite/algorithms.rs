@@ -12,7 +12,7 @@ use serde_json::json;
 
 use crate::harness::{cartpole_log, lines};
 
-const ALGORITHMS: [&str; 5] = ["algo=bc", "algo=marwil", "algo=iql", "algo=cql", "algo=td3bc"];
+const ALGORITHMS: [&str; 6] = ["algo=bc", "algo=marwil", "algo=iql", "algo=cql", "algo=td3bc", "algo=rebrac"];
 const FOR_CHOICES: &[&str] = &["algo=bc", "algo=marwil", "algo=iql", "algo=cql"];
 const WITH_REWARDS: &[&str] = ALGORITHMS.split_at(1).1;
 
@@ -46,7 +46,7 @@ fn every_algorithm_learns_continuous_actions_in_the_users_units_and_limits() {
         assert!(scenario.policy_value(&policy) > 1.1 * without_noise, "{algo}");
         let at_rest = policy.act(&[12_000.0, 9.0, 97.0]).unwrap().numbers();
         // At rest Q has no slope, so a policy that follows a critic's slope moves by its noise.
-        let room = if ["algo=td3bc", "algo=cql"].contains(&algo) { 1.2 } else { 0.8 };
+        let room = if ["algo=td3bc", "algo=rebrac", "algo=cql"].contains(&algo) { 1.2 } else { 0.8 };
         assert!(
             (at_rest[0] - 5.0).abs() < room && (at_rest[1] - 100.0).abs() < 20.0 * room,
             "{algo}: {at_rest:?}"

@@ -1,10 +1,11 @@
 //! `auto`, cross-fitting, the validation curve, and the trial that follows `cannot_tell`.
 
 use offbeat_core::pipeline::Recommendation;
-use offbeat_evaluate::Verdict;
-use offbeat_tests::run;
+use offbeat_evaluate::{Verdict, keep_to_support};
+use offbeat_policy::random::Random;
 use offbeat_tests::scenario::Scenario;
 use offbeat_tests::worlds::{Plant, heater, stocker};
+use offbeat_tests::{assess, load, run, train};
 use serde_json::{Value, json};
 
 use crate::harness::{Scratch, assert_holds, cartpole_log, lines, number};
@@ -138,4 +139,54 @@ fn too_few_episodes_constant_actions_and_constant_rewards_are_said_plainly() {
             &[&said[..], &["cannot tell", "keep the current behaviour"]].concat(),
         );
     }
+}
+
+/// A mass is pushed at random, and is paid for being near 0. Its speed may be logged too.
+fn pushed_mass(with_speed: bool) -> Scratch {
+    let (scratch, random, mut text) = (Scratch::new(), &mut Random::new(1, "mass"), String::new());
+    for episode in 0..40 {
+        let (mut place, mut speed) = (random.normal(), 0.5 * random.normal());
+        for step in 0..40 {
+            let (push, obs) = (random.normal(), &[place, speed][..=usize::from(with_speed)]);
+            text += &lines([
+                json!({"eps_id": episode, "obs": obs, "actions": [push], "rewards": -place * place, "truncateds": step == 39}),
+            ]);
+            speed = 0.9 * speed - 0.1 * place + 0.1 * push + 0.1 * random.normal();
+            place += speed;
+        }
+    }
+    scratch.write("log.json", text);
+    scratch
+}
+
+#[test]
+fn a_policy_gets_a_history_only_where_the_log_hides_a_speed() {
+    let scratch = pushed_mass(false);
+    let run = scratch.json(&format!("train --data log.json {QUICK}"));
+    assert_eq!(run["evaluation"]["verdict"], "better", "{run}");
+    assert_holds(&scratch.text("run/job.toml"), &["history = 2"]);
+    // It brakes a mass that passes through 0.
+    let push = |before: f64| {
+        number(&scratch.feed("act run", &lines([json!({"obs": [before, 0]})])).json()["action"][0])
+    };
+    assert!(push(-0.4) < -0.3 && push(0.4) > 0.3, "{} {}", push(-0.4), push(0.4));
+    assert_eq!(scratch.json("train run/job.toml")["evaluation"], run["evaluation"]);
+
+    let scratch = pushed_mass(true);
+    scratch.json("train --data log.json --steps 1 --no-evaluate --set evaluation.models=5 --out run");
+    assert!(!scratch.text("run/job.toml").contains("history"));
+}
+
+#[test]
+fn a_policy_that_the_log_does_not_cover_steps_back_until_it_does() {
+    let scenario = Scenario::plant(Plant::default(), 60);
+    let (job, logger) = (scenario.job(&["algo=bc", "steps=1000"]), Plant::controller(0.1, 0.1));
+    let (bold, log) =
+        (train(&job, &scenario.log(&Plant::controller(0.8, 0.3), 30, 3)), scenario.log(&logger, 60, 1));
+    assert_eq!(assess(&job, &bold, &log).verdict, Verdict::CannotTell);
+    let dataset = load(&scenario.log(&logger, 60, 2), &job.data).unwrap();
+    let nearer = keep_to_support(bold, &dataset, &dataset.episodes, 0).unwrap();
+    let (found, truth) =
+        (assess(&job, &nearer, &log), scenario.policy_value(&nearer) - scenario.value(&logger));
+    assert!(found.verdict == Verdict::Better && found.gain.unwrap().holds(truth), "{truth}: {found:?}");
 }

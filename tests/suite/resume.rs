@@ -35,7 +35,9 @@ fn assert_resumes(scratch: &Scratch, flags: &str, half: u64, files: &[&str]) {
 fn every_offline_algorithm_resumes_bit_for_bit() {
     let scratch = Scratch::with_log();
     scratch.write("amounts.json", Scenario::built_in("pendulum").log(&swinger(1.0), 14, 1));
-    for (log, algos) in [("log.json", "bc marwil iql cql"), ("amounts.json", "bc marwil iql cql td3bc")] {
+    for (log, algos) in
+        [("log.json", "bc marwil iql cql"), ("amounts.json", "bc marwil iql cql td3bc rebrac")]
+    {
         for algo in algos.split(' ') {
             assert_resumes(
                 &scratch,

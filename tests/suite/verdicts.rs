@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use offbeat_core::Action;
 use offbeat_evaluate::{Evaluation, Verdict};
+use offbeat_policy::TrainedPolicy;
 use offbeat_policy::random::Random;
 use offbeat_tests::scenario::{Controller, Scenario};
 use offbeat_tests::worlds::{Plant, balancer, offerer, stocker, weak_swinger};
@@ -178,6 +179,51 @@ fn nine_long_plant_episodes_give_finite_figures_with_or_without_probabilities() 
         // `evaluate` reads the log as the policy's own was read, and gives the same answer.
         assert_eq!(&scratch.json("evaluate run --data eval.json --threads 1"), found);
     }
+}
+
+#[test]
+fn the_training_episodes_help_to_judge_a_bold_policy_on_nine_others() {
+    for plant in [Plant::default(), Plant::disconnected()] {
+        let (scratch, logger) = (Scratch::new(), Plant::controller(0.1, 0.4));
+        let (has_effect, scenario) = (!plant.disconnected, Scenario::plant(plant, 20));
+        scratch.write("train.json", scenario.log(&logger, 300, 1));
+        scratch.write("eval.json", scenario.log(&logger, 9, 2));
+        let run = scratch.json("train --algo cql --set params.alpha=0.1 --steps 2000 --data train.json --eval-data eval.json --normalized-actions --action-low 0,0 --action-high 10,200 --out run");
+        let (found, policy) = (
+            &run["evaluation"],
+            TrainedPolicy::from_bytes(&scratch.bytes("run/policy.safetensors")).unwrap(),
+        );
+        let truth = if has_effect { scenario.policy_value(&policy) - scenario.value(&logger) } else { 0.0 };
+        assert_all_modest(found);
+        assert!(found["episodes"] == 9 && (has_effect || found["verdict"] != "better"), "{found}");
+        if has_effect {
+            assert_holds(&found["reasons"].to_string(), &["also learned from 300 training episodes"]);
+            assert!(
+                (number(&found["gain"]["low"])..number(&found["gain"]["high"])).contains(&truth),
+                "{truth}: {found}"
+            );
+        }
+    }
+}
+
+#[test]
+fn a_gain_stands_where_the_process_drifts_and_the_logger_does_not() {
+    let (scenario, logger) = (Scenario::plant(Plant::default(), 60), Plant::controller(0.1, 0.4));
+    let job = scenario.job(&["algo=bc", "steps=1000"]);
+    let policy = train(&job, &scenario.log(&Plant::controller(0.4, 0.1), 30, 3));
+    let paid_more = scenario.log(&logger, 30, 2);
+    let paid_more = paid_more.lines().map(|line| {
+        let mut episode: Value = serde_json::from_str(line).unwrap();
+        episode["rewards"]
+            .as_array_mut()
+            .unwrap()
+            .iter_mut()
+            .for_each(|reward| *reward = json!(number(reward) + 0.6));
+        episode
+    });
+    let found = assess(&job, &policy, &(scenario.log(&logger, 90, 1) + &lines(paid_more)));
+    assert!(found.verdict == Verdict::Better && found.latest.unwrap().gain == found.gain, "{found:?}");
+    assert_holds(&reasons(&found), &["one rule throughout"]);
 }
 
 #[test]

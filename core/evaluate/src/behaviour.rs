@@ -233,9 +233,13 @@ impl BehaviourPolicy {
             let untried = self.untried(sample, &obs, &numbers);
             return Ok(Coverage { is_untried, untried, untried_at_start: 0.0, determined: self.determined });
         }
+        // A policy has learned from the auxiliary episodes, so they would flatter it.
+        let judged = sample.judged_units();
+        let rows = judged.last().map_or(0, |unit| unit.rows.end);
+        let free = self.free as f64 * rows as f64 / sample.rows() as f64;
         Ok(Coverage {
-            untried: is_untried.iter().filter(|untried| **untried).count() as f64 / self.free as f64,
-            untried_at_start: share(sample.units.iter().map(|unit| is_untried[unit.rows.start])),
+            untried: is_untried[..rows].iter().filter(|untried| **untried).count() as f64 / free,
+            untried_at_start: share(judged.iter().map(|unit| is_untried[unit.rows.start])),
             determined: self.determined,
             is_untried,
         })

@@ -125,6 +125,10 @@ fn of_members(parts: &[(usize, &[Outcome])], outside: f64) -> EstimatorRow {
         return new(None, None, note);
     }
     let mut gain = over_log.spanning(over_copy);
+    if over_copy.value > over_log.high {
+        // A copy that fails where the logger did not is no sign that the models flatter a policy.
+        gain.low = over_log.low;
+    }
     let mut note = format!(
         "{}. The interval spans the gain over the logged returns, {}, and over a copy of the logger in the same models, {}.",
         count(members().count(), "model"),
@@ -145,12 +149,16 @@ fn of_members(parts: &[(usize, &[Outcome])], outside: f64) -> EstimatorRow {
         "Endings may be due to age alone, so it also spans the gain over the logged lengths",
     );
     also(
+        |member| member.extrapolated,
+        "It also spans the gain where the models go on beyond the logged range",
+    );
+    also(
         |member| member.long_run,
         &format!("It also spans the gain per block over {LONG_RUN} blocks in a row"),
     );
     let effect_error = median(members().map(|member| member.effect_error).collect());
     if effect_error != 0.0 {
-        let (value, error) = (gain.value, effect_error * over_copy.value);
+        let (value, error) = (gain.value, effect_error * over_copy.value.abs().min(over_log.value.abs()));
         gain = Interval {
             value,
             low: value - (value - gain.low).hypot(error),
@@ -182,6 +190,15 @@ mod tests {
         // Two such halves have t = 2.2622, and errors that average out are √2 times smaller.
         assert!((half_width(2, Errors::Shared) - 4.1094).abs() < 1e-3);
         assert!((half_width(2, Errors::Independent) - 2.9058).abs() < 1e-3);
+    }
+
+    #[test]
+    fn the_interval_holds_the_back_tests_error_and_a_fall_beyond_the_range() {
+        let gain =
+            |own: Outcome| of_members(&[(20, &vec![Outcome { policy: 10.0, ..own }; 3])], 0.0).gain.unwrap();
+        let wrong = gain(Outcome { effect_error: -0.3, ..Outcome::default() });
+        assert_eq!(wrong, Interval { value: 10.0, low: 7.0, high: 13.0 });
+        assert_eq!(gain(Outcome { extrapolated: Some(-4.0), ..Outcome::default() }).low, -4.0);
     }
 
     #[test]

@@ -16,7 +16,7 @@ use offbeat_regress::{Polynomial, Products};
 use super::behaviour::{self, BehaviourPolicy};
 use super::fit::Rows;
 use super::horizon::time_limit;
-use super::model::{Played, ProcessModel, Start, Targets};
+use super::model::{Played, ProcessModel, Rules, Start, Targets};
 use super::sample::Sample;
 use super::verdict::MAX_UNTRIED;
 
@@ -133,7 +133,7 @@ impl Search {
                     .inspect(|numbers| novelty += self.novelty(obs, numbers))
             };
             let Played { mean_return, outside, breaches } =
-                model.play((sample, &self.targets), starts.to_vec(), true, seed, budget, act).await?;
+                model.play((sample, &self.targets), starts.to_vec(), Rules::Usual, seed, budget, act).await?;
             // A breach costs one spread of the reward if it is half again as common as in the log.
             let excess = |(limit, share): (usize, &f64)| {
                 let logged = sample.limits.share(limit).max(1.0 / sample.rows() as f64);

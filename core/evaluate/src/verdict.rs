@@ -178,7 +178,10 @@ pub fn conclude(assessment: &mut Assessment, judged: Folds, delivered: Folds) ->
             let own = delivered_gain
                 .filter(|_| assessment.process.is_some())
                 .map_or(possible, |own| possible.min(own.value));
-            let gain = Interval { value: own.clamp(gain.low, gain.high), ..gain };
+            let value = own.clamp(gain.low, gain.high);
+            let high = gain.high.min(highest - behaviour.low).max(value + least);
+            let gain =
+                Interval { value, low: gain.low.max(lowest - behaviour.high).min(value - least), high };
             let (verdict, reason) = verdict_of(gain, &gains);
             let rate = gain.times(1.0 / mean_length);
             reasons.push(match delivered_gain {
@@ -194,7 +197,10 @@ pub fn conclude(assessment: &mut Assessment, judged: Folds, delivered: Folds) ->
             reasons.extend((untried > MAX_UNTRIED / 4.0).then_some(Reason::SomeUntried { share: untried }));
 
             let value = behaviour.value + gain.value;
-            let (low, high) = (policy.low.min(value - least), policy.high.max(value + least));
+            let (low, high) = (
+                policy.low.min(value - least).max(lowest.min(value)),
+                policy.high.max(value + least).min(highest.max(value)),
+            );
             (assessment.verdict, assessment.policy, assessment.gain) =
                 (verdict, Some(Interval { value, low, high }), Some(gain));
             let [value, low, high] = [gain.value, gain.low, gain.high].map(|figure| figure / mean_length);

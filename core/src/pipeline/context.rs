@@ -5,16 +5,15 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use offbeat_data::{Dataset, Episode, Split, shuffled};
-use offbeat_evaluate::{Baseline, EvalData, Evaluator, ExperimentPlan, is_determined, needed_history};
+use offbeat_evaluate::{Baseline, EvalData, Evaluator};
 use offbeat_learn::algo::AlgoName;
 use offbeat_learn::nn::Device;
 use offbeat_policy::error::Result;
-use offbeat_policy::space::list_names;
 use offbeat_policy::task::Task;
-use offbeat_policy::wording::{ALGO, HISTORY};
 
 use super::inputs::{Reader, RunInputs, read_train};
 use super::learning::Learning;
+use super::plan::{dry_run, plan, with_history};
 use super::task_id::{EvalFold, TaskId, TaskOutput, TrainFold, TrainingId};
 use crate::run::{Candidate, DataSplit, Job, Learned, Training, is_small};
 
@@ -34,57 +33,6 @@ pub struct RunContext {
     device: Device,
 }
 
-/// A training on one episode, which costs next to nothing.
-async fn dry_run(job: &Job, dataset: &Dataset, device: &Device) -> Result<Training> {
-    Training::new(job, dataset, &Split::new(&dataset.episodes[..1], 0.0, 0), device).await
-}
-
-/// The candidates that are worth training, and the data split for them.
-async fn plan(
-    job: &Job,
-    dataset: &Dataset,
-    device: &Device,
-    warnings: &mut Vec<String>,
-) -> Result<(Vec<Candidate>, DataSplit)> {
-    let mut candidates = job.candidates(dataset.actions.head())?;
-    if job.algo == AlgoName::Auto && (dataset.continuing_pace().is_some() || !job.data.limit.is_empty()) {
-        candidates.retain(|one| one.algo != AlgoName::Network);
-        candidates.insert(1, Candidate { algo: AlgoName::Linear, params: toml::Table::new() });
-    }
-    for candidate in candidates.iter().skip(1) {
-        // A setting that does not suit the log is refused now, and not when its turn comes.
-        dry_run(&job.of_candidate(candidate), dataset, device).await?;
-    }
-    let chooses = candidates.len() > 1;
-    if (chooses || job.evaluation.enabled) && is_determined(dataset, job.seed).await {
-        candidates.retain(|candidate| !chooses || candidate.algo == AlgoName::Bc);
-        warnings.push(format!(
-            "the observations determine the logged actions, so this log cannot show what other actions would do{}. {}",
-            if chooses { ", and `auto` only copies it" } else { "" },
-            ExperimentPlan::new(dataset, &dataset.actions).describe()
-        ));
-    }
-    let mut data_split = DataSplit::new(job, dataset, candidates.len() > 1)?;
-    let validation = data_split
-        .halves
-        .as_ref()
-        .map_or_else(|| data_split.split.validation.clone(), |halves| halves.concat());
-    if candidates.len() > 1 && !Baseline::new(&dataset.actions, dataset, &validation, None).can_evaluate {
-        candidates.truncate(1);
-        data_split = DataSplit::new(job, dataset, false)?;
-        warnings.push("`auto` cannot compare policies on this log, which needs 8 episodes to spare whose outcomes differ. It trains iql alone.".into());
-    }
-    let unused: Vec<_> =
-        job.params.keys().filter(|key| !candidates.iter().any(|one| one.algo.takes(key))).collect();
-    if !unused.is_empty() {
-        warnings.push(format!(
-            "that leaves these `params` without effect: {}. Choose an algorithm with {ALGO}.",
-            list_names(&unused)
-        ));
-    }
-    Ok((candidates, data_split))
-}
-
 impl RunContext {
     /// Gets the job's logs from `read`, and refuses whatever would stop the run later.
     pub async fn new(job: &Job, device: &Device, read: Reader<'_>) -> Result<Self> {
@@ -99,18 +47,8 @@ impl RunContext {
         device: &Device,
         read: Reader<'_>,
     ) -> Result<Self> {
-        let (mut job, mut dataset, mut warnings) = (job.clone(), dataset, Vec::new());
-        if job.algo == AlgoName::Auto
-            && job.data.history.is_none()
-            && let Some(history) = needed_history(&dataset, job.seed)
-        {
-            job.data.history = Some(history);
-            dataset = read_train(&job, read)?;
-            warnings.push(format!(
-                "earlier observations foretell much of what happens next, so the policy sees the last {history}. Ask it in the order of time, or give {}.",
-                HISTORY.with(&["1".to_owned()])
-            ));
-        }
+        let mut warnings = Vec::new();
+        let (job, dataset) = with_history(job.clone(), dataset, read, &mut warnings)?;
         let job = &job;
         let (candidates, mut data_split) = plan(job, &dataset, device, &mut warnings).await?;
         if let Some(given) = given {

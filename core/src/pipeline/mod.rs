@@ -7,6 +7,7 @@ mod episodes;
 mod inputs;
 mod learning;
 mod monitor;
+mod plan;
 mod schedule;
 mod task_id;
 

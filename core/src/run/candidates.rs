@@ -20,7 +20,7 @@ pub struct Candidate {
 const TIE: f64 = 0.05;
 
 /// The safest comes first. Batches are smaller than the algorithms' own, so that all fit in about the
-/// time of a few. CQL and IQL come in two strengths, since a cautious one may merely copy the log.
+/// time of a few. Without a search, CQL or IQL comes in two strengths, since a cautious one may merely copy the log.
 fn usual(head: Head) -> Vec<(AlgoName, Table)> {
     let (light, cql) = (toml! { batch_size = 128 }, |alpha: f64| match head.amounts {
         0 => toml! { alpha = alpha batch_size = 128 },

@@ -5,6 +5,7 @@ use offbeat_policy::stats::{correlation, std_dev};
 use offbeat_policy::task::Budget;
 use serde::{Deserialize, Serialize};
 
+use super::dynamics::Rules;
 use super::process::{Forms, ProcessModel, Targets};
 use crate::fit::Rows;
 use crate::sample::{Sample, gather};
@@ -39,6 +40,11 @@ struct Stretches {
     steps: usize,
     /// The start of the longest episode.
     longest: u32,
+}
+
+/// The continuous ranked probability score (Gneiting and Raftery, 2007) of a forecast, from two draws of it.
+fn score(real: f64, one: f64, other: f64) -> f64 {
+    ((one - real).abs() + (other - real).abs() - (one - other).abs()) / 2.0
 }
 
 /// The steps from a row to the end of its episode.
@@ -82,7 +88,7 @@ impl ProcessModel {
                 .zip(outputs.chunks_exact(targets.dynamics.head().outputs()));
             for ((obs, row), run) in obs.chunks_exact_mut(width).zip(each).zip(&mut runs) {
                 let shock = seed.map_or(Some(&still[..]), |_| self.shock(still.len(), ahead, run, noise));
-                targets.dynamics.advance((sample, shock), obs, row, noise);
+                targets.dynamics.advance((sample, Rules::Usual, shock), obs, row, noise);
             }
             let is_final = |row: &u32| sample.final_steps.as_ref().is_some_and(|flags| flags[*row as usize]);
             (before, self.rewards(log, &inputs, rows.iter().map(is_final)))
@@ -90,15 +96,12 @@ impl ProcessModel {
         (0..steps).map(step).collect()
     }
 
-    /// The logarithm of the rewards' continuous ranked probability score (Gneiting and Raftery, 2007), plus the mean of
-    /// that of the inputs. So a model loses by too much noise, and by too little.
+    /// The logarithm of the rewards' [`score`], plus the mean of that of the inputs. So a model loses by too much noise,
+    /// and by too little.
     fn loss(&self, log: (&Sample, &Targets), Stretches { starts, steps, .. }: &Stretches) -> f64 {
         let (sample, [one, other]) =
             (log.0, [1, 2].map(|seed| self.forecast(log, starts, *steps, None, Some(seed))));
         let (width, first) = (sample.obs_width(), sample.obs_width() - sample.interface.present().len());
-        let score = |real: f64, one: f64, other: f64| {
-            ((one - real).abs() + (other - real).abs() - (one - other).abs()) / 2.0
-        };
         let (mut of_rewards, mut of_inputs) = (1e-300, vec![1e-3; sample.own]);
         for (ahead, (one, other)) in one.iter().zip(&other).enumerate() {
             for (at, row) in starts.iter().map(|start| *start as usize + ahead).enumerate() {
@@ -182,5 +185,15 @@ impl ProcessModel {
             .swap_remove((0..losses.len()).min_by(|a, b| losses[*a].total_cmp(&losses[*b])).unwrap_or(0));
         let found = model.back_test(log, Stretches::new(log.0, &rows.check, FOR_EFFECTS));
         (model, found)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_score_is_the_distance_to_the_span_of_the_draws() {
+        assert_eq!([0.0, 2.0, 6.0].map(|real| score(real, 1.0, 3.0)), [1.0, 0.0, 3.0]);
     }
 }

@@ -16,6 +16,16 @@ const STEPS_PER_STATE: usize = 30;
 /// A step leaves the logged range if it is heading past it by this share of a usual change.
 const OVERSHOOT: f64 = 0.25;
 
+/// How a rollout goes on.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Rules {
+    /// It may end, and stays within the logged range.
+    Usual,
+    WithoutEndings,
+    /// It may leave the logged range by up to that range's width.
+    Extrapolating,
+}
+
 pub enum Dynamics {
     /// Each column of the present observation changes by a Gaussian amount, and stays within its logged
     /// range. A flag, which has only two values, takes one of them. Earlier observations slide back.
@@ -88,7 +98,7 @@ impl Dynamics {
     /// The noise is the `shock`, or if there is none, independent and normal.
     pub fn advance(
         &self,
-        (sample, shock): (&Sample, Option<&[f32]>),
+        (sample, rules, shock): (&Sample, Rules, Option<&[f32]>),
         obs: &mut [f32],
         (inputs, outputs): (&[f32], &[f32]),
         noise: &mut Random,
@@ -117,7 +127,8 @@ impl Dynamics {
                         is_measured && (expected - high).max(low - expected) > OVERSHOOT * usual + 1e-4;
                     let draw = shock.map_or_else(|| noise.normal(), |shock| shock[column].into());
                     let noise = usual * f64::from(log_std(outputs[ranges.len() + column]).exp()) * draw;
-                    *value = (expected + noise).clamp(low, high) as f32;
+                    let room = if rules == Rules::Extrapolating && is_measured { high - low } else { 0.0 };
+                    *value = (expected + noise).clamp(low - room, high + room) as f32;
                 }
             }
             Self::Categorical { states } => {

@@ -6,6 +6,7 @@
 //!   logged returns, but none over that copy.
 //! - It plays the policy for exactly the logged lengths. If age and not the observation is what
 //!   ends episodes, a policy cannot gain by making them look older.
+//! - If the policy heads out of the logged range, it lets it go. Holding it at the edge would hide a fall.
 //! - In an unbroken log it plays on past the block. A policy that lives off a stock looks good in one.
 
 mod back_test;
@@ -13,6 +14,7 @@ mod dynamics;
 mod process;
 
 pub use back_test::{BackTest, Trace};
+pub use dynamics::Rules;
 use offbeat_policy::Policy;
 use offbeat_policy::error::Result;
 use offbeat_policy::random::Random;
@@ -24,6 +26,7 @@ use serde::{Deserialize, Serialize};
 use super::behaviour;
 use super::fit::Rows;
 use super::sample::{Sample, Unit};
+use super::verdict::MAX_UNTRIED;
 
 /// About how much work it is to fit one model.
 pub const EXPECTED_WORK: usize = process::UPDATES + behaviour::UPDATES + 300;
@@ -66,6 +69,8 @@ pub struct Outcome {
     pub outside: f64,
     /// The policy over the logged lengths, if it was asked for.
     pub at_logged_lengths: Option<f64>,
+    /// The policy where nothing keeps it within the logged range, if it heads out.
+    pub extrapolated: Option<f64>,
     /// The policy's mean per block over a long run, in an unbroken log.
     pub long_run: Option<f64>,
     /// The share of the policy's time beyond each limit.
@@ -97,7 +102,8 @@ impl Member {
             Ok(sample.interface.act(behaviour::outputs(sample, &logger, obs), Some(random)))
         };
         let (noise, starts) = (random.seed() as u32, starts(sample, &drawn, |unit| unit.horizon));
-        let played = process.play((sample, targets), starts, true, noise.into(), budget, copy).await?;
+        let played =
+            process.play((sample, targets), starts, Rules::Usual, noise.into(), budget, copy).await?;
         Ok(Self {
             ending_skill: process.ending_skill(sample, &rows),
             process,
@@ -116,20 +122,20 @@ impl Member {
         at_logged_lengths: bool,
         budget: &Budget,
     ) -> Result<Outcome> {
-        let play = |steps: fn(&Unit) -> usize, may_end: bool| {
+        let play = |steps: fn(&Unit) -> usize, rules: Rules| {
             let act = |obs: &[f32], previous: &[f64], _: &mut Random| {
                 sample.policy_numbers(policy, (obs, previous), None)
             };
             self.process.play(
                 (sample, targets),
                 starts(sample, &self.drawn, steps),
-                may_end,
+                rules,
                 self.noise.into(),
                 budget,
                 act,
             )
         };
-        let Played { mean_return, outside, breaches } = play(|unit| unit.horizon, true).await?;
+        let Played { mean_return, outside, breaches } = play(|unit| unit.horizon, Rules::Usual).await?;
         let logged =
             mean(&self.drawn.iter().map(|&unit| sample.units[unit].logged_return).collect::<Vec<_>>());
         let effect_error = self.back_test.as_ref().map_or(0.0, |own| own.effect_error);
@@ -142,12 +148,16 @@ impl Member {
             effect_error,
             ..Outcome::default()
         };
+        if outside - self.replayed_outside > MAX_UNTRIED {
+            outcome.extrapolated = Some(play(|unit| unit.horizon, Rules::Extrapolating).await?.mean_return);
+        }
         if at_logged_lengths {
-            outcome.at_logged_lengths = Some(play(|unit| unit.rows.len(), false).await?.mean_return);
+            outcome.at_logged_lengths =
+                Some(play(|unit| unit.rows.len(), Rules::WithoutEndings).await?.mean_return);
         }
         if sample.are_blocks {
             let Played { mean_return, outside, breaches } =
-                play(|unit| LONG_RUN * unit.horizon, false).await?;
+                play(|unit| LONG_RUN * unit.horizon, Rules::WithoutEndings).await?;
             (outcome.long_run, outcome.outside, outcome.breaches) =
                 (Some(mean_return / LONG_RUN as f64), outside.max(outcome.outside), breaches);
         }

@@ -9,7 +9,7 @@ use offbeat_policy::stats::{mean, range, std_dev};
 use offbeat_policy::task::Budget;
 use serde::{Deserialize, Serialize};
 
-use super::dynamics::Dynamics;
+use super::dynamics::{Dynamics, Rules};
 use crate::fit::{Fitted, Inputs, Regression, Rows};
 use crate::limits::LimitModel;
 use crate::sample::{Next, Sample, Unit, gather, with_flags};
@@ -24,6 +24,8 @@ const MIN_SURVIVAL: f64 = 1e-7;
 const SHOCKS: (usize, usize) = (30, 1000);
 /// They come in runs of this many.
 const RUN: usize = 10;
+/// An error of more spreads comes from a spread that was too small, and must not be scaled up by another.
+const MAX_SHOCK: f32 = 4.0;
 /// A policy's visits are those of so many rollouts, of so many steps.
 const VISITS: (usize, usize) = (32, 150);
 /// Ages are grouped into this many bands, to predict endings from age alone.
@@ -209,18 +211,25 @@ impl ProcessModel {
             all.1.extend(&numbers);
             Ok(numbers)
         };
-        self.play(log, units.map(|unit| Start { unit, steps: VISITS.1 }).collect(), false, 0, budget, act)
-            .await?;
+        self.play(
+            log,
+            units.map(|unit| Start { unit, steps: VISITS.1 }).collect(),
+            Rules::WithoutEndings,
+            0,
+            budget,
+            act,
+        )
+        .await?;
         Ok(Some(all))
     }
 
     /// `actor` takes observations and the numbers of the previous actions, and gives those of the next.
-    /// If rollouts `may_end`, rewards are weighted by the chance of still going.
+    /// If rollouts may end, rewards are weighted by the chance of still going.
     pub async fn play(
         &self,
         (sample, targets): (&Sample, &Targets),
         mut starts: Vec<Start<'_>>,
-        may_end: bool,
+        rules: Rules,
         seed: u64,
         budget: &Budget,
         mut actor: impl FnMut(&[f32], &[f64], &mut Random) -> Result<Vec<f64>>,
@@ -254,7 +263,7 @@ impl ProcessModel {
                 .map(|(reward, alive)| reward * alive)
                 .sum::<f64>();
             lived += alive.iter().sum::<f64>();
-            if let Some(ending) = self.ending.as_ref().filter(|_| may_end) {
+            if let Some(ending) = self.ending.as_ref().filter(|_| rules != Rules::WithoutEndings) {
                 alive
                     .iter_mut()
                     .zip(ending_chances(ending, &inputs))
@@ -268,7 +277,8 @@ impl ProcessModel {
                 let each = obs.chunks_exact_mut(width).zip(rows).zip(&alive).zip(&mut runs);
                 for (((obs, row), alive), run) in each {
                     let shock = self.shock(moved, step, run, &mut noise);
-                    outside += alive * f64::from(dynamics.advance((sample, shock), obs, row, &mut noise));
+                    outside +=
+                        alive * f64::from(dynamics.advance((sample, rules, shock), obs, row, &mut noise));
                 }
             }
             budget.spend(1 + alive.len() / 256).await;
@@ -330,7 +340,7 @@ fn shocks((sample, targets): (&Sample, &Targets), dynamics: &Fitted, rows: &[u32
         (dynamics.predict(&sample.logged_inputs(&rows)), gather(&targets.moves, width, &rows));
     let error = |(cell, moved): (usize, &f32)| {
         let own = &outputs[cell / width * 2 * width + cell % width..];
-        (moved - own[0]) / log_std(own[width]).exp()
+        ((moved - own[0]) / log_std(own[width]).exp()).clamp(-MAX_SHOCK, MAX_SHOCK)
     };
     let mut errors: Vec<_> = moves.iter().enumerate().map(error).collect();
     for column in 0..width {
