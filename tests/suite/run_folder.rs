@@ -82,8 +82,9 @@ fn the_report_is_one_file_with_the_verdict_first() {
         [
             "<h1>",
             "Gain per episode",
-            "Which inputs drive it",
+            "Back-test of the models",
             "<polyline",
+            "Which inputs drive it",
             "Learning curves",
             "Imitation error",
             "Data check",

@@ -3,8 +3,9 @@
 use bytemuck::cast_slice;
 use offbeat_policy::error::{Result, require};
 
+use super::dataset::Dataset;
 use super::episode::Episode;
-use super::store::{Column, Sink};
+use super::store::{Column, MemorySink, Sink};
 use super::view::View;
 
 /// Numbers that are handed to the sink at a time.
@@ -34,4 +35,23 @@ pub fn write(view: View, episodes: &[Episode], earlier: usize, sink: &mut dyn Si
     }
     sink.append(Column::Windows, cast_slice(&values))?;
     sink.append(Column::WindowStarts, cast_slice(&starts))
+}
+
+impl Dataset {
+    /// This log, which has none, as it is read with a `history`. The windows are kept in memory.
+    pub fn with_history(&self, history: usize) -> Result<Self> {
+        let (earlier, features, sink) = (history - 1, self.features(), &mut MemorySink::default());
+        let episodes = self.blocks.as_ref().map_or(&self.episodes, |blocks| &blocks.logged);
+        write(self.view(), episodes, earlier, sink)?;
+        Ok(Self {
+            columns: self.columns.with_windows(earlier, sink)?,
+            obs_names: features.window_names(earlier).into(),
+            allowed: self
+                .allowed
+                .iter()
+                .map(|(code, flag)| (*code, earlier * features.used() + flag))
+                .collect(),
+            ..self.clone()
+        })
+    }
 }

@@ -48,7 +48,7 @@ impl RunContext {
         read: Reader<'_>,
     ) -> Result<Self> {
         let mut warnings = Vec::new();
-        let (job, dataset) = with_history(job.clone(), dataset, read, &mut warnings)?;
+        let (job, dataset) = with_history(job.clone(), dataset, &mut warnings)?;
         let job = &job;
         let (candidates, mut data_split) = plan(job, &dataset, device, &mut warnings).await?;
         if let Some(given) = given {

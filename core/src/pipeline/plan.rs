@@ -8,8 +8,10 @@ use offbeat_policy::error::Result;
 use offbeat_policy::space::list_names;
 use offbeat_policy::wording::{ALGO, HISTORY};
 
-use super::inputs::{Reader, read_train};
 use crate::run::{Candidate, DataSplit, Job, Training};
+
+/// A history takes a copy of the observations, so `auto` adds none to a log of more bytes.
+const MAX_COPIED: usize = 1 << 28;
 
 /// A training on one episode, which costs next to nothing.
 pub async fn dry_run(job: &Job, dataset: &Dataset, device: &Device) -> Result<Training> {
@@ -68,14 +70,10 @@ pub async fn plan(
     Ok((candidates, data_split))
 }
 
-/// Reads the log again if `auto` finds that a policy needs earlier observations.
-pub fn with_history(
-    mut job: Job,
-    dataset: Dataset,
-    read: Reader,
-    warnings: &mut Vec<String>,
-) -> Result<(Job, Dataset)> {
-    let is_open = job.algo == AlgoName::Auto && job.data.history.is_none();
+/// The job and its log with the history that `auto` finds a policy to need.
+pub fn with_history(mut job: Job, dataset: Dataset, warnings: &mut Vec<String>) -> Result<(Job, Dataset)> {
+    let is_open =
+        job.algo == AlgoName::Auto && job.data.history.is_none() && dataset.shape().bytes <= MAX_COPIED;
     let Some(history) = is_open.then(|| needed_history(&dataset, job.seed)).flatten() else {
         return Ok((job, dataset));
     };
@@ -84,5 +82,5 @@ pub fn with_history(
         "earlier observations foretell much of what happens next, so the policy sees the last {history}. Ask it in the order of time, or give {}.",
         HISTORY.with(&["1".to_owned()])
     ));
-    read_train(&job, read).map(|dataset| (job, dataset))
+    dataset.with_history(history).map(|dataset| (job, dataset))
 }

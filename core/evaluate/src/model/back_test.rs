@@ -3,6 +3,7 @@
 use offbeat_policy::random::Random;
 use offbeat_policy::stats::{correlation, std_dev};
 use offbeat_policy::task::Budget;
+use offbeat_regress::{Polynomial, Products};
 use serde::{Deserialize, Serialize};
 
 use super::dynamics::Rules;
@@ -11,7 +12,8 @@ use crate::fit::Rows;
 use crate::sample::{Sample, gather};
 
 /// The most steps in a stretch, and the most stretches: to choose a form, and to measure the effects' error.
-const FOR_FORM: (usize, usize) = (40, 100);
+/// Only short ones can show how an action and its situation work together, where the situation is soon random.
+const FOR_FORM: [(usize, usize); 2] = [(40, 100), (2, 500)];
 const FOR_EFFECTS: (usize, usize) = (10, 1000);
 /// So many inputs are drawn, over at most so many steps.
 const DRAWN: (usize, usize) = (4, 100);
@@ -52,6 +54,21 @@ fn left(sample: &Sample, row: u32) -> usize {
     sample.units[sample.units.partition_point(|unit| unit.rows.end <= row as usize)].rows.end - row as usize
 }
 
+/// The logged actions, so many steps after each start.
+fn logged(sample: &Sample, starts: &[u32]) -> impl Fn(usize) -> Vec<f32> {
+    move |ahead| {
+        let rows: Vec<_> = starts.iter().map(|start| start + ahead as u32).collect();
+        gather(&sample.actions, sample.head.targets(), &rows)
+    }
+}
+
+/// The slope of `errors` on `effects`, less what chance explains of it.
+fn slope_beyond_chance(errors: &[f64], effects: &[f64]) -> f64 {
+    let found = correlation(errors, effects);
+    let beyond = (found * found - 1.0 / errors.len() as f64).max(0.0).sqrt().copysign(found);
+    Some(beyond * std_dev(errors) / std_dev(effects)).filter(|slope| slope.is_finite()).unwrap_or(0.0)
+}
+
 impl Stretches {
     /// `rows` are those of whole episodes, in order.
     fn new(sample: &Sample, rows: &[u32], (ahead, most): (usize, usize)) -> Self {
@@ -64,13 +81,13 @@ impl Stretches {
 }
 
 impl ProcessModel {
-    /// The `first` actions may stand in for the logged ones.
+    /// `actions` gives those of the step that is so far ahead. Without a `seed` there is no noise.
     fn forecast(
         &self,
         log: (&Sample, &Targets),
         starts: &[u32],
         steps: usize,
-        mut first: Option<Vec<f32>>,
+        actions: impl Fn(usize) -> Vec<f32>,
         seed: Option<u64>,
     ) -> Forecast {
         let ((sample, targets), noise) = (log, &mut Random::new(seed.unwrap_or(0), "back-test"));
@@ -78,10 +95,7 @@ impl ProcessModel {
         let mut obs = gather(&sample.obs, width, starts);
         let mut runs = vec![0; starts.len()];
         let step = |ahead: usize| {
-            let rows: Vec<_> = starts.iter().map(|start| start + ahead as u32).collect();
-            let actions =
-                first.take().unwrap_or_else(|| gather(&sample.actions, sample.head.targets(), &rows));
-            let (inputs, before) = (sample.inputs(&obs, &actions), obs.clone());
+            let (inputs, before) = (sample.inputs(&obs, &actions(ahead)), obs.clone());
             let outputs = self.dynamics.as_ref().map(|model| model.predict(&inputs)).unwrap_or_default();
             let each = inputs
                 .chunks_exact(sample.input_width())
@@ -90,8 +104,9 @@ impl ProcessModel {
                 let shock = seed.map_or(Some(&still[..]), |_| self.shock(still.len(), ahead, run, noise));
                 targets.dynamics.advance((sample, Rules::Usual, shock), obs, row, noise);
             }
-            let is_final = |row: &u32| sample.final_steps.as_ref().is_some_and(|flags| flags[*row as usize]);
-            (before, self.rewards(log, &inputs, rows.iter().map(is_final)))
+            let is_final =
+                |start: &u32| sample.final_steps.as_ref().is_some_and(|flags| flags[*start as usize + ahead]);
+            (before, self.rewards(log, &inputs, starts.iter().map(is_final)))
         };
         (0..steps).map(step).collect()
     }
@@ -100,7 +115,7 @@ impl ProcessModel {
     /// and by too little.
     fn loss(&self, log: (&Sample, &Targets), Stretches { starts, steps, .. }: &Stretches) -> f64 {
         let (sample, [one, other]) =
-            (log.0, [1, 2].map(|seed| self.forecast(log, starts, *steps, None, Some(seed))));
+            (log.0, [1, 2].map(|seed| self.forecast(log, starts, *steps, logged(log.0, starts), Some(seed))));
         let (width, first) = (sample.obs_width(), sample.obs_width() - sample.interface.present().len());
         let (mut of_rewards, mut of_inputs) = (1e-300, vec![1e-3; sample.own]);
         for (ahead, (one, other)) in one.iter().zip(&other).enumerate() {
@@ -118,34 +133,47 @@ impl ProcessModel {
         if loss.is_nan() { f64::INFINITY } else { loss }
     }
 
-    fn back_test(
-        &self,
-        log: (&Sample, &Targets),
-        Stretches { starts, steps, longest }: Stretches,
-    ) -> BackTest {
-        let sample = log.0;
-        let usual = vec![0.0; starts.len() * sample.head.targets()];
-        let [logged, other] =
-            [None, Some(usual)].map(|first| self.forecast(log, &starts, steps, first, None));
+    /// What the model says that each stretch's first action earned, beyond what is usual in its situation. The later
+    /// actions are those of another stretch, since its own answered the very noise that makes its error.
+    fn effects(&self, log: (&Sample, &Targets), Stretches { starts, steps, .. }: &Stretches) -> Vec<f64> {
+        let (sample, mut others) = (log.0, starts.clone());
+        others.rotate_left(starts.len() / 2);
+        let [with, without] = [logged(sample, starts)(0), vec![0.0; starts.len() * sample.head.targets()]]
+            .map(|first| {
+                let actions = |ahead| if ahead == 0 { first.clone() } else { logged(sample, &others)(ahead) };
+                self.forecast(log, starts, *steps, actions, None)
+            });
+        let effect = |at: usize| {
+            with.iter().zip(&without).map(|(with, without)| with.1[at] - without.1[at]).sum::<f64>()
+        };
+        let (effects, obs): (Vec<_>, _) =
+            ((0..starts.len()).map(|at| effect(at) as f32).collect(), &with[0].0);
+        let usual = Polynomial::fit(obs, sample.obs_width(), &effects, Products::Squares).predict(obs);
+        effects.iter().zip(usual).map(|(own, usual)| f64::from(own - usual)).collect()
+    }
 
+    fn back_test(&self, log: (&Sample, &Targets), stretches: &Stretches) -> BackTest {
+        let (sample, &Stretches { ref starts, steps, longest }) = (log.0, stretches);
         let (width, first) = (sample.obs_width(), sample.obs_width() - sample.interface.present().len());
-        let (mut errors, mut effects) = (vec![0.0; starts.len()], vec![0.0; starts.len()]);
-        let mut of_inputs = vec![0.0; sample.own];
-        for (ahead, ((obs, rewards), (_, without))) in logged.iter().zip(&other).enumerate() {
+        let (mut errors, mut of_inputs) = (vec![0.0; starts.len()], vec![0.0; sample.own]);
+        for (ahead, (obs, rewards)) in
+            self.forecast(log, starts, steps, logged(sample, starts), None).iter().enumerate()
+        {
             for (at, row) in starts.iter().map(|start| *start as usize + ahead).enumerate() {
-                let error = sample.rewards[row] - rewards[at];
-                (errors[at], effects[at]) = (errors[at] + error, effects[at] + rewards[at] - without[at]);
-
-                for (column, sum) in of_inputs.iter_mut().enumerate() {
-                    let apart = obs[at * width + first + column] - sample.obs[row * width + first + column];
-                    *sum += f64::from(apart * apart) / (starts.len() * steps) as f64;
+                errors[at] += sample.rewards[row] - rewards[at];
+                for (column, sum) in (first..).zip(&mut of_inputs) {
+                    *sum += (obs[at * width + column] - sample.obs[row * width + column]).powi(2);
                 }
             }
         }
-        let (whole, mut columns) = (
-            self.forecast(log, &[longest], left(sample, longest).min(DRAWN.1), None, None),
-            Vec::from_iter(0..sample.own),
+        let whole = self.forecast(
+            log,
+            &[longest],
+            left(sample, longest).min(DRAWN.1),
+            logged(sample, &[longest]),
+            None,
         );
+        let mut columns = Vec::from_iter(0..sample.own);
         columns.sort_by(|a, b| of_inputs[*a].total_cmp(&of_inputs[*b]));
         let (rows, interface) = (longest as usize..longest as usize + whole.len(), &sample.interface);
         let of_input = |column: usize| {
@@ -163,9 +191,7 @@ impl ProcessModel {
         let reward =
             Trace { name: "reward".into(), logged: sample.rewards[rows.clone()].to_vec(), predicted };
         BackTest {
-            effect_error: Some(correlation(&errors, &effects) * std_dev(&errors) / std_dev(&effects))
-                .filter(|slope| slope.is_finite())
-                .unwrap_or(0.0),
+            effect_error: slope_beyond_chance(&errors, &self.effects(log, stretches)),
             traces: [reward].into_iter().chain(columns.into_iter().take(DRAWN.0).map(of_input)).collect(),
         }
     }
@@ -178,12 +204,13 @@ impl ProcessModel {
         budget: &Budget,
     ) -> (Self, BackTest) {
         let networks = Self::fit(log, rows, Forms::default(), random, budget).await;
-        let stretches = Stretches::new(log.0, &rows.check, FOR_FORM);
+        let stretches = FOR_FORM.map(|sizes| Stretches::new(log.0, &rows.check, sizes));
         let mut variants = networks.variants(log, rows);
-        let losses: Vec<_> = variants.iter().map(|own| own.loss(log, &stretches)).collect();
+        let losses: Vec<f64> =
+            variants.iter().map(|own| stretches.iter().map(|some| own.loss(log, some)).sum()).collect();
         let model = variants
             .swap_remove((0..losses.len()).min_by(|a, b| losses[*a].total_cmp(&losses[*b])).unwrap_or(0));
-        let found = model.back_test(log, Stretches::new(log.0, &rows.check, FOR_EFFECTS));
+        let found = model.back_test(log, &Stretches::new(log.0, &rows.check, FOR_EFFECTS));
         (model, found)
     }
 }
@@ -191,6 +218,14 @@ impl ProcessModel {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_slope_loses_what_chance_explains() {
+        // The slope is -2 with a correlation of -1, and four steps leave √(1 - 1/4) of it.
+        let effects = [1.0, -1.0, 1.0, -1.0];
+        assert!((slope_beyond_chance(&[-2.0, 2.0, -2.0, 2.0], &effects) + 3f64.sqrt()).abs() < 1e-9);
+        assert_eq!(slope_beyond_chance(&[1.1, 0.9, -0.9, -1.1], &effects), 0.0);
+    }
 
     #[test]
     fn the_score_is_the_distance_to_the_span_of_the_draws() {

@@ -1,7 +1,7 @@
 //! ReBRAC (Tarasov et al., 2023, "Revisiting the Minimalist Approach to Offline Reinforcement Learning").
 //!
 //! Its penalties and layer normalisation are those of `td3bc.rs`, with the departures listed there. This adds the
-//! rest: deeper critics, a larger batch, a lighter penalty, and a policy that is updated less often than the critics.
+//! rest: deeper critics, a larger batch, and a policy that is updated less often than the critics.
 
 use offbeat_policy::checkpoint::Checkpoint;
 use offbeat_policy::error::{Result, require};
@@ -29,13 +29,14 @@ pub struct RebracConfig {
 
 impl Default for RebracConfig {
     fn default() -> Self {
-        let Td3bcConfig { lr, gamma, n_step, critic_penalty, target_noise, .. } = Td3bcConfig::default();
+        let Td3bcConfig { lr, gamma, n_step, actor_penalty, critic_penalty, target_noise, .. } =
+            Td3bcConfig::default();
         Self {
             lr,
             batch_size: 1024,
             gamma,
             n_step,
-            actor_penalty: 0.4,
+            actor_penalty,
             critic_penalty,
             target_noise,
             policy_delay: 2,
@@ -51,7 +52,7 @@ impl RebracConfig {
 }
 
 impl OfflineConfig for RebracConfig {
-    const LABEL: &str = "Better amounts, slower and bolder (ReBRAC)";
+    const LABEL: &str = "Better amounts, slower and steadier (ReBRAC)";
 
     fn validated(self) -> Result<Self> {
         self.shared().validated()?;
