@@ -89,7 +89,8 @@ def write(episodes: list[list[Step]], path: Path) -> list[str]:
         for at, (obs, action, reward, ended) in enumerate(steps)
     ]
     obs, actions = (
-        ",".join(f"{name}{at}" for at in range(len(part))) for name, part in zip("xu", episodes[0][0][:2], strict=True)
+        ",".join(f"{name}{at}" for at in range(len(part)))
+        for name, part in zip("xu", episodes[0][0][:2], strict=True)
     )
     header = f"episode,t,{obs},{actions},reward,terminated,truncated"
     np.savetxt(path, np.array(rows, float), "%.7g", ",", header=header, comments="")
@@ -113,12 +114,18 @@ def case(name: str, seed: int, settings: list[str]) -> Case:
     episodes, gains = log(world, seed), np.zeros(2)
     with tempfile.TemporaryDirectory() as temporary:
         folder, sets = Path(temporary), [part for own in settings for part in ("--set", own)]
-        run = offbeat("train", *write(episodes, folder / "log.csv"), *sets, "--threads", 1, "--out", folder / "run")
+        run = offbeat(
+            "train", *write(episodes, folder / "log.csv"), *sets, "--threads", 1, "--out", folder / "run"
+        )
         if has_effect:
             offbeat("export", folder / "run", "--onnx", folder / "model.onnx")
-            gains = returns(world, learned(folder / "model.onnx"), hold) - returns(world, logger(world, 99), hold)
+            gains = returns(world, learned(folder / "model.onnx"), hold) - returns(
+                world, logger(world, 99), hold
+            )
     found, spread = run["evaluation"], float(np.std([sum(step[2] for step in steps) for steps in episodes]))
-    own = Case(name, hold, found["verdict"], found["gain"], gains.mean(), gains.std() / len(gains) ** 0.5, spread)
+    own = Case(
+        name, hold, found["verdict"], found["gain"], gains.mean(), gains.std() / len(gains) ** 0.5, spread
+    )
     print(own, found["reasons"][0] if own.verdict == "cannot_tell" else "", file=sys.stderr, flush=True)
     return own
 
@@ -175,7 +182,9 @@ def main() -> bool:
         algos = PEERS * ("peers" in sys.argv)
         peers = {name: [pool.submit(peer_gain, name, algo) for algo in algos] for name in names}
     cases = [job.result() for job in jobs]
-    print("| Worlds | Wrongly `better` | Held the truth | Large gains found | `cannot_tell` |\n|---|---|---|---|---|")
+    print(
+        "| Worlds | Wrongly `better` | Held the truth | Large gains found | `cannot_tell` |\n|---|---|---|---|---|"
+    )
     is_met = report("All", cases)
     report("Held out", [own for own in cases if WORLDS[own.world].is_held_out])
     for name in names:

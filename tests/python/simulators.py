@@ -133,5 +133,7 @@ WORLDS = {
     "hopper": World(task("Hopper-v5"), lambda obs: -obs[2:5] - 0.05 * obs[8:11], 150, 200),
     "four_tanks": World(FourTanks, lambda obs: 2 * (obs[5:3:-1] - obs[1::-1]), 60, 60, is_held_out=True),
     "lander": World(task("LunarLanderContinuous-v3"), land, 130, 150, is_held_out=True),
-    "swimmer": World(task("Swimmer-v5"), lambda obs: 0.5 * np.array([-obs[2], obs[1]]), 130, 100, is_held_out=True),
+    "swimmer": World(
+        task("Swimmer-v5"), lambda obs: 0.5 * np.array([-obs[2], obs[1]]), 130, 100, is_held_out=True
+    ),
 }

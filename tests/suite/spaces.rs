@@ -67,7 +67,9 @@ fn steps_without_a_choice_do_not_make_a_logger_deterministic_and_obs_keeps_the_m
         json!({"obs": {"action_mask": [1, free], "x": random.normal()}, "actions": free * random.below(2), "rewards": 0, "terminateds": true})
     }));
     let job = job(&["steps=1", "data.obs=x"]);
-    assert!(!pollster::block_on(offbeat_evaluate::is_determined(&load(&log, &job.data).unwrap(), 0)));
+    assert!(
+        pollster::block_on(offbeat_evaluate::determined_share(&load(&log, &job.data).unwrap(), 0)).is_none()
+    );
     assert_eq!(train(&job, &log).obs_names(), ["x", "action_mask[0]", "action_mask[1]"]);
 }
 

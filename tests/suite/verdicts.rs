@@ -92,7 +92,7 @@ fn a_sharp_switch_is_not_taken_for_variation_nor_rare_variation_for_none() {
     let scenario = Scenario::limited("pendulum", Some(100));
     let is_determined = |logger: Controller| {
         let dataset = load(&scenario.log(logger, 100, 1), &job(&[]).data).unwrap();
-        block_on(offbeat_evaluate::is_determined(&dataset, 0))
+        block_on(offbeat_evaluate::determined_share(&dataset, 0)).is_some()
     };
     assert!(is_determined(&weak_swinger(0.45, 0.0)));
     assert!(!is_determined(&weak_swinger(0.45, 0.1)));

@@ -25,7 +25,9 @@ pub struct Baseline {
     assessment: Assessment,
     /// Whether estimates could.
     pub can_evaluate: bool,
-
+    /// The share of steps at which the observation determines the action, if the whole log shows it to be too high.
+    /// A part of a small log may not.
+    pub determined: Option<f64>,
     trend: Option<Trend>,
     trial: ExperimentPlan,
 }
@@ -59,6 +61,7 @@ impl Baseline {
         Self {
             assessment,
             can_evaluate,
+            determined: None,
             trend: Trend::beside(dataset.view(), &dataset.episodes, dataset.trend, episodes),
             trial: ExperimentPlan::new(dataset, space),
         }
@@ -89,7 +92,7 @@ impl Baseline {
         delivered: Folds<'_>,
         budget: &Budget,
     ) -> Result<Assessment> {
-        let Self { mut assessment, trend, trial, .. } = self;
+        let Self { mut assessment, trend, trial, determined, .. } = self;
         let samples = || judged.iter().map(|fold| &fold.data.sample);
         if let Some(first) = samples().next() {
             let episodes = samples().map(|sample| sample.judged).sum();
@@ -103,7 +106,7 @@ impl Baseline {
                 assessment.reasons.push(Reason::NotMarkov { steps, policy_steps: first.interface.earlier });
             }
             assessment.cross_fitted = !delivered.is_empty();
-            if verdict::conclude(&mut assessment, judged, delivered) {
+            if verdict::conclude(&mut assessment, judged, delivered, determined) {
                 assessment.reasons.push(Reason::Trial(trial.clone().into()));
                 assessment.trial = Some(trial);
             }

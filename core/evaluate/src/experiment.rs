@@ -27,11 +27,12 @@ const BLOCKS: usize = 20;
 const STANDARD_ERRORS: f64 = 4.0;
 
 /// Whether the observations determine the logged actions. It takes a fraction of a second.
-pub async fn is_determined(dataset: &Dataset, seed: u64) -> bool {
+/// If so, this is the share of such steps.
+pub async fn determined_share(dataset: &Dataset, seed: u64) -> Option<f64> {
     let (episodes, random) = (shuffled(&dataset.episodes, seed), &mut Random::new(seed, "logger"));
     // With nothing left out to stop it, a fit would memorise any few steps.
     if episodes.len() < 4 {
-        return false;
+        return None;
     }
     let sample = Sample::new(&dataset.actions, dataset, &episodes, time_limit(dataset, None), ROWS, seed);
     let mut behaviour_policy = async |updates| {
@@ -41,8 +42,10 @@ pub async fn is_determined(dataset: &Dataset, seed: u64) -> bool {
         )
     };
     let quick = behaviour_policy(QUICK_FIT.1).await;
-    quick.sure(&quick.unsure(&sample, QUICK_FIT.0)) > 0.5
-        && behaviour_policy(behaviour::UPDATES).await.determined > MAX_DETERMINED
+    if quick.sure(&quick.unsure(&sample, QUICK_FIT.0)) <= 0.5 {
+        return None;
+    }
+    Some(behaviour_policy(behaviour::UPDATES).await.determined).filter(|share| *share > MAX_DETERMINED)
 }
 
 /// A trial that acting with exploration can run.

@@ -46,7 +46,7 @@ pub use estimator::{Doubt, Estimate, Estimates, Estimator, Nuisance, Purpose, Qu
 pub use eval_data::{EvalData, Fit};
 pub use evaluation::{Evaluation, check_spaces, seen_episodes};
 pub use evaluator::Evaluator;
-pub use experiment::{ExperimentPlan, is_determined};
+pub use experiment::{ExperimentPlan, determined_share};
 pub use latest::Latest;
 pub use markov::needed_history;
 pub use model::Trace;

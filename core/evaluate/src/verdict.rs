@@ -141,7 +141,12 @@ fn unseen_reward(judged: Folds, episodes: usize) -> f64 {
 /// Fills in `assessment`, which so far holds the logged behaviour and says `cannot_tell`. In a
 /// cross-fit, `judged` are the folds of each half's policy, and `delivered` those of the real one.
 /// Says whether a trial would help.
-pub fn conclude(assessment: &mut Assessment, judged: Folds, delivered: Folds) -> bool {
+pub fn conclude(
+    assessment: &mut Assessment,
+    judged: Folds,
+    delivered: Folds,
+    determined: Option<f64>,
+) -> bool {
     let (found, checks) = (pool(judged), pool(delivered));
     let mut rows: Vec<_> = found.iter().filter_map(|estimate| estimate.headline.clone()).collect();
     let check = checks.iter().find_map(|estimate| estimate.headline.clone()).map(as_check);
@@ -167,7 +172,10 @@ pub fn conclude(assessment: &mut Assessment, judged: Folds, delivered: Folds) ->
     let delivered_gain = check.as_ref().and_then(|check| check.gain);
     rows.extend(check);
 
-    let (mut reasons, needs_trial) = reasons_for_no_verdict((judged, &found), (delivered, &checks), gain);
+    let (mut reasons, needs_trial) = match determined {
+        Some(share) => (vec![Reason::DeterministicLogger { share }], true),
+        None => reasons_for_no_verdict((judged, &found), (delivered, &checks), gain),
+    };
     match (assessment.behaviour, policy, gain) {
         (Some(behaviour), Some(policy), Some(gain)) if reasons.is_empty() => {
             // A linear fit can overshoot what the logged rewards allow.

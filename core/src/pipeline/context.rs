@@ -50,7 +50,7 @@ impl RunContext {
         let mut warnings = Vec::new();
         let (job, dataset) = with_history(job.clone(), dataset, &mut warnings)?;
         let job = &job;
-        let (candidates, mut data_split) = plan(job, &dataset, device, &mut warnings).await?;
+        let (candidates, mut data_split, determined) = plan(job, &dataset, device, &mut warnings).await?;
         if let Some(given) = given {
             data_split.halves = None;
             data_split.split.test = shuffled(&dataset.unseen(&given.policy.origin.seen), job.seed);
@@ -61,6 +61,7 @@ impl RunContext {
             .as_ref()
             .map_or_else(|| data_split.split.test.clone(), |halves| halves.concat());
         let mut baseline = Baseline::new(space, &dataset, &judged, None);
+        baseline.determined = determined;
         if baseline.can_evaluate {
             match &data_split.halves {
                 Some(halves) => {

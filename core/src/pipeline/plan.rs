@@ -1,7 +1,7 @@
 //! What a run on episodes settles before it trains: the history, the candidates and the data split.
 
 use offbeat_data::{Dataset, Split};
-use offbeat_evaluate::{Baseline, ExperimentPlan, is_determined, needed_history};
+use offbeat_evaluate::{Baseline, ExperimentPlan, determined_share, needed_history};
 use offbeat_learn::algo::AlgoName;
 use offbeat_learn::nn::Device;
 use offbeat_policy::error::Result;
@@ -18,13 +18,13 @@ pub async fn dry_run(job: &Job, dataset: &Dataset, device: &Device) -> Result<Tr
     Training::new(job, dataset, &Split::new(&dataset.episodes[..1], 0.0, 0), device).await
 }
 
-/// The candidates that are worth training, and the data split for them.
+/// The candidates that are worth training, the data split for them, and the [`determined_share`].
 pub async fn plan(
     job: &Job,
     dataset: &Dataset,
     device: &Device,
     warnings: &mut Vec<String>,
-) -> Result<(Vec<Candidate>, DataSplit)> {
+) -> Result<(Vec<Candidate>, DataSplit, Option<f64>)> {
     let mut candidates = job.candidates(dataset.actions.head())?;
     if job.algo == AlgoName::Auto && (dataset.continuing_pace().is_some() || !job.data.limit.is_empty()) {
         candidates.retain(|one| one.algo != AlgoName::Network);
@@ -35,7 +35,9 @@ pub async fn plan(
         dry_run(&job.of_candidate(candidate), dataset, device).await?;
     }
     let chooses = candidates.len() > 1;
-    if (chooses || job.evaluation.enabled) && is_determined(dataset, job.seed).await {
+    let determined =
+        if chooses || job.evaluation.enabled { determined_share(dataset, job.seed).await } else { None };
+    if determined.is_some() {
         candidates.retain(|candidate| !chooses || candidate.algo == AlgoName::Bc);
         warnings.push(format!(
             "the observations determine the logged actions, so this log cannot show what other actions would do{}. {}",
@@ -67,7 +69,7 @@ pub async fn plan(
             list_names(&unused)
         ));
     }
-    Ok((candidates, data_split))
+    Ok((candidates, data_split, determined))
 }
 
 /// The job and its log with the history that `auto` finds a policy to need.

@@ -7,7 +7,7 @@ use std::sync::{Arc, OnceLock};
 use offbeat_bandit::{Decisions, Judge};
 use offbeat_data::{Dataset, Episode, MIN_TEST_EPISODES, Split};
 use offbeat_evaluate::{
-    Baseline, EvalData, Evaluator, ExperimentPlan, Fit, Purpose, is_determined, quick_gain,
+    Baseline, EvalData, Evaluator, ExperimentPlan, Fit, Purpose, determined_share, quick_gain,
 };
 use offbeat_learn::algo::Experience;
 use offbeat_learn::env::{Environment, Opener, PolicyMap};
@@ -95,7 +95,7 @@ impl TrialContext {
                 ));
             } else if !baseline.can_evaluate {
                 obstacles = baseline.reasons().iter().map(ToString::to_string).collect();
-            } else if is_determined(log, job.seed).await {
+            } else if determined_share(log, job.seed).await.is_some() {
                 let plan = ExperimentPlan::new(log, &log.actions).describe();
                 obstacles.push(format!("The observations determine the logged actions, so this log cannot show what other actions would do. {plan}"));
             }

@@ -3,7 +3,7 @@
 use offbeat_evaluate::Verdict;
 use offbeat_policy::text::{interval, signed};
 
-use super::grid::{LOGGERS, Logger, SHAPES, Shape, Skill, WORLDS};
+use super::grid::{LOGGERS, Logger, SHAPES, Shape, Skill, WORLDS, World};
 use super::{Case, Setup};
 
 /// A gain is large from this share of the range from random to best.
@@ -117,7 +117,10 @@ pub fn tables(cases: &[&Case]) -> String {
             shown(wrong)
         );
     };
-    WORLDS.iter().for_each(|world| row(format!("{world:?}"), &|setup| setup.world == *world));
+    WORLDS
+        .iter()
+        .filter(|world| **world != World::Offers)
+        .for_each(|world| row(format!("{world:?}"), &|setup| setup.world == *world));
     LOGGERS.iter().for_each(|logger| row(format!("{logger:?}"), &|setup| setup.logger == *logger));
     for shape in SHAPES {
         let name = if let Shape::Episodes(count) = shape {
