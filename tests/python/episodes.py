@@ -133,8 +133,10 @@ def case(name: str, seed: int, settings: list[str]) -> Case:
 def peer_gain(name: str, algo: str) -> float:
     """From the first log, with the algorithm's defaults."""
     import d3rlpy
+    import structlog
     import torch
 
+    structlog.configure(wrapper_class=structlog.make_filtering_bound_logger("warning"))
     torch.set_num_threads(1)
     d3rlpy.seed(0)
     world = WORLDS[name]

@@ -131,9 +131,13 @@ WORLDS = {
     "motor": World(Motor, lambda obs: 0.3 * (obs[1:] - obs[0]), 60, 100),
     "reacher": World(task("Reacher-v5"), reach, 150, 50, 0.15),
     "hopper": World(task("Hopper-v5"), lambda obs: -obs[2:5] - 0.05 * obs[8:11], 150, 200),
-    "four_tanks": World(FourTanks, lambda obs: 2 * (obs[5:3:-1] - obs[1::-1]), 60, 60, is_held_out=True),
+    "four_tanks": World(FourTanks, lambda obs: 2 * (obs[5:3:-1] - obs[1::-1]), 60, 60),
     "lander": World(task("LunarLanderContinuous-v3"), land, 130, 150, is_held_out=True),
     "swimmer": World(
         task("Swimmer-v5"), lambda obs: 0.5 * np.array([-obs[2], obs[1]]), 130, 100, is_held_out=True
+    ),
+    "cheetah": World(task("HalfCheetah-v5"), lambda obs: -0.3 * obs[2:8], 130, 60, is_held_out=True),
+    "pole": World(
+        task("InvertedPendulum-v5"), lambda obs: obs[1:2] + 0.1 * obs[3], 130, 100, is_held_out=True
     ),
 }
