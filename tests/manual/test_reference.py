@@ -64,7 +64,7 @@ def stated(algo):
     """The default that the manual gives for each key, as text."""
     found = {}
     for key, row, at, count in documented(*(["training", "online"] if algo in ONLINE else ["training"])):
-        if row.get("Algorithm", algo).lower().replace("+", "").split(",")[0] != algo:
+        if algo not in row.get("Algorithm", algo).lower().replace("+", "").split(", "):
             continue
         cell = row.get(algo.upper(), row.get("Default", ""))
         parts = re.findall(r"`[^`]*`|[^,`]*[^,` ]", cell)

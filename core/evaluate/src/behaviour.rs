@@ -15,6 +15,8 @@ use super::sample::Sample;
 pub const UPDATES: usize = 2000;
 /// No verdict if the observation determines the logger's action at more than this share of steps.
 pub const MAX_DETERMINED: f64 = 0.85;
+/// No verdict if the policy's action is untried at more than this share of steps.
+pub const MAX_UNTRIED: f64 = 0.02;
 /// From this share, the other steps are checked for whether it is only the fit that is unsure.
 const SUSPECT: f64 = 0.25;
 /// A choice is untried where the logger takes it less often than this, or than a fifth of an even share.

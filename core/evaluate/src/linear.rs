@@ -23,10 +23,10 @@ use offbeat_policy::text::{count, number};
 
 use super::estimator::{Doubt, Estimate, Estimator, Nuisance, Query};
 use super::features::Features;
+use super::model::OFTEN_OUTSIDE;
 use super::result::EstimatorRow;
 use super::rollouts::{ModelRollouts, outside};
 use super::sample::{Next, Sample, Unit, gather};
-use super::verdict::MAX_UNTRIED;
 
 /// It counts only if its weights are worth this many steps.
 pub const MIN_EFFECTIVE_STEPS: f64 = 8.0;
@@ -62,7 +62,7 @@ impl Estimator for LinearFqe {
         let sample = &nuisance.data.sample;
         let stays_in_range = earlier
             .scores::<ModelRollouts>()
-            .is_some_and(|members| outside(&[(sample, members)]) <= MAX_UNTRIED);
+            .is_some_and(|members| outside(&[(sample, members)]) <= OFTEN_OUTSIDE);
         Ok(run(sample, policy, random, budget).await?.map(|outcome| Outcome { stays_in_range, ..outcome }))
     }
 

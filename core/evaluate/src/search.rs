@@ -13,12 +13,11 @@ use offbeat_policy::stats::{mean, std_dev};
 use offbeat_policy::task::Budget;
 use offbeat_regress::{Polynomial, Products};
 
-use super::behaviour::{self, BehaviourPolicy};
+use super::behaviour::{self, BehaviourPolicy, MAX_UNTRIED};
 use super::fit::Rows;
 use super::horizon::time_limit;
 use super::model::{Played, ProcessModel, Rules, Start, Targets};
 use super::sample::Sample;
-use super::verdict::MAX_UNTRIED;
 
 const MODELS: usize = 4;
 const ROWS: usize = 30_000;

@@ -4,16 +4,15 @@ use offbeat_policy::Verdict;
 use offbeat_policy::stats::{Interval, mean, range, std_dev};
 
 use super::back_tests::BackTests;
-use super::behaviour::MAX_DETERMINED;
+use super::behaviour::{MAX_DETERMINED, MAX_UNTRIED};
 use super::estimator::{Doubt, Estimate, Estimates, Folds, pool, scores_of, weighted_mean};
 use super::explain::Explanation;
+use super::model::OFTEN_OUTSIDE;
 use super::reason::Reason;
 use super::result::{Assessment, EstimatorRow};
 use super::rollouts::{self, ModelRollouts};
 
-/// No verdict if the policy's action is untried at more than this share of steps.
-pub const MAX_UNTRIED: f64 = 0.02;
-/// In a continuing process, whose interval holds the measured error of its models, the share is this.
+/// In a continuing process, no verdict if the policy's action is untried at more than this share of its own visits.
 const MAX_UNTRIED_VISITS: f64 = 0.1;
 /// Nor if it is untried at more than this share of first steps.
 const MAX_UNTRIED_AT_START: f64 = 0.25;
@@ -92,7 +91,7 @@ pub fn quick_gain(folds: Folds) -> Result<Interval, Reason> {
     }
     let (sample, share) = (&folds[0].data.sample, rollouts::outside(&scores));
     match sample.pace {
-        Some(_) if share > MAX_UNTRIED => Err(Reason::OutOfRange { share }),
+        Some(_) if share > OFTEN_OUTSIDE => Err(Reason::OutOfRange { share }),
         Some(_) => Ok(gain.times(1.0 / sample.longest_horizon() as f64)),
         None => Ok(gain),
     }

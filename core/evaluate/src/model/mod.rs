@@ -26,7 +26,6 @@ use serde::{Deserialize, Serialize};
 use super::behaviour;
 use super::fit::Rows;
 use super::sample::{Sample, Unit};
-use super::verdict::MAX_UNTRIED;
 
 /// About how much work it is to fit one model.
 pub const EXPECTED_WORK: usize = process::UPDATES + behaviour::UPDATES + 300;
@@ -35,6 +34,8 @@ const ROLLOUTS: usize = 512;
 pub const ROLLOUT_STEPS: usize = 60_000;
 /// Many starts are thinned out until they hold no more steps than this.
 const MAX_ROLLOUT_STEPS: usize = 1_000_000;
+/// A policy leaves the logged range if it heads out at more than this share of steps.
+pub const OFTEN_OUTSIDE: f64 = 0.02;
 /// The long run is as long as this many blocks.
 pub const LONG_RUN: usize = 4;
 
@@ -148,7 +149,7 @@ impl Member {
             effect_error,
             ..Outcome::default()
         };
-        if outside - self.replayed_outside > MAX_UNTRIED {
+        if outside - self.replayed_outside > OFTEN_OUTSIDE {
             outcome.extrapolated = Some(play(|unit| unit.horizon, Rules::Extrapolating).await?.mean_return);
         }
         if at_logged_lengths {

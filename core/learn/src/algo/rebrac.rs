@@ -1,7 +1,8 @@
 //! ReBRAC (Tarasov et al., 2023, "Revisiting the Minimalist Approach to Offline Reinforcement Learning").
 //!
 //! Its penalties and layer normalisation are those of `td3bc.rs`, with the departures listed there. This adds the
-//! rest: deeper critics, a larger batch, and a policy that is updated less often than the critics.
+//! rest: deeper critics, and a policy that is updated less often than they are. The paper's batch of 1,024 is not
+//! the default, since it overfits a log of a few thousand steps.
 
 use offbeat_policy::checkpoint::Checkpoint;
 use offbeat_policy::error::{Result, require};
@@ -29,18 +30,9 @@ pub struct RebracConfig {
 
 impl Default for RebracConfig {
     fn default() -> Self {
-        let Td3bcConfig { lr, gamma, n_step, actor_penalty, critic_penalty, target_noise, .. } =
+        let Td3bcConfig { lr, batch_size, gamma, n_step, actor_penalty, critic_penalty, target_noise } =
             Td3bcConfig::default();
-        Self {
-            lr,
-            batch_size: 1024,
-            gamma,
-            n_step,
-            actor_penalty,
-            critic_penalty,
-            target_noise,
-            policy_delay: 2,
-        }
+        Self { lr, batch_size, gamma, n_step, actor_penalty, critic_penalty, target_noise, policy_delay: 2 }
     }
 }
 
@@ -52,7 +44,7 @@ impl RebracConfig {
 }
 
 impl OfflineConfig for RebracConfig {
-    const LABEL: &str = "Better amounts, slower and steadier (ReBRAC)";
+    const LABEL: &str = "Better amounts, with deeper critics (ReBRAC)";
 
     fn validated(self) -> Result<Self> {
         self.shared().validated()?;

@@ -2,6 +2,7 @@
 
 #[cfg(feature = "train")]
 mod calendar;
+mod constrain;
 pub mod constraints;
 #[cfg(feature = "train")]
 mod explore;

@@ -1,0 +1,31 @@
+"""From a historian's export to a controller within its limit, with nothing but the page."""
+
+import random
+
+
+def write_plant(path):
+    """More flow pays and raises the pressure. Its set-point stands for six rows."""
+    draw, flow, load, lines = random.Random(1), 10.0, 0.0, ["t,flow,load,pressure,action,reward"]
+    for row in range(6000):
+        if row % 6 == 0:
+            set_point = round(draw.gauss(10, 1), 1)
+        pressure, profit = 0.5 * flow + load + draw.gauss(0, 0.02), draw.gauss(flow, 0.3)
+        lines.append(f"{row},{flow:.3f},{load:.3f},{pressure:.3f},{set_point},{profit:.3f}")
+        flow, load = flow + 0.7 * (set_point - flow), 0.9 * load + draw.gauss(0, 0.1)
+    path.write_text("\n".join(lines))
+    return path
+
+
+def test_an_engineer_gets_a_verdict_within_her_limit(visit, site, tmp_path):
+    tab = visit(site)
+    tab.pick(write_plant(tmp_path / "plant.csv"))
+    tab.sees("one decision of 6 rows")
+    tab.fill({"Limits on what is measured": "pressure <= 6.2"})
+    assert "is better" in tab.train(
+        {"Method": "linear", "Updates": 500, "Other settings": "evaluation.models = 5"}
+    )
+    tab.sees("The policy would break")
+    tab.sees("Back-test of the models")
+    tab.go("Use")
+    easy, hard = (tab.act({"flow": 10, "load": load, "pressure": 5 + load})[0] for load in [0, 2])
+    assert easy > 10.5 and hard < easy - 0.3
