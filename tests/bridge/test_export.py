@@ -274,6 +274,7 @@ def test_limits_and_moves_are_kept_alike():
     )
     session, about = export()
     obs = draws.uniform(about["obs_low"], about["obs_high"], (ROWS, 4)).astype(np.float32)
+    obs[:, 3] = obs[:, :3] @ [1, 1, 0.1]
     previous = draws.uniform(90, 110, (ROWS, 2)).astype(np.float32)
     previous[::5] = np.nan
     lines = [

@@ -78,7 +78,7 @@ def test_an_analyst_gets_a_verdict_and_next_months_offers(visit, site, tmp_path)
         offbeat("train", run / "job.toml", "--steps", 1, "--no-evaluate", "--out", tmp_path / "again")[
             "steps"
         ]
-        == 0
+        == 1
     )
 
 

@@ -20,6 +20,7 @@ mod fit;
 mod horizon;
 pub mod importance;
 mod latest;
+mod limit_data;
 pub mod limits;
 mod linear;
 mod markov;

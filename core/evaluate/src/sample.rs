@@ -14,7 +14,7 @@ use offbeat_policy::text::actions;
 use offbeat_policy::{Interface, Policy};
 
 use super::horizon::horizons;
-use super::limits::LimitData;
+use super::limit_data::LimitData;
 use super::memory::{LEAD_IN, Memory};
 
 /// On a large log, episodes are taken until they hold this many steps, or this many numbers.

@@ -1,0 +1,46 @@
+//! What some logged steps hold of the limits on measured quantities.
+
+use offbeat_data::Dataset;
+
+pub struct LimitData {
+    pub names: Vec<String>,
+    /// By step: its rows, and for each limit the share of those that break it.
+    rows: Vec<f32>,
+    shares: Vec<f32>,
+    /// By step, limit and place in the step: how far the quantity is beyond.
+    pub excesses: Vec<f32>,
+}
+
+impl LimitData {
+    pub fn new(dataset: &Dataset, steps: &[u32]) -> Self {
+        let names = dataset.features().limits.clone();
+        let mut data = Self { rows: Vec::new(), shares: Vec::new(), excesses: Vec::new(), names };
+        data.extend(dataset, steps);
+        data
+    }
+
+    pub fn extend(&mut self, dataset: &Dataset, steps: &[u32]) {
+        for (rows, limits) in
+            steps.iter().map(|step| dataset.breaches(*step as usize)).filter(|(_, own)| !own.is_empty())
+        {
+            self.rows.push(rows);
+            self.shares.extend(limits.iter().map(|own| own[0]));
+            self.excesses.extend(limits.iter().flat_map(|own| &own[1..]));
+        }
+    }
+
+    /// The rows of some steps that break a limit, and all their rows.
+    pub fn count(&self, limit: usize, steps: std::ops::Range<usize>) -> (f64, f64) {
+        let add = |(broken, all), step: usize| {
+            let rows = f64::from(self.rows[step]);
+            (broken + rows * f64::from(self.shares[step * self.names.len() + limit]), all + rows)
+        };
+        steps.fold((0.0, 0.0), add)
+    }
+
+    /// The share of the logged time beyond a limit.
+    pub fn share(&self, limit: usize) -> f64 {
+        let (broken, all) = self.count(limit, 0..self.rows.len());
+        broken / all
+    }
+}
