@@ -23,6 +23,18 @@ const UNSEEN_REWARD_FACTOR: f64 = 3.0;
 /// cannot resolve less, and a gain below it is rounding.
 const RESOLUTION: f64 = 0.002;
 
+/// An estimator that agrees with the first, with an interval this many times as wide, says no more than one without a figure.
+const VAGUE: f64 = 5.0;
+
+fn set_aside_vague(rows: &mut [EstimatorRow]) {
+    let [EstimatorRow { gain: Some(first), counted: true, .. }, others @ ..] = rows else { return };
+    let is_vague = |own: Interval| own.holds(first.value) && own.half_width() > VAGUE * first.half_width();
+    for row in others.iter_mut().filter(|row| row.counted && row.gain.is_some_and(is_vague)) {
+        row.counted = false;
+        row.note += " It agrees with the models, but is too vague to count.";
+    }
+}
+
 /// The span of the intervals, around their mean weighted by precision.
 fn combine(intervals: impl Iterator<Item = Interval>, least_half_width: f64) -> Option<Interval> {
     let intervals: Vec<_> = intervals.collect();
@@ -148,6 +160,10 @@ pub fn conclude(
 ) -> bool {
     let (found, checks) = (pool(judged), pool(delivered));
     let mut rows: Vec<_> = found.iter().filter_map(|estimate| estimate.headline.clone()).collect();
+    // Auxiliary episodes may flatter the models, so there every check counts.
+    if judged.iter().all(|fold| fold.data.sample.judged == fold.data.sample.units.len()) {
+        set_aside_vague(&mut rows);
+    }
     let check = checks.iter().find_map(|estimate| estimate.headline.clone()).map(as_check);
     let own = if delivered.is_empty() { judged } else { delivered };
     let untried = pooled(own, |fold| fold.coverage.untried);
@@ -277,6 +293,16 @@ fn verdict_of(gain: Interval, gains: &[Interval]) -> (Verdict, Reason) {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_vague_estimate_counts_only_if_it_disagrees() {
+        let mut rows = [(10.0, 1.0), (8.0, 4.0), (8.0, 9.0), (-1.0, 9.0)].map(|(value, half)| {
+            let gain = Some(Interval { value, low: value - half, high: value + half });
+            EstimatorRow { counted: true, ..EstimatorRow::new("", "", None, gain, String::new()) }
+        });
+        set_aside_vague(&mut rows);
+        assert_eq!(rows.map(|row| row.counted), [true, true, false, true]);
+    }
 
     #[test]
     fn the_headline_spans_all_and_leans_to_the_sharper() {
