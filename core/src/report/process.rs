@@ -58,12 +58,18 @@ pub fn back_test(facts: Option<&ProcessFacts>, found: &BackTests) -> String {
             curves.to_svg()
         )
     };
+    let effects = match found.effect_error {
+        0.0 => "were as predicted, to within chance".to_owned(),
+        error => format!(
+            "were {} {} than predicted, and that error is part of the gain's interval",
+            percent(error.abs()),
+            if error > 0.0 { "greater" } else { "smaller" }
+        ),
+    };
     let text = format!(
-        "Each model predicted stretches that it had not learned from, from their first row and the logged actions alone, and took the form that did better: {} and {}. The actions' effects were {} {} than predicted, and that error is part of the gain's interval.",
+        "Each model predicted stretches that it had not learned from, from their first row and the logged actions alone, and took the form that did better: {} and {}. The actions' effects {effects}.",
         count(found.polynomials, "polynomial"),
         count(found.networks, "network"),
-        percent(found.effect_error.abs()),
-        if found.effect_error > 0.0 { "greater" } else { "smaller" }
     );
     format!(
         "<section><h2>Back-test of the models</h2>{}<div class=\"charts\">{}</div></section>",
