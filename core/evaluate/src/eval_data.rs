@@ -60,6 +60,7 @@ impl EvalData {
         if let Some((log, episodes)) = auxiliary {
             sample.extend(log, episodes, (self::time_limit(log, stated), MAX_ROWS), seed);
         }
+        sample.take_ranges(dataset);
         Budget::at_once(async |budget| sample.add_memory(&mut Random::new(seed, "memory"), budget).await);
         let source = (!dataset.features().uncertain_columns.is_empty()).then(|| Source {
             space: space.clone(),

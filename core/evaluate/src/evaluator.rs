@@ -36,6 +36,7 @@ impl Evaluator {
                 Fitting::Member(member) => members.push(*member),
             }
         }
+        let members = model::without_failures(members, &data.sample);
         let nuisance = Nuisance { data, behaviour_policy: behaviour_policy?, members };
         Some(Self { nuisance, estimators: Vec::new() }.with(ESTIMATORS))
     }

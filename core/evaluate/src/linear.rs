@@ -23,9 +23,7 @@ use offbeat_policy::text::{count, number};
 
 use super::estimator::{Doubt, Estimate, Estimator, Nuisance, Query};
 use super::features::Features;
-use super::model::OFTEN_OUTSIDE;
 use super::result::EstimatorRow;
-use super::rollouts::{ModelRollouts, outside};
 use super::sample::{Next, Sample, Unit, gather};
 
 /// It counts only if its weights are worth this many steps.
@@ -42,8 +40,6 @@ pub struct Outcome {
     /// For each step, the value of the logged action and of the policy's, to its unit's horizon.
     pub q: Vec<f64>,
     pub v: Vec<f64>,
-    /// Whether the models of the process show the policy to stay within the logged range.
-    stays_in_range: bool,
 }
 
 pub struct LinearFqe;
@@ -55,15 +51,8 @@ impl Estimator for LinearFqe {
         Self
     }
 
-    async fn score(
-        &self,
-        Query { nuisance, policy, earlier, random, budget }: Query<'_>,
-    ) -> Result<Self::Scores> {
-        let sample = &nuisance.data.sample;
-        let stays_in_range = earlier
-            .scores::<ModelRollouts>()
-            .is_some_and(|members| outside(&[(sample, members)]) <= OFTEN_OUTSIDE);
-        Ok(run(sample, policy, random, budget).await?.map(|outcome| Outcome { stays_in_range, ..outcome }))
+    async fn score(&self, Query { nuisance, policy, random, budget, .. }: Query<'_>) -> Result<Self::Scores> {
+        run(&nuisance.data.sample, policy, random, budget).await
     }
 
     fn pool(folds: &[(&Sample, &Self::Scores)]) -> Estimate {
@@ -87,13 +76,7 @@ impl Estimator for LinearFqe {
             let returns = samples().zip(outcomes).map(|(sample, outcome)| (sample, &outcome.returns[..]));
             (EstimatorRow::of_returns(name, label, returns, basis), Vec::new())
         } else {
-            // Weights collapse where the log does not cover the policy, but also where a process has so little noise that
-            // the features all but repeat each other.
-            let is_doubtful = outcomes.iter().any(|outcome| !outcome.stays_in_range);
-            (
-                refused(&format!("too few steps carry weight. {basis}")),
-                Vec::from_iter(is_doubtful.then_some(Doubt::Unconfirmed)),
-            )
+            (refused(&format!("too few steps carry weight. {basis}")), vec![Doubt::Unconfirmed])
         };
         let row = EstimatorRow { ess: Some(effective), ..row };
         if folds[0].0.pace.is_some() {
@@ -182,13 +165,7 @@ pub async fn run(
         }
         budget.spend(10).await;
     }
-    Ok(has_settled(sample, &returns).then_some(Outcome {
-        returns,
-        effective_steps,
-        q,
-        v,
-        stays_in_range: false,
-    }))
+    Ok(has_settled(sample, &returns).then_some(Outcome { returns, effective_steps, q, v }))
 }
 
 /// `starts` holds the features of the policy's first action in each unit. `rows` is ascending.

@@ -85,7 +85,8 @@ pub struct Sample {
     /// The numbers of the action before each step's, or NaN at an episode's start.
     pub previous: Vec<f64>,
     pub limits: LimitData,
-    /// In such a process: the range of each of a step's features over the whole log, in standard units.
+    pub reward_range: (f64, f64),
+    /// The range of each of a step's features over the whole log, in standard units, if it has taken those.
     pub seen: Vec<(f64, f64)>,
     /// How many of a step's features the policies take.
     pub own: usize,
@@ -127,24 +128,28 @@ impl Sample {
             previous: Vec::new(),
             limits: LimitData::new(dataset, &[]),
             own: dataset.features().own,
+            reward_range: (0.0, 0.0),
             seen: Vec::new(),
         };
         sample.extend(dataset, episodes, (time_limit, rows), seed);
-        if sample.pace.is_some() {
-            let all: Vec<_> =
-                view.steps().step_by(view.steps().len() / MAX_ROWS + 1).map(|step| step as u32).collect();
-            let (whole, own) = (dataset.judging_interface(&all), &sample.interface);
-            let scaled = |at: usize, value: f64| f64::from(own.obs_scaler.scale(at, value));
-            sample.seen = own
-                .present()
-                .map(|at| (scaled(at, whole.obs_low[at]), scaled(at, whole.obs_high[at])))
-                .collect();
-        }
-        let (low, high) = range(sample.rewards.iter().copied());
+        let (low, high) = sample.reward_range;
         let beyond =
             view.steps().map(|step| view.reward(step)).map(|reward| (reward - reward.clamp(low, high)).abs());
         sample.unseen_reward = beyond.sum::<f64>() / dataset.episodes.len() as f64;
         sample
+    }
+
+    /// Widens the ranges that rollouts keep to, from those of these episodes to those of their whole log.
+    pub fn take_ranges(&mut self, dataset: &Dataset) {
+        let view = dataset.view();
+        let all: Vec<_> =
+            view.steps().step_by(view.steps().len() / MAX_ROWS + 1).map(|step| step as u32).collect();
+        let (whole, own) = (dataset.judging_interface(&all), &self.interface);
+        let scaled = |at: usize, value: f64| f64::from(own.obs_scaler.scale(at, value));
+        self.seen =
+            own.present().map(|at| (scaled(at, whole.obs_low[at]), scaled(at, whole.obs_high[at]))).collect();
+        self.reward_range =
+            range(view.steps().map(|step| view.reward(step)).chain(self.rewards.iter().copied()));
     }
 
     /// Takes in further `episodes` as [`Sample::new`] does, of a log with the same columns.
@@ -192,6 +197,7 @@ impl Sample {
                 );
             }
         }
+        self.reward_range = range(self.rewards.iter().copied());
         self.final_steps = self.find_final_steps().filter(|_| self.pace.is_none());
     }
 
@@ -356,7 +362,7 @@ impl Sample {
 
     /// The least and the greatest mean return that rewards in the logged range allow.
     pub fn possible_returns(&self) -> (f64, f64) {
-        let (low, high) = range(self.rewards.iter().copied());
+        let (low, high) = self.reward_range;
         let horizon =
             self.units.iter().map(|unit| unit.horizon).sum::<usize>() as f64 / self.units.len() as f64;
         let shortest = if self.has_endings() { 1.0 } else { horizon };

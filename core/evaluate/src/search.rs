@@ -19,7 +19,8 @@ use super::horizon::time_limit;
 use super::model::{Played, ProcessModel, Rules, Start, Targets};
 use super::sample::Sample;
 
-const MODELS: usize = 4;
+/// A generation plays two of them. Few large batches are quicker than many small ones.
+const MODELS: usize = 3;
 const ROWS: usize = 30_000;
 const GENERATIONS: usize = 40;
 /// A generation has this many pairs of opposite changes.
@@ -27,7 +28,7 @@ const PAIRS: usize = 8;
 /// How far a change moves an output, in its standard units, at first and at last.
 const SIZES: (f64, f64) = (0.5, 0.05);
 /// Each model plays about so many steps for one score. A rollout has at most so many, or in a continuing process so many.
-const STEPS: (usize, usize, usize) = (600, 300, 40);
+const STEPS: (usize, usize, usize) = (1200, 200, 40);
 /// An amount is penalised beyond the logged ones at this share from each end, and beyond so many of the logger's spreads.
 const SEEN: (f64, f32) = (0.015, 2.2);
 /// The first of those weighs this much, since a reward that keeps rising would draw the policy to the very edge.
@@ -47,6 +48,15 @@ struct Search {
     /// For each amount: its usual range. A linear copy of the logger gives its usual value.
     ranges: Vec<(f32, f32)>,
     logger: Option<Polynomial>,
+}
+
+/// How a policy did in one model.
+struct Score {
+    /// The mean reward of a step, in spreads.
+    reward: f64,
+    penalty: f64,
+    /// The share of steps out of the logged range.
+    outside: f64,
 }
 
 /// The places of the parameters that decide the action, each with the change that moves an output by about 1.
@@ -72,8 +82,6 @@ fn searched(policy: &TrainedPolicy, sample: &Sample) -> Vec<(usize, f32)> {
 
 impl Search {
     async fn new(mut sample: Sample, reward_size: f64, random: &mut Random, budget: &Budget) -> Self {
-        // The rest of the log may be what judges the policy.
-        sample.seen.clear();
         sample.add_memory(random, budget).await;
         let (targets, mut models) = (Targets::new(&sample), Vec::<ProcessModel>::new());
         while models.len() < MODELS {
@@ -115,16 +123,17 @@ impl Search {
         amounts.zip(logger.predict(obs)).map(beyond).sum()
     }
 
-    /// In each model: the mean reward of a step in spreads, the penalties, and the share of steps out of range.
     async fn play(
         &self,
         policy: &TrainedPolicy,
         (starts, seed): (&[Start<'_>], u64),
         budget: &Budget,
-    ) -> Result<Vec<(f64, f64, f64)>> {
+    ) -> Result<Vec<Score>> {
         let (sample, steps, mut all) =
             (&self.sample, starts.iter().map(|start| start.steps as f64).sum::<f64>(), Vec::new());
-        for (model, seed) in self.models.iter().zip(seed..) {
+        for (model, seed) in
+            self.models.iter().cycle().skip((seed % MODELS as u64) as usize).zip([seed, seed + 1])
+        {
             let mut novelty = 0.0;
             let act = |obs: &[f32], previous: &[f64], _: &mut Random| {
                 sample
@@ -139,14 +148,18 @@ impl Search {
                 (share / logged - 0.5).max(0.0)
             };
             let penalty = novelty / steps + breaches.iter().enumerate().map(excess).sum::<f64>();
-            all.push((mean_return * starts.len() as f64 / steps / self.reward_size, penalty, outside));
+            all.push(Score {
+                reward: mean_return * starts.len() as f64 / steps / self.reward_size,
+                penalty,
+                outside,
+            });
         }
         Ok(all)
     }
 
     fn starts(&self, random: &mut Random) -> Vec<Start<'_>> {
         let (units, mut starts) = (&self.sample.units, Vec::<Start>::new());
-        while starts.len() < 4 || starts.iter().map(|start| start.steps).sum::<usize>() < STEPS.0 {
+        while starts.len() < 8 || starts.iter().map(|start| start.steps).sum::<usize>() < STEPS.0 {
             let unit = &units[random.below(units.len())];
             starts
                 .push(Start { unit, steps: self.sample.pace.map_or(unit.horizon.min(STEPS.1), |_| STEPS.2) });
@@ -180,7 +193,12 @@ impl Search {
                     let (gains, penalties): (Vec<_>, Vec<_>) = found
                         .iter()
                         .zip(&before)
-                        .map(|(own, copy)| (own.0 - copy.0, own.1 + OUTSIDE * (own.2 - copy.2).max(0.0)))
+                        .map(|(own, copy)| {
+                            (
+                                own.reward - copy.reward,
+                                own.penalty + OUTSIDE * (own.outside - copy.outside).max(0.0),
+                            )
+                        })
                         .unzip();
                     tried.push((mean(&gains) - std_dev(&gains) - mean(&penalties), change.clone(), sign));
                 }

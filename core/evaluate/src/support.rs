@@ -71,8 +71,7 @@ pub fn keep_to_support(
     }
     let random = &mut Random::new(seed, "support");
     let sample = Sample::new(&dataset.actions, dataset, episodes, time_limit(dataset, None), ROWS, seed);
-    let logger =
-        Budget::at_once(async |budget| behaviour::fit_all(&sample, behaviour::UPDATES, random, budget).await);
+    let logger = Budget::at_once(async |budget| behaviour::fit_all(&sample, UPDATES, random, budget).await);
     let (logger, obs) = (BehaviourPolicy::new(&sample, &logger), observations(&sample, random));
     for spreads in SPREADS {
         // A fit to other episodes will find more steps untried.

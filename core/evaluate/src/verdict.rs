@@ -5,7 +5,7 @@ use offbeat_policy::stats::{Interval, mean, range, std_dev};
 
 use super::back_tests::BackTests;
 use super::behaviour::{MAX_DETERMINED, MAX_UNTRIED};
-use super::estimator::{Doubt, Estimate, Estimates, Folds, pool, scores_of, weighted_mean};
+use super::estimator::{self, Doubt, Estimate, Estimates, Folds, scores_of, weighted_mean};
 use super::explain::Explanation;
 use super::model::OFTEN_OUTSIDE;
 use super::reason::Reason;
@@ -24,7 +24,7 @@ const UNSEEN_REWARD_FACTOR: f64 = 3.0;
 const RESOLUTION: f64 = 0.002;
 
 /// An estimator that agrees with the first, with an interval this many times as wide, says no more than one without a figure.
-const VAGUE: f64 = 5.0;
+const VAGUE: f64 = 3.0;
 
 fn set_aside_vague(rows: &mut [EstimatorRow]) {
     let [EstimatorRow { gain: Some(first), counted: true, .. }, others @ ..] = rows else { return };
@@ -49,6 +49,16 @@ fn combine(intervals: impl Iterator<Item = Interval>, least_half_width: f64) -> 
             span.spanning(Interval { value, low: value - least_half_width, high: value + least_half_width })
         })
         .map(|span| Interval { value, ..span })
+}
+
+/// Weights collapse where the log does not cover the policy, but also where a process has so little noise that the
+/// features all but repeat each other. So that doubt counts only against a policy that leaves the logged range.
+fn pool(folds: Folds) -> Vec<Estimate> {
+    let mut estimates = estimator::pool(folds);
+    if rollouts::outside(&scores_of::<ModelRollouts>(folds)) <= OFTEN_OUTSIDE {
+        estimates.iter_mut().for_each(|own| own.doubts.retain(|doubt| *doubt != Doubt::Unconfirmed));
+    }
+    estimates
 }
 
 fn pooled(folds: Folds, read: impl Fn(&Estimates) -> f64) -> f64 {
@@ -188,7 +198,12 @@ pub fn conclude(
     rows.extend(check);
 
     let (mut reasons, needs_trial) = match determined {
-        Some(share) => (vec![Reason::DeterministicLogger { share }], true),
+        Some(share) => {
+            let others = obstacles(judged, &found)
+                .into_iter()
+                .filter(|own| !matches!(own, Reason::DeterministicLogger { .. }));
+            ([Reason::DeterministicLogger { share }].into_iter().chain(others).collect(), true)
+        }
         None => reasons_for_no_verdict((judged, &found), (delivered, &checks), gain),
     };
     match (assessment.behaviour, policy, gain) {
@@ -296,7 +311,7 @@ mod tests {
 
     #[test]
     fn a_vague_estimate_counts_only_if_it_disagrees() {
-        let mut rows = [(10.0, 1.0), (8.0, 4.0), (8.0, 9.0), (-1.0, 9.0)].map(|(value, half)| {
+        let mut rows = [(10.0, 1.0), (8.0, 2.5), (8.0, 9.0), (-1.0, 9.0)].map(|(value, half)| {
             let gain = Some(Interval { value, low: value - half, high: value + half });
             EstimatorRow { counted: true, ..EstimatorRow::new("", "", None, gain, String::new()) }
         });

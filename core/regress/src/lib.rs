@@ -5,6 +5,7 @@
 
 mod binned;
 mod boosting;
+mod components;
 mod grow;
 mod lanes;
 mod linear;
@@ -20,6 +21,7 @@ mod tests;
 
 pub use binned::{Binned, Binning, Bins};
 pub use boosting::{Boosting, boost, one_tree};
+pub use components::{COMPONENTS, Components};
 pub use lanes::MAX_LANES;
 pub use loss::{Loss, Sample};
 pub use model::Model;

@@ -7,6 +7,8 @@ use nalgebra::{DMatrix, DVector, Dyn, SymmetricEigen};
 use offbeat_policy::kernel::Mlp;
 use serde::{Deserialize, Serialize};
 
+use crate::components::Components;
+
 const MAX_PRODUCTS: usize = 250;
 /// Rows are thinned out until their number times the square of the terms is at most this.
 const MAX_WORK: usize = 500_000_000;
@@ -20,7 +22,8 @@ const PRICE: f64 = 2.0;
 pub enum Products {
     None,
     Squares,
-    /// Those among so many of the last inputs. The very last come first, where there is no room for all.
+    /// Those among so many of the last inputs. Where there is no room for all, the very last come first, or those of
+    /// their principal components are taken if they predict better.
     OfLast(usize),
 }
 
@@ -28,6 +31,9 @@ pub enum Products {
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Polynomial {
     inputs: usize,
+    #[serde(default)]
+    components: Components,
+    /// Of the inputs, and after them the components.
     pairs: Vec<[usize; 2]>,
     /// As a layer has them: output after output, the weights of the inputs and the pairs; and then the constants.
     pub params: Vec<f32>,
@@ -85,7 +91,24 @@ impl Polynomial {
                 squares.take(count.min(MAX_PRODUCTS / 2)).chain(others).take(MAX_PRODUCTS).collect()
             }
         };
-        let mut model = Self { inputs, pairs, params: Vec::new(), errors: Vec::new() };
+        let is_cut = pairs.len() == MAX_PRODUCTS;
+        let plain = Self::with(x, (inputs, Components::default()), targets, pairs);
+        let (Products::OfLast(count), true) = (products, is_cut) else { return plain };
+        let components = Components::fit(x, inputs, inputs - count..inputs);
+        let pairs = (inputs..inputs + components.count())
+            .flat_map(|last| (inputs..=last).map(move |first| [first, last]));
+        let other = Self::with(x, (inputs, components), targets, pairs.collect());
+        let loss = |own: &Self| own.errors.iter().map(|error| error.max(1e-12).ln()).sum::<f64>();
+        if loss(&other) < loss(&plain) { other } else { plain }
+    }
+
+    fn with(
+        x: &[f32],
+        (inputs, components): (usize, Components),
+        targets: &[f32],
+        pairs: Vec<[usize; 2]>,
+    ) -> Self {
+        let mut model = Self { inputs, components, pairs, params: Vec::new(), errors: Vec::new() };
         let (terms, outputs) = (model.terms(), targets.len() / (x.len() / inputs));
         let every = (x.len() / inputs).div_ceil((MAX_WORK / terms.pow(2)).max(2000));
         let rows: Vec<_> = x.chunks_exact(inputs).zip(targets.chunks_exact(outputs)).step_by(every).collect();
@@ -139,7 +162,8 @@ impl Polynomial {
 
     fn expand(&self, row: &[f32], terms: &mut Vec<f32>) {
         terms.extend(row);
-        let near = |input: usize| row[input].clamp(-FAR, FAR);
+        let scores = self.components.scores(row);
+        let near = |at: usize| row.get(at).unwrap_or_else(|| &scores[at - row.len()]).clamp(-FAR, FAR);
         terms.extend(self.pairs.iter().map(|[first, second]| near(*first) * near(*second)));
     }
 
@@ -173,6 +197,20 @@ mod tests {
         );
         assert!((found.params[0] - 2.0).abs() < 0.01 && (found.params[1] - 3.0).abs() < 1e-6);
         assert!((found.errors[0] - 1.0203).abs() < 1e-3, "{:?}", found.errors);
+    }
+
+    #[test]
+    fn the_square_of_a_faint_quantity_that_thirty_sensors_share_is_found() {
+        let random = &mut Random::new(1, "test");
+        let row = |strong: f32, faint: f32| (0..30).map(move |at| strong + [0.2, -0.2][at % 2] * faint);
+        let (mut x, mut targets) = (Vec::new(), Vec::new());
+        for _ in 0..2000 {
+            let [strong, faint, noise] = [(); 3].map(|()| random.normal() as f32);
+            x.extend(row(strong, faint).map(|cell| cell + 0.2 * random.normal() as f32));
+            targets.push(faint * faint + 2.0 * noise);
+        }
+        let found = Polynomial::fit(&x, 30, &targets, Products::OfLast(30));
+        assert!((found.predict(&Vec::from_iter(row(0.0, 3.0)))[0] - 9.0).abs() < 2.0);
     }
 
     #[test]

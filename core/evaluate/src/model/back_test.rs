@@ -2,18 +2,14 @@
 
 use offbeat_policy::random::Random;
 use offbeat_policy::stats::{correlation, std_dev};
-use offbeat_policy::task::Budget;
 use offbeat_regress::{Polynomial, Products};
 use serde::{Deserialize, Serialize};
 
 use super::dynamics::Rules;
-use super::process::{Forms, ProcessModel, Targets};
-use crate::fit::Rows;
+use super::process::{ProcessModel, Targets};
 use crate::sample::{Sample, gather};
 
-/// The most steps in a stretch, and the most stretches: to choose a form, and to measure the effects' error.
-/// Only short ones can show how an action and its situation work together, where the situation is soon random.
-const FOR_FORM: [(usize, usize); 2] = [(40, 100), (2, 500)];
+/// The most steps in a stretch, and the most stretches.
 const FOR_EFFECTS: (usize, usize) = (10, 1000);
 /// So many inputs are drawn, over at most so many steps.
 const DRAWN: (usize, usize) = (4, 100);
@@ -37,16 +33,11 @@ pub struct Trace {
 /// Step after step: the observations before it, and its rewards, from each start.
 type Forecast = Vec<(Vec<f32>, Vec<f64>)>;
 
-struct Stretches {
-    starts: Vec<u32>,
-    steps: usize,
+pub(super) struct Stretches {
+    pub starts: Vec<u32>,
+    pub steps: usize,
     /// The start of the longest episode.
     longest: u32,
-}
-
-/// The continuous ranked probability score (Gneiting and Raftery, 2007) of a forecast, from two draws of it.
-fn score(real: f64, one: f64, other: f64) -> f64 {
-    ((one - real).abs() + (other - real).abs() - (one - other).abs()) / 2.0
 }
 
 /// The steps from a row to the end of its episode.
@@ -55,7 +46,7 @@ fn left(sample: &Sample, row: u32) -> usize {
 }
 
 /// The logged actions, so many steps after each start.
-fn logged(sample: &Sample, starts: &[u32]) -> impl Fn(usize) -> Vec<f32> {
+pub(super) fn logged(sample: &Sample, starts: &[u32]) -> impl Fn(usize) -> Vec<f32> {
     move |ahead| {
         let rows: Vec<_> = starts.iter().map(|start| start + ahead as u32).collect();
         gather(&sample.actions, sample.head.targets(), &rows)
@@ -71,7 +62,7 @@ fn slope_beyond_chance(errors: &[f64], effects: &[f64]) -> f64 {
 
 impl Stretches {
     /// `rows` are those of whole episodes, in order.
-    fn new(sample: &Sample, rows: &[u32], (ahead, most): (usize, usize)) -> Self {
+    pub(super) fn new(sample: &Sample, rows: &[u32], (ahead, most): (usize, usize)) -> Self {
         let longest = rows.iter().copied().max_by_key(|row| left(sample, *row)).unwrap_or_default();
         let steps = left(sample, longest).div_ceil(2).min(ahead);
         let starts: Vec<_> = rows.iter().copied().filter(|row| left(sample, *row) >= steps).collect();
@@ -82,7 +73,7 @@ impl Stretches {
 
 impl ProcessModel {
     /// `actions` gives those of the step that is so far ahead. Without a `seed` there is no noise.
-    fn forecast(
+    pub(super) fn forecast(
         &self,
         log: (&Sample, &Targets),
         starts: &[u32],
@@ -111,28 +102,6 @@ impl ProcessModel {
         (0..steps).map(step).collect()
     }
 
-    /// The logarithm of the rewards' [`score`], plus the mean of that of the inputs. So a model loses by too much noise,
-    /// and by too little.
-    fn loss(&self, log: (&Sample, &Targets), Stretches { starts, steps, .. }: &Stretches) -> f64 {
-        let (sample, [one, other]) =
-            (log.0, [1, 2].map(|seed| self.forecast(log, starts, *steps, logged(log.0, starts), Some(seed))));
-        let (width, first) = (sample.obs_width(), sample.obs_width() - sample.interface.present().len());
-        let (mut of_rewards, mut of_inputs) = (1e-300, vec![1e-3; sample.own]);
-        for (ahead, (one, other)) in one.iter().zip(&other).enumerate() {
-            for (at, row) in starts.iter().map(|start| *start as usize + ahead).enumerate() {
-                of_rewards += score(sample.rewards[row], one.1[at], other.1[at]);
-                for (column, sum) in (first..).zip(&mut of_inputs) {
-                    let [one, other] = [one, other].map(|own| own.0[at * width + column].into());
-                    *sum += score(sample.obs[row * width + column].into(), one, other)
-                        / (starts.len() * steps) as f64;
-                }
-            }
-        }
-        let loss =
-            of_rewards.ln() + of_inputs.iter().map(|error| error.ln()).sum::<f64>() / sample.own as f64;
-        if loss.is_nan() { f64::INFINITY } else { loss }
-    }
-
     /// What the model says that each stretch's first action earned, beyond what is usual in its situation. The later
     /// actions are those of another stretch, since its own answered the very noise that makes its error.
     fn effects(&self, log: (&Sample, &Targets), Stretches { starts, steps, .. }: &Stretches) -> Vec<f64> {
@@ -152,7 +121,8 @@ impl ProcessModel {
         effects.iter().zip(usual).map(|(own, usual)| f64::from(own - usual)).collect()
     }
 
-    fn back_test(&self, log: (&Sample, &Targets), stretches: &Stretches) -> BackTest {
+    pub(super) fn back_test(&self, log: (&Sample, &Targets), rows: &[u32]) -> BackTest {
+        let stretches = &Stretches::new(log.0, rows, FOR_EFFECTS);
         let (sample, &Stretches { ref starts, steps, longest }) = (log.0, stretches);
         let (width, first) = (sample.obs_width(), sample.obs_width() - sample.interface.present().len());
         let (mut errors, mut of_inputs) = (vec![0.0; starts.len()], vec![0.0; sample.own]);
@@ -195,24 +165,6 @@ impl ProcessModel {
             traces: [reward].into_iter().chain(columns.into_iter().take(DRAWN.0).map(of_input)).collect(),
         }
     }
-
-    /// The forms that do best in their back-test.
-    pub async fn best(
-        log: (&Sample, &Targets),
-        rows: &Rows,
-        random: &mut Random,
-        budget: &Budget,
-    ) -> (Self, BackTest) {
-        let networks = Self::fit(log, rows, Forms::default(), random, budget).await;
-        let stretches = FOR_FORM.map(|sizes| Stretches::new(log.0, &rows.check, sizes));
-        let mut variants = networks.variants(log, rows);
-        let losses: Vec<f64> =
-            variants.iter().map(|own| stretches.iter().map(|some| own.loss(log, some)).sum()).collect();
-        let model = variants
-            .swap_remove((0..losses.len()).min_by(|a, b| losses[*a].total_cmp(&losses[*b])).unwrap_or(0));
-        let found = model.back_test(log, &Stretches::new(log.0, &rows.check, FOR_EFFECTS));
-        (model, found)
-    }
 }
 
 #[cfg(test)]
@@ -225,10 +177,5 @@ mod tests {
         let effects = [1.0, -1.0, 1.0, -1.0];
         assert!((slope_beyond_chance(&[-2.0, 2.0, -2.0, 2.0], &effects) + 3f64.sqrt()).abs() < 1e-9);
         assert_eq!(slope_beyond_chance(&[1.1, 0.9, -0.9, -1.1], &effects), 0.0);
-    }
-
-    #[test]
-    fn the_score_is_the_distance_to_the_span_of_the_draws() {
-        assert_eq!([0.0, 2.0, 6.0].map(|real| score(real, 1.0, 3.0)), [1.0, 0.0, 3.0]);
     }
 }

@@ -8,6 +8,8 @@ use offbeat_policy::random::Random;
 use offbeat_policy::space::Head;
 use offbeat_policy::stats::range;
 
+use offbeat_regress::{COMPONENTS, Components};
+
 use crate::sample::{Next, Sample};
 
 /// A log has few states if there are at most this many, with this many steps for each.
@@ -15,6 +17,10 @@ const MAX_STATES: usize = 128;
 const STEPS_PER_STATE: usize = 30;
 /// A step leaves the logged range if it is heading past it by this share of a usual change.
 const OVERSHOOT: f64 = 0.25;
+
+/// A component's range is stretched by this factor. It is that of a fold alone, and a corner where two set-points are
+/// both high lies at its very end.
+const JOINT_ROOM: f32 = 1.3;
 
 /// How a rollout goes on.
 #[derive(Clone, Copy, PartialEq)]
@@ -26,10 +32,39 @@ pub enum Rules {
     Extrapolating,
 }
 
+/// The ranges of the measurements' principal components. A quantity that many sensors show faintly can be far from
+/// anything logged while each of them is within its own range.
+pub struct JointRange {
+    components: Components,
+    ranges: Vec<(f64, f64)>,
+}
+
+impl JointRange {
+    fn new(sample: &Sample, first: usize) -> Self {
+        let components = Components::fit(&sample.obs, sample.obs_width(), first..first + sample.own);
+        let scores: Vec<_> =
+            sample.obs.chunks_exact(sample.obs_width()).map(|row| components.scores(row)).collect();
+        Self {
+            components,
+            ranges: (0..COMPONENTS)
+                .map(|at| range(scores.iter().map(|own| (JOINT_ROOM * own[at]).into())))
+                .collect(),
+        }
+    }
+
+    fn holds(&self, obs: &[f32]) -> bool {
+        self.components
+            .scores(obs)
+            .iter()
+            .zip(&self.ranges)
+            .all(|(score, (low, high))| (*low..=*high).contains(&(*score).into()))
+    }
+}
+
 pub enum Dynamics {
     /// Each column of the present observation changes by a Gaussian amount, and stays within its logged
     /// range. A flag, which has only two values, takes one of them. Earlier observations slide back.
-    Gaussian { changes: Scaler, ranges: Vec<(f64, f64)>, flags: Vec<bool> },
+    Gaussian { changes: Scaler, ranges: Vec<(f64, f64)>, flags: Vec<bool>, joint: Option<JointRange> },
     /// The next observation is one of these. Noise on each column would make impossible ones, such
     /// as a one-hot code with two ones.
     Categorical { states: Vec<Vec<f32>> },
@@ -84,7 +119,8 @@ impl Dynamics {
         let is_flag =
             |(column, &(low, high))| low < high && values(column).all(|value| value == low || value == high);
         let flags = present.clone().zip(&ranges).map(is_flag).collect();
-        (Self::Gaussian { changes, ranges, flags }, targets)
+        let joint = sample.pace.map(|_| JointRange::new(sample, present.start));
+        (Self::Gaussian { changes, ranges, flags, joint }, targets)
     }
 
     pub fn head(&self) -> Head {
@@ -105,7 +141,8 @@ impl Dynamics {
     ) -> bool {
         let (mut outside, memory) = (false, sample.memory);
         match self {
-            Self::Gaussian { changes, ranges, flags } => {
+            Self::Gaussian { changes, ranges, flags, joint } => {
+                outside = joint.as_ref().is_some_and(|range| !range.holds(obs));
                 memory.slide(obs, inputs);
                 let obs = &mut obs[memory.width()..];
                 let present = obs.len() - ranges.len();

@@ -12,13 +12,14 @@
 mod back_test;
 mod dynamics;
 mod process;
+mod selection;
 
 pub use back_test::{BackTest, Trace};
 pub use dynamics::Rules;
 use offbeat_policy::Policy;
 use offbeat_policy::error::Result;
 use offbeat_policy::random::Random;
-use offbeat_policy::stats::mean;
+use offbeat_policy::stats::{mean, median};
 use offbeat_policy::task::Budget;
 pub use process::{Form, Played, ProcessModel, Start, Targets};
 use serde::{Deserialize, Serialize};
@@ -31,13 +32,18 @@ use super::sample::{Sample, Unit};
 pub const EXPECTED_WORK: usize = process::UPDATES + behaviour::UPDATES + 300;
 /// Starts are repeated until there are this many rollouts, or they hold this many steps.
 const ROLLOUTS: usize = 512;
-pub const ROLLOUT_STEPS: usize = 60_000;
+pub const ROLLOUT_STEPS: usize = 40_000;
 /// Many starts are thinned out until they hold no more steps than this.
 const MAX_ROLLOUT_STEPS: usize = 1_000_000;
 /// A policy leaves the logged range if it heads out at more than this share of steps.
 pub const OFTEN_OUTSIDE: f64 = 0.02;
 /// The long run is as long as this many blocks.
 pub const LONG_RUN: usize = 4;
+
+/// A model has failed if it replays the log worse than the median one by this many of the models' spreads.
+const FAILED: f64 = 4.0;
+/// The spread of a normal variable, in its median distances from the median.
+const NORMAL_SPREAD: f64 = 1.4826;
 
 /// One model of the ensemble, fitted to a bootstrap resample of the episodes. It serves any policy.
 #[derive(Clone, Serialize, Deserialize)]
@@ -88,7 +94,34 @@ fn starts<'a>(sample: &'a Sample, drawn: &[usize], steps: impl Fn(&Unit) -> usiz
     repeated.into_iter().step_by(steps.div_ceil(MAX_ROLLOUT_STEPS)).collect()
 }
 
+/// Which of some errors are far greater than the others. It is at most a quarter of them.
+fn are_failures(errors: &[f64]) -> Vec<bool> {
+    let usual = median(errors.to_vec());
+    let spread = NORMAL_SPREAD * median(errors.iter().map(|error| (error - usual).abs()).collect());
+    let worse = |own: f64| errors.iter().filter(|other| other.abs() >= own.abs()).count();
+    errors
+        .iter()
+        .map(|&own| own.abs() > usual.abs() + FAILED * spread && 4 * worse(own) <= errors.len())
+        .collect()
+}
+
+/// Without those in which the logger's copy is far from the logged returns, though it is not in the others. A model can
+/// pass a back-test of forty steps and still drift over an episode.
+pub fn without_failures(members: Vec<Member>, sample: &Sample) -> Vec<Member> {
+    let errors: Vec<_> = members.iter().map(|own| own.replayed - own.logged(sample)).collect();
+    members
+        .into_iter()
+        .zip(are_failures(&errors))
+        .filter_map(|(own, has_failed)| (!has_failed).then_some(own))
+        .collect()
+}
+
 impl Member {
+    /// The mean return of its resample.
+    fn logged(&self, sample: &Sample) -> f64 {
+        mean(&self.drawn.iter().map(|&unit| sample.units[unit].logged_return).collect::<Vec<_>>())
+    }
+
     /// The sample has several episodes.
     pub async fn fit(
         sample: &Sample,
@@ -137,12 +170,10 @@ impl Member {
             )
         };
         let Played { mean_return, outside, breaches } = play(|unit| unit.horizon, Rules::Usual).await?;
-        let logged =
-            mean(&self.drawn.iter().map(|&unit| sample.units[unit].logged_return).collect::<Vec<_>>());
         let effect_error = self.back_test.as_ref().map_or(0.0, |own| own.effect_error);
         let mut outcome = Outcome {
             policy: mean_return,
-            logged,
+            logged: self.logged(sample),
             replayed: self.replayed,
             outside,
             breaches,
@@ -169,6 +200,15 @@ impl Member {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn only_a_few_models_that_are_far_worse_have_failed() {
+        // The median is -75, and the spread 1.4826 × 15.
+        let failed = |errors: [f64; 8]| are_failures(&errors).into_iter().filter(|own| *own).count();
+        assert_eq!(failed([-60.0, -60.0, -70.0, -70.0, -80.0, -90.0, -160.0, -170.0]), 1);
+        assert_eq!(failed([-300.0, -300.0, -301.0, -302.0, -303.0, -304.0, -305.0, 0.0]), 0);
+        assert_eq!(failed([0.0, 1.0, 1.0, 2.0, 2.0, 100.0, 200.0, 300.0]), 2);
+    }
 
     #[test]
     fn a_member_opens_with_the_names_of_version_1() {

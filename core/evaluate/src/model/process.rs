@@ -5,7 +5,7 @@ use offbeat_policy::error::Result;
 use offbeat_policy::kernel::distribution::log_std;
 use offbeat_policy::random::Random;
 use offbeat_policy::space::Head;
-use offbeat_policy::stats::{mean, range, std_dev};
+use offbeat_policy::stats::{mean, std_dev};
 use offbeat_policy::task::Budget;
 use serde::{Deserialize, Serialize};
 
@@ -36,9 +36,8 @@ pub struct Targets {
     pub(super) dynamics: Dynamics,
     moves: Vec<f32>,
     rewards: Vec<f32>,
-    /// The rewards' mean and spread, and their range.
+    /// The rewards' mean and spread.
     reward_units: (f64, f64),
-    reward_range: (f64, f64),
     endings: Vec<f32>,
 }
 
@@ -56,7 +55,6 @@ impl Targets {
                 .map(|reward| if spread > 0.0 { ((reward - centre) / spread) as f32 } else { 0.0 })
                 .collect(),
             reward_units: (centre, spread),
-            reward_range: range(sample.rewards.iter().copied()),
             endings: sample.next.iter().map(|next| f32::from(*next == Next::Ended)).collect(),
         }
     }
@@ -160,10 +158,11 @@ impl ProcessModel {
         Forms { dynamics, reward }
     }
 
-    /// This one, and the same with a polynomial for its dynamics, its reward or both.
+    /// This one; the same with normal noise, or with a polynomial for its dynamics; and each with one for its reward.
     pub(super) fn variants(self, (sample, targets): (&Sample, &Targets), rows: &Rows) -> Vec<Self> {
         let ([(_, dynamics), (_, reward), _], mut all) = (targets.regressions(sample), vec![self.clone()]);
         if self.dynamics.is_some() && matches!(targets.dynamics, Dynamics::Gaussian { .. }) {
+            all.push(Self { shocks: Vec::new(), ..self.clone() });
             let dynamics = Some(dynamics.fit_polynomial(sample, &rows.known(sample).learn));
             all.push(Self { dynamics, ..self }.with_shocks((sample, targets), rows));
         }
@@ -293,7 +292,7 @@ impl ProcessModel {
         inputs: &[f32],
         finals: impl ExactSizeIterator<Item = bool>,
     ) -> Vec<f64> {
-        let ((centre, spread), (low, high)) = (targets.reward_units, targets.reward_range);
+        let ((centre, spread), (low, high)) = (targets.reward_units, sample.reward_range);
         let outputs = match (&self.reward, &sample.final_steps) {
             (None, _) => vec![0.0; finals.len()],
             (Some(reward), None) => reward.predict(inputs),
