@@ -26,6 +26,9 @@ pub mod online;
 
 #[cfg(feature = "train")]
 #[doc(hidden)]
+pub mod judging;
+#[cfg(feature = "train")]
+#[doc(hidden)]
 pub mod pipeline;
 #[cfg(feature = "train")]
 #[doc(hidden)]

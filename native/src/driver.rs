@@ -167,6 +167,14 @@ impl Host for Driver {
         threads::run_while(tasks, self.options.threads, || self.require_going_on().map(|()| true))
     }
 
+    async fn run_watched<T: Send>(
+        &self,
+        tasks: &mut [Task<T>],
+        progress: impl Fn() -> Progress + Sync,
+    ) -> Result<()> {
+        threads::run_while(tasks, self.options.threads, || self.options.show(progress()).map(|()| true))
+    }
+
     async fn drive(&self, session: &mut dyn Session, storage: &dyn Storage) -> Result<f64> {
         let saver = storage
             .folder()

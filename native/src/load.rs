@@ -22,7 +22,8 @@ impl Options {
             return self.feed_memory(Loader::new(config, MemorySink::default())?, patterns)?.finish();
         }
         let sources = Sources::find(patterns, self.inside.as_deref())?;
-        let mut dataset = match Entry::claim(patterns, &sources.files, self)? {
+        let entry = if config.can_be_cached() { Entry::claim(patterns, &sources.files, self)? } else { None };
+        let mut dataset = match entry {
             None => self.feed(Loader::new(config, MemorySink::default())?, &sources.files)?.finish()?,
             Some(entry) => {
                 let parse =

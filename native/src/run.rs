@@ -4,17 +4,11 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Instant;
 
-use offbeat_core::pipeline::{Role, evaluate_decisions};
-use offbeat_core::run::{Demo, Job, Progress};
-use offbeat_core::session::{self, Host, Memory, Outcome, Session, Storage, StudyRun, read_clean};
+use offbeat_core::judging::{self, Design, Judged, Subject};
+use offbeat_core::run::{Demo, Job};
+use offbeat_core::session::{self, Memory, Outcome, Session, Storage, StudyRun};
 use offbeat_core::{Error, Result};
-use offbeat_data::Dataset;
-use offbeat_evaluate::decisions::DecisionReason;
-use offbeat_evaluate::{Assessment, Evaluation, Reason, check_spaces, seen_episodes};
-use offbeat_learn::nn::accelerator;
-use offbeat_policy::Policy;
-use offbeat_policy::rounds::Rounds;
-use offbeat_policy::task::TaskProgress;
+use offbeat_policy::TrainedPolicy;
 use pollster::block_on;
 use serde::Serialize;
 
@@ -121,38 +115,17 @@ fn finish_study(
     block_on(study.finish(started.elapsed().as_secs_f64(), storage, driver))
 }
 
-fn evaluate_single(policy: Arc<dyn Policy>, log: &Dataset, driver: &Driver) -> Result<Assessment> {
-    check_spaces(&*policy, log)?;
-    let (own, unseen) = (log.clone(), log.unseen(policy.origin().map_or(&[], |origin| &origin.seen)));
-    let rows = log.episodes.len() - unseen.len();
-    let rounds =
-        Rounds::new(|spawner| async move { evaluate_decisions(policy, own, unseen, &spawner).await });
-    let mut assessment = block_on(rounds.finish_with(async |round| {
-        let watch = || driver.options.show(Progress::judging(round.span.start)).map(|()| true);
-        threads::run_while(&mut round.tasks, driver.options.threads, watch)
-    }))?;
-    assessment.reasons.extend((rows > 0).then_some(Reason::Decisions(DecisionReason::Seen { rows })));
-    Ok(assessment)
+/// Judges any policy on the log that `job` has as `data.eval`.
+pub fn evaluate(policy: &Subject, against: Option<&Subject>, job: &Job, options: Options) -> Result<Judged> {
+    block_on(judging::evaluate(&Driver::new(options), job, policy, against))
 }
 
-/// Judges any policy on the log that `job` has as `data.eval`, and gives that log too.
-pub fn evaluate(policy: Arc<dyn Policy>, job: &Job, options: Options) -> Result<(Assessment, Dataset)> {
-    let driver = Driver::new(options);
-    let gpu = Some(driver.open_device(job, None)?)
-        .filter(|opened| !opened.is_cpu())
-        .map(|opened| accelerator(&opened.device));
-    let log = read_clean(&driver, Role::Eval, &job.data)?;
-    if log.has_single_decisions() {
-        return evaluate_single(policy, &log, &driver).map(|assessment| (assessment, log));
-    }
-    let mut evaluation = Evaluation::new(&*policy, &log, &job.evaluation, job.seed, gpu)?;
-    let fits: Vec<_> = evaluation.tasks().iter().map(|task| task.progress.clone()).collect();
-    // Estimating comes after the fits, and counts as one more.
-    let share = || fits.iter().map(TaskProgress::share).sum::<f64>() / (fits.len() + 1) as f64;
-    let watch = || driver.options.show(Progress::judging(share())).map(|()| true);
-    threads::run_while(evaluation.tasks(), driver.options.threads, watch)?;
-    let episodes = seen_episodes(&*policy, &log);
-    let mut assessment = block_on(evaluation.evaluate(policy))?;
-    assessment.reasons.extend((episodes > 0).then_some(Reason::SeenEpisodes { episodes }));
-    Ok((assessment, log))
+/// Measures what a policy earned where it acted.
+pub fn compare(
+    design: &Design,
+    policy: Option<&Arc<TrainedPolicy>>,
+    job: &Job,
+    options: Options,
+) -> Result<Judged> {
+    judging::compare(&Driver::new(options), job, design, policy)
 }

@@ -42,8 +42,10 @@ pub fn assess(job: &Job, policy: &TrainedPolicy, log: &str) -> Assessment {
     if log.has_single_decisions() {
         let unseen = log.unseen(&policy.origin.seen);
         return block_on(
-            Rounds::new(|spawner| async move { evaluate_decisions(policy, log, unseen, &spawner).await })
-                .finish(),
+            Rounds::new(
+                |spawner| async move { evaluate_decisions((policy, None), log, unseen, &spawner).await },
+            )
+            .finish(),
         )
         .unwrap();
     }

@@ -4,13 +4,7 @@ use offbeat_policy::random::Random;
 use offbeat_tests::tables::{cells, day, generated};
 use serde_json::{Value, json};
 
-use crate::harness::{Scratch, assert_holds, number};
-
-fn with(table: String) -> Scratch {
-    let scratch = Scratch::new();
-    scratch.write("log.csv", table);
-    scratch
-}
+use crate::harness::{Scratch, assert_holds, number, with};
 
 #[track_caller]
 fn train(scratch: &Scratch, flags: &str) -> Value {

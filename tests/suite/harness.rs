@@ -139,6 +139,13 @@ impl Ran {
     }
 }
 
+/// A folder with a table in `log.csv`.
+pub fn with(table: String) -> Scratch {
+    let scratch = Scratch::new();
+    scratch.write("log.csv", table);
+    scratch
+}
+
 pub fn cartpole_log(episodes: usize, seed: u64) -> String {
     Scenario::built_in("cartpole").log(&balancer(0.05, 0.4), episodes, seed)
 }

@@ -4,32 +4,31 @@ mod advice;
 mod algorithms;
 mod auto;
 mod bad_input;
+mod budgets;
 mod cache;
 mod calibration;
+mod campaigns;
 mod commands;
 mod confounders;
 mod copies;
-
 mod damaged_logs;
 mod decisions;
 mod files;
-mod plants;
-
 mod harness;
 mod layers;
 mod library;
 mod online;
 mod online_api;
 mod own_files;
-
+mod own_policies;
+mod plants;
 mod resume;
 mod run_folder;
 mod seams;
 mod shared_data;
 mod spaces;
-
 mod stored_formats;
-
 mod traps;
+mod trials;
 mod tuning;
 mod verdicts;

@@ -4,12 +4,12 @@ use offbeat_policy::random::Random;
 use offbeat_tests::tables::cells;
 use serde_json::{Value, json};
 
-use crate::harness::{Scratch, assert_holds, number};
+use crate::harness::{Scratch, assert_holds, number, with};
 
 /// A row each ten minutes. The flow follows its set-point, which is 10 ± 1 and held for one to three hours. The pressure
 /// is half the flow plus a drifting load. The profit is `effect` times the flow, and the laboratory reports it every two
 /// hours, an hour late.
-fn table(rows: usize, effect: f64) -> Vec<(String, [Option<f64>; 5])> {
+pub fn table(rows: usize, effect: f64) -> Vec<(String, [Option<f64>; 5])> {
     let random = &mut Random::new(1, "plant");
     let (mut flow, mut load, mut set_point, mut due, mut sample) = (10.0, 0.0, 10.0, 0, 0.0);
     let row = |row: usize| {
@@ -29,7 +29,7 @@ fn table(rows: usize, effect: f64) -> Vec<(String, [Option<f64>; 5])> {
 
 const NAMES: [&str; 5] = ["flow", "load", "pressure", "flow_sp", "lab"];
 
-fn wide(rows: &[(String, [Option<f64>; 5])]) -> String {
+pub fn wide(rows: &[(String, [Option<f64>; 5])]) -> String {
     let line = |(time, cells): &(String, [Option<f64>; 5])| {
         format!(
             "{time},{}\n",
@@ -39,16 +39,10 @@ fn wide(rows: &[(String, [Option<f64>; 5])]) -> String {
     format!("time,{}\n{}", NAMES.join(","), rows.iter().map(line).collect::<String>())
 }
 
-fn with(table: String) -> Scratch {
-    let scratch = Scratch::new();
-    scratch.write("log.csv", table);
-    scratch
-}
-
-const ROLES: &str = "--data log.csv --action flow_sp --reward lab --rows process";
+pub const ROLES: &str = "--data log.csv --action flow_sp --reward lab --rows process";
 
 #[track_caller]
-fn train(scratch: &Scratch, flags: &str) -> Value {
+pub fn train(scratch: &Scratch, flags: &str) -> Value {
     scratch
         .json(&format!("train {ROLES} --steps 1000 --set evaluation.models=5 --out run --overwrite {flags}"))
 }

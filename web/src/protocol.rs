@@ -2,6 +2,7 @@
 
 use js_sys::{Array, Uint8Array};
 use offbeat_core::Error;
+use offbeat_core::judging::Design;
 use offbeat_core::pipeline::{TaskId, TaskOutput};
 use offbeat_core::run::{Demo, Metrics, Progress};
 use offbeat_data::Shape;
@@ -52,6 +53,23 @@ pub struct JobInputs {
     pub cores: usize,
 }
 
+/// What is asked for beside the actions.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct AdviceExtras {
+    /// That of a trial's arm with the policy.
+    pub share: Option<f64>,
+    pub expected: bool,
+}
+
+/// A policy to judge.
+#[derive(Serialize, Deserialize)]
+pub enum Subject {
+    /// Its file, and what the page calls it.
+    Trained(#[serde(with = "serde_bytes")] Vec<u8>, String),
+    Rules(Vec<String>),
+    Columns(Vec<String>),
+}
+
 #[derive(Serialize, Deserialize)]
 pub enum Request {
     Example(Demo),
@@ -60,8 +78,11 @@ pub enum Request {
     /// A task of another worker's run. A worker helps with only one job.
     Help(JobInputs, TaskId),
     /// The policy's action for each row of the job's log. Its job says how the cells are spelled.
-    Advise(JobInputs, #[serde(with = "serde_bytes")] Vec<u8>),
-
+    Advise(JobInputs, #[serde(with = "serde_bytes")] Vec<u8>, AdviceExtras),
+    /// The verdict on the job's evaluation log: over that log, or against the second policy.
+    Evaluate(JobInputs, Subject, Option<Subject>),
+    /// What a policy earned where it acted.
+    Compare(JobInputs, Design, #[serde(with = "serde_bytes")] Option<Vec<u8>>),
     Pause(bool),
 }
 
@@ -76,6 +97,8 @@ pub enum Reply {
     Columns(Preview),
     Checked(Check),
     Advised(Advice),
+    /// The report.
+    Judged(String),
     /// The run before it is judged, so that its policy outlasts a failure after that.
     Learned(RunFiles),
     Finished(RunFiles),

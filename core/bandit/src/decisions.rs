@@ -17,6 +17,7 @@ const MAX_FITTED: usize = 600_000;
 /// From this many rows there are four folds, and else five.
 const LARGE: usize = 40_000;
 
+#[derive(Clone)]
 pub struct Decisions {
     pub(crate) dataset: Dataset,
     /// That of a network on all features, with the covariates.
@@ -116,7 +117,25 @@ fn binning(dataset: &Dataset, mut scaler: Scaler, sample: &[u32]) -> (Binning, V
     (Binning { columns, scaler }, places)
 }
 
+/// Gives the mean and the spread that they had.
+fn standardise(values: &mut [f32]) -> (f64, f64) {
+    let (centre, spread) = moments(|| values.iter().map(|own| f64::from(*own)));
+    values.iter_mut().for_each(|own| *own = ((f64::from(*own) - centre) / spread.max(1e-300)) as f32);
+    (centre, spread)
+}
+
 impl Decisions {
+    /// By row: how far it is beyond the budget.
+    pub(crate) fn excesses(&self) -> Vec<f32> {
+        self.steps.iter().map(|step| self.dataset.breaches(*step as usize).1[0][0]).collect()
+    }
+
+    /// The same decisions with other `rewards`.
+    pub(crate) fn with_rewards(&self, mut rewards: Vec<f32>) -> Self {
+        let (reward_centre, reward_spread) = standardise(&mut rewards);
+        Self { rewards, reward_centre, reward_spread, ..self.clone() }
+    }
+
     /// There is at least one episode.
     pub fn new(dataset: &Dataset, episodes: &[Episode]) -> Self {
         let ((steps, clusters), view) = (shuffle(dataset, episodes), dataset.view());
@@ -144,10 +163,7 @@ impl Decisions {
                 );
             }
         }
-        let (centre, spread) = moments(|| rewards.iter().map(|reward| f64::from(*reward)));
-        rewards
-            .iter_mut()
-            .for_each(|reward| *reward = ((f64::from(*reward) - centre) / spread.max(1e-300)) as f32);
+        let (centre, spread) = standardise(&mut rewards);
         Self {
             dataset: dataset.clone(),
             x: Binned { binning: Arc::new(binning), rows, bins },

@@ -39,7 +39,9 @@ pub fn explain(nuisance: &Nuisance, model: &Model, policy: &dyn Policy) -> Resul
     let shown = (0..data.head.amounts).max_by(|a, b| gap(a).total_cmp(&gap(b)));
 
     let mut inputs = Vec::new();
+    // A given policy's answers are features, so other inputs would seem to have no part in them.
     let given = data.interface.labels.inputs(&data.dataset.features().names[..width], 0);
+    let given = if data.dataset.features().proposals > 0 { Vec::new() } else { given };
     for input in given.iter().filter(|_| given.len() <= MAX_INPUTS) {
         let (mut changed, donor) = (features.clone(), |row: usize| (row + rows.len() / 2) % rows.len());
         for (row, feature) in

@@ -3,14 +3,17 @@
 //! `docs/decisions.md` gives the method and its limits.
 
 mod amounts;
+mod costs;
 mod decisions;
 mod effects;
 mod explain;
 mod judge;
 mod learn;
+mod leaves;
 mod nuisance;
 mod overlap;
 mod policy;
+mod pricing;
 mod robustness;
 mod scores;
 mod tally;

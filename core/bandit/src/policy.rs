@@ -1,6 +1,6 @@
 //! Makes a policy of a model of the effects, and of the logger's models.
 
-use offbeat_policy::greedy::{Greedy, Moves, Propensity, Regressor};
+use offbeat_policy::greedy::{Greedy, Moves, Propensity, Regressor, RewardModel};
 use offbeat_policy::kernel::Mlp;
 use offbeat_policy::{Origin, TrainedPolicy};
 use offbeat_regress::Model;
@@ -17,7 +17,7 @@ impl Decisions {
     fn policy(&self, effects: &Model, propensity: Option<Propensity>, moves: Option<Moves>) -> TrainedPolicy {
         let (Regressor { hidden, params, forests }, features) =
             (self.stored(effects), self.dataset.features());
-        let greedy = Greedy { forests, propensity, moves };
+        let greedy = Greedy { forests, propensity, moves, rewards: None };
         TrainedPolicy {
             interface: self.interface.clone().without_last(features.fixed.len()),
             mlp: Mlp::new(features.own, &hidden, greedy.effects(self.head)),
@@ -42,6 +42,24 @@ impl Decisions {
 }
 
 impl Nuisance {
+    /// Lets a policy of choices say what it expects of each. It needs the `effects` unless they are its own.
+    pub fn with_rewards(&self, mut policy: TrainedPolicy, effects: Option<&Model>) -> TrainedPolicy {
+        let data = &self.data;
+        let model = RewardModel {
+            centre: data.reward_centre,
+            spread: data.reward_spread,
+            level: data.stored(&self.levels[0]),
+            logger: (!self.has_many_choices()).then(|| data.stored(&self.loggers[0])),
+            effects: effects.map(|own| data.stored(own)),
+        };
+        policy
+            .greedy
+            .iter_mut()
+            .filter(|_| data.head.amounts == 0)
+            .for_each(|own| own.rewards = Some(model.clone()));
+        policy
+    }
+
     /// With the logger's models of one `fold`, or else the mean of all. Without `effects` it does as the logger usually does.
     pub fn policy(&self, effects: Option<&Model>, fold: Option<usize>) -> TrainedPolicy {
         let data = &self.data;

@@ -57,6 +57,23 @@ impl Scores {
         Self { gains: Vec::with_capacity(rows), weighted: Vec::with_capacity(rows), ..Self::default() }
     }
 
+    /// Makes them the gains over an `other` policy. Where the two do the same, no error enters.
+    pub fn subtract(&mut self, other: &Self) {
+        let differs = self.gains.iter().zip(&other.gains).filter(|(own, other)| own != other).count() as f64
+            / self.gains.len().max(1) as f64;
+        for (own, other) in [
+            (&mut self.gains, &other.gains),
+            (&mut self.weighted, &other.weighted),
+            (&mut self.modelled, &other.modelled),
+        ] {
+            own.iter_mut().zip(other).for_each(|(own, other)| *own -= other);
+        }
+        let (own, other) = (&mut self.counts, other.counts);
+        own.untried = own.untried.max(other.untried);
+        own.null_squares = differs * (own.null_squares + other.null_squares);
+        own.null_fourths = differs * (own.null_fourths + other.null_fourths);
+    }
+
     pub fn extend(&mut self, more: &Self) {
         self.gains.extend(&more.gains);
         self.weighted.extend(&more.weighted);

@@ -64,7 +64,12 @@ impl Mean {
 
     /// Student's, in units of `scale`.
     pub fn interval(self, scale: f64) -> Option<Interval> {
-        Interval::around(scale * self.value, scale * self.variance.sqrt(), self.freedom + 1.0)
+        self.among(1, scale)
+    }
+
+    /// The same as one of so many.
+    pub fn among(self, intervals: usize, scale: f64) -> Option<Interval> {
+        Interval::among(intervals, scale * self.value, scale * self.variance.sqrt(), self.freedom + 1.0)
     }
 }
 

@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use offbeat_data::{Dataset, MIN_TEST_EPISODES};
+use offbeat_data::{MIN_TEST_EPISODES, Segments};
 use offbeat_evaluate::decisions::{Clusters, DecisionFacts, DecisionReason};
-use offbeat_evaluate::{Assessment, EstimatorRow, ExperimentPlan, Latest, Reason, Verdict};
+use offbeat_evaluate::{Assessment, EstimatorRow, ExperimentPlan, Latest, Reason, Segment, Verdict};
 use offbeat_policy::stats::Interval;
 
 use crate::decisions::Decisions;
@@ -41,6 +41,15 @@ impl Scored<'_> {
         read: fn(&Scores) -> &Vec<f32>,
         value: impl Fn(usize, f32) -> f32,
     ) -> Mean {
+        self.mean_where(&|row| steps.contains(&self.data().steps[row]), read, value)
+    }
+
+    fn mean_where(
+        &self,
+        is_wanted: &dyn Fn(usize) -> bool,
+        read: fn(&Scores) -> &Vec<f32>,
+        value: impl Fn(usize, f32) -> f32,
+    ) -> Mean {
         let data = self.data();
         let of_division = |(nuisance, scores): (&Arc<Nuisance>, &Vec<Scores>)| {
             Mean::of(|| {
@@ -51,7 +60,7 @@ impl Scored<'_> {
                     .iter()
                     .enumerate()
                     .filter_map(move |(row, fold)| Some((row, *rest[usize::from(*fold)].next()?)));
-                rows.filter(|(row, _)| steps.contains(&data.steps[*row]))
+                rows.filter(|(row, _)| is_wanted(*row))
                     .map(|(row, score)| (data.unit_of(row), value(row, score)))
             })
         };
@@ -60,6 +69,46 @@ impl Scored<'_> {
 
     pub fn mean(&self, since: u32, read: fn(&Scores) -> &Vec<f32>) -> Mean {
         self.mean_of(since..u32::MAX, read, |_, score| score)
+    }
+
+    fn counts(&self) -> Counts {
+        let mut counts = Counts::default();
+        self.scores[0].iter().for_each(|own| counts.add(own.counts));
+        counts
+    }
+
+    /// The rows of one of so many `groups`, and their gain.
+    pub fn gain_among(
+        &self,
+        since: u32,
+        is_in: &dyn Fn(usize) -> bool,
+        groups: usize,
+        is_cross_fitted: bool,
+    ) -> (usize, Option<Interval>) {
+        let data = self.data();
+        let mean = self.mean_where(
+            &|row| data.steps[row] >= since && is_in(row),
+            |own| &own.gains,
+            |_, score| score,
+        );
+        let mean = widen_for_rare_errors(mean, self.counts(), data.rows());
+        let mean = if is_cross_fitted { widen_for_learning(mean) } else { mean };
+        (mean.rows, mean.among(groups, data.reward_spread).filter(|_| mean.rows >= MIN_TEST_EPISODES))
+    }
+
+    pub fn segments(&self, since: u32, is_cross_fitted: bool) -> Vec<Segment> {
+        let data = self.data();
+        let Some(Segments { labels, place, .. }) = &data.dataset.features().segments else {
+            return Vec::new();
+        };
+        let codes: Vec<_> =
+            data.steps.iter().map(|step| data.dataset.stored(*step as usize, *place) as u8).collect();
+        let segment = |(at, label): (usize, &String)| {
+            let (rows, gain) =
+                self.gain_among(since, &|row| usize::from(codes[row]) == at, labels.len(), is_cross_fitted);
+            Segment { label: label.clone(), rows, gain }
+        };
+        labels.iter().enumerate().map(segment).collect()
     }
 
     /// The first step of recent practice: the longest end of the log whose own end has no other gain. The scores
@@ -91,7 +140,7 @@ impl Scored<'_> {
 
 /// Each fold's rows shape the policies that the others judge, so the folds' luck is shared. That adds to the variance
 /// where the gain is not clear, and nothing where it is.
-fn widen_for_learning(gain: Mean) -> Mean {
+pub fn widen_for_learning(gain: Mean) -> Mean {
     let more = SHARED.0 * (SHARED.1 / gain.z().abs()).min(1.0);
     Mean { variance: gain.variance * (1.0 + more), ..gain }
 }
@@ -105,23 +154,6 @@ fn widen_for_rare_errors(gain: Mean, counts: Counts, all: usize) -> Mean {
         counts.null_squares.powi(2) / counts.null_fourths,
     );
     Mean { variance: gain.variance + (FEW_ROWS / rows).min(1.0) * (dealt - gain.variance).max(0.0), ..gain }
-}
-
-/// As they are before any fit.
-pub fn facts(dataset: &Dataset) -> DecisionFacts {
-    let reward = dataset
-        .view()
-        .naming
-        .recipe
-        .as_ref()
-        .map_or("reward", |recipe| recipe.reward.trim_start_matches('+'));
-    DecisionFacts {
-        reward: reward.into(),
-        clusters: None,
-        logged_probabilities: false,
-        untried: 0.0,
-        robustness: None,
-    }
 }
 
 /// Why nothing can be estimated at all.
@@ -145,8 +177,7 @@ fn obstacle(nuisance: &Nuisance, facts: &DecisionFacts) -> Option<DecisionReason
 /// Also gives the first step that it rests on.
 pub fn conclude(scored: &Scored, is_cross_fitted: bool) -> (Assessment, u32) {
     let (nuisance, data, since) = (&scored.nuisances[0], scored.data(), scored.recent());
-    let mut counts = Counts::default();
-    scored.scores[0].iter().for_each(|own| counts.add(own.counts));
+    let counts = scored.counts();
     let [untried, determined] =
         [counts.untried, counts.determined].map(|rows| rows as f64 / data.rows() as f64);
     let is_logged = nuisance.probabilities == Probabilities::Fit;
@@ -156,8 +187,12 @@ pub fn conclude(scored: &Scored, is_cross_fitted: bool) -> (Assessment, u32) {
         .clusters
         .as_ref()
         .map(|(column, _)| Clusters { column: column.clone(), count: data.units() });
-    let mut facts =
-        DecisionFacts { clusters, logged_probabilities: is_logged, untried, ..facts(&data.dataset) };
+    let mut facts = DecisionFacts {
+        clusters,
+        logged_probabilities: is_logged,
+        untried,
+        ..DecisionFacts::new(&data.dataset)
+    };
     let reward = facts.reward.clone();
 
     let level = |read, share: f32| {

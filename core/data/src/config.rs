@@ -1,5 +1,7 @@
 //! How a log is to be read: the `[data]` table of a job.
 
+use std::sync::Arc;
+
 use offbeat_policy::error::{Error, Result, require};
 use offbeat_policy::text::count;
 use offbeat_policy::wording::{ACTION_HIGH, ACTION_LOW, REWARD};
@@ -7,6 +9,7 @@ use offbeat_policy::{ActionColumn, Input, Scaler, TrainedPolicy, find_label, fol
 use serde::{Deserialize, Serialize};
 
 use super::episode::MAX_HORIZON;
+use super::given::{Comparison, Given, Shared};
 use super::recipe::{BadCells, Dates, Decimal, Endings, Recipe, Rows, Span};
 
 const MAX_HISTORY: usize = 64;
@@ -90,10 +93,24 @@ pub struct DataConfig {
     /// Each as `ACTION=N`: the largest change from one decision to the next.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub max_move: Vec<String>,
+    /// As `FORMULA <= N`, on the mean per decision.
+    pub budget: Option<String>,
+    /// The column for each of whose values or quartiles the gain is also given.
+    pub by: Option<String>,
+    /// What the reward counts, such as `EUR`, or `EUR/h` for a rate.
+    pub unit: Option<String>,
+    /// What the gain is added up over: a number of decisions, or a period such as `day`.
+    pub per: Option<Span>,
     pub decimal: Option<Decimal>,
     pub dates: Option<Dates>,
     /// The sheet of a workbook. When absent, the first visible one that holds a table.
     pub sheet: Option<String>,
+    /// The user's own policies that the log is read for.
+    #[serde(skip)]
+    pub given: Vec<Given>,
+    /// Set when the log is read to compare what was done.
+    #[serde(skip)]
+    pub(crate) comparison: Option<Comparison>,
     /// The inputs and the actions of the policy that is judged, and how its own table was read.
     #[serde(skip)]
     pub(crate) inherited_inputs: Vec<Input>,
@@ -228,6 +245,11 @@ impl DataConfig {
         format!("{:?}", Self { train: Vec::new(), eval: Vec::new(), ..self.clone() })
     }
 
+    /// Whether what is read depends on the files and the job's keys alone.
+    pub fn can_be_cached(&self) -> bool {
+        self.given.is_empty() && self.comparison.is_none()
+    }
+
     /// The first key that is set and has a meaning only for a table.
     pub(crate) fn table_key(&self) -> Option<&'static str> {
         let keys = [
@@ -250,6 +272,8 @@ impl DataConfig {
             ("data.lag", !self.lag.is_empty()),
             ("data.hold", self.hold.is_some()),
             ("data.limit", !self.limit.is_empty()),
+            ("data.budget", self.budget.is_some()),
+            ("data.by", self.by.is_some()),
             ("data.decimal", self.decimal.is_some()),
             ("data.dates", self.dates.is_some()),
             ("data.sheet", self.sheet.is_some()),
@@ -342,11 +366,52 @@ impl DataConfig {
         Ok(self)
     }
 
+    /// For the log of a trial with an `arm` column, or else one from before or after a change. What the user left open
+    /// is as it was for the `policy`.
+    pub fn for_comparison(mut self, arm: Option<&str>, policy: Option<&Arc<TrainedPolicy>>) -> Result<Self> {
+        for (key, is_set) in [
+            ("data.hold", self.hold.is_some()),
+            ("data.max_move", !self.max_move.is_empty()),
+            ("data.history", self.history.is_some()),
+            ("data.block", self.block.is_some()),
+            ("data.propensity", self.propensity.is_some()),
+        ] {
+            require(!is_set, key, "has no part in a comparison of what was done. Leave it out.")?;
+        }
+        if let Some((policy, recipe)) = policy.zip(policy.map(|own| Recipe::of(own)).transpose()?.flatten()) {
+            if self.obs.is_empty() && recipe.rows == Some(Rows::Independent) {
+                self.obs = policy.step_inputs().iter().map(|input| input.source().to_owned()).collect();
+                self.obs.dedup();
+                self.obs.retain(|name| !self.ignore.contains(name));
+            }
+            let cluster = policy.origin.promise.as_ref().and_then(|own| own.cluster.clone());
+            self = self.read_like(Recipe { cluster: recipe.cluster.or(cluster), ..recipe });
+        }
+        if arm.is_some() {
+            (self.action_kind, self.action_low, self.action_high) =
+                (vec![ActionKind::Discrete], Vec::new(), Vec::new());
+        }
+        let policy = policy.map(|own| Shared(Arc::clone(own)));
+        Ok(Self { comparison: Some(Comparison { arm: arm.map(str::to_owned), policy }), ..self })
+    }
+
+    /// With the roles of another table.
+    #[must_use]
+    pub fn read_like(self, recipe: Recipe) -> Self {
+        let ignore = [recipe.ignore, self.ignore.clone()].concat();
+        let recipe = Recipe { key: None, propensity: None, ignore, ..recipe };
+        Self { bad_cells: self.bad_cells.or(recipe.bad_cells), inherited_recipe: Some(recipe), ..self }
+    }
+
     /// Sets the keys that the user left open, for a table with the columns `names`.
     pub(crate) fn fill_in(&mut self, recipe: Recipe, names: &[String]) {
         let is_there = |name: &String| find_label(names, name).is_some();
         self.ignore =
             recipe.ignore.into_iter().filter(|name| is_there(name) && !self.obs.contains(name)).collect();
+        self.ignore.sort();
+        self.ignore.dedup();
+        self.unit = self.unit.take().or(recipe.unit);
+        self.per = self.per.take().or(recipe.per);
         if self.action.is_empty() {
             self.action = recipe.action;
         }
@@ -372,6 +437,7 @@ impl DataConfig {
             (&mut self.terminated, recipe.terminated),
             (&mut self.truncated, recipe.truncated),
             (&mut self.tag, tag),
+            (&mut self.budget, recipe.budget),
         ] {
             *own = own.take().or(inherited);
         }

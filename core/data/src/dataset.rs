@@ -12,7 +12,7 @@ use super::blocks::Blocks;
 use super::episode::{Ending, Episode, few};
 use super::features::{Features, LIMIT_VALUES};
 use super::finding::{Finding, Severity};
-use super::recipe::Pace;
+use super::recipe::{Pace, Recipe, Span};
 use super::statistics::Statistics;
 use super::view::{Columns, View};
 
@@ -40,6 +40,8 @@ pub struct Dataset {
     pub endings_unknown: bool,
     /// Whether any real ending was inferred from a lone `dones`.
     pub endings_guessed: bool,
+    /// What the reward counts, and what a gain is added up over.
+    pub(crate) wording: (Option<String>, Option<Span>),
     pub(crate) findings: Arc<[Finding]>,
     /// Worked out when first needed.
     pub(crate) statistics: Arc<OnceLock<Statistics>>,
@@ -125,6 +127,43 @@ impl Dataset {
     /// Present for a table of a continuing process, whose episodes are blocks of one length.
     pub fn continuing_pace(&self) -> Option<Pace> {
         self.columns.naming.recipe.as_ref()?.pace.filter(|pace| pace.is_continuing && self.blocks.is_some())
+    }
+
+    /// Present for a table.
+    pub fn table_recipe(&self) -> Option<&Recipe> {
+        self.columns.naming.recipe.as_ref()
+    }
+
+    /// The episodes as they were logged, also where they are cut into blocks.
+    pub fn logged(&self) -> &[Episode] {
+        self.blocks.as_ref().map_or(&self.episodes, |blocks| &blocks.logged)
+    }
+
+    /// One of the numbers that are stored for a step beside its features.
+    pub fn stored(&self, step: usize, place: usize) -> f32 {
+        self.columns.view().obs(step)[place]
+    }
+
+    /// How many observations a step's features hold.
+    pub fn history(&self) -> usize {
+        self.columns.earlier + 1
+    }
+
+    /// The features that a policy takes at some steps, row after row.
+    pub fn policy_rows(&self, steps: &[usize]) -> Vec<f64> {
+        let (view, features) = (self.view(), self.features());
+        let stored = steps.iter().flat_map(|step| view.obs(*step).chunks_exact(self.columns.obs_width));
+        stored
+            .flat_map(|own| features.sources[..features.own].iter().map(|source| f64::from(source.of(own))))
+            .collect()
+    }
+
+    /// The numbers of a logged action, in the user's units.
+    pub fn action_numbers(&self, step: usize) -> impl Iterator<Item = f64> {
+        let mut amounts = 0..;
+        self.actions.columns().zip(self.view().action(step)).map(move |(is_code, &value)| {
+            if is_code { value } else { self.in_user_units(amounts.next().unwrap_or_default(), value) }
+        })
     }
 
     /// The rows for which a decision stands.

@@ -50,6 +50,35 @@ pub struct Features {
     pub limits: Vec<String>,
     /// The table's columns that are inputs.
     pub inputs: Vec<String>,
+    /// Present if the last of the limits is one. What is stored as its share is its mean excess.
+    pub budget: Option<Budget>,
+    pub segments: Option<Segments>,
+    /// So many of the last own features are the actions of given policies, one after another.
+    pub proposals: usize,
+    /// Whether the log was read to compare what was done.
+    pub is_compared: bool,
+    /// In a comparison: the place of the number that is 1 if the advice was followed, 0 if not, and -1 if there was none.
+    pub followed: Option<usize>,
+    /// The column that shows the table to be a trial's.
+    pub arm: Option<String>,
+    /// The time that a table with dates covers.
+    pub seconds: Option<f64>,
+}
+
+/// A bound on the mean of a formula.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Budget {
+    pub bound: f64,
+    pub is_upper: bool,
+}
+
+/// The groups that a gain is also given for.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Segments {
+    pub column: String,
+    pub labels: Vec<String>,
+    /// That of the stored number which is a step's place among the labels.
+    pub place: usize,
 }
 
 impl Source {

@@ -5,6 +5,7 @@ use offbeat_policy::error::{Result, require};
 
 use super::dataset::Dataset;
 use super::episode::Episode;
+use super::selection::require_room;
 use super::store::{Column, MemorySink, Sink};
 use super::view::View;
 
@@ -12,7 +13,7 @@ use super::view::View;
 const CHUNK: usize = 1 << 14;
 
 /// Writes [`Column::Windows`] and [`Column::WindowStarts`], unless there are no `earlier` observations.
-pub fn write(view: View, episodes: &[Episode], earlier: usize, sink: &mut dyn Sink) -> Result<()> {
+fn write(view: View, episodes: &[Episode], earlier: usize, sink: &mut dyn Sink) -> Result<()> {
     if earlier == 0 {
         return Ok(());
     }
@@ -40,9 +41,13 @@ pub fn write(view: View, episodes: &[Episode], earlier: usize, sink: &mut dyn Si
 impl Dataset {
     /// This log, which has none, as it is read with a `history`. The windows are kept in memory.
     pub fn with_history(&self, history: usize) -> Result<Self> {
-        let (earlier, features, sink) = (history - 1, self.features(), &mut MemorySink::default());
-        let episodes = self.blocks.as_ref().map_or(&self.episodes, |blocks| &blocks.logged);
-        write(self.view(), episodes, earlier, sink)?;
+        require_room(self.features().used(), Some(history))?;
+        self.with_windows(history - 1, &mut MemorySink::default())
+    }
+
+    pub(crate) fn with_windows(&self, earlier: usize, sink: &mut dyn Sink) -> Result<Self> {
+        let features = self.features();
+        write(self.view(), self.logged(), earlier, sink)?;
         Ok(Self {
             columns: self.columns.with_windows(earlier, sink)?,
             obs_names: features.window_names(earlier).into(),

@@ -14,10 +14,11 @@ use super::episode::Episode;
 use super::episodes::Flag;
 use super::finding::Finding;
 use super::naming::Naming;
+use super::period::Period;
 use super::selection::{Selection, require_room};
 use super::store::{Bytes, Column, Sink, typed};
 use super::view::Columns;
-use super::{Trend, blocks, checks, endings, history, identity, masks, outliers};
+use super::{Trend, blocks, checks, endings, identity, masks, outliers};
 
 /// The settings that decided what was read, apart from the choice of observation columns in a log of steps.
 #[derive(PartialEq, Serialize, Deserialize)]
@@ -133,7 +134,7 @@ impl Parsed {
         let mut findings = self.facts.findings.clone();
         let (config, view) = (self.complete(config, &mut findings), self.columns.view());
         let features = &self.facts.naming.features;
-        require_room(features.used(), &config)?;
+        require_room(features.used(), config.history)?;
         let flagged: Vec<_> = typed::<[u32; 2]>(&self.lengths)
             .iter()
             .map(|&[len, flag]| (len as usize, Flag::ALL[flag as usize]))
@@ -164,8 +165,6 @@ impl Parsed {
         checks::distrust_resets(view, episodes, &mut findings);
         checks::constant_actions(view, &mut findings);
         identity::assign(view, episodes, &mut findings);
-        let earlier = config.history.unwrap_or(1) - 1;
-        history::write(view, episodes, earlier, sink)?;
 
         let episodes = block.map_or(logged.clone(), |length| {
             blocks::cut(view, &logged, (length, pace.is_some()), &mut findings).into()
@@ -175,15 +174,15 @@ impl Parsed {
         findings.extend(trend.filter(|_| episodes.len() < view.steps().len()).map(Trend::finding));
         findings.sort_by_key(|finding| finding.severity);
         let feature = |place: usize| features.sources.partition_point(|source| source.place < place);
-        Ok(Dataset {
-            columns: self.columns.with_windows(earlier, sink)?,
+        let recipe = self.facts.naming.recipe.as_ref();
+        let dataset = Dataset {
+            wording: recipe
+                .map_or((config.unit.clone(), config.per.clone()), |own| (own.unit.clone(), own.per.clone())),
+            columns: self.columns.clone(),
             episodes,
             blocks: block.map(|length| blocks::Blocks { length, logged, time_limit }),
-            obs_names: features.window_names(earlier).into(),
-            allowed: allowed
-                .iter()
-                .map(|(code, place)| (*code, earlier * features.used() + feature(*place)))
-                .collect(),
+            obs_names: features.window_names(0).into(),
+            allowed: allowed.iter().map(|(code, place)| (*code, feature(*place))).collect(),
             trend,
             actions,
             normalized,
@@ -194,6 +193,8 @@ impl Parsed {
             endings_guessed,
             findings: findings.into(),
             statistics: Arc::default(),
-        })
+        };
+        let dataset = dataset.with_windows(config.history.unwrap_or(1) - 1, sink)?;
+        Period::of(&dataset).map(|_| dataset)
     }
 }

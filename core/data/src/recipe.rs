@@ -188,6 +188,12 @@ pub struct Recipe {
     pub lag: Vec<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub limit: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub budget: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub unit: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub per: Option<Span>,
     pub bad_cells: Option<BadCells>,
     pub ignore: Vec<String>,
     /// As they were stated. They count where a later file's own cells and sheets leave it open.
@@ -208,6 +214,16 @@ pub struct Recipe {
 
 impl Recipe {
     pub const VERSION: u32 = 1;
+
+    /// What stands for each of a step's features where its cell cannot be used.
+    pub(crate) fn usual_features(&self, policy: &TrainedPolicy) -> Vec<f64> {
+        let ranges = &policy.obs_ranges()[policy.interface.present()];
+        if self.usual.len() == ranges.len() {
+            self.usual.clone()
+        } else {
+            ranges.iter().map(|range| range[1]).collect()
+        }
+    }
 
     pub fn of(policy: &TrainedPolicy) -> Result<Option<Self>> {
         let recipe = policy.origin.table.as_ref().map(Self::deserialize).transpose();

@@ -91,7 +91,7 @@ impl Selection {
             flags.push(at);
         }
         let names = selected.iter().map(|&index| all[index].clone()).collect();
-        require_room(selected.len(), config).map(|()| Self { all, columns: selected, names, flags })
+        require_room(selected.len(), config.history).map(|()| Self { all, columns: selected, names, flags })
     }
 
     pub fn unused(&self) -> Vec<&String> {
@@ -101,11 +101,11 @@ impl Selection {
 }
 
 /// Refuses a history of steps with so many `features`, if it is too wide.
-pub fn require_room(features: usize, config: &DataConfig) -> Result<()> {
-    let (key, remedy) = match config.history {
+pub fn require_room(features: usize, history: Option<usize>) -> Result<()> {
+    let (key, remedy) = match history {
         Some(2..) => ("data.history", "Lower it, or use fewer columns."),
         _ => ("data.obs", "Name fewer columns."),
     };
     let message = format!("gives the policy over {MAX_OBS_WIDTH} inputs. {remedy}");
-    require(features * config.history.unwrap_or(1) <= MAX_OBS_WIDTH, key, message)
+    require(features * history.unwrap_or(1) <= MAX_OBS_WIDTH, key, message)
 }

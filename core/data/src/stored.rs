@@ -16,6 +16,7 @@ use super::dataset::Dataset;
 use super::episode::{Ending, Episode};
 use super::finding::Finding;
 use super::parsed::Parsed;
+use super::recipe::Span;
 use super::statistics::{self, Statistics};
 use super::store::{Column, Sink, typed};
 
@@ -38,6 +39,7 @@ struct Index {
     endings_guessed: bool,
     findings: Vec<Finding>,
     statistics: statistics::Stored,
+    wording: (Option<String>, Option<Span>),
 }
 
 fn write(index: &impl Serialize, sink: &mut dyn Sink) -> Result<()> {
@@ -96,6 +98,7 @@ impl Dataset {
             endings_guessed: self.endings_guessed,
             findings: self.findings.to_vec(),
             statistics: self.statistics().to_stored(),
+            wording: self.wording.clone(),
         };
         write(&index, sink)
     }
@@ -120,6 +123,7 @@ impl Dataset {
             }),
             obs_names: parsed.facts.naming.features.window_names(index.earlier).into(),
             allowed: index.allowed,
+            wording: index.wording,
             trend: index.trend,
             actions: index.actions,
             normalized: index.normalized,

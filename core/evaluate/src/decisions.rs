@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use offbeat_data::MIN_TEST_EPISODES;
+use offbeat_data::{Dataset, MIN_TEST_EPISODES};
 use offbeat_policy::stats::Interval;
 use offbeat_policy::text::{count, interval, number, percent, signed};
 use offbeat_policy::wording::{IGNORE, PROPENSITY};
@@ -87,6 +87,20 @@ pub enum DecisionReason {
     Seen {
         rows: usize,
     },
+}
+
+impl DecisionFacts {
+    /// As they are before any fit.
+    pub fn new(dataset: &Dataset) -> Self {
+        let reward = dataset.table_recipe().map_or("reward", |recipe| recipe.reward.trim_start_matches('+'));
+        Self {
+            reward: reward.into(),
+            clusters: None,
+            logged_probabilities: false,
+            untried: 0.0,
+            robustness: None,
+        }
+    }
 }
 
 /// With a decimal where a whole percentage would say too little.

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use offbeat_data::{Dataset, shuffled};
+use offbeat_data::{Dataset, Episode, shuffled};
 use offbeat_policy::Policy;
 use offbeat_policy::error::{Error, Place, Result};
 use offbeat_policy::kernel::fit::Accelerator;
@@ -11,9 +11,10 @@ use offbeat_policy::text::{actions, count};
 
 use super::baseline::Baseline;
 use super::config::EvaluationConfig;
-use super::estimator::{Estimator, FitEstimator, Purpose, fit};
+use super::estimator::{Estimates, Estimator, FitEstimator, Purpose, fit};
 use super::eval_data::{EvalData, Fit};
 use super::evaluator::Evaluator;
+use super::paired::paired;
 use super::result::Assessment;
 
 /// The state machine that judges a policy. Step each of its [`Evaluation::tasks`] until it is done,
@@ -37,7 +38,18 @@ impl Evaluation {
     ) -> Result<Self> {
         dataset.require_clean()?;
         check_spaces(policy, dataset)?;
-        let (space, episodes) = (policy.action_space(), shuffled(&dataset.unseen(seen_by(policy)), seed));
+        Self::on(policy, (dataset, &dataset.unseen(seen_by(policy))), config, seed, gpu)
+    }
+
+    /// On some episodes of a clean log that suits the policy.
+    pub fn on(
+        policy: &dyn Policy,
+        (dataset, episodes): (&Dataset, &[Episode]),
+        config: &EvaluationConfig,
+        seed: u64,
+        gpu: Option<Arc<dyn Accelerator>>,
+    ) -> Result<Self> {
+        let (space, episodes) = (policy.action_space(), shuffled(episodes, seed));
         let time_limit = policy.origin().and_then(|origin| origin.time_limit);
         let baseline =
             Baseline::new(space, dataset, &episodes, time_limit).unless_seen(policy, dataset, &episodes);
@@ -62,19 +74,29 @@ impl Evaluation {
     /// Does whatever work is left, and gives the answer. It may be asked again, about any policy that
     /// has no other choices and has not seen these episodes either.
     pub async fn evaluate(&mut self, policy: Arc<dyn Policy>) -> Result<Assessment> {
+        self.estimate(policy).await.map(|found| found.0)
+    }
+
+    /// The same for its gain over an `other` policy.
+    pub async fn against(&mut self, policy: Arc<dyn Policy>, other: Arc<dyn Policy>) -> Result<Assessment> {
+        Ok(match (self.estimate(policy).await?, self.estimate(other).await?) {
+            ((own, Some(estimates)), (other, Some(theirs))) => {
+                paired([(&own, &estimates), (&other, &theirs)])
+            }
+            ((own, _), _) => Assessment { behaviour: None, ..own },
+        })
+    }
+
+    async fn estimate(&mut self, policy: Arc<dyn Policy>) -> Result<(Assessment, Option<Estimates>)> {
         if let Some(data) = self.data.take() {
             let fits = Task::finish_all(std::mem::take(&mut self.tasks)).await?;
             self.evaluator = Evaluator::new(data, fits).map(|evaluator| evaluator.with(&self.own_estimators));
         }
-        let (baseline, budget) = (self.baseline.clone(), &Budget::unlimited());
-        match &self.evaluator {
-            Some(evaluator) => {
-                baseline
-                    .decide(&[&evaluator.estimate(policy, Purpose::Verdict, budget).await?], &[], budget)
-                    .await
-            }
-            None => baseline.decide(&[], &[], budget).await,
+        let (budget, mut estimates) = (&Budget::unlimited(), None);
+        if let Some(evaluator) = &self.evaluator {
+            estimates = Some(evaluator.estimate(policy, Purpose::Verdict, budget).await?);
         }
+        Ok((self.baseline.clone().decide(&Vec::from_iter(&estimates), &[], budget).await?, estimates))
     }
 }
 

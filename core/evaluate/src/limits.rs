@@ -1,11 +1,11 @@
 //! Limits on measured quantities: how often a policy would break them, and the guards that keep it from that.
 
-use offbeat_data::{DataConfig, Dataset, Episode, LIMIT_VALUES};
+use offbeat_data::{Budget, DataConfig, Dataset, Episode, LIMIT_VALUES};
 use offbeat_policy::constraints::{Constraints, Guard};
 use offbeat_policy::error::{Error, Result, require};
 use offbeat_policy::space::list_names;
 use offbeat_policy::stats::{Interval, mean, normal_quantile};
-use offbeat_policy::text::{fine_percent, interval};
+use offbeat_policy::text::{fine_percent, interval, number};
 use offbeat_policy::{Interface, find_label};
 use offbeat_regress::{Polynomial, Products};
 use serde::{Deserialize, Serialize};
@@ -66,34 +66,81 @@ impl LimitModel {
     }
 
     /// Adds to each limit's sum the share of each step that breaks it, times that step's weight.
-    pub fn add_breaches(&self, inputs: &[f32], weights: &[f64], sums: &mut [f64]) {
+    pub(crate) fn add_breaches(&self, data: &LimitData, inputs: &[f32], weights: &[f64], sums: &mut [f64]) {
         for (row, weight) in self.model.predict(inputs).chunks_exact(self.errors.len()).zip(weights) {
             for (output, (expected, errors)) in row.iter().zip(&self.errors).enumerate() {
                 let beyond = errors.len() - errors.partition_point(|error| expected + error <= 0.0);
-                sums[output / LIMIT_VALUES] += weight * beyond as f64 / (errors.len() * LIMIT_VALUES) as f64;
+                let share = data
+                    .budget(output / LIMIT_VALUES)
+                    .map_or(beyond as f64 / errors.len() as f64, |_| f64::from(*expected));
+                sums[output / LIMIT_VALUES] += weight * share / LIMIT_VALUES as f64;
             }
         }
     }
 }
 
-/// The share of the time beyond a limit.
+/// The share of the time beyond a limit, or the mean of what a budget counts.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct LimitShare {
     pub name: String,
     pub behaviour: Option<Interval>,
     pub policy: Option<Interval>,
-    /// The share that one decision is of the log.
+    /// The policy keeps a limit up to this share, even if the log's is less.
     #[serde(skip)]
     resolution: f64,
+    #[serde(skip)]
+    pub budget: Option<Budget>,
+}
+
+/// What a budget counts, given how far it is beyond.
+pub fn spend(Budget { bound, is_upper }: Budget, excess: Interval) -> Interval {
+    if is_upper { excess } else { Interval { value: -excess.value, low: -excess.high, high: -excess.low } }
+        .plus(bound)
 }
 
 impl LimitShare {
+    /// From the mean excess of the log and of the policy.
+    pub fn of_budget(name: &str, budget: Budget, excesses: [Option<Interval>; 2]) -> Self {
+        let [behaviour, policy] = excesses.map(|own| own.map(|own| spend(budget, own)));
+        Self { name: name.into(), behaviour, policy, resolution: 0.0, budget: Some(budget) }
+    }
+
+    /// From the shares of two arms of a trial.
+    pub(crate) fn measured(name: &str, shares: [Option<Interval>; 2]) -> Self {
+        let [behaviour, policy] = shares
+            .map(|own| own.map(|own| Interval { low: own.low.max(0.0), high: own.high.min(1.0), ..own }));
+        // As measured, the two differ by chance, so the policy's may be anywhere within the other's interval.
+        Self {
+            name: name.into(),
+            behaviour,
+            policy,
+            resolution: behaviour.map_or(0.0, |own| own.high + MARGIN),
+            budget: None,
+        }
+    }
+
+    /// With the figure of an `other` policy in the place of the log's.
+    #[must_use]
+    pub fn against(self, other: &Self) -> Self {
+        // A limit that the log did not keep any better is still kept.
+        let resolution = self.behaviour.map_or(0.0, |own| own.value).max(self.resolution);
+        Self { behaviour: other.policy, resolution, ..self }
+    }
+
+    /// For a budget: whether all of the policy's interval is beyond it.
+    fn is_overspent(&self) -> Option<bool> {
+        let (Budget { bound, is_upper }, own) = self.budget.zip(self.policy)?;
+        let rounding = 1e-6 * bound.abs();
+        Some(if is_upper { own.low > bound + rounding } else { own.high < bound - rounding })
+    }
+
     pub(crate) fn new<'a>(
         name: &str,
         limit: usize,
-        samples: impl Iterator<Item = &'a Sample>,
+        samples: impl Iterator<Item = &'a Sample> + Clone,
         policy: Option<Interval>,
     ) -> Self {
+        let budget = samples.clone().find_map(|sample| sample.limits.budget(limit));
         let of_sample = |sample: &'a Sample| {
             sample
                 .judged_units()
@@ -108,6 +155,9 @@ impl LimitShare {
             .zip(&rows)
             .map(|(broken, own)| share + (broken - share * own) / mean(&rows))
             .collect();
+        if let Some(budget) = budget {
+            return Self::of_budget(name, budget, [Interval::of_mean(&scores), policy]);
+        }
         // What never happened in n steps may still have a chance of 3/n.
         let as_share = |found: Interval| Interval {
             value: found.value.clamp(0.0, 1.0),
@@ -119,6 +169,7 @@ impl LimitShare {
             behaviour: Interval::of_mean(&scores).map(as_share),
             policy: policy.map(as_share),
             resolution,
+            budget: None,
         }
     }
 
@@ -127,15 +178,24 @@ impl LimitShare {
         let is_within = |(log, own): (Interval, Interval)| {
             own.value <= log.value.max(self.resolution) && own.high <= log.high + MARGIN
         };
-        self.behaviour.zip(self.policy).is_some_and(is_within)
+        self.is_overspent().map_or(self.behaviour.zip(self.policy).is_some_and(is_within), |is_over| !is_over)
     }
 
     /// Whether it surely breaks it more.
     pub fn is_broken(&self) -> bool {
-        self.behaviour.zip(self.policy).is_some_and(|(log, own)| own.low > log.high)
+        self.is_overspent()
+            .unwrap_or(self.behaviour.zip(self.policy).is_some_and(|(log, own)| own.low > log.high))
     }
 
     pub fn describe(&self) -> String {
+        if self.budget.is_some() {
+            let [behaviour, policy] = [self.behaviour, self.policy]
+                .map(|own| own.map_or("an unknown amount".into(), |own| interval(&own, number)));
+            return format!(
+                "Of the budget `{}`, the policy spends {policy} on the mean, and the log spent {behaviour}.",
+                self.name
+            );
+        }
         let [behaviour, policy] = [self.behaviour, self.policy]
             .map(|own| own.map_or("an unknown share".into(), |own| interval(&own, fine_percent)));
         format!(
@@ -234,6 +294,7 @@ pub fn constraints(
     let data = LimitData::new(dataset, &steps);
     found.guards.extend(
         (0..data.names.len())
+            .filter(|limit| data.budget(*limit).is_none())
             .filter_map(|limit| guard(&data, limit, (&rows, &left), interface.obs_names.len())),
     );
     Ok(found)

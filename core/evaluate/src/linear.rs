@@ -257,7 +257,15 @@ mod tests {
     }
 
     fn unit(rows: std::ops::Range<usize>) -> Unit {
-        Unit { start: 0, horizon: rows.len(), rows, logged_return: 0.0, is_whole: true, lead_in: Vec::new() }
+        Unit {
+            start: 0,
+            horizon: rows.len(),
+            rows,
+            logged_return: 0.0,
+            is_whole: true,
+            lead_in: Vec::new(),
+            segment: None,
+        }
     }
 
     #[track_caller]

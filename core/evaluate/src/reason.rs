@@ -9,11 +9,13 @@ use offbeat_policy::wording::{ALGO, BLOCK, ENDINGS, HISTORY, STEPS, TIME_LIMIT};
 use serde::{Serialize, Serializer};
 
 use super::decisions::DecisionReason;
+use super::drift::Drift;
 use super::experiment::ExperimentPlan;
 use super::latest::Latest;
 use super::limits::LimitShare;
 use super::process;
 use super::question::Question;
+use super::trial::ComparisonReason;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Reason {
@@ -118,6 +120,21 @@ pub enum Reason {
     SeenEpisodes {
         episodes: usize,
     },
+    /// The policy is the user's own.
+    UnknownOrigin,
+    SameActions,
+    /// The policy that it is set against cannot be judged.
+    OfOther(Box<Reason>),
+    /// About the policy's action was taken at this share of the steps.
+    OwnLog {
+        share: f64,
+    },
+    /// This column holds the arms of a trial.
+    TrialLog {
+        column: String,
+    },
+    InputDrift(Drift),
+    Comparison(ComparisonReason),
     Question(Box<Question>),
     Trial(Box<ExperimentPlan>),
 }
@@ -256,6 +273,7 @@ impl fmt::Display for Reason {
             Self::Decisions(reason) => reason.fmt(out),
             Self::Rate { gain, pace } => out.write_str(&process::describe(*gain, *pace)),
             Self::Limit(share) if share.is_kept() => out.write_str(&share.describe()),
+            Self::Limit(share) if share.budget.is_some() => write!(out, "{} A policy that is over its budget is not better, whatever it earns.", share.describe()),
             Self::Limit(share) => write!(
                 out,
                 "{} A policy that may break a limit more often than the log is not better, whatever it earns.",
@@ -297,6 +315,22 @@ impl fmt::Display for Reason {
                 "Left out: {} of this log that the policy was trained on.",
                 count(*episodes, "episode")
             ),
+            Self::UnknownOrigin => out.write_str(
+                "The policy is taken to have learned nothing from this log. If it was fitted or tuned to these rows, its gain is overestimated.",
+            ),
+            Self::SameActions => out.write_str("The two policies take the same actions."),
+            Self::OfOther(reason) => write!(out, "The other policy cannot be judged. {reason}"),
+            Self::OwnLog { share } => write!(
+                out,
+                "The policy itself seems to have written this log: {} of the actions are about its own. So this sets it against itself. To measure what it earned, run `offbeat compare --before OLD_LOG --after THIS_LOG`.",
+                percent(*share)
+            ),
+            Self::TrialLog { column } => write!(
+                out,
+                "This is the log of a trial, in which the policy itself acted. To measure what it earned, run `offbeat compare --data THIS_LOG --arm {column} --control control`."
+            ),
+            Self::InputDrift(drift) => out.write_str(&drift.describe()),
+            Self::Comparison(reason) => reason.fmt(out),
             Self::Question(question) => out.write_str(&question.describe()),
             Self::Trial(plan) => out.write_str(&plan.describe()),
         }

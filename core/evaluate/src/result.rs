@@ -6,15 +6,21 @@ use offbeat_policy::text::count;
 use serde::Serialize;
 
 use super::back_tests::BackTests;
+use super::changes::Change;
 use super::decisions::DecisionFacts;
+use super::drift::Drift;
 use super::experiment::ExperimentPlan;
 use super::explain::Explanation;
 use super::latest::Latest;
 use super::limits::LimitShare;
 use super::process::ProcessFacts;
 use super::question::Question;
+use super::readable::Readable;
 use super::reason::Reason;
 use super::sample::Sample;
+use super::segment::Segment;
+use super::trial::{Comparison, TrialPlan};
+use super::worth::Worth;
 
 /// All returns are undiscounted, per episode, and in the log's units.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -45,13 +51,75 @@ pub struct Assessment {
     /// Present for a table of a continuing process.
     pub process: Option<ProcessFacts>,
     pub limits: Vec<LimitShare>,
+    pub budget: Vec<LimitShare>,
+    /// The spend and the gain of the same learner under other budgets, from the least spend to what it would choose.
+    pub budget_curve: Vec<BudgetPoint>,
+    pub segments: Vec<Segment>,
+    /// The gain in the user's unit and period, if either is stated.
+    pub worth: Option<Worth>,
+    /// What the policy does, beside what the log did.
+    pub actions: Vec<Change>,
+    /// The policy in words if it is small enough, or else the best that is.
+    pub rule: Option<Readable>,
+    /// A trial that would confirm the gain.
+    pub confirmation: Option<TrialPlan>,
+    /// Present if a trained policy is judged on another log than its own.
+    pub drift: Option<Drift>,
+    /// The policy that stands in the place of the logged behaviour.
+    pub against: Option<String>,
+    /// Present if the figures are of what was done, and not of what would be.
+    pub comparison: Option<Comparison>,
     /// Present where models of a process were fitted.
     pub back_test: Option<BackTests>,
+    /// The share of the steps at which about the policy's action was taken, and at which just that was.
+    #[serde(skip)]
+    pub agreement: [f64; 2],
     #[serde(skip)]
     pub explanation: Option<Explanation>,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+pub struct BudgetPoint {
+    pub spend: f64,
+    pub gain: Interval,
+}
+
 impl Assessment {
+    /// Takes in the figures of the limits and the budget. A policy that may break one is not better.
+    pub fn hold_to(&mut self, mut shares: Vec<LimitShare>) {
+        for share in &mut shares {
+            share.policy = share.policy.filter(|_| self.gain.is_some());
+            if self.gain.is_some() {
+                self.reasons.insert(usize::from(share.is_kept()), Reason::Limit(share.clone()));
+                match self.verdict {
+                    _ if share.is_broken() => self.verdict = Verdict::Worse,
+                    Verdict::Better if !share.is_kept() => self.verdict = Verdict::CannotTell,
+                    _ => {}
+                }
+            }
+        }
+        (self.budget, self.limits) = shares.into_iter().partition(|share| share.budget.is_some());
+    }
+
+    /// What the policy is set against, as a table's heading.
+    pub fn reference(&self) -> &'static str {
+        match &self.comparison {
+            Some(own) if own.is_randomised => "Control arm",
+            Some(_) => "Before",
+            None if self.against.is_some() => "The other policy",
+            None => "Logged behaviour",
+        }
+    }
+
+    /// What one figure is for.
+    pub fn unit(&self) -> &'static str {
+        match (&self.decisions, &self.process) {
+            (Some(_), _) => "decision",
+            (_, Some(_)) => "row",
+            _ => "episode",
+        }
+    }
+
     /// `cannot_tell`, with nothing but the logged behaviour.
     pub fn open(behaviour: Option<Interval>, episodes: usize, steps: usize) -> Self {
         Self {
@@ -72,7 +140,18 @@ impl Assessment {
             decisions: None,
             process: None,
             limits: Vec::new(),
+            budget: Vec::new(),
+            budget_curve: Vec::new(),
+            segments: Vec::new(),
+            worth: None,
+            actions: Vec::new(),
+            rule: None,
+            confirmation: None,
+            drift: None,
+            against: None,
+            comparison: None,
             back_test: None,
+            agreement: [0.0; 2],
             explanation: None,
         }
     }
@@ -91,18 +170,30 @@ impl Assessment {
         figure.map(|own| own.times(1.0 / self.process.as_ref().and(self.block).unwrap_or(1) as f64))
     }
 
-    pub fn headline(&self) -> &'static str {
+    pub fn headline(&self) -> String {
+        let other = match &self.comparison {
+            Some(own) if own.is_randomised => "the control arm",
+            Some(_) => "what came before",
+            None if self.against.is_some() => "the other policy",
+            None => "the logged behaviour",
+        };
         match self.verdict {
-            _ if !self.questions.is_empty() => "Whether the policy is better depends on your answer",
+            _ if !self.questions.is_empty() => "Whether the policy is better depends on your answer".into(),
             Verdict::Worse if self.limits.iter().any(LimitShare::is_broken) => {
-                "The policy breaks a limit more often than the log"
+                "The policy breaks a limit more often than the log".into()
             }
-            verdict => verdict.headline(),
+            Verdict::Worse if self.budget.iter().any(LimitShare::is_broken) => {
+                "The policy does not keep to its budget".into()
+            }
+            verdict => verdict.headline().replace("the logged behaviour", other),
         }
     }
 
     /// What the figures rest on, as a sentence.
     pub fn basis(&self) -> String {
+        if let Some(comparison) = &self.comparison {
+            return comparison.basis();
+        }
         let judged = match self.decisions.as_ref().map(|facts| &facts.clusters) {
             None if let Some((facts, steps)) = self.process.as_ref().zip(self.block) => {
                 format!("{} of {}", count(self.episodes, "block"), facts.pace.describe(steps * facts.hold))
@@ -124,6 +215,8 @@ impl Assessment {
             format!(
                 "Cross-fitted on all {judged}: each half judged a policy that had learned from the other half, and the delivered policy, which learned from both, was checked against that."
             )
+        } else if self.reasons.contains(&Reason::UnknownOrigin) {
+            format!("Judged on {judged}.")
         } else {
             format!("Judged on {judged} that training never saw.")
         }

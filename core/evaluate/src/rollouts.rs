@@ -1,7 +1,8 @@
 //! The direct method: the policy's return in each model of the process, and the spread over the models as its error.
 
+use offbeat_data::MIN_TEST_EPISODES;
 use offbeat_policy::error::Result;
-use offbeat_policy::stats::{Interval, mean, median, std_dev};
+use offbeat_policy::stats::{Interval, mean, median, normal_quantile, std_dev};
 use offbeat_policy::text::{count, percent, signed};
 
 use super::estimator::{Doubt, Estimate, Estimator, Nuisance, Purpose, Query, weighted_mean};
@@ -10,6 +11,7 @@ use super::model::{LONG_RUN, Outcome};
 use super::reason::Reason;
 use super::result::EstimatorRow;
 use super::sample::Sample;
+use super::segment::Segment;
 
 /// No verdict if the policy's rollouts head out of the logged range at more than this share of steps.
 const MAX_OUTSIDE: f64 = 0.2;
@@ -77,6 +79,45 @@ pub fn limits(folds: &[(&Sample, &Vec<Outcome>)]) -> Vec<LimitShare> {
         LimitShare::new(name, index, folds.iter().map(|(sample, _)| *sample), policy)
     };
     folds.iter().take(1).flat_map(|(sample, _)| &sample.limits.names).enumerate().map(of_limit).collect()
+}
+
+/// The gain in each segment. Each interval holds the error of the `whole` gain too, since the models' faults are shared.
+pub fn segments(folds: &[(&Sample, &Vec<Outcome>)], whole: Option<Interval>) -> Vec<Segment> {
+    let labels = folds.first().map_or(&[][..], |(sample, _)| &sample.segments);
+    let wider = normal_quantile(0.025 / labels.len() as f64) / normal_quantile(0.025);
+    let of_segment = |(at, label): (usize, &String)| {
+        let units = |sample: &Sample| {
+            sample
+                .judged_units()
+                .iter()
+                .filter(|unit| unit.segment == Some(at))
+                .map(|unit| unit.rows.len())
+                .collect::<Vec<_>>()
+        };
+        let known = |members: &[Outcome]| {
+            members.iter().filter(|own| own.segments[at].is_finite()).cloned().collect::<Vec<_>>()
+        };
+        let parts: Vec<_> =
+            folds.iter().map(|(sample, members)| (units(sample).len(), known(members))).collect();
+        let parts: Vec<_> = parts
+            .iter()
+            .filter(|(units, members)| *units > 1 && members.len() > 1)
+            .map(|own| (own.0, &own.1[..]))
+            .collect();
+        let is_enough = parts.iter().map(|own| own.0).sum::<usize>() >= MIN_TEST_EPISODES;
+        let found =
+            over_members(&parts, Errors::Independent, |member| member.segments[at]).filter(|_| is_enough);
+        let widened = |(own, whole): (Interval, Interval)| {
+            let half = (wider * own.half_width()).hypot(whole.half_width());
+            Interval { low: own.value - half, high: own.value + half, ..own }
+        };
+        Segment {
+            label: label.clone(),
+            rows: folds.iter().flat_map(|(sample, _)| units(sample)).sum(),
+            gain: found.zip(whole).map(widened),
+        }
+    };
+    labels.iter().enumerate().map(of_segment).collect()
 }
 
 /// Whether the errors of the two halves of a cross-fit average out.

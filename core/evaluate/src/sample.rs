@@ -44,6 +44,8 @@ pub struct Unit {
     pub is_whole: bool,
     /// In a continuing process: the steps just before it, as [`Sample::inputs`] has them without a memory.
     pub lead_in: Vec<f32>,
+    /// That of its first step. A block has none unless most of its steps are in it.
+    pub segment: Option<usize>,
 }
 
 /// A device that does the fits in place of the CPU's kernels.
@@ -85,6 +87,7 @@ pub struct Sample {
     /// The numbers of the action before each step's, or NaN at an episode's start.
     pub previous: Vec<f64>,
     pub limits: LimitData,
+    pub segments: Vec<String>,
     pub reward_range: (f64, f64),
     /// The range of each of a step's features over the whole log, in standard units, if it has taken those.
     pub seen: Vec<(f64, f64)>,
@@ -127,6 +130,7 @@ impl Sample {
             pace: dataset.continuing_pace(),
             previous: Vec::new(),
             limits: LimitData::new(dataset, &[]),
+            segments: dataset.features().segments.as_ref().map_or(Vec::new(), |own| own.labels.clone()),
             own: dataset.features().own,
             reward_range: (0.0, 0.0),
             seen: Vec::new(),
@@ -182,6 +186,7 @@ impl Sample {
                 .map(|_| self.inputs_at(dataset, episode.start.saturating_sub(LEAD_IN)..episode.start));
             self.units.push(Unit {
                 lead_in: lead_in.unwrap_or_default(),
+                segment: segment_of(dataset, episode),
                 rows: self.rows()..self.rows() + episode.len,
                 start: episode.start,
                 horizon,
@@ -192,13 +197,26 @@ impl Sample {
                 self.push(dataset, step, if step == episode.last() { last } else { Next::Known });
                 let is_known = step > episode.start || (self.are_blocks && step > 0);
                 self.previous.extend(
-                    in_user_units(dataset, step.saturating_sub(1))
+                    dataset
+                        .action_numbers(step.saturating_sub(1))
                         .map(|number| if is_known { number } else { f64::NAN }),
                 );
             }
         }
         self.reward_range = range(self.rewards.iter().copied());
         self.final_steps = self.find_final_steps().filter(|_| self.pace.is_none());
+    }
+
+    /// The mean of the values of each segment's units, or NaN if it has none.
+    pub fn by_segment<'a>(&self, values: impl Iterator<Item = (&'a Unit, f64)>) -> Vec<f64> {
+        let mut sums = vec![(0.0, 0.0); self.segments.len()];
+        for (unit, value) in values {
+            unit.segment
+                .and_then(|own| sums.get_mut(own))
+                .into_iter()
+                .for_each(|own| *own = (own.0 + value, own.1 + 1.0));
+        }
+        sums.into_iter().map(|(sum, count)| sum / count).collect()
     }
 
     pub fn judged_units(&self) -> &[Unit] {
@@ -246,7 +264,7 @@ impl Sample {
         }
         self.next.push(next);
         dataset.extend_target(&self.interface, view.action(step), &mut self.actions);
-        self.raw_actions.extend(in_user_units(dataset, step));
+        self.raw_actions.extend(dataset.action_numbers(step));
         self.rewards.push(view.reward(step));
     }
 
@@ -396,16 +414,15 @@ fn first_of<'a>(dataset: &Dataset, episodes: &'a [Episode], rows: usize) -> &'a 
     &episodes[..taken.min(episodes.len())]
 }
 
-fn steps_of(episodes: &[Episode]) -> Vec<u32> {
-    episodes.iter().flat_map(Episode::steps).map(|step| step as u32).collect()
+fn segment_of(dataset: &Dataset, episode: &Episode) -> Option<usize> {
+    let place = dataset.features().segments.as_ref()?.place;
+    let first = dataset.stored(episode.start, place);
+    let alike = episode.steps().filter(|step| dataset.stored(*step, place) == first).count();
+    (dataset.blocks.is_none() || 3 * alike >= 2 * episode.len).then_some(first as usize)
 }
 
-/// The numbers of a logged action.
-fn in_user_units(dataset: &Dataset, step: usize) -> impl Iterator<Item = f64> {
-    let mut amounts = 0..;
-    dataset.actions.columns().zip(dataset.view().action(step)).map(move |(is_code, &value)| {
-        if is_code { value } else { dataset.in_user_units(amounts.next().unwrap_or_default(), value) }
-    })
+fn steps_of(episodes: &[Episode]) -> Vec<u32> {
+    episodes.iter().flat_map(Episode::steps).map(|step| step as u32).collect()
 }
 
 /// The logarithm of the factor by which the user's units stretch the logged ones.

@@ -37,6 +37,9 @@ const EDGE: f32 = 4.0;
 const CAUTION: f32 = 0.02;
 /// A step out of the logged range costs this many spreads of the reward.
 const OUTSIDE: f64 = 10.0;
+/// So does a spend that is one of its spreads over a budget, of which so many spreads are to be spared.
+const OVERSPENT: f64 = 10.0;
+const SPARED: f64 = 0.05;
 /// The shares of the change that are tried at the end.
 const STEPS_BACK: [f32; 4] = [1.0, 0.75, 0.5, 0.25];
 
@@ -48,6 +51,8 @@ struct Search {
     /// For each amount: its usual range. A linear copy of the logger gives its usual value.
     ranges: Vec<(f32, f32)>,
     logger: Option<Polynomial>,
+    /// Those of the limits' quantities.
+    spreads: Vec<f64>,
 }
 
 /// How a policy did in one model.
@@ -102,7 +107,16 @@ impl Search {
         };
         let logger =
             (amounts > 0).then(|| Polynomial::fit(&sample.obs, sample.obs_width(), &logged, Products::None));
-        Self { ranges: (0..amounts).map(range).collect(), logger, sample, targets, models, reward_size }
+        let spreads = (0..sample.limits.names.len()).map(|limit| sample.limits.spread(limit)).collect();
+        Self {
+            ranges: (0..amounts).map(range).collect(),
+            logger,
+            spreads,
+            sample,
+            targets,
+            models,
+            reward_size,
+        }
     }
 
     /// The sum of the squared distances by which some actions lie beyond what is usual.
@@ -140,10 +154,13 @@ impl Search {
                     .policy_numbers(policy, (obs, previous), None)
                     .inspect(|numbers| novelty += self.novelty(obs, numbers))
             };
-            let Played { mean_return, outside, breaches } =
+            let Played { mean_return, outside, breaches, .. } =
                 model.play((sample, &self.targets), starts.to_vec(), Rules::Usual, seed, budget, act).await?;
             // A breach costs one spread of the reward if it is half again as common as in the log.
             let excess = |(limit, share): (usize, &f64)| {
+                if sample.limits.budget(limit).is_some() {
+                    return OVERSPENT * (share / self.spreads[limit].max(1e-300) + SPARED).max(0.0);
+                }
                 let logged = sample.limits.share(limit).max(1.0 / sample.rows() as f64);
                 (share / logged - 0.5).max(0.0)
             };

@@ -26,7 +26,7 @@ const RESOLUTION: f64 = 0.002;
 /// An estimator that agrees with the first, with an interval this many times as wide, says no more than one without a figure.
 const VAGUE: f64 = 3.0;
 
-fn set_aside_vague(rows: &mut [EstimatorRow]) {
+pub fn set_aside_vague(rows: &mut [EstimatorRow]) {
     let [EstimatorRow { gain: Some(first), counted: true, .. }, others @ ..] = rows else { return };
     let is_vague = |own: Interval| own.holds(first.value) && own.half_width() > VAGUE * first.half_width();
     for row in others.iter_mut().filter(|row| row.counted && row.gain.is_some_and(is_vague)) {
@@ -253,32 +253,17 @@ pub fn conclude(
             *row = EstimatorRow { ess: row.ess, ..EstimatorRow::new(row.name, row.label, None, None, note) };
         }),
     }
-    hold_to_limits(assessment, own, &mut reasons);
+    assessment.segments = rollouts::segments(&scores_of::<ModelRollouts>(judged), assessment.gain);
     assessment.back_test = judged.iter().filter_map(|fold| fold.back_tests.clone()).reduce(BackTests::join);
     let outside = rollouts::outside(&scores_of::<ModelRollouts>(own));
     let explanation = own[0].explanation.clone().filter(|_| outside.is_finite());
     assessment.explanation =
         explanation.map(|found| Explanation { outside: Some(outside), untried, ..found });
     assessment.reasons.splice(0..0, reasons);
+    assessment.hold_to(rollouts::limits(&scores_of::<ModelRollouts>(own)));
     assessment.estimators =
         rows.into_iter().chain(found.into_iter().flat_map(|estimate| estimate.cross_checks)).collect();
     needs_trial
-}
-
-/// `own` are the folds of the delivered policy.
-fn hold_to_limits(assessment: &mut Assessment, own: Folds, reasons: &mut Vec<Reason>) {
-    assessment.limits = rollouts::limits(&scores_of::<ModelRollouts>(own));
-    if assessment.gain.is_none() {
-        return assessment.limits.iter_mut().for_each(|share| share.policy = None);
-    }
-    for share in &assessment.limits {
-        reasons.insert(usize::from(share.is_kept()), Reason::Limit(share.clone()));
-        match assessment.verdict {
-            _ if share.is_broken() => assessment.verdict = Verdict::Worse,
-            Verdict::Better if !share.is_kept() => assessment.verdict = Verdict::CannotTell,
-            _ => {}
-        }
-    }
 }
 
 /// The delivered policy learned from these models' episodes, so they may overestimate it. They can only widen the interval.
@@ -294,7 +279,7 @@ fn as_check(found: EstimatorRow) -> EstimatorRow {
 }
 
 /// `gain` spans the `gains` of the estimators that count.
-fn verdict_of(gain: Interval, gains: &[Interval]) -> (Verdict, Reason) {
+pub fn verdict_of(gain: Interval, gains: &[Interval]) -> (Verdict, Reason) {
     match gains {
         _ if gain.low > 0.0 => (Verdict::Better, Reason::Gain { methods: gains.len(), least: gain.low }),
         _ if gain.high < 0.0 => (Verdict::Worse, Reason::Loss { methods: gains.len(), least: -gain.high }),

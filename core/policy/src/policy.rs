@@ -42,6 +42,11 @@ pub trait Policy: Send + Sync {
     fn origin(&self) -> Option<&Origin> {
         None
     }
+
+    /// Itself, if it is one that Offbeat has stored.
+    fn trained(&self) -> Option<&TrainedPolicy> {
+        None
+    }
 }
 
 impl Policy for TrainedPolicy {
@@ -79,5 +84,9 @@ impl Policy for TrainedPolicy {
 
     fn origin(&self) -> Option<&Origin> {
         Some(&self.origin)
+    }
+
+    fn trained(&self) -> Option<&TrainedPolicy> {
+        Some(self)
     }
 }

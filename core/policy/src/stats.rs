@@ -15,10 +15,18 @@ impl Interval {
     /// Student's interval for a standard error estimated from `units` independent units.
     /// `None` when there are too few, or a number is not finite.
     pub fn around(value: f64, standard_error: f64, units: f64) -> Option<Self> {
+        Self::among(1, value, standard_error, units)
+    }
+
+    /// The same as one of so many intervals, all of which hold together with 95% confidence (Bonferroni).
+    pub fn among(intervals: usize, value: f64, standard_error: f64, units: f64) -> Option<Self> {
         if units < 2.0 {
             return None;
         }
-        let half = StudentsT::new(0.0, 1.0, (units - 1.0).min(1e5)).ok()?.inverse_cdf(0.975) * standard_error;
+        let half = StudentsT::new(0.0, 1.0, (units - 1.0).min(1e5))
+            .ok()?
+            .inverse_cdf(1.0 - 0.025 / intervals as f64)
+            * standard_error;
         (value.is_finite() && half.is_finite()).then_some(Self {
             value,
             low: value - half,
@@ -46,6 +54,12 @@ impl Interval {
     #[must_use]
     pub fn times(self, factor: f64) -> Self {
         Self { value: factor * self.value, low: factor * self.low, high: factor * self.high }
+    }
+
+    /// Plus a number.
+    #[must_use]
+    pub fn plus(self, shift: f64) -> Self {
+        Self { value: self.value + shift, low: self.low + shift, high: self.high + shift }
     }
 
     /// Widened until it holds `other` too.

@@ -79,6 +79,7 @@ pub const INTERVAL: Setting = Setting::new("data.interval");
 pub const LAG: Setting = Setting::new("data.lag");
 pub const HOLD: Setting = Setting::new("data.hold");
 pub const LIMIT: Setting = Setting::new("data.limit");
+pub const UNIT: Setting = Setting::new("data.unit");
 pub const DECIMAL: Setting = Setting::new("data.decimal");
 pub const DATES: Setting = Setting::new("data.dates");
 pub const SHEET: Setting = Setting::new("data.sheet");

@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use offbeat_policy::greedy::Regressor;
 use offbeat_policy::kernel::Mlp;
+use offbeat_policy::random::Random;
 use offbeat_policy::trees;
 
 use crate::binned::{Binned, Binning, Bins};
@@ -68,6 +69,35 @@ impl Model {
             }
         }
         all
+    }
+
+    /// This plus `factor` times another, of which neither is a network.
+    #[must_use]
+    pub fn plus(&self, factor: f32, other: &Self) -> Self {
+        let times = |model: &Self, factor: f32| {
+            let mut own = model.clone();
+            let leaves =
+                own.forests.iter_mut().flat_map(|forest| &mut forest.trees).flat_map(|tree| &mut tree.leaves);
+            own.bias
+                .iter_mut()
+                .chain(own.terms.values_mut().flatten())
+                .chain(leaves)
+                .for_each(|value| *value *= factor);
+            own
+        };
+        Self::mean([times(self, 2.0), times(other, 2.0 * factor)])
+    }
+
+    /// A linear model of some `columns`, whose weights are standard normal draws.
+    pub fn random(outputs: usize, binning: &Binning, columns: &[usize], random: &mut Random) -> Self {
+        let terms = |&column: &usize| {
+            let each = match &binning.columns[column] {
+                Bins::Number { .. } => 1,
+                labels => labels.count(),
+            };
+            (column, (0..outputs * each).map(|_| random.normal() as f32).collect())
+        };
+        Self { terms: columns.iter().map(terms).collect(), ..Self::constant(vec![0.0; outputs]) }
     }
 
     /// The outputs, row after row.

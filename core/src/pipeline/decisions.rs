@@ -90,6 +90,9 @@ impl DecisionSchedule {
         read: Reader<'_>,
     ) -> Result<Self> {
         offbeat_evaluate::limits::require_none(&job.data)?;
+        let is_priced = !job.learners().is_empty() && job.algo != AlgoName::Network;
+        let message = "on single decisions, only auto, constant, tree, linear and boost can keep to one. Choose one of those.";
+        require(is_priced || job.data.budget.is_none(), "data.budget", message)?;
         let is_set_apart = job.evaluation.test_share.is_some() || job.evaluation.cross_fit == Some(false);
         let share = if job.judges_own_log() && is_set_apart { job.test_share() } else { 0.0 };
         let mut split =
@@ -155,7 +158,8 @@ impl DecisionSchedule {
             };
             if let Some((log, episodes)) = test.filter(|_| delivered.learned.summary.diverged.is_none()) {
                 delivered.assessment = Some(
-                    evaluate(Arc::new(delivered.learned.policy.clone()), log, episodes, &spawner).await?,
+                    evaluate((Arc::new(delivered.learned.policy.clone()), None), log, episodes, &spawner)
+                        .await?,
                 );
             }
             Ok(delivered)

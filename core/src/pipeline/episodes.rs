@@ -12,7 +12,10 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use offbeat_evaluate::{Assessment, Estimates, Evaluator, Purpose, Reason, is_covered, quick_gain};
+use offbeat_evaluate::readable::Readable;
+use offbeat_evaluate::{
+    Assessment, Estimates, Evaluator, Purpose, Reason, is_covered, quick_gain, quick_lead,
+};
 use offbeat_learn::algo::AlgoName;
 use offbeat_policy::stats::Interval;
 use offbeat_policy::task::Task;
@@ -296,6 +299,23 @@ impl Schedule for EpisodeSchedule {
 
     fn delivered(&self) -> Option<&Learned> {
         self.learned.get(&(TrainFold::Main, self.chosen()?))
+    }
+
+    fn small_rule(&self) -> Option<Readable> {
+        let (linear, pairs) =
+            (self.context.candidates.iter().position(|own| own.algo == AlgoName::Linear)?, self.fold_pairs());
+        self.gain(linear, &pairs)?.ok()?;
+        let estimates = |candidate: usize| {
+            let of_pair = |(train_fold, eval_fold): &(TrainFold, EvalFold)| {
+                self.estimates.get(&TaskId::Estimate(*eval_fold, (*train_fold, candidate), Purpose::Compare))
+            };
+            pairs.iter().map(|pair| of_pair(pair).map(|own| &**own)).collect::<Option<Vec<_>>>()
+        };
+        let gives_up = Some(quick_lead(&estimates(self.chosen()?)?, &estimates(linear)?)?);
+        Some(Readable {
+            gives_up,
+            ..Readable::of_controller(&self.learned.get(&(pairs[0].0, linear))?.policy)?
+        })
     }
 
     fn candidate_scores(&self) -> Vec<CandidateScore> {

@@ -24,6 +24,7 @@ use offbeat_data::Dataset;
 use offbeat_evaluate::{Assessment, Verdict};
 use offbeat_learn::env::{EnvConfig, Environment, Opener, PolicyMap};
 use offbeat_learn::nn::Device;
+use offbeat_policy::Promise;
 use offbeat_policy::checkpoint::Checkpoint;
 use offbeat_policy::error::{Error, Result};
 use offbeat_policy::task::Task;
@@ -110,6 +111,8 @@ pub struct Pipeline {
     env: Option<(Simulator, Option<Demo>)>,
     playing: Option<Box<SimulationRun>>,
     simulation: Option<Simulation>,
+    /// The verdict with what it takes to decide on it, and what the policy keeps of that.
+    verdict: Option<(Assessment, Promise)>,
 }
 
 impl Pipeline {
@@ -153,6 +156,7 @@ impl Pipeline {
             env,
             playing: None,
             simulation: None,
+            verdict: None,
         })
     }
 
@@ -201,7 +205,9 @@ impl Pipeline {
     pub fn learned(&self) -> Learned {
         let mut learned =
             self.schedule.delivered().cloned().unwrap_or_else(|| self.monitor.look(Learned::clone));
-        learned.policy.origin.verdict = self.schedule.assessment().map(|assessment| assessment.verdict);
+        let origin = &mut learned.policy.origin;
+        (origin.verdict, origin.promise) =
+            self.verdict.as_ref().map(|(found, promise)| (found.verdict, promise.clone())).unzip();
         learned
     }
 
@@ -250,6 +256,14 @@ impl Pipeline {
         let round = self.schedule.next_round(round)?;
         self.monitor = self.schedule.monitor(&round);
         (self.ids, self.tasks) = round;
+        if let (Some(found), Some(learned), None) =
+            (self.schedule.assessment(), self.schedule.delivered(), &self.verdict)
+        {
+            let (inputs, mut found) = (self.schedule.inputs(), found.clone());
+            let promise = found.complete(&inputs.dataset, &learned.policy)?;
+            found.rule = found.rule.or_else(|| self.schedule.small_rule());
+            self.verdict = Some((found, promise));
+        }
         if let Some(learned) = self
             .schedule
             .delivered()
@@ -283,7 +297,7 @@ impl Pipeline {
                 Some(Verdict::Better) => Some(Recommendation::TryPolicy),
                 verdict => (verdict.is_some() || none_wins).then_some(Recommendation::KeepCurrent),
             },
-            evaluation: self.schedule.assessment().cloned(),
+            evaluation: self.verdict.as_ref().map(|own| own.0.clone()),
             simulation: self.simulation.clone(),
         }
     }
@@ -294,7 +308,7 @@ impl Pipeline {
         let (log, eval) = (inputs.dataset.summary(), inputs.eval.as_ref().map(Dataset::summary));
         let eval = eval.as_ref().map(|log| (Role::Eval.heading(), log));
         Report {
-            assessment: self.schedule.assessment(),
+            assessment: self.verdict.as_ref().map(|own| &own.0),
             simulation: self.simulation.as_ref(),
             training: Some(&learned),
             candidates: &self.schedule.candidate_scores(),

@@ -1,6 +1,7 @@
 //! The order of a run's work, which differs between episodes and single decisions.
 
 use offbeat_evaluate::Assessment;
+use offbeat_evaluate::readable::Readable;
 use offbeat_policy::error::Result;
 use offbeat_policy::task::Task;
 
@@ -31,4 +32,9 @@ pub trait Schedule {
 
     /// Empty unless there was a choice.
     fn candidate_scores(&self) -> Vec<CandidateScore>;
+
+    /// A candidate that can be put in words, beside a delivered policy that cannot.
+    fn small_rule(&self) -> Option<Readable> {
+        None
+    }
 }

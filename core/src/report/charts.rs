@@ -26,7 +26,7 @@ pub fn gains(rows: &[(&str, &str, Interval)]) -> String {
     let zero = axis.at(0.0);
     body += &line("zero", (zero, 4.0), (zero, bottom));
     body += &(label("end", (zero - 1.0, 14.0), "← worse") + &label("start", (zero + 1.0, 14.0), "better →"));
-    body += &label("middle", (50.0, bottom + 36.0), "more reward than the logged behaviour");
+    body += &label("middle", (50.0, bottom + 36.0), "more reward with the policy");
     for (index, (class, name, gain)) in rows.iter().enumerate() {
         let (x, y) = (axis.at(gain.value), 60.0 + 48.0 * index as f64);
         let (left, right) = (axis.at(gain.low), axis.at(gain.high));

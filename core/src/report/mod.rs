@@ -1,9 +1,11 @@
 //! `report.html`: one file that needs no script, no network and no other file. The page shows the
 //! same pieces.
 
+pub mod brief;
 mod candidates;
 pub mod charts;
 pub mod data_check;
+mod decision;
 mod explanation;
 pub mod html;
 pub mod learning;
@@ -46,8 +48,9 @@ impl Report<'_> {
         if let Some(assessment) = self.assessment.filter(|assessment| assessment.behaviour.is_some()) {
             body += &verdict::gain(assessment, self.simulation);
         }
-        if let Some(Assessment { limits, process, back_test, .. }) = self.assessment {
-            body.extend((!limits.is_empty()).then(|| process::limits(limits)));
+        if let Some(assessment @ Assessment { limits, process, back_test, .. }) = self.assessment {
+            body += &decision::sections(assessment);
+            body.extend((!limits.is_empty()).then(|| process::limits(assessment)));
             body.extend(back_test.as_ref().map(|found| process::back_test(process.as_ref(), found)));
         }
         if !self.candidates.is_empty() {

@@ -2,7 +2,7 @@
 
 use offbeat_evaluate::limits::LimitShare;
 use offbeat_evaluate::process::ProcessFacts;
-use offbeat_evaluate::{BackTests, Trace};
+use offbeat_evaluate::{Assessment, BackTests, Trace};
 use offbeat_policy::stats::Interval;
 use offbeat_policy::text::{count, fine_percent, interval, percent};
 
@@ -11,15 +11,23 @@ use super::html::{escape, paragraph, table};
 
 const CAPTION: &str = "<i class=\"first\">Logged</i>, and <i class=\"second\">predicted</i> from the start.";
 
-pub fn limits(limits: &[LimitShare]) -> String {
+pub fn limits(assessment: &Assessment) -> String {
     let shown = |share: Option<Interval>| share.map_or("–".into(), |share| interval(&share, fine_percent));
     let row = |own: &LimitShare| vec![own.name.clone(), shown(own.behaviour), shown(own.policy)];
     format!(
         "<section><h2>Limits</h2>{}{}</section>",
-        table("methods", &["Time beyond", "Logged behaviour", "Policy"], limits.iter().map(row)),
+        table(
+            "methods",
+            &["Time beyond", assessment.reference(), "Policy"],
+            assessment.limits.iter().map(row)
+        ),
         paragraph(
             "quiet",
-            "The policy's share is that in the models of the process. Both have 95% intervals."
+            if assessment.comparison.is_some() {
+                "As measured, with 95% intervals."
+            } else {
+                "The policy's share is that in the models of the process. Both have 95% intervals."
+            }
         )
     )
 }

@@ -1,45 +1,18 @@
 //! The report's first two sections: the verdict in words, and the gain as a picture.
 
 use offbeat_data::Severity;
-use offbeat_evaluate::{Assessment, EstimatorRow, Verdict};
+use offbeat_evaluate::{Assessment, EstimatorRow, Reason, Verdict};
 use offbeat_policy::stats::Interval;
 use offbeat_policy::text::{count, interval, number, signed};
 
 use super::html::{figures, paragraph, table};
-use super::{Report, charts};
+use super::{Report, brief, charts};
 use crate::run::Simulation;
 
-pub fn headline(report: &Report) -> String {
-    let diverged = report.training.and_then(|learned| learned.summary.diverged.as_deref());
-    let (class, title, mut text) = match (report.assessment, diverged) {
-        (Some(assessment), _) => {
-            let class = match assessment.verdict {
-                Verdict::Better => "better",
-                Verdict::Worse => "worse",
-                Verdict::NoClearDifference | Verdict::CannotTell => "open",
-            };
-            (
-                class,
-                assessment.headline(),
-                assessment.reasons.iter().map(|reason| paragraph("", &reason.to_string())).collect(),
-            )
-        }
-        (None, Some(diverged)) => {
-            ("worse", "Training diverged, so the policy was not judged", paragraph("", diverged))
-        }
-        (None, None) => (
-            "open",
-            "The policy has not been judged",
-            paragraph("", "Run `offbeat evaluate` on a log that training has not seen."),
-        ),
-    };
-    if report
-        .assessment
-        .is_some_and(|assessment| assessment.verdict != Verdict::Better && assessment.questions.is_empty())
-    {
-        text += &paragraph("", "On this evidence, keep the current behaviour.");
-    }
-    report.warnings.iter().for_each(|warning| text += &paragraph("quiet", &format!("Warning: {warning}")));
+/// What is doubtful about the job and its logs, and what a simulator found.
+fn remarks(report: &Report) -> String {
+    let mut text: String =
+        report.warnings.iter().map(|warning| paragraph("quiet", &format!("Warning: {warning}"))).collect();
     let warnings = report
         .logs
         .iter()
@@ -60,6 +33,60 @@ pub fn headline(report: &Report) -> String {
         );
         text += &paragraph("", &played);
     }
+    text
+}
+
+/// The five things that a decision needs. They fit on one printed page.
+fn summary(assessment: &Assessment, remarks: &str) -> String {
+    let prose = |texts: Vec<String>| texts.iter().map(|text| paragraph("", text)).collect::<String>();
+    let caveat = match &assessment.decisions {
+        _ if assessment.comparison.is_some() => "",
+        Some(facts) if facts.logged_probabilities => {
+            "The logged probabilities allow for all that the logger acted on."
+        }
+        _ => "If the logger acted on something that the log does not hold, any estimate can be biased.",
+    };
+    let other =
+        assessment.against.as_ref().map_or(String::new(), |name| format!("The other policy is {name}. "));
+    let parts = [
+        ("What to change", prose(Vec::from_iter(brief::change(assessment)))),
+        (
+            "What it is worth",
+            brief::worth(assessment).map_or(String::new(), |text| paragraph("worth", &text)),
+        ),
+        ("How sure that is", prose(assessment.reasons.iter().map(Reason::to_string).collect())),
+        ("What it rests on", paragraph("", &format!("{other}{} {caveat}", assessment.basis())) + remarks),
+        ("What to do next", prose(brief::next(assessment))),
+    ];
+    let parts = parts
+        .iter()
+        .filter(|(_, text)| !text.is_empty())
+        .map(|(title, text)| format!("<dt>{title}</dt><dd>{text}</dd>"));
+    format!("<dl class=\"summary\">{}</dl>", parts.collect::<String>())
+}
+
+pub fn headline(report: &Report) -> String {
+    let diverged = report.training.and_then(|learned| learned.summary.diverged.as_deref());
+    let (class, title, text) = match (report.assessment, diverged) {
+        (Some(assessment), _) => {
+            let class = match assessment.verdict {
+                Verdict::Better => "better",
+                Verdict::Worse => "worse",
+                Verdict::NoClearDifference | Verdict::CannotTell => "open",
+            };
+            (class, assessment.headline(), summary(assessment, &remarks(report)))
+        }
+        (None, Some(diverged)) => (
+            "worse",
+            "Training diverged, so the policy was not judged".into(),
+            paragraph("", diverged) + &remarks(report),
+        ),
+        (None, None) => (
+            "open",
+            "The policy has not been judged".into(),
+            paragraph("", "Run `offbeat evaluate` on a log that training has not seen.") + &remarks(report),
+        ),
+    };
     format!("<section class=\"verdict {class}\"><h1>{title}</h1>{text}</section>")
 }
 
@@ -73,7 +100,7 @@ pub fn gain(assessment: &Assessment, simulation: Option<&Simulation>) -> String 
     };
     let mut body = figures(
         [
-            figure("Logged behaviour", assessment.behaviour, number),
+            figure(assessment.reference(), assessment.behaviour, number),
             figure("Policy", assessment.policy, number),
             figure("Gain", assessment.gain, signed),
         ]
@@ -103,16 +130,7 @@ pub fn gain(assessment: &Assessment, simulation: Option<&Simulation>) -> String 
                 .collect::<Vec<_>>(),
         );
     }
-    let caveat = match &assessment.decisions {
-        Some(facts) if facts.logged_probabilities => {
-            "The logged probabilities allow for all that the logger acted on."
-        }
-        _ => "If the logger acted on something that the log does not hold, any estimate can be biased.",
-    };
-    body += &paragraph(
-        "quiet",
-        &format!("{}, with 95% intervals. {} {caveat}", assessment.measure(), assessment.basis()),
-    );
+    body += &paragraph("quiet", &format!("{}, with 95% intervals.", assessment.measure()));
     if !assessment.estimators.is_empty() {
         let methods = table(
             "methods",
@@ -121,12 +139,7 @@ pub fn gain(assessment: &Assessment, simulation: Option<&Simulation>) -> String 
         );
         body += &format!("<details><summary>Every method, and the cross-checks</summary>{methods}</details>");
     }
-    let unit = match (&assessment.decisions, &assessment.process) {
-        (Some(_), _) => "decision",
-        (_, Some(_)) => "row",
-        _ => "episode",
-    };
-    format!("<section><h2>Gain per {unit}</h2>{body}</section>")
+    format!("<section><h2>Gain per {}</h2>{body}</section>", assessment.unit())
 }
 
 fn method_row(assessment: &Assessment, estimator: &EstimatorRow) -> Vec<String> {

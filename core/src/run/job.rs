@@ -82,6 +82,15 @@ impl Job {
         if self.algo.is_online() { self.validate_online() } else { self.validate_offline() }
     }
 
+    /// The keys that say how a gain is given, each with whether it is set.
+    fn verdict_keys(&self) -> [(&'static str, bool); 3] {
+        [
+            ("data.by", self.data.by.is_some()),
+            ("data.unit", self.data.unit.is_some()),
+            ("data.per", self.data.per.is_some()),
+        ]
+    }
+
     fn validate_offline(&self) -> Result<()> {
         let online = [
             ("start_from", self.start_from.is_some()),
@@ -109,6 +118,13 @@ impl Job {
             .into_iter()
             .try_for_each(|algo| algo.single_params(self.params_of(algo)).map(drop))?;
         self.evaluation.validate()?;
+        for (key, is_set) in self.verdict_keys() {
+            require(
+                !is_set || self.evaluation.enabled,
+                key,
+                "is for the verdict, but evaluation is turned off. Leave one of the two out.",
+            )?;
+        }
         let message = format!("needs a GPU by name. Give {} or cuda, or leave this out.", DEVICE.to("wgpu"));
         require(!self.evaluation.on_gpu || self.device.api().is_some(), "evaluation.on_gpu", message)?;
         let message = "is given, but evaluation is turned off. Leave one of the two out.";
@@ -129,7 +145,11 @@ impl Job {
             ("data.limit", !self.data.limit.is_empty()),
             ("data.max_move", !self.data.max_move.is_empty()),
             ("data.hold", self.data.hold.is_some()),
-        ] {
+            ("data.budget", self.data.budget.is_some()),
+        ]
+        .into_iter()
+        .chain(self.verdict_keys())
+        {
             require(!is_set, key, "is only for learning from a log alone. Leave it out, or use auto.")?;
         }
         let message = "online training gives no verdict from a log. Leave it out, and use `offbeat evaluate` afterwards.";

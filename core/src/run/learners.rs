@@ -57,6 +57,9 @@ impl Job {
         let BoostConfig { depth, trees } = from_table(params(AlgoName::Boost), "params")?;
         let NetworkConfig { lr, batch_size } = from_table(params(AlgoName::Network), "params")?;
         let learners = LEARNERS.iter().filter(|(_, algo)| [AlgoName::Auto, *algo].contains(&self.algo));
+        let learners = learners.filter(|(own, _)| {
+            self.data.budget.is_none() || ![Learner::Today, Learner::Network].contains(own)
+        });
         let updates = self.steps.try_into().unwrap_or(usize::MAX);
         Ok(Settings {
             learners: learners.map(|(learner, _)| *learner).collect(),

@@ -111,6 +111,7 @@ impl Job {
             table: dataset.recipe(),
             sketch: None,
             verdict: None,
+            promise: None,
             online: None,
             seen,
         }

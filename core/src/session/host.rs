@@ -77,6 +77,16 @@ pub trait Host: Sized {
     /// Runs all tasks to their end.
     async fn run_tasks<T: Send>(&self, tasks: &mut [Task<T>]) -> Result<()>;
 
+    /// The same, while it shows their `progress`.
+    async fn run_watched<T: Send>(
+        &self,
+        tasks: &mut [Task<T>],
+        progress: impl Fn() -> Progress + Sync,
+    ) -> Result<()> {
+        self.show(progress())?;
+        self.run_tasks(tasks).await
+    }
+
     /// Advances a session to its end, and gives the seconds of its training.
     async fn drive(&self, session: &mut dyn Session, storage: &dyn Storage) -> Result<f64>;
 

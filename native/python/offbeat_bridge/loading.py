@@ -42,17 +42,21 @@ def import_file(file: Path) -> ModuleType:
     return module
 
 
-def load(file: str, name: str) -> Callable[..., Any]:
+def find(file: str, name: str, fits: Callable[[Any], bool]) -> Any:
     if not os.path.isfile(file):
         raise Refusal("there is no such file. Check the path, which for a moved run is in its job.toml.")
     module = import_file(Path(os.path.abspath(file)))
     found = getattr(module, name, None)
-    if not callable(found):
+    if not fits(found):
         own = [
             key for key, one in vars(module).items() if getattr(one, "__module__", None) == module.__name__
         ]
         raise Refusal(f"the file has no class or function {name!r}. It has: {', '.join(own) or 'none'}.")
-    return found  # type: ignore[no-any-return]
+    return found
+
+
+def load(file: str, name: str) -> Callable[..., Any]:
+    return find(file, name, callable)  # type: ignore[no-any-return]
 
 
 def takes_a_dictionary(parameters: list[inspect.Parameter], config: dict[str, Any]) -> bool:

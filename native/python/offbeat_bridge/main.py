@@ -13,6 +13,7 @@ from offbeat_bridge.wire import Refusal, Wire
 
 if TYPE_CHECKING:
     from offbeat_bridge.cluster import Cluster
+    from offbeat_bridge.function import Function
     from offbeat_bridge.hooks import Hooks
     from offbeat_bridge.worker import Worker
 
@@ -37,12 +38,16 @@ def restore(value: dict[str, Any]) -> Any:
     return float(value["$float"]) if "$float" in value else value.get("$date", value)
 
 
-def start(wire: Wire, spec: dict[str, Any]) -> Cluster | Hooks | Worker:
+def start(wire: Wire, spec: dict[str, Any]) -> Cluster | Function | Hooks | Worker:
     # Imported only now, so that a missing package is reported, and hooks need none.
     if spec["role"] == "hooks":
         from offbeat_bridge.hooks import Hooks
 
         return Hooks(wire, spec)
+    if spec["role"] == "function":
+        from offbeat_bridge.function import Function
+
+        return Function(wire, spec)
     if spec["role"] == "cluster":
         from offbeat_bridge.cluster import Cluster
 

@@ -64,6 +64,18 @@ impl Driver<'_> {
         listen().await;
     }
 
+    async fn step_all<T: Send>(&self, tasks: &mut [Task<T>], progress: impl Fn() -> Option<Progress>) {
+        let mut throttle = Throttle::default();
+        for task in tasks {
+            while !task.step(1).await {
+                if throttle.is_due() {
+                    self.shown.set(progress());
+                    self.send_progress().await;
+                }
+            }
+        }
+    }
+
     /// Gives the seconds of learning. The page has so many `lines` of metrics.
     async fn run_round(&self, round: Round<'_>, throttle: &mut Throttle, lines: &mut usize) -> f64 {
         let helpers = self.has_helpers.then(|| Helpers::start(self.inputs, &round, self.device.is_cpu()));
@@ -103,14 +115,16 @@ impl Host for Driver<'_> {
     }
 
     async fn run_tasks<T: Send>(&self, tasks: &mut [Task<T>]) -> Result<()> {
-        let mut throttle = Throttle::default();
-        for task in tasks {
-            while !task.step(1).await {
-                if throttle.is_due() {
-                    self.send_progress().await;
-                }
-            }
-        }
+        self.step_all(tasks, || self.shown.get()).await;
+        Ok(())
+    }
+
+    async fn run_watched<T: Send>(
+        &self,
+        tasks: &mut [Task<T>],
+        progress: impl Fn() -> Progress + Sync,
+    ) -> Result<()> {
+        self.step_all(tasks, || Some(progress())).await;
         Ok(())
     }
 

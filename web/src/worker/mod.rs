@@ -67,7 +67,15 @@ pub fn start(open: impl Future<Output = Result<(Device, &'static str)>> + 'stati
                 Request::Help(inputs, id) => {
                     tasks::help(driver(inputs), *id, &mut context).await.map(Reply::Helped)
                 }
-                Request::Advise(inputs, policy) => tasks::advise(driver(inputs), policy).map(Reply::Advised),
+                Request::Advise(inputs, policy, extras) => {
+                    tasks::advise(driver(inputs), policy, *extras).map(Reply::Advised)
+                }
+                Request::Evaluate(inputs, policy, against) => {
+                    tasks::evaluate(driver(inputs), policy, against.as_ref()).await.map(Reply::Judged)
+                }
+                Request::Compare(inputs, design, policy) => {
+                    tasks::compare(driver(inputs), design, policy.as_deref()).map(Reply::Judged)
+                }
                 Request::Pause(_) => continue,
             };
             send(&reply.unwrap_or_else(|error| Reply::Failed(logs.borrow_mut().explain(error))));

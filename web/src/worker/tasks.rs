@@ -1,17 +1,21 @@
-//! What the page can ask for: a data check, a run, advice, and a share of another worker's run.
+//! What the page can ask for: a data check, a run, advice, a verdict, and a share of another worker's run.
 
+use std::sync::Arc;
+
+use offbeat_core::judging::{self, Design};
 use offbeat_core::pipeline::{Role, RunContext, TaskId, TaskOutput};
 use offbeat_core::report::data_check;
 use offbeat_core::run::{Job, JobText, Progress};
 use offbeat_core::session::{self, Host, JOB_FILE, Memory, OfflineSession, Outcome, Session, StudyRun};
 use offbeat_core::{Error, Result};
-use offbeat_data::{Dataset, Finding, Loader, MemorySink};
+use offbeat_data::table::{AdviceOptions, Assignment};
+use offbeat_data::{Dataset, Finding, Given, Loader, MemorySink};
 use offbeat_policy::TrainedPolicy;
 use offbeat_policy::wording::{NORMALIZED_ACTIONS, SHEET};
 
 use super::channel::{Throttle, listen, send};
 use super::driver::{Driver, files};
-use crate::protocol::{Advice, Check, LogFile, Reply, RunFiles, blob_of, no_winner};
+use crate::protocol::{Advice, AdviceExtras, Check, LogFile, Reply, RunFiles, Subject, blob_of, no_winner};
 use crate::seconds;
 
 fn job(driver: Driver) -> Result<Job> {
@@ -41,10 +45,18 @@ pub async fn check(driver: Driver<'_>) -> Result<Check> {
     })
 }
 
-pub fn advise(driver: Driver, policy: &[u8]) -> Result<Advice> {
+pub fn advise(
+    driver: Driver,
+    policy: &[u8],
+    AdviceExtras { share, expected }: AdviceExtras,
+) -> Result<Advice> {
     let mut loader = Loader::for_advice(&job(driver)?.data, MemorySink::default())?;
     driver.logs.borrow_mut().feed(&mut loader, &driver.inputs.train, 0.0, driver.inputs.memory)?;
-    let advice = loader.advise(&TrainedPolicy::from_bytes(policy)?, None, None)?;
+    let assignment = share.map(|share| Assignment { share, seed: None });
+    let advice = loader.advise(
+        &TrainedPolicy::from_bytes(policy)?,
+        AdviceOptions { assignment, expected, ..AdviceOptions::default() },
+    )?;
     Ok(Advice {
         file: LogFile { name: "advice.csv".into(), blob: blob_of(advice.text.as_bytes()) },
         remarks: [advice.describe()]
@@ -53,6 +65,25 @@ pub fn advise(driver: Driver, policy: &[u8]) -> Result<Advice> {
             .collect(),
         has_other_sheets: advice.findings.iter().any(|finding| finding.setting == Some(SHEET)),
     })
+}
+
+pub async fn evaluate(driver: Driver<'_>, policy: &Subject, against: Option<&Subject>) -> Result<String> {
+    let open = |subject: &Subject| -> Result<_> {
+        Ok(match subject {
+            Subject::Trained(bytes, name) => {
+                judging::Subject::Trained(TrainedPolicy::from_bytes(bytes)?.into(), name.clone())
+            }
+            Subject::Rules(texts) => judging::Subject::Given(Given::Rules(texts.clone())),
+            Subject::Columns(names) => judging::Subject::Given(Given::Columns(names.clone())),
+        })
+    };
+    let (policy, against) = (open(policy)?, against.map(open).transpose()?);
+    Ok(judging::evaluate(&driver, &job(driver)?, &policy, against.as_ref()).await?.report())
+}
+
+pub fn compare(driver: Driver, design: &Design, policy: Option<&[u8]>) -> Result<String> {
+    let policy = policy.map(TrainedPolicy::from_bytes).transpose()?.map(Arc::new);
+    Ok(judging::compare(&driver, &job(driver)?, design, policy.as_ref())?.report())
 }
 
 pub async fn train(driver: Driver<'_>) -> Result<RunFiles> {

@@ -1,4 +1,4 @@
-//! A reward as a formula over a row's columns, such as `sales - 2 * (offer == 'coupon')`.
+//! A reward, a limit or a rule as a formula over a row's columns, such as `sales - 2 * (offer == 'coupon')`.
 
 use offbeat_policy::dates::{self, DAY};
 use offbeat_policy::text::list_names;
@@ -91,14 +91,88 @@ pub fn cell(table: &Table, row: &Row, column: usize) -> f64 {
     }
 }
 
+/// What a formula may name.
+pub trait Columns {
+    fn all_names(&self) -> &[String];
+
+    fn kind_of(&self, column: usize) -> Kind;
+
+    /// The number that stands for `label` in a column. Unless it `is_inherited` from another table, it must occur there.
+    fn label(&self, column: usize, label: &str, is_inherited: bool) -> Result<f64, String>;
+
+    /// The column that a number stands for, where they have no names.
+    fn at_place(&self, _text: &str) -> Option<usize> {
+        None
+    }
+}
+
+impl Columns for Table {
+    fn all_names(&self) -> &[String] {
+        &self.sheet.names
+    }
+
+    fn kind_of(&self, column: usize) -> Kind {
+        self.kind(column)
+    }
+
+    fn label(&self, column: usize, label: &str, is_inherited: bool) -> Result<f64, String> {
+        let table = self;
+        let value = match table.kind(column) {
+            Kind::Text => Some(label_value(label)),
+            Kind::Date => dates::local(label, table.has_second_reading(&table.sheet.row(0), column)),
+            Kind::Clock => dates::clock(label),
+            _ => numbers::read_any(label, false).or_else(|| truth(label).map(f64::from)),
+        };
+        let occurs = |value: &f64| {
+            is_inherited
+                || table.kind(column) != Kind::Text
+                || table.sheet.rows().any(|row| cell(table, &row, column) == *value)
+        };
+        value.filter(occurs).ok_or_else(|| {
+            let mut known: Vec<_> =
+                table.sample(200).map(|row| row.cells[column].text().into_owned()).collect();
+            known.sort_unstable();
+            known.dedup();
+            format!(
+                "{:?} never holds {label:?}. Give one of its values, such as {}.",
+                table.name(column),
+                list_names(&known)
+            )
+        })
+    }
+
+    fn at_place(&self, text: &str) -> Option<usize> {
+        self.places(text)?.pop().filter(|_| !text.contains('-'))
+    }
+}
+
 impl Formula {
     /// Names need no quotes, whatever signs they hold: the longest one that fits is taken. Unless the formula
     /// `is_inherited` from another table, each label must occur in its column.
-    pub fn new(text: &str, table: &Table, is_inherited: bool) -> Result<Self, String> {
-        let mut parser = Parser { rest: text, table, is_inherited, steps: Vec::new(), last_condition: None };
-        let whole = match find_label(&table.sheet.names, text)
-            .or_else(|| table.places(text)?.pop().filter(|_| !text.contains('-')))
-        {
+    pub fn new(text: &str, table: &dyn Columns, is_inherited: bool) -> Result<Self, String> {
+        Self::parse(text, table, is_inherited, None)
+    }
+
+    /// One that gives a value of the `action` column. A label by itself needs no quotes.
+    pub fn rule(text: &str, table: &dyn Columns, action: usize) -> Result<Self, String> {
+        let is_label = table.kind_of(action) == Kind::Text || truth(text).is_some();
+        match is_label.then(|| table.label(action, text.trim(), false)) {
+            Some(Ok(value)) => {
+                Ok(Self { text: text.to_owned(), steps: vec![Step::Number(value)], is_condition: false })
+            }
+            _ => Self::parse(text, table, false, Some(action)),
+        }
+    }
+
+    fn parse(
+        text: &str,
+        table: &dyn Columns,
+        is_inherited: bool,
+        action: Option<usize>,
+    ) -> Result<Self, String> {
+        let mut parser =
+            Parser { rest: text, table, action, is_inherited, steps: Vec::new(), last_condition: None };
+        let whole = match find_label(table.all_names(), text).or_else(|| table.at_place(text)) {
             Some(column) => parser.column(column, When::Now),
             None if text.len() > MAX_BYTES => {
                 return Err(format!("is longer than {MAX_BYTES} letters. Work it out in the table."));
@@ -195,7 +269,9 @@ enum Operand<'a> {
 
 struct Parser<'a> {
     rest: &'a str,
-    table: &'a Table,
+    table: &'a dyn Columns,
+    /// In a rule: the action's column, whose labels may be its result.
+    action: Option<usize>,
     is_inherited: bool,
     steps: Vec<Step>,
     /// How many steps there were after the latest comparison, `and` or `or`.
@@ -235,7 +311,7 @@ impl<'a> Parser<'a> {
         };
         format!(
             "{found} where {wanted} belongs. Give a column or a formula over them: {}.",
-            list_names(&self.table.sheet.names)
+            list_names(self.table.all_names())
         )
     }
 
@@ -247,15 +323,27 @@ impl<'a> Parser<'a> {
     /// Outside a comparison with a column, text in quotes is a column's name.
     fn named(&mut self, operand: Operand<'a>) -> Operand<'a> {
         let Operand::Quoted(name, step) = operand else { return operand };
-        let Some(column) = self.table.column(name) else { return operand };
+        let Some(column) = find_label(self.table.all_names(), name) else { return operand };
         self.steps[step] = Step::Column(column, When::Now);
         Operand::Column(column)
     }
 
     fn as_number(&mut self, operand: Operand<'a>) -> Result<(), String> {
+        if let (&Operand::Quoted(label, step), Some(action)) = (&operand, self.action) {
+            let value = self.table.label(action, label, false);
+            if value.is_ok() || find_label(self.table.all_names(), label).is_none() {
+                return value.map(|value| self.steps[step] = Step::Number(value));
+            }
+        }
+        let is_text = |table: &dyn Columns, column: usize| table.kind_of(column) == Kind::Text;
         match self.named(operand) {
-            Operand::Column(column) if !self.table.kind(column).is_numeric() => {
-                let name = self.table.name(column);
+            Operand::Column(column)
+                if is_text(self.table, column) && self.action.is_some_and(|own| is_text(self.table, own)) =>
+            {
+                Ok(())
+            }
+            Operand::Column(column) if !self.table.kind_of(column).is_numeric() => {
+                let name = &self.table.all_names()[column];
                 Err(format!(
                     "{name:?} must hold numbers, and does not. Correct it, name another column, or test a label as in `{name} == 'label'`."
                 ))
@@ -267,51 +355,25 @@ impl<'a> Parser<'a> {
         }
     }
 
-    /// The number that stands for `label` in a column.
-    fn label(&self, column: usize, label: &str) -> Result<f64, String> {
-        let table = self.table;
-        let value = match table.kind(column) {
-            Kind::Text => Some(label_value(label)),
-            Kind::Date => dates::local(label, table.has_second_reading(&table.sheet.row(0), column)),
-            Kind::Clock => dates::clock(label),
-            _ => numbers::read_any(label, false).or_else(|| truth(label).map(f64::from)),
-        };
-        let occurs = |value: &f64| {
-            self.is_inherited
-                || table.kind(column) != Kind::Text
-                || table.sheet.rows().any(|row| cell(table, &row, column) == *value)
-        };
-        value.filter(occurs).ok_or_else(|| {
-            let mut known: Vec<_> =
-                table.sample(200).map(|row| row.cells[column].text().into_owned()).collect();
-            known.sort_unstable();
-            known.dedup();
-            format!(
-                "{:?} never holds {label:?}. Give one of its values, such as {}.",
-                table.name(column),
-                list_names(&known)
-            )
-        })
-    }
-
     fn compare(&mut self, sign: &str, left: Operand<'a>, right: Operand<'a>) -> Result<(), String> {
         let left = if matches!(right, Operand::Column(_)) { left } else { self.named(left) };
-        let is_ordered = |column: usize| EQUALITIES.contains(&sign) || self.table.kind(column) != Kind::Text;
+        let is_ordered =
+            |column: usize| EQUALITIES.contains(&sign) || self.table.kind_of(column) != Kind::Text;
         match (left, right) {
             (Operand::Column(column), Operand::Quoted(label, step))
             | (Operand::Quoted(label, step), Operand::Column(column))
                 if is_ordered(column) =>
             {
-                self.steps[step] = Step::Number(self.label(column, label)?);
+                self.steps[step] = Step::Number(self.table.label(column, label, self.is_inherited)?);
                 // A date without a time stands for its whole day.
-                if self.table.kind(column) == Kind::Date && !label.contains(':') {
+                if self.table.kind_of(column) == Kind::Date && !label.contains(':') {
                     let after_column = if step + 1 == self.steps.len() { step } else { self.steps.len() };
                     self.steps.insert(after_column, Step::Unary(|time| (time / DAY).floor() * DAY));
                 }
                 Ok(())
             }
             (Operand::Column(a), Operand::Column(b))
-                if self.table.kind(a) == self.table.kind(b) && is_ordered(a) =>
+                if self.table.kind_of(a) == self.table.kind_of(b) && is_ordered(a) =>
             {
                 Ok(())
             }
@@ -408,7 +470,7 @@ impl<'a> Parser<'a> {
     fn longest_name(&self) -> Option<(usize, usize)> {
         let fit =
             |(column, name): (usize, &String)| Some((self.sees(name)?, self.rest.starts_with(name), column));
-        self.table.sheet.names.iter().enumerate().filter_map(fit).max().map(|(len, _, column)| (len, column))
+        self.table.all_names().iter().enumerate().filter_map(fit).max().map(|(len, _, column)| (len, column))
     }
 
     fn column_or_number(&mut self) -> Option<Operand<'a>> {

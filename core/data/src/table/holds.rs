@@ -92,6 +92,7 @@ impl Holds {
         let is_by_row = roles.propensity.is_some() || !roles.next.is_empty();
         let inherited = config.inherited_recipe.as_ref().and_then(|recipe| recipe.pace);
         let rows = match (&config.hold, inherited) {
+            _ if config.comparison.is_some() => 1,
             (Some(span), _) => {
                 let rows = of_rows.rows_in(span, "data.hold")?;
                 let message = format!(

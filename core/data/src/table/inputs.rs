@@ -245,7 +245,8 @@ impl Selector<'_> {
         let mut candidates: Vec<_> = roles.inputs.iter().map(|&column| (column, true)).collect();
         let mut left_out = Vec::new();
         for &column in free.iter().filter(|_| is_open) {
-            let is_stated = roles.categories.contains(&column);
+            let is_stated = roles.categories.contains(&column)
+                || (!self.is_independent && roles.required.contains(&column));
             match self.scales[column] {
                 _ if matches!(self.timings[column], Timing::After | Timing::LikelyAfter) => {
                     left_out.push((column, Reason::Later))

@@ -4,14 +4,18 @@ use offbeat_policy::error::{Error, Result};
 
 use super::formula::Formula;
 use super::profile::Table;
-use crate::features::LIMIT_VALUES;
+use crate::features::{Budget, LIMIT_VALUES};
 
-/// The formula for how far a row is beyond a limit, which is above 0 where it breaks it.
-pub fn excess(text: &str, table: &Table, is_inherited: bool) -> Result<Formula> {
-    let refuse = |problem: String| Error::Setting("data.limit".into(), format!("{text:?} {problem}"));
+/// The left and the right side of a comparison, and whether the left is to be the smaller.
+fn sides(
+    text: &str,
+    table: &Table,
+    is_inherited: bool,
+    example: &str,
+) -> std::result::Result<(Formula, Formula, bool), String> {
     let read = |text: &str| Formula::new(text.trim(), table, is_inherited);
     let signs = [("<=", true), ("≤", true), (">=", false), ("≥", false), ("<", true), (">", false)];
-    let mut problem = "is no limit. Write it as `pressure <= 7.5` or `purity >= 98`.".to_owned();
+    let mut problem = format!("is no limit. Write it as {example}.");
     // A column's name or a bracket may hold such a sign too.
     for (at, sign, is_upper) in signs
         .iter()
@@ -20,22 +24,44 @@ pub fn excess(text: &str, table: &Table, is_inherited: bool) -> Result<Formula> 
         let (left, right) = (&text[..at], &text[at + sign.len()..]);
         match [left, right].map(read) {
             _ if right.starts_with('=') => {}
-            [Ok(left), Ok(right)] if left.is_condition() || right.is_condition() => {
-                return Err(refuse("holds several conditions. Give each as a limit of its own.".into()));
-            }
             [Ok(left), Ok(right)] if left.columns().is_empty() && right.columns().is_empty() => {
-                return Err(refuse("names no column. Put one on its left.".into()));
+                return Err("names no column. Put one on its left.".into());
             }
-            [Ok(left), Ok(right)] => return Ok(if *is_upper { left.less(right) } else { right.less(left) }),
+            [Ok(left), Ok(right)] => return Ok((left, right, *is_upper)),
             [Err(found), _] | [_, Err(found)] => problem = found,
         }
     }
-    Err(refuse(problem))
+    Err(problem)
+}
+
+/// The formula for how far a row is beyond a limit, which is above 0 where it breaks it.
+pub fn excess(text: &str, table: &Table, is_inherited: bool) -> Result<Formula> {
+    let refuse = |problem: String| Error::Setting("data.limit".into(), format!("{text:?} {problem}"));
+    match sides(text, table, is_inherited, "`pressure <= 7.5` or `purity >= 98`").map_err(refuse)? {
+        (left, right, _) if left.is_condition() || right.is_condition() => {
+            Err(refuse("holds several conditions. Give each as a limit of its own.".into()))
+        }
+        (left, right, is_upper) => Ok(if is_upper { left.less(right) } else { right.less(left) }),
+    }
+}
+
+/// The same for a budget. A condition on its left counts as 1 where it holds.
+pub fn budget(text: &str, table: &Table, is_inherited: bool) -> Result<(Formula, Budget)> {
+    let refuse = |problem: String| Error::Setting("data.budget".into(), format!("{text:?} {problem}"));
+    let (left, right, is_upper) =
+        sides(text, table, is_inherited, "`cost <= 2` or `(offer == 'call') <= 0.1`").map_err(refuse)?;
+    let bound = Some(right.value(|_, _| f64::NAN))
+        .filter(|bound| bound.is_finite() && right.columns().is_empty() && !left.columns().is_empty());
+    let bound = bound.ok_or_else(|| {
+        refuse("must have a number on its right, which bounds the mean per decision.".into())
+    })?;
+    Ok((if is_upper { left.less(right) } else { right.less(left) }, Budget { bound, is_upper }))
 }
 
 /// Appends what is stored of a limit for one decision, given the `excesses` of its rows.
-pub fn store(excesses: &[f64], stored: &mut Vec<f64>) {
-    stored.push(excesses.iter().filter(|excess| **excess > 0.0).count() as f64 / excesses.len() as f64);
+pub fn store(excesses: &[f64], is_budget: bool, stored: &mut Vec<f64>) {
+    let counted = |excess: &f64| if is_budget { *excess } else { f64::from(*excess > 0.0) };
+    stored.push(excesses.iter().map(counted).sum::<f64>() / excesses.len() as f64);
     stored.extend((0..LIMIT_VALUES).map(|at| excesses[(2 * at + 1) * excesses.len() / (2 * LIMIT_VALUES)]));
 }
 

@@ -5,6 +5,11 @@
 
 mod actions;
 mod advice;
+mod adviser;
+mod answers;
+mod arms;
+mod assignment;
+mod bound;
 mod cells;
 mod clusters;
 mod copies;
@@ -34,12 +39,14 @@ mod preview;
 mod process;
 mod profile;
 mod propensity;
+mod proposals;
 mod resampling;
 mod rewards;
 mod roles;
 mod samples;
 mod scale;
 mod screen;
+mod segments;
 mod sequence;
 mod sheet;
 mod steps;
@@ -49,7 +56,9 @@ mod totals;
 mod units;
 mod writer;
 
-pub use advice::Advice;
+pub use advice::{Advice, AdviceOptions};
+pub use assignment::Assignment;
+pub use bound::Bound;
 pub(super) use csv::Csv;
 pub(super) use grid::Grid;
 pub(super) use keys::{RARE_DUPLICATES, identity};

@@ -21,15 +21,18 @@ use super::outcomes::Outcomes;
 use super::process::Process;
 use super::profile::Table;
 use super::propensity::Propensity;
+use super::proposals::{self, Proposer};
 use super::rewards::Rewards;
 use super::roles::{Reason, Roles};
 use super::scale::Scale;
 use super::screen::{Predicts, Screen, centred};
+use super::segments::Segments;
 use super::timing::{Timing, TimingEvidence};
-use super::{actions, copies, guess, permissions};
+use super::{actions, arms, copies, guess, limits, permissions};
 use crate::MIN_TEST_EPISODES;
 use crate::config::{ActionKind, DataConfig};
 use crate::finding::Finding;
+use crate::given::Given;
 use crate::recipe::BadCells;
 
 /// Roles are guessed from this many rows, and inputs chosen on so many.
@@ -65,6 +68,13 @@ pub struct Encoders {
     /// The columns in doubt. The one that predicts the action best comes first.
     pub uncertain_columns: Vec<usize>,
     pub clusters: Option<Clusters>,
+    /// For each given policy and each of the action's columns, its number in each row.
+    pub proposals: Vec<Vec<f64>>,
+    pub segments: Option<Segments>,
+    /// By row, as [`arms::followed`] gives it.
+    pub followed: Option<Vec<f64>>,
+    /// That of a trial.
+    pub arm: Option<usize>,
 }
 
 /// What the inputs are chosen by.
@@ -84,7 +94,17 @@ impl Plan {
         findings: &mut Vec<Finding>,
     ) -> Result<Self> {
         roles.take_stated(table, config)?;
+        let arm = arms::set_apart(table, roles, config)?;
+        for given in &config.given {
+            if let Given::Columns(names) = given {
+                roles.ignored.extend(table.find_all("proposed", names)?);
+            }
+        }
         guess::complete(roles, table, config)?;
+        let decided = match arm.filter(|_| config.comparison.as_ref().is_some_and(|own| own.arm.is_some())) {
+            Some(arm) => arms::take_as_action(roles, arm),
+            None => roles.actions.clone(),
+        };
         let all: Vec<_> = (0..table.sheet.len() as u32).collect();
         let excerpt = Excerpt::new(table, &all, GUESS_ROWS);
         let scales: Vec<_> =
@@ -167,10 +187,32 @@ impl Plan {
         if (plan.order.is_independent || is_unbroken) && config.bad_cells.is_none() {
             findings.extend(plan.skip_unrewarded(table, roles, &outcomes));
         }
+        for given in &config.given {
+            roles.required.extend(proposals::required(table, roles, given)?);
+        }
         let evidence =
             Evidence { table, config, plan: &plan, outcomes: &outcomes, propensity: propensity.as_ref() };
         plan.features = evidence.encoders(roles, findings)?;
+        plan.features.arm = arm;
+        plan.features.segments =
+            config.by.as_ref().map(|name| Segments::new(table, roles, name)).transpose()?;
+        plan.features.proposals = plan.proposals(table, roles, &config.given)?;
+        if let Some(comparison) = &config.comparison {
+            plan.features.followed =
+                arms::followed(table, &plan.order, &decided, comparison.policy.as_ref().map(|own| &*own.0))?;
+        }
         Ok(Self { log_probs: propensity.map(|propensity| propensity.log_probs), ..plan })
+    }
+
+    /// There are none in a process, where a policy is played.
+    fn proposals(&self, table: &Table, roles: &Roles, given: &[Given]) -> Result<Vec<Vec<f64>>> {
+        if given.is_empty() || !self.order.is_independent || !roles.next.is_empty() {
+            return Ok(Vec::new());
+        }
+        let counts = |row: &u32| !self.is_skipped[*row as usize] && self.rewards[*row as usize].is_finite();
+        let rows = self.order.rows.iter().copied().filter(counts).collect();
+        let proposer = Proposer { table, roles, order: &self.order, actions: &self.actions, rows };
+        Ok(given.iter().map(|own| proposer.propose(own)).collect::<Result<Vec<_>>>()?.concat())
     }
 
     /// Skips the rows whose reward is blank, if they are few and the action has no part in that. A meter can fail
@@ -350,6 +392,7 @@ impl Evidence<'_> {
             left_out: left_out?,
             uncertain_columns,
             clusters,
+            ..Encoders::default()
         })
     }
 
@@ -400,6 +443,20 @@ impl Evidence<'_> {
         }
         // A late reading describes the past.
         sampled.iter().for_each(|column| timings[*column] = Timing::Before);
+        // What a budget counts by itself is what the decision cost.
+        let spent = config
+            .budget
+            .as_ref()
+            .and_then(|text| limits::budget(text, table, true).ok())
+            .map(|own| own.0.columns());
+        if let (Some(&[column]), true) = (spent.as_deref(), is_independent) {
+            timings[column] = Timing::After;
+        }
+        roles.results = all
+            .iter()
+            .copied()
+            .filter(|own| matches!(timings[*own], Timing::After | Timing::LikelyAfter))
+            .collect();
         let propensity = propensity.zip(outcomes.choices.as_ref());
         let (scales, timings, terms) = (&scales[..], &timings[..], Terms::default());
         let is_static = plan.order.is_static;

@@ -1,12 +1,12 @@
 //! What a process's table has beyond any other: held actions, sampled columns and limits.
 
-use offbeat_policy::error::{Result, require};
+use offbeat_policy::error::{Error, Result, require};
 use offbeat_policy::stats::mean;
 use offbeat_policy::text::count;
 use offbeat_policy::wording::{EPISODE, PROCESS_ROWS};
 
 use super::excerpt::Excerpt;
-use super::formula::Formula;
+use super::formula::{Formula, cell};
 use super::holds::{Holds, row_pace};
 use super::limits;
 use super::order::Order;
@@ -15,6 +15,7 @@ use super::rewards::Rewards;
 use super::roles::Roles;
 use super::samples::{self, Sampled};
 use crate::config::DataConfig;
+use crate::features::Budget;
 use crate::finding::Finding;
 use crate::recipe::Pace;
 
@@ -29,8 +30,9 @@ pub struct Process {
     lengths: Vec<u32>,
     /// The sampled columns, each with its lag in rows.
     pub sampled: Vec<(usize, usize)>,
-    /// For each limit and row: how far it is beyond.
+    /// For each limit and row: how far it is beyond. A budget comes last.
     excesses: Vec<Vec<f64>>,
+    pub budget: Option<Budget>,
 }
 
 /// A row without a value keeps that of the row before.
@@ -52,6 +54,22 @@ fn excesses(
         values[row] = latest.unwrap_or_default();
     }
     Ok(values)
+}
+
+/// Those of a budget for single decisions.
+fn spends(table: &Table, order: &Order, formula: &Formula) -> Result<Vec<f64>> {
+    let (columns, values) = (formula.columns(), Rewards::new(table, formula, order, &[]).values);
+    columns.iter().try_for_each(|column| table.require_clear(*column))?;
+    let Some(row) = order.rows.iter().find(|row| !crate::builder::usable(values[**row as usize])) else {
+        return Ok(values);
+    };
+    let row = table.sheet.row(*row as usize);
+    let column = columns.iter().find(|column| cell(table, &row, **column).is_nan()).unwrap_or(&columns[0]);
+    let message = format!(
+        "leaves the budget's formula without a value. Correct it, or if a blank means 0, write `fill({}, 0)`.",
+        table.name(*column)
+    );
+    Err(Error::Data(table.sheet.place(&row, *column), message))
 }
 
 impl Process {
@@ -80,14 +98,30 @@ impl Process {
                 "is for a table without next observations. Delete those columns.",
             )?;
         }
-        if order.is_independent {
-            return Ok((Self::default(), Rewards::new(table, &reward, order, &[])));
+        for (key, is_set) in [("data.budget", config.budget.is_some()), ("data.by", config.by.is_some())] {
+            require(
+                !is_set || roles.next.is_empty(),
+                key,
+                "is for a table without next observations. Delete those columns.",
+            )?;
         }
         let inherited = config.inherited_recipe.as_ref();
+        let budget = |text: &String| {
+            limits::budget(text, table, inherited.is_some_and(|own| own.budget == config.budget))
+        };
+        let (spend, budget) = config.budget.as_ref().map(budget).transpose()?.unzip();
+        if order.is_independent {
+            let excesses =
+                spend.iter().map(|formula| spends(table, order, formula)).collect::<Result<_>>()?;
+            return Ok((
+                Self { excesses, budget, ..Self::default() },
+                Rewards::new(table, &reward, order, &[]),
+            ));
+        }
         let limit = |text: &String| {
             limits::excess(text, table, inherited.is_some_and(|own| own.limit.contains(text)))
         };
-        let limits = config.limit.iter().map(limit).collect::<Result<Vec<_>>>()?;
+        let limits = config.limit.iter().map(limit).chain(spend.map(Ok)).collect::<Result<Vec<_>>>()?;
         let (holds, formulas) = (Holds::new(table, roles, order), [&reward].into_iter().chain(&limits));
         let pace = holds.pace(row_pace(roles, order), roles, config, findings)?;
         let sampled = samples::find(log, roles, &formulas.collect::<Vec<_>>(), (pace, config), findings)?;
@@ -98,9 +132,11 @@ impl Process {
             pace: Some(pace).filter(|own| is_paced && (own.rows > 1 || own.is_continuing)),
             lengths: Vec::new(),
             sampled: sampled.iter().map(|own| (own.column, own.lag)).collect(),
+            budget,
             excesses: config
                 .limit
                 .iter()
+                .chain(&config.budget)
                 .zip(&limits)
                 .map(|own| excesses(log, own, &sampled))
                 .collect::<Result<_>>()?,
@@ -193,8 +229,9 @@ impl Process {
     /// Appends what is stored of the limits for the decision of some `rows`.
     pub fn store_limits(&self, rows: &[u32], stored: &mut Vec<f64>) {
         stored.extend(self.excesses.first().map(|_| rows.len() as f64));
-        for own in &self.excesses {
-            limits::store(&rows.iter().map(|row| own[*row as usize]).collect::<Vec<_>>(), stored);
+        for (at, own) in self.excesses.iter().enumerate() {
+            let is_budget = self.budget.is_some() && at + 1 == self.excesses.len();
+            limits::store(&rows.iter().map(|row| own[*row as usize]).collect::<Vec<_>>(), is_budget, stored);
         }
     }
 }

@@ -59,6 +59,10 @@ pub struct Roles {
     pub categories: Vec<usize>,
     pub ignored: Vec<usize>,
     pub left_out: Vec<(usize, Reason)>,
+    /// Those that a given policy takes.
+    pub required: Vec<usize>,
+    /// Those that look recorded after the decision.
+    pub results: Vec<usize>,
     /// Each guess, as the setting that would state it and its columns.
     pub guessed: Vec<(Setting, Vec<usize>)>,
     /// Whether the action or the reward was guessed from a name that could mean something else.
@@ -129,6 +133,12 @@ impl Roles {
         let mut taken = vec![false; table.columns.len()];
         singles.chain(lists.into_iter().flatten().copied()).for_each(|column| taken[column] = true);
         taken
+    }
+
+    /// Whether nothing says that a column is the decision, or was recorded after it.
+    pub fn was_known(&self, column: usize) -> bool {
+        self.inputs.contains(&column)
+            || ![&self.actions, &self.results, &self.reward_columns()].iter().any(|own| own.contains(&column))
     }
 
     /// Takes back the guess of a role.

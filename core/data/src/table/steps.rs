@@ -14,7 +14,7 @@ use super::roles::Roles;
 use crate::batch::{self, Batch, Part, PerRow};
 use crate::builder::{Builder, remedy};
 use crate::config::DataConfig;
-use crate::features::{Features, Source, UncertainColumn};
+use crate::features::{Features, Segments, Source, UncertainColumn};
 use crate::naming::Naming;
 use crate::recipe::{Endings, Recipe};
 use crate::store::Column;
@@ -59,10 +59,29 @@ impl Layout {
 
 fn lay_out(table: &Table, roles: &Roles, encoders: &mut Encoders, limits: &[String]) -> Layout {
     let (
-        Encoders { inputs, adjusted, covariates, has_trend, left_out, uncertain_columns, clusters },
+        Encoders {
+            inputs,
+            adjusted,
+            covariates,
+            has_trend,
+            left_out,
+            uncertain_columns,
+            clusters,
+            proposals,
+            segments,
+            followed,
+            arm,
+        },
         mut layout,
     ) = (encoders, Layout::default());
     layout.add_all(inputs);
+    let actions = roles.actions.iter().cycle().take(proposals.len());
+    layout.add(
+        actions.zip(1..).map(|(column, at)| format!("proposed({}, {at})", table.name(*column))).collect(),
+        None,
+        false,
+    );
+    layout.features.proposals = proposals.len();
     layout.features.own = layout.features.names.len();
     layout.add_all(adjusted);
     layout.features.trend = has_trend.then_some(layout.features.names.len());
@@ -72,6 +91,15 @@ fn lay_out(table: &Table, roles: &Roles, encoders: &mut Encoders, limits: &[Stri
     features.inputs = table.names(&roles.inputs);
     features.clusters = clusters.as_ref().map(|own| (table.name(own.column).to_owned(), layout.stored.len()));
     layout.stored.extend(features.clusters.iter().map(|(name, _)| format!("cluster({name})")));
+    features.segments = segments.as_ref().map(|own| Segments {
+        column: table.name(own.column).into(),
+        labels: own.labels.clone(),
+        place: layout.stored.len(),
+    });
+    layout.stored.extend(features.segments.iter().map(|own| format!("segment({})", own.column)));
+    features.followed = followed.as_ref().map(|_| layout.stored.len());
+    layout.stored.extend(followed.iter().map(|_| "followed(advice)".into()));
+    features.arm = arm.map(|column| table.name(column).into());
     features.limits = limits.to_vec();
     layout.stored.extend((0..features.limits_width()).map(|at| format!("limits({at})")));
     features.fixed.extend(adjusted.iter().flat_map(Encoder::usual_features));
@@ -131,6 +159,9 @@ fn recipe(table: &Table, roles: &Roles, plan: &Plan, config: &DataConfig) -> Rec
         pace: plan.process.pace,
         lag: plan.process.sampled.iter().map(lag).collect(),
         limit: config.limit.clone(),
+        budget: config.budget.clone(),
+        unit: config.unit.clone(),
+        per: config.per.clone(),
         bad_cells: config.bad_cells,
         ignore: table.names(&roles.ignored),
         decimal: config.decimal,
@@ -166,7 +197,15 @@ fn keys<'a>(
 }
 
 pub fn write(table: &Table, roles: &Roles, mut plan: Plan, builder: &mut Builder) -> Result<()> {
-    let Layout { features, stored } = lay_out(table, roles, &mut plan.features, &builder.config.limit);
+    let limits: Vec<_> = builder.config.limit.iter().chain(&builder.config.budget).cloned().collect();
+    let Layout { mut features, stored } = lay_out(table, roles, &mut plan.features, &limits);
+    (features.budget, features.is_compared) = (plan.process.budget, builder.config.comparison.is_some());
+    features.seconds = plan
+        .order
+        .times
+        .as_ref()
+        .zip(roles.time)
+        .and_then(|(times, column)| times.seconds(table.columns[column].distinct));
     let recipe = recipe(table, roles, &plan, &builder.config);
     let (mut encoders, order) = (std::mem::take(&mut plan.features), &plan.order);
     let mut keys = keys(table, roles, &plan, &encoders.inputs, &recipe, builder.config.judges);
@@ -229,6 +268,7 @@ pub fn write(table: &Table, roles: &Roles, mut plan: Plan, builder: &mut Builder
             let values = &mut batch.obs.values;
             values.clear();
             reader.inputs((index, &row), &mut encoders.inputs, &previous, values);
+            values.extend(encoders.proposals.iter().map(|own| own[index as usize]));
             reader.covariates((index, &row), &mut encoders.adjusted, &previous, values);
             if length == 0 {
                 // Its readings still hold for the next decision.
@@ -242,6 +282,8 @@ pub fn write(table: &Table, roles: &Roles, mut plan: Plan, builder: &mut Builder
             }
             reader.covariates((index, &row), &mut encoders.left_out, &previous, values);
             values.extend(encoders.clusters.iter().map(|own| f64::from(own.groups.codes[index as usize])));
+            values.extend(encoders.segments.iter().map(|own| f64::from(own.codes[index as usize])));
+            values.extend(encoders.followed.iter().map(|own| own[index as usize]));
             plan.process.store_limits(&rows[at..at + length], values);
             if let Some(after) = &mut batch.next_obs {
                 after.values.clear();

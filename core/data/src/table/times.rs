@@ -17,6 +17,13 @@ pub struct Times {
 }
 
 impl Times {
+    /// The time that so many `distinct` dates cover. The last one lasts as long as the others.
+    pub fn seconds(&self, distinct: usize) -> Option<f64> {
+        let (first, last) = range(self.values.iter().copied().filter(|time| time.is_finite()));
+        (self.are_dates && last > first && distinct > 1)
+            .then(|| (last - first) * distinct as f64 / (distinct - 1) as f64)
+    }
+
     /// Unless the order `matters`, dates that can be read in two ways are not refused.
     pub fn of(
         table: &Table,

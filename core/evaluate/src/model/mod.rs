@@ -84,6 +84,27 @@ pub struct Outcome {
     pub breaches: Vec<f64>,
     /// That of the model's back-test, or 0.
     pub effect_error: f64,
+    /// The gain in each segment, or NaN if the resample has no episode of it.
+    pub segments: Vec<f64>,
+}
+
+impl Outcome {
+    /// With `other`'s policy in the place of the log and of its copy.
+    pub fn against(&self, other: &Self) -> Self {
+        let paired = |read: fn(&Self) -> Option<f64>| {
+            let [own, theirs] = [self, other].map(|one| read(one).unwrap_or(one.policy));
+            read(self).or(read(other)).map(|_| own - theirs + other.policy)
+        };
+        Self {
+            logged: other.policy,
+            replayed: other.policy,
+            at_logged_lengths: paired(|own| own.at_logged_lengths),
+            extrapolated: paired(|own| own.extrapolated),
+            long_run: paired(|own| own.long_run),
+            segments: self.segments.iter().zip(&other.segments).map(|(own, theirs)| own - theirs).collect(),
+            ..self.clone()
+        }
+    }
 }
 
 fn starts<'a>(sample: &'a Sample, drawn: &[usize], steps: impl Fn(&Unit) -> usize) -> Vec<Start<'a>> {
@@ -169,7 +190,11 @@ impl Member {
                 act,
             )
         };
-        let Played { mean_return, outside, breaches } = play(|unit| unit.horizon, Rules::Usual).await?;
+        let Played { mean_return, outside, breaches, segments } =
+            play(|unit| unit.horizon, Rules::Usual).await?;
+        let logged = sample.by_segment(
+            self.drawn.iter().map(|unit| &sample.units[*unit]).map(|own| (own, own.logged_return)),
+        );
         let effect_error = self.back_test.as_ref().map_or(0.0, |own| own.effect_error);
         let mut outcome = Outcome {
             policy: mean_return,
@@ -178,6 +203,7 @@ impl Member {
             outside,
             breaches,
             effect_error,
+            segments: segments.iter().zip(logged).map(|(own, logged)| own - logged).collect(),
             ..Outcome::default()
         };
         if outside - self.replayed_outside > OFTEN_OUTSIDE {
@@ -188,7 +214,7 @@ impl Member {
                 Some(play(|unit| unit.rows.len(), Rules::WithoutEndings).await?.mean_return);
         }
         if sample.are_blocks {
-            let Played { mean_return, outside, breaches } =
+            let Played { mean_return, outside, breaches, .. } =
                 play(|unit| LONG_RUN * unit.horizon, Rules::WithoutEndings).await?;
             (outcome.long_run, outcome.outside, outcome.breaches) =
                 (Some(mean_return / LONG_RUN as f64), outside.max(outcome.outside), breaches);

@@ -97,6 +97,8 @@ pub struct Played {
     pub outside: f64,
     /// The share of the time beyond each limit.
     pub breaches: Vec<f64>,
+    /// The mean return from the starts in each segment, or NaN if it has none.
+    pub segments: Vec<f64>,
 }
 
 /// A rollout from a unit's first observation.
@@ -158,11 +160,11 @@ impl ProcessModel {
         Forms { dynamics, reward }
     }
 
-    /// This one; the same with normal noise, or with a polynomial for its dynamics; and each with one for its reward.
+    /// This one; the same with normal noise in episodes, or with a polynomial for its dynamics; and each with one for its reward.
     pub(super) fn variants(self, (sample, targets): (&Sample, &Targets), rows: &Rows) -> Vec<Self> {
         let ([(_, dynamics), (_, reward), _], mut all) = (targets.regressions(sample), vec![self.clone()]);
         if self.dynamics.is_some() && matches!(targets.dynamics, Dynamics::Gaussian { .. }) {
-            all.push(Self { shocks: Vec::new(), ..self.clone() });
+            all.extend(sample.pace.is_none().then(|| Self { shocks: Vec::new(), ..self.clone() }));
             let dynamics = Some(dynamics.fit_polynomial(sample, &rows.known(sample).learn));
             all.push(Self { dynamics, ..self }.with_shocks((sample, targets), rows));
         }
@@ -239,7 +241,7 @@ impl ProcessModel {
         starts.sort_by_key(|start| std::cmp::Reverse(start.steps));
         let first_rows: Vec<_> = starts.iter().map(|start| start.unit.rows.start as u32).collect();
         let (mut obs, mut alive) = (gather(&sample.obs, width, &first_rows), vec![1.0; starts.len()]);
-        let (mut total, mut outside, mut lived) = (0.0, 0.0, 0.0);
+        let (mut returns, mut outside, mut lived) = (vec![0.0; starts.len()], 0.0, 0.0);
         let (mut numbers, mut breaches) =
             (sample.previous_of(&first_rows), vec![0.0; sample.limits.names.len()]);
         let (moved, mut runs) = (dynamics.head().amounts, vec![0; starts.len()]);
@@ -252,15 +254,17 @@ impl ProcessModel {
             numbers.truncate(alive.len() * sample.interface.actions.columns().count());
             numbers = actor(&obs, &numbers, &mut choices)?;
             let inputs = sample.inputs(&obs, &sample.targets(&numbers));
-            self.limits.iter().for_each(|model| model.add_breaches(&inputs, &alive, &mut breaches));
+            self.limits
+                .iter()
+                .for_each(|model| model.add_breaches(&sample.limits, &inputs, &alive, &mut breaches));
             let finals =
                 starts[..alive.len()].iter().map(|start| start.unit.is_whole && start.steps == step + 1);
-            total += self
-                .rewards((sample, targets), &inputs, finals)
-                .iter()
+            let rewards = self.rewards((sample, targets), &inputs, finals);
+            returns
+                .iter_mut()
+                .zip(rewards)
                 .zip(&alive)
-                .map(|(reward, alive)| reward * alive)
-                .sum::<f64>();
+                .for_each(|((sum, reward), alive)| *sum += reward * alive);
             lived += alive.iter().sum::<f64>();
             if let Some(ending) = self.ending.as_ref().filter(|_| rules != Rules::WithoutEndings) {
                 alive
@@ -283,7 +287,8 @@ impl ProcessModel {
             budget.spend(1 + alive.len() / 256).await;
         }
         breaches.iter_mut().for_each(|sum| *sum /= lived);
-        Ok(Played { mean_return: total / starts.len() as f64, outside: outside / lived, breaches })
+        let segments = sample.by_segment(starts.iter().map(|start| start.unit).zip(returns.iter().copied()));
+        Ok(Played { mean_return: mean(&returns), outside: outside / lived, breaches, segments })
     }
 
     pub(super) fn rewards(

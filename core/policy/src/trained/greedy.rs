@@ -52,6 +52,21 @@ pub struct Greedy {
     /// Absent if every choice was tried everywhere.
     pub propensity: Option<Propensity>,
     pub moves: Option<Moves>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rewards: Option<RewardModel>,
+}
+
+/// What turns the effects of choices into rewards.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct RewardModel {
+    /// Of the logged rewards. The models are in those units.
+    pub centre: f64,
+    pub spread: f64,
+    /// The reward under the logger's mix of choices, and the logits of that mix unless the choices are many.
+    pub level: Regressor,
+    pub logger: Option<Regressor>,
+    /// Present if the policy's own are not those on the reward alone, as under a budget.
+    pub effects: Option<Regressor>,
 }
 
 /// Some rows, as networks and as trees take them.
@@ -62,7 +77,7 @@ pub struct Batch<'a> {
 }
 
 impl Batch<'_> {
-    fn predict(&self, mlp: &Mlp, params: &[f32], forests: &[Forest]) -> Vec<f32> {
+    pub(super) fn predict(&self, mlp: &Mlp, params: &[f32], forests: &[Forest]) -> Vec<f32> {
         let mut outputs =
             if self.scaled.is_empty() { params.to_vec() } else { mlp.forward(params, self.scaled) };
         forests.iter().for_each(|forest| forest.add_to(&self.features, &mut outputs));
@@ -71,7 +86,7 @@ impl Batch<'_> {
 }
 
 impl Regressor {
-    fn predict(&self, batch: &Batch, outputs: usize) -> Vec<f32> {
+    pub(super) fn predict(&self, batch: &Batch, outputs: usize) -> Vec<f32> {
         let mlp = Mlp::new(batch.scaled.len() / batch.rows, &self.hidden, outputs);
         batch.predict(&mlp, &self.params, &self.forests)
     }
@@ -103,6 +118,17 @@ impl Greedy {
         head.choices + head.choices.max(1) * self.moves.as_ref().map_or(0, Moves::width)
     }
 
+    /// Appends the worth of each action, given one row's `effects`: choice after choice, that of each move.
+    pub fn extend_values(&self, head: Head, effects: &[f32], values: &mut Vec<f32>) {
+        let Some(moves) = &self.moves else { return values.extend(effects) };
+        for (choice, curve) in effects[head.choices..].chunks_exact(moves.width()).enumerate() {
+            let own = effects[..head.choices].get(choice).unwrap_or(&0.0);
+            let value =
+                |terms: &[f32]| own + terms.iter().zip(curve).map(|(term, slope)| term * slope).sum::<f32>();
+            values.extend(moves.terms.chunks_exact(curve.len()).map(value));
+        }
+    }
+
     pub(super) fn fits(&self, inputs: usize, head: Head) -> bool {
         let has_moves = |moves: &Moves| {
             [moves.means.len(), moves.spreads.len()] == [head.amounts; 2]
@@ -118,7 +144,13 @@ impl Greedy {
         let has_choices = |Propensity { model, least }: &Propensity| {
             head.choices > 0 && least.len() == head.choices && model.fits(inputs, head.choices)
         };
+        let has_rewards = |RewardModel { level, logger, effects, .. }: &RewardModel| {
+            head.amounts == 0
+                && level.fits(inputs, 1)
+                && logger.iter().chain(effects).all(|own| own.fits(inputs, head.choices))
+        };
         self.forests.iter().all(|forest| forest.fits(inputs, self.effects(head)))
+            && self.rewards.as_ref().is_none_or(has_rewards)
             && self.propensity.as_ref().is_none_or(has_choices)
             && self.moves.as_ref().map_or(head.amounts == 0, |moves| head.amounts > 0 && has_moves(moves))
     }

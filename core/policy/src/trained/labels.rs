@@ -154,6 +154,16 @@ impl Labels {
         self.actions.get(index)?.labels.get(code as usize).map(String::as_str)
     }
 
+    /// What one of a space's choices is called: its labels or its codes, as they were logged.
+    #[cfg(feature = "train")]
+    pub fn choice_name(&self, space: &ActionSpace, choice: usize) -> String {
+        let places = space.columns().enumerate().filter(|(_, is_code)| *is_code);
+        let name = |((index, _), codes): ((usize, bool), Vec<i64>)| {
+            self.label(index, codes[choice] as f64).map_or(codes[choice].to_string(), str::to_owned)
+        };
+        places.zip(space.code_tables()).map(name).collect::<Vec<_>>().join(" and ")
+    }
+
     /// What the codes on a chart of an action's number `index` stand for, as far as a caption has room.
     #[cfg(feature = "train")]
     pub fn legend(&self, index: usize) -> String {

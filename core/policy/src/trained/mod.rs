@@ -4,6 +4,7 @@
 mod calendar;
 mod constrain;
 pub mod constraints;
+pub mod expected;
 #[cfg(feature = "train")]
 mod explore;
 mod file;
@@ -37,7 +38,7 @@ pub use named::JsonReader;
 pub use scaler::Scaler;
 use serde::{Deserialize, Serialize};
 use trees::Features;
-pub use verdict::Verdict;
+pub use verdict::{Promise, Verdict};
 
 use crate::error::{Error, Result};
 use crate::kernel::Mlp;
@@ -107,6 +108,8 @@ pub struct Origin {
     pub sketch: Option<Sketch>,
     /// What its run found, if it was judged.
     pub verdict: Option<Verdict>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub promise: Option<Promise>,
     #[serde(default, alias = "schooling", skip_serializing_if = "Option::is_none")]
     pub online: Option<OnlineOrigin>,
     /// The identities of the episodes that training saw, ascending.

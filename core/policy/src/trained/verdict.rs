@@ -13,6 +13,19 @@ pub enum Verdict {
     CannotTell,
 }
 
+/// What a policy's run found beside the verdict, for a trial and for later logs to be set against.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Promise {
+    /// The gain and the ends of its interval: per decision, per episode, or per row of a continuing process.
+    pub gain: Option<[f64; 3]>,
+    /// The share of its log's steps at which about its action was taken.
+    pub agreement: f64,
+    /// The column whose rows were decided together.
+    pub cluster: Option<String>,
+    /// The rows in a block of a trial on a process.
+    pub block_rows: Option<usize>,
+}
+
 impl Verdict {
     /// The verdict in plain words.
     pub fn headline(self) -> &'static str {

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::builder::RangedU64ValueParser;
-use clap::{Args, Parser, Subcommand};
+use clap::{ArgGroup, Args, Parser, Subcommand};
 use offbeat::RunFolder;
 use offbeat::files::unreadable;
 use offbeat_core::Result;
@@ -87,9 +87,18 @@ The job names what to vary:
 The log is read as the policy's own log was, unless flags say otherwise. Episodes that the policy
 was trained on are left out.
 
-Example:
-  offbeat evaluate runs/auto-1 --data new-logs/ --report verdict.html")]
+Examples:
+  offbeat evaluate runs/auto-1 --data new-logs/ --report verdict.html
+  offbeat evaluate --rule \"if(spend > 200, 'call', 'nothing')\" --data sales.csv
+  offbeat evaluate --proposed my_offer --data sales.csv --against runs/auto-1
+  offbeat evaluate python:mine.py:choose --data sales.csv")]
     Evaluate(EvaluateArgs),
+    /// Measure what a policy earned in a trial, or after a change
+    #[command(after_help = "\
+Examples:
+  offbeat compare --data trial.csv --arm arm --control control --policy runs/auto-1
+  offbeat compare --before may.csv --after june.csv --policy runs/auto-1")]
+    Compare(CompareArgs),
     /// Play a policy in a simulator
     #[command(after_help = "Example:\n  offbeat rollout runs/demo-1 --env cartpole --episodes 50")]
     Rollout(RolloutArgs),
@@ -108,8 +117,10 @@ Lines out:
   {"action": [4.2, 118]}   several numbers, in your units and limits
   {"error": "..."}         for a bad line; the rest go on, and the exit status is 2"#)]
     Act(ActArgs),
-    /// Write a policy as an ONNX file, with its scaling, limits and masks inside
-    #[command(after_help = "Example:\n  offbeat export runs/auto-1 --onnx policy.onnx")]
+    /// Write a policy as an ONNX file or as SQL, with its scaling, limits and masks inside
+    #[command(
+        after_help = "Examples:\n  offbeat export runs/auto-1 --onnx policy.onnx\n  offbeat export runs/tree-1 --sql policy.sql"
+    )]
     Export(ExportArgs),
     /// Serve the page on this machine, and run the jobs that it hands over
     #[command(after_help = "\
@@ -223,6 +234,13 @@ fn share(text: &str) -> std::result::Result<f64, &'static str> {
     text.parse().ok().filter(|share| (0.0..=1.0).contains(share)).ok_or("give a number from 0 to 1")
 }
 
+fn open_share(text: &str) -> std::result::Result<f64, &'static str> {
+    share(text)
+        .ok()
+        .filter(|own| *own > 0.0 && *own < 1.0)
+        .ok_or("give a number between 0 and 1, such as 0.5")
+}
+
 impl Explore {
     /// `None` unless a trial is asked for.
     pub fn variation(&self) -> Option<f64> {
@@ -334,12 +352,22 @@ pub struct ResumeArgs {
 }
 
 #[derive(Args)]
+#[command(group = ArgGroup::new("subject").required(true).args(["policy", "rule", "proposed"]))]
 pub struct EvaluateArgs {
-    /// A run folder, or its policy.safetensors
-    pub policy: PathBuf,
+    /// A run folder or its policy.safetensors, FILE.onnx, or python:FILE.py:NAME
+    pub policy: Option<PathBuf>,
     /// Which of a run's several policies
-    #[arg(long = "policy", value_name = "NAME")]
+    #[arg(long = "policy", value_name = "NAME", requires = "policy")]
     pub name: Option<String>,
+    /// In place of POLICY: a formula for the action; one for each of its columns, in the order of --action
+    #[arg(long, value_name = "FORMULA", allow_hyphen_values = true)]
+    pub rule: Vec<String>,
+    /// In place of POLICY, for single decisions: the column that holds your policy's action in each row
+    #[arg(long, value_name = "COLUMN", value_delimiter = ',')]
+    pub proposed: Vec<String>,
+    /// Give the gain over this policy, in place of the log: any POLICY, or a formula for each of the action's columns
+    #[arg(long, value_name = "POLICY", allow_hyphen_values = true)]
+    pub against: Vec<String>,
     /// Tables or logs to judge on: files, folders, globs, zip or gzip
     #[arg(long, value_name = "DATA", num_args = 1.., required = true)]
     pub data: Vec<String>,
@@ -351,6 +379,37 @@ pub struct EvaluateArgs {
     pub device: Option<String>,
     #[command(flatten)]
     pub work: Work,
+    #[command(flatten)]
+    pub flags: DataFlags,
+}
+
+#[derive(Args)]
+#[command(group = ArgGroup::new("design").required(true).args(["data", "before"]))]
+pub struct CompareArgs {
+    /// The table of a trial
+    #[arg(long, value_name = "DATA", num_args = 1..)]
+    pub data: Vec<String>,
+    /// Its column that says which arm each row was in
+    #[arg(long, value_name = "COLUMN", default_value = "arm", conflicts_with = "before")]
+    pub arm: String,
+    /// The arm that went on as before
+    #[arg(long, value_name = "LABEL", default_value = "control", conflicts_with = "before")]
+    pub control: String,
+    /// The chance that the policy's arm was to have [default: the nearest round share]
+    #[arg(long, value_name = "SHARE", conflicts_with = "before", value_parser = open_share)]
+    pub share: Option<f64>,
+    /// Without a trial: the log from before the change
+    #[arg(long, value_name = "DATA", num_args = 1.., requires = "after")]
+    pub before: Vec<String>,
+    /// And that from after it
+    #[arg(long, value_name = "DATA", num_args = 1.., requires = "before", conflicts_with = "data")]
+    pub after: Vec<String>,
+    /// The run folder or policy.safetensors that was tried: the logs are read as its own, and set beside its promise
+    #[arg(long, value_name = "POLICY")]
+    pub policy: Option<PathBuf>,
+    /// Also write the verdict as a report, to a new file
+    #[arg(long, value_name = "FILE")]
+    pub report: Option<PathBuf>,
     #[command(flatten)]
     pub flags: DataFlags,
 }
@@ -385,6 +444,7 @@ pub struct RolloutArgs {
 }
 
 #[derive(Args)]
+#[command(group = ArgGroup::new("draws").multiple(true).args(["explore", "share"]))]
 pub struct ActArgs {
     /// A run folder, or its policy.safetensors
     pub policy: PathBuf,
@@ -393,9 +453,18 @@ pub struct ActArgs {
     pub name: Option<String>,
     #[command(flatten)]
     pub explore: Explore,
-    /// Decides those draws [default: different each time]
-    #[arg(long, value_name = "N", requires = "explore")]
+    /// Assign a trial: add the column `arm`, in which this share of rows, clusters or blocks of time get the policy
+    #[arg(long, value_name = "SHARE", requires = "data", value_parser = open_share)]
+    pub share: Option<f64>,
+    /// The column whose rows get the same arm [default: the policy's clusters or episodes]
+    #[arg(long, value_name = "COLUMN", requires = "share")]
+    pub cluster: Option<String>,
+    /// Decides those draws [default: different each time for --explore, and the same for --share]
+    #[arg(long, value_name = "N", requires = "draws")]
     pub seed: Option<u64>,
+    /// Add the reward that is expected of each choice
+    #[arg(long, requires = "data")]
+    pub expected: bool,
     /// A table of situations, whose columns are matched by name
     #[arg(long, value_name = "DATA", num_args = 1..)]
     pub data: Vec<String>,
@@ -407,15 +476,19 @@ pub struct ActArgs {
 }
 
 #[derive(Args)]
+#[command(group = ArgGroup::new("format").required(true).args(["onnx", "sql"]))]
 pub struct ExportArgs {
     /// A run folder, or its policy.safetensors
     pub policy: PathBuf,
     /// Which of a run's several policies
     #[arg(long = "policy", value_name = "NAME")]
     pub name: Option<String>,
-    /// The file to write
+    /// Write a model for any ONNX runtime
     #[arg(long, value_name = "FILE")]
-    pub onnx: PathBuf,
+    pub onnx: Option<PathBuf>,
+    /// Write a SQL expression over the table's own columns, for SQLite and DuckDB
+    #[arg(long, value_name = "FILE")]
+    pub sql: Option<PathBuf>,
     /// Replace that file if it exists
     #[arg(long)]
     pub overwrite: bool,

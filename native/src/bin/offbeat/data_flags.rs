@@ -59,6 +59,9 @@ pub struct DataFlags {
     process: ProcessFlags,
     #[command(flatten)]
     #[serde(flatten)]
+    decision: DecisionFlags,
+    #[command(flatten)]
+    #[serde(flatten)]
     spelling: SpellingFlags,
 }
 
@@ -130,6 +133,23 @@ struct ProcessFlags {
     /// The largest change from one decision to the next, such as feed_sp=0.5
     #[arg(long, value_name = "ACTION=N", value_delimiter = ',')]
     max_move: Vec<String>,
+}
+
+#[derive(Args, Serialize)]
+#[command(next_help_heading = "The decision")]
+struct DecisionFlags {
+    /// A bound on the mean per decision, such as 'cost <= 2' or "(offer == 'call') <= 0.1"
+    #[arg(long, value_name = "FORMULA <= N", allow_hyphen_values = true)]
+    budget: Option<String>,
+    /// Also give the gain for each value or quartile of this column
+    #[arg(long, value_name = "COLUMN")]
+    by: Option<String>,
+    /// What the reward counts, such as EUR, or EUR/h for a rate
+    #[arg(long, value_name = "UNIT")]
+    unit: Option<String>,
+    /// Add the gain up over so many decisions, or over an hour, day, week, month, quarter or year
+    #[arg(long, value_name = "N or PERIOD")]
+    per: Option<String>,
 }
 
 #[derive(Args, Serialize)]

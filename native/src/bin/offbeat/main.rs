@@ -28,6 +28,7 @@ fn run(Cli { command, json }: Cli) -> offbeat_core::Result<()> {
         Command::Trial => commands::trial::run(),
         Command::Job => server::work(),
         Command::Evaluate(args) => commands::evaluate::run(&args, json),
+        Command::Compare(args) => commands::compare::run(&args, json),
         Command::Rollout(args) => commands::rollout::run(&args, json),
         Command::Act(args) => commands::act::run(&args, json),
         Command::Export(args) => commands::export::run(&args, json),

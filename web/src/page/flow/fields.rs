@@ -204,6 +204,37 @@ pub const TABLE: &[Field] = &[
     ),
 ];
 
+pub const DECISION: &[Field] = &[
+    field(
+        "data.budget",
+        "Budget",
+        Kind::Text,
+        "none",
+        "On the mean per decision, such as `cost <= 2` or `(offer == 'call') <= 0.1` (`--budget`).",
+    ),
+    field(
+        "data.by",
+        "Gain by",
+        Kind::Text,
+        "no column",
+        "Also gives the gain for each of a column's values or quartiles (`--by`).",
+    ),
+    field(
+        "data.unit",
+        "The reward counts",
+        Kind::Text,
+        "not stated",
+        "Such as EUR, or EUR/h for a rate (`--unit`).",
+    ),
+    field(
+        "data.per",
+        "Add the gain up over",
+        Kind::Text,
+        "one decision",
+        "A number of decisions, or hour, day, week, month, quarter or year (`--per`).",
+    ),
+];
+
 pub const CELLS: &[Field] = &[field(
     "data.bad_cells",
     "Blank or bad cells",
@@ -252,7 +283,7 @@ pub const ROLES: &[Field] = &[
 ];
 
 /// All that says how a log is read.
-pub const DATA: &[&[Field]] = &[ACTIONS, READING, TABLE, CELLS, SPELLING, ROLES];
+pub const DATA: &[&[Field]] = &[ACTIONS, READING, TABLE, DECISION, CELLS, SPELLING, ROLES];
 
 const METHODS: [(&str, &str); 1 + OFFLINE_LABELS.len()] = {
     let mut all = [("", "Try several (auto)"); _];
@@ -338,3 +369,64 @@ pub const USUAL_SEARCH: &str =
 /// The examples are simple enough for less work than the defaults do.
 pub const EXAMPLE: &[(&str, &str)] =
     &[("algo", "marwil"), ("steps", "2000"), ("more", "evaluation.models = 5")];
+
+/// The rest are no keys of a job.
+pub const OWN_POLICY: &[Field] = &[
+    field(
+        "rule",
+        "Your rule",
+        Kind::Texts,
+        "if(spend > 200, 'call', 'nothing')",
+        "A formula for the decision, or one line for each of its columns (`--rule`).",
+    ),
+    field(
+        "proposed",
+        "Or a column",
+        Kind::Texts,
+        "my_offer",
+        "For single decisions: it holds what your policy does in each row (`--proposed`).",
+    ),
+];
+
+pub const AGAINST: &[Field] = &[field(
+    "against",
+    "Against this rule",
+    Kind::Texts,
+    "what was logged",
+    "A formula, or one line for each of the decision's columns (`--against`).",
+)];
+
+pub const ARMS: &[Field] = &[
+    field("arm", "The column of arms", Kind::Text, "arm", "It says which arm each row was in (`--arm`)."),
+    field(
+        "control",
+        "The control arm",
+        Kind::Text,
+        "control",
+        "The one that went on as before (`--control`).",
+    ),
+    field(
+        "planned",
+        "The share that was planned",
+        Kind::Text,
+        "the nearest round one",
+        "The chance that the policy's arm was to have (`--share`).",
+    ),
+];
+
+pub const ADVICE: &[Field] = &[
+    field(
+        "share",
+        "Share for a trial",
+        Kind::Text,
+        "no trial",
+        "Such as 0.5. Only that share gets advice, at random, and a column `arm` says which (`--share`).",
+    ),
+    field(
+        "expected",
+        "Expected rewards",
+        Kind::Choice(&[("", "Leave out"), ("true", "Add one for each choice")]),
+        "",
+        "For single decisions (`--expected`).",
+    ),
+];

@@ -25,6 +25,25 @@ impl Form {
         self.typed.with(|values| values.get(key).cloned()).or_else(preset).unwrap_or_default()
     }
 
+    /// Those of a field that are not empty.
+    pub fn lines(self, key: &str) -> Vec<String> {
+        self.get(key).lines().map(str::trim).filter(|line| !line.is_empty()).map(str::to_owned).collect()
+    }
+
+    /// It is absent while the field is empty.
+    pub fn share(self, key: &str) -> Result<Option<f64>> {
+        let read = |text: &String| {
+            let message = format!(
+                "found {text:?}. Give a number between 0 and 1 with a point for decimals, such as 0.5."
+            );
+            text.parse()
+                .ok()
+                .filter(|own| *own > 0.0 && *own < 1.0)
+                .ok_or(Error::Setting("share".into(), message))
+        };
+        self.lines(key).first().map(read).transpose()
+    }
+
     pub fn set(self, key: &'static str, value: String) {
         self.typed.write().insert(key, value);
     }
@@ -67,10 +86,7 @@ impl Form {
                 (Kind::Names, value) => {
                     text.set_list(key, &value.split(',').map(str::trim).collect::<Vec<_>>())?
                 }
-                (Kind::Texts, value) => text.set_list(
-                    key,
-                    &value.lines().map(str::trim).filter(|line| !line.is_empty()).collect::<Vec<_>>(),
-                )?,
+                (Kind::Texts, _) => text.set_list(key, &self.lines(key))?,
                 (Kind::Lines | Kind::Table, value) => {
                     for line in value.lines().filter(|line| !["", "[search]"].contains(&line.trim())) {
                         let line = &match (kind, line.split_once('=')) {

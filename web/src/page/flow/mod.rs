@@ -8,6 +8,7 @@ pub mod fields;
 mod following;
 pub mod form;
 mod handoff;
+pub mod judging;
 pub mod live;
 mod local;
 pub mod online_run;

@@ -7,7 +7,7 @@ use offbeat_web::protocol::{Advice, Cause, Failure};
 
 use super::parts::{Pick, Tone, fields, message, paragraph, picker, save_button};
 use crate::flow::advice::advise;
-use crate::flow::fields::SPELLING;
+use crate::flow::fields::{ADVICE, SPELLING};
 use crate::flow::form::Form;
 use crate::flow::runs::Run;
 
@@ -23,6 +23,9 @@ pub fn view(run: &Arc<Run>) -> AnyView {
         (StoredValue::new(Arc::clone(run)), Form::default(), RwSignal::new_local(State::Idle));
     let (files, turn) = (StoredValue::new_local(Vec::new()), StoredValue::new(0));
     let start = move || {
+        if files.read_value().is_empty() {
+            return;
+        }
         let (policy, chosen, own) =
             (run.read_value().policy_bytes().to_vec(), files.get_value(), turn.get_value() + 1);
         turn.set_value(own);
@@ -61,6 +64,7 @@ pub fn view(run: &Arc<Run>) -> AnyView {
         <section>
             <h2>"Advice for a table"</h2>
             <p class="quiet">"Give a table of new situations with the same column names. You get it back with a recommended action in each row, and a note where a row is unlike the log."</p>
+            <details><summary>"Assign a trial, or add expected rewards"</summary> {fields(form, ADVICE, start)}</details>
             <div class="row">{picker("", "Choose a table", Pick::Files, take)}</div>
             {shown}
             {move || needs_spelling.get().then(|| fields(form, SPELLING, start))}

@@ -10,7 +10,7 @@ use super::parts::{
     Pick, Tone, button, drawn, fields, heading, link_to, message, paragraph, picker, save_button,
 };
 use crate::flow::data::{Status, title};
-use crate::flow::fields::{ACTIONS, CELLS, READING, SPELLING};
+use crate::flow::fields::{ACTIONS, CELLS, DECISION, READING, SPELLING};
 use crate::flow::{App, Host, Step};
 
 pub fn view(app: App) -> AnyView {
@@ -180,6 +180,10 @@ fn options(app: App) -> AnyView {
         needed || *was.unwrap_or(&used)
     });
     view! {
+        <section>
+            <h2>"For your decision"</h2>
+            {fields(app.form, DECISION, settled)}
+        </section>
         <section>
             <details open=open>
                 <summary>"Action limits, a separate log to judge on, and other ways to read it"</summary>

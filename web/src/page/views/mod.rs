@@ -6,6 +6,7 @@ mod columns;
 mod compare;
 mod data;
 mod handoff;
+mod judging;
 mod live;
 mod parts;
 mod players;

@@ -121,7 +121,7 @@ pub fn fields(form: Form, fields: &'static [Field], settled: impl Fn() + Copy + 
                 view! { <select id=*key aria-describedby=hint_id.clone() on:input=typed on:change=changed>{options}</select> }.into_any()
             }
             Kind::Lines | Kind::Table | Kind::Texts => view! {
-                <textarea id=*key aria-describedby=hint_id.clone() rows="2" spellcheck="false" placeholder=*default prop:value=value on:input=typed></textarea>
+                <textarea id=*key aria-describedby=hint_id.clone() rows="2" spellcheck="false" placeholder=*default prop:value=value on:input=typed on:change=changed></textarea>
             }
             .into_any(),
             _ => view! {

@@ -4,7 +4,7 @@ use leptos::prelude::*;
 use offbeat_web::protocol::Cause;
 
 use super::parts::{Tone, button, fields, heading, link_to, message, paragraph};
-use super::{handoff, live};
+use super::{handoff, judging, live};
 use crate::flow::data::{Status, title};
 use crate::flow::fields::{TRAINING, TUNING, USUAL_SEARCH};
 use crate::flow::plan::{Fit, Plan};
@@ -36,6 +36,7 @@ pub fn view(app: App) -> AnyView {
 fn planning(app: App) -> AnyView {
     let plan = Memo::new(move |_| app.plan());
     let fit = Memo::new(move |_| plan.with(|plan| plan.as_ref().ok().map(Plan::fit)));
+    let is_read_here = Memo::new(move |_| matches!(*app.data.status.read(), Status::Checked(_)));
     let said = move || match plan.get() {
         Err(error) => message(Tone::Error, &error.to_string()),
         Ok(plan) => match (plan.fit(), plan.estimate(), app.data.status.get()) {
@@ -79,6 +80,7 @@ fn planning(app: App) -> AnyView {
             </details>
         </section>
         {move || fit.get().map(|fit| handoff::view(app, plan, fit))}
+        {move || is_read_here.get().then(|| judging::on_chosen_log(app))}
     }
     .into_any()
 }

@@ -6,6 +6,7 @@ use leptos::prelude::*;
 use offbeat_core::Error;
 use offbeat_core::report::response::{action_names, action_texts, responses};
 use offbeat_core::session::{JOB_FILE, METRICS_FILE, POLICY_FILE, REPORT_FILE};
+use offbeat_data::sql::to_sql;
 use offbeat_policy::text::{count, number};
 use offbeat_policy::{Input, TrainedPolicy};
 use offbeat_web::protocol::RunFiles;
@@ -33,19 +34,20 @@ pub fn view(app: App) -> AnyView {
         view! {
             {heading("Use the policy", "Describe a situation, and see what the policy would do.")}
             <div class="row bar">{run_chooser(app)} {policy_picker(app)}</div>
-            {move || current.get().map(of_run)}
+            {move || current.get().map(|run| of_run(app, run))}
         }
         .into_any()
     };
     body.into_any()
 }
 
-fn of_run(run: Arc<Run>) -> AnyView {
+fn of_run(app: App, run: Arc<Run>) -> AnyView {
     let policy = run.policy();
     let caution = policy.as_ref().ok().and_then(TrainedPolicy::caution);
     let advice = policy.is_ok().then(|| super::advice::view(&run));
+    let later = policy.is_ok().then(|| super::judging::on_later_logs(app, &run));
     let asking = policy.map_or_else(|error| message(Tone::Error, &error.to_string()), asking);
-    view! { {caution.map(|text| message(Tone::Warning, &text))} {advice} {asking} {downloads(&run)} }
+    view! { {caution.map(|text| message(Tone::Warning, &text))} {advice} {asking} {downloads(&run)} {later} }
         .into_any()
 }
 
@@ -187,6 +189,10 @@ fn downloads(run: &Arc<Run>) -> AnyView {
     let mut buttons =
         vec![save_button("primary", "Download the policy", POLICY_FILE, move || blob_of(own.policy_bytes()))];
     if let Ok(policy) = run.policy() {
+        buttons.extend(
+            to_sql(&policy)
+                .map(|sql| save_button("", "Export as SQL", "policy.sql", move || blob_of(sql.as_bytes()))),
+        );
         buttons.push(save_button("", "Export as ONNX", "policy.onnx", move || blob_of(&policy.to_onnx())));
     }
     let text = |label, name, pick: fn(&RunFiles) -> &String| {
@@ -198,6 +204,6 @@ fn downloads(run: &Arc<Run>) -> AnyView {
         buttons.push(text("Download the job", JOB_FILE, |files| &files.job));
         buttons.push(text("Download the curves", METRICS_FILE, |files| &files.metrics));
     }
-    let text = "The policy file acts the same in the command: `offbeat act policy.safetensors`. The ONNX file does so in your own program, on raw readings. The report opens in any browser. `offbeat train job.toml` trains it again from the log that the job names, or `offbeat tune job.toml` if it is a study.";
+    let text = "The policy file acts the same in the command: `offbeat act policy.safetensors`. The ONNX file does so in your own program, on raw readings, and the SQL of a policy without a network in your database. The report opens in any browser. `offbeat train job.toml` trains it again from the log that the job names, or `offbeat tune job.toml` if it is a study.";
     view! { <section><h2>"Take it with you"</h2> <div class="row">{buttons}</div> {paragraph("quiet", text)}</section> }.into_any()
 }

@@ -3,6 +3,7 @@
 use offbeat::files::{AtomicFile, refuse};
 use offbeat::sources::Sources;
 use offbeat_core::Result;
+use offbeat_data::table::{AdviceOptions, Assignment};
 use offbeat_data::{DataConfig, Loader, MemorySink};
 use offbeat_policy::TrainedPolicy;
 use offbeat_policy::random::Random;
@@ -37,10 +38,14 @@ pub fn run(
         }
     };
     let file = args.out.as_deref().map(AtomicFile::create).transpose()?;
-    let loader = Loader::for_advice(config, MemorySink::default())?;
+    let mut config = config.clone();
+    config.cluster.clone_from(&args.cluster);
+    let loader = Loader::for_advice(&config, MemorySink::default())?;
     let sources = Sources::find(&args.data, None)?;
     let loader = options(None).feed(loader, &sources.files)?;
-    let mut advice = loader.advise(policy, trial, separator)?;
+    let assignment = args.share.map(|share| Assignment { share, seed: args.seed });
+    let mut advice = loader
+        .advise(policy, AdviceOptions { variation: trial, assignment, expected: args.expected, separator })?;
 
     advice.findings.extend(sources.findings());
     say_findings(&advice.findings);
@@ -50,7 +55,6 @@ pub fn run(
     };
     file.write(advice.text.as_bytes())?;
     file.finish()?;
-    let result =
-        json!({ "out": out, "rows": advice.rows, "noted": advice.noted, "unanswered": advice.unanswered });
+    let result = json!({ "out": out, "rows": advice.rows, "noted": advice.noted, "unanswered": advice.unanswered, "controls": advice.controls });
     print_result(json, &result, || format!("{} They are in {}.", advice.describe(), out.display()))
 }

@@ -3,6 +3,7 @@
 pub mod act;
 mod advise;
 pub mod cache;
+pub mod compare;
 pub mod completions;
 pub mod demo;
 pub mod evaluate;

@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use offbeat::flags::quoted;
+use offbeat_core::report::brief::{self, Table};
 use offbeat_core::run::CandidateScore;
 use offbeat_core::session::JOB_FILE;
 use offbeat_evaluate::Assessment;
@@ -32,7 +33,7 @@ pub fn describe(assessment: &Assessment, truth: Option<[Option<Interval>; 3]>) -
     let mut text = format!("{}.\n", assessment.headline());
     assessment.reasons.iter().for_each(|reason| text += &format!("{reason}\n"));
     let figures = [
-        ("Logged behaviour", assessment.shown(assessment.behaviour), number as fn(f64) -> String),
+        (assessment.reference(), assessment.shown(assessment.behaviour), number as fn(f64) -> String),
         ("Policy", assessment.shown(assessment.policy), number),
         ("Gain", assessment.shown(assessment.gain), signed),
     ];
@@ -52,6 +53,16 @@ pub fn describe(assessment: &Assessment, truth: Option<[Option<Interval>; 3]>) -
     if assessment.behaviour.is_some() {
         text += &format!("\n{}\n{}\n", table(&rows), assessment.basis());
     }
+    text.extend(assessment.worth.as_ref().map(|worth| format!("It is worth {}\n", worth.describe())));
+    for Table { title, lines, rows, note } in brief::tables(assessment).into_iter().flatten() {
+        text += &format!(
+            "\n{title}\n{}{}",
+            lines.iter().map(|line| format!("  {line}\n")).collect::<String>(),
+            table(&rows)
+        );
+        text.extend(note.map(|note| note + "\n"));
+    }
+    text.extend(brief::trial(assessment).filter(|_| truth.is_none()).map(|trial| format!("\n{trial}\n")));
     text
 }
 

@@ -1,0 +1,61 @@
+//! A policy that is a Python function, or an ONNX file that Python runs.
+
+use std::sync::{Arc, Mutex};
+
+use offbeat_core::{Error, Result};
+use offbeat_data::{Frame, Function};
+use offbeat_policy::task::lock;
+use serde_json::{Value, json};
+
+use super::process::{Process, START_SECONDS};
+use crate::options::Watcher;
+
+/// One call may take this long.
+const SECONDS: f64 = 600.0;
+
+pub struct PythonFunction {
+    name: String,
+    columns: Vec<String>,
+    process: Mutex<Process>,
+}
+
+impl PythonFunction {
+    /// There is none unless `name` is `python:FILE.py:NAME` or `FILE.onnx`.
+    pub fn open(name: &str, watcher: &Arc<dyn Watcher>) -> Result<Option<Self>> {
+        let spec = match name.strip_prefix("python:") {
+            Some(rest) => {
+                let parts =
+                    rest.rsplit_once(':').filter(|(file, own)| file.ends_with(".py") && !own.is_empty());
+                let (file, own) = parts.ok_or_else(|| {
+                    Error::Setting(
+                        "policy".into(),
+                        format!("{name:?} is not complete. Write python:FILE.py:NAME."),
+                    )
+                })?;
+                json!({ "role": "function", "file": file, "name": own })
+            }
+            None if name.to_lowercase().ends_with(".onnx") => json!({ "role": "function", "file": name }),
+            None => return Ok(None),
+        };
+        let mut process = Process::start(name, "Let it answer sooner.", &spec, watcher)?;
+        process.receive(START_SECONDS, String::new)?;
+        Ok(Some(Self { name: name.into(), columns: process.json()?, process: process.into() }))
+    }
+}
+
+impl Function for PythonFunction {
+    fn name(&self) -> &str {
+        &self.name
+    }
+
+    fn columns(&self) -> &[String] {
+        &self.columns
+    }
+
+    fn call(&self, frame: &Frame) -> Result<Vec<Vec<Value>>> {
+        let mut process = lock(&self.process);
+        process.send(&serde_json::to_vec(frame).map_err(|cause| Error::Failed(cause.to_string()))?);
+        process.receive(SECONDS, String::new)?;
+        process.json()
+    }
+}
