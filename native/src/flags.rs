@@ -14,6 +14,12 @@ pub fn quoted(word: &str) -> String {
 pub fn flag(key: &str, values: &[&str]) -> String {
     let name = match key {
         "explore" => return "`offbeat act POLICY --explore`".into(),
+        "assign" => return "`offbeat act POLICY --data NEW --share 0.5`".into(),
+        "compare_arms" => {
+            let arm: String = values.iter().map(|own| format!(" --arm {}", quoted(own))).collect();
+            return format!("`offbeat compare --data TRIAL{arm} --policy POLICY`");
+        }
+        "compare_periods" => return "`offbeat compare --before OLD_LOG --after THIS_LOG`".into(),
         "data.train" => "data",
         "data.policy" => "log-policy",
         "env.id" => "env",

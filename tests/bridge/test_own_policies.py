@@ -85,7 +85,9 @@ def test_any_onnx_file_takes_the_inputs_in_their_order():
         make.make_node("Gather", ["labels", "best"], ["offer"]),
     ]
     rows = make.make_tensor_value_info("rows", kinds.FLOAT, [None, 2])
-    graph = make.make_graph(nodes, "own", [rows], [make.make_tensor_value_info("offer", kinds.STRING, None)], constants)
+    graph = make.make_graph(
+        nodes, "own", [rows], [make.make_tensor_value_info("offer", kinds.STRING, None)], constants
+    )
     onnx.save(make.make_model(graph, ir_version=7, opset_imports=[make.make_opsetid("", 13)]), "own.onnx")
     assert judge("own.onnx", "--obs", "x1,x2", "--against", "if(x1 > 0, 'mail', 'none')")["gain"]["high"] == 0
 

@@ -13,7 +13,7 @@ from command import BINARY, offbeat
 
 SPEND, GROUP, AGE = 'spend "€"; --', "select", "_v0_0"
 GROUPS = ["O'Brien'); DROP TABLE t; --", "Crème", "50% _off_", "a\\b"]
-OFFERS = ["none", "it's \"free\"", "call; --"]
+OFFERS = ["none", 'it\'s "free"', "call; --"]
 
 
 def customer(draw, is_new):
@@ -34,7 +34,11 @@ def decided(draw, kind):
     spend, weekend = row[SPEND] or 600, datetime.date.fromisoformat(row["date"]).weekday() >= 5
     offer = draw.randrange(3 if row["allowed_call"] == "yes" and row[AGE] < 70 else 2)
     price = round(draw.gauss(10 + row[AGE] / 40, 1), 2)
-    effects = [0, 2 * (row[GROUP] in GROUPS[:2]) - 1 + int(row["store_id"][1:]) % 3 - 1, spend / 200 - 1 + 2 * weekend]
+    effects = [
+        0,
+        2 * (row[GROUP] in GROUPS[:2]) - 1 + int(row["store_id"][1:]) % 3 - 1,
+        spend / 200 - 1 + 2 * weekend,
+    ]
     profit = ("offer" in kind) * effects[offer] - ("price" in kind) * (price - 10 - spend / 300) ** 2
     actions = {"offer": OFFERS[offer], "price": price}
     return row | {name: actions[name] for name in kind} | {"profit": round(draw.gauss(profit, 0.5), 3)}
@@ -52,12 +56,14 @@ def in_sqlite(rows, sql):
     database = sqlite3.connect(":memory:")
     names = ", ".join('"' + name.replace('"', '""') + '"' for name in rows[0])
     database.execute(f"CREATE TABLE t ({names})")
-    database.executemany(f"INSERT INTO t VALUES ({', '.join('?' * len(rows[0]))})", [list(row.values()) for row in rows])
+    database.executemany(
+        f"INSERT INTO t VALUES ({', '.join('?' * len(rows[0]))})", [list(row.values()) for row in rows]
+    )
     return database.execute(f"SELECT {sql} FROM t ORDER BY place").fetchall()
 
 
 def in_duckdb(rows, sql):
-    database = duckdb.connect()
+    database = duckdb.connect(config={"memory_limit": "2GB", "threads": 2})
     database.register("given", pa.Table.from_pylist(rows))
     database.execute("CREATE TABLE t AS SELECT * FROM given")
     return database.execute(f"SELECT {sql} FROM t ORDER BY place").fetchall()
@@ -93,17 +99,43 @@ def test_a_plain_tree_is_one_case_expression(tmp_path):
     draw = random.Random(1)
     rows = [{SPEND: draw.randrange(100), "offer": draw.choice(OFFERS[:2])} for _ in range(1000)]
     rows = [row | {"profit": draw.gauss((row["offer"] == "none") == (row[SPEND] < 40), 0.1)} for row in rows]
-    offbeat("train", "--data", write(tmp_path / "log.csv", rows), "--rows", "independent", "--algo", "tree", "--out", tmp_path / "run")
-    assert assert_same(tmp_path, [{SPEND: spend} for spend in [None, 0, 39, 39.4, 39.6, 40, 1e30]], ["offer"]) == 2
+    offbeat(
+        "train",
+        "--data",
+        write(tmp_path / "log.csv", rows),
+        "--rows",
+        "independent",
+        "--algo",
+        "tree",
+        "--out",
+        tmp_path / "run",
+    )
+    new = [{"name": "any", SPEND: spend} for spend in [None, 0, 39, 39.4, 39.6, 40, 1e30]]
+    assert assert_same(tmp_path, new, ["offer"]) == 2
 
 
 def test_a_controller_keeps_its_limit_and_its_largest_move(tmp_path):
     draw, flow, load, rows = random.Random(1), 10.0, 0.0, []
     for step in range(3000):
-        own = {"t": step, "flow": round(flow, 3), "load": round(load, 3), "pressure": round(0.5 * flow + load, 3)}
+        own = {
+            "t": step,
+            "flow": round(flow, 3),
+            "load": round(load, 3),
+            "pressure": round(0.5 * flow + load, 3),
+        }
         rows.append(own | {"action": round(draw.gauss(10, 1), 2), "reward": round(draw.gauss(flow, 0.3), 3)})
         flow, load = flow + 0.7 * (rows[-1]["action"] - flow), 0.9 * load + draw.gauss(0, 0.1)
-    flags = ["--algo", "linear", "--steps", 500, "--limit", "pressure <= 6", "--max-move", "action=1.5", "--no-evaluate"]
+    flags = [
+        "--algo",
+        "linear",
+        "--steps",
+        500,
+        "--limit",
+        "pressure <= 6",
+        "--max-move",
+        "action=1.5",
+        "--no-evaluate",
+    ]
     offbeat("train", "--data", write(tmp_path / "log.csv", rows), *flags, "--out", tmp_path / "run")
     before = [{"previous_action": action} for action in [None] + [row["action"] for row in rows]]
     assert assert_same(tmp_path, rows[:300], ["action"], before) > 20

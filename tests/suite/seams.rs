@@ -96,7 +96,7 @@ impl<const DOUBTS: bool> Estimator for MeanReward<DOUBTS> {
         let returns = folds.iter().map(|(sample, returns)| (*sample, &returns[..]));
         Estimate {
             headline: Some(EstimatorRow::of_returns("mean_reward", "Mean reward", returns, String::new())),
-            doubts: DOUBTS.then_some(Doubt::Unconfirmed).into_iter().collect(),
+            doubts: DOUBTS.then_some(Doubt::Unsettled).into_iter().collect(),
             ..Estimate::default()
         }
     }
@@ -122,7 +122,7 @@ fn a_further_estimator_counts_in_the_verdict_and_so_does_its_doubt() {
     );
 
     let doubted = judged_with::<MeanReward<true>>();
-    assert_eq!((doubted.verdict, &doubted.reasons[0]), (Verdict::CannotTell, &Reason::Unconfirmed));
+    assert_eq!((doubted.verdict, &doubted.reasons[0]), (Verdict::CannotTell, &Reason::Unsettled));
 }
 
 /// The least that a host is: no threads, no clock and no files.

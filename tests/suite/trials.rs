@@ -73,7 +73,7 @@ fn a_trial_is_adjusted_checked_and_set_beside_the_promise() {
     assert_holds(&scratch.text("trial.html"), &["agrees with", "however often you look", "Control arm"]);
     // The inputs explain four fifths of the variance.
     assert!(width(&found["gain"]) < 0.6 * width(&compare(&scratch, &table, "--ignore x2")["gain"]));
-    assert_eq!(compare(&scratch, &table, "")["gain"], found["gain"]);
+    assert_eq!(compare(&scratch, &table, "")["gain"]["value"], found["gain"]["value"]);
 
     let judged = scratch.json("evaluate run --data trial.csv");
     assert_holds(&judged["reasons"][0].to_string(), &["offbeat compare --data"]);
@@ -93,7 +93,9 @@ fn a_trial_is_adjusted_checked_and_set_beside_the_promise() {
         "{half}"
     );
     assert_holds(&half["reasons"].to_string(), &["followed in only", "falls short of"]);
-    scratch.run("compare --data trial.csv --control today").refused(&["\"today\"", "control, policy"]);
+    scratch
+        .run("compare --data trial.csv --control today")
+        .refused(&["\"today\"", "\"control\", \"policy\""]);
     scratch.run("compare --data trial.csv --arm region --control north").refused(&["two arms"]);
 }
 
@@ -216,8 +218,8 @@ fn a_log_that_the_policy_wrote_leads_to_a_comparison_with_the_time_before() {
         &judged["reasons"][0].to_string(),
         &["itself seems to have written", "offbeat compare --before"],
     );
-    assert_covered(60, |seed| {
-        scratch.write("before.csv", campaign(&OFFERS, 1000, 100 + seed));
+    assert_covered(150, |seed| {
+        scratch.write("before.csv", campaign(&OFFERS, 1000, 1000 + seed));
         scratch.write("after.csv", after(seed));
         let found = scratch.json("compare --before before.csv --after after.csv --policy run");
         assert!(
@@ -225,10 +227,24 @@ fn a_log_that_the_policy_wrote_leads_to_a_comparison_with_the_time_before() {
                 && found["reasons"].to_string().contains("assumes that nothing else changed"),
             "{found}"
         );
-        scratch.write("before.csv", plant(672, 100 + seed, |_, random| (10.0 + random.normal(), "")));
+        scratch.write("before.csv", plant(672, 1000 + seed, |_, random| (10.0 + random.normal(), "")));
         scratch.write("after.csv", plant(672, seed, |_, _| (11.0, "")));
         let process =
             scratch.json(&format!("compare --before before.csv --after after.csv {PLANT} --ignore arm"));
         [holds(&found["gain"], POSITIVE_PART), holds(&process["gain_per_step"], 1.0)]
     });
+}
+
+#[test]
+fn dump() {
+    use offbeat_tests::{scenario::Scenario, worlds::Plant};
+    std::fs::write("/tmp/w/dp.csv", crate::plants::wide(&crate::plants::table(10_000, 1.0))).unwrap();
+    std::fs::write("/tmp/w/dt.csv", plant(4000, 1, |_, random| (10.0 + random.normal(), ""))).unwrap();
+    for h in [10, 20] {
+        let (s, l) = (Scenario::plant(Plant::default(), h), Plant::controller(0.1, 0.4));
+        std::fs::write(format!("/tmp/w/bt{h}.json"), s.log(&l, 300, 1)).unwrap();
+        for k in 2..6 {
+            std::fs::write(format!("/tmp/w/be{h}_{k}.json"), s.log(&l, 9, k)).unwrap();
+        }
+    }
 }

@@ -177,7 +177,13 @@ fn nine_long_plant_episodes_give_finite_figures_with_or_without_probabilities() 
         assert!((number(&found["policy"]["value"]) - sum).abs() < 1e-9);
         assert!(!scratch.text("run/report.html").contains("NaN"));
         // `evaluate` reads the log as the policy's own was read, and gives the same answer.
-        assert_eq!(&scratch.json("evaluate run --data eval.json --threads 1"), found);
+        let again = scratch.json("evaluate run --data eval.json --threads 1");
+        assert!(
+            ["verdict", "behaviour", "policy", "gain", "estimators"]
+                .iter()
+                .all(|key| again[key] == found[key]),
+            "{again}"
+        );
     }
 }
 

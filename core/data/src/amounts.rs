@@ -73,7 +73,7 @@ pub fn resolve(
     for (&index, &limits) in amounts.iter().zip(&stated) {
         findings.extend(check_limits(view, index, limits, normalized));
     }
-    if stated.is_empty() && !config.judges {
+    if stated.is_empty() && !config.judges && config.given.is_empty() && config.comparison.is_none() {
         findings.push(Finding::note(format!("no action limits were given, so the policy keeps to the logged range. Give {ACTION_LOW} and {ACTION_HIGH} to set them.")));
     }
     Ok((if stated.is_empty() { logged } else { stated }, normalized))

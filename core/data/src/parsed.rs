@@ -166,12 +166,17 @@ impl Parsed {
         checks::constant_actions(view, &mut findings);
         identity::assign(view, episodes, &mut findings);
 
+        let said = findings.len();
         let episodes = block.map_or(logged.clone(), |length| {
             blocks::cut(view, &logged, (length, pace.is_some()), &mut findings).into()
         });
         let trend = Trend::of(view, &episodes);
         // The verdict on single decisions follows a trend by itself.
         findings.extend(trend.filter(|_| episodes.len() < view.steps().len()).map(Trend::finding));
+        // A comparison uses neither.
+        if features.is_compared {
+            findings.truncate(said);
+        }
         findings.sort_by_key(|finding| finding.severity);
         let feature = |place: usize| features.sources.partition_point(|source| source.place < place);
         let recipe = self.facts.naming.recipe.as_ref();

@@ -29,6 +29,7 @@ pub struct Period {
     pub factor: f64,
     /// Whether that adds up the rows of a process, which is wrong for a rate.
     pub adds_rows: bool,
+    pub is_rate: bool,
 }
 
 fn named(text: &str) -> Option<(String, f64)> {
@@ -54,7 +55,13 @@ impl Period {
         let parts = unit.rsplit_once('/').or_else(|| unit.rsplit_once(" per ")).filter(|_| pace.is_some());
         let rate = parts.and_then(|(unit, time)| Some((unit.trim(), named(time)?)));
         let new = |name: String, factor, adds_rows| {
-            Ok(Some(Self { unit: rate.as_ref().map_or(unit, |own| own.0).into(), name, factor, adds_rows }))
+            Ok(Some(Self {
+                unit: rate.as_ref().map_or(unit, |own| own.0).into(),
+                name,
+                factor,
+                adds_rows,
+                is_rate: rate.is_some(),
+            }))
         };
         let text = match per {
             None => return new(rate.as_ref().map_or(noun.into(), |own| own.1.0.clone()), 1.0, false),

@@ -21,6 +21,8 @@ pub struct Change {
     pub label: Option<String>,
     pub behaviour: f64,
     pub policy: f64,
+    /// For an amount: the mean distance between the two.
+    pub distance: Option<f64>,
 }
 
 pub struct Changes {
@@ -58,6 +60,7 @@ impl Changes {
         )?;
         let own: Vec<_> = own.into_iter().cycle().take(steps.len() * width).collect();
         let logged: Vec<_> = steps.iter().flat_map(|step| dataset.action_numbers(*step)).collect();
+        let distances: Vec<_> = own.iter().zip(&logged).map(|(own, logged)| (own - logged).abs()).collect();
         let mean = |numbers: &[f64], index: usize, read: &dyn Fn(f64) -> f64| {
             numbers.iter().skip(index).step_by(width).map(|own| read(*own)).sum::<f64>() / steps.len() as f64
         };
@@ -69,6 +72,7 @@ impl Changes {
                 label,
                 behaviour: mean(&logged, index, read),
                 policy: mean(&own, index, read),
+                distance: (!is_code).then(|| mean(&distances, index, read)),
             };
             ranges.push((!is_code).then(|| limits.next()).flatten().map_or(0.0, |(low, high)| high - low));
             let Some(mut codes) = is_code.then(|| tables.next()).flatten() else {

@@ -22,7 +22,14 @@ impl Assessment {
         let (Changes { all, agreement }, gain) = (Changes::new(dataset, policy)?, self.shown(self.gain));
         self.actions = all;
         self.agreement = agreement;
-        self.worth = Period::of(dataset)?.zip(gain).map(|(period, gain)| Worth::new(period, gain));
+        let period = Period::of(dataset)?;
+        for reason in self.reasons.iter_mut().filter(|_| period.as_ref().is_some_and(|own| own.is_rate)) {
+            // It need not say what the gain would be otherwise.
+            if let Reason::Rate { pace, .. } = reason {
+                pace.seconds = None;
+            }
+        }
+        self.worth = period.zip(gain).map(|(period, gain)| Worth::new(period, gain));
         if let Some(controller) =
             policy.trained().filter(|_| self.decisions.is_none()).and_then(Readable::of_controller)
         {
@@ -46,6 +53,7 @@ impl Assessment {
                 .as_ref()
                 .map(|own| own.0.clone())
                 .filter(|own| Some(own) != time),
+            trial_size: self.confirmation.as_ref().map(|own| own.size),
             block_rows: self.confirmation.as_ref().and_then(|own| own.block_rows),
         })
     }

@@ -81,7 +81,7 @@ pub enum Doubt {
     Obstacle(Reason),
     /// It has no figure, and the others are not to be trusted alone.
     Unsettled,
-    /// Too few logged steps are like the policy's to confirm a gain.
+    /// Too few logged steps are like the policy's to confirm a gain. It counts if the policy leaves the logged range.
     Unconfirmed,
     /// The gain lies here whatever any model says.
     Bounds(Interval),

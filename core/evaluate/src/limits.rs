@@ -90,6 +90,29 @@ pub struct LimitShare {
     resolution: f64,
     #[serde(skip)]
     pub budget: Option<Budget>,
+    #[serde(skip)]
+    pub reference: Reference,
+}
+
+/// What a policy is set against.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Reference {
+    Log,
+    OtherPolicy,
+    ControlArm,
+    Before,
+}
+
+impl Reference {
+    /// In a sentence, and as a heading.
+    pub fn names(self) -> [&'static str; 2] {
+        match self {
+            Self::Log => ["the logged behaviour", "Logged behaviour"],
+            Self::OtherPolicy => ["the other policy", "The other policy"],
+            Self::ControlArm => ["the control arm", "Control arm"],
+            Self::Before => ["what came before", "Before"],
+        }
+    }
 }
 
 /// What a budget counts, given how far it is beyond.
@@ -98,17 +121,33 @@ pub fn spend(Budget { bound, is_upper }: Budget, excess: Interval) -> Interval {
         .plus(bound)
 }
 
+/// What never happened in n steps may still have a chance of 3/n. The `resolution` is 1/n.
+fn as_share(found: Interval, resolution: f64) -> Interval {
+    Interval {
+        value: found.value.clamp(0.0, 1.0),
+        low: found.low.max(0.0),
+        high: found.high.max(3.0 * resolution).min(1.0),
+    }
+}
+
 impl LimitShare {
     /// From the mean excess of the log and of the policy.
     pub fn of_budget(name: &str, budget: Budget, excesses: [Option<Interval>; 2]) -> Self {
         let [behaviour, policy] = excesses.map(|own| own.map(|own| spend(budget, own)));
-        Self { name: name.into(), behaviour, policy, resolution: 0.0, budget: Some(budget) }
+        Self {
+            name: name.into(),
+            behaviour,
+            policy,
+            resolution: 0.0,
+            budget: Some(budget),
+            reference: Reference::Log,
+        }
     }
 
-    /// From the shares of two arms of a trial.
-    pub(crate) fn measured(name: &str, shares: [Option<Interval>; 2]) -> Self {
-        let [behaviour, policy] = shares
-            .map(|own| own.map(|own| Interval { low: own.low.max(0.0), high: own.high.min(1.0), ..own }));
+    /// From the shares of two arms of a trial, which have so many `rows`.
+    pub(crate) fn measured(name: &str, shares: [Option<Interval>; 2], rows: [usize; 2]) -> Self {
+        let [behaviour, policy] =
+            [0, 1].map(|arm| shares[arm].map(|own| as_share(own, 1.0 / rows[arm] as f64)));
         // As measured, the two differ by chance, so the policy's may be anywhere within the other's interval.
         Self {
             name: name.into(),
@@ -116,6 +155,7 @@ impl LimitShare {
             policy,
             resolution: behaviour.map_or(0.0, |own| own.high + MARGIN),
             budget: None,
+            reference: Reference::Log,
         }
     }
 
@@ -124,12 +164,17 @@ impl LimitShare {
     pub fn against(self, other: &Self) -> Self {
         // A limit that the log did not keep any better is still kept.
         let resolution = self.behaviour.map_or(0.0, |own| own.value).max(self.resolution);
-        Self { behaviour: other.policy, resolution, ..self }
+        Self { behaviour: other.policy, resolution, reference: Reference::OtherPolicy, ..self }
     }
 
-    /// For a budget: whether all of the policy's interval is beyond it.
-    fn is_overspent(&self) -> Option<bool> {
-        let (Budget { bound, is_upper }, own) = self.budget.zip(self.policy)?;
+    /// Whether it is a budget that the logged behaviour is surely beyond.
+    pub fn binds_today(&self) -> bool {
+        self.reference == Reference::Log && self.is_overspent(self.behaviour) == Some(true)
+    }
+
+    /// For a budget: whether all of an interval is beyond it.
+    fn is_overspent(&self, spend: Option<Interval>) -> Option<bool> {
+        let (Budget { bound, is_upper }, own) = self.budget.zip(spend)?;
         let rounding = 1e-6 * bound.abs();
         Some(if is_upper { own.low > bound + rounding } else { own.high < bound - rounding })
     }
@@ -158,18 +203,14 @@ impl LimitShare {
         if let Some(budget) = budget {
             return Self::of_budget(name, budget, [Interval::of_mean(&scores), policy]);
         }
-        // What never happened in n steps may still have a chance of 3/n.
-        let as_share = |found: Interval| Interval {
-            value: found.value.clamp(0.0, 1.0),
-            low: found.low.max(0.0),
-            high: found.high.max(3.0 * resolution).min(1.0),
-        };
+        let as_share = |found| as_share(found, resolution);
         Self {
             name: name.into(),
             behaviour: Interval::of_mean(&scores).map(as_share),
             policy: policy.map(as_share),
             resolution,
             budget: None,
+            reference: Reference::Log,
         }
     }
 
@@ -178,28 +219,32 @@ impl LimitShare {
         let is_within = |(log, own): (Interval, Interval)| {
             own.value <= log.value.max(self.resolution) && own.high <= log.high + MARGIN
         };
-        self.is_overspent().map_or(self.behaviour.zip(self.policy).is_some_and(is_within), |is_over| !is_over)
+        self.is_overspent(self.policy)
+            .map_or(self.behaviour.zip(self.policy).is_some_and(is_within), |is_over| !is_over)
     }
 
     /// Whether it surely breaks it more.
     pub fn is_broken(&self) -> bool {
-        self.is_overspent()
+        self.is_overspent(self.policy)
             .unwrap_or(self.behaviour.zip(self.policy).is_some_and(|(log, own)| own.low > log.high))
     }
 
     pub fn describe(&self) -> String {
+        let (other, is_measured) =
+            (self.reference.names()[0], matches!(self.reference, Reference::ControlArm | Reference::Before));
         if self.budget.is_some() {
             let [behaviour, policy] = [self.behaviour, self.policy]
                 .map(|own| own.map_or("an unknown amount".into(), |own| interval(&own, number)));
             return format!(
-                "Of the budget `{}`, the policy spends {policy} on the mean, and the log spent {behaviour}.",
+                "Of the budget `{}`, the policy spends {policy} on the mean, and {other} {behaviour}.",
                 self.name
             );
         }
         let [behaviour, policy] = [self.behaviour, self.policy]
             .map(|own| own.map_or("an unknown share".into(), |own| interval(&own, fine_percent)));
         format!(
-            "The policy would break `{}` for {policy} of the time, and the log did for {behaviour}.",
+            "The policy {} `{}` for {policy} of the time, and {other} for {behaviour}.",
+            if is_measured { "broke" } else { "would break" },
             self.name
         )
     }

@@ -5,7 +5,9 @@ use std::fmt;
 use offbeat_data::{MAX_HORIZON, MIN_TEST_EPISODES, Pace};
 use offbeat_policy::stats::Interval;
 use offbeat_policy::text::{count, interval, number, percent, signed};
-use offbeat_policy::wording::{ALGO, BLOCK, ENDINGS, HISTORY, STEPS, TIME_LIMIT};
+use offbeat_policy::wording::{
+    ALGO, BLOCK, COMPARE_ARMS, COMPARE_PERIODS, ENDINGS, HISTORY, HOLD, STEPS, TIME_LIMIT,
+};
 use serde::{Serialize, Serializer};
 
 use super::decisions::DecisionReason;
@@ -122,6 +124,8 @@ pub enum Reason {
     },
     /// The policy is the user's own.
     UnknownOrigin,
+    /// Such a policy was asked at the pace of the log.
+    Asked(Pace),
     SameActions,
     /// The policy that it is set against cannot be judged.
     OfOther(Box<Reason>),
@@ -276,7 +280,7 @@ impl fmt::Display for Reason {
             Self::Limit(share) if share.budget.is_some() => write!(out, "{} A policy that is over its budget is not better, whatever it earns.", share.describe()),
             Self::Limit(share) => write!(
                 out,
-                "{} A policy that may break a limit more often than the log is not better, whatever it earns.",
+                "{} A policy that may break a limit more often is not better, whatever it earns.",
                 share.describe()
             ),
             Self::Sampled { episodes } => write!(
@@ -318,16 +322,17 @@ impl fmt::Display for Reason {
             Self::UnknownOrigin => out.write_str(
                 "The policy is taken to have learned nothing from this log. If it was fitted or tuned to these rows, its gain is overestimated.",
             ),
+            Self::Asked(pace) => write!(out, "The policy was asked once in {}, as often as the logged actions change. If it acts more often, give {HOLD}.", pace.describe(pace.rows)),
             Self::SameActions => out.write_str("The two policies take the same actions."),
             Self::OfOther(reason) => write!(out, "The other policy cannot be judged. {reason}"),
             Self::OwnLog { share } => write!(
                 out,
-                "The policy itself seems to have written this log: {} of the actions are about its own. So this sets it against itself. To measure what it earned, run `offbeat compare --before OLD_LOG --after THIS_LOG`.",
+                "The policy itself seems to have written this log: {} of the actions are about its own. So this sets it against itself. To measure what it earned, use {COMPARE_PERIODS}.",
                 percent(*share)
             ),
             Self::TrialLog { column } => write!(
                 out,
-                "This is the log of a trial, in which the policy itself acted. To measure what it earned, run `offbeat compare --data THIS_LOG --arm {column} --control control`."
+                "This is the log of a trial, in which the policy itself acted. To measure what it earned, use {}.", COMPARE_ARMS.with(&[column])
             ),
             Self::InputDrift(drift) => out.write_str(&drift.describe()),
             Self::Comparison(reason) => reason.fmt(out),

@@ -12,7 +12,7 @@ use super::drift::Drift;
 use super::experiment::ExperimentPlan;
 use super::explain::Explanation;
 use super::latest::Latest;
-use super::limits::LimitShare;
+use super::limits::{LimitShare, Reference};
 use super::process::ProcessFacts;
 use super::question::Question;
 use super::readable::Readable;
@@ -101,13 +101,12 @@ impl Assessment {
         (self.budget, self.limits) = shares.into_iter().partition(|share| share.budget.is_some());
     }
 
-    /// What the policy is set against, as a table's heading.
-    pub fn reference(&self) -> &'static str {
+    pub fn reference(&self) -> Reference {
         match &self.comparison {
-            Some(own) if own.is_randomised => "Control arm",
-            Some(_) => "Before",
-            None if self.against.is_some() => "The other policy",
-            None => "Logged behaviour",
+            Some(own) if own.is_randomised => Reference::ControlArm,
+            Some(_) => Reference::Before,
+            None if self.against.is_some() => Reference::OtherPolicy,
+            None => Reference::Log,
         }
     }
 
@@ -171,16 +170,11 @@ impl Assessment {
     }
 
     pub fn headline(&self) -> String {
-        let other = match &self.comparison {
-            Some(own) if own.is_randomised => "the control arm",
-            Some(_) => "what came before",
-            None if self.against.is_some() => "the other policy",
-            None => "the logged behaviour",
-        };
+        let other = self.reference().names()[0];
         match self.verdict {
             _ if !self.questions.is_empty() => "Whether the policy is better depends on your answer".into(),
             Verdict::Worse if self.limits.iter().any(LimitShare::is_broken) => {
-                "The policy breaks a limit more often than the log".into()
+                format!("The policy breaks a limit more often than {other}")
             }
             Verdict::Worse if self.budget.iter().any(LimitShare::is_broken) => {
                 "The policy does not keep to its budget".into()

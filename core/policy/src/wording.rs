@@ -102,6 +102,10 @@ pub const DECIMAL_POINT: Setting = DECIMAL.to("point");
 pub const DECIMAL_COMMA: Setting = DECIMAL.to("comma");
 pub const REAL_ENDINGS: Setting = ENDINGS.to("real");
 pub const CUT_OFF_ENDINGS: Setting = ENDINGS.to("cut-off");
+/// Assigning a trial; measuring it, given the column of its arms; and comparing two periods.
+pub const ASSIGN: Setting = Setting::new("assign");
+pub const COMPARE_ARMS: Setting = Setting::new("compare_arms");
+pub const COMPARE_PERIODS: Setting = Setting::new("compare_periods");
 
 #[cfg(test)]
 mod tests {

@@ -152,6 +152,12 @@ pub async fn evaluate(
         true => Reason::Decisions(DecisionReason::Seen { rows: seen }),
         false => Reason::SeenEpisodes { episodes: seen },
     }));
+    let is_guessed = reader.is_none() && config.hold.is_none();
+    let pace = log
+        .table_recipe()
+        .and_then(|own| own.pace)
+        .filter(|own| is_guessed && own.rows > 1 && !assessment.is_of_own_log());
+    assessment.reasons.extend(pace.map(Reason::Asked));
     assessment
         .reasons
         .extend((!config.given.is_empty() && assessment.gain.is_some()).then_some(Reason::UnknownOrigin));

@@ -4,8 +4,7 @@ use offbeat_evaluate::readable::{Leaf, Readable};
 use offbeat_evaluate::{Assessment, Change, Reason, Segment, Verdict};
 use offbeat_policy::stats::Interval;
 use offbeat_policy::text::{count, interval, number, percent, signed};
-
-pub const KEEP: &str = "On this evidence, keep the current behaviour.";
+use offbeat_policy::wording::{ALGO, ASSIGN, COMPARE_ARMS};
 
 pub struct Table {
     pub title: String,
@@ -30,7 +29,8 @@ fn with_headings(headings: &[&str], rows: impl Iterator<Item = Vec<String>>) -> 
 pub fn change(assessment: &Assessment) -> Option<String> {
     let one = |own: &Change| {
         let [before, after] = own.shown();
-        format!("{} from {before} to {after}", own.name())
+        let apart = own.distance.map(|own| format!(", with each {} from the logged one", number(own)));
+        format!("{} from {before} to {after}{}", own.name(), apart.unwrap_or_default())
     };
     let all: Vec<_> = assessment.actions.iter().map(one).collect();
     (!all.is_empty()).then(|| format!("At the logged situations, on the mean: {}.", all.join("; ")))
@@ -54,13 +54,24 @@ pub fn worth(assessment: &Assessment) -> Option<String> {
 pub fn trial(assessment: &Assessment) -> Option<String> {
     let size = assessment.confirmation.as_ref()?.describe();
     let how = match assessment.reasons.contains(&Reason::UnknownOrigin) {
-        true => "Give the policy to half of them at random, and log each one's arm.",
-        false => "`offbeat act --data NEW --share 0.5` gives the policy to half of them at random.",
+        true => "Give the policy to half of them at random, and log each one's arm.".into(),
+        false => format!("{ASSIGN} gives the policy to half of them at random."),
     };
     Some(match assessment.verdict {
-        Verdict::Better => format!("Confirm it in a trial of {size}. {how} `offbeat compare` measures it."),
+        Verdict::Better => format!("Confirm it in a trial of {size}. {how} {COMPARE_ARMS} measures it."),
         _ => format!("To show a gain of the estimated size takes a trial of {size}."),
     })
+}
+
+/// What to do unless the policy is better.
+pub fn keep(assessment: Option<&Assessment>) -> &'static str {
+    let is_bound = |found: &Assessment| found.budget.iter().any(|own| own.is_kept() && own.binds_today());
+    match assessment.is_some_and(is_bound) {
+        true => {
+            "The current behaviour is over the budget, and the policy is within it. If the budget must hold, the gain above is what that changes."
+        }
+        false => "On this evidence, keep the current behaviour.",
+    }
 }
 
 pub fn next(assessment: &Assessment) -> Vec<String> {
@@ -72,10 +83,10 @@ pub fn next(assessment: &Assessment) -> Vec<String> {
             "Adopt the policy, and now and then run `offbeat evaluate` on the latest log, which says whether the inputs have drifted.",
         ),
         Verdict::Better => assessment.confirmation.is_none().then_some("Try the policy, at first as advice."),
-        Verdict::NoClearDifference if is_trial => {
+        Verdict::NoClearDifference | Verdict::CannotTell if is_trial && assessment.gain.is_some() => {
             Some("Go on with the trial, or keep the current behaviour.")
         }
-        _ => Some(KEEP),
+        _ => Some(keep(Some(assessment))),
     };
     first.map(str::to_owned).into_iter().chain(trial(assessment)).collect()
 }
@@ -86,9 +97,10 @@ fn rule(assessment: &Assessment, Readable { algo, lines, leaves, gives_up }: &Re
     };
     let lead = gives_up.map(|own| {
         format!(
-            "It gives up {} per {} against the delivered policy. To have it, train with `--algo {algo}`.",
+            "It gives up {} per {} against the delivered policy. To have it, train with {}.",
             interval(&own, number),
-            assessment.unit()
+            assessment.unit(),
+            ALGO.with(&[algo])
         )
     });
     Table {
@@ -136,7 +148,7 @@ fn spend(assessment: &Assessment) -> Table {
     Table {
         title: "Budget".into(),
         lines: Vec::new(),
-        rows: with_headings(&["", assessment.reference(), "Policy"], budgets.chain(actions)),
+        rows: with_headings(&["", assessment.reference().names()[1], "Policy"], budgets.chain(actions)),
         note: None,
     }
 }

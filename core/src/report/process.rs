@@ -18,7 +18,7 @@ pub fn limits(assessment: &Assessment) -> String {
         "<section><h2>Limits</h2>{}{}</section>",
         table(
             "methods",
-            &["Time beyond", assessment.reference(), "Policy"],
+            &["Time beyond", assessment.reference().names()[1], "Policy"],
             assessment.limits.iter().map(row)
         ),
         paragraph(

@@ -100,7 +100,7 @@ pub fn gain(assessment: &Assessment, simulation: Option<&Simulation>) -> String 
     };
     let mut body = figures(
         [
-            figure(assessment.reference(), assessment.behaviour, number),
+            figure(assessment.reference().names()[1], assessment.behaviour, number),
             figure("Policy", assessment.policy, number),
             figure("Gain", assessment.gain, signed),
         ]

@@ -36,7 +36,9 @@ def by_row(answer: Any, actions: list[str], rows: int) -> list[list[Any]]:
     table = np.asarray(answer, object)
     table = np.full(rows, table) if table.ndim == 0 else table
     if table.shape not in [(rows, len(actions))] + [(rows,)] * (len(actions) == 1):
-        raise Refusal(f"it gave the shape {table.shape} for {rows} rows. Give each row a value for each of {actions}.")
+        raise Refusal(
+            f"it gave the shape {table.shape} for {rows} rows. Give each row a value for each of {actions}."
+        )
     return [[plain(cell) for cell in row] for row in table.reshape(rows, -1)]
 
 
@@ -60,7 +62,9 @@ class Function:
             model = OnnxPolicy(self.spec["file"])
             self.call, self.columns = model.answer, model.columns
             return self.columns
-        found = find(self.spec["file"], self.spec["name"], lambda own: callable(own) or hasattr(own, "predict"))
+        found = find(
+            self.spec["file"], self.spec["name"], lambda own: callable(own) or hasattr(own, "predict")
+        )
         self.columns = [str(name) for name in getattr(found, "feature_names_in_", [])]
         function = getattr(found, "predict", found)
         takes_previous = "previous" in inspect.signature(function).parameters
@@ -77,7 +81,10 @@ class Function:
 
     def serve(self, request: bytes) -> None:
         frame = json.loads(request)
-        columns, actions = {name: column(cells) for name, cells in frame["columns"]}, [own["name"] for own in frame["actions"]]
+        columns, actions = (
+            {name: column(cells) for name, cells in frame["columns"]},
+            [own["name"] for own in frame["actions"]],
+        )
         self.given = list(columns)
         if missing := [name for name in self.columns if name not in columns]:
             raise Refusal(f"it lacks {missing}. Add them to the table, and to its inputs.")

@@ -10,7 +10,12 @@ import numpy as np
 
 from offbeat_bridge.wire import Refusal
 
-TYPES = {"tensor(float)": "float32", "tensor(double)": "float64", "tensor(int64)": "int64", "tensor(string)": "object"}
+TYPES = {
+    "tensor(float)": "float32",
+    "tensor(double)": "float64",
+    "tensor(int64)": "int64",
+    "tensor(string)": "object",
+}
 BLANK = "(blank)"
 
 
@@ -47,7 +52,11 @@ class OnnxPolicy:
         if self.own.get("earlier"):
             raise Refusal("it has a history. Judge the run folder that it was exported from.")
         #: The flags of categories, each with its column and its label.
-        self.flags = {f"{own['name']}={one}": (own["name"], label(one)) for own in self.own.get("categories", []) for one in own["labels"]}
+        self.flags = {
+            f"{own['name']}={one}": (own["name"], label(one))
+            for own in self.own.get("categories", [])
+            for one in own["labels"]
+        }
         names = [self.flags.get(name, [name])[0] for name in self.own.get("obs_names", [])]
         self.columns = list(dict.fromkeys(names)) or [own.name for own in self.inputs if len(self.inputs) > 1]
 
@@ -63,7 +72,10 @@ class OnnxPolicy:
     def feeds(self, columns: dict[str, Any], previous: dict[str, Any], rows: int) -> list[Any]:
         if self.own:
             before = [own if own.dtype != object else np.full(rows, np.nan) for own in previous.values()]
-            return [np.stack([self.exported(name, columns) for name in self.own["obs_names"]], 1), np.transpose(before)]
+            return [
+                np.stack([self.exported(name, columns) for name in self.own["obs_names"]], 1),
+                np.transpose(before),
+            ]
         if self.columns:
             return [columns[own.name].reshape([rows] + [1] * (len(own.shape) - 1)) for own in self.inputs]
         width = self.inputs[0].shape[-1]
@@ -72,7 +84,10 @@ class OnnxPolicy:
         return [np.stack([numbers(name, cells) for name, cells in columns.items()], 1)]
 
     def answer(self, columns: dict[str, Any], previous: dict[str, Any], rows: int) -> Any:
-        feeds = {own.name: cells.astype(TYPES.get(own.type, "float32")) for own, cells in zip(self.inputs, self.feeds(columns, previous, rows))}
+        feeds = {
+            own.name: cells.astype(TYPES.get(own.type, "float32"))
+            for own, cells in zip(self.inputs, self.feeds(columns, previous, rows))
+        }
         found = np.asarray(self.session.run(None, feeds)[0]).reshape(rows, -1).astype(object)
         for at, labels in enumerate(self.own.get("action_labels", [])):
             if labels:

@@ -32,6 +32,7 @@ pub fn set_apart(table: &Table, roles: &mut Roles, config: &DataConfig) -> Resul
     let is_arm = |&column: &usize| {
         (!roles.actions.is_empty() || advice().next().is_some())
             && !roles.actions.contains(&column)
+            && table.columns[column].filled > 0
             && table
                 .sample(200)
                 .all(|row| table.word(&row, column).is_none_or(|word| ARMS.contains(&&*fold(&word))))

@@ -1,6 +1,6 @@
 //! Clusters of single decisions: rows that are not independent, such as all of a store that was treated as a whole.
 
-use offbeat_policy::stats::mean;
+use offbeat_policy::stats::{mean, median};
 
 use super::excerpt::Excerpt;
 use super::groups::Groups;
@@ -19,6 +19,8 @@ const STEADY: f64 = 0.9;
 const UNNAMED_LABELS: usize = 20;
 /// An action that is this much like the one before it was held over time.
 const HELD: f64 = 0.8;
+/// A column of amounts is no unit if 0 is this many times as common as its usual value.
+const ZEROS: f64 = 5.0;
 
 pub struct Clusters {
     pub column: usize,
@@ -55,8 +57,8 @@ impl Finder<'_> {
     /// Whether the action was decided once for each of a column's values, and not by a rule over their size.
     fn is_unit(&self, column: usize, scale: Scale) -> bool {
         let (profile, values) = (&self.table.columns[column], &self.excerpt.columns[column]);
-        let least =
-            if is_identifier(&words(self.table.name(column))) { MIN_TEST_EPISODES } else { UNNAMED_LABELS };
+        let is_named = is_identifier(&words(self.table.name(column)));
+        let least = if is_named { MIN_TEST_EPISODES } else { UNNAMED_LABELS };
         let least = least.max(3 * self.outcomes.choices.as_ref().map_or(0, |choices| choices.count));
         if !matches!(scale, Scale::Amount | Scale::Category | Scale::ManyLabels)
             || profile.distinct < least
@@ -70,7 +72,10 @@ impl Finder<'_> {
         pairs.sort_by(|a, b| a.0.total_cmp(&b.0));
         let usual = |equal: &[(f64, f64)]| mean(&equal.iter().map(|pair| pair.1).collect::<Vec<_>>());
         let by_size: Vec<_> = pairs.chunk_by(|a, b| a.0 == b.0).map(usual).collect();
-        scale != Scale::Amount || autocorrelation(&by_size) < 0.5
+        // What an action costs or gives is 0 in all rows without it.
+        let size = median(pairs.chunk_by(|a, b| a.0 == b.0).map(|equal| equal.len() as f64).collect());
+        let is_result = !is_named && values.iter().filter(|own| **own == 0.0).count() as f64 > ZEROS * size;
+        scale != Scale::Amount || (autocorrelation(&by_size) < 0.5 && !is_result)
     }
 
     /// The stretches of time over which the action was held. `rows` are all, in the order of time.

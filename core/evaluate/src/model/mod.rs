@@ -231,7 +231,7 @@ mod tests {
     fn only_a_few_models_that_are_far_worse_have_failed() {
         // The median is -75, and the spread 1.4826 × 15.
         let failed = |errors: [f64; 8]| are_failures(&errors).into_iter().filter(|own| *own).count();
-        assert_eq!(failed([-60.0, -60.0, -70.0, -70.0, -80.0, -90.0, -160.0, -170.0]), 1);
+        assert_eq!(failed([-60.0, -60.0, -75.0, -75.0, -75.0, -90.0, -160.0, -170.0]), 1);
         assert_eq!(failed([-300.0, -300.0, -301.0, -302.0, -303.0, -304.0, -305.0, 0.0]), 0);
         assert_eq!(failed([0.0, 1.0, 1.0, 2.0, 2.0, 100.0, 200.0, 300.0]), 2);
     }

@@ -10,7 +10,7 @@ use super::facts::{Comparison, ComparisonReason, LEAST_UNITS};
 use super::observations::{Covariate, Observation, SETTLING, Unit, adjusted, arms};
 use super::sequence::{Arm, difference};
 use crate::decisions::DecisionFacts;
-use crate::limits::LimitShare;
+use crate::limits::{LimitShare, Reference};
 use crate::process::ProcessFacts;
 use crate::reason::Reason;
 use crate::result::Assessment;
@@ -31,7 +31,8 @@ struct Measured<'a> {
     all: Vec<Observation>,
     unit: Unit,
     covariates: Vec<Covariate>,
-    is_randomised: bool,
+    /// That of the confidence sequence, if the arms were drawn at random.
+    scale: Option<f64>,
 }
 
 impl Measured<'_> {
@@ -40,11 +41,10 @@ impl Measured<'_> {
     }
 
     fn gain(&self, arms: [Arm; 2], intervals: usize) -> Option<Interval> {
-        difference(arms, self.is_randomised.then_some(self.unit.scale()), intervals)
-            .filter(|_| arms.iter().all(|own| own.units >= LEAST_UNITS))
+        difference(arms, self.scale, intervals).filter(|_| arms.iter().all(|own| own.units >= LEAST_UNITS))
     }
 
-    fn limits(&self) -> Vec<LimitShare> {
+    fn limits(&self, rows: [usize; 2]) -> Vec<LimitShare> {
         let features = self.logs[0].features();
         let of_limit = |(at, name): (usize, &String)| {
             let found = arms(
@@ -53,10 +53,20 @@ impl Measured<'_> {
             .map(Arm::interval);
             match features.budget.filter(|_| at + 1 == features.limits.len()) {
                 Some(budget) => LimitShare::of_budget(name, budget, found),
-                None => LimitShare::measured(name, found),
+                None => LimitShare::measured(name, found, rows),
             }
         };
-        features.limits.iter().enumerate().map(of_limit).collect()
+        let reference = if self.scale.is_some() { Reference::ControlArm } else { Reference::Before };
+        features
+            .limits
+            .iter()
+            .enumerate()
+            .map(of_limit)
+            .map(|mut own| {
+                own.reference = reference;
+                own
+            })
+            .collect()
     }
 
     fn segments(&self, values: &[f64]) -> Vec<Segment> {
@@ -147,14 +157,14 @@ impl Measured<'_> {
         notes.push(
             followed.map_or(ComparisonReason::FollowedUnknown, |share| ComparisonReason::Followed { share }),
         );
-        notes.push(if self.is_randomised {
+        notes.push(if self.scale.is_some() {
             ComparisonReason::EarlyLooks
         } else {
             ComparisonReason::BeforeAndAfter
         });
         assessment.reasons = [first].into_iter().chain(notes).map(Reason::Comparison).collect();
-        assessment.hold_to(self.limits());
-        let (is_randomised, unit, adjusted_by) = (self.is_randomised, self.unit, self.covariates.len());
+        assessment.hold_to(self.limits(rows));
+        let (is_randomised, unit, adjusted_by) = (self.scale.is_some(), self.unit, self.covariates.len());
         Ok(Assessment {
             comparison: Some(Comparison {
                 is_randomised,
@@ -261,7 +271,10 @@ pub fn compare_arms(
     };
     let obstacle = split(counted, share).or(known.map(|names| ComparisonReason::Unbalanced { names }));
     let notes = Vec::from_iter(unsure.map(|names| ComparisonReason::NotAdjusted { names }));
-    Measured { logs, all, unit, covariates, is_randomised: true }.assess(promise, obstacle, notes)
+    let planned =
+        promise.filter(|own| own.cluster.is_some() == (unit == Unit::Cluster)).and_then(|own| own.trial_size);
+    Measured { logs, all, unit, covariates, scale: Some(unit.scale(planned)) }
+        .assess(promise, obstacle, notes)
 }
 
 pub fn compare_periods(logs: [&Dataset; 2], promise: Option<&Promise>) -> Result<Assessment> {
@@ -292,5 +305,5 @@ pub fn compare_periods(logs: [&Dataset; 2], promise: Option<&Promise>) -> Result
     }
     // In a process the inputs are results of the policy.
     let covariates = if logs[0].has_single_decisions() { Covariate::all(&logs) } else { Vec::new() };
-    Measured { logs: &logs, all, unit, covariates, is_randomised: false }.assess(promise, None, Vec::new())
+    Measured { logs: &logs, all, unit, covariates, scale: None }.assess(promise, None, Vec::new())
 }

@@ -46,9 +46,14 @@ impl Unit {
         ["decision", "cluster", "episode", "block"][self as usize]
     }
 
-    /// That of its confidence sequence.
-    pub fn scale(self) -> f64 {
-        [200.0, 5.0, 10.0, 2.0][self as usize]
+    /// How many independent ones each is worth. Blocks in a row that have the same arm count as one.
+    pub fn share(self) -> f64 {
+        if self == Self::Block { 0.5 } else { 1.0 }
+    }
+
+    /// That of a confidence sequence which is narrowest at the `planned` size, or else at a usual one.
+    pub fn scale(self, planned: Option<usize>) -> f64 {
+        self.share() * planned.unwrap_or([1600, 40, 80, 32][self as usize]) as f64 / 8.0
     }
 }
 

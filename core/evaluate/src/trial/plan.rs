@@ -93,10 +93,9 @@ impl TrialPlan {
         let unit = Unit::of(dataset);
         let length = (unit == Unit::Block).then(|| block_length(dataset));
         let (variance, logged) = noise(dataset, length);
-        // Blocks in a row that have the same arm count as one.
-        let share = if unit == Unit::Block { 0.5 } else { 1.0 };
+        let share = unit.share();
         let is_enough = |size: &f64| {
-            let radius = radius(share * size, share * size - 2.0, unit.scale(), 1);
+            let radius = radius(share * size, share * size - 2.0, unit.scale(Some(*size as usize)), 1);
             radius.is_some_and(|own| {
                 (own + normal_quantile(1.0 - POWER)) * (4.0 * variance / size).sqrt() <= gain
             })

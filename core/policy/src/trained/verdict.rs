@@ -22,7 +22,8 @@ pub struct Promise {
     pub agreement: f64,
     /// The column whose rows were decided together.
     pub cluster: Option<String>,
-    /// The rows in a block of a trial on a process.
+    /// The units in the trial that was proposed, and on a process the rows in each.
+    pub trial_size: Option<usize>,
     pub block_rows: Option<usize>,
 }
 

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use offbeat_core::pipeline::{Outcome, Recommendation};
-use offbeat_core::report::brief::KEEP;
+use offbeat_core::report::brief::keep;
 use offbeat_core::run::{Simulation, TrainingSummary};
 use offbeat_policy::text::{count, interval, number};
 
@@ -47,7 +47,7 @@ pub fn describe(outcome: &Outcome, home: &Path) -> String {
     let answers = outcome.evaluation.as_ref().map_or(String::new(), |found| verdict::answers(found, home));
     text += &answers;
     if outcome.recommendation == Some(Recommendation::KeepCurrent) && answers.is_empty() {
-        text = format!("{}\n{KEEP}", text.trim_end());
+        text = format!("{}\n{}", text.trim_end(), keep(outcome.evaluation.as_ref()));
     }
     text
 }

@@ -33,7 +33,11 @@ pub fn describe(assessment: &Assessment, truth: Option<[Option<Interval>; 3]>) -
     let mut text = format!("{}.\n", assessment.headline());
     assessment.reasons.iter().for_each(|reason| text += &format!("{reason}\n"));
     let figures = [
-        (assessment.reference(), assessment.shown(assessment.behaviour), number as fn(f64) -> String),
+        (
+            assessment.reference().names()[1],
+            assessment.shown(assessment.behaviour),
+            number as fn(f64) -> String,
+        ),
         ("Policy", assessment.shown(assessment.policy), number),
         ("Gain", assessment.shown(assessment.gain), signed),
     ];
