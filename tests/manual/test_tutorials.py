@@ -31,6 +31,10 @@ def printed(command, **options):
     return done.stdout
 
 
+def answers(said):
+    return [json.loads(line) for line in said.splitlines() if line.startswith(("{", "["))]
+
+
 @pytest.fixture(scope="module")
 def plant(tmp_path_factory):
     folder = tmp_path_factory.mktemp("plant")
@@ -40,10 +44,12 @@ def plant(tmp_path_factory):
 def test_the_plant_gets_a_better_policy_that_python_runs_alike(plant):
     folder, said = plant
     assert offbeat("export", folder / "plant", "--onnx", folder / "again.onnx")["caution"] is None
-    answer, exported = map(json.loads, said.splitlines()[-2:])
+    answer, exported = answers(said)
     # More air and more feed both pay, and each may move only so far.
     assert 170 < answer["action"][0] <= 175 and answer["action"][1] == pytest.approx(12.5)
-    assert "is better than" in said and abs(float(re.search(r"Gain +\+([\d.]+)", said)[1]) - 80) < 12
+    promised, measured = map(float, re.findall(r"Gain +\+([\d.]+)", said))
+    assert "is better than the logged" in said and abs(promised - 60) < 15
+    assert "is better than the control arm" in said and "agrees with" in said and abs(measured - 70) < 15
     assert exported == pytest.approx(answer["action"], rel=1e-5)
 
 
@@ -58,7 +64,7 @@ def test_javascript_acts_alike(plant):
     folder = plant[0]
     printed(["npm", "install", "--ignore-scripts", "--prefix", folder, "onnxruntime-web@1.31.1"])
     said = printed(["node", "deploy.mjs", "plant.onnx", *READINGS, *PREVIOUS], cwd=folder)
-    assert json.loads(said) == pytest.approx(json.loads(plant[1].splitlines()[-1]), rel=1e-5)
+    assert json.loads(said) == pytest.approx(answers(plant[1])[1], rel=1e-5)
 
 
 def test_each_customer_gets_a_good_offer(tmp_path):

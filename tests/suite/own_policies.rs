@@ -185,7 +185,7 @@ fn a_rule_for_a_process_is_played_in_its_models() {
             && width(&paired["gain_per_step"]) < 0.4,
         "{paired}"
     );
-    assert_eq!(judge("--rule 11 --limit pressure<=5.5")["verdict"], "worse");
+    assert_eq!(judge("--rule 11.5 --limit pressure<=5.4")["verdict"], "worse");
     assert_eq!(judge("--rule 20")["verdict"], "cannot_tell");
     scratch
         .run(&format!("evaluate {} --proposed load", plants::ROLES))

@@ -101,7 +101,13 @@ fn a_controller_is_found_that_earns_more_within_the_limit() {
     assert_eq!(scratch.json("evaluate run --data log.csv")["episodes"], 0);
     scratch.write("log.csv", wide(&table(20_000, 1.0)));
     let later = scratch.json("evaluate run --data log.csv");
-    assert!(later["verdict"] == "better" && later["limits"][0]["policy"].is_object(), "{later}");
+    // It breaks the limit about as seldom as the log does, which so few breaches cannot always show.
+    assert!(
+        number(&later["gain"]["low"]) > 0.0
+            && later["verdict"] != "worse"
+            && number(&later["limits"][0]["policy"]["value"]) < 0.01,
+        "{later}"
+    );
     assert!((number(&later["episodes"]) / number(&found["episodes"]) - 1.0).abs() < 0.15, "{later}");
 }
 

@@ -234,17 +234,3 @@ fn a_log_that_the_policy_wrote_leads_to_a_comparison_with_the_time_before() {
         [holds(&found["gain"], POSITIVE_PART), holds(&process["gain_per_step"], 1.0)]
     });
 }
-
-#[test]
-fn dump() {
-    use offbeat_tests::{scenario::Scenario, worlds::Plant};
-    std::fs::write("/tmp/w/dp.csv", crate::plants::wide(&crate::plants::table(10_000, 1.0))).unwrap();
-    std::fs::write("/tmp/w/dt.csv", plant(4000, 1, |_, random| (10.0 + random.normal(), ""))).unwrap();
-    for h in [10, 20] {
-        let (s, l) = (Scenario::plant(Plant::default(), h), Plant::controller(0.1, 0.4));
-        std::fs::write(format!("/tmp/w/bt{h}.json"), s.log(&l, 300, 1)).unwrap();
-        for k in 2..6 {
-            std::fs::write(format!("/tmp/w/be{h}_{k}.json"), s.log(&l, 9, k)).unwrap();
-        }
-    }
-}

@@ -190,9 +190,9 @@ fn nine_long_plant_episodes_give_finite_figures_with_or_without_probabilities() 
 #[test]
 fn the_training_episodes_help_to_judge_a_bold_policy_on_nine_others() {
     for plant in [Plant::default(), Plant::disconnected()] {
-        let (scratch, logger) = (Scratch::new(), Plant::controller(0.1, 0.4));
+        let (scratch, logger) = (Scratch::new(), Plant::controller(0.1, 0.15));
         let (has_effect, scenario) = (!plant.disconnected, Scenario::plant(plant, 20));
-        scratch.write("train.json", scenario.log(&logger, 300, 1));
+        scratch.write("train.json", scenario.log(&Plant::controller(0.1, 0.4), 300, 1));
         scratch.write("eval.json", scenario.log(&logger, 9, 2));
         let run = scratch.json("train --algo cql --set params.alpha=0.1 --steps 2000 --data train.json --eval-data eval.json --normalized-actions --action-low 0,0 --action-high 10,200 --out run");
         let (found, policy) = (

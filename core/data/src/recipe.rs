@@ -134,7 +134,13 @@ impl Pace {
 
     /// The same in a sentence.
     pub fn describe(self, rows: usize) -> String {
-        if self.seconds.is_some() { self.span(rows) } else { count(rows, "row") }
+        match self.seconds {
+            None => count(rows, "row"),
+            Some(each) if self.span(rows).len() > "999min".len() => {
+                offbeat_policy::text::duration(rows as f64 * each)
+            }
+            Some(_) => self.span(rows),
+        }
     }
 
     /// The nearest number of rows to a length of time. A plain number counts rows.

@@ -34,6 +34,10 @@ const SAME_AMOUNT: f32 = 0.1;
 const SURE_CHOICE: f32 = 0.995;
 const SURE_AMOUNT: f32 = 0.04;
 
+fn regression(sample: &Sample, updates: usize) -> Regression<'_> {
+    Regression { given: Inputs::Nothing, targets: &sample.actions, head: Some(sample.head), updates }
+}
+
 /// Predicts the logged action from the observation.
 pub async fn fit(
     sample: &Sample,
@@ -42,16 +46,14 @@ pub async fn fit(
     random: &mut Random,
     budget: &Budget,
 ) -> Fitted {
-    Regression { given: Inputs::Nothing, targets: &sample.actions, head: Some(sample.head), updates }
-        .fit(sample, rows, random, budget)
-        .await
+    regression(sample, updates).fit(sample, rows, random, budget).await
 }
 
 /// The same from all episodes, but for a quarter that say when to stop.
 pub async fn fit_all(sample: &Sample, updates: usize, random: &mut Random, budget: &Budget) -> Fitted {
     let units = sample.units.len();
     let rows = Rows { learn: sample.rows_of(units / 4..units), check: sample.rows_of(0..units / 4) };
-    fit(sample, &rows, updates, random, budget).await
+    regression(sample, updates).or_linear(sample, &rows, fit(sample, &rows, updates, random, budget).await)
 }
 
 /// A fitted logger's outputs for scaled observations. It too keeps to the allowed choices.

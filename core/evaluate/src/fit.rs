@@ -1,6 +1,7 @@
 //! Fits a small network to predict something about the logged steps, stopping before it overfits.
 
 use offbeat_policy::kernel::Mlp;
+use offbeat_policy::kernel::distribution::raw_of;
 use offbeat_policy::kernel::fit::{CpuLearner, DeviceLearner};
 use offbeat_policy::kernel::initial::initial_params;
 use offbeat_policy::random::Random;
@@ -21,6 +22,8 @@ const PATIENCE: usize = 800;
 const CHECK_ROWS: usize = 2048;
 /// One wild step counts for no more than this in a check, per number predicted.
 const WORST_LOSS: f32 = 12.0;
+/// A network must be this much likelier than a line, in the logarithm and per number predicted.
+const LEAD: f64 = 0.01;
 
 /// What a network sees beside the observation.
 #[derive(Clone, Copy)]
@@ -78,7 +81,7 @@ pub struct Fitted {
     inputs: usize,
     outputs: usize,
     params: Vec<f32>,
-    /// It stands in for the network. The spread of a Gaussian is then 1.
+    /// It stands in for the network. `params` then has the raw spreads of the Gaussians, or none if they are 1.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     polynomial: Option<Polynomial>,
 }
@@ -94,8 +97,8 @@ impl Fitted {
         };
         let (means, mut outputs) = (polynomial.predict(inputs), Vec::new());
         for means in means.chunks_exact(polynomial.errors.len()) {
-            outputs.extend(means);
-            outputs.resize(outputs.len() + self.outputs - means.len(), 0.0);
+            outputs
+                .extend(means.iter().chain(&self.params).chain(std::iter::repeat(&0.0)).take(self.outputs));
         }
         outputs
     }
@@ -191,6 +194,22 @@ impl Regression<'_> {
                 Products::OfLast(inputs - sample.memory.width()),
             )),
         }
+    }
+
+    /// A line with even noise, unless the `network` clearly predicts better. Where rows are few, a network's shape is chance.
+    pub fn or_linear(&self, sample: &Sample, rows: &Rows, network: Fitted) -> Fitted {
+        if rows.check.is_empty() || self.head.is_none_or(|head| head.choices > 0) {
+            return network;
+        }
+        let (x, targets) = self.examples(sample, &rows.learn);
+        let line = Polynomial::fit(&x, network.inputs, &targets, Products::None);
+        let params = line.errors.iter().map(|error| raw_of(0.5 * error.ln() as f32)).collect();
+        let linear = Fitted { params, polynomial: Some(line), ..network };
+        let check: Vec<_> =
+            rows.check.iter().copied().step_by(rows.check.len().div_ceil(4 * CHECK_ROWS)).collect();
+        let (x, targets) = self.examples(sample, &check);
+        let [own, other] = [&network, &linear].map(|one| self.check_loss(&one.predict(&x), &targets));
+        if other - own <= LEAD * targets.len() as f64 { linear } else { network }
     }
 
     /// `rows.learn` must not be empty. Without `rows.check`, all updates are made.

@@ -63,8 +63,17 @@ impl Estimator for ModelRollouts {
 
 /// The share of the policy's steps that head out of the logged range.
 pub fn outside(folds: &[(&Sample, &Vec<Outcome>)]) -> f64 {
+    pooled_share(folds, |own| own.outside)
+}
+
+/// The part of that in which a single measurement does.
+pub fn singly_outside(folds: &[(&Sample, &Vec<Outcome>)]) -> f64 {
+    pooled_share(folds, |own| own.singly_outside)
+}
+
+fn pooled_share(folds: &[(&Sample, &Vec<Outcome>)], read: fn(&Outcome) -> f64) -> f64 {
     let share = |sample: &Sample, members: &[Outcome]| {
-        let shares: Vec<_> = members.iter().map(|member| member.outside).collect();
+        let shares: Vec<_> = members.iter().map(read).collect();
         // Over a long run, a chance effect on a slow disturbance takes a model or two out of the range.
         if sample.pace.is_some() { median(shares) } else { mean(&shares) }
     };

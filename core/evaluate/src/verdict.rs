@@ -111,7 +111,7 @@ pub fn quick_gain(folds: Folds) -> Result<Interval, Reason> {
     if let Some(share) = rollouts::limits(&scores).into_iter().find(|share| !share.is_kept()) {
         return Err(Reason::Limit(share));
     }
-    let (sample, share) = (&folds[0].data.sample, rollouts::outside(&scores));
+    let (sample, share) = (&folds[0].data.sample, rollouts::singly_outside(&scores));
     match sample.pace {
         Some(_) if share > OFTEN_OUTSIDE => Err(Reason::OutOfRange { share }),
         Some(_) => Ok(gain.times(1.0 / sample.longest_horizon() as f64)),

@@ -130,19 +130,19 @@ impl Dynamics {
         }
     }
 
-    /// Moves one observation on by a model's inputs and outputs, and says whether it was heading out of the logged range.
-    /// The noise is the `shock`, or if there is none, independent and normal.
+    /// Moves one observation on by a model's inputs and outputs. Says whether a measurement was heading out of its logged
+    /// range, and whether they were out of theirs together. The noise is the `shock`, or if there is none, independent and normal.
     pub fn advance(
         &self,
         (sample, rules, shock): (&Sample, Rules, Option<&[f32]>),
         obs: &mut [f32],
         (inputs, outputs): (&[f32], &[f32]),
         noise: &mut Random,
-    ) -> bool {
-        let (mut outside, memory) = (false, sample.memory);
+    ) -> (bool, bool) {
+        let (mut outside, mut together, memory) = (false, false, sample.memory);
         match self {
             Self::Gaussian { changes, ranges, flags, joint } => {
-                outside = joint.as_ref().is_some_and(|range| !range.holds(obs));
+                together = joint.as_ref().is_some_and(|range| !range.holds(obs));
                 memory.slide(obs, inputs);
                 let obs = &mut obs[memory.width()..];
                 let present = obs.len() - ranges.len();
@@ -177,6 +177,6 @@ impl Dynamics {
                 obs.copy_from_slice(&states[drawn.unwrap_or(0)]);
             }
         }
-        outside
+        (outside, together)
     }
 }

@@ -74,6 +74,8 @@ pub struct Outcome {
     pub replayed: f64,
     /// The share of the policy's steps that head out of the logged range, beyond that of the copy.
     pub outside: f64,
+    /// The part of that in which a single measurement does, over a long run.
+    pub singly_outside: f64,
     /// The policy over the logged lengths, if it was asked for.
     pub at_logged_lengths: Option<f64>,
     /// The policy where nothing keeps it within the logged range, if it heads out.
@@ -190,7 +192,7 @@ impl Member {
                 act,
             )
         };
-        let Played { mean_return, outside, breaches, segments } =
+        let Played { mean_return, outside, singly_outside, breaches, segments } =
             play(|unit| unit.horizon, Rules::Usual).await?;
         let logged = sample.by_segment(
             self.drawn.iter().map(|unit| &sample.units[*unit]).map(|own| (own, own.logged_return)),
@@ -201,6 +203,7 @@ impl Member {
             logged: self.logged(sample),
             replayed: self.replayed,
             outside,
+            singly_outside,
             breaches,
             effect_error,
             segments: segments.iter().zip(logged).map(|(own, logged)| own - logged).collect(),
@@ -214,12 +217,15 @@ impl Member {
                 Some(play(|unit| unit.rows.len(), Rules::WithoutEndings).await?.mean_return);
         }
         if sample.are_blocks {
-            let Played { mean_return, outside, breaches, .. } =
+            let Played { mean_return, outside, singly_outside, breaches, .. } =
                 play(|unit| LONG_RUN * unit.horizon, Rules::WithoutEndings).await?;
+            outcome.singly_outside = singly_outside.max(outcome.singly_outside);
             (outcome.long_run, outcome.outside, outcome.breaches) =
                 (Some(mean_return / LONG_RUN as f64), outside.max(outcome.outside), breaches);
         }
-        Ok(Outcome { outside: (outcome.outside - self.replayed_outside).max(0.0), ..outcome })
+        let [outside, singly_outside] =
+            [outcome.outside, outcome.singly_outside].map(|own| (own - self.replayed_outside).max(0.0));
+        Ok(Outcome { outside, singly_outside, ..outcome })
     }
 }
 

@@ -95,6 +95,8 @@ pub struct Played {
     pub mean_return: f64,
     /// The share of its steps that head out of the logged range.
     pub outside: f64,
+    /// The part of that in which a single measurement does.
+    pub singly_outside: f64,
     /// The share of the time beyond each limit.
     pub breaches: Vec<f64>,
     /// The mean return from the starts in each segment, or NaN if it has none.
@@ -241,7 +243,7 @@ impl ProcessModel {
         starts.sort_by_key(|start| std::cmp::Reverse(start.steps));
         let first_rows: Vec<_> = starts.iter().map(|start| start.unit.rows.start as u32).collect();
         let (mut obs, mut alive) = (gather(&sample.obs, width, &first_rows), vec![1.0; starts.len()]);
-        let (mut returns, mut outside, mut lived) = (vec![0.0; starts.len()], 0.0, 0.0);
+        let (mut returns, mut outside, mut singly, mut lived) = (vec![0.0; starts.len()], 0.0, 0.0, 0.0);
         let (mut numbers, mut breaches) =
             (sample.previous_of(&first_rows), vec![0.0; sample.limits.names.len()]);
         let (moved, mut runs) = (dynamics.head().amounts, vec![0; starts.len()]);
@@ -280,15 +282,22 @@ impl ProcessModel {
                 let each = obs.chunks_exact_mut(width).zip(rows).zip(&alive).zip(&mut runs);
                 for (((obs, row), alive), run) in each {
                     let shock = self.shock(moved, step, run, &mut noise);
-                    outside +=
-                        alive * f64::from(dynamics.advance((sample, rules, shock), obs, row, &mut noise));
+                    let (alone, together) = dynamics.advance((sample, rules, shock), obs, row, &mut noise);
+                    outside += alive * f64::from(alone || together);
+                    singly += alive * f64::from(alone);
                 }
             }
             budget.spend(1 + alive.len() / 256).await;
         }
         breaches.iter_mut().for_each(|sum| *sum /= lived);
         let segments = sample.by_segment(starts.iter().map(|start| start.unit).zip(returns.iter().copied()));
-        Ok(Played { mean_return: mean(&returns), outside: outside / lived, breaches, segments })
+        Ok(Played {
+            mean_return: mean(&returns),
+            outside: outside / lived,
+            singly_outside: singly / lived,
+            breaches,
+            segments,
+        })
     }
 
     pub(super) fn rewards(

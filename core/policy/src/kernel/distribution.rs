@@ -25,6 +25,12 @@ pub fn log_std(raw: f32) -> f32 {
     LOG_STD_MIN + LOG_STD_RANGE / (1.0 + (-raw - LOG_STD_SHIFT).exp())
 }
 
+/// The raw output that stands for about this log spread.
+pub fn raw_of(log_std: f32) -> f32 {
+    let share = ((log_std - LOG_STD_MIN) / LOG_STD_RANGE).clamp(1e-3, 1.0 - 1e-3);
+    (share / (1.0 - share)).ln() - LOG_STD_SHIFT
+}
+
 /// The log density of a Gaussian at `value`, and its derivatives by `mean` and by `raw`.
 pub fn gaussian(mean: f32, raw: f32, value: f32) -> [f32; 3] {
     let log_std = log_std(raw);
