@@ -21,7 +21,9 @@ def decide(step: int, readings: Readings) -> Readings:
     table = subprocess.run(command, capture_output=True, encoding="utf-8-sig", check=True).stdout
     advice = list(csv.DictReader(table.splitlines()))[-1]
     is_tried = advice["arm"] == "policy"
-    in_force.update({name: float(advice[f"recommended_{name}"]) for name in in_force} if is_tried else operate(readings))
+    in_force.update(
+        {name: float(advice[f"recommended_{name}"]) for name in in_force} if is_tried else operate(readings)
+    )
     return in_force | {"arm": advice["arm"]}
 
 

@@ -11,6 +11,7 @@ use offbeat_core::{Error, Result};
 use offbeat_policy::checkpoint::Checkpoint;
 use offbeat_policy::error::require;
 use offbeat_policy::text::number;
+use offbeat_policy::wording::PREVIOUS;
 
 use crate::files::{AtomicFile, refuse, unreadable, unwritable};
 use crate::run_files::STATES;
@@ -50,7 +51,7 @@ impl CheckpointFiles {
             return Ok(None);
         }
         let remedy = match file == latest && earlier.exists() {
-            true => "Add --previous to go on from the one before it.",
+            true => &format!("Add {PREVIOUS} to go on from the one before it."),
             false => "Remove the folder that it is in, and the run starts again.",
         };
         let spent = restore(file, session, job).map_err(|error| match error {

@@ -1,7 +1,6 @@
 //! Drives runs and studies on this machine's threads and processes.
 
 use std::collections::BTreeSet;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
@@ -12,12 +11,14 @@ use offbeat_core::online::{EvalWorker, LocalEvalWorker, Setup};
 use offbeat_core::pipeline::Role;
 use offbeat_core::run::{Job, Next, Opened, Progress};
 use offbeat_core::session::{Host, Remark, Round, Session, Storage, StudyRun};
+use offbeat_core::tune::Record;
 use offbeat_core::{Error, Result};
 use offbeat_data::{DataConfig, Dataset, Shape};
 use offbeat_learn::env::{EnvConfig, Environment};
 use offbeat_policy::error::require;
 use offbeat_policy::task::{Task, lock};
 use offbeat_policy::text::number;
+use offbeat_policy::wording::{DATA, ENV};
 use pollster::block_on;
 
 use crate::checkpoint::CheckpointFiles;
@@ -32,7 +33,8 @@ use crate::{memory, panics, threads};
 const MAX_WORKERS: usize = 16;
 
 pub fn require_log(patterns: &[String]) -> Result<()> {
-    let message = "no log was given. Name one with --data or a simulator with --env, or try `offbeat demo`.";
+    let message =
+        format!("no log was given. Name one with {DATA} or a simulator with {ENV}, or try `offbeat demo`.");
     require(!patterns.is_empty(), "data.train", message)
 }
 
@@ -56,6 +58,8 @@ pub struct Driver {
     /// The time of training before the checkpoint that the run goes on from.
     pub spent: Duration,
     is_trial: bool,
+    /// What a hook is told of its trial.
+    record: Option<Record>,
     trial_watcher: Arc<TrialWatcher>,
     /// Set when an error in one trial ends the study.
     has_failed: Arc<AtomicBool>,
@@ -65,7 +69,14 @@ impl Driver {
     pub fn new(options: Options) -> Self {
         let trial_watcher =
             Arc::new(TrialWatcher { study: Arc::clone(&options.watcher), said: Mutex::default() });
-        Self { options, spent: Duration::ZERO, is_trial: false, trial_watcher, has_failed: Arc::default() }
+        Self {
+            options,
+            spent: Duration::ZERO,
+            is_trial: false,
+            record: None,
+            trial_watcher,
+            has_failed: Arc::default(),
+        }
     }
 
     pub fn require_going_on(&self) -> Result<()> {
@@ -98,9 +109,10 @@ impl Driver {
     }
 
     fn eval_worker(&self, job: &Job, env: &EnvConfig) -> Result<Box<dyn EvalWorker>> {
-        let env = EnvConfig { workers: None, ..env.clone() };
+        let env = env.alone();
         Ok(match job.evaluation.parallel {
-            Some(true) => Box::new(ThreadEvalWorker::start(env, Arc::clone(&self.options.watcher))?),
+            // Two threads would only take turns at one interpreter.
+            Some(true) if !env.is_local() => Box::new(ThreadEvalWorker::start(env, self.options.clone())?),
             _ => Box::new(LocalEvalWorker::new(self.open_env(&env)?)),
         })
     }
@@ -126,18 +138,17 @@ impl Host for Driver {
     }
 
     fn open_env(&self, config: &EnvConfig) -> Result<Box<dyn Environment>> {
-        python::open_whole(config, &self.options.watcher)
+        python::open_whole(config, &self.options)
     }
 
     fn set_up(&self, job: &Job, env: &mut EnvConfig) -> Result<Setup<'static>> {
-        let (watcher, cores) =
-            (&self.options.watcher, if self.is_trial { 1 } else { threads::count(self.options.threads) });
-        if env.is_python() {
+        let cores = if self.is_trial { 1 } else { threads::count(self.options.threads) };
+        if env.is_python() && !env.is_local() {
             env.workers.get_or_insert(env.count.unwrap_or(1).min(cores).min(MAX_WORKERS));
         }
         let starts = job.start_from.as_deref().map(|path| read_policies(Path::new(path))).transpose()?;
-        let hook = job.hook_class()?.map(|class| PythonHook::open(class, watcher)).transpose()?;
-        let own = python::open(env, watcher)?;
+        let hook = PythonHook::open(job, self.record.as_ref(), &self.options)?;
+        let own = python::open(env, &self.options)?;
         Ok(Setup {
             starts: starts.unwrap_or_default(),
             hooks: hook.into_iter().map(|hook| Box::new(hook) as _).collect(),
@@ -161,6 +172,10 @@ impl Host for Driver {
         let mut own = Self { is_trial: true, ..self.clone() };
         own.options.watcher = self.trial_watcher.clone();
         own
+    }
+
+    fn in_trial(&self, record: &Record) -> Self {
+        Self { record: Some(record.clone()), ..self.for_trial() }
     }
 
     async fn run_tasks<T: Send>(&self, tasks: &mut [Task<T>]) -> Result<()> {
@@ -238,8 +253,6 @@ impl Host for Driver {
     }
 
     async fn catch<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
-        let crashed = || Error::Failed("it crashed inside Offbeat. Standard error has the cause.".into());
-        catch_unwind(AssertUnwindSafe(|| block_on(work)))
-            .map_err(|_| panics::of_gpu().unwrap_or_else(crashed))?
+        panics::catch(|| block_on(work))
     }
 }

@@ -10,7 +10,7 @@ use offbeat_core::online::{EvalRequest, EvalResult, EvalWorker};
 use offbeat_core::{Error, Result};
 use offbeat_learn::env::{EnvConfig, EnvSpec, Environment, SubEnv};
 
-use crate::options::Watcher;
+use crate::options::Options;
 use crate::python::open_whole;
 
 /// An environment that gives up once nobody waits for it.
@@ -39,12 +39,12 @@ pub struct ThreadEvalWorker {
 }
 
 impl ThreadEvalWorker {
-    pub fn start(config: EnvConfig, watcher: Arc<dyn Watcher>) -> Result<Self> {
+    pub fn start(config: EnvConfig, options: Options) -> Result<Self> {
         let ((sender, requests), (answers, scores), stop) =
             (channel::<EvalRequest>(), channel(), Arc::<AtomicBool>::default());
         let (stopping, (opened, env_spec)) = (stop.clone(), channel());
         let work = move || {
-            let env = open_whole(&config, &watcher);
+            let env = open_whole(&config, &options);
             let _ = opened.send(env.as_ref().map(|env| env.env_spec().clone()).map_err(Error::clone));
             let Ok(mut env) = env.map(|env| Stoppable(env, stopping)) else { return };
             for request in requests {

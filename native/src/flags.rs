@@ -19,7 +19,13 @@ pub fn flag(key: &str, values: &[&str]) -> String {
             let arm: String = values.iter().map(|own| format!(" --arm {}", quoted(own))).collect();
             return format!("`offbeat compare --data TRIAL{arm} --policy POLICY`");
         }
+        "separator" => return " ".into(),
+        "again" => return format!("offbeat train {}", quoted(&values.concat())),
         "compare_periods" => return "`offbeat compare --before OLD_LOG --after THIS_LOG`".into(),
+        _ if let Some(command) = key.strip_prefix("command.") => {
+            let words: String = values.iter().map(|own| format!(" {}", quoted(own))).collect();
+            return format!("`offbeat {command}{words}`");
+        }
         "data.train" => "data",
         "data.policy" => "log-policy",
         "env.id" => "env",

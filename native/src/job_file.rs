@@ -5,9 +5,9 @@ use std::path::{Component, Path, PathBuf};
 use offbeat_core::Result;
 use offbeat_core::run::{Job, JobText};
 use offbeat_data::names::is_log_name;
+use offbeat_policy::wording::{DATA, TRAIN};
 
 use crate::files::{MAX_JOB_BYTES, read_up_to, refuse};
-use crate::flags::flag;
 use crate::options::IN_MEMORY;
 use crate::run_files::written_at;
 use crate::sources::{expand, under};
@@ -17,8 +17,8 @@ pub fn read_job(path: &Path) -> Result<JobText> {
         refuse(
             path,
             format!(
-                "is not a job file. To learn from a log, write: offbeat train {}",
-                flag("data.train", &[&path.to_string_lossy()])
+                "is not a job file. To learn from a log, give {TRAIN} {}",
+                DATA.with(&[path.to_string_lossy()])
             ),
         )
     };

@@ -17,9 +17,12 @@
 
 pub mod cache;
 mod checkpoint;
+#[cfg(feature = "command")]
+pub mod command;
 mod driver;
 mod eval_worker;
 mod events;
+pub mod export;
 pub mod files;
 pub mod flags;
 mod helper;
@@ -33,11 +36,13 @@ pub mod python;
 pub mod ray;
 pub mod replacement;
 pub mod report_file;
+pub mod rollout;
 mod run;
 pub mod run_files;
 mod run_folder;
 mod saving;
 pub mod sources;
+pub mod start;
 mod threads;
 
 pub use driver::require_log;

@@ -49,11 +49,14 @@ impl Options {
         Ok(loader)
     }
 
-    fn feed_memory(&self, mut loader: Loader, patterns: &[String]) -> Result<Loader> {
+    pub fn feed_memory(&self, mut loader: Loader, patterns: &[String]) -> Result<Loader> {
         loader.share_work(threads::count(self.threads), threads::run_parse_tasks);
         for pattern in patterns {
             let missing = || -> Error {
-                refuse(pattern.as_ref(), "is none of the logs in memory. Name only those, or only files.")
+                refuse(
+                    pattern.as_ref(),
+                    "is none of the logs in memory. If it was a frame, give it again from Python. Name only such logs, or only files.",
+                )
             };
             let named = pattern.strip_prefix(IN_MEMORY).and_then(|name| self.logs.get_key_value(name));
             match named.ok_or_else(missing)? {

@@ -14,9 +14,9 @@ use offbeat_core::online::Iteration;
 use offbeat_core::run::{Metrics, Progress};
 use offbeat_core::session::Remark;
 use offbeat_core::{Error, Result};
+pub use offbeat_learn::env::IN_MEMORY;
 
-/// A job names one of [`Options::logs`] by this and its name.
-pub const IN_MEMORY: &str = "memory:";
+use crate::python::Caller;
 
 #[derive(Clone)]
 pub struct Options {
@@ -36,6 +36,8 @@ pub struct Options {
     pub checkpoint_every: Option<Duration>,
     /// Where a study's trials run, if not here.
     pub cluster: Option<Cluster>,
+    /// The Python that this runs in, if it does.
+    pub caller: Option<Arc<dyn Caller>>,
 }
 
 /// A log that is in memory already.
@@ -53,8 +55,8 @@ pub struct Cluster {
     /// What Ray reserves for a trial.
     pub cpus: f64,
     pub gpus: f64,
-    /// The `offbeat` command, which runs each trial.
-    pub program: PathBuf,
+    /// The `offbeat` command, which runs each trial. Without it, each node has the Python package.
+    pub program: Option<PathBuf>,
     /// Whether every node has that and the job's files at the same paths.
     pub shares_paths: bool,
 }
@@ -90,6 +92,7 @@ impl Default for Options {
             inside: None,
             checkpoint_every: None,
             cluster: None,
+            caller: None,
         }
     }
 }

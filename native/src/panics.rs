@@ -12,8 +12,8 @@ const GPU_LIBRARIES: [&str; 3] = ["cubecl", "cudarc", "wgpu"];
 
 static GPU_FAILURE: Mutex<Option<String>> = Mutex::new(None);
 
-/// Runs the command. Any panic but those of a GPU is a fault of this program, and is shown.
-pub fn around(command: impl FnOnce() -> Result<()> + std::panic::UnwindSafe) -> Result<()> {
+/// From now on, any panic but those of a GPU or a guarded reader is a fault of this program, and is shown.
+pub fn filter() {
     let show = std::panic::take_hook();
     std::panic::set_hook(Box::new(move |panic| {
         let file = panic.location().map_or("", |location| location.file());
@@ -23,6 +23,11 @@ pub fn around(command: impl FnOnce() -> Result<()> + std::panic::UnwindSafe) -> 
             show(panic);
         }
     }));
+}
+
+/// Runs the command.
+pub fn around(command: impl FnOnce() -> Result<()> + std::panic::UnwindSafe) -> Result<()> {
+    filter();
     std::panic::catch_unwind(command)
         .map_err(|panic| of_gpu().unwrap_or_else(|| std::panic::resume_unwind(panic)))?
 }
@@ -30,4 +35,23 @@ pub fn around(command: impl FnOnce() -> Result<()> + std::panic::UnwindSafe) -> 
 /// The first panic that was not shown since the last call.
 pub fn of_gpu() -> Option<Error> {
     lock(&GPU_FAILURE).take().map(|cause| gpu_failure(&cause))
+}
+
+/// Turns a panic into an error, for a process that must go on.
+pub fn catch<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
+    let crashed = || Error::Failed("it crashed inside Offbeat. Standard error has the cause.".into());
+    std::panic::catch_unwind(std::panic::AssertUnwindSafe(work))
+        .map_err(|_| of_gpu().unwrap_or_else(crashed))?
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_panic_on_any_thread_becomes_a_failure() {
+        let found = super::catch::<()>(|| {
+            std::thread::scope(|scope| drop(scope.spawn(|| panic!("on purpose"))));
+            Ok(())
+        });
+        assert!(found.is_err_and(|error| !error.is_bad_input() && error.to_string().contains("crashed")));
+    }
 }

@@ -7,6 +7,7 @@ use offbeat_core::run::Job;
 use offbeat_core::session::TRIALS;
 use offbeat_policy::TrainedPolicy;
 use offbeat_policy::text::list_names;
+use offbeat_policy::wording::POLICY;
 
 use crate::files::{read_up_to, refuse};
 use crate::replacement;
@@ -35,9 +36,9 @@ pub fn choose(path: &Path, policies: &[TrainedPolicy], name: Option<&str>) -> Re
         .iter()
         .position(|policy| if name.is_some() { policy.name() == name } else { policies.len() == 1 });
     found.ok_or_else(|| match &policies.iter().filter_map(TrainedPolicy::name).collect::<Vec<_>>()[..] {
-        [] => refuse(path, "has one policy, without a name. Leave out --policy."),
+        [] => refuse(path, format!("has one policy, without a name. Leave out {POLICY}.")),
         names => {
-            refuse(path, format!("has the policies {}. Name one of them with --policy.", list_names(names)))
+            refuse(path, format!("has the policies {}. Name one of them with {POLICY}.", list_names(names)))
         }
     })
 }

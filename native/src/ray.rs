@@ -14,6 +14,7 @@ use offbeat_core::tune::{Record, RungScore, Score, Space};
 use offbeat_core::{Error, Result};
 use offbeat_learn::env::Source;
 use offbeat_policy::task::lock;
+use offbeat_policy::wording::{RAY, SHARED_PATHS};
 use pollster::block_on;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -21,7 +22,7 @@ use serde_json::json;
 use crate::driver::Driver;
 use crate::job_file::absolute;
 use crate::options::{Cluster, Options};
-use crate::python::{Process, START_SECONDS};
+use crate::python::{Link, START_SECONDS};
 use crate::run_files::policy_files;
 use crate::run_folder::RunFolder;
 use crate::sources::Sources;
@@ -58,7 +59,7 @@ struct Reply {
 }
 
 pub(crate) struct Ray {
-    process: Process,
+    link: Link,
     cluster: Cluster,
     /// The most trials at once, if the user has said.
     most: Option<NonZeroUsize>,
@@ -110,21 +111,21 @@ impl Ray {
             "role": "cluster", "address": address, "waits": most.is_some(),
             "cpus": cluster.cpus, "gpus": cluster.gpus,
         });
-        let mut process = Process::start(
-            &format!("--ray {address}"),
+        let mut link = Link::start(
+            &RAY.with(&[address]),
             "Check the cluster with `ray status`, and resume the study.",
             &spec,
-            &options.watcher,
+            options,
         )?;
-        process.receive(START_SECONDS, String::new)?;
-        Ok(Self { process, cluster: cluster.clone(), most })
+        link.receive(START_SECONDS, String::new)?;
+        Ok(Self { link, cluster: cluster.clone(), most })
     }
 
     fn ask(&mut self, request: &serde_json::Value, seconds: f64) -> Result<Reply> {
-        self.process.send(request.to_string().as_bytes());
+        self.link.send(request.to_string().as_bytes());
         // Once it is connected, a fault lies with the cluster and not with the user's input.
-        self.process.receive(seconds, String::new).map_err(|error| Error::Failed(error.to_string()))?;
-        self.process.json()
+        self.link.receive(seconds, String::new).map_err(|error| Error::Failed(error.to_string()))?;
+        self.link.json()
     }
 
     pub fn run(mut self, study: &StudyRun, storage: &dyn Storage, driver: &Driver) -> Result<()> {
@@ -135,14 +136,18 @@ impl Ray {
         let mut program = self.cluster.program.clone();
         if !self.cluster.shares_paths {
             files.extend(pack(&mut job)?.into_iter().map(|file| (on_node_path(&file), file)));
-            files.insert("offbeat".to_owned(), std::mem::replace(&mut program, "./offbeat".into()));
+            files.extend(
+                program
+                    .as_mut()
+                    .map(|own| ("offbeat".to_owned(), std::mem::replace(own, "./offbeat".into()))),
+            );
         }
         let log = runner.base.as_ref().map(|base| base.name());
         let evaluator = runner.base.iter().map(|base| TrialRunner::evaluator_file(base));
         files.extend(evaluator.map(|name| (name.clone(), home.join(name))).filter(|(_, file)| file.exists()));
         let files: BTreeMap<_, _> =
             files.into_iter().map(|(name, file)| (name, file.display().to_string())).collect();
-        let setup = json!({ "program": program.display().to_string(), "files": files });
+        let setup = json!({ "program": program.map(|own| own.display().to_string()), "files": files });
         let (mut room, job, mut running) =
             (self.ask(&setup, SEND_SECONDS)?.room, job.to_toml()?, BTreeMap::new());
 
@@ -169,7 +174,7 @@ impl Ray {
             let reply = self.ask(&json!({ "start": start }), 5.0 * START_SECONDS)?;
             reply.notes.iter().for_each(|note| driver.say(Remark::Ray, note));
             for (trial, answer, problem) in reply.ended {
-                let record = running.remove(&trial).ok_or_else(|| self.process.garbled())?;
+                let record = running.remove(&trial).ok_or_else(|| self.link.garbled())?;
                 let Answer { result, rungs } =
                     answer.unwrap_or(Answer { result: Score::failed(problem), rungs: Vec::new() });
                 rungs.into_iter().try_for_each(|at_rung| study.at_rung(trial, at_rung, storage).map(drop))?;
@@ -186,13 +191,13 @@ pub fn run_trial(folder: &Path, request: TrialRequest, options: Options) -> Resu
     let TrialRequest { job, record, thresholds, log } = request;
     // Ray begins a lost trial again, so a checkpoint would never be read.
     let checkpoint_every = Some(Duration::from_secs(u32::MAX.into()));
-    let driver =
-        Driver::new(Options { threads: Some(NonZeroUsize::MIN), checkpoint_every, ..options }).for_trial();
+    let driver = Driver::new(Options { threads: Some(NonZeroUsize::MIN), checkpoint_every, ..options })
+        .in_trial(&record);
     let runner = block_on(TrialRunner::new(Space::new(&Job::from_toml(&job)?)?, &driver))?;
     if runner.base.as_ref().map(|base| base.name()) != log {
-        return Err(Error::Failed(
-            "this node has another log at the job's paths. Leave out --shared-paths.".into(),
-        ));
+        return Err(Error::Failed(format!(
+            "this node has another log at the job's paths. Leave out {SHARED_PATHS}."
+        )));
     }
     let rungs = Mutex::new(Vec::new());
     let pruner = &|at_rung: RungScore| {

@@ -16,6 +16,7 @@ use crate::checkpoint::CheckpointFiles;
 use crate::driver::Driver;
 use crate::options::Options;
 use crate::ray::Ray;
+use crate::run_files::OUTCOME_FILE;
 use crate::run_folder::RunFolder;
 use crate::{helper, threads};
 
@@ -77,6 +78,7 @@ impl Run {
     pub fn finish(self, folder: Option<RunFolder>) -> Result<Finished> {
         let (Self { driver, work, .. }, memory) = (self, Memory::default());
         let storage = folder.as_ref().map_or(&memory as &dyn Storage, |folder| folder);
+        storage.remove(OUTCOME_FILE)?;
         let outcome = match work {
             Work::Session(mut session) => finish_session(&driver, &mut *session, storage),
             Work::Study(study, ray) => finish_study(&driver, *study, ray, storage),
@@ -84,6 +86,7 @@ impl Run {
         let Some(folder) = folder else {
             return Ok(Finished { run: None, outcome, files: Box::new(memory) });
         };
+        folder.write(OUTCOME_FILE, serde_json::json!(outcome).to_string().as_bytes())?;
         folder.publish()?;
         Ok(Finished {
             run: Some(folder.home.display().to_string()),

@@ -9,6 +9,8 @@ use offbeat_core::session::{
 
 /// The folder of TensorBoard's files.
 pub const EVENTS: &str = "tensorboard";
+/// What a finished run found, as JSON.
+pub const OUTCOME_FILE: &str = "outcome.json";
 /// In the checkpoint's folder: the latest state, and the one before.
 pub const STATES: [&str; 2] = ["latest.state", "previous.state"];
 
@@ -57,7 +59,8 @@ pub fn own_files(path: &Path) -> Vec<PathBuf> {
         .into_iter()
         .filter(|file| file.extension().is_some_and(|end| end == "offbeat"));
     // A study's own file comes after its trials, which are known by it.
-    let own = [REPORT_FILE, METRICS_FILE, POLICY_FILE, JOB_FILE, STUDY_FILE].map(|name| path.join(name));
+    let own = [OUTCOME_FILE, REPORT_FILE, METRICS_FILE, POLICY_FILE, JOB_FILE, STUDY_FILE]
+        .map(|name| path.join(name));
     let trials = trials.filter(|_| path.join(STUDY_FILE).exists());
     trials.chain(own).chain(several(path)).chain(inner).chain(events).filter(|file| file.exists()).collect()
 }

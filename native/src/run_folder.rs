@@ -9,9 +9,9 @@ use offbeat_core::run::Job;
 use offbeat_core::session::{
     CHECKPOINT, EVALUATORS, JOB_FILE, POLICIES, REPORT_FILE, STUDY_FILE, Storage, trial_folder,
 };
+use offbeat_policy::wording::{OUT, OVERWRITE, RESUME};
 
 use crate::files::{AtomicFile, RUNS, TEMPORARY, read_up_to, refuse, unreadable, unwritable};
-use crate::flags::quoted;
 use crate::run_files::{LOCK, entries, holds_a_run, own_files, several};
 use crate::{job_file, replacement, report_file};
 
@@ -32,8 +32,8 @@ fn in_use(path: &Path) -> offbeat_core::Error {
     refuse(
         path,
         format!(
-            "already exists and is not empty. Give another --out, add --overwrite to replace the run in it, or go on with `offbeat resume {}`.",
-            quoted(&path.to_string_lossy())
+            "already exists and is not empty. Give another {OUT}, add {OVERWRITE} to replace the run in it, or go on with {}.",
+            RESUME.with(&[path.to_string_lossy()])
         ),
     )
 }
@@ -49,7 +49,7 @@ impl RunFolder {
             return Ok(());
         }
         if !path.is_dir() {
-            return Err(refuse(path, "is a file. Give a folder as --out."));
+            return Err(refuse(path, format!("is a file. Give a folder as {OUT}.")));
         }
         fs::read_dir(path).map_err(|cause| unreadable(path, &cause))?;
         let is_empty = entries(path).iter().all(|entry| is_temporary(entry) || entry.ends_with(LOCK));
@@ -63,11 +63,11 @@ impl RunFolder {
         match own_files(path).into_iter().find(is_input) {
             Some(input) => Err(refuse(
                 &input,
-                "is read by this command, and --overwrite would replace it. Give another --out.",
+                format!("is read by this command, and {OVERWRITE} would replace it. Give another {OUT}."),
             )),
             None if path.join(JOB_FILE).exists() && !holds_a_run(path) => Err(refuse(
                 &path.join(JOB_FILE),
-                "is not that of a run, and --overwrite would replace it. Give another --out.",
+                format!("is not that of a run, and {OVERWRITE} would replace it. Give another {OUT}."),
             )),
             None => Ok(()),
         }
@@ -117,12 +117,15 @@ impl RunFolder {
     }
 
     /// Without its lock.
-    pub(crate) fn at(path: &Path) -> Self {
+    pub fn at(path: &Path) -> Self {
         Self { path: path.to_owned(), home: path.to_owned(), lock: None }
     }
 
-    /// Takes the first free `runs/<stem>-<n>`.
-    pub fn numbered(stem: &str) -> Result<Self> {
+    /// Takes the folder `out`, or without one the first free `runs/<stem>-<n>`.
+    pub fn named_or_numbered(out: Option<&Path>, overwrite: bool, stem: &str) -> Result<Self> {
+        if let Some(out) = out {
+            return Self::claim(out, overwrite);
+        }
         let runs = Path::new(RUNS);
         fs::create_dir_all(runs).map_err(|cause| unwritable(runs, &cause))?;
         let mut number = 0;
@@ -135,6 +138,23 @@ impl RunFolder {
                 Err(cause) => return Err(unwritable(&path, &cause)),
             }
         }
+    }
+
+    /// Copies this run, and no file of the user's, to a new folder.
+    pub fn copy_to(&self, out: &Path, overwrite: bool) -> Result<()> {
+        let (mut files, text) = (own_files(&self.path), job_file::read_job(&self.path.join(JOB_FILE))?);
+        let (mut job, copy) = (text.unchecked_job()?, Self::claim(out, overwrite)?);
+        while let Some(file) = files.pop() {
+            let to = copy.path.join(file.strip_prefix(&self.path).unwrap_or(&file));
+            let write = || to.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| fs::copy(&file, &to));
+            match file.is_dir() {
+                true => files.extend(entries(&file)),
+                false => drop(write().map_err(|cause| unwritable(&to, &cause))?),
+            }
+        }
+        job_file::anchor(&mut job, &self.path, &text);
+        copy.write_job(&copy.job_text(&job)?)?;
+        copy.publish()
     }
 
     fn real_home(&self) -> PathBuf {

@@ -16,7 +16,7 @@ CRATES = [
     "core/bandit/src",
     "core/learn/src",
     "native/src",
-    "native/src/bin/offbeat",
+    "python/src",
     "web/src",
     "web/src/page",
 ]

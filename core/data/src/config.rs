@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use offbeat_policy::error::{Error, Result, require};
 use offbeat_policy::text::count;
-use offbeat_policy::wording::{ACTION_HIGH, ACTION_LOW, REWARD};
+use offbeat_policy::wording::{ACTION_HIGH, ACTION_LOW, REWARD, ROLLOUT};
 use offbeat_policy::{ActionColumn, Input, Scaler, TrainedPolicy, find_label, fold};
 use serde::{Deserialize, Serialize};
 
@@ -285,7 +285,9 @@ impl DataConfig {
     /// the policy's columns. `obs` may name other columns to stand in for them.
     pub fn for_policy(mut self, policy: &TrainedPolicy) -> Result<Self> {
         let (inputs, interface, origin) = (policy.step_inputs(), &policy.interface, &policy.origin);
-        let message = "a log cannot judge or train a policy that makes several choices independently. Use `offbeat rollout`.";
+        let message = format!(
+            "a log cannot judge or train a policy that makes several choices independently. Use {ROLLOUT}."
+        );
         require(
             !matches!(interface.actions, offbeat_policy::space::ActionSpace::Factored { .. }),
             "data",

@@ -16,11 +16,17 @@ pub fn install(wording: Wording) {
 
 fn as_in_a_job(key: &str, values: &[&str]) -> String {
     match values {
+        [] if key == "separator" => ", ".into(),
         [] => key.to_owned(),
         [plain @ ("true" | "false")] => format!("{key} = {plain}"),
         [value] => format!("{key} = {value:?}"),
         _ => format!("{key} = {values:?}"),
     }
+}
+
+/// Several that are to be pasted together.
+pub fn joined(settings: &[String]) -> String {
+    settings.join(&Setting::new("separator").to_string())
 }
 
 /// A setting in a message.
@@ -106,6 +112,26 @@ pub const CUT_OFF_ENDINGS: Setting = ENDINGS.to("cut-off");
 pub const ASSIGN: Setting = Setting::new("assign");
 pub const COMPARE_ARMS: Setting = Setting::new("compare_arms");
 pub const COMPARE_PERIODS: Setting = Setting::new("compare_periods");
+
+/// What a front end can be asked to do.
+pub const TRAIN: Setting = Setting::new("command.train");
+pub const TUNE: Setting = Setting::new("command.tune");
+pub const RESUME: Setting = Setting::new("command.resume");
+pub const EVALUATE: Setting = Setting::new("command.evaluate");
+pub const COMPARE: Setting = Setting::new("command.compare");
+pub const ROLLOUT: Setting = Setting::new("command.rollout");
+/// Training the job in a file again, with the setting that follows.
+pub const AGAIN: Setting = Setting::new("again");
+
+/// How a job is run, and where its files go.
+pub const DATA: Setting = Setting::new("data.train");
+pub const OUT: Setting = Setting::new("out");
+pub const OVERWRITE: Setting = Setting::new("overwrite");
+pub const POLICY: Setting = Setting::new("policy");
+pub const PREVIOUS: Setting = Setting::new("previous");
+pub const TRIALS: Setting = Setting::new("trials");
+pub const RAY: Setting = Setting::new("ray");
+pub const SHARED_PATHS: Setting = Setting::new("shared_paths");
 
 #[cfg(test)]
 mod tests {

@@ -4,7 +4,7 @@ use offbeat_evaluate::readable::{Leaf, Readable};
 use offbeat_evaluate::{Assessment, Change, Reason, Segment, Verdict};
 use offbeat_policy::stats::Interval;
 use offbeat_policy::text::{count, interval, number, percent, signed};
-use offbeat_policy::wording::{ALGO, ASSIGN, COMPARE_ARMS};
+use offbeat_policy::wording::{ALGO, ASSIGN, COMPARE, COMPARE_ARMS, EVALUATE};
 
 pub struct Table {
     pub title: String,
@@ -76,12 +76,16 @@ pub fn keep(assessment: Option<&Assessment>) -> &'static str {
 
 pub fn next(assessment: &Assessment) -> Vec<String> {
     let is_trial = assessment.comparison.as_ref().is_some_and(|own| own.is_randomised);
+    let (measure, adopt) = (
+        format!("Measure the trial with {COMPARE}."),
+        format!(
+            "Adopt the policy, and now and then run {EVALUATE} on the latest log, which says whether the inputs have drifted."
+        ),
+    );
     let first = match assessment.verdict {
         _ if !assessment.questions.is_empty() => Some("Answer the question above."),
-        _ if assessment.is_of_own_log() => Some("Measure the trial with `offbeat compare`."),
-        Verdict::Better if assessment.comparison.is_some() => Some(
-            "Adopt the policy, and now and then run `offbeat evaluate` on the latest log, which says whether the inputs have drifted.",
-        ),
+        _ if assessment.is_of_own_log() => Some(&*measure),
+        Verdict::Better if assessment.comparison.is_some() => Some(&*adopt),
         Verdict::Better => assessment.confirmation.is_none().then_some("Try the policy, at first as advice."),
         Verdict::NoClearDifference | Verdict::CannotTell if is_trial && assessment.gain.is_some() => {
             Some("Go on with the trial, or keep the current behaviour.")

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use offbeat_policy::stats::mean;
 use offbeat_policy::text::{count, interval, list_names, number};
+use offbeat_policy::wording::EVALUATE;
 
 use super::charts::{Curves, Series};
 use super::html::{escape, figures, paragraph, table};
@@ -147,7 +148,9 @@ pub fn to_html(outcome: &Outcome, lines: &[Iteration], settings: &str, failure: 
     body.extend(outcome.warnings.iter().map(|warning| paragraph("", &format!("Warning: {warning}"))));
     body += &paragraph(
         "quiet",
-        "A simulator is not the real process. Try the policy there with care, and judge it on a log with `offbeat evaluate`.",
+        &format!(
+            "A simulator is not the real process. Try the policy there with care, and judge it on a log with {EVALUATE}."
+        ),
     );
     body += "</section>";
     if outcome.policies.iter().map(|policy| policy.agents.len()).sum::<usize>() > 1 {

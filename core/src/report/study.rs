@@ -8,7 +8,7 @@ use crate::tune::{Importance, Outcome, Range, Status, Study};
 
 const MAX_ROWS: usize = 50;
 
-fn headline(outcome: &Outcome) -> String {
+fn headline(outcome: &Outcome, metric: Option<&str>) -> String {
     let (title, mut body) = match (&outcome.best, &outcome.simulation) {
         (Some(best), Some(found)) => {
             let range = format!(
@@ -19,7 +19,11 @@ fn headline(outcome: &Outcome) -> String {
             );
             let shown = [
                 ["Mean return".into(), number(found.policy.value), range],
-                ["Its score".into(), number(best.score), format!("trial {}", best.trial)],
+                [
+                    format!("Its {}", metric.unwrap_or("score")),
+                    number(best.score),
+                    format!("trial {}", best.trial),
+                ],
             ];
             (
                 format!("The winner earns {} per episode in the simulator", number(found.policy.value)),
@@ -43,7 +47,12 @@ fn leaderboard(study: &Study, remarks: &[String]) -> String {
             escape(&best.settings())
         );
         let keys = || study.space.ranges.iter().map(|(key, _)| key.as_str());
-        let own = ["Trial", "Score", if is_played { "Return" } else { "Gain" }, "Steps"];
+        let own = [
+            "Trial",
+            study.space.config.metric.as_deref().unwrap_or("Score"),
+            if is_played { "Return" } else { "Gain" },
+            "Steps",
+        ];
         let rows = ranking.iter().take(MAX_ROWS).map(|(record, score)| {
             let stopped = if record.result.status == Status::Stopped { ", stopped" } else { "" };
             let steps = format!("{}{stopped}", number(record.result.steps as f64));
@@ -100,7 +109,7 @@ fn progress(study: &Study) -> String {
     }
     format!(
         "<section><h2>Progress</h2><figure>{}<figcaption>Each <i class=\"first\">trial</i>, and the <i class=\"second\">best so far</i>. If that still rises at the end, try more trials.</figcaption></figure></section>",
-        dots(&points, &[], ["trial", "score"], &best)
+        dots(&points, &[], ["trial", study.space.config.metric.as_deref().unwrap_or("score")], &best)
     )
 }
 
@@ -157,7 +166,8 @@ pub fn to_html(study: &Study, outcome: &Outcome, winner: Option<&str>, job: &str
             1
         },
     ));
-    let mut body = if winner.is_some() { own.concat() } else { headline(outcome) };
+    let mut body =
+        if winner.is_some() { own.concat() } else { headline(outcome, study.space.config.metric.as_deref()) };
     if !study.trials().is_empty() {
         body += &leaderboard(study, if winner.is_some() { &outcome.reasons } else { &[] });
     }

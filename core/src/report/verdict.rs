@@ -4,6 +4,7 @@ use offbeat_data::Severity;
 use offbeat_evaluate::{Assessment, EstimatorRow, Reason, Verdict};
 use offbeat_policy::stats::Interval;
 use offbeat_policy::text::{count, interval, number, signed};
+use offbeat_policy::wording::EVALUATE;
 
 use super::html::{figures, paragraph, table};
 use super::{Report, brief, charts};
@@ -84,7 +85,7 @@ pub fn headline(report: &Report) -> String {
         (None, None) => (
             "open",
             "The policy has not been judged".into(),
-            paragraph("", "Run `offbeat evaluate` on a log that training has not seen.") + &remarks(report),
+            paragraph("", &format!("Run {EVALUATE} on a log that training has not seen.")) + &remarks(report),
         ),
     };
     format!("<section class=\"verdict {class}\"><h1>{title}</h1>{text}</section>")

@@ -7,7 +7,7 @@ use offbeat_learn::env::{EnvConfig, Source};
 use offbeat_learn::nn::Head;
 use offbeat_policy::error::{Error, Result, require};
 use offbeat_policy::settings::{difference, to_table};
-use offbeat_policy::wording::DEVICE;
+use offbeat_policy::wording::{DEVICE, EVALUATE};
 use serde::{Deserialize, Serialize};
 
 use super::agents::AgentsConfig;
@@ -152,7 +152,9 @@ impl Job {
         {
             require(!is_set, key, "is only for learning from a log alone. Leave it out, or use auto.")?;
         }
-        let message = "online training gives no verdict from a log. Leave it out, and use `offbeat evaluate` afterwards.";
+        let message = format!(
+            "online training gives no verdict from a log. Leave it out, and use {EVALUATE} afterwards."
+        );
         require(self.data.eval.is_empty(), "data.eval", message)?;
         let message = format!(
             "{} learns only from its own steps. Leave the log out, or use sac or dqn.",
@@ -198,9 +200,12 @@ impl Job {
         difference(&own?, &other?).map_or(Ok(()), |key| Err(Error::Setting(key, message.into())))
     }
 
-    /// The file and the class that `hooks` names.
+    /// The file and the class that `hooks` names, unless they are objects in memory.
     pub fn hook_class(&self) -> Result<Option<(&str, &str)>> {
-        let Some(hooks) = &self.hooks else { return Ok(None) };
+        let Some(hooks) = self.hooks.as_ref().filter(|own| !own.starts_with(offbeat_learn::env::IN_MEMORY))
+        else {
+            return Ok(None);
+        };
         let parts = hooks.rsplit_once(':').filter(|(file, class)| file.ends_with(".py") && !class.is_empty());
         require(parts.is_some(), "hooks", format!("{hooks:?} is not complete. Write FILE.py:CLASS."))?;
         Ok(parts)

@@ -84,6 +84,15 @@ impl JobText {
         Ok(())
     }
 
+    /// Sets a dotted key to a value of JSON, in which null stands for the default.
+    pub fn set_json(&mut self, key: &str, value: serde_json::Value) -> Result<()> {
+        let value = (!value.is_null()).then(|| Value::try_from(without_nulls(value))).transpose();
+        self.set(
+            key,
+            value.map_err(|cause| Error::Setting(key.into(), format!("{cause}. Give a smaller number.")))?,
+        )
+    }
+
     /// Takes a key of one of the job's tables out again.
     pub fn remove(&mut self, table: &str, key: &str) {
         self.table.get_mut(table).and_then(|table| table.as_table_mut()?.remove(key));
@@ -129,12 +138,16 @@ impl JobText {
     pub fn unchecked_job(&self) -> Result<Job> {
         let mut table = self.table.clone();
         if let Some(Value::Table(data)) = table.get_mut("data") {
-            for (_, value) in data.iter_mut().filter(|(key, _)| ["lag", "max_move"].contains(&key.as_str())) {
+            for (_, value) in
+                data.iter_mut().filter(|(key, _)| ["lag", "limit", "max_move"].contains(&key.as_str()))
+            {
                 let pair = |(name, own): (&String, &Value)| {
                     Value::from(format!("{name}={}", own.as_str().map_or(own.to_string(), str::to_owned)))
                 };
-                if let Value::Table(by_name) = value {
-                    *value = Value::Array(by_name.iter().map(pair).collect());
+                match value {
+                    Value::Table(by_name) => *value = Value::Array(by_name.iter().map(pair).collect()),
+                    Value::String(_) => *value = Value::Array(vec![value.clone()]),
+                    _ => {}
                 }
             }
             singles_as_lists::<DataConfig>(data)?;

@@ -12,6 +12,7 @@ use super::storage::Storage;
 use crate::online::{LocalEvalWorker, Setup};
 use crate::pipeline::Role;
 use crate::run::{Job, Opened, Progress};
+use crate::tune::Record;
 
 /// What a message beside the progress is.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -73,6 +74,11 @@ pub trait Host: Sized {
 
     /// The same for one of a study's trials, of which several may run at once.
     fn for_trial(&self) -> Self;
+
+    /// The same for a trial whose hooks are to know it.
+    fn in_trial(&self, _record: &Record) -> Self {
+        self.for_trial()
+    }
 
     /// Runs all tasks to their end.
     async fn run_tasks<T: Send>(&self, tasks: &mut [Task<T>]) -> Result<()>;

@@ -58,7 +58,7 @@ impl StudyRun {
         while let Some(record) = self.ask(storage, host)? {
             let pruner = &|score| self.at_rung(record.trial, score, storage);
             let own = storage.trial(record.trial)?;
-            let score = self.runner.run(&record, [&*own, storage], pruner, &host.for_trial()).await?;
+            let score = self.runner.run(&record, [&*own, storage], pruner, &host.in_trial(&record)).await?;
             drop(own);
             self.tell(&record, score, storage, host)?;
         }

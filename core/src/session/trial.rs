@@ -4,18 +4,19 @@ use offbeat_learn::algo::online::Pending;
 use offbeat_learn::env::{EnvConfig, Environment};
 use offbeat_policy::checkpoint::Checkpoint;
 use offbeat_policy::error::{Error, Result};
+use offbeat_policy::text::list_names;
 
 use super::host::Host;
 use super::online::OnlineSession;
 use super::state::{Outcome, Session};
 use super::storage::Storage;
-use crate::online::Training;
+use crate::online::{Iteration, Training};
 use crate::run::{Job, Next};
 use crate::tune::{OfflineTrial, Pruner, RungScore, Score, Space, play};
 
 /// One process for a copy that plays whole episodes.
 pub fn simulator(job: &Job) -> EnvConfig {
-    EnvConfig { workers: None, ..job.env.clone().unwrap_or_default() }
+    job.env.clone().unwrap_or_default().alone()
 }
 
 pub struct OnLog<'a> {
@@ -73,6 +74,25 @@ impl<'a> InSimulator<'a> {
         Ok(Self { run, space, env, pruner, score: Score::default() })
     }
 
+    /// The study's metric, if it has one: its last value up to a `step`, or else its first.
+    fn metric(&self, step: u64) -> Option<Result<f64>> {
+        let (name, lines) = (self.space.config.metric.as_ref()?, self.run.training.iterations());
+        let read = |line: &Iteration| {
+            line.metrics.get(name).or(line.metrics.get(&format!("custom/{name}"))).copied()
+        };
+        let found = lines.iter().filter(|line| line.step <= step).rev().chain(lines).find_map(read);
+        Some(found.ok_or_else(|| {
+            let known: Vec<_> = lines.last().into_iter().flat_map(|line| line.metrics.keys()).collect();
+            Error::Setting(
+                "tune.metric".into(),
+                format!(
+                    "no line of metrics has {name:?}. Log it in a hook, or give one of {}.",
+                    list_names(&known)
+                ),
+            )
+        }))
+    }
+
     /// Scores the latest policy if the last report has passed a rung, and says whether the trial goes on.
     fn goes_on(&mut self) -> Result<bool> {
         let training = &self.run.training;
@@ -82,7 +102,10 @@ impl<'a> InSimulator<'a> {
         let Some(&step) = passed.filter(|_| training.updates() > 0 && !training.is_done()) else {
             return Ok(true);
         };
-        let score = play(self.space, training.latest().to_vec(), &mut *self.env, false)?.score;
+        let score = match self.metric(training.steps()) {
+            Some(found) => found.ok(),
+            None => play(self.space, training.latest().to_vec(), &mut *self.env, false)?.score,
+        };
         (self.pruner)(RungScore { step, score })
     }
 }
@@ -105,6 +128,7 @@ impl Session for InSimulator<'_> {
             while self.run.advance(storage).await? != Next::Done {}
             let policies = self.run.training.kept().1.to_vec();
             self.score = play(self.space, policies, &mut *self.env, false)?.after(self.steps(), is_stopped);
+            self.score.score = self.metric(self.run.training.kept().0).transpose()?.or(self.score.score);
             Ok(Next::Done)
         })
     }

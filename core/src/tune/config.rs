@@ -32,6 +32,8 @@ pub struct TuneConfig {
     pub min_steps: Option<u64>,
     /// In a simulator: the episodes of one score, from 2 to 100,000. It is 30 unless given.
     pub episodes: Option<usize>,
+    /// Online: the metric to make large, in place of the return.
+    pub metric: Option<String>,
 }
 
 impl Default for TuneConfig {
@@ -44,6 +46,7 @@ impl Default for TuneConfig {
             reduction: None,
             min_steps: None,
             episodes: None,
+            metric: None,
         }
     }
 }

@@ -20,6 +20,7 @@ use offbeat_policy::rounds::Rounds;
 use offbeat_policy::stats::Interval;
 use offbeat_policy::task::{Budget, Task};
 use offbeat_policy::text::count;
+use offbeat_policy::wording::TRAIN;
 
 use super::{RungScore, Score, Space, Status};
 use crate::online::EvalRequest;
@@ -89,7 +90,7 @@ impl TrialContext {
             if split.validation.len() < MIN_TEST_EPISODES {
                 let least = MIN_TEST_EPISODES * (2 + usize::from(job.judges_own_log()));
                 obstacles.push(format!(
-                    "A study needs {MIN_TEST_EPISODES} episodes to score trials on, beside those to learn from and for the verdict: at least {least} in all. This log has {}, of which {} can be spared. Log more, cut long ones with `data.block`, or use `offbeat train`, which makes the most of a small log.",
+                    "A study needs {MIN_TEST_EPISODES} episodes to score trials on, beside those to learn from and for the verdict: at least {least} in all. This log has {}, of which {} can be spared. Log more, cut long ones with `data.block`, or use {TRAIN}, which makes the most of a small log.",
                     count(log.episodes.len(), "episode"),
                     split.validation.len()
                 ));

@@ -106,6 +106,11 @@ impl Space {
         };
         let algos = space.algos();
         space.is_online = algos.iter().any(|algo| algo.is_online());
+        require(
+            space.is_online || space.config.metric.is_none(),
+            "tune.metric",
+            "is only for online training. Leave it out.",
+        )?;
         let is_mixed =
             algos.iter().any(|algo| algo.is_online() != space.is_online || *algo == AlgoName::Auto);
         require(

@@ -248,6 +248,11 @@ impl Study {
 
     /// What the scores are, as a sentence.
     pub fn basis(&self) -> String {
+        if let Some(metric) = &self.space.config.metric {
+            return format!(
+                "A score is the metric {metric:?}, as training last logged it for the policy that the trial kept."
+            );
+        }
         match self.space.job.env {
         Some(_) => format!("A score is the mean return of {} in the simulator, with the same starts for every trial.", count(self.space.config.episodes(), "episode")),
         None => "A score is the lower bound of the gain per episode on validation episodes, which no trial learned from.".into(),

@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from offbeat_bridge.loading import find
-from offbeat_bridge.onnx_policy import OnnxPolicy
+from offbeat_bridge.loading import find, given
+from offbeat_bridge.onnx_policy import OnnxPolicy, numbers
 from offbeat_bridge.wire import Refusal, Wire
 
 
@@ -49,6 +49,22 @@ def plain(cell: Any) -> Any:
     return cell if cell is None or isinstance(cell, (int, float, str)) else str(cell)
 
 
+def is_policy(found: Any) -> bool:
+    return callable(found) or hasattr(found, "predict")
+
+
+def for_matrix(model: Any) -> Callable[[Any], Any] | None:
+    """Asks a model that takes the inputs as one matrix, and knows nothing of their names."""
+    packages = {own.__module__.partition(".")[0] for own in type(model).__mro__}
+    if "stable_baselines3" in packages:
+        shape = (-1, *model.observation_space.shape)
+        return lambda rows: model.predict(rows.reshape(shape), deterministic=True)[0]
+    if "d3rlpy" in packages:
+        return lambda rows: model.predict(rows.astype("float32"))
+    is_unnamed = hasattr(model, "n_features_in_") and not hasattr(model, "feature_names_in_")
+    return model.predict if is_unnamed else None
+
+
 class Function:
     def __init__(self, wire: Wire, spec: dict[str, Any]) -> None:
         self.wire, self.spec = wire, spec
@@ -58,13 +74,16 @@ class Function:
 
     def open(self) -> list[str]:
         """Gives the columns that it is known to need."""
-        if "name" not in self.spec:
+        if "name" not in self.spec and "key" not in self.spec:
             model = OnnxPolicy(self.spec["file"])
             self.call, self.columns = model.answer, model.columns
             return self.columns
-        found = find(
-            self.spec["file"], self.spec["name"], lambda own: callable(own) or hasattr(own, "predict")
+        found = (
+            given(self.spec) if "key" in self.spec else find(self.spec["file"], self.spec["name"], is_policy)
         )
+        if on_matrix := for_matrix(found):
+            self.call = lambda columns, *_: on_matrix(np.stack([numbers(*own) for own in columns.items()], 1))
+            return []
         self.columns = [str(name) for name in getattr(found, "feature_names_in_", [])]
         function = getattr(found, "predict", found)
         takes_previous = "previous" in inspect.signature(function).parameters
@@ -77,7 +96,7 @@ class Function:
         return self.columns
 
     def when(self) -> str:
-        return f"given the inputs {self.given}, which --obs names, " if self.given else ""
+        return f"given the inputs {self.given}, which the setting `obs` names, " if self.given else ""
 
     def serve(self, request: bytes) -> None:
         frame = json.loads(request)

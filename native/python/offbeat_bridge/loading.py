@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import base64
 import copy
 import importlib.util
 import inspect
 import itertools
 import os
+import pickle
 import re
 import sys
 from collections.abc import Callable
@@ -57,6 +59,33 @@ def find(file: str, name: str, fits: Callable[[Any], bool]) -> Any:
 
 def load(file: str, name: str) -> Callable[..., Any]:
     return find(file, name, callable)  # type: ignore[no-any-return]
+
+
+def given(spec: dict[str, Any]) -> Any:
+    """The caller's own object, which a worker gets pickled with the caller's search path."""
+    found = spec.get("object")
+    if spec.get("pickle"):
+        sys.path[:], pickled = pickle.loads(base64.b64decode(spec["pickle"]))
+        found = pickle.loads(pickled)
+    if found is None:
+        raise Refusal("it was an object in Python's memory. Give it again.")
+    return found
+
+
+def as_maker(env: Any, config: dict[str, Any]) -> Callable[..., Any]:
+    """An environment that is made already is copied, and never stepped itself."""
+    if isinstance(env, type) or (callable(env) and not hasattr(env, "step")):
+        return env  # type: ignore[no-any-return]
+    if config:
+        raise Refusal("it is made already, so `env_config` has no effect. Give its class, or leave that out.")
+
+    def make() -> Any:
+        try:
+            return copy.deepcopy(env)
+        except TypeError as error:
+            raise Refusal(f"it cannot be copied ({error}). Give a function that makes it.") from None
+
+    return make
 
 
 def takes_a_dictionary(parameters: list[inspect.Parameter], config: dict[str, Any]) -> bool:

@@ -53,7 +53,8 @@ def run_trial(setup: dict[str, Any], request: dict[str, Any]) -> dict[str, Any]:
     with tempfile.TemporaryDirectory(dir=folder) as out, tempfile.TemporaryFile(dir=folder) as said:
         try:
             pipes: dict[str, Any] = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": said}
-            process = subprocess.Popen([setup["program"], "trial"], cwd=folder, env=own | os.environ, **pipes)
+            program = [setup["program"]] if setup["program"] else [sys.executable, "-m", "offbeat"]
+            process = subprocess.Popen([*program, "trial"], cwd=folder, env=own | os.environ, **pipes)
         except OSError as error:
             remedy = "Give all nodes the system of the machine that tunes, or put a build for each at the same path and add --shared-paths."
             return found | {"problem": f"Offbeat cannot start on {found['node']}: {error}. {remedy}"}

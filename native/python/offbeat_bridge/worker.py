@@ -21,7 +21,7 @@ from typing import Any
 import numpy as np
 
 from offbeat_bridge.adapters import NOTHING, AgentStep, Answer, Many, Single, adapt
-from offbeat_bridge.loading import construct, load, make_gym
+from offbeat_bridge.loading import as_maker, construct, given, load, make_gym
 from offbeat_bridge.spaces import MASK, Actions, Observations, flatten
 from offbeat_bridge.wire import Refusal, Wire
 
@@ -97,12 +97,13 @@ class Worker:
 
     @functools.cached_property
     def maker(self) -> Any:
-        return load(self.spec["file"], self.spec["name"])
+        spec = self.spec
+        return load(spec["file"], spec["name"]) if spec["file"] else as_maker(given(spec), spec["config"])
 
     def add_copy(self) -> None:
         spec, index = self.spec, self.spec["first"] + len(self.copies)
         seed_globals(0)
-        if spec["file"] is None:
+        if spec["file"] is None and spec["name"]:
             self.copies.append(Copy(make_gym(spec["name"], spec["config"], spec["time_limit"])))
         else:
             self.copies.append(Copy(construct(self.maker, spec["config"], index, bool(spec["endless"]))))
@@ -170,14 +171,14 @@ class Worker:
         reply += (answer.over, len(answer.agent_steps), len(metrics) // 2)
         copy.acting = []
         for agent_step in answer.agent_steps:
-            name, _, given, terminated, truncated, _ = agent_step
+            name, _, earned, terminated, truncated, _ = agent_step
             agent = self.agents.get(name)
             if agent is None:
                 raise Refusal(f"the agent {name!r} appeared unannounced. List all in `possible_agents`.")
             try:
-                reward = float(given if isinstance(given, NUMBERS) else np.asarray(given).item())
+                reward = float(earned if isinstance(earned, NUMBERS) else np.asarray(earned).item())
             except (TypeError, ValueError):
-                raise Refusal(f"the reward is {given!r:.80}. Give one number.") from None
+                raise Refusal(f"the reward is {earned!r:.80}. Give one number.") from None
             obs = agent.encode(copy.adapter.env, agent_step)
             reply += (agent.number, reward, terminated, truncated, len(obs))
             reply += obs

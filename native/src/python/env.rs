@@ -2,7 +2,6 @@
 //! the requests and replies.
 
 use std::ops::Range;
-use std::sync::Arc;
 
 use offbeat_core::{Error, Place, Result};
 use offbeat_learn::env::{
@@ -11,8 +10,8 @@ use offbeat_learn::env::{
 use serde::Deserialize;
 use serde_json::json;
 
-use super::process::{Process, START_SECONDS};
-use crate::options::Watcher;
+use super::link::{Link, START_SECONDS, caller};
+use crate::options::Options;
 
 const DEFAULT_TIMEOUT: f64 = 60.0;
 
@@ -23,7 +22,7 @@ struct Opened {
 }
 
 struct Worker {
-    process: Process,
+    link: Link,
     copies: Range<usize>,
     /// Those of its metrics.
     names: Vec<String>,
@@ -41,45 +40,47 @@ struct Bridge {
 }
 
 /// Opens any kind of environment to train in.
-pub fn open(config: &EnvConfig, watcher: &Arc<dyn Watcher>) -> Result<Box<dyn Environment>> {
-    start(config, None, watcher)
+pub fn open(config: &EnvConfig, options: &Options) -> Result<Box<dyn Environment>> {
+    start(config, None, options)
 }
 
 /// The same to play whole episodes in, so that none is endless.
-pub fn open_whole(config: &EnvConfig, watcher: &Arc<dyn Watcher>) -> Result<Box<dyn Environment>> {
-    start(config, Some(ENDLESS), watcher)
+pub fn open_whole(config: &EnvConfig, options: &Options) -> Result<Box<dyn Environment>> {
+    start(config, Some(ENDLESS), options)
 }
 
-fn start(
-    config: &EnvConfig,
-    endless: Option<usize>,
-    watcher: &Arc<dyn Watcher>,
-) -> Result<Box<dyn Environment>> {
+fn start(config: &EnvConfig, endless: Option<usize>, options: &Options) -> Result<Box<dyn Environment>> {
     let (file, name) = match config.source()? {
         Source::Gym(id) => (None, id),
         Source::Python { file, name } => (Some(file), name),
+        Source::Object => (None, ""),
         _ => return config.build(),
     };
+    let is_pickled = name.is_empty() && !config.is_local();
+    let pickle = is_pickled.then(|| caller(&config.id, options)?.pickled_env()).transpose()?;
     let (workers, timeout) = (config.workers.unwrap_or(1), config.timeout.unwrap_or(DEFAULT_TIMEOUT));
     let copies = config.count.unwrap_or(workers);
     let worker = |at: usize| {
         let copies = at * copies / workers..(at + 1) * copies / workers;
         let command = json!({
             "role": "env", "file": file, "name": name, "config": config.config_json(),
-            "time_limit": config.time_limit, "endless": endless, "first": copies.start,
+            "time_limit": config.time_limit, "endless": endless, "first": copies.start, "pickle": pickle,
         });
-        let process = Process::start(
-            &config.id,
-            "Find where it waits, or raise `env.timeout` if it is only slow.",
-            &command,
-            watcher,
-        )?;
-        Ok(Worker { process, copies, names: Vec::new(), made: 1 })
+        let link = match config.is_local() {
+            true => Link::local(&config.id, &command, options),
+            false => Link::start(
+                &config.id,
+                "Find where it waits, or raise `env.timeout` if it is only slow.",
+                &command,
+                options,
+            ),
+        }?;
+        Ok(Worker { link, copies, names: Vec::new(), made: 1 })
     };
     let mut workers = (0..workers).map(worker).collect::<Result<Vec<_>>>()?;
-    let opened = workers.iter_mut().map(|Worker { process, .. }| {
-        process.receive(timeout.max(START_SECONDS), || "as it was made and first reset, ".into())?;
-        process.json()
+    let opened = workers.iter_mut().map(|Worker { link, .. }| {
+        link.receive(timeout.max(START_SECONDS), || "as it was made and first reset, ".into())?;
+        link.json()
     });
     let mut opened = opened.collect::<Result<Vec<Opened>>>()?;
     opened.dedup();
@@ -106,7 +107,7 @@ impl Worker {
     }
 
     fn read(&self, sub_envs: &mut [SubEnv], agents: usize) -> Option<()> {
-        let mut numbers = self.process.payload.as_chunks().0.iter().map(|bytes| f64::from_ne_bytes(*bytes));
+        let mut numbers = self.link.payload.as_chunks().0.iter().map(|bytes| f64::from_ne_bytes(*bytes));
         let mut next = || numbers.next();
         for sub_env in sub_envs.iter_mut().filter(|sub_env| sub_env.command != Command::Wait) {
             sub_env.begin();
@@ -155,7 +156,7 @@ impl Environment for Bridge {
                     }
                 }
             }
-            worker.process.send(&self.request);
+            worker.link.send(&self.request);
         }
         for worker in &mut self.workers {
             let own = worker.own(sub_envs.len());
@@ -176,10 +177,10 @@ impl Environment for Bridge {
                 Some(step) => format!("at step {step} of an episode, "),
                 None => "at a reset, ".into(),
             };
-            while worker.process.receive(seconds, when)? == b'J' {
-                worker.names.extend(worker.process.json::<Vec<String>>()?);
+            while worker.link.receive(seconds, when)? == b'J' {
+                worker.names.extend(worker.link.json::<Vec<String>>()?);
             }
-            worker.read(sub_envs, self.env_spec.agents.len()).ok_or_else(|| worker.process.garbled())?;
+            worker.read(sub_envs, self.env_spec.agents.len()).ok_or_else(|| worker.link.garbled())?;
         }
         Ok(())
     }

@@ -1,14 +1,14 @@
 //! A policy that is a Python function, or an ONNX file that Python runs.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Mutex;
 
 use offbeat_core::{Error, Result};
 use offbeat_data::{Frame, Function};
 use offbeat_policy::task::lock;
 use serde_json::{Value, json};
 
-use super::process::{Process, START_SECONDS};
-use crate::options::Watcher;
+use super::link::{Link, START_SECONDS};
+use crate::options::Options;
 
 /// One call may take this long.
 const SECONDS: f64 = 600.0;
@@ -16,12 +16,12 @@ const SECONDS: f64 = 600.0;
 pub struct PythonFunction {
     name: String,
     columns: Vec<String>,
-    process: Mutex<Process>,
+    link: Mutex<Link>,
 }
 
 impl PythonFunction {
     /// There is none unless `name` is `python:FILE.py:NAME` or `FILE.onnx`.
-    pub fn open(name: &str, watcher: &Arc<dyn Watcher>) -> Result<Option<Self>> {
+    pub fn open(name: &str, options: &Options) -> Result<Option<Self>> {
         let spec = match name.strip_prefix("python:") {
             Some(rest) => {
                 let parts =
@@ -37,9 +37,17 @@ impl PythonFunction {
             None if name.to_lowercase().ends_with(".onnx") => json!({ "role": "function", "file": name }),
             None => return Ok(None),
         };
-        let mut process = Process::start(name, "Let it answer sooner.", &spec, watcher)?;
-        process.receive(START_SECONDS, String::new)?;
-        Ok(Some(Self { name: name.into(), columns: process.json()?, process: process.into() }))
+        Self::over(name, Link::start(name, "Let it answer sooner.", &spec, options)?).map(Some)
+    }
+
+    /// The one that the caller holds under a `key`.
+    pub fn of_caller(name: &str, key: &str, options: &Options) -> Result<Self> {
+        Self::over(name, Link::local(name, &json!({ "role": "function", "key": key }), options)?)
+    }
+
+    fn over(name: &str, mut link: Link) -> Result<Self> {
+        link.receive(START_SECONDS, String::new)?;
+        Ok(Self { name: name.into(), columns: link.json()?, link: link.into() })
     }
 }
 
@@ -53,9 +61,9 @@ impl Function for PythonFunction {
     }
 
     fn call(&self, frame: &Frame) -> Result<Vec<Vec<Value>>> {
-        let mut process = lock(&self.process);
-        process.send(&serde_json::to_vec(frame).map_err(|cause| Error::Failed(cause.to_string()))?);
-        process.receive(SECONDS, String::new)?;
-        process.json()
+        let mut link = lock(&self.link);
+        link.send(&serde_json::to_vec(frame).map_err(|cause| Error::Failed(cause.to_string()))?);
+        link.receive(SECONDS, String::new)?;
+        link.json()
     }
 }

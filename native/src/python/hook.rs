@@ -1,38 +1,44 @@
-//! A hook that is a Python class.
-
-use std::sync::Arc;
+//! A hook that is a Python class, or the caller's own objects.
 
 use offbeat_core::Result;
 use offbeat_core::online::{Control, Episode, Hook, Iteration};
+use offbeat_core::run::Job;
+use offbeat_core::tune::Record;
 use serde::Serialize;
 use serde_json::json;
 
-use super::process::{Process, START_SECONDS};
-use crate::options::Watcher;
+use super::link::{Link, START_SECONDS};
+use crate::options::Options;
 
 /// One call may take this long.
 const SECONDS: f64 = 600.0;
 
 pub struct PythonHook {
-    process: Process,
+    link: Link,
     /// Those that the class has.
     methods: Vec<String>,
 }
 
 impl PythonHook {
-    pub fn open((file, class): (&str, &str), watcher: &Arc<dyn Watcher>) -> Result<Self> {
-        let spec = json!({ "role": "hooks", "file": file, "name": class });
-        let mut process =
-            Process::start(&format!("{file}:{class}"), "Let the hook return sooner.", &spec, watcher)?;
-        process.receive(START_SECONDS, String::new)?;
-        Ok(Self { methods: process.json()?, process })
+    /// Those of a job, if it has any. `record` is its trial in a study.
+    pub fn open(job: &Job, record: Option<&Record>, options: &Options) -> Result<Option<Self>> {
+        let (Some(name), class) = (&job.hooks, job.hook_class()?) else { return Ok(None) };
+        let trial = record.map(|own| json!({ "number": own.trial, "params": own.params, "seed": own.seed }));
+        let spec =
+            json!({ "role": "hooks", "file": class.unzip().0, "name": class.unzip().1, "trial": trial });
+        let mut link = match class {
+            Some(_) => Link::start(name, "Let the hook return sooner.", &spec, options),
+            None => Link::local(name, &spec, options),
+        }?;
+        link.receive(START_SECONDS, String::new)?;
+        Ok(Some(Self { methods: link.json()?, link }))
     }
 
     fn call(&mut self, method: &str, facts: &impl Serialize, control: &mut Control) -> Result<()> {
         if self.methods.iter().any(|own| own == method) {
-            self.process.send(json!([method, facts]).to_string().as_bytes());
-            self.process.receive(SECONDS, || format!("in `{method}`, "))?;
-            *control = self.process.json()?;
+            self.link.send(json!([method, facts]).to_string().as_bytes());
+            self.link.receive(SECONDS, || format!("in `{method}`, "))?;
+            *control = self.link.json()?;
         }
         Ok(())
     }

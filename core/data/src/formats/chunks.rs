@@ -114,6 +114,6 @@ fn limits(space: &Packed) -> Option<Finding> {
         values.iter().all(|value| value.is_finite()).then_some(shown)
     };
     Some(Finding::note(format!(
-        "the log states its action limits. Unless RLlib ran with normalize_actions=False, read it with {NORMALIZED_ACTIONS} {} {}.",
-        ACTION_LOW.with(&bounds("low")?), ACTION_HIGH.with(&bounds("high")?))).settled_by(NORMALIZED_ACTIONS))
+        "the log states its action limits. Unless RLlib ran with normalize_actions=False, read it with {}.",
+offbeat_policy::wording::joined(&[NORMALIZED_ACTIONS.to_string(), ACTION_LOW.with(&bounds("low")?), ACTION_HIGH.with(&bounds("high")?)]))).settled_by(NORMALIZED_ACTIONS))
 }

@@ -33,11 +33,23 @@ pub struct AdviceOptions {
     pub expected: bool,
     /// Unless it is given, it is the table's own.
     pub separator: Option<u8>,
+    pub form: AdviceForm,
+}
+
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum AdviceForm {
+    #[default]
+    Csv,
+    Columns,
+    /// Only those that are added, unless the table was resampled and so has other rows.
+    AddedColumns,
 }
 
 pub struct Advice {
-    /// CSV.
+    /// As CSV, or else as columns with their names, of which the first `own` are the table's.
     pub text: String,
+    pub columns: Vec<(String, Vec<Cell<'static>>)>,
+    pub own: usize,
     pub rows: usize,
     /// The rows that have a note, and those of them that have no action.
     pub noted: usize,
@@ -105,7 +117,11 @@ impl Loader {
             recipe.interval.filter(|_| config.tag.is_some() || (is_wide && config.time.is_some())),
             recipe.gap.filter(|_| config.time.is_some()),
         );
+        let is_whole =
+            options.form != AdviceForm::AddedColumns || config.tag.is_some() || config.interval.is_some();
+        let given = sheet.len();
         let table = historian::resample(Table::new(sheet, config), &mut self.builder)?;
+        let own = if is_whole || table.sheet.len() != given { table.sheet.headers.len() } else { 0 };
 
         let (mut adviser, config) = (Adviser::new(policy, &table)?, &mut self.builder.config);
         (adviser.trial, adviser.expects) = (options.variation, options.expected);
@@ -128,17 +144,12 @@ impl Loader {
         }
         let [actions, expected, last] =
             added_columns(&table, policy, [adviser.trial.is_some(), adviser.expects, arms.is_some()]);
-        let mut out = Writer::new(&table, options.separator);
-        out.row(
-            table
-                .sheet
-                .headers
-                .iter()
-                .chain(&actions)
-                .chain(&expected)
-                .chain(&last)
-                .map(|name| Cell::Text(name.into())),
-        );
+        let names = table.sheet.headers[..own].iter().chain(&actions).chain(&expected).chain(&last);
+        let (mut out, mut columns) = (Writer::new(&table, options.separator), Vec::new());
+        match options.form {
+            AdviceForm::Csv => out.row(names.map(|name| Cell::Text(name.into()))),
+            _ => columns.extend(names.map(|name| (name.clone(), Vec::with_capacity(table.sheet.len())))),
+        }
         let (mut noted, mut unanswered, mut controls) = (0, 0, 0);
         for (at, (row, answer)) in table.sheet.rows().zip(answers).enumerate() {
             let arm = arms.as_ref().map(|arms| Some(arms[at]).filter(|_| !sums.contains(&at)));
@@ -163,10 +174,16 @@ impl Loader {
                 String::new()
             };
             cells.push(Cell::Text((notes[..notes.len().min(NOTED)].join("; ") + &more).into()));
-            out.row(row.cells.into_iter().chain(cells));
+            let cells = row.cells.into_iter().take(own).chain(cells);
+            match options.form {
+                AdviceForm::Csv => out.row(cells),
+                _ => columns.iter_mut().zip(cells).for_each(|((_, all), cell)| all.push(cell.into_owned())),
+            }
         }
         Ok(Advice {
             text: out.text,
+            columns,
+            own,
             rows: table.sheet.len(),
             noted,
             unanswered,

@@ -5,7 +5,7 @@
 
 use offbeat_policy::error::{Error, Result};
 use offbeat_policy::text::{count, percent};
-use offbeat_policy::wording::CLUSTER;
+use offbeat_policy::wording::{CLUSTER, COMPARE};
 use offbeat_policy::{TrainedPolicy, fold};
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
@@ -106,7 +106,7 @@ impl Assignment {
             }
         };
         findings.push(Finding::note(format!(
-            "{} has a chance of {} to get the policy. The control arm gets no advice, and goes on as today. Log the arm with what follows, and then run `offbeat compare`.",
+            "{} has a chance of {} to get the policy. The control arm gets no advice, and goes on as today. Log the arm with what follows, and then run {COMPARE}.",
             unit,
             percent(self.share)
         )));

@@ -116,10 +116,9 @@ impl Grid {
         if header.is_none() {
             let width = held[at].1.len();
             let message = format!(
-                "this is no header, so the columns are named by their place: column_1 to {}. Settings take those names, or plain numbers, as in {} {}.",
+                "this is no header, so the columns are named by their place: column_1 to {}. Settings take those names, or plain numbers, as in {}.",
                 by_place(width),
-                ACTION.to("1"),
-                OBS.to("3-5")
+                offbeat_policy::wording::joined(&[ACTION.with(&["1"]), OBS.with(&["3-5"])])
             );
             sheet.remark(Some(number), Finding::note(message));
             let names: Vec<_> = (1..=width).map(|place| Cell::Text(by_place(place).into())).collect();

@@ -56,7 +56,7 @@ mod totals;
 mod units;
 mod writer;
 
-pub use advice::{Advice, AdviceOptions};
+pub use advice::{Advice, AdviceForm, AdviceOptions};
 pub use assignment::Assignment;
 pub use bound::Bound;
 pub(super) use csv::Csv;
@@ -68,7 +68,8 @@ use plan::Plan;
 pub use preview::{Preview, PreviewColumn, Role};
 use profile::Table;
 use roles::Roles;
-pub(super) use sheet::{Cell, MAX_COLUMNS, Sheet, SheetWriter};
+pub use sheet::Cell;
+pub(super) use sheet::{MAX_COLUMNS, Sheet, SheetWriter};
 
 use super::builder::Builder;
 use super::finding::Finding;

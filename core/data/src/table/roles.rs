@@ -204,7 +204,7 @@ impl Roles {
         if !guesses.is_empty() {
             let message = format!(
                 "the columns' roles were guessed as `{}`. To change one, state it.",
-                guesses.join(" ")
+                offbeat_policy::wording::joined(&guesses)
             );
             findings.push(if self.is_unsure { Finding::warning(message) } else { Finding::note(message) });
         }

@@ -14,6 +14,8 @@ const BUILT_IN: [&str; 6] = ["cartpole", "pendulum", "process", "inventory", "of
 const MAX_TIME_LIMIT: usize = 100_000;
 /// Where whole episodes are played, one without a known time limit is cut off after this many steps.
 pub const ENDLESS: usize = 10_000;
+/// A job names a log, an environment or hooks that its caller holds by this and a name.
+pub const IN_MEMORY: &str = "memory:";
 const MAX_COPIES: usize = 1024;
 const MAX_WORKERS: usize = 256;
 
@@ -46,6 +48,8 @@ pub enum Source<'a> {
         file: &'a str,
         name: &'a str,
     },
+    /// An object or a factory of the Python that has called Offbeat.
+    Object,
     /// A Rust program's own.
     Own,
 }
@@ -78,12 +82,23 @@ impl EnvConfig {
                 .ok_or_else(|| {
                     refuse("python:FILE.py:NAME, where NAME is a class or a function in that file")
                 }),
+            _ if self.id.starts_with(IN_MEMORY) => Ok(Source::Object),
             _ => Ok(if self.id == Self::OWN { Source::Own } else { Source::BuiltIn }),
         }
     }
 
     pub fn is_python(&self) -> bool {
-        matches!(self.source(), Ok(Source::Gym(_) | Source::Python { .. }))
+        matches!(self.source(), Ok(Source::Gym(_) | Source::Python { .. } | Source::Object))
+    }
+
+    /// Whether it is stepped in the process of the Python that has called Offbeat.
+    pub fn is_local(&self) -> bool {
+        self.source() == Ok(Source::Object) && self.workers.is_none()
+    }
+
+    /// With one process at most, for the copies that play whole episodes.
+    pub fn alone(&self) -> Self {
+        Self { workers: self.workers.map(|_| 1), ..self.clone() }
     }
 
     /// The table as a policy keeps it: without the folder of a Python file, and without how it was run.
@@ -164,6 +179,11 @@ impl EnvConfig {
         {
             require(!given || self.is_python(), key, "is only for a Python environment. Leave it out.")?;
         }
+        require(
+            self.timeout.is_none() || !self.is_local(),
+            "env.timeout",
+            "needs worker processes. Give `workers` too.",
+        )?;
         if source == Source::BuiltIn { self.build().map(drop) } else { Ok(()) }
     }
 

@@ -17,7 +17,7 @@ mod rollout;
 pub use adapter::{ObsAdapter, ObsHistory};
 pub use builtin::{BuiltinEnv, Simulator, Spec};
 pub use checked::{CheckedEnv, check};
-pub use config::{ENDLESS, EnvConfig, Opener, Source};
+pub use config::{ENDLESS, EnvConfig, IN_MEMORY, Opener, Source};
 pub use policy_map::{Assignment, PolicyMap, fit, matches};
 pub use protocol::{Agent, AgentStep, Command, EnvSpec, Environment, Part, SubEnv};
 pub use rollout::{Actor, EpisodeResult, Rollout};

@@ -45,7 +45,8 @@ impl Interface {
 }
 
 impl TrainedPolicy {
-    pub(super) fn features<'a>(&self, obs: &'a [f64]) -> Result<Cow<'a, [f64]>> {
+    #[doc(hidden)]
+    pub fn features<'a>(&self, obs: &'a [f64]) -> Result<Cow<'a, [f64]>> {
         if obs.len() != self.obs_names().len() {
             return Err(super::wrong_length(obs.len(), self.obs_names()));
         } else if self.interface.is_given_as_is() {
