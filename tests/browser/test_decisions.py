@@ -28,12 +28,6 @@ def write(path, rows):
     return path
 
 
-def give(tab, label, path):
-    with tab.page.expect_file_chooser() as chooser:
-        tab.page.get_by_text(label, exact=True).click()
-    chooser.value.set_files(path)
-
-
 def test_a_rule_of_ones_own_is_judged_without_training(visit, site, tmp_path):
     draw, tab = random.Random(1), visit(site)
     tab.pick(write(tmp_path / "log.csv", [with_profit(draw, row) for row in customers(draw, 3000)]))
@@ -51,7 +45,6 @@ def test_a_rule_of_ones_own_is_judged_without_training(visit, site, tmp_path):
 def test_a_budgeted_tree_goes_to_a_trial_and_to_sql(visit, site, tmp_path):
     draw, tab = random.Random(1), visit(site)
     tab.pick(write(tmp_path / "log.csv", [with_profit(draw, row) for row in customers(draw, 4000)]))
-    tab.unfold("For your decision")
     tab.fill({"Budget": "(offer == 'mail') <= 0.3", "Gain by": "region", "The reward counts": "EUR"})
     tab.fill({"Add the gain up over": "50000"})
     assert "is better" in tab.train({"Method": "tree"})
@@ -65,15 +58,15 @@ def test_a_budgeted_tree_goes_to_a_trial_and_to_sql(visit, site, tmp_path):
 
     tab.unfold("Assign a trial")
     tab.fill({"Share for a trial": "0.5"})
-    give(tab, "Choose a table", write(tmp_path / "new.csv", customers(draw, 2000)))
+    tab.pick(write(tmp_path / "new.csv", customers(draw, 2000)), button="Choose a table")
     advice = csv.DictReader(tab.download("Download the advice", tmp_path).read_text().splitlines())
     tab.unfold("Measure a trial")
     trial = [with_profit(draw, row, row["recommended_offer"]) for row in advice]
-    give(tab, "Choose the trial's log", write(tmp_path / "trial.csv", trial))
+    tab.pick(write(tmp_path / "trial.csv", trial), button="Choose the trial's log")
     tab.sees("The policy is better than the control arm")
     tab.sees("The advice was followed in 100%")
 
     tab.unfold("Judge it on a later log")
     later = [with_profit(draw, row) for row in customers(draw, 2000, 1)]
-    give(tab, "Choose a later log", write(tmp_path / "later.csv", later))
+    tab.pick(write(tmp_path / "later.csv", later), button="Choose a later log")
     tab.sees("The inputs have drifted")

@@ -57,8 +57,8 @@ def reset(env: Any, seed: int) -> Any:
     return unpack(env.reset(seed=seed) if is_seeded else env.reset(), "reset", "observation, info")
 
 
-def step(env: Any, action: Any) -> Any:
-    return unpack(env.step(action), "step", "observation, reward, terminated, truncated, info")
+def stepped(found: Any) -> Any:
+    return unpack(found, "step", "observation, reward, terminated, truncated, info")
 
 
 class Single:
@@ -77,7 +77,10 @@ class Single:
         return Answer([AgentStep("agent", obs, 0.0, False, False, info)], False, [info])
 
     def step(self, actions: dict[Any, Any], cut: bool) -> Answer:
-        obs, reward, terminated, truncated, info = step(self.env, actions["agent"])
+        return self.answer(self.env.step(actions["agent"]), cut)
+
+    def answer(self, found: Any, cut: bool) -> Answer:
+        obs, reward, terminated, truncated, info = stepped(found)
         ends, stops = bool(terminated), bool(truncated) or cut
         return Answer([AgentStep("agent", obs, reward, ends, stops, info)], ends or stops, [info])
 
@@ -131,7 +134,7 @@ class Many:
         return self.answer(obs, {}, {}, {}, infos, False)
 
     def step(self, actions: dict[Any, Any], cut: bool) -> Answer:
-        obs, rewards, terminateds, truncateds, infos = step(self.env, actions)
+        obs, rewards, terminateds, truncateds, infos = stepped(self.env.step(actions))
         return self.answer(obs, rewards, terminateds, truncateds, infos, cut)
 
     def answer(self, obs: Any, rewards: Any, ended: Any, stopped: Any, infos: Any, cut: bool) -> Answer:

@@ -12,7 +12,6 @@ from __future__ import annotations
 import contextlib
 import functools
 import random
-import struct
 import time
 from array import array
 from collections.abc import Mapping
@@ -94,6 +93,8 @@ class Worker:
         self.busy: Copy | None = None
         self.agents: dict[Any, Agent] = {}
         self.limit: int | None = spec["time_limit"]
+        #: The only agent, if its observation is one vector without a mask.
+        self.plain: Agent | None = None
 
     @functools.cached_property
     def maker(self) -> Any:
@@ -119,6 +120,8 @@ class Worker:
         self.agents = {
             name: Agent(at, spaces, has_mask) for at, (name, spaces) in enumerate(adapter.spaces().items())
         }
+        if isinstance(adapter, Single) and self.agents["agent"].obs.vector and not self.agents["agent"].flags:
+            self.plain = self.agents["agent"]
         known = self.limit or getattr(getattr(adapter.env, "spec", None), "max_episode_steps", None)
         self.limit = known or self.spec["endless"]
         return {
@@ -139,7 +142,11 @@ class Worker:
             if time.monotonic() - last_heartbeat > HEARTBEAT_SECONDS:
                 self.wire.send_json([])
                 last_heartbeat = time.monotonic()
-            if numbers[at] == 1:
+            if numbers[at] == 2 and self.plain:
+                end = at + 2 + self.plain.actions.width
+                self.step_plainly(self.plain, self.copies[index], numbers[at + 2 : end], reply)
+                at = end
+            elif numbers[at] == 1:
                 self.busy = None
                 while len(self.copies) <= index:
                     self.add_copy()
@@ -161,7 +168,27 @@ class Worker:
             index += 1
         if len(self.metrics) > known:
             self.wire.send_json(list(self.metrics)[known:])
-        self.wire.send(b"N", struct.pack(f"{len(reply)}d", *reply))
+        self.wire.send(b"N", array("d", reply).tobytes())
+
+    def step_plainly(self, agent: Agent, copy: Copy, action: list[float], reply: list[float]) -> None:
+        """Most steps are of this kind, and the general way would take as long as a simple environment does."""
+        self.busy = copy
+        copy.steps += 1
+        found, cut = copy.adapter.env.step(agent.actions.decode(action)), copy.steps == self.limit
+        if type(found) is tuple and len(found) == 5:
+            obs, reward, terminated, truncated, info = found
+            is_vector = type(obs) is np.ndarray and obs.shape == agent.obs.vector and obs.dtype.char in "fd"
+            if (
+                is_vector
+                and type(info) is dict
+                and isinstance(reward, NUMBERS)
+                and not (info or terminated or truncated or cut)
+            ):
+                reply += (0, 1, 0, 0, reward, 0, 0, len(obs))  # type: ignore[arg-type]
+                reply += obs.tolist()
+                return
+        assert isinstance(copy.adapter, Single)
+        self.write(copy, copy.adapter.answer(found, cut), reply)
 
     def write(self, copy: Copy, answer: Answer, reply: list[float]) -> None:
         metrics: list[float] = []
