@@ -11,9 +11,9 @@ from typing import Any, Generic, TypeVar
 
 from offbeat import _native
 from offbeat.display import Display
-from offbeat.errors import Error, Interrupted, require
+from offbeat.errors import Error, InputError, Interrupted, require
 from offbeat.keywords import to_json
-from offbeat.objects import Objects
+from offbeat.objects import Objects, waiting
 
 T = TypeVar("T")
 #: In seconds: between two looks at the work, and for it to stop after Ctrl-C before the caller goes on without it.
@@ -54,6 +54,7 @@ class Call(Generic[T]):
         self.folder: str | None = None
         self.has_ended = self.is_cancelled = False
         self.found: list[T] = []
+        self.remarks: list[tuple[str, str]] = []
         self.error: BaseException | None = None
         given = to_json({key: value for key, value in settings.items() if value is not None})
         native = _native.Work(
@@ -63,12 +64,13 @@ class Call(Generic[T]):
 
     def run(self, work: Callable[[_native.Work], T], native: _native.Work) -> None:
         try:
-            try:
-                self.found.append(work(native))
-            finally:
-                self.objects.close()
+            self.found.append(work(native))
         except BaseException as error:  # noqa: BLE001 - the caller's thread raises it.
             self.error = error
+        try:
+            self.objects.close()
+        except Exception as error:  # noqa: BLE001 - it must not cost the result.
+            self.remarks.append(("warning", f"a callback raised {error!r} as it closed."))
         finally:
             ACTIVE.discard(self)
             self.monitor.end()
@@ -77,7 +79,7 @@ class Call(Generic[T]):
         state = json.loads(self.monitor.wait(seconds))
         self.lines += state["lines"]
         self.folder, self.has_ended = state["folder"], state["has_ended"]
-        for remark in state["remarks"]:
+        for remark in state["remarks"] + (self.remarks if self.has_ended else []):
             self.display.say(*remark)
         if state["progress"] and not self.has_ended:
             self.display.progress(**state["progress"])
@@ -88,6 +90,17 @@ class Call(Generic[T]):
 
     def advance(self, lines: int | None = None) -> None:
         """Until it has given so many lines of metrics in all, or has ended."""
+        self.require_outside()
+        with waiting():
+            self.wait(lines)
+
+    def require_outside(self) -> None:
+        if self.objects.is_serving():
+            raise InputError(
+                "a run cannot wait for itself. In a callback, call `run.stop()` on its second argument."
+            )
+
+    def wait(self, lines: int | None) -> None:
         self.monitor.allow(lines)
         try:
             if self.thread.ident is None:
@@ -121,8 +134,13 @@ class Call(Generic[T]):
 def wait_for_cancelled() -> None:
     """One that was interrupted may still be writing its checkpoint."""
     for call in list(ACTIVE):
-        if call.is_cancelled and call.thread is not threading.current_thread():
-            call.thread.join()
+        if (
+            call.is_cancelled
+            and call.thread is not threading.current_thread()
+            and not call.objects.is_serving()
+        ):
+            with waiting():
+                call.thread.join()
 
 
 @atexit.register

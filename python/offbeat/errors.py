@@ -6,7 +6,9 @@ from typing import Any
 
 
 class Error(Exception):
-    """Any error of Offbeat's."""
+    """Any error of Offbeat's. If it has ended a run that had learned something, `run` holds that."""
+
+    run: Any = None
 
     def __str__(self) -> str:
         return str(self.args[0])

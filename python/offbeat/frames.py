@@ -33,11 +33,19 @@ def is_table(data: Any) -> bool:
     )
 
 
+def is_blank(cell: Any) -> bool:
+    return cell is None or cell != cell  # noqa: PLR0124
+
+
 def collected(data: Any) -> Any:
     """One that can be read twice."""
     if type(data).__name__ == "LazyFrame":
         return data.collect()
-    return data.read_all() if hasattr(data, "read_all") else data
+    if hasattr(data, "read_all"):
+        return data.read_all()
+    if not package(data) and hasattr(data, "__arrow_c_stream__") and importlib.util.find_spec("pyarrow"):
+        return importlib.import_module("pyarrow").table(data)
+    return data
 
 
 def column(name: object, values: Any, keyword: str) -> Column:
@@ -57,11 +65,7 @@ def column(name: object, values: Any, keyword: str) -> Column:
     )
     width = int(np.prod(cells.shape[1:])) if cells.ndim > 1 else None
     if cells.dtype.kind not in TYPES:
-        blanks = (
-            values.isna()
-            if package(values) == "pandas"
-            else [cell is None or cell != cell for cell in cells.flat]
-        )  # noqa: PLR0124
+        blanks = values.isna() if package(values) == "pandas" else [is_blank(cell) for cell in cells.flat]
         texts = cells.astype(str) if cells.dtype.kind == "S" else cells
         return (
             str(name),
@@ -73,27 +77,46 @@ def column(name: object, values: Any, keyword: str) -> Column:
     return str(name), kind[0], width, cells.astype(kind, copy=False).tobytes()
 
 
-def with_index_as_columns(frame: Any) -> Any:
-    """An index with a name, or of times, is a column. Any other says nothing."""
-    names = [name or ("time" if frame.index.dtype.kind == "M" else None) for name in frame.index.names]
-    kept = [name is not None and name not in frame.columns for name in names]
+def plain_series(series: Any) -> Any:
+    """Without the types that Arrow lacks, or stores as something else."""
+    import pandas
+
+    dtype = series.dtype
+    if isinstance(dtype, pandas.PeriodDtype):
+        return series.dt.to_timestamp()
+    if isinstance(dtype, pandas.SparseDtype):
+        return series.sparse.to_dense()
+    kind = pandas.api.types.infer_dtype(getattr(dtype, "categories", series))
+    if dtype == object and kind in ("integer", "mixed-integer-float"):
+        return series.astype(float)
+    is_nested = kind == "mixed" and all(
+        isinstance(cell, dict) or pandas.api.types.is_list_like(cell) for cell in series.dropna()[:100]
+    )
+    is_text = (
+        kind in ("mixed", "mixed-integer", "complex", "interval", "period", "unknown-array") and not is_nested
+    )
+    return series.astype(object).map(str, na_action="ignore") if is_text else series
+
+
+def plain_pandas(frame: Any) -> Any:
+    """An index with a name, or of times, becomes a column. Any other says nothing."""
+    is_time = frame.index.dtype.kind in "Mm" or hasattr(frame.index, "freqstr")
     whole = frame.reset_index(drop=True)
-    for level in reversed(range(len(names))):
-        if kept[level]:
-            whole.insert(0, names[level], frame.index.get_level_values(level))
-    return whole
+    for level, name in reversed(list(enumerate(frame.index.names))):
+        if (name := name or ("time" if is_time else None)) and name not in whole.columns:
+            whole.insert(0, name, frame.index.get_level_values(level))
+    for name, own in list(whole.items()):
+        if (plain := plain_series(own)) is not own:
+            whole[name] = plain
+    return whole.rename(columns=str)
 
 
 def to_table(data: Any, keyword: str) -> _native.Table:
     data, kind = collected(data), package(data)
     if kind == "pandas" and is_table(data):
         require(data.columns.is_unique, keyword, "has two columns of one name. Rename one.")
-        data = with_index_as_columns(data)
-        # Arrow has no type for a column of both numbers and text.
-        is_mixed = any(
-            own.dtype == object and own.dropna().map(type).nunique() > 1 for _, own in data.items()
-        )
-        if is_mixed or not hasattr(data, "__arrow_c_stream__") or not importlib.util.find_spec("pyarrow"):
+        data = plain_pandas(data)
+        if not hasattr(data, "__arrow_c_stream__") or not importlib.util.find_spec("pyarrow"):
             data = dict(data.items())
     elif kind == "numpy" and is_table(data):
         data = {name: data[name] for name in data.dtype.names}

@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Any
 
 from offbeat import _native
 from offbeat.call import Call
+from offbeat.dtypes import Dtypes
 from offbeat.errors import require
-from offbeat.frames import is_path
+from offbeat.frames import collected, is_path
 from offbeat.keywords import (
     Judging,
     Names,
@@ -18,6 +19,7 @@ from offbeat.keywords import (
     Reading,
     check,
     job_keys,
+    path_of,
     require_count,
     require_share,
 )
@@ -42,29 +44,39 @@ def inspect(data: Any, **keywords: Unpack[Reading]) -> Summary:
     return Summary._of(Call(lambda work: work.inspect(), settings, objects, keywords).result())
 
 
-def listed(names: Names) -> list[str]:
-    return [names] if isinstance(names, str) else [str(name) for name in names]
+def listed(names: Any, keyword: str) -> list[str]:
+    found = list(names) if isinstance(names, (list, tuple)) else [names]
+    remedy = "Give a formula or a column's name as text. Actions go in a column, and a function in `policy`."
+    require(
+        all(isinstance(own, (str, int, float)) for own in found),
+        keyword,
+        f"is a {type(names).__name__}. {remedy}",
+    )
+    return list(map(str, found))
 
 
 def is_file(text: PathLike) -> bool:
-    name = os.fspath(text)
+    name = path_of(text, "against")
     return name.startswith("python:") or name.endswith((".onnx", ".safetensors")) or os.path.exists(name)
 
 
-def named(policy: Any, keyword: str, objects: Objects) -> Named:
+def named(policy: Any, keyword: str, objects: Objects, data: Any) -> Named:
+    if isinstance(getattr(policy, "__self__", None), Policy):
+        policy = policy.__self__
     policy = policy.policy if isinstance(policy, Run) else policy
     if isinstance(policy, Policy):
         return policy.name or policy.algo, policy._native
     if is_path(policy) and (keyword == "policy" or is_file(policy)):
-        return os.fspath(policy), None
+        return path_of(policy, keyword), None
     if isinstance(policy, (str, list, tuple)) and keyword == "against":
-        return "rule", listed(policy)
+        return "rule", listed(policy, keyword)
     require(
         callable(policy) or hasattr(policy, "predict"),
         keyword,
         "is no policy. Give a function, or a model with `predict`.",
     )
-    objects.served[keyword] = policy
+    first = data[0] if isinstance(data, (list, tuple)) and data else data
+    objects.served[keyword] = policy, None if is_path(first) else Dtypes(first).as_frame
     return name_of(policy), keyword
 
 
@@ -87,14 +99,16 @@ def evaluate(
     count = sum(own is not None for own in (policy, rule, proposed))
     require(count == 1, "policy", "give just one of it, `rule` and `proposed`. With those two, write data=.")
     require(data is not None, "data", "is missing. Give a frame or a path.")
-    objects = Objects()
+    objects, data = Objects(), collected(data)
+    settings = job_keys(keywords) | {"data.eval": objects.log(data, "data")}
     subject: Named
     if policy is None:
-        subject = ("rule", listed(rule)) if rule is not None else ("proposed", listed(proposed or []))
+        subject = (
+            ("rule", listed(rule, "rule")) if rule is not None else ("proposed", listed(proposed, "proposed"))
+        )
     else:
-        subject = named(policy, "policy", objects)
-    other = None if against is None else named(against, "against", objects)
-    settings = job_keys(keywords) | {"data.eval": objects.log(data, "data")}
+        subject = named(policy, "policy", objects, data)
+    other = None if against is None else named(against, "against", objects, data)
     return Evaluation._of(
         Call(lambda work: work.evaluate(subject, other), settings, objects, keywords).result()
     )
@@ -146,6 +160,7 @@ def compare(
     objects, own = Objects(), tried[0]._native if tried else None
     later = objects.log(data, "data") if is_trial else objects.log(after, "after")
     settings = job_keys(keywords) | {"data.train": objects.log(before, "before"), "data.eval": later}
+    control = int(control) if isinstance(control, bool) else control
     arms = (arm or "arm", "control" if control is None else str(control), share) if is_trial else None
     return Evaluation._of(Call(lambda work: work.compare(arms, own), settings, objects, keywords).result())
 
@@ -173,7 +188,7 @@ def rollout(
     require(
         not record or name in names or (name is None and len(names) == 1), "name", f"must be one of {names}."
     )
-    recorded = (record, names.index(name) if name else 0) if record else None
-    settings = job_keys(keywords, has_log=False) | {"env.id": objects.env(env)}
+    recorded = (path_of(record, "record"), names.index(name) if name else 0) if record else None
+    settings = job_keys(keywords, has_log=False) | objects.env(env, keywords.get("env_config"))
     asked = [own._native for own in policies], (episodes, seed), (bool(explore), variation), recorded
     return Rollout._of(Call(lambda work: work.rollout(*asked), settings, objects, keywords).result())

@@ -87,6 +87,8 @@ class Playing(Running, total=False):
 
 
 class Resuming(Running, total=False):
+    #: What the environment's class or function is called with.
+    env_config: Mapping[str, Any] | None
     #: Seconds between two checkpoints.
     checkpoint_every: float | None
     #: For a study: the address of a Ray cluster, and what it reserves for a trial.
@@ -108,14 +110,26 @@ class Learning(Judging, Resuming, total=False):
     model: Mapping[str, Any] | None
     evaluation: Mapping[str, Any] | None
     agents: Mapping[str, Any] | None
-    env_config: Mapping[str, Any] | None
     workers: int | None
     #: A run folder or a policy file to go on from in the environment.
-    start_from: PathLike | None
+    start_from: Any
 
 
-OTHER_KEYS = {"log_policy": "data.policy", "env_config": "env.config", "workers": "env.workers"}
+OTHER_KEYS = {"log_policy": "data.policy", "workers": "env.workers"}
 TABLES = ("params", "model", "evaluation", "agents")
+COLUMNS = {
+    "action",
+    "reward",
+    "cost",
+    "obs",
+    "ignore",
+    "allowed",
+    "categories",
+    "episode",
+    "cluster",
+    "time",
+    "by",
+}
 #: These are no keys of a job.
 RUNNING = {*Resuming.__annotations__, "job", "out", "overwrite", "settings"}
 
@@ -135,6 +149,13 @@ def check(keywords: Mapping[str, Any], kind: type) -> None:
         require_count(keywords["threads"], "threads", 1)
 
 
+def path_of(value: Any, keyword: str) -> str:
+    """A run stands for its folder."""
+    path = getattr(value, "folder", value)
+    require(isinstance(path, (str, os.PathLike)), keyword, f"is a {type(value).__name__}. Give a path.")
+    return os.path.expanduser(path)  # type: ignore[no-any-return]
+
+
 def require_count(value: object, keyword: str, least: int, most: int = 2**63 - 1) -> None:
     is_whole = isinstance(value, numbers.Integral) and not isinstance(value, bool)
     limits = f"from {least}" + f" to {most:,}" * (most < 2**63 - 1)
@@ -152,7 +173,12 @@ def job_keys(keywords: Mapping[str, Any], has_log: bool = True) -> dict[str, Any
     for name, value in keywords.items():
         if value is None or name in RUNNING:
             continue
-        if name in TABLES:
+        if name in COLUMNS and not isinstance(value, (str, Mapping)):
+            # A frame's columns may have numbers as names.
+            value = [str(own) for own in value] if hasattr(value, "__iter__") else str(value)
+        if name == "start_from":
+            found[name] = path_of(value, name)
+        elif name in TABLES:
             require(isinstance(value, Mapping), name, "must be a dictionary of that table's keys.")
             found |= {f"{name}.{key}": own for key, own in value.items()}
         elif name == "time_limit" and not has_log:
@@ -165,6 +191,8 @@ def job_keys(keywords: Mapping[str, Any], has_log: bool = True) -> dict[str, Any
 
 
 def plain(value: Any) -> Any:
+    if getattr(getattr(value, "dtype", None), "kind", "") == "m":
+        value = value.astype("m8[us]").item()
     if isinstance(value, timedelta):
         return f"{value.total_seconds():f}s"
     if isinstance(value, os.PathLike):
@@ -174,6 +202,15 @@ def plain(value: Any) -> Any:
     if hasattr(value, "tolist"):
         return value.tolist()
     raise TypeError(f"a job cannot hold a {type(value).__name__}")
+
+
+def is_kept_by_a_job(value: Any) -> bool:
+    """Whether it comes out of one as it went in."""
+    if type(value) is dict:
+        return all(type(key) is str and is_kept_by_a_job(own) for key, own in value.items())
+    if type(value) is list:
+        return all(map(is_kept_by_a_job, value))
+    return type(value) in (str, bool) or (type(value) in (int, float) and abs(value) < 2**63)
 
 
 def to_json(values: Mapping[str, Any]) -> str:

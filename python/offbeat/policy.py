@@ -11,8 +11,9 @@ from typing import TYPE_CHECKING, Any
 from offbeat import _native, frames
 from offbeat.call import Call
 from offbeat.display import warn
+from offbeat.dtypes import Dtypes
 from offbeat.errors import InputError, require
-from offbeat.keywords import PathLike, Spelling, check, job_keys, plain, require_count, require_share
+from offbeat.keywords import PathLike, Spelling, check, job_keys, path_of, plain, require_count, require_share
 from offbeat.objects import Objects
 from offbeat.results import Verdict
 
@@ -43,6 +44,8 @@ class Policy:
     #: The columns of an observation that is an array of numbers, and those of an action.
     obs_names: list[str]
     action_names: list[str]
+    #: The labels or codes of its choices, in the order of a mask.
+    choices: list[str]
     #: Its name in a run that trained online.
     name: str | None
     algo: str
@@ -56,6 +59,11 @@ class Policy:
         """Takes the bytes of a policy file. `offbeat.load` opens one by its path."""
         import numpy
 
+        require(
+            isinstance(source, (bytes, _native.Policy)),
+            "source",
+            "must be bytes. `offbeat.load` opens a path.",
+        )
         self._numpy = numpy
         self._native = source if isinstance(source, _native.Policy) else _native.Policy(source)
         facts = json.loads(self._native.facts())
@@ -84,7 +92,9 @@ class Policy:
             actions[0] if is_one else actions, object if str in map(type, first) else None
         )
 
-    def predict(self, obs: Any, *, mask: Sequence[bool] | None = None, previous: Any = None) -> Any:
+    def predict(
+        self, obs: Any, *, mask: Sequence[bool] | Mapping[Any, bool] | None = None, previous: Any = None
+    ) -> Any:
         """The actions for a frame, in its kind and order; for the rows of an array; or for one observation.
 
         An array has the columns of `obs_names`. One observation may also be a dictionary by name, or a list with labels.
@@ -93,19 +103,17 @@ class Policy:
         np = self._numpy
         if not self._has_cautioned:
             self._warn()
-        if (
-            type(obs) is not np.ndarray
-            and frames.is_table(obs)
-            or getattr(getattr(obs, "dtype", None), "names", None)
-        ):
-            require(
-                mask is None and previous is None,
-                "obs",
-                "is a table, which has masks and previous actions as columns.",
-            )
-            return self._predict_table(frames.collected(obs))
-        if hasattr(obs, "keys"):
-            return self._predict_one(dict(obs), False, mask, previous)
+        if type(obs) is not np.ndarray or obs.dtype.names:
+            if frames.is_table(obs) or self._has_columns(obs):
+                message = "is a table, which has masks and previous actions as columns."
+                require(mask is None and previous is None, "obs", message)
+                return self._predict_table(frames.collected(obs))
+            if hasattr(obs, "keys"):
+                return self._predict_one(dict(obs), False, mask, previous)
+            if isinstance(obs, list) and obs and isinstance(obs[0], Mapping):
+                return np.array([self._predict_one(own, False, mask, previous) for own in obs])
+        elif obs.ndim > 1 and obs.shape[-1] != obs.size == len(self.obs_names):
+            obs = obs.ravel()
         try:
             cells = np.asarray(obs, None if type(obs) is np.ndarray else object)
             is_whole = cells.shape[-1:] == (len(self.obs_names),) and cells.ndim <= 2
@@ -124,12 +132,27 @@ class Policy:
             )
         return self._array(actions, cells.ndim == 1)
 
+    def _has_columns(self, obs: Any) -> bool:
+        """Whether it is a dictionary with several values of what is one input."""
+        is_input = {name.partition("=")[0] for name in self.obs_names}.__contains__
+        return isinstance(obs, Mapping) and any(
+            is_input(name) and self._numpy.size(own) > 1 for name, own in obs.items()
+        )
+
+    def _flags(self, mask: Any) -> list[bool]:
+        if isinstance(mask, Mapping):
+            by_name = {str(name): flag for name, flag in mask.items()}
+            mask = [by_name[name] for name in self.choices] if by_name.keys() == set(self.choices) else None
+        is_whole = hasattr(mask, "__len__") and len(mask) == len(self.choices)
+        require(is_whole, "mask", f"needs a flag for each of {self.choices}.")
+        return [bool(flag) for flag in mask]
+
     def _predict_one(self, obs: Any, is_whole: bool, mask: Any, previous: Any) -> Any:
         if self.history > 1 and not is_whole:
             raise InputError(
                 f"the policy sees {self.history} observations. Give a frame, or all of {self.obs_names}."
             )
-        flags = None if mask is None else [bool(flag) for flag in mask]
+        flags = None if mask is None else self._flags(mask)
         request = json.dumps([as_json(obs), is_whole, flags, as_json(previous)], default=plain)
         return self._array([self._native.predict_one(request)], True)
 
@@ -148,7 +171,10 @@ class Policy:
         )
 
     def _predict_table(self, data: Any) -> Any:
-        columns, own, noted = self._advise(data, {}, (False, None, 0), None, False)
+        if not isinstance(data, Mapping) and not len(data):
+            columns, own, noted = {name: self._numpy.array([]) for name in self.action_names}, 0, 0
+        else:
+            columns, own, noted = self._advise(data, {}, (False, None, 0), None, False)
         if own:
             raise InputError(
                 "this table is resampled, so its actions are for other rows. `act` gives those with their times."
@@ -156,7 +182,7 @@ class Policy:
         if noted:
             warn(f"{noted:,} row(s) are unlike the log, or got no action. `act` gives a note for each.")
         actions = dict(zip(self.action_names, columns.values(), strict=False))
-        found = frames.like(data, actions, has_its_rows=True)
+        found = Dtypes(data).like(actions, has_its_rows=True)
         if len(actions) > 1:
             return found
         return found[self.action_names[0]]
@@ -179,6 +205,7 @@ class Policy:
         expected reward. `explore` varies the actions, and adds `action_prob`. A path gives a dictionary of columns.
         """
         check(keywords, Spelling)
+        require(data is not None, "data", "is missing. Give a frame or a path.")
         require_exploring(explore, variation)
         require_share(share, "share")
         require(share not in (0, 1), "share", "must be between 0 and 1, such as 0.5.")
@@ -198,7 +225,14 @@ class Policy:
         columns, own, _ = self._advise(
             data, {**keywords, "cluster": cluster}, exploring, assignment, bool(expected)
         )
-        return frames.like(data, columns, has_its_rows=not own, after_its_own=not own)
+        if frames.is_path(data) or isinstance(data, (list, tuple)):
+            return columns
+        dtypes = Dtypes(data)
+        if own:
+            return dtypes.like(columns, is_utc=True)
+        for action, name in zip(self.action_names, list(columns), strict=False):
+            columns[name] = dtypes.restore(action, columns[name])
+        return frames.like(data, columns, has_its_rows=True, after_its_own=True)
 
     def export(
         self, *, onnx: PathLike | None = None, sql: PathLike | None = None, overwrite: bool = False
@@ -207,12 +241,12 @@ class Policy:
         require(onnx or sql, "onnx", "give it a path, or `sql`.")
         for kind, path in {"onnx": onnx, "sql": sql}.items():
             if path:
-                self._native.write(kind, path, overwrite)
+                self._native.write(kind, path_of(path, kind), overwrite)
         self._warn()
 
     def save(self, path: PathLike, *, overwrite: bool = False) -> None:
         """Writes its `.safetensors` file, which `offbeat.load`, the command and the page open."""
-        self._native.write("policy", path, overwrite)
+        self._native.write("policy", path_of(path, "path"), overwrite)
 
     def to_bytes(self) -> bytes:
         """The bytes of that file."""

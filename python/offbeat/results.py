@@ -14,7 +14,7 @@ from typing_extensions import Self
 
 from offbeat.display import as_html, printable
 from offbeat.errors import require
-from offbeat.keywords import PathLike
+from offbeat.keywords import PathLike, path_of
 
 Verdict = Literal["better", "worse", "no_clear_difference", "cannot_tell"]
 R = TypeVar("R", bound="Record")
@@ -246,6 +246,7 @@ class Evaluation(Result):
 
     def save_report(self, path: PathLike) -> None:
         """Writes the report to a new file."""
+        path = path_of(path, "path")
         require(not Path(path).exists(), "path", f"{path} exists already. Give another name.")
         Path(path).write_text(self._page, encoding="utf-8")
 

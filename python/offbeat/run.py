@@ -12,7 +12,7 @@ from offbeat import _native
 from offbeat.call import wait_for_cancelled
 from offbeat.display import as_html, printable
 from offbeat.errors import InputError, require
-from offbeat.keywords import PathLike
+from offbeat.keywords import PathLike, path_of
 from offbeat.policy import Policy
 from offbeat.results import Best, Candidate, Evaluation, Record, Simulation, Trial
 
@@ -37,7 +37,7 @@ class Run(Record):
     def __init__(self, folder: PathLike, text: str = "") -> None:
         """Use `offbeat.load`."""
         #: It is temporary unless `out` was given, or the run was saved.
-        self.folder = Path(folder).absolute()
+        self.folder = Path(path_of(folder, "path")).absolute()
         super().__init__(json.loads(self._read("outcome.json") or "{}"))
         self._text = printable(text).strip()
         #: What goes on with the objects that it was trained with, and what removes its temporary folder.
@@ -84,6 +84,7 @@ class Run(Record):
     def save(self, folder: PathLike, *, overwrite: bool = False) -> None:
         """Copies it to a run folder, which the command opens too. From then on, that is its folder."""
         wait_for_cancelled()
+        folder = path_of(folder, "folder")
         if Path(folder).resolve() != self.folder.resolve():
             _native.copy_run(self.folder, folder, overwrite)
             self.folder, self._temporary = Path(folder).absolute(), None

@@ -13,8 +13,8 @@ from typing import TYPE_CHECKING, Any
 
 from offbeat import _native
 from offbeat.call import Call, wait_for_cancelled
-from offbeat.errors import Failure, Interrupted, require
-from offbeat.keywords import Learning, PathLike, Resuming, check, job_keys, require_count, to_json
+from offbeat.errors import Error, Failure, Interrupted, require
+from offbeat.keywords import Learning, PathLike, Resuming, check, job_keys, path_of, require_count, to_json
 from offbeat.objects import Objects
 from offbeat.run import Run
 
@@ -32,11 +32,10 @@ class Temporary:
         self.keep = weakref.finalize(self, shutil.rmtree, self.path, ignore_errors=True).detach
 
 
-def name_objects(objects: Objects, given: Mapping[str, Any]) -> dict[str, Any]:
-    return {
+def name_objects(objects: Objects, given: Mapping[str, Any], config: Any) -> dict[str, Any]:
+    return objects.env(given["env"], config) | {
         "data.train": objects.log(given["data"], "data"),
         "data.eval": objects.log(given["eval_data"], "eval_data"),
-        "env.id": objects.env(given["env"]),
         "hooks": objects.callbacks(given["callbacks"]),
     }
 
@@ -61,7 +60,11 @@ class Training:
     ) -> None:
         """Use `offbeat.start`."""
         objects = Objects()
-        named = {key: value for key, value in name_objects(objects, given).items() if value is not None}
+        named = {
+            key: value
+            for key, value in name_objects(objects, given, keywords.get("env_config")).items()
+            if value is not None
+        }
         is_local = objects.tables or objects.served
         require(
             not (is_local and keywords.get("ray")),
@@ -69,7 +72,11 @@ class Training:
             "its nodes cannot reach objects in memory. Give paths and names.",
         )
         self._call = Call(work, named | dict(settings), objects, keywords)
-        self._resume = functools.partial(resume, **given, verbose=keywords.get("verbose", True))
+        self._resume = functools.partial(
+            resume,
+            **given,
+            **{name: keywords[name] for name in ("verbose", "env_config") if name in keywords},
+        )
         self._temporary, self._taken = temporary, 0
         self._run: Run | None = None
         weakref.finalize(self, self._call.cancel)
@@ -79,22 +86,37 @@ class Training:
         self._run._resume, self._run._temporary = self._resume, self._temporary
         return self._run
 
+    def _keep(self, folder: str) -> str:
+        if self._temporary:
+            self._temporary.keep()
+        again = (
+            ", and the objects that it had" if self._call.objects.tables or self._call.objects.served else ""
+        )
+        return f"The run is kept. Go on with offbeat.resume({folder!r}){again}."
+
     def _advance(self, lines: int | None) -> None:
         try:
             self._call.advance(lines)
         except Interrupted:
             if not (folder := self._call.folder):
                 raise
-            if self._temporary:
-                self._temporary.keep()
-            again = (
-                ", and the objects that it had"
-                if self._call.objects.tables or self._call.objects.served
-                else ""
-            )
-            error = Interrupted(f"The run is kept. Go on with offbeat.resume({folder!r}){again}.")
+            error = Interrupted(self._keep(folder))
             error.run = self._open(folder)
             raise error from None
+
+    def _result(self) -> tuple[dict[str, Any], str]:
+        try:
+            fields, text, _ = self._call.result()
+            outcome = json.loads(fields)
+            if outcome.get("diverged"):
+                raise Failure(outcome["diverged"])
+            return outcome, text
+        except Error as error:
+            # Before its first line of metrics, a run has learned nothing to keep.
+            if (folder := self._call.folder) and (self._call.lines or Path(folder, "study.json").exists()):
+                error.args = (f"{error}\n{self._keep(folder)}", *error.args[1:])
+                error.run = self._open(folder)
+            raise
 
     def step(self) -> dict[str, Any] | None:
         """Trains up to the next line of metrics and gives it, or None once the run has ended."""
@@ -118,14 +140,12 @@ class Training:
             if not self._call.folder:
                 raise Failure("the run was stopped before it had begun.")
             return self._open(self._call.folder)
-        fields, text, _ = self._call.result()
-        outcome = json.loads(fields)
-        if outcome.get("diverged"):
-            raise Failure(outcome["diverged"])
+        outcome, text = self._result()
         return self._open(outcome["run"], text)
 
     def stop(self) -> Run:
         """Ends it here, with its policy so far and a checkpoint, and without a verdict."""
+        self._call.require_outside()
         self._call.cancel()
         return self.finish()
 
@@ -144,7 +164,10 @@ class Training:
 def begin(given: Mapping[str, Any], keywords: Mapping[str, Any], study: Mapping[str, Any] | None) -> Training:
     check(keywords, Learning)
     require(study is not None or not keywords.get("ray"), "ray", "is only for `tune`. Leave it out.")
-    file, out, overwrite = keywords.get("job"), keywords.get("out"), bool(keywords.get("overwrite"))
+    file, out = (
+        None if keywords.get(name) is None else path_of(keywords[name], name) for name in ("job", "out")
+    )
+    overwrite = bool(keywords.get("overwrite"))
     require(out or not overwrite, "overwrite", "has no effect without `out`.")
     temporary = None if out else Temporary()
 
@@ -207,14 +230,19 @@ def tune(
         "search",
         "must be a dictionary by a job's dotted keys.",
     )
-    ranges = {key: {"choice": own} if isinstance(own, list) else own for key, own in (search or {}).items()}
+    for key, own in (search or {}).items():
+        remedy = "Give a list of choices, or a range such as {'uniform': [0, 1]}."
+        require(isinstance(own, (list, range, Mapping)), f"search[{key!r}]", f"is {own!r}. {remedy}")
+    ranges = {
+        key: {"choice": own} if isinstance(own, (list, range)) else own for key, own in (search or {}).items()
+    }
     study = {"search": ranges or None, "tune.trials": trials, "tune.metric": metric}
     given = {"data": data, "eval_data": eval_data, "env": env, "callbacks": callbacks}
     return begin(given, keywords, {key: own for key, own in study.items() if own is not None}).finish()
 
 
 def resume(
-    folder: PathLike,
+    folder: PathLike | Run,
     data: Any = None,
     *,
     steps: int | None = None,
@@ -232,4 +260,5 @@ def resume(
         require_count(1 if total is None else total, name, 1)
     asked = to_json({"steps": steps, "trials": trials, "previous": bool(previous), "device": device})
     given = {"data": data, "eval_data": eval_data, "env": env, "callbacks": callbacks}
-    return Training(lambda work: work.resume(Path(folder).absolute(), asked), {}, given, keywords).finish()
+    path = Path(path_of(folder, "folder")).absolute()
+    return Training(lambda work: work.resume(path, asked), {}, given, keywords).finish()

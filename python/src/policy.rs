@@ -27,6 +27,15 @@ pub fn read_policies(py: Python, path: PathBuf) -> PyResult<Vec<Policy>> {
         .collect())
 }
 
+/// In the order of a mask.
+fn choices(policy: &TrainedPolicy) -> Vec<String> {
+    let tables = policy.action_space().code_tables().into_iter().enumerate();
+    let name = |column, code: i64| {
+        policy.labels().label(column, code as f64).map_or(code.to_string(), str::to_owned)
+    };
+    tables.flat_map(|(column, codes)| codes.into_iter().map(move |code| name(column, code))).collect()
+}
+
 fn plain<'py>(py: Python<'py>, action: &Value) -> PyResult<Bound<'py, PyAny>> {
     match action {
         Value::Array(parts) => {
@@ -73,7 +82,7 @@ impl Policy {
             Ok(json!({
                 "obs_names": policy.obs_names(), "action_names": action_names(policy), "name": policy.name(), "algo": origin.algo,
                 "verdict": origin.verdict, "caution": policy.caution(), "history": policy.interface.earlier + 1,
-                "are_choices": policy.action_space().columns().collect::<Vec<_>>(),
+                "choices": choices(policy), "are_choices": policy.action_space().columns().collect::<Vec<_>>(),
             })
             .to_string())
         })

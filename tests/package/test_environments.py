@@ -2,6 +2,7 @@
 
 import os
 import random
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -125,3 +126,48 @@ def test_it_is_a_trainable_of_ray_tune(tmp_path):
     quiet = {"RAY_ENABLE_AUTO_CONNECT": "0", "RAY_USAGE_STATS_ENABLED": "0"}
     done = subprocess.run(program, capture_output=True, text=True, check=False, env=os.environ | quiet)
     assert done.stdout.endswith("best 0.01 after 5\n"), done.stdout + done.stderr
+
+
+def test_a_run_that_its_environment_ends_is_kept():
+    with pytest.raises(offbeat.DataError, match="The run is kept") as raised:
+        offbeat.train(
+            env=Guess,
+            env_config={"length": 900, "fails_at": 600},
+            **QUICK,
+            settings={"env.count": 1},
+            evaluation={"enabled": False},
+        )
+    assert raised.value.run.policy.name and raised.value.run.metrics
+    shutil.rmtree(raised.value.run.folder)
+
+
+def test_a_callback_may_call_the_package_but_not_wait_for_its_own_run():
+    class Nested:
+        def on_iteration(self, metrics, run):
+            if metrics.step == 3000:
+                run.metric("played", offbeat.rollout(whole, Guess, episodes=2).mean_return)
+
+        def close(self):
+            raise OSError
+
+    class Stops:
+        def on_iteration(self, metrics, run):
+            training.stop()
+
+    whole = offbeat.train(env=Guess, **QUICK)
+    with pytest.warns(offbeat.OffbeatWarning, match="as it closed"):
+        nested = offbeat.train(env=Guess, **QUICK, callbacks=[Nested()])
+    assert learned(nested) == learned(whole) and nested.metrics[-1]["custom/played"] == 10
+    training = offbeat.start(env=Guess, **QUICK, callbacks=Stops, out="run")
+    with pytest.raises(offbeat.DataError, match=r"run\.stop\(\)"):
+        training.finish()
+
+
+@pytest.mark.parametrize("workers", [None, 1])
+def test_settings_reach_an_environment_as_they_are(workers):
+    def make(length, table, nothing=0):
+        assert (table, nothing) == ({1: (2, 3)}, None)
+        return Guess(length)
+
+    config = {"length": 3, "table": {1: (2, 3)}, "nothing": None}
+    assert offbeat.train(env=make, env_config=config, workers=workers, **QUICK).simulation.policy.value <= 3

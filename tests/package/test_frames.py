@@ -162,3 +162,85 @@ def test_any_callable_and_any_estimator_is_judged_as_its_rule(campaign, run):
     with pytest.raises(offbeat.DataError, match="ZeroDivisionError") as raised:
         judge(lambda rows: 1 / 0)
     assert isinstance(raised.value.__cause__, ZeroDivisionError)
+
+
+def test_a_function_gets_the_types_of_the_frame_and_may_sort_it(campaign):
+    log = campaign.assign(
+        tier=np.where(campaign.x1 > 0, "1", "2"),
+        flag=campaign.x1 <= 0,
+        kind=campaign.region.astype("category"),
+    )
+    roles = ROLES | {"obs": ["x1", "tier", "flag", "kind"]}
+    wanted, offers = (
+        offbeat.evaluate(data=log, rule="if(x1 > 0, 'mail', 'none')", **roles).gain,
+        {True: "mail", False: "none"},
+    )
+    for policy in [
+        lambda rows: (rows.tier == "1").map(offers),
+        lambda rows: (~rows.flag & (rows.kind.cat.codes >= 0)).map(offers),
+        lambda rows: rows.sort_values("x1").x1.gt(0).map(offers),
+    ]:
+        assert offbeat.evaluate(policy, log, **roles).gain == wanted
+    chosen = pl.when(pl.col("tier") == "1").then(pl.lit("mail")).otherwise(pl.lit("none"))
+    assert offbeat.evaluate(lambda rows: rows.select(chosen), pl.from_pandas(log), **roles).gain == wanted
+
+
+@pytest.mark.parametrize(
+    "actions", [[False, True], ["1", "2"], np.float32([0.1, 0.3]), pd.Categorical(["b", "a"])]
+)
+def test_actions_take_the_type_of_the_frames_own(campaign, actions):
+    log = campaign.assign(offer=pd.Series(actions)[(campaign.offer == "mail").astype(int)].array)
+    policy = offbeat.train(log, **ROLES, action_kind="discrete").policy
+    for found in [policy.predict(log), policy.act(log).recommended_offer]:
+        assert ((found.to_numpy() == actions[1]) == (log.x1 > 0)).mean() > 0.9
+    assert policy.predict(log).dtype == log.offer.dtype
+
+
+def test_a_function_may_call_the_package(campaign, run):
+    later = campaign.assign(profit=campaign.profit + 1, x1=campaign.x1 + 0.0005)
+    assert offbeat.evaluate(lambda rows: run.policy.predict(rows), later, **ROLES).verdict == "better"
+
+
+def test_columns_that_arrow_lacks_are_read_as_they_look(campaign):
+    log = campaign.assign(
+        month=pd.PeriodIndex(["2025-01", "2025-02"] * 1500, freq="M"),
+        band=pd.cut(campaign.x1, [-9, 0, 9]),
+        sparse=pd.arrays.SparseArray(campaign.x1 > 1),
+        odd=[Path("a"), 1] * 1500,
+        huge=[5 * 10**19, 1] * 1500,
+    )
+    found = offbeat.evaluate(data=log, rule="'mail'", **ROLES, by="band")
+    assert [own.label for own in found.segments] == ["(-9, 0]", "(0, 9]"]
+    assert (
+        offbeat.evaluate(data=log, rule="'mail'", **ROLES, by="month").segments[0].label.startswith("2025-01")
+    )
+
+
+def test_other_forms_of_observations(campaign, run):
+    policy, one = run.policy, {"x1": 1.5, "region": "north"}
+    assert policy.predict(one, mask={"none": True, "mail": False}) == "none"
+    assert (
+        list(policy.predict([one, one]))
+        == list(policy.predict({"x1": [1, 2], "region": ["north"] * 2}))
+        == ["mail"] * 2
+    )
+    assert len(policy.predict(campaign[:0])) == 0
+    assert policy.predict(pd.DataFrame({"x1": [0.1, 0.2, 0.3, 0.4, 1.0], "region": "north"})).notna().all()
+    rows = campaign.assign(id=range(3000))
+    assert policy.act(rows[:0:-1], share=0.5).arm.sort_index().equals(policy.act(rows, share=0.5).arm[1:])
+
+
+def test_a_resampled_table_keeps_its_zone():
+    rng, index = (
+        np.random.default_rng(1),
+        pd.date_range("2025-01-01", periods=1200, freq="h", tz="Europe/Berlin"),
+    )
+    frame = pd.DataFrame(rng.normal(size=(1200, 3)), index, ["level", "valve", "profit"])
+    job = {"action": "valve", "reward": "profit", "rows": "process", "interval": "2h", "history": 3}
+    policy = offbeat.train(frame, **job, algo="bc", steps=10, evaluation={"enabled": False}).policy
+    advice = policy.act(frame[:48]).set_index("time")
+    assert str(advice.index.tz) == "Europe/Berlin" and np.allclose(
+        advice.level[1:-1], frame.level[advice.index[1:-1]]
+    )
+    with pytest.warns(offbeat.OffbeatWarning, match="looks 2 rows back"):
+        policy.act(frame[:3])

@@ -34,6 +34,7 @@ ENDLESS = "import offbeat; offbeat.train(env='cartpole', steps=10**9, out='run')
         ({"algo": "iql", "params": {"lr": -1}}, offbeat.SettingError, ['`params["lr"]`']),
         ({"steps": "many"}, offbeat.SettingError, ["`steps`", "whole number"]),
         ({"action_low": [np.nan]}, offbeat.SettingError, ["`action_low`", "finite"]),
+        ({"out": 3}, offbeat.SettingError, ["`out`", "path"]),
         ({"threads": 0}, offbeat.SettingError, ["`threads`"]),
         ({"callbacks": [print]}, offbeat.SettingError, ["`callbacks`", "online"]),
         ({"action": "ofer"}, offbeat.InputError, ["ofer", "offer"]),

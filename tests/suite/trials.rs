@@ -76,6 +76,10 @@ fn a_trial_is_adjusted_checked_and_set_beside_the_promise() {
     assert_eq!(compare(&scratch, &table, "")["gain"]["value"], found["gain"]["value"]);
 
     let judged = scratch.json("evaluate run --data trial.csv");
+    assert_eq!(
+        compare(&scratch, &table.replacen("recommended_offer", "Recommended Offer", 1), "")["comparison"]["followed"],
+        1.0
+    );
     assert_holds(&judged["reasons"][0].to_string(), &["offbeat compare --data"]);
 
     let lost = table.lines().enumerate().filter(|(at, line)| at % 5 > 0 || !line.contains("control"));

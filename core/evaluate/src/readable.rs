@@ -177,6 +177,10 @@ fn formula(policy: &TrainedPolicy, weights: &[f32], (factor, shift): (f64, f64))
                 constant -= slope * scaler.centre[at];
                 format!("if {} is {label}", input.name)
             }
+            None if at > input.columns.start && !input.is_embedded() => {
+                constant -= slope * scaler.centre[at];
+                format!("if {} is blank", input.name)
+            }
             None => match scaler.centre[at] + if at == input.columns.start { input.offset() } else { 0.0 } {
                 centre if centre < 0.0 => format!("× ({} + {})", names[at], number(-centre)),
                 centre => format!("× ({} - {})", names[at], number(centre)),

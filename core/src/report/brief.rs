@@ -29,11 +29,21 @@ fn with_headings(headings: &[&str], rows: impl Iterator<Item = Vec<String>>) -> 
 pub fn change(assessment: &Assessment) -> Option<String> {
     let one = |own: &Change| {
         let [before, after] = own.shown();
-        let apart = own.distance.map(|own| format!(", with each {} from the logged one", number(own)));
-        format!("{} from {before} to {after}{}", own.name(), apart.unwrap_or_default())
+        match own.distance {
+            Some(apart) => format!(
+                "Move {} from {before} to {after} on the mean; it is typically {} away from the logged one.",
+                own.action,
+                number(apart)
+            ),
+            None => format!(
+                "Choose {:?} as {} in {after} of cases, against {before} today.",
+                own.label.as_deref().unwrap_or_default(),
+                own.action
+            ),
+        }
     };
     let all: Vec<_> = assessment.actions.iter().map(one).collect();
-    (!all.is_empty()).then(|| format!("At the logged situations, on the mean: {}.", all.join("; ")))
+    (!all.is_empty()).then(|| all.join(" "))
 }
 
 pub fn worth(assessment: &Assessment) -> Option<String> {

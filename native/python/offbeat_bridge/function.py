@@ -28,7 +28,16 @@ def as_frame(columns: dict[str, Any], rows: int) -> Any:
     return pandas.DataFrame(columns, index=range(rows))
 
 
+def in_order(answer: Any, rows: int) -> Any:
+    """A function may have sorted or grouped the rows of its frame."""
+    is_moved = hasattr(answer, "sort_index") and len(answer) == rows and answer.index.isin(range(rows)).all()
+    return answer.sort_index() if is_moved and answer.index.is_unique else answer
+
+
 def by_row(answer: Any, actions: list[str], rows: int) -> list[list[Any]]:
+    answer = (
+        tuple(in_order(own, rows) for own in answer) if isinstance(answer, tuple) else in_order(answer, rows)
+    )
     if hasattr(answer, "keys") and all(name in answer for name in actions):
         answer = tuple(answer[name] for name in actions)
     if isinstance(answer, tuple) and len(answer) == len(actions):
@@ -78,8 +87,11 @@ class Function:
             model = OnnxPolicy(self.spec["file"])
             self.call, self.columns = model.answer, model.columns
             return self.columns
-        found = (
-            given(self.spec) if "key" in self.spec else find(self.spec["file"], self.spec["name"], is_policy)
+        # The caller also says how to make a frame like its own.
+        found, like = (
+            given(self.spec)
+            if "key" in self.spec
+            else (find(self.spec["file"], self.spec["name"], is_policy), None)
         )
         if on_matrix := for_matrix(found):
             self.call = lambda columns, *_: on_matrix(np.stack([numbers(*own) for own in columns.items()], 1))
@@ -90,7 +102,7 @@ class Function:
 
         def call(columns: dict[str, Any], previous: dict[str, Any], rows: int) -> Any:
             more = {"previous": as_frame(previous, rows)} if takes_previous else {}
-            return function(as_frame(columns, rows), **more)
+            return function(like(columns) if like else as_frame(columns, rows), **more)
 
         self.call = call
         return self.columns

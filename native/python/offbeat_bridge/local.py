@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 import random
 import threading
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -17,7 +19,9 @@ class Generators:
     """Each environment has its own state of `random` and `numpy.random`, as in a worker, and the caller keeps theirs."""
 
     def __init__(self) -> None:
-        self.lock = threading.RLock()
+        self.lock = threading.Lock()
+        #: The thread that holds it to run the caller's code, and the servant of that code.
+        self.serving: tuple[int, Local] | None = None
         self.owner: Any = self
         self.state: Any = None
 
@@ -33,6 +37,25 @@ class Generators:
         with self.lock:
             if self.owner is not self:
                 self.hand_to(self)
+
+    def served_here(self) -> Local | None:
+        serving = self.serving
+        return serving[1] if serving and serving[0] == threading.get_ident() else None
+
+    @contextlib.contextmanager
+    def released(self) -> Iterator[None]:
+        """For code that is being served, and waits for another call."""
+        local = self.served_here()
+        if local:
+            self.serving = None
+            self.lock.release()
+        try:
+            yield
+        finally:
+            if local:
+                self.lock.acquire()
+                self.serving = threading.get_ident(), local
+                self.hand_to(local.owner)
 
 
 GENERATORS = Generators()
@@ -59,6 +82,7 @@ class Local(Wire):
         with GENERATORS.lock:
             if GENERATORS.owner is not self.owner:
                 GENERATORS.hand_to(self.owner)
+            GENERATORS.serving = threading.get_ident(), self
             try:
                 if spec:
                     self.servant = start(
@@ -72,6 +96,8 @@ class Local(Wire):
                     self.send_json(None)
             except BaseException as error:  # noqa: BLE001 - even an exit by the user's code is reported.
                 self.fail(error)
+            finally:
+                GENERATORS.serving = None
         return self.frames
 
     def fail(self, error: BaseException) -> None:

@@ -99,7 +99,12 @@ class Worker:
     @functools.cached_property
     def maker(self) -> Any:
         spec = self.spec
-        return load(spec["file"], spec["name"]) if spec["file"] else as_maker(given(spec), spec["config"])
+        if spec["file"]:
+            return load(spec["file"], spec["name"])
+        # An object comes with those of its settings that a job cannot hold.
+        env, more = given(spec)
+        spec["config"] = more | spec["config"]
+        return as_maker(env, spec["config"])
 
     def add_copy(self) -> None:
         spec, index = self.spec, self.spec["first"] + len(self.copies)

@@ -128,6 +128,8 @@ impl Loader {
         let findings = &mut self.builder.findings;
         let arms = options.assignment.map(|own| own.arms(&table, policy, config, findings)).transpose()?;
 
+        let needed = policy.interface.earlier * recipe.pace.map_or(1, |pace| pace.rows);
+        findings.extend((table.sheet.len() <= needed).then(|| Finding::warning(format!("the policy looks {} back, and the table has fewer, so its first row stands in for those before it. Unless an episode begins there, add them.", count(needed, "row")))));
         let mut answers = vec![None; table.sheet.len()];
         if adviser.remembers(config.time.is_some() || config.episode.is_some()) {
             let mut roles = Roles::default();
@@ -137,7 +139,8 @@ impl Loader {
             complete_done(&mut roles, &table);
             answers = adviser.answer_all(&order::arrange(&table, &roles, (&[], None), config, findings)?)?;
         }
-        let sums = totals::find(&table);
+        // A frame's rows are all situations.
+        let sums = if options.form == AdviceForm::AddedColumns { Vec::new() } else { totals::find(&table) };
         for row in &sums {
             answers[*row] =
                 Some(Answer { notes: vec!["this row sums up others".into()], ..Answer::default() });

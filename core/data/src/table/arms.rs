@@ -22,13 +22,23 @@ pub const NOTE: &str = "note";
 const NEAR: f64 = 0.05;
 
 fn advice_for(table: &Table, column: usize) -> Option<usize> {
-    table.column(&format!("{RECOMMENDED}{}", table.name(column)))
+    (0..table.columns.len()).find(|own| advised_column(table, *own) == Some(as_one_word(table.name(column))))
+}
+
+/// A spreadsheet's user may have retyped the header as `Recommended Offer`.
+fn as_one_word(name: &str) -> String {
+    fold(name).replace(' ', "_")
+}
+
+/// The name of the column that this one holds advice for.
+fn advised_column(table: &Table, column: usize) -> Option<String> {
+    as_one_word(table.name(column)).strip_prefix(RECOMMENDED).map(str::to_owned)
 }
 
 /// Keeps a trial's own columns out of the roles, and gives that of its arm.
 pub fn set_apart(table: &Table, roles: &mut Roles, config: &DataConfig) -> Result<Option<usize>> {
     let stated = config.comparison.as_ref().and_then(|own| own.arm.as_ref());
-    let advice = || (0..table.columns.len()).filter(|column| table.name(*column).starts_with(RECOMMENDED));
+    let advice = || (0..table.columns.len()).filter(|column| advised_column(table, *column).is_some());
     let is_arm = |&column: &usize| {
         (!roles.actions.is_empty() || advice().next().is_some())
             && !roles.actions.contains(&column)

@@ -3,6 +3,8 @@
 //! A unit's arm follows from a hash of what tells it apart. So a store, a batch or a block of time has the same arm in
 //! every table that the policy is asked about.
 
+use std::collections::HashMap;
+
 use offbeat_policy::error::{Error, Result};
 use offbeat_policy::text::{count, percent};
 use offbeat_policy::wording::{CLUSTER, COMPARE};
@@ -12,6 +14,7 @@ use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 use super::guess::complete_time;
 use super::profile::Table;
 use super::roles::Roles;
+use super::sheet::Row;
 use super::times::Times;
 use crate::config::DataConfig;
 use crate::finding::Finding;
@@ -75,15 +78,15 @@ impl Assignment {
                 (table.sheet.rows().map(key).collect(), format!("each {name:?}"))
             }
             None if is_single => {
-                let text = |row: usize| {
-                    table.sheet.row(row).cells.iter().map(|cell| cell.text()).collect::<String>()
+                // Equal rows are told apart by how many came before, so that sorting or filtering changes no other arm.
+                let mut seen = HashMap::<u64, u64>::new();
+                let key = |row: Row| {
+                    let text = row.cells.iter().map(|cell| cell.text() + "\0").collect::<String>();
+                    let before =
+                        seen.entry(xxh3_64(text.as_bytes())).and_modify(|count| *count += 1).or_default();
+                    xxh3_64_with_seed(text.as_bytes(), *before)
                 };
-                (
-                    (0..table.sheet.len())
-                        .map(|row| xxh3_64_with_seed(text(row).as_bytes(), row as u64))
-                        .collect(),
-                    "each row".into(),
-                )
+                (table.sheet.rows().map(key).collect(), "each row".into())
             }
             None if recipe.rows == Some(Rows::Process) => {
                 let rows = promise.block_rows.unwrap_or(BLOCK * recipe.pace.map_or(1, |pace| pace.rows));
