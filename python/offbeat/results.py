@@ -8,16 +8,16 @@ import types
 import typing
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, Literal, NamedTuple, TypeVar
-
-from typing_extensions import Self
+from typing import Any, Literal, NamedTuple
 
 from offbeat.display import as_html, printable
 from offbeat.errors import require
 from offbeat.keywords import PathLike, path_of
 
+if typing.TYPE_CHECKING:
+    from typing_extensions import Self
+
 Verdict = Literal["better", "worse", "no_clear_difference", "cannot_tell"]
-R = TypeVar("R", bound="Record")
 hints: Callable[[type], dict[str, Any]] = functools.cache(typing.get_type_hints)
 
 

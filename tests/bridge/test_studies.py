@@ -166,3 +166,22 @@ def test_a_missing_cluster_or_package_is_named(refused, monkeypatch):
     monkeypatch.setenv("OFFBEAT_PYTHON", os.environ["OFFBEAT_RLLIB_PYTHON"])
     refused(line, "no Ray cluster answers", "ray start --head")
     assert not Path("study").exists()
+
+
+@pytest.fixture
+def package(monkeypatch):
+    """It comes before the cluster, whose nodes then have it too."""
+    monkeypatch.setenv("PYTHONPATH", os.pathsep.join([str(ROOT / "python"), str(ROOT / "tests/package")]))
+
+
+def test_the_package_is_a_trainable_of_ray_tune_and_tunes_on_a_cluster(package, cluster, tmp_path):
+    def printed(*words):
+        done = subprocess.run(
+            [os.environ["OFFBEAT_PYTHON"], *words], capture_output=True, text=True, check=False
+        )
+        assert done.returncode == 0, done.stderr
+        return done.stdout
+
+    assert "best 0.01 after 5" in printed(ROOT / "tests/package/ray_trainable.py", tmp_path, cluster[0])
+    study = f"offbeat.tune(env='cartpole', steps=3000, search={{'params.epochs': [2, 4]}}, trials=2, ray='{cluster[0]}')"
+    assert "failed" not in printed("-c", f"import offbeat; print([own.status for own in {study}.trials])")

@@ -1,3 +1,5 @@
+"""A trainable of Ray Tune. The arguments are a folder for its results, and the address of a cluster."""
+
 import sys
 
 import offbeat
@@ -17,7 +19,7 @@ class Trainable(tune.Trainable):
         self.training.stop()
 
 
-ray.init(address="local", num_cpus=2, include_dashboard=False, _node_ip_address="127.0.0.1")
+ray.init(address=sys.argv[2])
 run = tune.RunConfig(
     storage_path=sys.argv[1],
     stop={"training_iteration": 5},

@@ -1,9 +1,7 @@
 """Environments and callbacks that are objects, and runs that the caller advances."""
 
-import os
 import random
 import shutil
-import subprocess
 from pathlib import Path
 
 import numpy as np
@@ -119,13 +117,6 @@ def test_optuna_prunes_a_slow_learner():
     study.optimize(objective, 2)
     assert [own.state.name for own in study.trials] == ["COMPLETE", "PRUNED"] and study.best_value > 9
     assert study.trials[1].last_step < 2000
-
-
-def test_it_is_a_trainable_of_ray_tune(tmp_path):
-    program = [os.environ["OFFBEAT_RLLIB_PYTHON"], Path(__file__).with_name("ray_trainable.py"), tmp_path]
-    quiet = {"RAY_ENABLE_AUTO_CONNECT": "0", "RAY_USAGE_STATS_ENABLED": "0"}
-    done = subprocess.run(program, capture_output=True, text=True, check=False, env=os.environ | quiet)
-    assert done.stdout.endswith("best 0.01 after 5\n"), done.stdout + done.stderr
 
 
 def test_a_run_that_its_environment_ends_is_kept():

@@ -124,7 +124,7 @@ def test_a_run_that_is_left_paused_does_not_hold_the_interpreter():
 
 
 def test_importing_it_imports_nothing_heavy():
-    code = "import offbeat, sys; print({'numpy', 'pandas', 'pyarrow', 'torch'} & sys.modules.keys())"
+    code = "import offbeat, sys; print({'numpy', 'pandas', 'pyarrow', 'torch', 'typing_extensions'} & sys.modules.keys())"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
 
 
