@@ -8,7 +8,7 @@ import types
 import typing
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 from offbeat.display import as_html, printable
 from offbeat.errors import require
@@ -18,6 +18,8 @@ if typing.TYPE_CHECKING:
     from typing_extensions import Self
 
 Verdict = Literal["better", "worse", "no_clear_difference", "cannot_tell"]
+#: None only where there is no verdict or no such part, so a type checker does not ask for a test at each use.
+MaybeNone: TypeAlias = Any
 hints: Callable[[type], dict[str, Any]] = functools.cache(typing.get_type_hints)
 
 
@@ -212,10 +214,10 @@ class Evaluation(Result):
 
     verdict: Verdict
     reasons: list[str]
-    behaviour: Interval | None
-    policy: Interval | None
-    gain: Interval | None
-    gain_per_step: Interval | None
+    behaviour: Interval | MaybeNone
+    policy: Interval | MaybeNone
+    gain: Interval | MaybeNone
+    gain_per_step: Interval | MaybeNone
     episodes: int
     steps: int
     block: int | None

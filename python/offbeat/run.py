@@ -14,7 +14,7 @@ from offbeat.display import as_html, printable
 from offbeat.errors import InputError, require
 from offbeat.keywords import PathLike, path_of
 from offbeat.policy import Policy
-from offbeat.results import Best, Candidate, Evaluation, Record, Simulation, Trial
+from offbeat.results import Best, Candidate, Evaluation, MaybeNone, Record, Simulation, Trial
 
 
 class Run(Record):
@@ -27,9 +27,9 @@ class Run(Record):
     device: str | None
     recommendation: str | None
     candidates: list[Candidate] | None
-    simulation: Simulation | None
+    simulation: Simulation | MaybeNone
     #: Of a study.
-    best: Best | None
+    best: Best | MaybeNone
     trials: list[Trial] | None
     importance: list[dict[str, Any]] | None
     reasons: list[str] | None
@@ -50,10 +50,10 @@ class Run(Record):
         return file.read_text("utf-8") if file.is_file() else None
 
     @functools.cached_property
-    def evaluation(self) -> Evaluation:
-        """The verdict. It raises `InputError` if there is none, as after training online."""
+    def evaluation(self) -> Evaluation | MaybeNone:
+        """The verdict from a log, or None."""
         if not self._fields.get("evaluation"):
-            raise InputError("this run has no verdict from a log. `offbeat.evaluate` gives one.")
+            return None
         return Evaluation._of((json.dumps(self._fields["evaluation"]), self._text, self.report or ""))
 
     @functools.cached_property

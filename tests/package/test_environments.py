@@ -33,7 +33,7 @@ def test_a_class_an_object_a_worker_and_the_command_learn_the_same():
     for more in [{"env": Local}, {"env": Local()}, {"env": lambda: Local(), "workers": 1}]:
         assert learned(offbeat.train(**more, **QUICK)) == learned(named)
     assert (random.getstate(), np.random.get_state()[1].tolist()) == before
-    assert named.policy.predict(np.array([0.7])) == 1
+    assert named.policy.predict(np.array([0.7])) == 1 and named.evaluation is None
     played = offbeat.rollout(named, Local, env_config={"length": 4}, episodes=5, record="log.json")
     assert played.returns == [4] * 5 and offbeat.inspect("log.json").steps == 20
 

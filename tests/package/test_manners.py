@@ -131,7 +131,7 @@ def test_importing_it_imports_nothing_heavy():
 def test_mypy_knows_its_types_and_the_stubs_are_true():
     Path("use.py").write_text("""import offbeat
 run = offbeat.train("log.csv", action="offer", steps=5)
-low: float = run.evaluation.gain.low if run.evaluation.gain else 0
+low: float = run.evaluation.gain.low
 offbeat.train("log.csv", rewrad="profit")
 offbeat.train("log.csv", rows="some")
 run.evaluation.verdikt
