@@ -79,6 +79,8 @@ def predicting() -> Iterator[Row]:
 
 
 def interrupting() -> Iterator[Row]:
+    # A shell has its background jobs ignore the signal.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     table, delays = campaign(1_000_000), []
     for after in [0.5, 2.0, 5.0]:
         threading.Timer(after, os.kill, [os.getpid(), signal.SIGINT]).start()
