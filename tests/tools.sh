@@ -46,3 +46,21 @@ find_chromium() {
     echo "No Chromium. Install it or Chrome, or name it in OFFBEAT_CHROMIUM." >&2
     return 1
 }
+
+find_firefox() {
+    local name
+    for name in "${OFFBEAT_FIREFOX:-firefox-esr}" firefox; do
+        command -v "$name" && return
+    done
+    from_debian firefox-esr && command -v firefox-esr && return
+    echo "No Firefox. Install it, or name it in OFFBEAT_FIREFOX." >&2
+    return 1
+}
+
+# Prints the script that checks a page's accessibility.
+find_axe() {
+    local version=4.14.1
+    local folder="$tools/axe-$version"
+    [ -d "$folder/node_modules" ] || npm install --silent --ignore-scripts --prefix "$folder" "axe-core@$version" >&2 || return 1
+    echo "$folder/node_modules/axe-core/axe.min.js"
+}

@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 
 use offbeat_core::online::{EvalWorker, LocalEvalWorker, Setup};
 use offbeat_core::pipeline::Role;
-use offbeat_core::run::{Job, Next, Opened, Progress};
+use offbeat_core::run::{Job, Next, Opened, Progress, TrialStatus};
 use offbeat_core::session::{Host, Remark, Round, Session, Storage, StudyRun};
 use offbeat_core::tune::Record;
 use offbeat_core::{Error, Result};
@@ -164,8 +164,14 @@ impl Host for Driver {
         self.options.watcher.progress(progress)
     }
 
+    fn show_trial(&self, trial: TrialStatus) {
+        self.options.watcher.trial(trial);
+    }
+
     fn is_cancelled(&self) -> bool {
-        self.options.cancel.load(Relaxed) || self.has_failed.load(Relaxed)
+        [&self.options.cancel, &self.options.end_trials, &self.has_failed]
+            .iter()
+            .any(|flag| flag.load(Relaxed))
     }
 
     fn for_trial(&self) -> Self {

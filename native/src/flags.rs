@@ -1,4 +1,4 @@
-//! Words a job's keys as the command's flags. The page, whose hints name those flags, uses this file too.
+//! Words a job's keys as the command's flags.
 
 /// A word as a POSIX shell must be given it.
 pub fn quoted(word: &str) -> String {

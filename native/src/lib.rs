@@ -48,5 +48,5 @@ mod threads;
 pub use driver::require_log;
 pub use offbeat_core::run::Job;
 pub use options::{Cluster, Log, Options, Watcher};
-pub use run::{Finished, Run, compare, evaluate};
+pub use run::{Finished, Run, check, compare, evaluate};
 pub use run_folder::RunFolder;

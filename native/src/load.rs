@@ -23,12 +23,12 @@ impl Options {
         }
         let sources = Sources::find(patterns, self.inside.as_deref())?;
         let entry = if config.can_be_cached() { Entry::claim(patterns, &sources.files, self)? } else { None };
+        let parse = |loader| self.feed(loader, &sources.files)?.parsed(&mut |own| self.watcher.columns(&own));
         let mut dataset = match entry {
-            None => self.feed(Loader::new(config, MemorySink::default())?, &sources.files)?.finish()?,
+            None => parse(Loader::new(config, MemorySink::default())?)?
+                .resolve(config.resumed.as_deref().unwrap_or(config), &mut MemorySink::default())?,
             Some(entry) => {
-                let parse =
-                    |folder| self.feed(Loader::new(config, folder)?, &sources.files)?.parsed(&mut |_| ());
-                entry.load(config, parse, &*self.watcher)?
+                entry.load(config, |folder| parse(Loader::new(config, folder)?), &*self.watcher)?
             }
         };
         dataset.add_findings(sources.findings());

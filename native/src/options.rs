@@ -1,4 +1,4 @@
-//! How a job is run, as opposed to what it is. None of this changes its result.
+//! How a job is run, as opposed to what it is. None of this changes its result, unless it ends a study early.
 
 use std::collections::BTreeMap;
 use std::num::NonZeroUsize;
@@ -11,9 +11,10 @@ use std::time::Duration;
 use arrow_array::RecordBatch;
 use arrow_schema::SchemaRef;
 use offbeat_core::online::Iteration;
-use offbeat_core::run::{Metrics, Progress};
+use offbeat_core::run::{Metrics, Progress, TrialStatus};
 use offbeat_core::session::Remark;
 use offbeat_core::{Error, Result};
+use offbeat_data::table::Preview;
 pub use offbeat_learn::env::IN_MEMORY;
 
 use crate::python::Caller;
@@ -27,6 +28,8 @@ pub struct Options {
     pub owns_thread: bool,
     /// Once it is set, the run saves what it has and ends with [`Error::Cancelled`].
     pub cancel: Arc<AtomicBool>,
+    /// Once it is set, a study gives up the trials that have not ended, and judges the best of the others.
+    pub end_trials: Arc<AtomicBool>,
     pub watcher: Arc<dyn Watcher>,
     /// A job names each as `memory:NAME`.
     pub logs: BTreeMap<String, Log>,
@@ -71,6 +74,12 @@ pub trait Watcher: Send + Sync {
     /// On a log: all lines so far.
     fn metrics(&self, _metrics: &[Metrics]) {}
 
+    /// Those of a table that is read.
+    fn columns(&self, _preview: &Preview) {}
+
+    /// Of a study: one that has begun or ended.
+    fn trial(&self, _trial: TrialStatus) {}
+
     /// Online: the latest line.
     fn iteration(&self, _line: &Iteration) {}
 
@@ -87,6 +96,7 @@ impl Default for Options {
             threads: None,
             owns_thread: false,
             cancel: Arc::default(),
+            end_trials: Arc::default(),
             watcher: Arc::new(NoWatcher),
             logs: BTreeMap::new(),
             inside: None,

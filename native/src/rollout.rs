@@ -85,7 +85,7 @@ impl Played {
 
     pub fn describe(&self) -> String {
         let earned = |returns: &[f64]| {
-            Interval::of_mean(returns).map_or(number(mean(returns)), |mean| interval(&mean, number))
+            Interval::of_returns(returns).map_or(number(mean(returns)), |mean| interval(&mean, number))
         };
         let (least, most) = range(self.returns.iter().copied());
         let each: String =

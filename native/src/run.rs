@@ -6,7 +6,7 @@ use std::time::Instant;
 
 use offbeat_core::judging::{self, Design, Judged, Subject};
 use offbeat_core::run::{Demo, Job};
-use offbeat_core::session::{self, Memory, Outcome, Session, Storage, StudyRun};
+use offbeat_core::session::{self, Check, Memory, OUTCOME_FILE, Outcome, Session, Storage, StudyRun};
 use offbeat_core::{Error, Result};
 use offbeat_policy::TrainedPolicy;
 use pollster::block_on;
@@ -16,7 +16,6 @@ use crate::checkpoint::CheckpointFiles;
 use crate::driver::Driver;
 use crate::options::Options;
 use crate::ray::Ray;
-use crate::run_files::OUTCOME_FILE;
 use crate::run_folder::RunFolder;
 use crate::{helper, threads};
 
@@ -113,9 +112,19 @@ fn finish_study(
         Some(ray) => ray.run(&study, storage, driver),
         None => driver.run_trials(&study, storage),
     };
-    // The signal that cancels a study may also have ended its workers.
-    ran.map_err(|error| if driver.options.cancel.load(Relaxed) { Error::Cancelled } else { error })?;
-    block_on(study.finish(started.elapsed().as_secs_f64(), storage, driver))
+    match ran {
+        // The signal that cancels a study may also have ended its workers.
+        Err(_) if driver.options.cancel.load(Relaxed) => return Err(Error::Cancelled),
+        Err(Error::Cancelled) if driver.options.end_trials.load(Relaxed) => {}
+        ran => ran?,
+    }
+    let driver = Driver::new(Options { end_trials: Arc::default(), ..driver.options.clone() });
+    block_on(study.finish(started.elapsed().as_secs_f64(), storage, &driver))
+}
+
+/// The data check of a job's logs.
+pub fn check(job: &Job, options: Options) -> Result<Check> {
+    block_on(session::check(job, None, &Driver::new(options)))
 }
 
 /// Judges any policy on the log that `job` has as `data.eval`.

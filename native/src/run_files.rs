@@ -4,13 +4,12 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use offbeat_core::session::{
-    CHECKPOINT, EVALUATORS, JOB_FILE, METRICS_FILE, POLICIES, POLICY_FILE, REPORT_FILE, STUDY_FILE, TRIALS,
+    CHECKPOINT, EVALUATORS, JOB_FILE, METRICS_FILE, OUTCOME_FILE, POLICIES, POLICY_FILE, REPORT_FILE,
+    STUDY_FILE, TRIALS,
 };
 
 /// The folder of TensorBoard's files.
 pub const EVENTS: &str = "tensorboard";
-/// What a finished run found, as JSON.
-pub const OUTCOME_FILE: &str = "outcome.json";
 /// In the checkpoint's folder: the latest state, and the one before.
 pub const STATES: [&str; 2] = ["latest.state", "previous.state"];
 

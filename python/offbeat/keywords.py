@@ -40,6 +40,7 @@ class Reading(Spelling, total=False):
     ignore: Names | None
     allowed: Names | None
     categories: Names | None
+    known: Names | None
     rows: Literal["independent", "process"] | None
     episode: str | None
     cluster: str | None
@@ -125,6 +126,7 @@ COLUMNS = {
     "ignore",
     "allowed",
     "categories",
+    "known",
     "episode",
     "cluster",
     "time",

@@ -135,6 +135,7 @@ impl Work {
             shares_paths,
         };
         let options = Options {
+            end_trials: Default::default(),
             threads: running.threads,
             owns_thread: true,
             cancel: Arc::clone(&monitor.cancel),

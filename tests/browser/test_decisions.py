@@ -4,28 +4,8 @@ import csv
 import random
 import sqlite3
 
+from offers import customers, with_profit, write
 from playwright.sync_api import expect
-
-
-def customers(draw, rows, shift=0):
-    return [
-        {"x1": round(draw.gauss(shift, 1), 3), "region": draw.choice(["north", "<i>south</i>"])}
-        for _ in range(rows)
-    ]
-
-
-def with_profit(draw, row, offer=None):
-    """Mail earns `x1`. Today it is sent at random."""
-    offer = offer or draw.choice(["none", "mail"])
-    return row | {"offer": offer, "profit": round(draw.gauss((offer == "mail") * float(row["x1"]), 1), 3)}
-
-
-def write(path, rows):
-    with path.open("w", newline="") as file:
-        table = csv.DictWriter(file, rows[0])
-        table.writeheader()
-        table.writerows(rows)
-    return path
 
 
 def test_a_rule_of_ones_own_is_judged_without_training(visit, site, tmp_path):
@@ -45,7 +25,7 @@ def test_a_rule_of_ones_own_is_judged_without_training(visit, site, tmp_path):
 def test_a_budgeted_tree_goes_to_a_trial_and_to_sql(visit, site, tmp_path):
     draw, tab = random.Random(1), visit(site)
     tab.pick(write(tmp_path / "log.csv", [with_profit(draw, row) for row in customers(draw, 4000)]))
-    tab.fill({"Budget": "(offer == 'mail') <= 0.3", "Gain by": "region", "The reward counts": "EUR"})
+    tab.fill({"Budget": "(offer == 'mail') <= 0.3", "Gain by": "region", "The result counts": "EUR"})
     tab.fill({"Add the gain up over": "50000"})
     assert "is better" in tab.train({"Method": "tree"})
     for text in ["EUR per 50,000 decisions", "The policy in words", "<i>south</i>", "Confirm it in a trial"]:

@@ -81,6 +81,13 @@ def test_an_example_gets_better_and_plays_beside_its_logger(visit, site, example
     tab.button(example).click()
     assert tab.train({}) == "The policy is better than the logged behaviour"
     tab.sees("True gain: +")
+    if "pole" in example:
+        # Every step pays 1, and there are at most 200.
+        text = tab.page.locator("main").text_content()
+        [played] = re.findall(r"policy earned .*? to ([\d.]+)", text)
+        estimated = tab.page.locator("table.methods td:nth-child(3)").all_text_contents()
+        ends = [played, *re.findall(r"to ([\d.]+)", " ".join(estimated))]
+        assert len(ends) > 2 and max(map(float, ends)) <= 200 and "Gain per step" not in text
     for name in ["The logged controller", "The learned policy"]:
         canvas = tab.page.get_by_role("img", name=name)
         assert canvas.evaluate("""async canvas => {
@@ -107,6 +114,7 @@ def test_training_shows_curves_and_can_be_paused_and_cancelled(visit, site, cart
         assert len(counts) < 10
         counts.append(pace.inner_text())
         tab.page.wait_for_timeout(1000)
+    tab.unfold("Learning curves")
     strip = tab.page.get_by_role("img", name="Imitation error").locator(".probe").last
     expect(strip.get_by_text("validation:")).to_be_hidden()
     strip.locator("rect").hover()
@@ -128,10 +136,11 @@ def test_action_limits_and_a_separate_log_reach_the_job(visit, site, pendulum, t
         (tmp_path / folder / "log.json").write_text("".join(part))
     tab = visit(site)
     tab.pick(tmp_path / "a/log.json")
-    tab.unfold("Action limits")
-    tab.fill({"Actions were logged": "true"})
-    tab.sees("the log does not say what -1 and 1 stand for")
-    tab.fill({"Lowest actions": "0", "Highest actions": "10"})
+    tab.has_read()
+    tab.unfold("A separate log")
+    tab.fill({"Amounts were logged": "true"})
+    tab.sees("The log does not say what -1 and 1 stand for")
+    tab.fill({"actions/Lowest": "0", "actions/Highest": "10"})
     tab.sees("In your units, actions are from 0 to 10")
     tab.pick(tmp_path / "b/log.json", button="Choose evaluation files")
     tab.sees("the evaluation log shares 1 episode")
@@ -143,7 +152,7 @@ def test_action_limits_and_a_separate_log_reach_the_job(visit, site, pendulum, t
     job = tab.download("Download job.toml", tmp_path / "a")
     data = tomllib.loads(job.read_text())["data"]
     assert (data["action_low"], data["action_high"], data["normalized_actions"]) == ([0], [10], True)
-    shutil.move(tmp_path / "b", tmp_path / "a/evaluation")
+    tab.download("Download evaluation-log.json", tmp_path / "a")
     outcome = offbeat("train", job, "--out", tmp_path / "run")
     assert (outcome["steps"], outcome["evaluation"]["episodes"]) == (7, 4)
 
@@ -200,8 +209,8 @@ def test_the_number_of_cores_does_not_change_what_auto_finds(visit, site, pendul
 def test_an_examples_settings_go_with_it_and_it_can_be_read_another_way(visit, site, cartpole):
     tab = visit(site)
     tab.button("Balance a pole").click()
-    tab.unfold("Action limits")
-    tab.fill({"Leave out these inputs": "obs[0]"})
+    tab.unfold("A separate log")
+    tab.fill({"Left out": "obs[0]"})
     tab.train({"Other settings": "evaluation.enabled = false"})
     tab.sees("2,000 updates on")
     expect(tab.page.get_by_role("img", name="The learned policy")).to_have_count(0)

@@ -1,11 +1,15 @@
 """The page in front of a real `offbeat serve`."""
 
+import os
 import re
 import shutil
+import signal
 from pathlib import Path
+from urllib.parse import urlsplit
 
-from browser import offbeat_serve
+from browser import offbeat_serve, wait_until
 from command import offbeat
+from offers import campaign
 from playwright.sync_api import expect
 
 ENDLESS = {"Updates": 100_000_000}
@@ -23,8 +27,13 @@ def test_one_click_sends_the_log_and_brings_the_result_back(visit, server, cartp
 
     served, brought = Path(server["folder"]), tab.save_run(tmp_path / "brought")
     for file in brought.iterdir():
-        assert file.read_bytes() == (served / "runs/marwil-1" / file.name).read_bytes()
-    offbeat("train", "--data", cartpole, "--algo", "marwil", "--steps", 2000, "--out", tmp_path / "direct")
+        assert (
+            file.name == "job.toml"
+            or file.read_bytes() == (served / "runs/marwil-1" / file.name).read_bytes()
+        )
+    # The job runs beside the user's own log, and names nothing of the server's.
+    assert "uploads" not in (brought / "job.toml").read_text()
+    offbeat("train", shutil.copy(brought / "job.toml", tmp_path), "--out", tmp_path / "direct")
     assert (brought / "policy.safetensors").read_bytes() == (
         tmp_path / "direct/policy.safetensors"
     ).read_bytes()
@@ -52,8 +61,10 @@ def test_jobs_queue_can_be_cancelled_and_go_on_when_the_tab_closes(visit, server
     tab.button("Use this path").click()
     tab.plan(ENDLESS)
     expect(tab.button("Train in this tab")).to_be_hidden()
-    tab.button("Train natively").click()
+    tab.button("Train natively").dblclick()
+    tab.unfold("Learning curves")
     expect(tab.page.get_by_role("img", name="Imitation error")).to_be_visible()
+    tab.button("Train natively").press("Enter")
     tab.fill({"Updates": 500})
     tab.button("Train natively").click()
     tab.sees("1 job ahead of it")
@@ -80,28 +91,68 @@ def test_the_servers_refusals_reach_the_page(visit, server, cartpole):
         (str(cartpole), "the only folder that the server reads"),
         ("bad.json", "line 1, row 2"),
     ]:
-        tab.go("Data")
         tab.page.get_by_label("Or a path under").fill(path)
         tab.button("Use this path").click()
-        tab.plan({})
-        tab.button("Train natively").click()
         expect(tab.page.get_by_role("alert")).to_contain_text(said)
-        tab.button("Dismiss").click()
 
 
-def test_a_server_that_stops_and_starts_anew_is_explained(visit, cartpole, tmp_path):
+def test_a_table_on_the_server_has_the_questions_too(visit, server):
+    log = campaign(Path(server["folder"]) / "logs/offers.csv")
+    log.write_text(log.read_text().replace("offer", "sent", 1))
+    tab = visit(server["url"])
+    tab.page.get_by_label("Or a path under").fill("logs/offers.csv")
+    tab.button("Use this path").click()
+    expect(tab.page.get_by_role("alert")).to_contain_text("Give “The decision”")
+    tab.field("The decision").select_option(label="sent")
+    assert "is better" in tab.train({"Method": "tree"}, "Train natively")
+    tab.sees("“Measure a trial” measures it")
+    tab.go("Use")
+    job = tab.download("Download the job", log.parent)
+    assert offbeat("train", job, "--out", log.parent / "again")["algo"] == "tree"
+
+
+def port_of(server):
+    return urlsplit(server["url"]).port
+
+
+def test_a_job_outlives_its_tab_and_its_server(visit, tmp_path):
+    with offbeat_serve(tmp_path) as first:
+        tab = visit(first["url"])
+        tab.pick(campaign(tmp_path / "offers.csv"))
+        tab.plan({"Method": "tree"})
+        tab.page.route("**/api/jobs/*", lambda route: route.abort())
+        tab.button("Train natively").click()
+        tab.sees("The server does not answer")
+        tab.page.close()
+        wait_until(
+            lambda: '"state":"done"' in "".join(map(Path.read_text, tmp_path.glob("runs/jobs/*.json")))
+        )
+    with offbeat_serve(tmp_path, port_of(first)) as second:
+        assert "is better" in visit(second["url"], beside=tab).verdict()
+        other_browser = visit(second["url"])
+        other_browser.sees("offers.csv finished, in runs/tree-1")
+        other_browser.button("Open").click()
+        assert "is better" in other_browser.verdict()
+
+
+def test_ctrl_c_saves_a_job_and_the_next_server_resumes_it(visit, cartpole, tmp_path):
     with offbeat_serve(tmp_path) as first:
         tab = visit(first["url"])
         tab.pick(cartpole)
-        tab.plan(ENDLESS)
+        tab.plan({**ENDLESS, "Other settings": "evaluation.enabled = false"})
         tab.button("Train natively").click()
-        expect(tab.page.get_by_role("img", name="Imitation error")).to_be_visible()
-    tab.sees("The server does not answer")
-    with offbeat_serve(tmp_path, int(re.search(r":(\d+)/", first["url"])[1])) as second:
+        pace = tab.page.locator(".pace")
+        expect(pace).to_contain_text("a second")
+        done = int(pace.inner_text().split()[0].replace(",", ""))
+        os.kill(first["pid"], signal.SIGINT)
+        tab.sees("The server does not answer")
+    with offbeat_serve(tmp_path, port_of(first)) as second:
         tab.sees("is from an earlier start")
-        tab.button("Dismiss").click()
         tab.page.goto(second["url"])
-        assert tab.train({"Updates": 20, "Other settings": "evaluation.enabled = false"}, "Train natively")
+        tab.button("Resume the job").click()
+        expect(pace).to_contain_text("updates")
+        assert int(pace.inner_text().split()[0].replace(",", "")) >= done > 0
+    assert [folder.name for folder in tmp_path.glob("runs/marwil*")] == ["marwil-1"]
 
 
 def test_a_browser_with_a_wrong_token_host_or_origin_is_refused(visit, browsers, server, site, cartpole):

@@ -19,15 +19,7 @@ BAD_FILES = {
 }
 
 
-def drop(tab, *paths):
-    """A drop from outside the browser, which is the only kind that can carry a folder."""
-    session = tab.page.context.new_cdp_session(tab.page)
-    data = {"items": [], "files": [str(path) for path in paths], "dragOperationsMask": 1}
-    for kind in ["dragEnter", "dragOver", "drop"]:
-        session.send("Input.dispatchDragEvent", {"type": kind, "x": 300, "y": 300, "data": data})
-
-
-def test_a_bad_file_gets_the_commands_own_message_and_the_page_goes_on(visit, site, cartpole, tmp_path):
+def test_a_bad_file_gets_the_commands_finding_and_the_page_goes_on(visit, site, cartpole, tmp_path):
     tab = visit(site)
     for name, contents in BAD_FILES.items():
         (tmp_path / name).write_bytes(contents)
@@ -35,9 +27,9 @@ def test_a_bad_file_gets_the_commands_own_message_and_the_page_goes_on(visit, si
         ran = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
         assert ran.returncode == 2 and name in ran.stderr
         tab.pick(tmp_path / name)
-        expect(tab.page.get_by_role("alert")).to_have_text(
-            ran.stderr.removeprefix("error: ").replace("`", "")
-        )
+        alert = tab.page.get_by_role("alert")
+        expect(alert).to_contain_text(ran.stderr.removeprefix("error: ").replace("`", "").split(". ")[0])
+        expect(alert).not_to_contain_text("--")
         expect(tab.page.get_by_role("link", name="Continue to training")).to_have_count(0)
     tab.go("Use")
     tab.pick(tmp_path / "cut.json", button="Open a policy file")
@@ -48,18 +40,23 @@ def test_a_bad_file_gets_the_commands_own_message_and_the_page_goes_on(visit, si
     tab.pick(cartpole)
     tab.plan({})
     for settings, said in [
-        ({"Updates": "many"}, 'setting steps: found string "many"'),
-        ({"Updates": "2,000"}, "Write a plain number"),
-        ({"Updates": 50, "Other settings": "steps = 5"}, "setting steps: is given twice"),
-        ({"Updates": 50, "Other settings": "params.bta = 2"}, "Did you mean beta?"),
+        ({"Updates": "many"}, '"many" is no whole number'),
+        ({"Updates": "2,000", "Learning rate": "1,500"}, "can be read in two ways"),
+        ({"Learning rate": ".01", "Other settings": "params.bta = 2"}, "Did you mean beta?"),
+        ({"Other settings": "steps = 5", "Updates": 50}, "Is given twice"),
         ({"Other settings": "data.train = other.json"}, "logs are chosen in the Data step"),
     ]:
         tab.fill(settings)
-        expect(tab.page.get_by_role("alert")).to_contain_text(said)
+        expect(tab.said_at(list(settings)[-1])).to_contain_text(said)
+        expect(tab.page.get_by_role("alert")).to_be_in_viewport()
         expect(tab.button("Train in this tab")).to_be_disabled()
-    tab.fill({"Other settings": "params.lr = 1e9"})
+    tab.fill({"Other settings": "", "Learning rate": "1e9"})
     tab.button("Train in this tab").click()
     assert tab.verdict() == "Training diverged, so the policy was not judged"
+    expect(tab.page.get_by_role("link", name="Use this policy")).to_have_count(0)
+    tab.go("Use")
+    tab.sees("This run has no policy to use")
+    expect(tab.button("Download the policy")).to_have_count(0)
 
 
 @pytest.mark.parametrize("how", ["picked", "dropped"])
@@ -77,13 +74,13 @@ def test_a_folder_with_archives_is_read_as_the_command_reads_it(visit, site, car
     if how == "picked":
         tab.pick(folder, button="Choose a folder")
     else:
-        drop(tab, folder)
+        tab.drop(folder)
     tab.sees(f"Steps{offbeat('inspect', folder)['steps']:,}")
     tab.sees("from 152 files")
     tab.sees('were not read: "logs/notes.txt"')
 
     (tmp_path / "nothing").mkdir()
-    drop(tab, tmp_path / "nothing")
+    tab.drop(tmp_path / "nothing")
     tab.sees("nothing: the folder holds no log")
 
 
@@ -133,7 +130,7 @@ def test_an_evaluation_folder_without_a_log_leaves_the_log_usable(visit, site, c
     (tmp_path / "notes.txt").write_text("no log")
     tab = visit(site)
     tab.pick(cartpole)
-    tab.unfold("Action limits")
+    tab.unfold("A separate log")
     tab.pick(tmp_path, button="Choose an evaluation folder")
     expect(tab.page.get_by_role("alert")).to_contain_text("the folder holds no log")
     expect(tab.page.get_by_role("link", name="Continue to training")).to_be_visible()
@@ -150,15 +147,25 @@ def test_an_input_with_a_narrow_range_starts_inside_it(visit, site, tmp_path):
     assert float(tab.page.get_by_label("level", exact=True).input_value()) == pytest.approx(47.3765, abs=1e-5)
 
 
-def test_a_corrected_file_keeps_its_settings_and_another_log_does_not(visit, site, pendulum, tmp_path):
+def test_another_file_of_the_same_name_gets_no_settings_unasked(visit, site, tmp_path):
     log, obs = tmp_path / "log.json", {"flow, m3/h": 1, "temp": 2}
-    log.write_text(json.dumps({"obs": obs, "actions": [0.5], "rewards": 1}))
+    log.write_text(
+        "".join(json.dumps({"obs": obs, "actions": [own], "rewards": 1}) + "\n" for own in [0.5, 1.5])
+    )
     tab = visit(site)
     tab.pick(log)
-    tab.unfold("Action limits")
-    tab.fill({"Leave out these inputs": '"flow, m3/h"', "Lowest actions": "-7", "Highest actions": "7"})
-    tab.pick(log)
-    tab.sees("actions are from -7 to 7")
+    tab.unfold("A separate log")
+    tab.fill({"Left out": '"flow, m3/h"', "actions/Lowest": "-7,5", "actions/Highest": "7"})
+    tab.sees("actions are from -7.5 to 7")
+    tab.plan({})
+    tab.unfold("Search for better settings")
+    tab.button("Fill in a usual search").click()
+
+    tab.drop(log)
+    tab.sees("actions are from 0.5 to 1.5")
+    tab.go("Train")
+    expect(tab.button("Train in this tab")).to_be_enabled()
+    tab.go("Data")
+    tab.button("Use those settings here").click()
+    tab.sees("actions are from -7.5 to 7")
     expect(tab.page.get_by_role("img", name="steps by flow")).to_have_count(0)
-    tab.pick(pendulum)
-    tab.sees("actions are from -2 to 2")

@@ -20,7 +20,10 @@ def test_an_engineer_gets_a_verdict_within_her_limit(visit, site, tmp_path):
     tab = visit(site)
     tab.pick(write_plant(tmp_path / "plant.csv"))
     tab.sees("one decision of 6 rows")
-    tab.fill({"Limits on what is measured": "pressure <= 6.2"})
+    tab.field("What is measured").select_option("pressure")
+    tab.fill({"action/Highest": "13,5", "Its limit": "6,2"})
+    tab.button("Add the limit").click()
+    tab.sees("to 13.5")
     assert "is better" in tab.train(
         {"Method": "linear", "Updates": 500, "Other settings": "evaluation.models = 5"}
     )
@@ -29,3 +32,13 @@ def test_an_engineer_gets_a_verdict_within_her_limit(visit, site, tmp_path):
     tab.go("Use")
     easy, hard = (tab.act({"flow": 10, "load": load, "pressure": 5 + load})[0] for load in [0, 2])
     assert easy > 10.5 and hard < easy - 0.3
+
+
+def test_the_plant_example_is_better_within_its_limit(visit, site):
+    tab = visit(site)
+    tab.button("A plant").click()
+    tab.page.get_by_role("link", name="Continue to training").click()
+    tab.button("Train in this tab").click()
+    assert "is better" in tab.verdict()
+    tab.sees("EUR per week")
+    tab.sees("moisture <= 9.5")

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from browser import before_script
 from command import ROOT, act, offbeat
+from offers import campaign
 from playwright.sync_api import expect
 
 FIXTURES = ROOT / "tests/fixtures/v1"
@@ -35,12 +36,17 @@ def test_runs_survive_a_reload_and_can_be_compared_and_deleted(visit, site, cart
         tab.page.get_by_role("checkbox", name=name).check()
     sides = tab.page.locator("table.sides")
     expect(sides.get_by_role("row", name="Method")).to_have_text("MethodMARWILBC")
-    expect(sides.get_by_role("row", name="steps")).to_have_text("steps500400")
-    expect(sides.get_by_role("row", name="seed")).to_have_count(0)
+    expect(sides.get_by_role("row", name="Updates")).to_have_text("Updates500400")
+    expect(sides.get_by_role("row").last).to_contain_text("Updates")
+    expect(sides.get_by_role("row", name="params")).to_have_count(0)
     after = tab.save_run(tmp_path / "after")
     assert [file.read_bytes() for file in sorted(before.iterdir())] == [
         file.read_bytes() for file in sorted(after.iterdir())
     ]
+
+    tab.field("Run to show").select_option(index=1)
+    tab.page.reload()
+    expect(tab.field("Run to show").locator("option:checked")).to_contain_text("Run 1")
 
     tab.go("Verdict")
     tab.page.get_by_role("listitem").filter(has_text="Run 2").get_by_role("button", name="Delete").click()
@@ -134,3 +140,52 @@ def test_a_page_without_its_webgpu_worker_says_so_and_uses_the_cpu(visit, site, 
     tab.pick(cartpole)
     tab.plan({"Compute on": "wgpu"})
     tab.sees("trains on the CPU, because this page was built without WebGPU")
+
+
+def test_two_tabs_never_give_two_runs_one_number(visit, site, cartpole):
+    first = visit(site)
+    tabs = [first, visit(site, beside=first)]
+    for tab in tabs:
+        tab.pick(cartpole)
+        tab.plan({"Updates": 100_000_000})
+    for tab in tabs:
+        tab.button("Train in this tab").evaluate(
+            "button => setTimeout(() => button.click(), 1000 - Date.now() % 1000)"
+        )
+    assert {tab.page.locator(".live").get_attribute("aria-label") for tab in tabs} == {"Run 1", "Run 2"}
+
+
+def test_a_dropped_run_folder_opens_as_its_run_and_takes_new_rows(visit, site, tmp_path):
+    log, run = campaign(tmp_path / "offers.csv"), tmp_path / "my-run"
+    offbeat("train", "--data", log, "--algo", "tree", "--out", run)
+    tab = visit(site)
+    tab.pick(log)
+    tab.fill({"Gain by": "region"})
+    tab.drop(run)
+    assert "is better" in tab.verdict()
+    tab.sees("native, in my-run")
+
+    tab.go("Use")
+    (tmp_path / "new.csv").write_text("x1\tregion\n1,500\tnorth\n")
+    tab.drop(tmp_path / "new.csv")
+    tab.fill({"Decimal mark": "comma"})
+    tab.sees("Recommended an action for 1 of 1 row")
+    (tmp_path / "new.csv").write_text("x1,region\n-1.500,north\n2.5,north\n")
+    tab.drop(tmp_path / "new.csv")
+    tab.sees("Recommended an action for 2 of 2 rows")
+    expect(tab.field("Decimal mark")).to_have_value("")
+    tab.go("Data")
+    expect(tab.field("Gain by")).to_have_value("region")
+
+    report = run / "report.html"
+    report.write_text(report.read_text().replace("<h1>", '<a href="elsewhere">x</a><h1>'))
+    tab.drop(run)
+    expect(tab.page.get_by_role("alert")).to_contain_text("is not as Offbeat wrote it")
+
+
+def test_run_folders_of_version_1_open(visit, site):
+    tab = visit(site)
+    tab.drop(FIXTURES / "study")
+    tab.sees("study: this run has no policy")
+    tab.drop(FIXTURES / "runs/table")
+    tab.sees("Run 1: table")

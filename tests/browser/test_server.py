@@ -12,11 +12,11 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 import pytest
-from command import BINARY
+from browser import offbeat_serve, wait_until
+from command import BINARY, ROOT
 
 
-@pytest.fixture
-def api(server):
+def client(server):
     def call(method, path, body=None, **headers):
         connection = http.client.HTTPConnection("127.0.0.1", urlsplit(server["url"]).port, timeout=120)
         headers = {"Authorization": f"Bearer {server['token']}", **headers}
@@ -30,6 +30,11 @@ def api(server):
         ) == "application/json" else contents
 
     return call
+
+
+@pytest.fixture
+def api(server):
+    return client(server)
 
 
 def until(api, job, *states):
@@ -49,6 +54,9 @@ def test_every_route_refuses_a_wrong_token_host_or_origin(api, server):
         ("POST", "/api/jobs"),
         ("GET", "/api/jobs/1"),
         ("DELETE", "/api/jobs/1"),
+        ("POST", "/api/jobs/1/resume"),
+        ("POST", "/api/jobs/1/end-trials"),
+        ("POST", "/api/check"),
         ("GET", "/api/jobs/1/files/job.toml"),
         ("PUT", "/api/uploads/a/b.json"),
     ]
@@ -183,7 +191,8 @@ def test_it_runs_no_python_and_no_online_job(api, server, cartpole):
         {"hooks": "own.py:Own"},
         {"algo": "dqn", "env": {"id": "cartpole"}, "hooks": "own.py:Own"},
     ]:
-        assert api("POST", "/api/jobs", {"data": {"train": "log.json"}, **more})[0] == 400
+        for route in ["/api/jobs", "/api/check"]:
+            assert api("POST", route, {"data": {"train": "log.json"}, **more})[0] == 400
     assert not (served / "ran").exists()
 
 
@@ -203,3 +212,25 @@ def test_its_own_runs_and_uploads_are_no_part_of_its_folder_as_a_log(api, server
             "POST", "/api/jobs", {"steps": 1, "data": {"train": "."}, "evaluation": {"enabled": False}}
         )[1]
         assert until(api, job, "done", "failed")["state"] == "done"
+
+
+def test_a_resumed_job_gives_the_policy_of_one_that_never_stopped(api, server, cartpole):
+    shutil.copy(cartpole, Path(server["folder"]) / "log.json")
+    job = {"algo": "bc", "steps": 20_000, "data": {"train": "log.json"}, "evaluation": {"enabled": False}}
+    jobs = [api("POST", "/api/jobs", job)[1] for _ in range(2)]
+    wait_until(lambda: api("GET", f"/api/jobs/{jobs[0]['id']}")[1]["metrics"])
+    api("DELETE", f"/api/jobs/{jobs[0]['id']}")
+    api("POST", f"/api/jobs/{jobs[0]['id']}/resume")
+    assert [until(api, own, "done", "failed")["result"]["run"] for own in jobs] == ["runs/bc-1", "runs/bc-2"]
+    first, second = (api("GET", f"/api/jobs/{own['id']}/files/policy.safetensors")[1] for own in jobs)
+    assert first == second
+    assert api("POST", f"/api/jobs/{jobs[0]['id']}/end-trials")[0] == 409
+
+
+def test_stored_jobs_of_version_1_open_and_others_are_left_alone(tmp_path):
+    stored = shutil.copytree(ROOT / "tests/fixtures/v1/server-jobs", tmp_path / "runs/jobs")
+    (stored / "later.json").write_text('{"version": 2}')
+    (stored / "cut.json").write_text("{")
+    with offbeat_serve(tmp_path) as server:
+        [job] = client(server)("GET", "/api/jobs")[1]["jobs"]
+    assert (job["state"], job["logs"], len(os.listdir(stored))) == ("interrupted", ["log.json"], 3)

@@ -3,6 +3,7 @@
 import csv
 import random
 import subprocess
+import tomllib
 
 import h5py
 import numpy as np
@@ -11,6 +12,7 @@ import pyarrow as pa
 import pyarrow.feather
 import pyarrow.parquet as pq
 from command import BINARY, offbeat
+from offers import campaign
 from playwright.sync_api import expect
 
 BEST = {"Gold": "Gutschein", "Silber": "<b>Versand</b>", "Grün": "keins"}
@@ -40,29 +42,31 @@ def test_an_analyst_gets_a_verdict_and_next_months_offers(visit, site, tmp_path)
     tab = visit(site)
     tab.pick(write_offers(tmp_path / "offers.csv"))
     alert = tab.page.get_by_role("alert")
-    expect(alert).to_contain_text("Give --action and --reward")
-
-    def role(name):
-        return tab.page.get_by_label(name, exact=True)
-
-    role("Angebot").select_option(label="The decision")
-    expect(alert).to_contain_text("Give --reward.")
-    role("Gewinn").select_option(label="The reward")
+    expect(alert).to_contain_text("Give “The decision” and “The result”")
+    tab.field("The decision").select_option(label="Angebot")
+    expect(alert).to_contain_text("Give “The result”.")
+    tab.field("The result").select_option(label="Gewinn")
     tab.sees('column "Alter": is blank')
-    tab.sees("looks recorded after the decision")
+    expect(
+        tab.page.get_by_role("checkbox", name="Gekauft looks recorded after the decision")
+    ).not_to_be_checked()
     for name, guess in [("Kunde", "Left out"), ("Gekauft", "Left out"), ("Datum", "Time")]:
-        expect(role(name).locator("option:checked")).to_have_text(guess)
-    role("Kunde").select_option(label="Episode: joins rows")
+        expect(tab.field(f"Role of {name}").locator("option:checked")).to_have_text(guess)
+    for name, labels in [("Angebot", BEST.values()), ("Segment", BEST)]:
+        for label in labels:
+            expect(tab.page.get_by_role("img", name=f"decisions by {name}")).to_contain_text(label)
+    tab.role("Kunde", "Joins rows into an episode")
     tab.sees("episodes differ in length")
-    role("Kunde").select_option(label="Left out")
-    tab.fill({"Without an episode column": "independent"})
-    role("Gutschein ok").select_option(label="Allows a choice")
+    tab.role("Kunde", "Left out")
+    tab.fill({"How the rows relate": "independent"})
+    tab.role("Gutschein ok", "Allows a choice")
     tab.sees('"Gutschein ok" for "Gutschein"')
     assert "better" in tab.train({"Updates": 2000, "Other settings": "evaluation.models = 5"})
 
     run = tab.save_run(tmp_path)
     tab.fill({"Segment": 2})
     expect(tab.page.locator("output b")).to_have_text("<b>Versand</b>")
+    expect(tab.page.get_by_role("img", name="Angebot by Alter")).to_contain_text("Gutschein")
     new = tmp_path / "new.csv"
     new.write_text("Kunde;Segment;Alter;Gutschein ok\n=K1;Gold;40;ja\nK2;Gold;40;nein\nK3;Silber;;ja\n")
     tab.pick(new, button="Choose a table")
@@ -80,6 +84,38 @@ def test_an_analyst_gets_a_verdict_and_next_months_offers(visit, site, tmp_path)
         ]
         == 1
     )
+
+
+def test_the_order_of_edits_does_not_matter(visit, site, tmp_path):
+    log, jobs = write_offers(tmp_path / "offers.csv"), []
+    edits = [("Alter", "Known before, as a category"), ("Angebot", "The decision"), ("Gewinn", "The result")]
+    for order in [edits, edits[::-1]]:
+        tab = visit(site)
+        tab.pick(log)
+        for edit in order:
+            tab.role(*edit)
+        tab.has_read()
+        expect(tab.page.get_by_role("checkbox", name="Gekauft")).not_to_be_checked()
+        tab.go("Train")
+        tab.unfold("Or use the native program")
+        jobs.append(tab.download("Download job.toml", tmp_path).read_text())
+    assert jobs[0] == jobs[1]
+    tab.go("Data")
+    tab.page.get_by_role("checkbox", name="Gekauft").check()
+    tab.sees('these inputs look recorded after the decision: "Gekauft"')
+
+
+def test_a_cost_is_made_small_and_the_first_click_after_typing_counts(visit, site, tmp_path):
+    tab = visit(site)
+    tab.pick(campaign(tmp_path / "offers.csv"))
+    tab.fill({"Better is": "lower"})
+    tab.has_read()
+    tab.field("The result counts").press_sequentially("EUR")
+    onward = tab.page.get_by_role("link", name="Continue to training").bounding_box()
+    tab.page.mouse.click(onward["x"] + 9, onward["y"] + 9, delay=150)
+    tab.unfold("Or use the native program")
+    data = tomllib.loads(tab.download("Download job.toml", tmp_path).read_text())["data"]
+    assert (data["cost"], data["unit"]) == ("profit", "EUR")
 
 
 def test_one_click_says_whether_a_column_was_known_before(visit, site, tmp_path):

@@ -24,17 +24,19 @@ def test_a_policy_learns_live_and_the_command_takes_it(visit, site, tmp_path, le
     assert re.fullmatch("The policy earns .* per episode in the simulator", tab.verdict())
     policy = tab.download("Download the policy", tmp_path)
     assert offbeat("rollout", policy, "--env", env)["mean_return"] > least
-    tab.page.goto(site)
-    tab.pick(policy)
+    tab.go("Data")
+    tab.page.reload()
+    tab.go("Use")
+    tab.sees(f"Run 1: {lesson}")
     tab.sees("trained in a simulator")
+    assert tab.download("Download the policy", tmp_path / "kept").read_bytes() == policy.read_bytes()
 
 
-def test_a_run_can_be_stopped_and_ends_when_its_page_is_left(visit, site):
-    tab = watch(visit, site, "Keep an inventory, with PPO")
+def test_a_run_goes_on_when_its_page_is_left_and_keeps_its_policy_when_it_is_stopped(visit, site):
+    tab = watch(visit, site, "Swing up a pendulum, with PPO")
+    tab.go("Data")
+    tab.page.get_by_role("link", name="Watch it learn").click()
     with tab.page.workers[0].expect_event("close"):
         tab.button("Stop").click()
-    with tab.page.expect_worker() as started:
-        tab.button("Start learning").click()
-    with started.value.expect_event("close"):
-        tab.go("Data")
-    tab.sees("Drop a log here")
+    tab.go("Use")
+    tab.sees("with PPO, stopped")

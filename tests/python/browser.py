@@ -8,7 +8,8 @@ import os
 import shutil
 import subprocess
 import threading
-from collections.abc import Iterator, Sequence
+import time
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -46,6 +47,13 @@ def offbeat_serve(folder: Path, port: int = 0) -> Iterator[dict[str, Any]]:
             yield json.loads(server.stdout.readline()) | {"pid": server.pid}
         finally:
             server.terminate()
+
+
+def wait_until(holds: Callable[[], object]) -> None:
+    deadline = time.monotonic() + PATIENCE_MS / 1000
+    while not holds():
+        assert time.monotonic() < deadline, "it never came to hold"
+        time.sleep(0.1)
 
 
 class UnderSubPath(http.server.SimpleHTTPRequestHandler):
@@ -99,6 +107,28 @@ class Tab:
             self.button(button).click()
         chooser.value.set_files(paths)
 
+    def drop(self, *paths: Path) -> None:
+        """A drop from outside the browser, which is the only kind that can carry a folder."""
+        session = self.page.context.new_cdp_session(self.page)
+        data = {"items": [], "files": [str(path) for path in paths], "dragOperationsMask": 1}
+        for kind in ["dragEnter", "dragOver", "drop"]:
+            session.send("Input.dispatchDragEvent", {"type": kind, "x": 300, "y": 300, "data": data})
+
+    def field(self, label: str) -> Locator:
+        """That of an amount is named as in `feed/Lowest`."""
+        group, _, own = label.rpartition("/")
+        around = self.page.get_by_role("group", name=group, exact=True) if group else self.page
+        return around.get_by_label(own, exact=True)
+
+    def said_at(self, label: str) -> Locator:
+        return self.field(label).locator("..").get_by_role("alert")
+
+    def role(self, column: str, role: str) -> None:
+        self.field(f"Role of {column}").select_option(label=role)
+
+    def has_read(self) -> None:
+        expect(self.page.locator(".onward")).to_contain_text("The log is ready.")
+
     def unfold(self, summary: str) -> None:
         details = self.page.locator("details", has=self.page.locator("summary", has_text=summary)).first
         if details.get_attribute("open") is None:
@@ -106,7 +136,7 @@ class Tab:
 
     def fill(self, values: dict[str, object]) -> None:
         for label, value in values.items():
-            field = self.page.get_by_label(label, exact=True)
+            field = self.field(label)
             if field.evaluate("field => field.tagName") == "SELECT":
                 field.select_option(str(value))
             else:

@@ -20,7 +20,7 @@ from typing import Any
 import gymnasium
 import numpy as np
 import offbeat
-import pandas as pd
+from campaigns import campaign
 from command import offbeat as command
 from contenders import CORES, run_peer
 
@@ -35,16 +35,6 @@ Row = tuple[str, float, float]
 
 def seconds(work: Callable[[], object]) -> float:
     return timeit.timeit(work, number=1)
-
-
-def campaign(rows: int) -> pd.DataFrame:
-    rng = np.random.default_rng(1)
-    frame = pd.DataFrame(rng.normal(size=(rows, 9)).round(3), columns=[f"x{at}" for at in range(9)])
-    frame["region"], frame["offer"] = (
-        rng.choice(list("NSEW"), rows),
-        rng.choice(["none", "mail", "call"], rows),
-    )
-    return frame.assign(profit=rng.normal(frame.x1 + (frame.offer == "mail") * np.sin(2 * frame.x0)).round(3))
 
 
 def importing() -> Iterator[Row]:

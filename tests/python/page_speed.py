@@ -12,6 +12,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from browser import BUILT_PAGE, NO_GPU, Tab, chromium, static_host
+from campaigns import campaign
 from command import offbeat, record_random_play
 from playwright.sync_api import Browser
 
@@ -113,6 +114,20 @@ def example(browser: Browser, url: str, name: str, folder: Path, table: Table) -
     table.tasks(name, tasks)
 
 
+def single_decisions(browser: Browser, url: str, folder: Path, table: Table) -> None:
+    log, waits = folder / "campaign.csv", []
+    campaign(80_000).to_csv(log, index=False)
+    for _ in range(ROUNDS):
+        with fresh_tab(browser, url) as tab:
+            started = time.perf_counter()
+            tab.drop(log)
+            tab.page.get_by_role("link", name="Continue to training").click()
+            tab.button("Train in this tab").click()
+            assert "is better" in tab.verdict()
+            waits.append(time.perf_counter() - started)
+    table.row("80,000 single decisions: drop to verdict, s", waits, 10)
+
+
 def large_log(browser: Browser, url: str, folder: Path, table: Table) -> None:
     log = record_random_play(folder, "cartpole", 70_000)
     assert log.stat().st_size >= LOG_BYTES, log.stat().st_size
@@ -141,6 +156,7 @@ def main() -> None:
         print(f"Chromium {browser.version}\n")
         table = Table()
         first_screen(browser, url, table)
+        single_decisions(browser, url, Path(scratch), table)
         for name in EXAMPLES:
             example(browser, url, name, Path(scratch), table)
         large_log(browser, url, Path(scratch), table)

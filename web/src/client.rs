@@ -2,7 +2,7 @@
 
 use futures::StreamExt;
 use futures::channel::mpsc::{self, UnboundedReceiver};
-use offbeat_core::run::{Metrics, Progress};
+use offbeat_core::run::{Metrics, Progress, TrialStatus};
 use offbeat_data::table::Preview;
 use wasm_bindgen::prelude::*;
 use web_sys::{ErrorEvent, Event, MessageEvent, WorkerOptions, WorkerType};
@@ -16,6 +16,8 @@ pub struct Worker {
     pub learned: Option<RunFiles>,
     /// Those of the table that was read last.
     pub columns: Option<Preview>,
+    /// Hears of a study's trials.
+    pub on_trial: Box<dyn Fn(TrialStatus)>,
     replies: UnboundedReceiver<Reply>,
     _listener: Closure<dyn Fn(Event)>,
 }
@@ -42,6 +44,7 @@ fn reply_of(event: &Event) -> Reply {
         // A panic reports itself first. A trap that comes unannounced is a failed allocation.
         Some(message) if message.contains("unreachable") || message.contains("memory") => Failure {
             cause: Cause::TooLarge,
+            key: None,
             message: "This tab ran out of memory. Hand the job to the native program.".into(),
         },
         Some(message) => {
@@ -69,8 +72,14 @@ impl Worker {
         let listener = Closure::new(move |event: Event| drop(sender.unbounded_send(reply_of(&event))));
         worker.set_onmessage(Some(listener.as_ref().unchecked_ref()));
         worker.set_onerror(Some(listener.as_ref().unchecked_ref()));
-        let mut worker =
-            Self { remote: Remote(worker), learned: None, columns: None, replies, _listener: listener };
+        let mut worker = Self {
+            remote: Remote(worker),
+            learned: None,
+            columns: None,
+            on_trial: Box::new(drop),
+            replies,
+            _listener: listener,
+        };
         worker.answer(|_, _| ()).await?;
         Ok(worker)
     }
@@ -95,6 +104,7 @@ impl Worker {
         loop {
             match self.replies.next().await.ok_or_else(unexpected_reply)? {
                 Reply::Progress(progress, metrics) => watch(progress, metrics),
+                Reply::Trial(trial) => (self.on_trial)(trial),
                 Reply::Learned(files) => self.learned = Some(files),
                 Reply::Columns(preview) => self.columns = Some(preview),
                 Reply::Failed(failure) => return Err(failure),

@@ -1,8 +1,7 @@
 //! The worker that reads logs and trains, and what it and the page say to each other.
 
 pub mod client;
-#[path = "../../native/src/flags.rs"]
-pub mod flags;
+pub mod controls;
 pub mod protocol;
 pub mod worker;
 

@@ -1,11 +1,11 @@
 //! The messages between the page and its worker.
 
 use js_sys::{Array, Uint8Array};
-use offbeat_core::Error;
 use offbeat_core::judging::Design;
 use offbeat_core::pipeline::{TaskId, TaskOutput};
-use offbeat_core::run::{Demo, Metrics, Progress};
-use offbeat_data::Shape;
+pub use offbeat_core::run::{Cause, Failure};
+use offbeat_core::run::{Demo, Metrics, Progress, TrialStatus};
+use offbeat_core::session::Check;
 use offbeat_data::table::Preview;
 use serde::{Deserialize, Serialize};
 use wasm_bindgen::UnwrapThrowExt;
@@ -70,9 +70,16 @@ pub enum Subject {
     Columns(Vec<String>),
 }
 
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub enum Example {
+    Campaign,
+    Plant,
+    Simulated(Demo),
+}
+
 #[derive(Serialize, Deserialize)]
 pub enum Request {
-    Example(Demo),
+    Example(Example),
     Check(JobInputs),
     Train(JobInputs),
     /// A task of another worker's run. A worker helps with only one job.
@@ -84,6 +91,8 @@ pub enum Request {
     /// What a policy earned where it acted.
     Compare(JobInputs, Design, #[serde(with = "serde_bytes")] Option<Vec<u8>>),
     Pause(bool),
+    /// Has a study judge the best of the trials that have ended.
+    EndTrials,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -92,6 +101,7 @@ pub enum Reply {
     Ready,
     /// With the metrics that are new.
     Progress(Progress, Vec<Metrics>),
+    Trial(TrialStatus),
     Example(LogFile),
     /// The columns of a table to learn from. It comes before the check, and before a failure too.
     Columns(Preview),
@@ -130,20 +140,6 @@ pub struct OnlineProgress {
     pub policy: Vec<u8>,
 }
 
-/// The data check of a job's logs.
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
-pub struct Check {
-    /// The report's sections about them.
-    pub html: String,
-    pub train: Shape,
-    pub eval: Option<Shape>,
-    pub warnings: Vec<String>,
-    /// Whether a finding asks if the actions were logged in the user's units.
-    pub doubts_units: bool,
-    /// Why they cannot be learned from, if so.
-    pub refusal: Option<String>,
-}
-
 /// What a run folder holds, and what `train --json` prints. This is part of the stored format of a run.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct RunFiles {
@@ -158,38 +154,4 @@ pub struct RunFiles {
 /// What the page says of a study that leaves no policy.
 pub fn no_winner(reasons: &[String]) -> String {
     format!("The study has no winner. {}", reasons.join(" "))
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub enum Cause {
-    BadInput,
-    /// A cell can be read in two ways.
-    Ambiguous,
-    TooLarge,
-    Other,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Failure {
-    pub cause: Cause,
-    pub message: String,
-}
-
-impl Failure {
-    pub fn other(message: impl ToString) -> Self {
-        Self { cause: Cause::Other, message: message.to_string() }
-    }
-}
-
-impl From<Error> for Failure {
-    fn from(error: Error) -> Self {
-        Self {
-            cause: match error {
-                Error::Ambiguous(..) => Cause::Ambiguous,
-                _ if error.is_bad_input() => Cause::BadInput,
-                _ => Cause::Other,
-            },
-            message: error.to_string(),
-        }
-    }
 }

@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::episode::MAX_HORIZON;
 use super::given::{Comparison, Given, Shared};
 use super::recipe::{BadCells, Dates, Decimal, Endings, Recipe, Rows, Span};
+use super::table::only_reading;
 
 const MAX_HISTORY: usize = 64;
 
@@ -60,6 +61,9 @@ pub struct DataConfig {
     pub cost: Option<String>,
     /// How many rows after a decision its reward stands.
     pub reward_delay: Option<usize>,
+    /// Columns that were known before each decision. They are inputs beside those that are guessed.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub known: Vec<String>,
     /// The column whose equal values join rows into an episode.
     pub episode: Option<String>,
     /// Among single decisions: the column whose equal values mark rows that are not independent.
@@ -226,7 +230,7 @@ impl DataConfig {
     /// Each action's name with its largest move.
     pub fn max_moves(&self) -> Result<Vec<(&str, f64)>> {
         let size = |(name, text): (_, &str)| {
-            let size = text.parse().ok().filter(|size| (1e-30..1e30).contains(size));
+            let size = text.parse().ok().or(only_reading(text)).filter(|size| (1e-30..1e30).contains(size));
             let message = format!(
                 "gives {name:?} the move {text:?}. Give a number above 0, with a point for decimals."
             );
@@ -264,6 +268,7 @@ impl DataConfig {
             ("data.terminated", self.terminated.is_some()),
             ("data.truncated", self.truncated.is_some()),
             ("data.categories", !self.categories.is_empty()),
+            ("data.known", !self.known.is_empty()),
             ("data.rows", self.rows.is_some()),
             ("data.endings", self.endings.is_some()),
             ("data.gap", self.gap.is_some()),
@@ -412,6 +417,9 @@ impl DataConfig {
             recipe.ignore.into_iter().filter(|name| is_there(name) && !self.obs.contains(name)).collect();
         self.ignore.sort();
         self.ignore.dedup();
+        if self.known.is_empty() {
+            self.known = recipe.known.into_iter().filter(|name| self.obs.contains(name)).collect();
+        }
         self.unit = self.unit.take().or(recipe.unit);
         self.per = self.per.take().or(recipe.per);
         if self.action.is_empty() {

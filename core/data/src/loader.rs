@@ -121,7 +121,7 @@ impl Loader {
     pub fn parsed(mut self, show: &mut dyn FnMut(Preview)) -> Result<Parsed> {
         self.require_rows()?;
         self.builder.findings.extend(Finding::passed_over(&self.passed_over));
-        let tables = self.sheet.file_names();
+        let (tables, mut preview) = (self.sheet.file_names(), None);
         if self.builder.config.sheet.is_some() && !self.has_workbook {
             return Err(Error::Setting(
                 "data.sheet".into(),
@@ -130,7 +130,7 @@ impl Loader {
         }
         if !self.builder.has_steps() && !tables.is_empty() {
             let sheet = self.take_sheet()?;
-            table::to_steps(sheet, &mut self.builder, show)?;
+            table::to_steps(sheet, &mut self.builder, &mut |own| show(preview.insert(own).clone()))?;
         } else if let Some(key) = self.builder.config.table_key().filter(|_| self.builder.has_steps()) {
             let message = format!(
                 "is for tables, and this log's format has fixed fields. Leave it out, or give {ACTION} and {REWARD} to read one-step records as a table."
@@ -142,7 +142,9 @@ impl Loader {
                 list_names(&tables)
             )));
         }
-        self.builder.finish()
+        let mut parsed = self.builder.finish()?;
+        parsed.facts.preview = preview;
+        Ok(parsed)
     }
 
     pub(crate) fn take_sheet(&mut self) -> Result<Sheet> {

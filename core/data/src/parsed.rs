@@ -17,6 +17,7 @@ use super::naming::Naming;
 use super::period::Period;
 use super::selection::{Selection, require_room};
 use super::store::{Bytes, Column, Sink, typed};
+use super::table::Preview;
 use super::view::Columns;
 use super::{Trend, blocks, checks, endings, identity, masks, outliers};
 
@@ -63,6 +64,7 @@ pub struct Facts {
     pub files: Vec<String>,
     pub naming: Naming,
     pub findings: Vec<Finding>,
+    pub preview: Option<Preview>,
 }
 
 pub struct Parsed {
@@ -93,6 +95,11 @@ impl Parsed {
             naming: facts.naming.clone().into(),
         };
         Ok(Self { columns, lengths: sink.seal(Column::Lengths)?, facts })
+    }
+
+    /// The columns and their roles, if it is a table.
+    pub fn preview(&self) -> Option<&Preview> {
+        self.facts.preview.as_ref()
     }
 
     /// Whether reading the same files with `config` would give these columns again.

@@ -202,6 +202,8 @@ pub struct Recipe {
     pub per: Option<Span>,
     pub bad_cells: Option<BadCells>,
     pub ignore: Vec<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub known: Vec<String>,
     /// As they were stated. They count where a later file's own cells and sheets leave it open.
     pub decimal: Option<Decimal>,
     pub dates: Option<Dates>,

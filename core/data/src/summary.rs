@@ -1,9 +1,9 @@
 //! The figures that describe a log, for `inspect` and the report.
 
-use offbeat_policy::Labels;
 use offbeat_policy::space::{ActionSpace, Head};
 use offbeat_policy::stats::{mean, range};
 use offbeat_policy::text::number;
+use offbeat_policy::{Input, Labels};
 use serde::{Deserialize, Serialize};
 
 use super::dataset::Dataset;
@@ -60,6 +60,9 @@ pub struct Summary {
     pub actions: Vec<ColumnSummary>,
     pub reward: ColumnSummary,
     pub findings: Vec<Finding>,
+    /// What the columns of `obs` stand for.
+    #[serde(skip)]
+    pub inputs: Vec<Input>,
     #[serde(skip)]
     pub returns: Vec<f64>,
     #[serde(skip)]
@@ -131,6 +134,7 @@ impl Dataset {
             actions,
             reward,
             findings: self.findings.to_vec(),
+            inputs,
             returns,
             has_single_decisions: self.has_single_decisions(),
         }

@@ -206,11 +206,13 @@ pub fn conclude(
         }
         None => reasons_for_no_verdict((judged, &found), (delivered, &checks), gain),
     };
+    // A linear fit can overshoot what the logged rewards allow, and so can an interval.
+    let lowest = pooled(judged, |fold| fold.data.sample.possible_returns().0);
+    let highest = pooled(judged, |fold| fold.data.sample.possible_returns().1);
+    assessment.behaviour =
+        assessment.behaviour.map(|own| own.within((lowest.min(own.value), highest.max(own.value))));
     match (assessment.behaviour, policy, gain) {
         (Some(behaviour), Some(policy), Some(gain)) if reasons.is_empty() => {
-            // A linear fit can overshoot what the logged rewards allow.
-            let lowest = pooled(judged, |fold| fold.data.sample.possible_returns().0);
-            let highest = pooled(judged, |fold| fold.data.sample.possible_returns().1);
             let possible = (behaviour.value + gain.value).clamp(lowest, highest) - behaviour.value;
             // The halves may have chosen a bolder candidate than the one that is delivered.
             let own = delivered_gain
@@ -263,6 +265,11 @@ pub fn conclude(
     assessment.hold_to(rollouts::limits(&scores_of::<ModelRollouts>(own)));
     assessment.estimators =
         rows.into_iter().chain(found.into_iter().flat_map(|estimate| estimate.cross_checks)).collect();
+    for row in &mut assessment.estimators {
+        for figure in [&mut row.value, &mut row.low, &mut row.high].into_iter().flatten() {
+            *figure = figure.max(lowest).min(highest);
+        }
+    }
     needs_trial
 }
 

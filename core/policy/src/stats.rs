@@ -40,6 +40,21 @@ impl Interval {
         Self::around(mean(values), std_dev(values) / count.sqrt(), count)
     }
 
+    /// The same for returns. A best or worst one that recurs is taken as a bound, such as a time limit sets.
+    pub fn of_returns(returns: &[f64]) -> Option<Self> {
+        let (least, most) = range(returns.iter().copied());
+        let recurs = |end: &f64| returns.iter().filter(|own| *own == end).count() > 1;
+        let bound = |end, otherwise| Some(end).filter(recurs).unwrap_or(otherwise);
+        Some(Self::of_mean(returns)?.within((bound(least, f64::NEG_INFINITY), bound(most, f64::INFINITY))))
+    }
+
+    /// Cut to what is possible.
+    #[must_use]
+    pub fn within(self, (lowest, highest): (f64, f64)) -> Self {
+        let [value, low, high] = [self.value, self.low, self.high].map(|own| own.max(lowest).min(highest));
+        Self { value, low, high }
+    }
+
     /// Half the distance from `low` to `high`.
     pub fn half_width(&self) -> f64 {
         (self.high - self.low) / 2.0
@@ -211,6 +226,9 @@ mod tests {
         let interval = Interval::of_mean(&[1.0, 2.0, 3.0, 4.0, 5.0]).unwrap();
         assert!((interval.high - 4.963_24).abs() < 1e-4 && (interval.low - 1.036_76).abs() < 1e-4);
         assert!((Interval::around(0.0, 1.0, 1e9).unwrap().high - 1.96).abs() < 1e-3);
+        let capped = Interval::of_returns(&[200.0, 200.0, 200.0, 200.0, 100.0]).unwrap();
+        assert!(capped.high == 200.0 && (capped.low - (180.0 - 2.776 * 20.0)).abs() < 0.1);
+        assert_eq!(Interval::of_returns(&[1.0, 2.0, 3.0, 4.0, 5.0]), Some(interval));
         assert_eq!(Interval::of_mean(&[1.0]), None);
         assert_eq!(Interval::of_mean(&[1.0, f64::INFINITY]), None);
     }

@@ -59,6 +59,7 @@ impl fmt::Display for Setting {
 }
 
 pub const OBS: Setting = Setting::new("data.obs");
+pub const KNOWN: Setting = Setting::new("data.known");
 pub const IGNORE: Setting = Setting::new("data.ignore");
 pub const ALLOWED: Setting = Setting::new("data.allowed");
 pub const HISTORY: Setting = Setting::new("data.history");

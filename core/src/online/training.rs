@@ -398,7 +398,7 @@ impl Training {
 
     pub fn outcome(&self) -> Outcome {
         let simulation = self.confirmed.as_ref().and_then(|score| {
-            let policy = Interval::of_mean(&score.returns)?;
+            let policy = Interval::of_returns(&score.returns)?;
             Some(Simulation {
                 env: self.env.portable().id,
                 episodes: score.returns.len(),
@@ -410,7 +410,7 @@ impl Training {
         let policy_return = |(at, PolicyTrainer { online, .. }): (usize, &PolicyTrainer)| PolicyReturn {
             name: online.name.clone(),
             agents: online.agents.clone(),
-            mean_return: self.confirmed.as_ref().and_then(|score| Interval::of_mean(&score.by_policy[at])),
+            mean_return: self.confirmed.as_ref().and_then(|score| Interval::of_returns(&score.by_policy[at])),
         };
         Outcome {
             algo: self.job.algo.as_str(),

@@ -1,7 +1,7 @@
 //! Charts as inline SVG, for the report and the page. Every text in them is escaped.
 
 use offbeat_policy::stats::{Histogram, Interval};
-use offbeat_policy::text::{count, interval, number, signed};
+use offbeat_policy::text::{count, interval, number, percent, signed};
 
 use super::html::escape;
 use super::svg::{Axis, label, line, rect, svg, tooltip};
@@ -12,6 +12,7 @@ const CURVES_BOTTOM: f64 = 160.0;
 const BARS_BOTTOM: f64 = 104.0;
 /// A long curve shows its values at about this many places.
 const PROBES: usize = 50;
+const MAX_BARS: usize = 8;
 
 /// Gains with their intervals, one under another, against a line at zero. Each row is a class, a
 /// name and the gain.
@@ -60,8 +61,8 @@ pub struct Curves<'a> {
     pub series: &'a [Series],
     /// Values that each axis covers, beside the points.
     pub covers: (&'a [f64], &'a [f64]),
-    /// Whether the heights are codes, with nothing between them.
-    pub codes: bool,
+    /// Present if the heights are codes, with nothing between them. It holds their labels from 0, if they have any.
+    pub codes: Option<&'a [String]>,
     /// Where a dashed line stands.
     pub mark: Option<f64>,
 }
@@ -106,7 +107,14 @@ impl Curves<'_> {
             let span = (towards(places[..index].last(), 0.0), towards(places.get(index + 1), 100.0));
             let values = self.series.iter().filter_map(|series| {
                 let (_, y) = series.points.iter().find(|point| point.0 == x)?;
-                Some(format!("{}: {}", series.name, if self.codes { y.to_string() } else { number(*y) }))
+                Some(format!(
+                    "{}: {}",
+                    series.name,
+                    self.codes.map_or(number(*y), |labels| labels
+                        .get(*y as usize)
+                        .cloned()
+                        .unwrap_or(y.to_string()))
+                ))
             });
             let place = format!("{}: {}", self.across, number(x));
             tooltip(span, (TOP, CURVES_BOTTOM), &[place].into_iter().chain(values).collect::<Vec<_>>())
@@ -123,8 +131,8 @@ pub fn dots(points: &[(f64, f64)], ticks: &[(f64, String)], names: [&str; 2], be
         (0.0, 100.0),
     );
     let up = Axis::new(points.iter().map(|point| point.1), 0.08, (CURVES_BOTTOM, TOP));
-    let mut body = grid((&up, names[1]), false, CURVES_BOTTOM)
-        + &label("middle", (50.0, CURVES_BOTTOM + 33.0), names[0]);
+    let mut body =
+        grid((&up, names[1]), None, CURVES_BOTTOM) + &label("middle", (50.0, CURVES_BOTTOM + 33.0), names[0]);
     let own = across.ticks(5.0, true).map(|(value, _)| (value, number(value))).filter(|_| ticks.is_empty());
     for (value, name) in own.chain(ticks.iter().cloned()) {
         body += &label("middle", (across.at(value), CURVES_BOTTOM + 16.0), &name);
@@ -145,7 +153,7 @@ pub fn histogram(histogram: &Histogram, measure: &str, counted: &str) -> String 
     let bins: Vec<_> = histogram.bins().collect();
     let across = Axis::new(bins.iter().flat_map(|bin| [bin.from, bin.to]), 0.02, (0.0, 100.0));
     let up = Axis::new(bins.iter().map(|bin| bin.count as f64).chain([0.0, 1.0]), 0.0, (BARS_BOTTOM, TOP));
-    let mut bars = frame((&across, measure), (&up, &format!("{counted}s")), true, BARS_BOTTOM);
+    let mut bars = frame((&across, measure), (&up, &format!("{counted}s")), Some(&[]), BARS_BOTTOM);
     let mut tooltips = String::new();
     for bin in bins.iter().filter(|bin| bin.count > 0) {
         let (left, right) = (across.at(bin.from), across.at(bin.to));
@@ -158,18 +166,52 @@ pub fn histogram(histogram: &Histogram, measure: &str, counted: &str) -> String 
     svg("plot", BARS_BOTTOM + 40.0, &format!("{counted}s by {measure}"), &(bars + &tooltips))
 }
 
-/// The upward axis with its name and its lines, which are only at `whole` numbers if that is set.
-fn grid((up, name): (&Axis, &str), whole: bool, bottom: f64) -> String {
+/// A bar for each label, with how many of `counted` had it. The rarest of many share one.
+pub fn labelled_bars(mut counts: Vec<(String, usize)>, measure: &str, counted: &str) -> String {
+    counts.sort_by_key(|(_, amount)| std::cmp::Reverse(*amount));
+    if counts.len() > MAX_BARS {
+        let rest = counts.split_off(MAX_BARS - 1);
+        counts.push((count(rest.len(), "other"), rest.iter().map(|(_, amount)| amount).sum()));
+    }
+    let amounts = || counts.iter().map(|(_, amount)| *amount as f64);
+    let (all, most) = (amounts().sum::<f64>().max(1.0), amounts().fold(1.0, f64::max));
+    let bar = |(index, (name, amount)): (usize, &(String, usize))| {
+        let (y, amount) = (18.0 + 30.0 * index as f64, *amount as f64);
+        label("start", (0.0, y), &shortened(name))
+            + &label("end", (100.0, y), &format!("{} ({})", number(amount), percent(amount / all)))
+            + &rect("bar", (0.0, 100.0 * amount / most), (y + 4.0, y + 11.0))
+    };
+    let body: String = counts.iter().enumerate().map(bar).collect();
+    svg("bars", 12.0 + 30.0 * counts.len() as f64, &format!("{counted}s by {measure}"), &body)
+}
+
+fn shortened(name: &str) -> String {
+    if name.chars().count() > 20 { format!("{name:.19}…") } else { name.to_owned() }
+}
+
+/// The upward axis with its name and its lines. With `codes`, as in [`Curves`], those are only at whole numbers.
+fn grid((up, name): (&Axis, &str), codes: Option<&[String]>, bottom: f64) -> String {
     let mut body = label("unit", (0.0, 11.0), name) + &line("grid", (0.0, bottom), (100.0, bottom));
-    for (value, y) in up.ticks((bottom - TOP) / 27.0, whole) {
-        body += &(line("grid", (0.0, y), (100.0, y)) + &label("end", (-2.0, y + 4.0), &number(value)));
+    let labels = codes.unwrap_or_default();
+    for (value, y) in up.ticks((bottom - TOP) / if labels.is_empty() { 27.0 } else { 13.0 }, codes.is_some())
+    {
+        body += &line("grid", (0.0, y), (100.0, y));
+        body += &match labels.get(value as usize) {
+            Some(own) => label("unit", (0.0, y + 12.0), &shortened(own)),
+            None => label("end", (-2.0, y + 4.0), &number(value)),
+        };
     }
     body
 }
 
 /// That, and the axis across.
-fn frame((across, across_name): (&Axis, &str), up: (&Axis, &str), whole: bool, bottom: f64) -> String {
-    let mut body = grid(up, whole, bottom);
+fn frame(
+    (across, across_name): (&Axis, &str),
+    up: (&Axis, &str),
+    codes: Option<&[String]>,
+    bottom: f64,
+) -> String {
+    let mut body = grid(up, codes, bottom);
     // Long numbers would touch in a small chart.
     let are_long = across.ticks(4.0, false).any(|(value, _)| number(value).len() > 6);
     across

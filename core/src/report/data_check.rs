@@ -1,10 +1,11 @@
 //! The report's account of a log: its size, what the check found, and its columns.
 
 use offbeat_data::{ColumnSummary, Finding, Summary};
-use offbeat_policy::stats::Histogram;
+use offbeat_policy::Encoding;
+use offbeat_policy::stats::{Bin, Histogram};
 use offbeat_policy::text::{count, number};
 
-use super::charts::histogram;
+use super::charts::{histogram, labelled_bars};
 use super::html::{escape, figures, prose, table};
 
 const RETURN_BINS: usize = 45;
@@ -48,19 +49,23 @@ pub fn section(heading: &str, log: &Summary) -> String {
         [] => "<p>The check found nothing wrong, and made no guesses.</p>".to_owned(),
         findings => format!("<ul class=\"findings\">{}</ul>", findings.iter().map(item).collect::<String>()),
     };
-    let columns: Vec<_> = log.actions.iter().chain([&log.reward]).chain(&log.obs).collect();
-    let charts = |columns: &[&ColumnSummary]| {
+    let columns = columns(log);
+    let charts = |columns: &[Column]| {
         format!(
             "<div class=\"charts\">{}</div>",
-            columns.iter().map(|own| column(own, log)).collect::<String>()
+            columns.iter().map(|own| figure(own, log)).collect::<String>()
         )
     };
     let (first, rest) = columns.split_at(columns.len().min(OPEN_COLUMNS));
     let mut shown = charts(first);
     if !rest.is_empty() {
         let (drawn, listed) = rest.split_at(rest.len().min(DRAWN_COLUMNS));
-        let row =
-            |column: &&ColumnSummary| [column.name.clone()].into_iter().chain(column.figures()).collect();
+        let row = |column: &Column| match column {
+            Column::Numbers(own) => [own.name.clone()].into_iter().chain(own.figures()).collect(),
+            Column::Labels(name, labels, _) => {
+                vec![(*name).into(), String::new(), count(*labels, "label"), String::new()]
+            }
+        };
         let listed = (!listed.is_empty())
             .then(|| table("columns", &["Column", "Least", "Mean", "Greatest"], listed.iter().map(row)));
         shown += &format!(
@@ -82,21 +87,56 @@ pub fn section(heading: &str, log: &Summary) -> String {
     )
 }
 
-fn column(column: &ColumnSummary, log: &Summary) -> String {
-    let [least, mean, greatest] = column.figures();
-    let chart = histogram(
-        &column.histogram,
-        &column.name,
-        if log.has_single_decisions { "decision" } else { "step" },
-    );
-    let name = escape(&column.name);
-    let legend = log
-        .actions
-        .iter()
-        .position(|action| std::ptr::eq(action, column))
-        .map(|index| log.labels.legend(index));
-    let about = legend
-        .filter(|legend| !legend.is_empty())
-        .unwrap_or_else(|| format!(" {least} to {greatest}, mean {mean}"));
-    format!("<figure><figcaption><b>{name}</b>{}</figcaption>{chart}</figure>", escape(&about))
+enum Column<'a> {
+    Numbers(&'a ColumnSummary),
+    /// Its name, the number of its labels, and how often each occurs if that is known.
+    Labels(&'a str, usize, Vec<(String, usize)>),
+}
+
+fn columns(log: &Summary) -> Vec<Column<'_>> {
+    let actions = log.actions.iter().enumerate().map(|(index, column)| {
+        let labels = log.labels.actions.get(index).map_or(0, |own| own.labels.len());
+        let counted = |bin: Bin| Some((log.labels.label(index, bin.only?)?.to_owned(), bin.count));
+        let counts: Option<_> = column.histogram.bins().filter(|bin| bin.count > 0).map(counted).collect();
+        if labels == 0 {
+            Column::Numbers(column)
+        } else {
+            Column::Labels(&column.name, labels, counts.unwrap_or_default())
+        }
+    });
+    let inputs = log.inputs.iter().map(|input| {
+        let own = &log.obs[input.columns.clone()];
+        let times = |flag: &ColumnSummary| (flag.mean.unwrap_or(0.0) * log.steps as f64).round() as usize;
+        match &input.encoding {
+            Encoding::Number { .. } => Column::Numbers(&own[0]),
+            Encoding::OneHot { labels } => Column::Labels(
+                &input.name,
+                labels.len(),
+                labels.iter().cloned().zip(own.iter().map(times)).collect(),
+            ),
+            Encoding::Embedding { labels, .. } => Column::Labels(&input.name, labels.len(), Vec::new()),
+        }
+    });
+    actions.chain([Column::Numbers(&log.reward)]).chain(inputs).collect()
+}
+
+fn figure(column: &Column, log: &Summary) -> String {
+    let counted = if log.has_single_decisions { "decision" } else { "step" };
+    let (name, about, chart) = match column {
+        Column::Numbers(own) => {
+            let [least, mean, greatest] = own.figures();
+            (
+                &*own.name,
+                format!("{least} to {greatest}, mean {mean}"),
+                histogram(&own.histogram, &own.name, counted),
+            )
+        }
+        Column::Labels(name, labels, counts) if counts.is_empty() => {
+            (*name, count(*labels, "label"), String::new())
+        }
+        Column::Labels(name, labels, counts) => {
+            (*name, count(*labels, "label"), labelled_bars(counts.clone(), name, counted))
+        }
+    };
+    format!("<figure><figcaption><b>{}</b> {about}</figcaption>{chart}</figure>", escape(name))
 }

@@ -38,7 +38,7 @@ fn budget_curve(assessment: &Assessment) -> String {
         up: "gain per decision",
         series: &series,
         covers: (&[], &[0.0]),
-        codes: false,
+        codes: None,
         mark,
     };
     let caption = "The best gain for each spend, with its 95% band. The upright line is the budget. The curve ends where more spend earns no more.";

@@ -54,21 +54,18 @@ pub fn section(found: &Explanation) -> String {
 }
 
 fn profile(input: &Input, action: Option<&str>, units: &str) -> String {
-    let figure = |up: &str,
-                  names: [&str; 2],
-                  covers: &[f64],
-                  read: fn(&Band) -> Option<[f64; 2]>,
-                  caption: &str| {
-        let series = [0, 1].map(|index| Series {
-            class: ["first", "second"][index],
-            name: names[index].to_owned(),
-            points: input.profile.iter().filter_map(|band| Some((band.at, read(band)?[index]))).collect(),
-        });
-        let (title, across) = (&format!("{up} against {}", input.name), &input.name);
-        let chart =
-            Curves { title, across, up, series: &series, covers: (&[], covers), codes: false, mark: None };
-        format!("<figure>{}<figcaption>{caption}</figcaption></figure>", chart.to_svg())
-    };
+    let figure =
+        |up: &str, names: [&str; 2], covers: &[f64], read: fn(&Band) -> Option<[f64; 2]>, caption: &str| {
+            let series = [0, 1].map(|index| Series {
+                class: ["first", "second"][index],
+                name: names[index].to_owned(),
+                points: input.profile.iter().filter_map(|band| Some((band.at, read(band)?[index]))).collect(),
+            });
+            let (title, across) = (&format!("{up} against {}", input.name), &input.name);
+            let chart =
+                Curves { title, across, up, series: &series, covers: (&[], covers), codes: None, mark: None };
+            format!("<figure>{}<figcaption>{caption}</figcaption></figure>", chart.to_svg())
+        };
     let amounts = action.map(|action| {
         let read = |band: &Band| band.amounts.map(|[logged, own]| [own, logged]);
         let caption =

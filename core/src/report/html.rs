@@ -41,9 +41,18 @@ pub fn table(class: &str, headings: &[&str], rows: impl IntoIterator<Item = Vec<
         )
     };
     format!(
-        "<div class=\"scroll\"><table class=\"{class}\"><thead><tr>{head}</tr></thead><tbody>{}</tbody></table></div>",
+        "<div class=\"scroll\" tabindex=\"0\"><table class=\"{class}\"><thead><tr>{head}</tr></thead><tbody>{}</tbody></table></div>",
         rows.into_iter().map(row).collect::<String>()
     )
+}
+
+/// Whether HTML has only such elements as a report has. Those load nothing, lead nowhere and take no input.
+pub fn is_inert(html: &str) -> bool {
+    const ELEMENTS: &str = "b circle code dd details div dl dt figcaption figure g h1 h2 h3 i li line p polyline pre rect section span summary svg table tbody td text th thead title tr ul";
+    html.split('<').skip(1).all(|rest| {
+        let name = rest.strip_prefix('/').unwrap_or(rest).split([' ', '>']).next();
+        ELEMENTS.split(' ').any(|own| Some(own) == name)
+    })
 }
 
 /// A row of large figures, each given as its label, its value and a line below it.

@@ -27,7 +27,7 @@ pub fn curves(metrics: &[Metrics], steps: u64, kept: Option<u64>) -> String {
         }
         let (covers, mark) = ((&[0.0, steps as f64][..], &[][..]), mark.map(|step| step as f64));
         let chart =
-            Curves { title, across: "updates", up, series: &series, covers, codes: false, mark }.to_svg();
+            Curves { title, across: "updates", up, series: &series, covers, codes: None, mark }.to_svg();
         let marked = if mark.is_some() { " The dashed line marks the policy that was kept." } else { "" };
         format!("<figure><h3>{title}</h3>{chart}<figcaption>{caption}{marked}</figcaption></figure>")
     };

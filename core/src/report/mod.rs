@@ -46,7 +46,8 @@ impl Report<'_> {
     pub fn to_html(&self) -> String {
         let mut body = verdict::headline(self);
         if let Some(assessment) = self.assessment.filter(|assessment| assessment.behaviour.is_some()) {
-            body += &verdict::gain(assessment, self.simulation);
+            let varies = |(_, log): &(_, &Summary)| log.reward.min != log.reward.max;
+            body += &verdict::gain(assessment, self.simulation, self.logs.iter().all(varies));
         }
         if let Some(assessment @ Assessment { limits, process, back_test, .. }) = self.assessment {
             body += &decision::sections(assessment);

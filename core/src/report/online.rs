@@ -59,7 +59,7 @@ fn figure(
         return String::new();
     }
     let (covers, mark) = ((&[0.0, steps as f64][..], &[][..]), mark.map(|step| step as f64));
-    let chart = Curves { title, across: "steps", up, series: &series, covers, codes: false, mark }.to_svg();
+    let chart = Curves { title, across: "steps", up, series: &series, covers, codes: None, mark }.to_svg();
     format!("<figure><h3>{}</h3>{chart}<figcaption>{caption}</figcaption></figure>", escape(title))
 }
 

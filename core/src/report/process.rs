@@ -57,7 +57,7 @@ pub fn back_test(facts: Option<&ProcessFacts>, found: &BackTests) -> String {
             up: "",
             series: &series,
             covers: (&[], &[]),
-            codes: false,
+            codes: None,
             mark: None,
         };
         format!(

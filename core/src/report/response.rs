@@ -102,13 +102,12 @@ pub fn responses(policy: &TrainedPolicy, obs: &[f64], inputs: Range<usize>) -> R
                 up: name,
                 series,
                 covers: (&[], &limits),
-                codes,
+                codes: codes.then(|| policy.labels().actions.get(index).map_or(&[][..], |own| &own.labels)),
                 mark: Some(obs[column] + offset),
             };
             figures += &format!(
-                "<figure><figcaption><b>{}</b>{}</figcaption>{}</figure>",
+                "<figure><figcaption><b>{}</b></figcaption>{}</figure>",
                 escape(input),
-                escape(&policy.labels().legend(index)),
                 chart.to_svg()
             );
         }

@@ -91,7 +91,8 @@ pub fn headline(report: &Report) -> String {
     format!("<section class=\"verdict {class}\"><h1>{title}</h1>{text}</section>")
 }
 
-pub fn gain(assessment: &Assessment, simulation: Option<&Simulation>) -> String {
+/// Unless the `reward_varies`, a policy gains only by more steps, and nothing in each.
+pub fn gain(assessment: &Assessment, simulation: Option<&Simulation>, reward_varies: bool) -> String {
     let figure = |label: &str, found: Option<Interval>, show: fn(f64) -> String| match assessment.shown(found)
     {
         Some(found) => {
@@ -107,7 +108,7 @@ pub fn gain(assessment: &Assessment, simulation: Option<&Simulation>) -> String 
         ]
         .into_iter()
         .chain(
-            (assessment.decisions.is_none() && assessment.process.is_none())
+            (reward_varies && assessment.decisions.is_none() && assessment.process.is_none())
                 .then(|| figure("Gain per step", assessment.gain_per_step, signed)),
         ),
     );

@@ -23,7 +23,7 @@ pub struct JobText {
 impl Job {
     /// Reads what [`Job::to_toml`] wrote. It may be a study's, so it is not checked.
     pub fn from_toml(text: &str) -> Result<Self> {
-        JobText::from_file("its job", text.as_bytes())?.unchecked_job()
+        JobText::from_text("its job", text)?.unchecked_job()
     }
 }
 
@@ -32,6 +32,10 @@ impl JobText {
     pub fn from_file(name: &str, bytes: &[u8]) -> Result<Self> {
         let not_text = || Error::Data(Place::in_file(name), "the job is not text. Save it as UTF-8.".into());
         let text = decode(&mut decoder(bytes, true), bytes, true).ok_or_else(not_text)?;
+        Self::from_text(name, &text)
+    }
+
+    pub fn from_text(name: &str, text: &str) -> Result<Self> {
         let text = text.replace("\r\n", "\n").replace('\r', "\n");
         let refuse = |line: u64, format: &str, problem: &str| {
             Error::Data(

@@ -84,6 +84,29 @@ pub enum JobState {
     Done,
     Failed,
     Cancelled,
+    /// The server stopped before the job had ended.
+    Interrupted,
+}
+
+/// A trial of a running study.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct TrialStatus {
+    pub trial: usize,
+    pub status: String,
+    pub score: Option<f64>,
+    /// These two are text for people.
+    pub settings: String,
+    pub estimate: String,
+}
+
+impl TrialStatus {
+    /// Takes the place of what `all` held about its trial.
+    pub fn update(self, all: &mut Vec<Self>) {
+        match all.binary_search_by_key(&self.trial, |own| own.trial) {
+            Ok(at) => all[at] = self,
+            Err(at) => all.insert(at, self),
+        }
+    }
 }
 
 /// A job of `offbeat serve`. `docs/server.md` describes the fields.
@@ -91,9 +114,12 @@ pub enum JobState {
 pub struct JobStatus {
     pub id: String,
     pub state: JobState,
+    pub logs: Vec<String>,
+    pub steps: u64,
     pub ahead: usize,
     pub progress: Option<Progress>,
     pub metrics: Vec<Metrics>,
+    pub trials: Vec<TrialStatus>,
     pub warnings: Vec<String>,
     pub error: Option<String>,
     pub result: Option<serde_json::Value>,

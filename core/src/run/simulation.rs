@@ -79,8 +79,8 @@ impl SimulationRun {
         Some(Simulation {
             env: self.id.clone(),
             episodes: self.own.len(),
-            policy: Interval::of_mean(&self.own)?,
-            behaviour: Interval::of_mean(&self.logged),
+            policy: Interval::of_returns(&self.own)?,
+            behaviour: Interval::of_returns(&self.logged),
             gain: Interval::of_mean(&gains),
         })
     }

@@ -11,7 +11,7 @@ use super::state::{Outcome, Session, write_results};
 use super::storage::Storage;
 use crate::online::{LocalEvalWorker, Setup};
 use crate::pipeline::Role;
-use crate::run::{Job, Opened, Progress};
+use crate::run::{Job, Opened, Progress, TrialStatus};
 use crate::tune::Record;
 
 /// What a message beside the progress is.
@@ -67,6 +67,9 @@ pub trait Host: Sized {
 
     /// An error stops the run.
     fn show(&self, progress: Progress) -> Result<()>;
+
+    /// Hears of a trial that has begun or ended.
+    fn show_trial(&self, _trial: TrialStatus) {}
 
     fn is_cancelled(&self) -> bool {
         false

@@ -1,6 +1,7 @@
 //! Whole runs, as the front ends drive them. A [`Session`] is stepped by a [`Host`], and keeps its files in a
 //! [`Storage`]. A study is many sessions.
 
+mod check;
 mod host;
 mod offline;
 mod online;
@@ -10,14 +11,15 @@ mod study;
 mod trial;
 mod trials;
 
+pub use check::{Check, check};
 pub use host::{Host, Remark, read_clean, run};
 use offbeat_policy::error::Result;
 pub use offline::OfflineSession;
 pub use online::OnlineSession;
 pub use state::{Outcome, Round, Session, save_unless_finished, write_results};
 pub use storage::{
-    CHECKPOINT, EVALUATORS, JOB_FILE, METRICS_FILE, Memory, POLICIES, POLICY_FILE, REPORT_FILE, STUDY_FILE,
-    Storage, TRIALS, trial_folder,
+    CHECKPOINT, EVALUATORS, JOB_FILE, METRICS_FILE, Memory, OUTCOME_FILE, POLICIES, POLICY_FILE, REPORT_FILE,
+    STUDY_FILE, Storage, TRIALS, trial_folder,
 };
 pub use study::StudyRun;
 pub use trials::TrialRunner;

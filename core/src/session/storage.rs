@@ -15,6 +15,8 @@ pub const JOB_FILE: &str = "job.toml";
 pub const POLICY_FILE: &str = "policy.safetensors";
 pub const METRICS_FILE: &str = "metrics.jsonl";
 pub const REPORT_FILE: &str = "report.html";
+/// What a finished run found, as JSON.
+pub const OUTCOME_FILE: &str = "outcome.json";
 /// The file that makes a folder a study's.
 pub const STUDY_FILE: &str = "study.json";
 /// What a report needs of a trial on a log, beside its policy and its metrics.

@@ -13,7 +13,7 @@ use super::storage::{JOB_FILE, METRICS_FILE, Memory, REPORT_FILE, STUDY_FILE, St
 use super::trial::simulator;
 use super::trials::TrialRunner;
 use crate::report;
-use crate::run::{Job, Progress, Simulation, Stage};
+use crate::run::{Job, Progress, Simulation, Stage, TrialStatus};
 use crate::tune::{self, Record, RungScore, Score, Status, Study, play};
 
 /// Call [`StudyRun::begin`], [`StudyRun::work`] and [`StudyRun::finish`] in turn, with one storage.
@@ -46,6 +46,7 @@ impl StudyRun {
         storage.write_job(&storage.job_text(&study.space.job)?)?;
         storage.remove(REPORT_FILE)?;
         self.change(storage, |_| ())?;
+        lock(&self.study).ended().for_each(|record| self.show(record, host));
         host.show(self.progress())?;
         match &self.runner.base {
             Some(base) => self.runner.fit(base, storage, host).await,
@@ -83,7 +84,19 @@ impl StudyRun {
     }
 
     pub fn ask(&self, storage: &dyn Storage, host: &impl Host) -> Result<Option<Record>> {
-        if host.is_cancelled() { Err(Error::Cancelled) } else { self.change(storage, Study::ask) }
+        let record =
+            if host.is_cancelled() { Err(Error::Cancelled) } else { self.change(storage, Study::ask) }?;
+        Ok(record.inspect(|record| self.show(record, host)))
+    }
+
+    fn show(&self, record: &Record, host: &impl Host) {
+        host.show_trial(TrialStatus {
+            trial: record.trial,
+            status: record.result.status.as_str().into(),
+            score: record.result.score,
+            settings: record.settings(),
+            estimate: record.estimate(self.runner.space.job.env.is_some()),
+        });
     }
 
     /// Notes a score at a rung, and says whether the trial goes on.
@@ -119,13 +132,14 @@ impl StudyRun {
         let leader = |study: &Study| study.ranking().first().map(|(leader, _)| leader.trial);
         self.change(storage, |study| {
             let candidates = [leader(study), Some(record.trial)];
-            study.tell(record.trial, result);
+            study.tell(record.trial, result.clone());
             candidates
                 .into_iter()
                 .filter(|candidate| *candidate != leader(study))
                 .flatten()
                 .for_each(|trial| storage.release(trial));
         })?;
+        self.show(&Record { result, ..record.clone() }, host);
         host.say(Remark::Trial(record.trial), &format!("{said} with {}{why}", record.settings()));
         host.show(self.progress())
     }

@@ -20,7 +20,7 @@ use offbeat_policy::rounds::Rounds;
 use offbeat_policy::stats::Interval;
 use offbeat_policy::task::{Budget, Task};
 use offbeat_policy::text::count;
-use offbeat_policy::wording::TRAIN;
+use offbeat_policy::wording::{BLOCK, TRAIN};
 
 use super::{RungScore, Score, Space, Status};
 use crate::online::EvalRequest;
@@ -40,7 +40,7 @@ pub fn play(
         if winner { ("winner", space.config.fresh_episodes()) } else { ("trials", space.config.episodes()) };
     let policy_map = PolicyMap::new(policies, env.env_spec(), &mut Vec::new())?;
     let request = EvalRequest { policy_map, episodes, seed: Random::new(space.job.seed, purpose).seed() };
-    let estimate = Interval::of_mean(&request.run(env)?.returns);
+    let estimate = Interval::of_returns(&request.run(env)?.returns);
     let estimate = estimate.ok_or_else(|| {
         Error::Failed("its returns are too large to add up. Scale the rewards down.".into())
     })?;
@@ -73,34 +73,54 @@ fn counterparts(episodes: &[Episode], other: &BTreeMap<(usize, usize), Episode>)
     found.collect::<Option<_>>().ok_or_else(|| Error::Setting("data".into(), message.into()))
 }
 
+fn split(job: &Job, log: &Dataset) -> Split {
+    let split = Split::of(log, if job.judges_own_log() { job.test_share() } else { 0.0 }, job.seed);
+    if job.env.is_some() { split } else { split.for_choosing() }
+}
+
+/// Why a log can judge none of a study's trials, if so.
+pub async fn obstacles(job: &Job, log: &Dataset) -> Vec<String> {
+    obstacles_with(job, log, &split(job, log).validation).await
+}
+
+async fn obstacles_with(job: &Job, log: &Dataset, validation: &[Episode]) -> Vec<String> {
+    let baseline = Baseline::new(&log.actions, log, validation, None);
+    if job.env.is_some() {
+        Vec::new()
+    } else if validation.len() < MIN_TEST_EPISODES {
+        let least = MIN_TEST_EPISODES * (2 + usize::from(job.judges_own_log()));
+        let (unit, cut) = match log.has_single_decisions() {
+            true => ("row", String::new()),
+            false => ("episode", format!(" cut long ones with {BLOCK},")),
+        };
+        vec![format!(
+            "A study needs {MIN_TEST_EPISODES} {unit}s to score trials on, beside those to learn from and for the verdict: at least {least} in all. This log has {}, of which {} can be spared. Log more,{cut} or use {TRAIN}, which makes the most of a small log.",
+            count(log.episodes.len(), unit),
+            validation.len()
+        )]
+    } else if !baseline.can_evaluate {
+        baseline.reasons().iter().map(ToString::to_string).collect()
+    } else if determined_share(log, job.seed).await.is_some() {
+        let plan = ExperimentPlan::new(log, &log.actions).describe();
+        vec![format!(
+            "The observations determine the logged actions, so this log cannot show what other actions would do. {plan}"
+        )]
+    } else {
+        Vec::new()
+    }
+}
+
 impl TrialContext {
     /// `base` is the log as the study's own job reads it, and decides the split. `log` is it as the trials do.
     pub async fn new(space: &Space, base: &Dataset, log: &Dataset, device: &Device) -> Result<Self> {
         log.require_clean()?;
         let (job, is_played) = (&space.job, space.job.env.is_some());
-        let split = Split::of(base, if job.judges_own_log() { job.test_share() } else { 0.0 }, job.seed);
-        let Split { training, validation, test } = if is_played { split } else { split.for_choosing() };
+        let Split { training, validation, test } = split(job, base);
         let own = log.episodes.iter().map(|episode| ((episode.start, episode.len), *episode)).collect();
         let [training, validation, test] = [training, validation, test].map(|part| counterparts(&part, &own));
         let split = Split { training: training?, validation: validation?, test: test? };
 
-        let (baseline, mut obstacles) =
-            (Baseline::new(&log.actions, log, &split.validation, None), Vec::new());
-        if !is_played {
-            if split.validation.len() < MIN_TEST_EPISODES {
-                let least = MIN_TEST_EPISODES * (2 + usize::from(job.judges_own_log()));
-                obstacles.push(format!(
-                    "A study needs {MIN_TEST_EPISODES} episodes to score trials on, beside those to learn from and for the verdict: at least {least} in all. This log has {}, of which {} can be spared. Log more, cut long ones with `data.block`, or use {TRAIN}, which makes the most of a small log.",
-                    count(log.episodes.len(), "episode"),
-                    split.validation.len()
-                ));
-            } else if !baseline.can_evaluate {
-                obstacles = baseline.reasons().iter().map(ToString::to_string).collect();
-            } else if determined_share(log, job.seed).await.is_some() {
-                let plan = ExperimentPlan::new(log, &log.actions).describe();
-                obstacles.push(format!("The observations determine the logged actions, so this log cannot show what other actions would do. {plan}"));
-            }
-        }
+        let obstacles = obstacles_with(job, log, &split.validation).await;
         let data = || job.eval_data(&log.actions, (log, &split.validation), None, job.seed, device);
         let (is_judged, mut judge) = (!is_played && obstacles.is_empty(), None);
         if is_judged && log.has_single_decisions() {

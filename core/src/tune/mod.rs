@@ -12,7 +12,7 @@ mod study;
 mod tpe;
 
 pub use config::TuneConfig;
-pub use context::{OfflineTrial, Pruner, TrialContext, play};
+pub use context::{OfflineTrial, Pruner, TrialContext, obstacles, play};
 pub use importance::Importance;
 pub(crate) use range::Range;
 pub use record::{Record, RungScore, Score, Status};

@@ -272,6 +272,13 @@ impl Study {
                 }));
             }
         }
+        if self.obstacles.is_empty() && self.ended().count() < self.total() {
+            reasons.push(format!(
+                "The study was ended after {} of {}.",
+                self.ended().count(),
+                count(self.total(), "trial")
+            ));
+        }
         if let winners @ 2.. = self.stored.judged.len() {
             reasons.push(format!("The study was extended, and {winners} winners have now been tested on the same episodes. Each test is another chance of a false gain."));
         }

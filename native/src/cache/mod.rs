@@ -188,7 +188,10 @@ impl Entry {
             Some((path, parsed.filter(|parsed| parsed.suits(config))?))
         };
         let (path, parsed) = match children(&self.path).into_iter().find_map(open) {
-            Some(found) => found,
+            Some(found) => {
+                found.1.preview().into_iter().for_each(|preview| watcher.columns(preview));
+                found
+            }
             None => {
                 let path = self.path.join(&settings);
                 let parsed =

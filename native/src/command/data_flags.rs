@@ -107,6 +107,9 @@ struct RoleFlags {
     /// Without those columns: whether episodes really end, or are cut off
     #[arg(long, value_name = "HOW", value_parser = ["real", "cut-off"])]
     endings: Option<String>,
+    /// Columns that were known before each decision; the other inputs are still guessed
+    #[arg(long, value_name = "A,B", value_delimiter = ',')]
+    known: Vec<String>,
     /// Columns whose numbers are only names, such as a shop's
     #[arg(long, value_name = "A,B", value_delimiter = ',')]
     categories: Vec<String>,

@@ -19,10 +19,14 @@ pub fn listen(cancel: Arc<AtomicBool>) {
             .and_then(|_| flag::register(signal, cancel.clone()));
     }
     let _ = thread::Builder::new().spawn(move || {
-        while !cancel.load(Relaxed) {
-            thread::sleep(Duration::from_millis(100));
-        }
+        wait_for(&cancel);
         thread::sleep(Duration::from_millis(500));
         say("note", "stopping at the next checkpoint. Ctrl-C again stops at once, and keeps the last one.");
     });
+}
+
+pub fn wait_for(cancel: &AtomicBool) {
+    while !cancel.load(Relaxed) {
+        thread::sleep(Duration::from_millis(50));
+    }
 }

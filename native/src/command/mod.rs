@@ -38,9 +38,12 @@ fn run(Cli { command, json }: Cli) -> offbeat_core::Result<()> {
 
 /// Gives the exit status. `interpreter` is the Python whose package this runs in, if it is no program of its own.
 pub fn main(args: impl IntoIterator<Item = OsString>, interpreter: Option<PathBuf>) -> u8 {
-    offbeat_policy::wording::install(flags::flag);
     interpreter.into_iter().for_each(program::is_package_of);
     let cli = Cli::parse_from(args);
+    // The server tells its jobs how to word settings.
+    if !matches!(cli.command, Command::Job) {
+        offbeat_policy::wording::install(flags::flag);
+    }
     match panics::around(|| run(cli)) {
         Ok(()) => 0,
         Err(error) => {

@@ -10,7 +10,7 @@ mod views;
 use leptos::prelude::*;
 
 fn main() {
-    offbeat_policy::wording::install(offbeat_web::flags::flag);
+    offbeat_policy::wording::install(offbeat_web::controls::wording);
     if let Some(notice) = document().get_element_by_id("not-started") {
         notice.remove();
     }

@@ -15,6 +15,7 @@ const REPORT_SECONDS: f64 = 0.2;
 
 thread_local! {
     pub static PAUSED: Cell<bool> = const { Cell::new(false) };
+    pub static ENDS_TRIALS: Cell<bool> = const { Cell::new(false) };
 }
 
 pub fn scope() -> DedicatedWorkerGlobalScope {

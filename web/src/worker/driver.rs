@@ -5,7 +5,7 @@ use std::cell::{Cell, RefCell};
 use offbeat_core::online::Training;
 use offbeat_core::pipeline::Role;
 use offbeat_core::report::online::curves;
-use offbeat_core::run::{Job, Next, Opened, Progress};
+use offbeat_core::run::{Job, Next, Opened, Progress, TrialStatus};
 use offbeat_core::session::{
     Host, JOB_FILE, METRICS_FILE, Memory, Outcome, POLICY_FILE, REPORT_FILE, Round, Session, Storage,
     write_results,
@@ -14,7 +14,7 @@ use offbeat_core::{Error, Result};
 use offbeat_data::{DataConfig, Dataset, Shape};
 use offbeat_policy::task::Task;
 
-use super::channel::{Throttle, listen, send};
+use super::channel::{ENDS_TRIALS, Throttle, listen, send};
 use super::helpers::Helpers;
 use super::logs::Logs;
 use crate::protocol::{JobInputs, OnlineProgress, Reply, RunFiles};
@@ -29,6 +29,8 @@ pub struct Driver<'a> {
     pub shown: &'a Cell<Option<Progress>>,
     /// Whether other workers can set the same run up from its inputs.
     pub has_helpers: bool,
+    /// Whether its work stops when the page ends the trials.
+    pub runs_trials: bool,
 }
 
 /// What the page keeps of a run.
@@ -110,6 +112,14 @@ impl Host for Driver<'_> {
         Ok(())
     }
 
+    fn show_trial(&self, trial: TrialStatus) {
+        send(&Reply::Trial(trial));
+    }
+
+    fn is_cancelled(&self) -> bool {
+        self.runs_trials && ENDS_TRIALS.get()
+    }
+
     fn for_trial(&self) -> Self {
         *self
     }
@@ -144,6 +154,8 @@ impl Host for Driver<'_> {
             }
             if next == Next::Done {
                 return Ok(spent);
+            } else if self.is_cancelled() {
+                return Err(Error::Cancelled);
             } else if let Some(round) = session.round() {
                 spent += self.run_round(round, &mut throttle, &mut lines).await;
             } else if session.as_online().is_none() && throttle.is_due() {

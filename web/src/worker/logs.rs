@@ -27,7 +27,7 @@ pub struct Logs {
 }
 
 impl Logs {
-    pub fn get(&self, role: Role) -> Option<&Dataset> {
+    fn get(&self, role: Role) -> Option<&Dataset> {
         self.kept[role as usize].as_ref().map(|kept| &kept.dataset)
     }
 

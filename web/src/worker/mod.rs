@@ -3,13 +3,14 @@
 mod blob;
 mod channel;
 mod driver;
+mod examples;
 mod helpers;
 mod logs;
 mod tasks;
 
 use std::cell::{Cell, RefCell};
 
-use channel::{PAUSED, scope, send};
+use channel::{ENDS_TRIALS, PAUSED, scope, send};
 use driver::Driver;
 use futures::StreamExt;
 use futures::channel::mpsc;
@@ -21,11 +22,11 @@ use wasm_bindgen::prelude::*;
 use wasm_bindgen_futures::spawn_local;
 use web_sys::MessageEvent;
 
-use crate::protocol::{Failure, LogFile, Reply, Request, blob_of};
+use crate::protocol::{Failure, Reply, Request};
 
 /// Serves the page's requests, training on the device that `open` gives with its name.
 pub fn start(open: impl Future<Output = Result<(Device, &'static str)>> + 'static) {
-    offbeat_policy::wording::install(crate::flags::flag);
+    offbeat_policy::wording::install(crate::controls::wording);
     std::panic::set_hook(Box::new(|panic| {
         send(&Reply::Failed(Failure::other(format!("the worker stopped: {panic}"))));
     }));
@@ -37,6 +38,7 @@ pub fn start(open: impl Future<Output = Result<(Device, &'static str)>> + 'stati
                     PAUSED.set(paused);
                     helpers::pause(paused);
                 }
+                Ok(Request::EndTrials) => ENDS_TRIALS.set(true),
                 Ok(request) => drop(sender.unbounded_send(request)),
                 Err(cause) => send(&Reply::Failed(Failure::other(format!(
                     "the page and its worker differ ({cause}). Reload the page."
@@ -53,15 +55,17 @@ pub fn start(open: impl Future<Output = Result<(Device, &'static str)>> + 'stati
         let (logs, mut context) = (RefCell::new(Logs::default()), None);
         while let Some(request) = requests.next().await {
             let shown = Cell::new(None);
-            let driver =
-                |inputs| Driver { inputs, device: &device, logs: &logs, shown: &shown, has_helpers: false };
+            ENDS_TRIALS.set(false);
+            let driver = |inputs| Driver {
+                inputs,
+                device: &device,
+                logs: &logs,
+                shown: &shown,
+                has_helpers: false,
+                runs_trials: false,
+            };
             let reply = match &request {
-                Request::Example(demo) => demo.log(0).map(|log| {
-                    Reply::Example(LogFile {
-                        name: format!("{}-example.json", demo.name()),
-                        blob: blob_of(log.as_bytes()),
-                    })
-                }),
+                Request::Example(example) => examples::log(*example).map(Reply::Example),
                 Request::Check(inputs) => tasks::check(driver(inputs)).await.map(Reply::Checked),
                 Request::Train(inputs) => tasks::train(driver(inputs)).await.map(Reply::Finished),
                 Request::Help(inputs, id) => {
@@ -76,7 +80,7 @@ pub fn start(open: impl Future<Output = Result<(Device, &'static str)>> + 'stati
                 Request::Compare(inputs, design, policy) => {
                     tasks::compare(driver(inputs), design, policy.as_deref()).map(Reply::Judged)
                 }
-                Request::Pause(_) => continue,
+                Request::Pause(_) | Request::EndTrials => continue,
             };
             send(&reply.unwrap_or_else(|error| Reply::Failed(logs.borrow_mut().explain(error))));
         }

@@ -3,46 +3,30 @@
 use std::sync::Arc;
 
 use offbeat_core::judging::{self, Design};
-use offbeat_core::pipeline::{Role, RunContext, TaskId, TaskOutput};
-use offbeat_core::report::data_check;
+use offbeat_core::pipeline::{RunContext, TaskId, TaskOutput};
 use offbeat_core::run::{Job, JobText, Progress};
-use offbeat_core::session::{self, Host, JOB_FILE, Memory, OfflineSession, Outcome, Session, StudyRun};
+use offbeat_core::session::{self, Check, Host, JOB_FILE, Memory, Outcome, StudyRun};
 use offbeat_core::{Error, Result};
 use offbeat_data::table::{AdviceOptions, Assignment};
-use offbeat_data::{Dataset, Finding, Given, Loader, MemorySink};
+use offbeat_data::{Finding, Given, Loader, MemorySink};
 use offbeat_policy::TrainedPolicy;
-use offbeat_policy::wording::{NORMALIZED_ACTIONS, SHEET};
+use offbeat_policy::wording::SHEET;
 
 use super::channel::{Throttle, listen, send};
 use super::driver::{Driver, files};
-use crate::protocol::{Advice, AdviceExtras, Check, LogFile, Reply, RunFiles, Subject, blob_of, no_winner};
+use crate::protocol::{Advice, AdviceExtras, LogFile, Reply, RunFiles, Subject, blob_of, no_winner};
 use crate::seconds;
 
 fn job(driver: Driver) -> Result<Job> {
     JobText::from_file(JOB_FILE, driver.inputs.job.as_bytes())?.job()
 }
 
-/// Fails only if the log to learn from cannot be read. Bad cells are part of the check.
 pub async fn check(driver: Driver<'_>) -> Result<Check> {
-    let job = job(driver)?;
-    let train = driver.read_log(Role::Train, &job.data)?.shape();
-    let (warnings, refusal) = match OfflineSession::open(&job, driver.inputs.demo, &driver).await {
-        Ok(session) => (session.warnings().to_vec(), None),
-        Err(error) if driver.logs.borrow().is_too_large() => return Err(error),
-        Err(error) => (Vec::new(), Some(error.to_string())),
-    };
-    let logs = driver.logs.borrow();
-    let read = || [Role::Train, Role::Eval].into_iter().filter_map(|role| Some((role, logs.get(role)?)));
-    Ok(Check {
-        html: read().map(|(role, log)| data_check::section(role.heading(), &log.summary())).collect(),
-        train,
-        eval: logs.get(Role::Eval).map(Dataset::shape),
-        warnings,
-        doubts_units: read()
-            .flat_map(|(_, log)| log.findings())
-            .any(|finding| finding.setting == Some(NORMALIZED_ACTIONS)),
-        refusal,
-    })
+    let check = session::check(&Job::from_toml(&driver.inputs.job)?, driver.inputs.demo, &driver).await?;
+    match &check.refusal {
+        Some(refusal) if driver.logs.borrow().is_too_large() => Err(Error::Failed(refusal.message.clone())),
+        _ => Ok(check),
+    }
 }
 
 pub fn advise(
@@ -95,7 +79,10 @@ pub async fn train(driver: Driver<'_>) -> Result<RunFiles> {
     }
     let (mut study, started) = (StudyRun::open(&job, &driver).await?, seconds());
     study.begin(storage, &driver).await?;
-    study.work(storage, &driver).await?;
+    match study.work(storage, &Driver { runs_trials: true, ..driver }).await {
+        Err(Error::Cancelled) => {}
+        worked => worked?,
+    }
     match study.finish(seconds() - started, storage, &driver).await? {
         Outcome::Study(outcome) if outcome.best.is_none() => Err(Error::Failed(no_winner(&outcome.reasons))),
         outcome => files(storage, &outcome),

@@ -279,6 +279,7 @@ impl Builder {
         let plain = || Naming { features: Features::plain(&layout.selection.names), ..Naming::default() };
         let naming = self.naming.clone().unwrap_or_else(plain);
         let facts = Facts {
+            preview: None,
             terms: if self.naming.is_some() { self.terms } else { Terms::of_steps(&config) },
             decided: self.naming.is_some().then_some((
                 config.action_kind,

@@ -4,7 +4,7 @@ use offbeat_policy::DatePart;
 use offbeat_policy::dates::DAY;
 use offbeat_policy::stats::range;
 use offbeat_policy::text::list_names;
-use offbeat_policy::wording::OBS;
+use offbeat_policy::wording::{KNOWN, OBS};
 
 use super::excerpt::Excerpt;
 use super::groups::Groups;
@@ -266,24 +266,28 @@ impl Selector<'_> {
             }
         }
         candidates.extend(calendar.iter().filter(|_| is_open).map(|&column| (column, false)));
+        let is_before =
+            |column: usize| self.timings[column] == Timing::Before || roles.known.contains(&column);
         // Ids come last, since they also predict all that the other inputs say of their owner.
         candidates.sort_by_key(|&(column, must)| {
             (
                 !must && (self.scales[column] == Scale::ManyLabels || self.sampled.contains(&column)),
-                self.timings[column] != Timing::Before,
+                !is_before(column),
                 !must,
             )
         });
         let mut known = None;
         for (column, must) in candidates {
-            let is_asked = asks && self.timings[column] != Timing::Before && !roles.allowed.contains(&column);
+            let is_asked = asks && !is_before(column) && !roles.allowed.contains(&column);
             let known = is_asked.then(|| &*known.get_or_insert_with(|| self.screen.clone()));
             let reason =
                 self.take(column, roles, must, known).err().filter(|_| !self.sampled.contains(&column));
             left_out.extend(reason.filter(|_| !calendar.contains(&column)).map(|reason| (column, reason)));
         }
         let mut places: Vec<_> = (0..taken.len()).collect();
-        roles.inputs.iter().enumerate().for_each(|(place, &column)| places[column] = place);
+        if !is_open {
+            roles.inputs.iter().enumerate().for_each(|(place, &column)| places[column] = place);
+        }
         self.terms.inputs.sort_by_key(|term| places[term.column]);
 
         let is_adjusted = !is_open && roles.next.is_empty() && self.is_independent;
@@ -344,7 +348,12 @@ impl Selector<'_> {
     fn cautions(&self, roles: &Roles) -> Vec<Finding> {
         let (table, values) = (self.table, &self.excerpt.columns);
         let inputs = || roles.inputs.iter().copied().filter(|_| !self.config.judges && roles.next.is_empty());
-        let results: Vec<_> = inputs().filter(|&column| self.timings[column] == Timing::After).collect();
+        let is_result = |column: &usize| match self.timings[*column] {
+            Timing::LikelyAfter => roles.known.contains(column),
+            timing => timing == Timing::After,
+        };
+        let (results, stated): (Vec<_>, _) =
+            (inputs().filter(is_result).collect(), if self.config.obs.is_empty() { KNOWN } else { OBS });
         // It may be the set-point as measured, or all that a simple controller uses. So it stays in.
         let copies_action = |&column: &usize| {
             let is_close = |&action: &usize| {
@@ -360,7 +369,7 @@ impl Selector<'_> {
         adjusted.dedup();
         let names = |columns: &[usize]| (!columns.is_empty()).then(|| list_names(&table.names(columns)));
         [
-            names(&results).map(|names| Finding::warning(format!("these inputs look recorded after the decision: {names}. If they were, the verdict is worthless; leave them out of {OBS}."))),
+            names(&results).map(|names| Finding::warning(format!("these inputs look recorded after the decision: {names}. If they were, the verdict is worthless; leave them out of {stated}."))),
             names(&copies).map(|names| Finding::warning(format!("these inputs all but copy an action: {names}. If they are measured after it is set, the policy only repeats them; name the inputs with {OBS}."))),
             names(&adjusted).map(|names| Finding::note(format!("these columns are no inputs, but predict both the action and the reward, so learning and the verdict adjust for them: {names}."))),
         ]

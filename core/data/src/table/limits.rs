@@ -3,6 +3,7 @@
 use offbeat_policy::error::{Error, Result};
 
 use super::formula::Formula;
+use super::numbers::only_reading;
 use super::profile::Table;
 use crate::features::{Budget, LIMIT_VALUES};
 
@@ -13,7 +14,11 @@ fn sides(
     is_inherited: bool,
     example: &str,
 ) -> std::result::Result<(Formula, Formula, bool), String> {
-    let read = |text: &str| Formula::new(text.trim(), table, is_inherited);
+    let read = |text: &str| {
+        let as_number = |problem| only_reading(text).ok_or(problem);
+        Formula::new(text.trim(), table, is_inherited)
+            .or_else(|problem| Formula::new(&as_number(problem)?.to_string(), table, is_inherited))
+    };
     let signs = [("<=", true), ("≤", true), (">=", false), ("≥", false), ("<", true), (">", false)];
     let mut problem = format!("is no limit. Write it as {example}.");
     // A column's name or a bracket may hold such a sign too.
@@ -81,12 +86,14 @@ mod tests {
     fn the_excess_matches_a_hand_calculation() {
         let found = [
             "pressure <= 7.5",
+            "pressure <= 7,25",
+            "pressure > .5",
             "pressure≥9",
             "7 < 2 * pressure",
             "share <5mm < 1",
             "abs(pressure - 10) <= share <5mm",
         ];
-        assert_eq!(found.map(value), [0.5, 1.0, -9.0, 2.0, -1.0].map(Ok));
+        assert_eq!(found.map(value), [0.5, 0.75, -7.5, 1.0, -9.0, 2.0, -1.0].map(Ok));
     }
 
     #[test]
@@ -96,7 +103,7 @@ mod tests {
             ("pressure >= 6 and pressure <= 7", "several"),
             ("pressure", "no limit"),
             ("presure <= 7", "\"presure\""),
-            ("pressure <= 7,5", "\",5\""),
+            ("pressure <= 7,500", "\",500\""),
             ("1 <= 2", "no column"),
         ] {
             assert!(value(text).unwrap_err().contains(part), "{text}: {:?}", value(text));

@@ -62,6 +62,8 @@ pub use bound::Bound;
 pub(super) use csv::Csv;
 pub(super) use grid::Grid;
 pub(super) use keys::{RARE_DUPLICATES, identity};
+pub use names::is_cost;
+pub use numbers::{only_reading, readings};
 use offbeat_policy::error::Result;
 use offbeat_policy::text::count;
 use plan::Plan;

@@ -88,6 +88,14 @@ pub fn readings(text: &str) -> [Option<f64>; 2] {
     [false, true].map(|comma| read(text, comma))
 }
 
+/// The value, unless the two marks give different ones.
+pub fn only_reading(text: &str) -> Option<f64> {
+    match readings(text) {
+        [Some(point), Some(comma)] if point != comma => None,
+        [point, comma] => point.or(comma),
+    }
+}
+
 pub fn read(text: &str, comma: bool) -> Option<f64> {
     let text = text.trim();
     let plain =

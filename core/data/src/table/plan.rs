@@ -117,8 +117,11 @@ impl Plan {
                 && (matches!(scales[column], Scale::Amount | Scale::Category)
                     || (scales[column] == Scale::Constant && table.kind(column).is_numeric()))
         };
-        let likely =
-            if config.obs.is_empty() { free().filter(is_plain).collect() } else { roles.inputs.clone() };
+        let mut likely = roles.inputs.clone();
+        if config.obs.is_empty() {
+            likely.extend(free().filter(is_plain));
+            likely.sort_unstable();
+        }
         // The page shows these if the roles are not complete.
         let stated = std::mem::replace(&mut roles.inputs, likely.clone());
         roles.require(table)?;

@@ -32,17 +32,15 @@ pub enum Role {
 pub struct PreviewColumn {
     pub name: String,
     pub role: Role,
-    /// Why it has that role, or else what it holds.
-    pub about: String,
+    /// Why a guess has left it out, if one has.
+    pub reason: Option<String>,
     pub cells: Vec<String>,
-    /// Whether the user left it out, and not a guess.
-    pub is_ignored: bool,
+    pub has_numbers: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Preview {
     pub columns: Vec<PreviewColumn>,
-    pub reward: Option<String>,
     pub rows_are: Option<Rows>,
 }
 
@@ -73,39 +71,15 @@ impl Preview {
         let column = |column: usize| {
             let role = given[column];
             let reason = reasons[column].filter(|_| role == Role::LeftOut);
-            let holds = match table.kind(column) {
-                Kind::Empty => "is empty",
-                Kind::Number => "holds numbers",
-                Kind::Truth => "holds yes or no",
-                Kind::Date => "holds dates",
-                Kind::Clock => "holds times of day",
-                Kind::Text => "holds text",
-            };
             PreviewColumn {
                 name: table.name(column).to_owned(),
                 role,
-                is_ignored: roles.ignored.contains(&column),
-                about: reason.map_or(holds, |reason| reason.describe()).to_owned(),
+                has_numbers: table.kind(column) == Kind::Number,
+                reason: reason.map(|reason| reason.describe().to_owned()),
                 cells: rows.iter().map(|row| format!("{:.LETTERS$}", row.cells[column].text())).collect(),
             }
         };
-        let reward = roles.reward.as_ref().map(|formula| formula.text.clone());
-        Self { columns: (0..table.columns.len()).map(column).collect(), reward, rows_are }
-    }
-
-    /// Gives a column a role. A column that had it, where only one can, is left out.
-    pub fn assign(&mut self, column: usize, role: Role) {
-        let is_shared =
-            matches!(role, Role::Input | Role::Category | Role::Action | Role::Allowed | Role::LeftOut);
-        if role == Role::Reward || self.columns[column].role == Role::Reward {
-            self.reward = (role == Role::Reward).then(|| self.columns[column].name.clone());
-        }
-        for (at, other) in self.columns.iter_mut().enumerate() {
-            if at == column || (other.role == role && !is_shared) {
-                other.role = if at == column { role } else { Role::LeftOut };
-                other.is_ignored = other.role == Role::LeftOut;
-            }
-        }
+        Self { columns: (0..table.columns.len()).map(column).collect(), rows_are }
     }
 
     /// The names of the columns that have one of `roles`.

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use offbeat_policy::error::{Error, Result, require};
 use offbeat_policy::text::list_names;
-use offbeat_policy::wording::{ACTION, COST, REWARD, Setting};
+use offbeat_policy::wording::{ACTION, COST, OBS, REWARD, Setting};
 
 use super::formula::Formula;
 use super::names::is_cost;
@@ -58,6 +58,8 @@ pub struct Roles {
     /// Columns of numbers that are read as categories.
     pub categories: Vec<usize>,
     pub ignored: Vec<usize>,
+    /// The inputs that are stated beside the guessed ones.
+    pub known: Vec<usize>,
     pub left_out: Vec<(usize, Reason)>,
     /// Those that a given policy takes.
     pub required: Vec<usize>,
@@ -75,6 +77,7 @@ impl Roles {
             (&mut self.ignored, "data.ignore", &config.ignore),
             (&mut self.actions, "data.action", &config.action),
             (&mut self.inputs, "data.obs", &config.obs),
+            (&mut self.known, "data.known", &config.known),
             (&mut self.allowed, "data.allowed", &config.allowed),
             (&mut self.categories, "data.categories", &config.categories),
         ] {
@@ -111,6 +114,13 @@ impl Roles {
             ),
             None => Ok(()),
         };
+        clash("data.known", &self.known, &self.actions, "the action")?;
+        if self.inputs.is_empty() {
+            self.inputs.clone_from(&self.known);
+            self.inputs.sort_unstable();
+        }
+        let unused: Vec<_> = self.known.iter().copied().filter(|own| !self.inputs.contains(own)).collect();
+        clash("data.known", &self.known, &unused, &format!("not in {OBS}"))?;
         clash("data.obs", &self.inputs, &self.actions, "the action")?;
         clash("data.cluster", &self.clusters, &self.actions, "the action")?;
         clash("data.ignore", &self.ignored, &self.actions, "the action")?;

@@ -164,6 +164,7 @@ fn recipe(table: &Table, roles: &Roles, plan: &Plan, config: &DataConfig) -> Rec
         per: config.per.clone(),
         bad_cells: config.bad_cells,
         ignore: table.names(&roles.ignored),
+        known: table.names(&roles.known),
         decimal: config.decimal,
         dates: config.dates.or(table.date_order()),
         sheet: config.sheet.clone(),

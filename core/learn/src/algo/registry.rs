@@ -68,6 +68,16 @@ macro_rules! algorithms {
                 $(self == Self::$On && <$Settings>::IS_ON_POLICY)||*
             }
 
+            /// The defaults of its `[params]` that do not depend on the log.
+            pub fn default_params(self) -> Result<Table> {
+                match self {
+                    Self::Auto => Ok(Table::new()),
+                    $(Self::$Off => to_table(&<$Config>::default()),)*
+                    $(Self::$One => to_table(&<$Params>::default()),)*
+                    $(Self::$On => <$Settings>::from_table(Table::new())?.to_table(),)*
+                }
+            }
+
             /// Those of its `[params]`.
             fn keys(self) -> Vec<String> {
                 match self {

@@ -164,14 +164,6 @@ impl Labels {
         places.zip(space.code_tables()).map(name).collect::<Vec<_>>().join(" and ")
     }
 
-    /// What the codes on a chart of an action's number `index` stand for, as far as a caption has room.
-    #[cfg(feature = "train")]
-    pub fn legend(&self, index: usize) -> String {
-        let labels =
-            self.actions.get(index).into_iter().flat_map(|column| &column.labels).enumerate().take(12);
-        labels.map(|(code, label)| format!(" {code}:\u{a0}{label}")).collect::<Vec<_>>().join(",")
-    }
-
     /// An action space in words, with the labels that its codes stand for.
     #[cfg(feature = "train")]
     pub fn describe(&self, space: &ActionSpace) -> String {

@@ -24,7 +24,7 @@ pub fn run(args: &ServeArgs, json: bool) -> Result<()> {
              The address holds a secret token, and works on this machine only.\n\
              Logs are read only under {}, and runs are written to runs/ there.\n\
              Limits: {} for an uploaded file, {} for a job, {} waiting jobs.\n\
-             Ctrl-C stops the server and its jobs.",
+             Ctrl-C saves the running job and stops the server. The next start can resume it.",
             text("url"),
             text("folder"),
             size(limit("file_bytes")),

@@ -1,9 +1,13 @@
 //! The local server: the embedded page, and a job API for it. `docs/server.md` describes the routes.
 
+#[expect(dead_code, reason = "the server only words settings, and draws no field")]
+#[path = "../../../../web/src/controls.rs"]
+mod controls;
 mod guard;
 mod jobs;
 mod page;
 mod queue;
+mod stored;
 mod uploads;
 mod worker;
 
@@ -12,11 +16,14 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use std::sync::atomic::AtomicBool;
+
+use crate::command::interrupt;
 use crate::files::{MAX_JOB_BYTES, unreadable};
 use axum::extract::State;
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
-use axum::routing::{get, put};
+use axum::routing::{get, post, put};
 use axum::{Json, Router, middleware};
 use offbeat_core::{Error, Result};
 use offbeat_learn::nn::Api;
@@ -32,6 +39,7 @@ struct Shared {
     token: String,
     /// The working folder, without links. Nothing outside it is read.
     folder: PathBuf,
+    threads: Option<NonZeroUsize>,
     queue: Queue,
 }
 
@@ -83,7 +91,7 @@ impl Server {
         let port = listener.local_addr().map_err(|cause| failed(&cause))?.port();
         let folder = std::fs::canonicalize(".").map_err(|cause| unreadable(".".as_ref(), &cause))?;
         let queue = Queue::start(folder.clone(), threads)?;
-        Ok(Self { listener, shared: Arc::new(Shared { port, token: secret()?, folder, queue }) })
+        Ok(Self { listener, shared: Arc::new(Shared { port, token: secret()?, folder, threads, queue }) })
     }
 
     /// What [`describe`] tells the page, with the address and the token.
@@ -98,11 +106,21 @@ impl Server {
 
     /// Serves until the process is stopped.
     pub fn run(self) -> Result<()> {
+        let (shared, stop) = (Arc::clone(&self.shared), Arc::new(AtomicBool::new(false)));
+        interrupt::listen(Arc::clone(&stop));
+        let watch = move || {
+            interrupt::wait_for(&stop);
+            shared.queue.stop()
+        };
+        std::thread::Builder::new().spawn(watch).map_err(|cause| failed(&cause))?;
         let routes = Router::new()
             .route("/api", get(describe))
             .route("/api/uploads/{batch}/{*name}", put(uploads::store))
             .route("/api/jobs", get(jobs::list).post(jobs::submit))
             .route("/api/jobs/{id}", get(jobs::status).delete(jobs::cancel))
+            .route("/api/check", post(jobs::check))
+            .route("/api/jobs/{id}/resume", post(jobs::resume))
+            .route("/api/jobs/{id}/end-trials", post(jobs::end_trials))
             .route("/api/jobs/{id}/files/{name}", get(jobs::file))
             .fallback(get(page::file))
             .layer(middleware::from_fn_with_state(Arc::clone(&self.shared), guard::check))

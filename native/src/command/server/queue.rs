@@ -1,76 +1,102 @@
 //! Runs the server's jobs one after another, whoever is watching.
 
 use std::num::NonZeroUsize;
-use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, OnceLock, mpsc};
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex, mpsc};
 use std::thread;
 
 use offbeat_core::Result;
-use offbeat_core::run::{Job, JobState, JobStatus};
+use offbeat_core::run::{JobState, JobStatus};
 use offbeat_policy::task::lock;
 
-use super::worker::{Event, Worker, failed};
+use super::stored::StoredJob;
+use super::worker::{Control, Event, Request, Work, Worker, failed};
 use crate::command::terminal::say;
 
 pub const MAX_WAITING: usize = 100;
 
 pub struct Entry {
-    job: Job,
-    status: Mutex<JobStatus>,
-    /// Its run folder, once its logs are accepted.
-    pub folder: OnceLock<PathBuf>,
+    stored: Mutex<StoredJob>,
     /// Present while it runs.
-    worker: Mutex<Option<Worker>>,
+    control: Mutex<Option<Control>>,
+}
+
+/// A job goes on even if its record cannot be kept.
+fn keep(stored: &StoredJob) {
+    stored.write().unwrap_or_else(|error| say("warning", &error.to_string()));
 }
 
 impl Entry {
-    fn state(&self) -> JobState {
-        lock(&self.status).state
+    pub fn new(stored: StoredJob) -> Arc<Self> {
+        Arc::new(Self { stored: stored.into(), control: Mutex::default() })
     }
 
-    fn is_open(&self) -> bool {
-        matches!(self.state(), JobState::Queued | JobState::Running)
+    pub fn state(&self) -> JobState {
+        lock(&self.stored).status.state
     }
 
-    pub fn cancel(&self) {
-        let mut status = lock(&self.status);
-        if matches!(status.state, JobState::Queued | JobState::Running) {
-            (status.state, status.progress) = (JobState::Cancelled, None);
-            lock(&self.worker).iter_mut().for_each(Worker::kill);
+    pub fn folder(&self) -> Option<PathBuf> {
+        lock(&self.stored).folder()
+    }
+
+    /// Unless it has ended, it is in `state` from now on, and its process saves a checkpoint.
+    pub fn stop(&self, state: JobState) {
+        let mut stored = lock(&self.stored);
+        if stored.is_open() {
+            (stored.status.state, stored.status.progress) = (state, None);
+            lock(&self.control).take();
+            keep(&stored);
         }
     }
 
-    fn run(&self, inside: &Path, threads: Option<NonZeroUsize>) {
-        match &mut lock(&self.status).state {
-            state @ JobState::Queued => *state = JobState::Running,
-            _ => return,
+    /// Says whether it is a running study.
+    pub fn end_trials(&self) -> bool {
+        let stored = lock(&self.stored);
+        let mut control = lock(&self.control);
+        control.as_mut().filter(|_| !stored.status.trials.is_empty()).map(Control::end_trials).is_some()
+    }
+
+    fn run(&self, inside: PathBuf, threads: Option<NonZeroUsize>) {
+        let mut stored = lock(&self.stored);
+        if stored.status.state != JobState::Queued {
+            return;
         }
-        let failure = Worker::start(&self.job, inside, threads).map(|(worker, events)| {
-            *lock(&self.worker) = Some(worker);
-            events.take_while(|_| self.is_open()).for_each(|event| self.take(event));
-            let worker = lock(&self.worker).take();
-            worker.map(Worker::end).unwrap_or_default()
+        stored.status.state = JobState::Running;
+        let (job, work) = (stored.job.clone(), Work::Run(stored.folder()));
+        let started = Worker::start(&Request { job, work, is_for_page: stored.is_for_page, inside, threads });
+        let worker = started.map(|(worker, control)| {
+            *lock(&self.control) = Some(control);
+            worker
         });
+        drop(stored);
+        let failure = worker.map(|worker| worker.follow(|event| self.take(event)));
+        lock(&self.control).take();
         self.take(Event::Failed(failure.unwrap_or_else(|error| error.to_string())));
     }
 
     /// A job that has ended stays as it is.
     fn take(&self, event: Event) {
-        let mut status = lock(&self.status);
+        let stored = &mut *lock(&self.stored);
+        let status = &mut stored.status;
         match event {
-            _ if status.state != JobState::Running => {}
+            Event::Folder(path) => {
+                say("job", &format!("training in {}", path.display()));
+                stored.run = path.file_name().map(|name| name.to_string_lossy().into());
+                return keep(stored);
+            }
+            _ if status.state != JobState::Running => return,
             Event::Progress(progress) => status.progress = Some(progress),
             Event::Metrics(more) => status.metrics.extend(more),
+            Event::Trial(trial) => trial.update(&mut status.trials),
             Event::Warning(warning) => status.warnings.push(warning),
-            Event::Folder(path) => {
-                say("job", &format!("training in {}", self.folder.get_or_init(|| path).display()))
-            }
-            Event::Done(result) => {
-                (status.state, status.progress, status.result) = (JobState::Done, None, Some(result))
-            }
-            Event::Failed(error) => {
-                (status.state, status.progress, status.error) = (JobState::Failed, None, Some(error))
-            }
+            Event::Columns(_) | Event::Checked(_) => {}
+            Event::Done(result) => (status.state, status.result) = (JobState::Done, Some(result)),
+            Event::Interrupted => status.state = JobState::Interrupted,
+            Event::Failed(error) => (status.state, status.error) = (JobState::Failed, Some(error)),
+        }
+        if !stored.is_open() {
+            stored.status.progress = None;
+            keep(stored);
         }
     }
 }
@@ -78,28 +104,49 @@ impl Entry {
 pub struct Queue {
     entries: Mutex<Vec<Arc<Entry>>>,
     sender: mpsc::Sender<Arc<Entry>>,
+    /// Held while a job's process lives.
+    running: Arc<Mutex<()>>,
 }
 
 impl Queue {
     /// Jobs read only `inside` a folder.
     pub fn start(inside: PathBuf, threads: Option<NonZeroUsize>) -> Result<Self> {
-        let (sender, receiver) = mpsc::channel::<Arc<Entry>>();
-        let work = move || receiver.iter().for_each(|entry| entry.run(&inside, threads));
+        let ((sender, receiver), running) = (mpsc::channel::<Arc<Entry>>(), Arc::new(Mutex::default()));
+        let own = Arc::clone(&running);
+        let work = move || {
+            for entry in receiver {
+                let _held = lock(&own);
+                entry.run(inside.clone(), threads);
+            }
+        };
         thread::Builder::new().spawn(work).map_err(|cause| failed(&cause))?;
-        Ok(Self { entries: Mutex::default(), sender })
+        let entries: Vec<_> = StoredJob::read_all().into_iter().map(Entry::new).collect();
+        Ok(Self { entries: entries.into(), sender, running })
     }
 
-    /// `None` when the queue is full.
-    pub fn add(&self, id: String, job: Job) -> Option<Arc<Entry>> {
+    /// Puts a new job or an ended one last. Says whether there was room.
+    pub fn add(&self, entry: &Arc<Entry>) -> Result<bool> {
         let mut entries = lock(&self.entries);
         if entries.iter().filter(|entry| entry.state() == JobState::Queued).count() >= MAX_WAITING {
-            return None;
+            return Ok(false);
         }
-        let status = Mutex::new(JobStatus { id, ..JobStatus::default() });
-        let entry = Arc::new(Entry { job, status, folder: OnceLock::new(), worker: Mutex::default() });
-        self.sender.send(Arc::clone(&entry)).ok()?;
-        entries.push(Arc::clone(&entry));
-        Some(entry)
+        let mut stored = lock(&entry.stored).clone();
+        let JobStatus { id, logs, steps, .. } = stored.status;
+        stored.status = JobStatus { id, logs, steps, ..JobStatus::default() };
+        stored.number = entries.last().map_or(0, |last| lock(&last.stored).number) + 1;
+        stored.write()?;
+        *lock(&entry.stored) = stored;
+        entries.retain(|other| !Arc::ptr_eq(other, entry));
+        entries.push(Arc::clone(entry));
+        self.sender.send(Arc::clone(entry)).map(|()| true).map_err(|cause| failed(&cause))
+    }
+
+    /// Interrupts every job, and ends the process once the running one has its checkpoint.
+    pub fn stop(&self) -> ! {
+        let entries = lock(&self.entries);
+        entries.iter().rev().for_each(|entry| entry.stop(JobState::Interrupted));
+        let _held = lock(&self.running);
+        std::process::exit(0)
     }
 
     /// In the order they came.
@@ -108,18 +155,14 @@ impl Queue {
     }
 
     pub fn find(&self, id: &str) -> Option<Arc<Entry>> {
-        self.all().into_iter().find(|entry| lock(&entry.status).id == id)
+        self.all().into_iter().find(|entry| lock(&entry.stored).status.id == id)
     }
 
     /// With only the metrics of updates `after` that one.
     pub fn status(&self, entry: &Arc<Entry>, after: u64) -> JobStatus {
-        let ahead = self
-            .all()
-            .iter()
-            .take_while(|other| !Arc::ptr_eq(other, entry))
-            .filter(|other| other.is_open())
-            .count();
-        let mut status = lock(&entry.status).clone();
+        let before = self.all().into_iter().take_while(|other| !Arc::ptr_eq(other, entry));
+        let ahead = before.filter(|other| lock(&other.stored).is_open()).count();
+        let mut status = lock(&entry.stored).status.clone();
         status.metrics.retain(|line| line.step > after);
         status.ahead = if status.state == JobState::Queued { ahead } else { 0 };
         status

@@ -19,7 +19,7 @@ use super::{Answer, Context, Refusal, blocking};
 pub const MAX_BYTES: u64 = 100_000_000_000;
 
 /// Whether `part` names something in a folder, and no other place.
-fn is_plain(part: &str) -> bool {
+pub fn is_plain(part: &str) -> bool {
     let components: Vec<_> = path::Path::new(part).components().collect();
     matches!(components[..], [Component::Normal(name)] if name == part) && !part.contains(char::is_control)
 }

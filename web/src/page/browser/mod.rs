@@ -39,6 +39,12 @@ pub fn memory() -> f64 {
     gigabytes.map_or(MOST_MEMORY, |gigabytes| MOST_MEMORY.min(gigabytes * 1e9 / 8.0))
 }
 
+/// Whether the user's language writes 1,5 for one and a half.
+pub fn has_decimal_comma() -> bool {
+    let language = window().navigator().language().unwrap_or_default();
+    String::from(js_sys::Number::from(1.5).to_locale_string(&language)).contains(',')
+}
+
 pub fn cores() -> usize {
     (window().navigator().hardware_concurrency() as usize).max(1)
 }

@@ -4,7 +4,9 @@ use futures::StreamExt;
 use futures::channel::mpsc;
 use js_sys::{Uint8Array, encode_uri_component};
 use leptos::prelude::{document, window};
-use offbeat_core::run::JobStatus;
+use offbeat_core::run::{Cause, Failure, JobStatus};
+use offbeat_core::session::Check;
+use offbeat_data::table::Preview;
 use offbeat_web::protocol::LogFile;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -25,6 +27,12 @@ pub struct ServerError {
 impl ServerError {
     pub fn no_response() -> Self {
         Self { status: 0, message: "`offbeat serve` does not answer. Check that it is still running.".into() }
+    }
+}
+
+impl From<ServerError> for Failure {
+    fn from(ServerError { status, message }: ServerError) -> Self {
+        Self { cause: if status == 400 { Cause::BadInput } else { Cause::Other }, key: None, message }
     }
 }
 
@@ -50,7 +58,21 @@ pub struct Device {
 
 #[derive(Clone, PartialEq)]
 pub struct Server {
+    /// For a browser that gives no storage.
     token: String,
+}
+
+/// What the server finds in a job's logs.
+#[derive(Deserialize)]
+pub struct Checked {
+    pub columns: Option<Preview>,
+    pub check: Option<Check>,
+    pub failure: Option<Failure>,
+}
+
+#[derive(Deserialize)]
+struct Jobs {
+    jobs: Vec<JobStatus>,
 }
 
 /// Stops its request when it is dropped.
@@ -72,9 +94,14 @@ impl Server {
         if let Some((storage, token)) = storage.as_ref().zip(given) {
             let _ = storage.set_item(TOKEN_KEY, token);
         }
-        let token =
-            given.map(String::from).or_else(|| storage?.get_item(TOKEN_KEY).ok()?).unwrap_or_default();
-        Some(Self { token: token.chars().filter(char::is_ascii_alphanumeric).collect() })
+        Some(Self { token: given.unwrap_or_default().into() })
+    }
+
+    /// The latest that any tab was given, since each start of the server has a new one.
+    fn token(&self) -> String {
+        let stored =
+            window().local_storage().ok().flatten().and_then(|storage| storage.get_item(TOKEN_KEY).ok()?);
+        stored.as_ref().unwrap_or(&self.token).chars().filter(char::is_ascii_alphanumeric).collect()
     }
 
     /// Unlike `fetch`, XMLHttpRequest tells in every browser how much of a body has been `sent`.
@@ -91,7 +118,7 @@ impl Server {
             let pending = Pending(XmlHttpRequest::new()?);
             let request = &pending.0;
             request.open(method, &format!("/api{path}"))?;
-            request.set_request_header("Authorization", &format!("Bearer {}", self.token))?;
+            request.set_request_header("Authorization", &format!("Bearer {}", self.token()))?;
             request.set_response_type(XmlHttpRequestResponseType::Arraybuffer);
             request.set_onloadend(Some(listener.as_ref().unchecked_ref()));
             request.upload()?.set_onprogress(Some(listener.as_ref().unchecked_ref()));
@@ -139,7 +166,20 @@ impl Server {
     }
 
     pub async fn submit(&self, job: &str) -> Result<JobStatus> {
-        self.json("POST", "/jobs", Some(&blob_of(job.as_bytes()))).await
+        self.json("POST", "/jobs?wording=page", Some(&blob_of(job.as_bytes()))).await
+    }
+
+    pub async fn check(&self, job: &str) -> Result<Checked> {
+        self.json("POST", "/check?wording=page", Some(&blob_of(job.as_bytes()))).await
+    }
+
+    pub async fn jobs(&self) -> Result<Vec<JobStatus>> {
+        self.json("GET", "/jobs", None).await.map(|Jobs { jobs }| jobs)
+    }
+
+    /// `verb` is `resume` or `end-trials`.
+    pub async fn tell(&self, job: &str, verb: &str) -> Result<JobStatus> {
+        self.json("POST", &format!("/jobs/{job}/{verb}"), None).await
     }
 
     pub async fn status(&self, job: &str, after: u64) -> Result<JobStatus> {

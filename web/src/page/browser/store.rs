@@ -2,6 +2,7 @@
 
 use idb::builder::{DatabaseBuilder, ObjectStoreBuilder};
 use idb::{Database, KeyPath, TransactionMode};
+use leptos::prelude::window;
 use offbeat_core::run::Demo;
 use offbeat_web::protocol::RunFiles;
 use serde::{Deserialize, Serialize};
@@ -12,6 +13,7 @@ use super::property;
 /// The version of a record that this page writes, and the newest that it reads.
 pub const VERSION: u32 = 1;
 const RUNS: &str = "runs";
+const CHOSEN: &str = "offbeat-run";
 
 type Result<T> = std::result::Result<T, String>;
 
@@ -28,6 +30,12 @@ pub struct Record {
     /// What happened on the way, such as a change of device.
     pub notes: Vec<String>,
     pub content: Content,
+    /// The server's id for it, if it ran there.
+    #[serde(default)]
+    pub job: Option<String>,
+    /// The id of the log that it learned from.
+    #[serde(default)]
+    pub log: String,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -82,4 +90,27 @@ pub async fn set(id: &str, record: Option<&Record>) -> Result<()> {
         Ok(_) => Err("its storage may be full".into()),
         Err(cause) => Err(cause.to_string()),
     }
+}
+
+/// A number above `last` that no other tab gets.
+pub async fn next_number(last: u32) -> Option<u32> {
+    let counter = ObjectStoreBuilder::new(RUNS).auto_increment(true);
+    let database =
+        DatabaseBuilder::new("offbeat-numbers").version(1).add_object_store(counter).build().await.ok()?;
+    let transaction = database.transaction(&[RUNS], TransactionMode::ReadWrite).ok()?;
+    let numbers = transaction.object_store(RUNS).ok()?;
+    // A store's next key is above every key that it has had.
+    numbers.put(&JsValue::NULL, Some(&last.into())).ok()?;
+    let number = numbers.add(&JsValue::NULL, None).ok()?;
+    numbers.clear().ok()?;
+    number.await.ok()?.as_f64().map(|number| number as u32)
+}
+
+/// The id of the run that this tab showed before it was reloaded.
+pub fn chosen() -> Option<String> {
+    window().session_storage().ok()??.get_item(CHOSEN).ok()?
+}
+
+pub fn choose(id: &str) {
+    window().session_storage().into_iter().flatten().for_each(|storage| drop(storage.set_item(CHOSEN, id)));
 }

@@ -2,10 +2,10 @@
 
 use leptos::prelude::untrack;
 use offbeat_web::client::{Worker, unexpected_reply};
+use offbeat_web::controls::SPELLING;
 use offbeat_web::protocol::{Advice, AdviceExtras, Failure, LogFile, Reply, Request};
 
 use super::data::Source;
-use super::fields::SPELLING;
 use super::form::Form;
 use crate::browser::files::log_of;
 

@@ -10,27 +10,22 @@ use offbeat_policy::text::size;
 use offbeat_web::protocol::{Failure, Log, RunFiles, no_winner};
 use wasm_bindgen_futures::spawn_local;
 
+use super::data::{Host, title};
 use super::live::{Activity, Live};
-use super::{App, Host, Step};
+use super::{App, Step};
 use crate::browser::files::require_readable;
 use crate::browser::server::{Facts, Server, ServerError};
-use crate::browser::store::Content;
+use crate::browser::store::{Content, Record};
 use crate::browser::{sleep, unique_name};
 
 const PLACE: &str = "the native program";
 const POLL: Duration = Duration::from_millis(200);
 const RETRY: Duration = Duration::from_secs(2);
 
-impl From<ServerError> for Failure {
-    fn from(error: ServerError) -> Self {
-        Self::other(error.message)
-    }
-}
-
 impl App {
     pub fn hand_off(self, server: Server, facts: Facts, mut job: Job) {
         let source = self.data.source.get_untracked();
-        self.follow(self.new_record(&job), job.steps, false, |live| async move {
+        self.begin(&job.clone(), false, move |live| async move {
             live.state.write().place = PLACE;
             let id = loop {
                 let was_sent =
@@ -90,17 +85,58 @@ impl App {
         Ok(log.names.iter().map(|name| format!("{UPLOAD_FOLDER}/{batch}/{name}")).collect())
     }
 
+    fn take_up(self, server: Server, record: Record) {
+        let Content::Handed { job, steps } = record.content.clone() else { return };
+        self.follow(record, steps as u64, false, |live| async move {
+            live.state.update(|state| (state.place, state.handed) = (PLACE, Some(job.clone())));
+            collect(&server, &job, &live).await
+        });
+    }
+
     /// Takes up the jobs that an earlier tab handed over.
-    pub(super) fn follow_handed_jobs(self, server: &Server) {
-        for record in self.runs.handed.try_update_value(std::mem::take).unwrap_or_default() {
-            let (Content::Handed { job, steps }, server) = (record.content.clone(), server.clone()) else {
-                continue;
-            };
-            self.follow(record, steps as u64, false, |live| async move {
-                live.state.update(|state| (state.place, state.handed) = (PLACE, Some(job.clone())));
-                collect(&server, &job, &live).await
-            });
+    pub(super) async fn follow_handed_jobs(self, server: &Server) {
+        let handed = self.runs.handed.try_update_value(std::mem::take).unwrap_or_default();
+        if !handed.is_empty() && self.step.get_untracked() == Step::Data {
             self.go(Step::Train);
+        }
+        let mut others = Vec::new();
+        for record in handed {
+            if let Content::Handed { job, .. } = &record.content {
+                others.push(job.clone());
+            }
+            self.take_up(server.clone(), record);
+        }
+        let mut jobs = server.jobs().await.unwrap_or_default();
+        others.extend(self.runs.all.get_untracked().iter().filter_map(|run| run.record.job.clone()));
+        others.extend(self.live.get_untracked().iter().filter_map(|live| live.state.get_untracked().handed));
+        jobs.retain(|job| {
+            !matches!(job.state, JobState::Failed | JobState::Cancelled) && !others.contains(&job.id)
+        });
+        self.server_jobs.set(jobs);
+    }
+
+    /// Makes one of [`App::server_jobs`] a run of this browser.
+    pub fn adopt(self, job: JobStatus) {
+        let Host::Server(server, _) = self.host.get_untracked() else { return };
+        self.server_jobs.write().retain(|other| other.id != job.id);
+        spawn_local(async move {
+            let record = self
+                .new_record(job_title(&job), Content::Handed { job: job.id, steps: job.steps as f64 })
+                .await;
+            self.runs.save(&record).await;
+            self.go(Step::Train);
+            self.take_up(server, record);
+        });
+    }
+
+    /// The job's next status shows what came of it.
+    pub fn tell_server(self, live: &Live, verb: &'static str) {
+        if let (Host::Server(server, _), Some(job)) =
+            (self.host.get_untracked(), live.state.get_untracked().handed)
+        {
+            spawn_local(async move {
+                self.runs.notice.set(server.tell(&job, verb).await.err().map(|error| error.message));
+            });
         }
     }
 
@@ -109,7 +145,7 @@ impl App {
         spawn_local(async move {
             // A server that does not know the job is not running it, but a silent one may be.
             if let Host::Server(server, _) = self.host.get_untracked()
-                && let Err(ServerError { status: 0, .. }) = server.cancel(&job).await
+                && let Err(ServerError { status: 0 | 401, .. }) = server.cancel(&job).await
             {
                 let text = "The server did not answer, so it may still be running the job. Reload the page once it is back, and cancel again.";
                 return self.runs.notice.set(Some(text.into()));
@@ -117,6 +153,11 @@ impl App {
             self.runs.forget_handed(id).await;
         });
     }
+}
+
+pub fn job_title(job: &JobStatus) -> String {
+    let names = job.logs.iter().filter_map(|path| path.trim_end_matches('/').rsplit('/').next());
+    title(&Log { names: names.map(str::to_owned).collect(), ..Log::default() })
 }
 
 /// Gives the job's id. A job whose sender is cancelled on the way is withdrawn once it has one.
@@ -133,21 +174,25 @@ async fn submit(server: Server, job: String) -> Result<String, ServerError> {
 async fn collect(server: &Server, job: &str, live: &Live) -> Result<RunFiles, Failure> {
     let result = loop {
         let after = live.metrics.with_untracked(|lines| lines.last().map_or(0, |line| line.step));
-        let JobStatus { state, ahead, progress, metrics, warnings, error, result, .. } =
+        let JobStatus { state, ahead, progress, metrics, trials, warnings, error, result, .. } =
             match server.status(job, after).await {
-                Err(ServerError { status: 0, .. }) => {
-                    live.advance(Activity::Unreachable, Vec::new());
+                Err(ServerError { status: 0 | 401, message }) => {
+                    live.advance(Activity::Unreachable(message), Vec::new());
                     sleep(RETRY).await;
                     continue;
                 }
                 status => status?,
             };
         live.state.write().notes = warnings;
+        if live.trials.with_untracked(|known| *known != trials) {
+            live.trials.set(trials);
+        }
         match state {
             JobState::Queued => live.advance(Activity::Waiting(ahead), metrics),
             JobState::Running => {
                 live.advance(progress.map_or(Activity::Starting, Activity::Working), metrics)
             }
+            JobState::Interrupted => live.advance(Activity::Interrupted, metrics),
             JobState::Done => break result.unwrap_or_default(),
             JobState::Failed => return Err(Failure::other(error.unwrap_or_default())),
             JobState::Cancelled => return Err(Failure::other("The job was cancelled.")),

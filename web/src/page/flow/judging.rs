@@ -2,16 +2,18 @@
 
 use futures::future::AbortHandle;
 use leptos::prelude::*;
+use offbeat_core::Error;
 use offbeat_core::judging::Design;
-use offbeat_core::{Error, Result};
 use offbeat_web::client::{Worker, unexpected_reply};
+use offbeat_web::controls::DATA;
 use offbeat_web::protocol::{Failure, JobInputs, Log, Reply, Request, Subject};
 
 use super::data::Source;
-use super::fields::DATA;
 use super::form::Form;
 use super::runs::Run;
 use crate::browser::spawn;
+
+type Result<T> = std::result::Result<T, Failure>;
 
 #[derive(Clone, Default)]
 pub enum State {
@@ -20,7 +22,7 @@ pub enum State {
     /// With the share that is done, once that is known.
     Working(Option<f64>),
     /// With the report.
-    Done(std::result::Result<String, Failure>),
+    Done(Result<String>),
 }
 
 #[derive(Clone, Copy, Default)]
@@ -33,6 +35,10 @@ impl Judging {
     pub fn stop(self) {
         self.work.try_update_value(Option::take).flatten().iter().for_each(AbortHandle::abort);
         self.state.try_set(State::Idle);
+    }
+
+    pub fn failure(self) -> Option<Failure> {
+        if let State::Done(Err(failure)) = &*self.state.read() { Some(failure.clone()) } else { None }
     }
 
     pub fn start(self, request: impl FnOnce() -> Result<Request>) {
@@ -55,7 +61,7 @@ impl Judging {
 
 /// `form` says how the logs are read.
 pub fn inputs(form: Form, before: Log, log: Log) -> Result<JobInputs> {
-    let (source, mut job) = (Source { train: before, eval: log, demo: None }, form.job_text(DATA)?.job()?);
+    let (source, mut job) = (Source { train: before, eval: log, example: None }, form.job_text(DATA)?.job()?);
     source.name_in(&mut job);
     source.inputs(&job)
 }
@@ -67,7 +73,7 @@ pub fn of_run(run: &Run) -> Subject {
 pub fn own_policy(form: Form) -> Result<Subject> {
     match [form.lines("rule"), form.lines("proposed")] {
         [rules, columns] if rules.is_empty() == columns.is_empty() => {
-            Err(Error::Setting("rule".into(), "give either a rule or a column.".into()))
+            Err(Error::Setting("rule".into(), "give either a rule or a column.".into()).into())
         }
         [rules, columns] => {
             Ok(if rules.is_empty() { Subject::Columns(columns) } else { Subject::Rules(rules) })

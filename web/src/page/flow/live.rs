@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use futures::future::AbortHandle;
 use leptos::prelude::*;
-use offbeat_core::run::{Metrics, Progress};
+use offbeat_core::run::{Metrics, Progress, Stage, TrialStatus};
 use offbeat_web::protocol::Failure;
 
 use crate::browser::seconds;
@@ -22,8 +22,10 @@ pub enum Activity {
     /// Behind this many jobs.
     Waiting(usize),
     Working(Progress),
-    /// The server does not answer, and is being asked again.
-    Unreachable,
+    /// The server does not answer or does not accept the page, for this reason. It is being asked again.
+    Unreachable(String),
+    /// The server stopped before the job had ended.
+    Interrupted,
     Failed(Failure),
 }
 
@@ -31,6 +33,7 @@ pub enum Activity {
 pub struct State {
     pub activity: Activity,
     pub paused: bool,
+    pub ends_trials: bool,
     /// Where it computes.
     pub place: &'static str,
     /// The server's name for it, once it has one.
@@ -60,10 +63,12 @@ impl State {
             if !goes_on || self.paused {
                 self.samples.clear();
             }
-            if !self.paused {
+            // Trials end too seldom for the latest seconds to tell their pace, so all that have ended count.
+            let is_study = now.stage == Stage::Tuning;
+            if !self.paused && !(is_study && self.samples.back().is_some_and(|last| last.1 == now.done)) {
                 self.samples.push_back((seconds(), now.done));
             }
-            while self.samples.get(1).is_some_and(|(time, _)| seconds() - time > PACE_SECONDS) {
+            while !is_study && self.samples.get(1).is_some_and(|(time, _)| seconds() - time > PACE_SECONDS) {
                 self.samples.pop_front();
             }
         }
@@ -84,11 +89,16 @@ pub struct Live {
     pub in_tab: bool,
     pub state: ArcRwSignal<State>,
     pub metrics: ArcRwSignal<Vec<Metrics>>,
+    pub trials: ArcRwSignal<Vec<TrialStatus>>,
 }
 
 impl Live {
     pub fn has_failed(&self) -> bool {
         self.state.with(|state| matches!(state.activity, Activity::Failed(_)))
+    }
+
+    pub fn is_busy(&self) -> bool {
+        self.state.with(|state| !matches!(state.activity, Activity::Failed(_) | Activity::Interrupted))
     }
 
     /// Whether closing the tab would lose it.
@@ -104,10 +114,7 @@ impl Live {
     }
 
     pub(super) fn record_with(&self, content: Content) -> Record {
-        Record {
-            content,
-            notes: self.state.with_untracked(|state| state.notes.clone()),
-            ..self.record.clone()
-        }
+        let State { notes, handed, .. } = self.state.get_untracked();
+        Record { content, notes, job: handed, ..self.record.clone() }
     }
 }

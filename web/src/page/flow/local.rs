@@ -15,16 +15,20 @@ thread_local! {
     static TRAINING: RefCell<Option<Remote>> = const { RefCell::new(None) };
 }
 
-fn send_pause(paused: bool) {
-    // A worker that is gone has nothing to pause, and its run reports that.
-    TRAINING
-        .with_borrow(|worker| worker.iter().for_each(|worker| drop(worker.send(&Request::Pause(paused)))));
+fn send(request: &Request) {
+    // A worker that is gone has nothing to hear, and its run reports that.
+    TRAINING.with_borrow(|worker| worker.iter().for_each(|worker| drop(worker.send(request))));
 }
 
 impl Live {
     pub fn pause(&self, paused: bool) {
         self.state.write().pause(paused);
-        send_pause(paused);
+        send(&Request::Pause(paused));
+    }
+
+    pub(super) fn end_trials_here(&self) {
+        send(&Request::EndTrials);
+        self.pause(false);
     }
 
     /// Gives the worker back if it can be used again.
@@ -35,7 +39,9 @@ impl Live {
     ) -> Result<(RunFiles, Option<Worker>), Failure> {
         TRAINING.set(Some(worker.remote.clone()));
         // A pause that was asked for before this worker began must hold for it too.
-        send_pause(self.state.with_untracked(|state| state.paused));
+        send(&Request::Pause(self.state.with_untracked(|state| state.paused)));
+        let trials = self.trials.clone();
+        worker.on_trial = Box::new(move |trial| trial.update(&mut trials.write()));
         let watch = |progress, metrics| self.advance(Activity::Working(progress), metrics);
         match (worker.ask(request, watch).await, worker.learned.take()) {
             (Ok(Reply::Finished(files)), _) => Ok((files, Some(worker))),
@@ -59,13 +65,14 @@ impl App {
     pub fn train_here(self, plan: Plan) {
         let inputs = self.data.source.with_untracked(|source| source.inputs(&plan.job));
         let idle = self.data.idle.try_update_value(Option::take).flatten().filter(|_| !plan.on_gpu);
-        self.follow(self.new_record(&plan.job), plan.job.steps, true, |live| async move {
+        self.begin(&plan.job, true, move |live| async move {
             let request = Request::Train(inputs?);
             if plan.on_gpu {
                 live.state.write().place = "this tab's GPU";
                 match async { live.train(Worker::start(true).await?, &request).await }.await {
                     Err(failure) if !matches!(failure.cause, Cause::BadInput | Cause::Ambiguous) => {
                         live.metrics.set(Vec::new());
+                        live.trials.set(Vec::new());
                         live.advance(Activity::Starting, Vec::new());
                         let note = format!(
                             "WebGPU failed, so the run started again on the CPU. The cause: {}",

@@ -2,32 +2,36 @@
 //! whichever step is shown.
 
 pub mod advice;
-mod columns;
+pub mod columns;
 pub mod data;
-pub mod fields;
+pub mod examples;
 mod following;
 pub mod form;
-mod handoff;
+pub mod handoff;
 pub mod judging;
 pub mod live;
 mod local;
+pub mod numbers;
 pub mod online_run;
 mod opening;
 pub mod plan;
 mod questions;
 pub mod runs;
 
-use data::Data;
+use data::{Data, Host};
 use form::Form;
 use leptos::ev;
 use leptos::prelude::*;
 use live::Live;
+use offbeat_core::run::{Job, JobStatus};
+use offbeat_web::protocol::LogFile;
+use online_run::OnlineRun;
 use runs::Runs;
 use wasm_bindgen::JsValue;
 use wasm_bindgen_futures::spawn_local;
 
-use crate::browser::server::{Facts, Server};
-use crate::browser::{Gpu, find_gpu};
+use crate::browser::server::Server;
+use crate::browser::{Gpu, find_gpu, store};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Step {
@@ -51,14 +55,8 @@ impl Step {
     }
 }
 
-/// What the page came from.
-#[derive(Clone, PartialEq)]
-pub enum Host {
-    Static,
-    /// `offbeat serve`, which has not accepted this page. Holds why.
-    Unusable(String),
-    Server(Server, Facts),
-}
+/// Whether a run is in this tab, the ids of its two logs, and its job.
+type RunKey = (bool, String, String, Job);
 
 #[derive(Clone, Copy)]
 pub struct App {
@@ -70,20 +68,33 @@ pub struct App {
     pub runs: Runs,
     /// Runs that are under way, and failed ones until they are dismissed.
     pub live: RwSignal<Vec<Live>>,
+    /// The runs that were started here, each with its record's id once it has one.
+    begun: StoredValue<Vec<(RunKey, Option<String>)>>,
+    /// Those that the server has, and this browser does not.
+    pub server_jobs: RwSignal<Vec<JobStatus>>,
+    /// New rows that were dropped on the Use step, until it has taken them.
+    pub rows: RwSignal<Option<Vec<LogFile>>, LocalStorage>,
+    pub online: OnlineRun,
 }
 
 impl App {
     pub fn start() -> Self {
-        let form = Form::default();
+        let (form, host) = (Form::default(), RwSignal::new(Host::Static));
         let app = Self {
             step: RwSignal::new(Step::Data),
-            host: RwSignal::new(Host::Static),
+            host,
             gpu: RwSignal::new(Gpu::Missing),
             form,
-            data: Data::new(form),
+            data: Data::new(form, host),
             runs: Runs::default(),
             live: RwSignal::default(),
+            begun: StoredValue::default(),
+            server_jobs: RwSignal::default(),
+            rows: RwSignal::new_local(None),
+            online: OnlineRun::default(),
         };
+        app.runs.selected.set(store::chosen());
+        Effect::new(move || app.runs.selected.get().iter().for_each(|id| store::choose(id)));
         let token = app.follow_address();
         spawn_local(async move {
             app.runs.load().await;
@@ -97,7 +108,7 @@ impl App {
         });
         window_event_listener(ev::focus, move |_| spawn_local(app.runs.refresh()));
         window_event_listener(ev::beforeunload, move |event| {
-            if app.live.with_untracked(|all| all.iter().any(Live::needs_the_tab)) {
+            if untrack(|| app.online.is_busy() || app.live.read().iter().any(Live::needs_the_tab)) {
                 event.prevent_default();
             }
         });
@@ -105,17 +116,15 @@ impl App {
     }
 
     pub fn go(self, step: Step) {
+        self.step.set(step);
         let _ = window().location().set_hash(&step.link());
     }
 
     /// Shows the step that the address names. A token is taken out of the address, and returned.
     fn follow_address(self) -> Option<String> {
         let fragment = window().location().hash().unwrap_or_default();
-        let step = Step::ALL
-            .into_iter()
-            .chain([Step::Watch])
-            .find(|step| step.link() == fragment)
-            .unwrap_or(Step::Data);
+        let named = Step::ALL.into_iter().chain([Step::Watch]).find(|step| step.link() == fragment);
+        let step = named.unwrap_or(if fragment.is_empty() { Step::Data } else { self.step.get_untracked() });
         self.step.set(step);
         let token = fragment.strip_prefix("#token=")?;
         let _ = window()
@@ -130,7 +139,7 @@ impl App {
             Ok(facts) => {
                 self.data.uploaded.set_value(Vec::new());
                 self.host.set(Host::Server(server.clone(), facts));
-                self.follow_handed_jobs(&server);
+                self.follow_handed_jobs(&server).await;
             }
             Err(error) => self.host.set(Host::Unusable(error.message)),
         }

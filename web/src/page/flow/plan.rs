@@ -1,15 +1,15 @@
 //! The job that the settings describe, what it would take in this tab, and on which device.
 
 use leptos::prelude::*;
-use offbeat_core::run::{Cost, DeviceChoice, Job};
+use offbeat_core::Error;
+use offbeat_core::run::{Cost, DeviceChoice, Failure, Job};
 use offbeat_core::tune::Study;
-use offbeat_core::{Error, Result};
 use offbeat_policy::text::{duration, size};
+use offbeat_web::controls::{DATA, TRAINING, TUNING};
 
 use super::App;
 use super::data::Status;
-use super::fields::{DATA, TRAINING, TUNING};
-use crate::browser::{Gpu, cores, memory};
+use crate::browser::{Gpu, cores, memory, spawn};
 
 /// The pace of the CPU worker on the machine of `docs/performance.md`.
 const MULTIPLICATIONS_PER_SECOND: f64 = 8e9;
@@ -38,14 +38,15 @@ pub enum Fit {
 }
 
 impl App {
-    pub fn plan(self) -> Result<Plan> {
+    pub fn plan(self) -> Result<Plan, Failure> {
         let text = self.form.job_text(&[DATA, &[TRAINING, TUNING]].concat())?;
         let mut job = text.unchecked_job()?;
         if let Some(key) = ["data.train", "data.eval"].into_iter().find(|key| text.was_set(key)) {
             return Err(Error::Setting(
                 key.into(),
                 "logs are chosen in the Data step. Leave this setting out.".into(),
-            ));
+            )
+            .into());
         }
         let wanted = job.device;
         if wanted == DeviceChoice::Wgpu {
@@ -63,7 +64,8 @@ impl App {
             Status::Checked(check) => (Some(check.train), check.eval),
             _ => (None, None),
         };
-        let cost = log.as_ref().map(|log| match &study {
+        let is_here = !self.data.source.read().is_on_server();
+        let cost = log.as_ref().filter(|_| is_here).map(|log| match &study {
             Some(study) => study.cost(log, eval.as_ref()),
             None => Cost::new(&job, log, eval.as_ref()),
         });
@@ -85,6 +87,25 @@ impl App {
             (_, Gpu::Real, true) => (true, "the GPU through WebGPU, because the network is large"),
         };
         Ok(Plan { job, on_gpu, device, cost })
+    }
+
+    /// Why the log can judge no trial of the planned study, once that is known.
+    pub fn study_refusal(self, plan: Memo<Result<Plan, Failure>>) -> RwSignal<Option<Failure>> {
+        let study = move || plan.get().ok().map(|plan| plan.job).filter(Job::is_study);
+        let is_checked = move || matches!(*self.data.status.read(), Status::Checked(_));
+        let split = Memo::new(move |_| {
+            study().filter(|_| is_checked()).map(|job| (job.data, job.evaluation, job.seed))
+        });
+        let refusal = RwSignal::new(None);
+        Effect::new(move || {
+            refusal.set(None);
+            let Some(job) = split.get().and_then(|_| untrack(study)) else { return };
+            let work = spawn(async move {
+                refusal.try_set(self.data.ask(&job, &mut None).await.ok().and_then(|check| check.refusal));
+            });
+            on_cleanup(move || work.abort());
+        });
+        refusal
     }
 }
 

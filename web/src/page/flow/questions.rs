@@ -2,19 +2,20 @@
 
 use leptos::prelude::*;
 
-use super::data::title;
+use super::data::Host;
 use super::runs::Run;
-use super::{App, Host, Step};
+use super::{App, Step};
 
 impl App {
     /// Whether the log of a run is still the chosen one.
     pub fn has_log_of(self, run: &Run) -> bool {
-        self.data.source.with(|source| title(&source.train) == run.record.source)
+        self.data.source.with(|source| !source.train.id.is_empty() && source.train.id == run.record.log)
     }
 
     /// States the inputs, and trains where `run` was trained. A setting that is wrong shows in the Train step.
     pub fn answer(self, run: &Run, inputs: &[String]) {
-        self.form.set_names("data.obs", &inputs.iter().map(String::as_str).collect::<Vec<_>>());
+        self.form.set_names("data.obs", inputs);
+        self.form.set("data.known", "");
         let was_native = run.outcome.as_ref().is_some_and(|outcome| outcome.run.is_some());
         match (untrack(|| self.plan()), self.host.get_untracked()) {
             (Ok(plan), Host::Server(server, facts)) if was_native => self.hand_off(server, facts, plan.job),

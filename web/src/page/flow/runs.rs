@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use leptos::prelude::*;
 use offbeat_core::Result;
+use offbeat_core::run::{Job, JobText};
 use offbeat_evaluate::{Question, Verdict};
 use offbeat_policy::TrainedPolicy;
 use offbeat_policy::stats::Interval;
@@ -13,14 +14,23 @@ use serde::Deserialize;
 use crate::browser::store::{self, Content, Record};
 
 /// What the page uses of a run's outcome.
-#[derive(Deserialize)]
+#[derive(Default, Deserialize)]
+#[serde(default)]
 pub struct Outcome {
-    /// Its folder on the server, if it ran there.
+    /// Its folder, if the native program ran it.
     pub run: Option<String>,
-    pub algo: String,
-    pub train_seconds: f64,
+    pub algo: Option<String>,
+    pub train_seconds: Option<f64>,
     pub device: String,
     pub evaluation: Option<Judgement>,
+    pub diverged: Option<String>,
+    /// Of a study.
+    best: Option<Winner>,
+}
+
+#[derive(Deserialize)]
+struct Winner {
+    params: serde_json::Map<String, serde_json::Value>,
 }
 
 #[derive(Deserialize)]
@@ -78,6 +88,29 @@ impl Run {
         self.outcome.as_ref()?.evaluation.as_ref()
     }
 
+    /// Why it has no policy to use, if so.
+    pub fn divergence(&self) -> Option<&str> {
+        self.outcome.as_ref()?.diverged.as_deref()
+    }
+
+    /// Its job as it is to lie beside its log.
+    pub fn job(&self) -> Option<Job> {
+        Job::from_toml(&self.files()?.job).ok().map(Job::beside_its_logs)
+    }
+
+    /// The job that its policy came from, which in a study is the winning trial's.
+    pub fn winning_job(&self) -> Option<Job> {
+        let mut text = JobText::from_text("", &self.files()?.job).ok()?;
+        for (key, value) in
+            self.outcome.iter().flat_map(|outcome| &outcome.best).flat_map(|best| &best.params)
+        {
+            text.set_json(key, value.clone()).ok()?;
+        }
+        let mut job = text.unchecked_job().ok()?.beside_its_logs();
+        (job.search, job.tune) = Default::default();
+        Some(job)
+    }
+
     /// Where it was trained.
     pub fn place(&self) -> String {
         match &self.outcome {
@@ -114,7 +147,7 @@ impl Runs {
 
     /// Keeps showing the current run, whichever are added.
     pub(super) fn pin(self) {
-        self.selected.set(untrack(|| self.current()).map(|run| run.record.id.clone()));
+        untrack(|| self.current()).into_iter().for_each(|run| self.selected.set(Some(run.record.id.clone())));
     }
 
     pub(super) fn last_number(self) -> Option<u32> {
@@ -138,6 +171,7 @@ impl Runs {
                     .set(Some(format!("A stored run is not shown, because {cause}. It is left as it is."))),
             }
         }
+        self.pin();
     }
 
     /// Adds the runs that other tabs have stored.

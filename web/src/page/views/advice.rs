@@ -5,9 +5,12 @@ use std::sync::Arc;
 use leptos::prelude::*;
 use offbeat_web::protocol::{Advice, Cause, Failure};
 
-use super::parts::{Pick, Tone, fields, message, paragraph, picker, save_button};
+use offbeat_web::controls::{ADVICE, SPELLING};
+
+use super::fields::Fields;
+use super::parts::{Pick, paragraph, picker, reveal, save_button};
+use crate::flow::App;
 use crate::flow::advice::advise;
-use crate::flow::fields::{ADVICE, SPELLING};
 use crate::flow::form::Form;
 use crate::flow::runs::Run;
 
@@ -18,7 +21,7 @@ enum State {
     Done(Result<Advice, Failure>),
 }
 
-pub fn view(run: &Arc<Run>) -> AnyView {
+pub fn view(app: App, run: &Arc<Run>) -> AnyView {
     let (run, form, state) =
         (StoredValue::new(Arc::clone(run)), Form::default(), RwSignal::new_local(State::Idle));
     let (files, turn) = (StoredValue::new_local(Vec::new()), StoredValue::new(0));
@@ -39,12 +42,26 @@ pub fn view(run: &Arc<Run>) -> AnyView {
     };
     let take = move |chosen| {
         files.set_value(chosen);
+        form.clear(SPELLING);
         start();
     };
+    let (section, fields) = (
+        NodeRef::<leptos::html::Section>::new(),
+        Fields::new(
+            form,
+            move || if let State::Done(Err(failure)) = state.get() { Some(failure) } else { None },
+        ),
+    );
+    Effect::new(move || {
+        if let (Some(section), Some(rows)) = (section.get(), app.rows.get()) {
+            app.rows.set(None);
+            reveal(section.into());
+            untrack(|| take(rows));
+        }
+    });
     let shown = move || match state.get() {
-        State::Idle => ().into_any(),
+        State::Idle | State::Done(Err(_)) => ().into_any(),
         State::Working => view! { <progress aria-label="Answering the rows"></progress> }.into_any(),
-        State::Done(Err(failure)) => message(Tone::Error, &failure.message),
         State::Done(Ok(Advice { file, remarks, .. })) => {
             let download =
                 save_button("primary", "Download the advice", &file.name.clone(), move || file.blob.clone());
@@ -61,13 +78,14 @@ pub fn view(run: &Arc<Run>) -> AnyView {
         state.with(asks) || was == Some(&true)
     });
     view! {
-        <section>
+        <section node_ref=section>
             <h2>"Advice for a table"</h2>
-            <p class="quiet">"Give a table of new situations with the same column names. You get it back with a recommended action in each row, and a note where a row is unlike the log."</p>
-            <details><summary>"Assign a trial, or add expected rewards"</summary> {fields(form, ADVICE, start)}</details>
+            <p class="quiet">"Drop or choose a table of new situations with the same column names. You get it back with a recommended action in each row, and a note where a row is unlike the log."</p>
+            <details><summary>"Assign a trial, or add expected results"</summary> {fields.all(ADVICE, start)}</details>
             <div class="row">{picker("", "Choose a table", Pick::Files, take)}</div>
+            {fields.rest()}
             {shown}
-            {move || needs_spelling.get().then(|| fields(form, SPELLING, start))}
+            {move || needs_spelling.get().then(|| fields.all(SPELLING, start))}
         </section>
     }
     .into_any()

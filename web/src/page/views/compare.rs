@@ -9,6 +9,7 @@ use offbeat_core::report::html::{paragraph, table};
 use offbeat_evaluate::Verdict;
 use offbeat_policy::stats::Interval;
 use offbeat_policy::text::{interval, number, signed};
+use offbeat_web::controls::find;
 use wasm_bindgen_futures::spawn_local;
 
 use super::parts::button;
@@ -17,11 +18,14 @@ use crate::flow::runs::{Judgement, Run};
 
 /// The verdict in a word or two, and its class.
 fn verdict(run: &Run) -> (&'static str, &'static str) {
-    match run.judgement().map(|judgement| judgement.verdict) {
+    let origin = || run.policy().ok().map(|policy| policy.origin);
+    match run.judgement().map(|judgement| judgement.verdict).or_else(|| origin()?.verdict) {
         Some(Verdict::Better) => ("Better", "better"),
         Some(Verdict::Worse) => ("Worse", "worse"),
         Some(Verdict::NoClearDifference) => ("No clear difference", "open"),
         Some(Verdict::CannotTell) => ("Cannot tell", "open"),
+        None if run.divergence().is_some() => ("Diverged", "worse"),
+        None if origin().is_some_and(|origin| origin.online.is_some()) => ("In a simulator", "open"),
         None => ("Not judged", "open"),
     }
 }
@@ -82,19 +86,22 @@ fn row(app: App, run: &Run) -> AnyView {
     .into_any()
 }
 
-/// A stored job's settings by their dotted keys. Its tables are one deep and its values one line long.
-fn settings(run: &Run) -> BTreeMap<String, &str> {
-    let (mut found, mut table) = (BTreeMap::new(), String::new());
-    for line in run.files().iter().flat_map(|files| files.job.lines()) {
-        match (line.strip_prefix('['), line.split_once(" = ")) {
-            (Some(name), _) => table = name.replace(']', "."),
-            (_, Some((key, value))) => drop(found.insert(format!("{table}{key}"), value)),
-            _ => {}
-        }
-    }
-    found.remove("algo");
-    found.remove("data.train");
-    found
+/// A row for each setting in which the runs differ. A study's are those of its winner.
+fn differences(runs: &[Arc<Run>]) -> Vec<Vec<String>> {
+    let all: Vec<_> =
+        runs.iter().map(|run| run.winning_job().and_then(|job| job.departures().ok())).collect();
+    let mut keys: BTreeSet<_> = all.iter().flatten().flat_map(|[own, _]| own.keys()).collect();
+    keys.retain(|key| !["algo", "data.train"].contains(&key.as_str()));
+    let row = |key: &String| {
+        let value = |[own, usual]: &[BTreeMap<_, String>; 2]| {
+            own.get(key).or(usual.get(key)).map_or("not set".into(), String::clone)
+        };
+        let values: BTreeSet<_> = all.iter().flatten().map(value).collect();
+        let label = find(key).filter(|field| field.key == key).map_or(key.as_str(), |field| field.label);
+        let cells = all.iter().map(|own| own.as_ref().map_or("–".into(), value));
+        (values.len() > 1).then(|| [label.to_owned()].into_iter().chain(cells).collect())
+    };
+    keys.into_iter().filter_map(row).collect()
 }
 
 fn comparison(runs: &[Arc<Run>]) -> String {
@@ -112,22 +119,18 @@ fn comparison(runs: &[Arc<Run>]) -> String {
         figure("Logged behaviour", |found| found.behaviour, number),
         row("Episodes or decisions judged", &|run| Some(number(run.judgement()?.episodes as f64))),
         row("Log", &|run| Some(run.record.source.clone())),
-        row("Method", &|run| Some(run.outcome.as_ref()?.algo.to_uppercase())),
-        row("Trained", &|run| Some(format!("{:.1} s, {}", run.outcome.as_ref()?.train_seconds, run.place()))),
+        row("Method", &|run| Some(run.outcome.as_ref()?.algo.as_ref()?.to_uppercase())),
+        row("Trained", &|run| {
+            Some(format!("{:.1} s, {}", run.outcome.as_ref()?.train_seconds?, run.place()))
+        }),
     ];
-    let all: Vec<_> = runs.iter().map(|run| settings(run)).collect();
-    let keys: BTreeSet<_> = all.iter().flat_map(BTreeMap::keys).collect();
-    for key in
-        keys.into_iter().filter(|key| all.windows(2).any(|pair| pair[0].get(*key) != pair[1].get(*key)))
-    {
-        rows.push(row(key, &|run| settings(run).get(key).map(|value| (*value).to_owned())));
-    }
+    rows.extend(differences(runs));
     let bars: Vec<_> = runs
         .iter()
         .zip(&names)
         .filter_map(|(run, name)| Some(("headline", name.as_str(), run.judgement()?.gain?)))
         .collect();
-    let headings: Vec<_> = [""].into_iter().chain(names.iter().map(String::as_str)).collect();
+    let headings: Vec<_> = ["Run"].into_iter().chain(names.iter().map(String::as_str)).collect();
     let caution = "Settings are listed where they differ. Gains compare only between runs on the same log, and where their intervals overlap much, the order may be chance. The best of many runs looks better than it is: confirm it on a new log.";
     let chart = if bars.is_empty() { String::new() } else { gains(&bars) };
     format!("<h3>Side by side</h3>{chart}{}{}", table("sides", &headings, rows), paragraph("quiet", caution))

@@ -2,24 +2,31 @@
 
 use leptos::prelude::*;
 use offbeat_core::pipeline::Role;
-use offbeat_core::run::Demo;
 use offbeat_policy::text::size;
+use offbeat_web::controls::{DECISION_KIND, READING, SPELLING, TIMING, WORTH};
 use offbeat_web::protocol::{Cause, Log};
 
+use super::fields::Fields;
 use super::parts::{
-    Pick, Tone, button, drawn, fields, heading, link_to, message, paragraph, picker, save_button,
+    Pick, Tone, button, drawn, heading, link_to, message, paragraph, picker, reveal, save_button,
 };
-use crate::flow::data::{Status, title};
-use crate::flow::fields::{ACTIONS, CELLS, DECISION, READING, SPELLING};
-use crate::flow::{App, Host, Step};
+use super::{columns, questions, server_jobs};
+use crate::flow::data::{Data, Host, Status, title};
+use crate::flow::{App, Step, examples};
 
 pub fn view(app: App) -> AnyView {
     let data = app.data;
+    let fields = Fields::new(app.form, move || data.status.read().failure());
     let has_log = Memo::new(move |_| data.source.with(|source| !source.train.names.is_empty()));
+    let is_table = Memo::new(move |_| data.columns.with(Option::is_some));
     let take = move |files| wasm_bindgen_futures::spawn_local(app.open(Ok(files)));
-    let check = move || {
-        if let Status::Checked(check) = data.status.get() { Some(drawn(check.html.clone())) } else { None }
-    };
+    let check = Memo::new(move |_| match &*data.status.read() {
+        Status::Checked(check) => check.html.clone(),
+        _ => String::new(),
+    });
+    let example = |(label, example)| button("link", label, move || data.load_example(example));
+    let table =
+        move || view! { <div class="beside">{questions::view(data, fields)} {columns::view(data)}</div> };
     view! {
         {heading(
             "Learn from the decisions you have logged",
@@ -29,23 +36,21 @@ pub fn view(app: App) -> AnyView {
             <h2>"Drop a log here"</h2>
             <p class="quiet">"A table (CSV, xlsx, Parquet, JSON), or a log of RLlib, Minari, d3rlpy or D4RL. Also folders, zip or gzip."</p>
             <div class="row">{picker("", "Choose files", Pick::Files, take)} {picker("", "Choose a folder", Pick::Folder, take)}</div>
-            <div class="row">
-                <span class="quiet">"Or try an example:"</span>
-                {button("link", "Balance a pole", move || data.load_example(Demo::CartPole))}
-                {button("link", "Swing up a pendulum", move || data.load_example(Demo::Pendulum))}
-            </div>
+            <div class="row"><span class="quiet">"Or try an example:"</span> {examples::ALL.map(example).into_iter().collect_view()}</div>
             {move || server_path(app, Role::Train)}
         </section>
-        {move || status(app)}
-        {super::columns::view(app)}
-        {move || if has_log.get() { options(app) } else { format_help() }}
-        {check}
+        {move || chosen(data)}
+        {fields.rest()}
+        {move || is_table.get().then(table)}
+        {move || if has_log.get() { options(app, fields, is_table) } else { view! { {server_jobs::view(app)} {format_help()} }.into_any() }}
+        {onward(data)}
+        {move || drawn(check.get())}
     }
     .into_any()
 }
 
 fn format_help() -> AnyView {
-    let about = "One row for each decision: what you knew, what you did and what it earned. Rows of the same run, such as a batch or a customer, are one episode. Any names will do. A verdict needs at least 8 episodes or one long run, and decisions that varied.";
+    let about = "One row for each decision: what you knew, what you did and what it earned. Any names will do. Rows that follow one another, as in a batch, are an episode. A verdict needs decisions that varied, and at least 8 of them, 8 episodes or one long run.";
     let sample = "batch,time,level,temp,setpoint,profit\n1,2024-03-01 08:00,9.2,97,4.1,-0.3\n1,2024-03-01 08:05,9.0,98,3.6,-0.1";
     view! {
         <section><h2>"What a log holds"</h2> {paragraph("", about)} <pre>{sample}</pre></section>
@@ -86,115 +91,118 @@ fn described(log: &Log) -> String {
     }
 }
 
-fn status(app: App) -> Option<AnyView> {
-    let (data, source) = (app.data, app.data.source.get());
-    let onward = || link_to("primary", Step::Train, "Continue to training");
-    let to_native = || link_to("primary", Step::Train, "Hand it to the native program");
-    let again = move || button("", "Read it again", move || data.check());
-    let (said, actions) = match data.status.get() {
-        Status::Empty => return None,
-        Status::Reading => {
-            let share = move || data.progress.get().map(|progress| progress.share());
-            let bar = view! { <progress aria-label="Reading the log" value=share></progress> };
-            (vec![bar.into_any()], vec![button("", "Stop reading", move || data.stop(Status::Unread))])
-        }
-        Status::Unread if source.is_on_server() => (
-            vec![paragraph("", "The native program checks this log when it starts the job.")],
-            vec![onward()],
-        ),
-        Status::Unread if source.train.names.is_empty() => return None,
-        Status::Unread => (vec![paragraph("", "This log has not been read.")], vec![to_native(), again()]),
-        Status::Failed(failure) => {
-            let actions = match failure.cause {
-                Cause::TooLarge => vec![to_native()],
-                Cause::BadInput | Cause::Ambiguous => Vec::new(),
-                Cause::Other => vec![again()],
-            };
-            (vec![message(Tone::Error, &failure.message)], actions)
-        }
-        Status::Checked(check) => {
-            let mut said: Vec<_> =
-                check.warnings.iter().map(|warning| message(Tone::Warning, warning)).collect();
-            said.extend(check.refusal.iter().map(|refusal| message(Tone::Error, refusal)));
-            said.extend(source.demo.map(|demo| paragraph("", story(demo))));
-            let mut actions = if check.refusal.is_none() { vec![onward()] } else { Vec::new() };
-            let example = source.train.files.first().filter(|_| source.demo.is_some()).cloned();
-            actions.extend(example.map(|file| {
-                save_button("", "Download this log", &file.name.clone(), move || file.blob.clone())
-            }));
-            (said, actions)
-        }
-    };
+/// The log's name, what is doubtful about it, and the way back to the one before.
+fn chosen(data: Data) -> Option<AnyView> {
+    let source = Some(data.source.get())
+        .filter(|source| !source.train.names.is_empty() || data.earlier.read().is_some())?;
+    let story = source.example.map(|example| {
+        let file = source.train.files[0].clone();
+        let download =
+            save_button("link", "Download this log", &file.name.clone(), move || file.blob.clone());
+        view! { {paragraph("", examples::story(example))} {download} }
+    });
+    let earlier = data.earlier.read().as_ref().map(|(earlier, _)| {
+        let text = format!("A new log starts without the settings that you gave {}.", title(&earlier.train));
+        let buttons = [("Use those settings here", false), ("Go back to that log", true)];
+        let buttons = buttons.map(|(label, with_log)| button("link", label, move || data.restore(with_log)));
+        view! { <div class="row"><span class="quiet">{text}</span> {buttons.into_iter().collect_view()}</div> }
+    });
+    let warnings = Memo::new(move |_| match &*data.status.read() {
+        Status::Checked(check) => check.warnings.clone(),
+        _ => Vec::new(),
+    });
+    let warnings = move || warnings.get().iter().map(|text| message(Tone::Warning, text)).collect_view();
     let name = (!source.train.names.is_empty()).then(|| view! { <h2>{described(&source.train)}</h2> });
-    Some(view! { <section>{name} {said} <div class="row">{actions}</div></section> }.into_any())
+    Some(view! { <section>{name} {story} {earlier} {warnings}</section> }.into_any())
 }
 
-fn story(demo: Demo) -> &'static str {
-    match demo {
-        Demo::CartPole => {
-            "A flawed controller pushed a cart left (0) or right (1) to keep a pole upright. It earned 1 for each step before the pole fell, up to 200."
-        }
-        Demo::Pendulum => {
-            "A weak, shaky controller tried to swing a pendulum up and hold it there. Each step cost more the further it hung from upright, so the best total is near 0."
-        }
-        _ => "A flawed controller made this log.",
+/// The state of the reading, and the way on. Each control keeps its place while the log is read again, since
+/// leaving a field starts that in the middle of a click.
+fn onward(data: Data) -> AnyView {
+    let cause = Memo::new(move |_| data.status.read().failure().map(|failure| failure.cause));
+    let is_empty = move || *data.status.read() == Status::Empty;
+    let is_unread = move || *data.status.read() == Status::Unread;
+    let is_stuck = move || cause.get().is_some_and(|cause| cause != Cause::TooLarge) && !data.is_reading();
+    let said = move || match cause.get() {
+        _ if data.is_reading() => "Reading the log",
+        Some(Cause::TooLarge) => "The log is too large for this tab.",
+        Some(_) => "Something needs your attention.",
+        None if is_unread() => "The log has not been read here.",
+        None => "The log is ready.",
+    };
+    let label = move || match cause.get() == Some(Cause::TooLarge) || is_unread() {
+        true => "Hand it to the native program",
+        false => "Continue to training",
+    };
+    let share = move || data.progress.get().map(|progress| progress.share());
+    let show = || document().query_selector("[role=alert]").into_iter().flatten().for_each(reveal);
+    view! {
+        <div class="onward" hidden=move || is_empty() && !data.is_reading()>
+            <span role="status">{said}</span>
+            <progress aria-label="Reading the log" value=share hidden=move || !data.is_reading()></progress>
+            <span hidden=move || !data.is_reading()>{button("link", "Stop reading", move || data.stop(Status::Unread))}</span>
+            <span hidden=move || data.is_reading() || !(is_unread() || cause.get() == Some(Cause::Other))>
+                {button("link", "Read it again", move || data.check())}
+            </span>
+            <span hidden=move || !is_stuck()>{button("", "Show it", show)}</span>
+            <a class="button primary" href=Step::Train.link() hidden=move || is_stuck() || is_empty()>{label}</a>
+        </div>
     }
+    .into_any()
 }
 
-fn options(app: App) -> AnyView {
+fn separate_log(app: App) -> AnyView {
+    let (data, eval) = (app.data, app.data.source.with(|source| source.eval.clone()));
+    if !eval.names.is_empty() {
+        let remove = button("", "Remove it", move || data.set(Role::Eval, Log::default()));
+        return view! { <div class="row"><span>{described(&eval)}</span> {remove}</div> }.into_any();
+    }
+    let take = move |files| data.choose(Role::Eval, Ok(files));
+    view! {
+        <p class="quiet">"Without one, a part of the log is kept back for the verdict."</p>
+        <div class="row">
+            {picker("", "Choose evaluation files", Pick::Files, take)}
+            {picker("", "Choose an evaluation folder", Pick::Folder, take)}
+        </div>
+        {server_path(app, Role::Eval)}
+        {move || data.eval_refusal.get().map(|text| message(Tone::Error, &text))}
+    }
+    .into_any()
+}
+
+fn options(app: App, fields: Fields, is_table: Memo<bool>) -> AnyView {
     let data = app.data;
     let settled = move || data.check();
-    let is_table = Memo::new(move |_| data.columns.with(Option::is_some));
-    let separate = move || {
-        let eval = data.source.with(|source| source.eval.clone());
-        let take = move |files| data.choose(Role::Eval, Ok(files));
-        if eval.names.is_empty() {
-            view! {
-                <p class="quiet">"Without one, some of the episodes are kept back for the verdict (" <code>"--eval-data"</code> ")."</p>
-                <div class="row">
-                    {picker("", "Choose evaluation files", Pick::Files, take)}
-                    {picker("", "Choose an evaluation folder", Pick::Folder, take)}
-                </div>
-                {server_path(app, Role::Eval)}
-                {move || data.eval_refusal.get().map(|text| message(Tone::Error, &text))}
-            }
-            .into_any()
-        } else {
-            let remove = button("", "Remove it", move || data.set(Role::Eval, Log::default()));
-            view! { <div class="row"><span>{described(&eval)}</span> {remove}</div> }.into_any()
-        }
-    };
     // It opens by itself when it holds the likely remedy, and is closed only by the user.
     let open = Memo::new(move |was: Option<&bool>| {
-        let needed = data.status.with(|status| match status {
-            Status::Checked(check) => (check.refusal.is_some() && !is_table.get()) || check.doubts_units,
-            Status::Failed(failure) => {
-                failure.cause == Cause::Ambiguous || (failure.cause == Cause::BadInput && !is_table.get())
-            }
-            _ => false,
-        });
+        let needed = matches!(&*data.status.read(), Status::Checked(check) if check.doubts_units);
         let used = untrack(|| {
-            [ACTIONS, READING, SPELLING].iter().any(|fields| app.form.any_set(fields))
-                || data.source.with(|source| !source.eval.names.is_empty())
+            [TIMING, SPELLING].iter().any(|fields| app.form.any_set(fields))
+                || !data.source.read().eval.names.is_empty()
         });
         needed || *was.unwrap_or(&used)
     });
+    let is_read =
+        Memo::new(move |was| was == Some(&true) || matches!(*data.status.read(), Status::Checked(_)));
+    let limits = move || {
+        view! { <section><h2>"The decision and its limits"</h2> {fields.all(DECISION_KIND, settled)} {questions::amounts(data, fields)}</section> }
+    };
     view! {
+        {move || (is_read.get() && !is_table.get()).then(limits)}
         <section>
-            <h2>"For your decision"</h2>
-            {fields(app.form, DECISION, settled)}
+            <h2>"How should the gain be given?"</h2>
+            {fields.all(WORTH, settled)}
         </section>
         <section>
             <details open=open>
-                <summary>"Action limits, a separate log to judge on, and other ways to read it"</summary>
-                <h3>"Actions that are amounts"</h3>
-                {fields(app.form, ACTIONS, settled)}
+                <summary>"A separate log to judge on, and other ways to read it"</summary>
                 <h3>"A separate log to judge on"</h3>
-                {separate}
+                {move || separate_log(app)}
+                {move || is_table.get().then(|| view! { <h3>"Time"</h3> {fields.all(TIMING, settled)} })}
                 <h3>"Columns and episodes"</h3>
-                {fields(app.form, READING, settled)}
-                {move || (!is_table.get()).then(|| fields(app.form, CELLS, settled))}
-                {fields(app.form, SPELLING, settled)}
+                {fields.all(READING, settled)}
+                <h3>"How a table is written"</h3>
+                {fields.all(SPELLING, settled)}
             </details>
         </section>
     }

@@ -1,17 +1,17 @@
 //! The offer of the native program: one click where it serves the page, and a job file elsewhere.
 
 use leptos::prelude::*;
-use offbeat_core::Result;
-use offbeat_core::run::{DeviceChoice, Job};
+use offbeat_core::run::{DeviceChoice, EVALUATION, Failure, Job};
 use offbeat_core::session::JOB_FILE;
 use offbeat_policy::text::{list_names, size};
 
 use super::parts::{button, paragraph, save_button};
 use crate::browser::files::blob_of;
+use crate::flow::App;
+use crate::flow::data::Host;
 use crate::flow::plan::{Fit, Plan};
-use crate::flow::{App, Host};
 
-pub fn view(app: App, plan: Memo<Result<Plan>>, fit: Fit) -> AnyView {
+pub fn view(app: App, plan: Memo<Result<Plan, Failure>>, fit: Fit) -> AnyView {
     let job = move || plan.get().ok().map(|plan| plan.job);
     let class = if fit == Fit::Small { "" } else { "primary" };
     let title = match fit {
@@ -44,8 +44,9 @@ pub fn view(app: App, plan: Memo<Result<Plan>>, fit: Fit) -> AnyView {
         let send = send(class, "Train natively", None);
         return view! { <section><h2>{title}</h2> {paragraph("", &about)} <div class="row">{send} {on_gpus}</div></section> }.into_any();
     }
+    let job = move || job().map(Job::beside_its_logs);
     let text = move || job().and_then(|job| job.to_toml().ok()).unwrap_or_default();
-    let logs = move || job().map(|job| list_names(&[job.data.train, job.data.eval].concat()));
+    let logs = move || job().map(|job| beside(app, &job));
     view! {
         <section>
             <details open=fit != Fit::Small>
@@ -53,11 +54,11 @@ pub fn view(app: App, plan: Memo<Result<Plan>>, fit: Fit) -> AnyView {
                 <p>"The " <code>"offbeat"</code> " command trains several times as fast as a tab does, and has all of your machine's memory. Its README says how to install it."</p>
                 <ol>
                     <li>
-                        <p>"Save the job in the folder that holds " {logs} "."</p>
+                        {logs}
                         {save_button(class, "Download job.toml", JOB_FILE, move || blob_of(untrack(text).as_bytes()))}
                     </li>
                     <li><p>"In that folder, run:"</p> <pre>"offbeat " {move || if job().is_some_and(|job| job.is_study()) { "tune " } else { "train " }} {JOB_FILE}</pre></li>
-                    <li><p>"It prints the verdict, and where its report and policy are. The Use step opens that policy."</p></li>
+                    <li><p>"It prints the verdict, and where its report and policy are. Drop its run folder on this page to open it."</p></li>
                 </ol>
                 <details><summary>"What the job says"</summary><pre>{text}</pre></details>
                 {paragraph("quiet", "`offbeat serve` serves this same page, and there the hand-off is one click.")}
@@ -65,4 +66,29 @@ pub fn view(app: App, plan: Memo<Result<Plan>>, fit: Fit) -> AnyView {
         </section>
     }
     .into_any()
+}
+
+/// Says which logs must lie beside a job. Of the chosen ones, it offers those that the user has under no such name.
+pub fn beside(app: App, job: &Job) -> AnyView {
+    let (source, names) = (app.data.source.get(), [&job.data.train[..], &job.data.eval].concat());
+    let renamed = job.data.eval.iter().filter_map(|name| Some((name, name.strip_prefix(EVALUATION)?)));
+    let (mut text, mut buttons) =
+        (format!("The job reads {} from the folder that you save it in.", list_names(&names)), Vec::new());
+    for (name, own) in renamed.filter(|(_, own)| job.data.train.iter().any(|other| other == own)) {
+        text += &format!(" Both logs are called {own:?}, so save the one to judge on as {name:?}.");
+        let file = source.eval.files.iter().find(|file| file.name == own).cloned();
+        buttons.extend(
+            file.map(|file| save_button("", &format!("Download {name}"), name, move || file.blob.clone())),
+        );
+    }
+    let example = source
+        .train
+        .files
+        .first()
+        .filter(|file| source.example.is_some() && names.contains(&file.name))
+        .cloned();
+    buttons.extend(example.map(|file| {
+        save_button("", "Download the example's log", &file.name.clone(), move || file.blob.clone())
+    }));
+    view! { <p>{text}</p> <div class="row">{buttons}</div> }.into_any()
 }

@@ -8,16 +8,18 @@ use offbeat_core::report::sections;
 use offbeat_core::session::REPORT_FILE;
 use offbeat_web::protocol::{Cause, Log, LogFile, Request};
 
-use super::parts::{Pick, Tone, button, drawn, fields, message, paragraph, picker, save_button};
+use offbeat_web::controls::{AGAINST, ARMS, LIMITS, OWN_POLICY, SPELLING, WORTH};
+
+use super::fields::Fields;
+use super::parts::{Pick, button, drawn, paragraph, picker, reveal, save_button};
 use crate::browser::files::{blob_of, log_of};
 use crate::flow::App;
-use crate::flow::fields::{AGAINST, ARMS, DECISION, OWN_POLICY, SPELLING};
 use crate::flow::form::Form;
 use crate::flow::judging::{Judging, State, against, arms, inputs, of_run, own_policy};
 use crate::flow::runs::Run;
 
 /// The work ends when this is no longer shown.
-fn result(judging: Judging) -> AnyView {
+fn result(judging: Judging, fields: Fields) -> AnyView {
     on_cleanup(move || judging.stop());
     let is_working = Memo::new(move |_| matches!(*judging.state.read(), State::Working(_)));
     let share = move || if let State::Working(share) = *judging.state.read() { share } else { None };
@@ -26,21 +28,28 @@ fn result(judging: Judging) -> AnyView {
         is_working.get().then(|| view! { <section><progress aria-label="Judging" value=share></progress> <div class="row">{cancel}</div></section> })
     };
     let done = move || match judging.state.get() {
-        State::Done(Err(failure)) => Some(message(Tone::Error, &failure.message)),
         State::Done(Ok(report)) => {
             let shown = drawn(sections(&report).collect());
             let download =
                 save_button("", "Download this report", REPORT_FILE, move || blob_of(report.as_bytes()));
-            Some(view! { <div class="row bar">{download}</div> {shown} }.into_any())
+            let top = NodeRef::<leptos::html::Div>::new();
+            top.on_load(|top| {
+                top.next_element_sibling()
+                    .and_then(|report| report.first_element_child())
+                    .into_iter()
+                    .for_each(reveal)
+            });
+            Some(view! { <div class="row bar" node_ref=top>{download}</div> {shown} }.into_any())
         }
         _ => None,
     };
-    view! { {working} {done} }.into_any()
+    view! { {working} {fields.rest()} {done} }.into_any()
 }
 
 /// For the log of the Data step, as it is read there.
 pub fn on_chosen_log(app: App) -> AnyView {
     let (judging, form) = (Judging::default(), app.form);
+    let fields = Fields::new(form, move || judging.failure());
     let inputs = move || inputs(form, Log::default(), app.data.source.with(|source| source.train.clone()));
     let judge = button("", "Judge it", move || {
         judging.start(|| Ok(Request::Evaluate(inputs()?, own_policy(form)?, against(form))))
@@ -53,17 +62,17 @@ pub fn on_chosen_log(app: App) -> AnyView {
             <h2>"Or get a verdict without training"</h2>
             <details>
                 <summary>"Judge a policy of your own"</summary>
-                {fields(form, OWN_POLICY, || ())}
-                {fields(form, AGAINST, || ())}
+                {fields.all(OWN_POLICY, || ())}
+                {fields.all(AGAINST, || ())}
                 <div class="row">{judge}</div>
             </details>
             <details>
                 <summary>"This log is of a trial"</summary>
-                {fields(form, ARMS, || ())}
+                {fields.all(ARMS, || ())}
                 <div class="row">{measure}</div>
             </details>
         </section>
-        {result(judging)}
+        {result(judging, fields)}
     }
     .into_any()
 }
@@ -79,7 +88,7 @@ enum Later {
 pub fn on_later_logs(app: App, run: &Arc<Run>) -> AnyView {
     let (judging, form, run) = (Judging::default(), Form::default(), StoredValue::new(Arc::clone(run)));
     let (before, chosen) = (RwSignal::new_local(Vec::<LogFile>::new()), StoredValue::new_local(None));
-    let other = RwSignal::new(String::new());
+    let (other, fields) = (RwSignal::new(String::new()), Fields::new(form, move || judging.failure()));
     let request = move |(kind, files): (Later, Vec<LogFile>)| {
         let (run, log) = (run.get_value(), log_of(files)?);
         let policy = Some(run.policy_bytes().to_vec());
@@ -101,6 +110,7 @@ pub fn on_later_logs(app: App, run: &Arc<Run>) -> AnyView {
     let pick = move |label, kind| {
         picker("", label, Pick::Files, move |files| {
             chosen.set_value(Some((kind, files)));
+            form.clear(SPELLING);
             again();
         })
     };
@@ -125,8 +135,8 @@ pub fn on_later_logs(app: App, run: &Arc<Run>) -> AnyView {
             <h2>"What it earns in use"</h2>
             <details>
                 <summary>"Measure a trial"</summary>
-                {paragraph("quiet", "Give the trial's log with its rewards. You may look as often as you like.")}
-                {fields(form, ARMS, again)}
+                {paragraph("quiet", "Give the trial's log with its results. You may look as often as you like.")}
+                {fields.all(ARMS, again)}
                 <div class="row">{pick("Choose the trial's log", Later::Trial)}</div>
             </details>
             <details>
@@ -143,17 +153,17 @@ pub fn on_later_logs(app: App, run: &Arc<Run>) -> AnyView {
                         <select id="other-run" on:change=choose><option value="">"None"</option>{others}</select>
                     </div>
                 </div>
-                <div hidden=move || !other.read().is_empty()>{fields(form, AGAINST, again)}</div>
+                <div hidden=move || !other.read().is_empty()>{fields.all(AGAINST, again)}</div>
                 <div class="row">{pick("Choose a later log", Later::Log)}</div>
             </details>
             <details>
-                <summary>"Segments, units and budget"</summary>
-                {paragraph("quiet", "The unit, the period and the budget are the run's own unless you give others.")}
-                {fields(form, DECISION, again)}
+                <summary>"Segments, units and limits"</summary>
+                {paragraph("quiet", "The unit, the period, the limits and the budget are the run's own unless you give others.")}
+                {fields.all(WORTH, again)} {fields.all(LIMITS, again)}
             </details>
-            {move || needs_spelling.get().then(|| fields(form, SPELLING, again))}
+            {move || needs_spelling.get().then(|| fields.all(SPELLING, again))}
         </section>
-        {result(judging)}
+        {result(judging, fields)}
     }
     .into_any()
 }

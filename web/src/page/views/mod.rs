@@ -5,11 +5,14 @@ mod advice;
 mod columns;
 mod compare;
 mod data;
+mod fields;
 mod handoff;
 mod judging;
 mod live;
 mod parts;
 mod players;
+mod questions;
+mod server_jobs;
 mod train;
 mod usage;
 mod verdict;
@@ -18,10 +21,12 @@ mod watch;
 use leptos::prelude::*;
 use leptos::{ev, html};
 use parts::{Tone, button, message};
+use wasm_bindgen::prelude::*;
 use wasm_bindgen_futures::spawn_local;
 
 use crate::browser::files::dropped;
-use crate::flow::{App, Host, Step};
+use crate::flow::data::Host;
+use crate::flow::{App, Step};
 
 pub fn shell(app: App) -> impl IntoView {
     let (main, step) = (NodeRef::<html::Main>::new(), Memo::new(move |_| app.step.get()));
@@ -35,9 +40,10 @@ pub fn shell(app: App) -> impl IntoView {
         false,
     );
     let dragging = accept_drops(app);
+    ignore_double_clicks();
     let link = move |target: Step| {
         let busy =
-            move || target == Step::Train && app.live.with(|all| all.iter().any(|live| !live.has_failed()));
+            move || target == Step::Train && app.live.with(|all| all.iter().any(|live| live.is_busy()));
         view! {
             <a href=target.link() aria-current=move || (step.get() == target).then_some("step") class:busy=busy>
                 <span aria-hidden="true">{target as usize + 1}</span>
@@ -83,11 +89,24 @@ pub fn shell(app: App) -> impl IntoView {
                 Step::Train => train::view(app),
                 Step::Verdict => verdict::view(app),
                 Step::Use => usage::view(app),
-                Step::Watch => watch::view(),
+                Step::Watch => watch::view(app),
             }}
         </main>
         <footer>"Offbeat " {env!("CARGO_PKG_VERSION")} ". Your data stays on this machine."</footer>
     }
+}
+
+/// The second click would start the same again, or land on whatever the first has put under the pointer.
+fn ignore_double_clicks() {
+    let ignore = |event: ev::MouseEvent| {
+        let is_on_button = event_target::<web_sys::Element>(&event).closest("button:not(.repeats)");
+        if event.detail() > 1 && is_on_button.is_ok_and(|button| button.is_some()) {
+            event.stop_propagation();
+            event.prevent_default();
+        }
+    };
+    let listener = Closure::<dyn Fn(_)>::new(ignore).into_js_value();
+    let _ = window().add_event_listener_with_callback_and_bool("click", listener.unchecked_ref(), true);
 }
 
 /// Takes files that are dropped anywhere, since the browser would otherwise leave the page for them.

@@ -6,12 +6,11 @@ use std::time::Duration;
 use leptos::html;
 use leptos::prelude::*;
 use offbeat_core::report::html::prose;
+use offbeat_web::controls::without_keys;
 use offbeat_web::protocol::LogFile;
-use web_sys::Blob;
+use web_sys::{Blob, Element, ScrollIntoViewOptions, ScrollLogicalPosition};
 
 use crate::browser::files::{download, picked};
-use crate::flow::fields::{Field, Kind};
-use crate::flow::form::Form;
 use crate::flow::runs::Run;
 use crate::flow::{App, Step};
 
@@ -21,10 +20,26 @@ pub enum Tone {
     Warning,
 }
 
+/// Shows an element once it is drawn, whatever it is folded away in.
+pub fn reveal(element: Element) {
+    request_animation_frame(move || {
+        let around = std::iter::successors(element.parent_element(), |own| own.parent_element());
+        around.filter(|own| own.tag_name() == "DETAILS").for_each(|own| drop(own.set_attribute("open", "")));
+        let options = ScrollIntoViewOptions::new();
+        options.set_block(ScrollLogicalPosition::Nearest);
+        element.scroll_into_view_with_scroll_into_view_options(&options);
+    });
+}
+
+/// An error is scrolled into view.
 pub fn message(tone: Tone, text: &str) -> AnyView {
     let (class, role) =
         if tone == Tone::Error { ("message worse", "alert") } else { ("message open", "status") };
-    view! { <p class=class role=role inner_html=prose(text)></p> }.into_any()
+    let own = NodeRef::<html::P>::new();
+    if tone == Tone::Error {
+        own.on_load(|own| reveal(own.into()));
+    }
+    view! { <p node_ref=own class=class role=role inner_html=prose(&without_keys(text))></p> }.into_any()
 }
 
 /// Text in which `backticks` mark code.
@@ -107,33 +122,6 @@ pub fn policy_picker(app: App) -> AnyView {
     })
 }
 
-/// Each field with its label and hint. `settled` is called when one has been changed and left.
-pub fn fields(form: Form, fields: &'static [Field], settled: impl Fn() + Copy + 'static) -> AnyView {
-    let field = |Field { key, label, kind, default, hint }: &'static Field| {
-        let (value, hint_id) = (move || form.get(key), format!("{key}-hint"));
-        let (typed, changed) = (move |event| form.set(key, event_target_value(&event)), move |_| settled());
-        let control = match kind {
-            Kind::Choice(choices) => {
-                let option = |&(code, text): &(&'static str, &'static str)| {
-                    view! { <option value=code prop:selected=move || value() == code>{text}</option> }
-                };
-                let options = choices.iter().map(option).collect_view();
-                view! { <select id=*key aria-describedby=hint_id.clone() on:input=typed on:change=changed>{options}</select> }.into_any()
-            }
-            Kind::Lines | Kind::Table | Kind::Texts => view! {
-                <textarea id=*key aria-describedby=hint_id.clone() rows="2" spellcheck="false" placeholder=*default prop:value=value on:input=typed on:change=changed></textarea>
-            }
-            .into_any(),
-            _ => view! {
-                <input id=*key aria-describedby=hint_id.clone() autocomplete="off" placeholder=*default prop:value=value on:input=typed on:change=changed />
-            }
-            .into_any(),
-        };
-        view! { <div class="field" class:wide=matches!(kind, Kind::Table)><label for=*key>{*label}</label> {control} <small id=hint_id inner_html=prose(hint)></small></div> }
-    };
-    view! { <div class="fields">{fields.iter().map(field).collect_view()}</div> }.into_any()
-}
-
 /// Chooses among the stored runs.
 pub fn run_chooser(app: App) -> AnyView {
     let options = move || {
@@ -151,7 +139,7 @@ pub fn run_chooser(app: App) -> AnyView {
 /// What the last two steps show before there is a run.
 pub fn no_runs(app: App, title: &'static str) -> AnyView {
     view! {
-        {heading(title, "Train on a log first, or open a policy that was trained earlier.")}
+        {heading(title, "Train on a log first, or open a policy that was trained earlier. You can also drop a run's folder here.")}
         <div class="row">{link_to("primary", Step::Data, "Choose a log")} {policy_picker(app)}</div>
     }
     .into_any()

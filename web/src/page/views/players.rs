@@ -88,7 +88,7 @@ pub fn view(demo: Demo, policy: TrainedPolicy) -> AnyView {
             </div>
             <div class="row">
                 {pause_button(playing)}
-                {button("", "Another start", next)}
+                {button("repeats", "Another start", next)}
                 <span class="quiet">"Both get the same start. One episode can go either way."</span>
             </div>
         </section>

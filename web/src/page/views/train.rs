@@ -3,30 +3,30 @@
 use leptos::prelude::*;
 use offbeat_web::protocol::Cause;
 
-use super::parts::{Tone, button, fields, heading, link_to, message, paragraph};
+use offbeat_web::controls::{TRAINING, TUNING, USUAL_SEARCH};
+
+use super::fields::{Fields, worded};
+use super::parts::{Tone, button, heading, link_to, message, paragraph};
 use super::{handoff, judging, live};
 use crate::flow::data::{Status, title};
-use crate::flow::fields::{TRAINING, TUNING, USUAL_SEARCH};
 use crate::flow::plan::{Fit, Plan};
 use crate::flow::{App, Step};
 
 pub fn view(app: App) -> AnyView {
     // Why there is nothing to train on.
-    let obstacle = Memo::new(move |_| match app.data.status.get() {
-        _ if app.data.source.with(|source| source.train.names.is_empty()) => Some("No log is chosen yet."),
-        Status::Empty | Status::Reading => Some("The log is still being read."),
-        Status::Failed(failure) if failure.cause != Cause::TooLarge => Some("The log could not be read."),
-        Status::Checked(check) if check.refusal.is_some() => Some("The Data step shows an error."),
-        _ => None,
+    let obstacle = Memo::new(move |_| match app.data.status.read().failure() {
+        _ if app.data.is_reading() => Some("The log is still being read.".into()),
+        Some(failure) if failure.cause != Cause::TooLarge => Some(worded(&failure, None)),
+        _ => app.data.source.read().train.names.is_empty().then(|| "No log is chosen yet.".to_owned()),
     });
     let body = move || {
         match obstacle.get() {
-        Some(why) => view! { <section>{paragraph("", why)} <div class="row">{link_to("primary", Step::Data, "Go to the data")}</div></section> }.into_any(),
+        Some(why) => view! { <section>{paragraph("", &why)} <div class="row">{link_to("primary", Step::Data, "Go to the data")}</div></section> }.into_any(),
         None => planning(app),
     }
     };
     view! {
-        {heading("Train a policy", "Offbeat learns from some of the episodes, and judges the policy on others that it has never seen.")}
+        {heading("Train a policy", "Offbeat learns from a part of your log, and judges the policy on another that it has never seen.")}
         <For each=move || app.live.get() key=|run| run.record.id.clone() children=move |run| live::view(app, run) />
         {body}
     }
@@ -35,10 +35,16 @@ pub fn view(app: App) -> AnyView {
 
 fn planning(app: App) -> AnyView {
     let plan = Memo::new(move |_| app.plan());
-    let fit = Memo::new(move |_| plan.with(|plan| plan.as_ref().ok().map(Plan::fit)));
-    let is_read_here = Memo::new(move |_| matches!(*app.data.status.read(), Status::Checked(_)));
+    let refusal = app.study_refusal(plan);
+    let fields = Fields::new(app.form, move || plan.get().err().or(refusal.get()));
+    let fit = Memo::new(move |_| {
+        plan.with(|plan| plan.as_ref().ok().filter(|_| refusal.read().is_none()).map(Plan::fit))
+    });
+    let is_read_here = Memo::new(move |_| {
+        matches!(*app.data.status.read(), Status::Checked(_)) && !app.data.source.read().is_on_server()
+    });
     let said = move || match plan.get() {
-        Err(error) => message(Tone::Error, &error.to_string()),
+        Err(_) => paragraph("", "A setting needs your attention."),
         Ok(plan) => match (plan.fit(), plan.estimate(), app.data.status.get()) {
             (Fit::NativeOnly, Some(estimate), _) => message(Tone::Warning, &estimate),
             (_, Some(estimate), _) => {
@@ -56,7 +62,8 @@ fn planning(app: App) -> AnyView {
         <section>
             <h2>{move || app.data.source.with(|source| title(&source.train))}</h2>
             <div aria-live="polite">{said}</div>
-            <p class="quiet" hidden=move || app.data.source.with(|source| source.demo.is_none())>
+            {fields.rest()}
+            <p class="quiet" hidden=move || app.data.source.with(|source| source.example.is_none()) || !app.form.any_set(TRAINING)>
                 "An example starts with lighter settings than your own log would."
             </p>
             <div class="row" hidden=move || fit.get() == Some(Fit::NativeOnly)>
@@ -71,12 +78,12 @@ fn planning(app: App) -> AnyView {
             </div>
             <details>
                 <summary>"Settings" {changed}</summary>
-                {fields(app.form, TRAINING, || ())}
+                {fields.all(TRAINING, || ())}
             </details>
             <details>
                 <summary>"Search for better settings" {move || app.form.any_set(TUNING).then_some(" (on)")}</summary>
-                {fields(app.form, TUNING, || ())}
-                <div class="row">{button("", "Fill in a usual search", move || app.form.set("search", USUAL_SEARCH.into()))}</div>
+                {fields.all(TUNING, || ())}
+                <div class="row">{button("", "Fill in a usual search", move || app.form.set("search", USUAL_SEARCH))}</div>
             </details>
         </section>
         {move || fit.get().map(|fit| handoff::view(app, plan, fit))}

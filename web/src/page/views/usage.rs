@@ -16,7 +16,7 @@ use super::parts::{
 };
 use crate::browser::files::blob_of;
 use crate::flow::App;
-use crate::flow::form::PLAIN_NUMBER;
+use crate::flow::numbers;
 use crate::flow::runs::Run;
 
 /// Inputs whose charts are shown at a time.
@@ -42,12 +42,17 @@ pub fn view(app: App) -> AnyView {
 }
 
 fn of_run(app: App, run: Arc<Run>) -> AnyView {
+    if let Some(why) = run.divergence() {
+        let text = format!("This run has no policy to use: {why}");
+        Effect::new(move || app.rows.get().into_iter().for_each(|_| app.rows.set(None)));
+        return view! { {message(Tone::Error, &text)} {downloads(app, &run)} }.into_any();
+    }
     let policy = run.policy();
     let caution = policy.as_ref().ok().and_then(TrainedPolicy::caution);
-    let advice = policy.is_ok().then(|| super::advice::view(&run));
+    let advice = policy.is_ok().then(|| super::advice::view(app, &run));
     let later = policy.is_ok().then(|| super::judging::on_later_logs(app, &run));
     let asking = policy.map_or_else(|error| message(Tone::Error, &error.to_string()), asking);
-    view! { {caution.map(|text| message(Tone::Warning, &text))} {advice} {asking} {downloads(&run)} {later} }
+    view! { {caution.map(|text| message(Tone::Warning, &text))} {advice} {asking} {downloads(app, &run)} {later} }
         .into_any()
 }
 
@@ -73,13 +78,16 @@ fn asking(policy: TrainedPolicy) -> AnyView {
         let mut features = Vec::new();
         for (text, column) in &typed {
             let otherwise = if text.read().trim().is_empty() { f64::NAN } else { f64::INFINITY };
-            column.encode(text.read().trim().parse().unwrap_or(otherwise), None, &mut features);
+            column.encode(value_of(&text.read()).unwrap_or(otherwise), None, &mut features);
         }
         features
     });
     let policy = StoredValue::new(policy);
     let answer = move || match policy.read_value().act_within(&obs.get(), None, &[]) {
-        Err(error @ Error::Observation(_)) => message(Tone::Error, &format!("{error} {PLAIN_NUMBER}")),
+        Err(error @ Error::Observation(_)) => message(
+            Tone::Error,
+            &format!("{error} Write a number such as 0.25 or 0,25, with no mark between thousands."),
+        ),
         Err(error) => message(Tone::Error, &error.to_string()),
         Ok(action) => {
             let shown = action_texts(&policy.read_value(), &action);
@@ -102,8 +110,8 @@ fn asking(policy: TrainedPolicy) -> AnyView {
             first.update(|first| *first = (*first + pages * CHARTS) % total.next_multiple_of(CHARTS))
         };
         let (back, on) = (
-            button("", "Earlier inputs", move || turn(total.div_ceil(CHARTS) - 1)),
-            button("", "Later inputs", move || turn(1)),
+            button("repeats", "Earlier inputs", move || turn(total.div_ceil(CHARTS) - 1)),
+            button("repeats", "Later inputs", move || turn(1)),
         );
         view! { <div class="row">{back} {on} <span class="quiet">{place}</span></div> }
     });
@@ -123,6 +131,11 @@ fn asking(policy: TrainedPolicy) -> AnyView {
         </section>
     }
     .into_any()
+}
+
+/// The page itself fills these fields in with a decimal point.
+fn value_of(text: &str) -> Option<f64> {
+    text.trim().parse().ok().or_else(|| numbers::number(text).ok())
 }
 
 /// No longer than its column's range needs, and inside that range.
@@ -154,7 +167,7 @@ fn category(index: usize, column: &Input, typed: RwSignal<String>) -> AnyView {
 }
 
 fn input(index: usize, name: &str, [low, _, high]: [f64; 3], typed: RwSignal<String>) -> AnyView {
-    let value = move || typed.read().trim().parse::<f64>().ok();
+    let value = move || value_of(&typed.read());
     let outside =
         move || value().is_some_and(|value| (value as f32) < low as f32 || (value as f32) > high as f32);
     let slide = move |event| {
@@ -184,26 +197,33 @@ fn input(index: usize, name: &str, [low, _, high]: [f64; 3], typed: RwSignal<Str
     .into_any()
 }
 
-fn downloads(run: &Arc<Run>) -> AnyView {
-    let own = Arc::clone(run);
-    let mut buttons =
-        vec![save_button("primary", "Download the policy", POLICY_FILE, move || blob_of(own.policy_bytes()))];
-    if let Ok(policy) = run.policy() {
+fn downloads(app: App, run: &Arc<Run>) -> AnyView {
+    let (own, mut buttons) = (Arc::clone(run), Vec::new());
+    if let (Ok(policy), None) = (run.policy(), run.divergence()) {
+        buttons.push(save_button("primary", "Download the policy", POLICY_FILE, move || {
+            blob_of(own.policy_bytes())
+        }));
         buttons.extend(
             to_sql(&policy)
                 .map(|sql| save_button("", "Export as SQL", "policy.sql", move || blob_of(sql.as_bytes()))),
         );
         buttons.push(save_button("", "Export as ONNX", "policy.onnx", move || blob_of(&policy.to_onnx())));
     }
-    let text = |label, name, pick: fn(&RunFiles) -> &String| {
-        let run = Arc::clone(run);
-        save_button("", label, name, move || blob_of(run.files().map_or(&[], |files| pick(files).as_bytes())))
-    };
-    if run.files().is_some() {
-        buttons.push(text("Download the report", REPORT_FILE, |files| &files.report));
-        buttons.push(text("Download the job", JOB_FILE, |files| &files.job));
-        buttons.push(text("Download the curves", METRICS_FILE, |files| &files.metrics));
+    let job = run.job();
+    if let Some(RunFiles { report, metrics, job: stored, .. }) = run.files().cloned() {
+        let job = job.as_ref().and_then(|job| job.to_toml().ok()).unwrap_or(stored);
+        let files =
+            [("report", REPORT_FILE, report), ("job", JOB_FILE, job), ("curves", METRICS_FILE, metrics)];
+        buttons.extend(files.map(|(what, name, text)| {
+            save_button("", &format!("Download the {what}"), name, move || blob_of(text.as_bytes()))
+        }));
     }
-    let text = "The policy file acts the same in the command: `offbeat act policy.safetensors`. The ONNX file does so in your own program, on raw readings, and the SQL of a policy without a network in your database. The report opens in any browser. `offbeat train job.toml` trains it again from the log that the job names, or `offbeat tune job.toml` if it is a study.";
-    view! { <section><h2>"Take it with you"</h2> <div class="row">{buttons}</div> {paragraph("quiet", text)}</section> }.into_any()
+    let text = "The ONNX file acts in your own program, on raw readings, and the SQL in your database. The policy file does so in Python and in the command `offbeat`. The report opens in any browser.";
+    let again = job.map(|job| {
+        let command =
+            format!("`offbeat {} job.toml` trains it again.", if job.is_study() { "tune" } else { "train" });
+        let logs = (!job.data.train.is_empty()).then(|| untrack(|| super::handoff::beside(app, &job)));
+        view! { <div class="quiet">{paragraph("", &command)} {logs}</div> }
+    });
+    view! { <section><h2>"Take it with you"</h2> <div class="row">{buttons}</div> {paragraph("quiet", text)} {again}</section> }.into_any()
 }

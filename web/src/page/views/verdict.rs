@@ -8,7 +8,7 @@ use offbeat_core::report::sections;
 use offbeat_evaluate::Question;
 
 use super::parts::{Tone, button, drawn, link_to, message, no_runs, paragraph, run_chooser, soon};
-use super::{compare, players};
+use super::{compare, players, server_jobs};
 use crate::flow::runs::Run;
 use crate::flow::{App, Step};
 
@@ -18,12 +18,13 @@ pub fn view(app: App) -> AnyView {
     let part = move |draw: fn(Arc<Run>) -> AnyView| move || current.get().map(draw);
     let body = move || {
         if !any.get() {
-            return no_runs(app, "No verdict yet");
+            return view! { {no_runs(app, "No verdict yet")} {server_jobs::view(app)} }.into_any();
         }
         view! {
-            <div class="row bar">{run_chooser(app)} {link_to("primary", Step::Use, "Use this policy")}</div>
+            <div class="row bar">{run_chooser(app)} {move || current.get().map(|run| onward(&run))}</div>
             {move || current.get().map(|run| answer(app, &run))}
             {compare::view(app)}
+            {server_jobs::view(app)}
             {part(details)}
         }
         .into_any()
@@ -31,10 +32,18 @@ pub fn view(app: App) -> AnyView {
     body.into_any()
 }
 
+fn onward(run: &Run) -> AnyView {
+    match run.divergence() {
+        Some(_) => link_to("primary", Step::Train, "Change the settings"),
+        None => link_to("primary", Step::Use, "Use this policy"),
+    }
+}
+
 fn answer(app: App, run: &Arc<Run>) -> AnyView {
     let Some(files) = run.files() else {
-        let text = "Its report is in its run folder, and `offbeat evaluate` judges it on a new log. The Use step warns unless its run found it better than the log.";
-        return view! { <section><h1>"This policy was trained elsewhere"</h1> {paragraph("", text)}</section> }.into_any();
+        let text = "Only its file is here. If it has a run folder, drop that on this page to read its report. The Use step judges it on a log.";
+        return view! { <section><h1>"This policy has no report"</h1> {paragraph("", text)}</section> }
+            .into_any();
     };
     let notes = run.record.notes.iter().map(|note| message(Tone::Warning, note)).collect_view();
     let demo = run

@@ -7,38 +7,23 @@ use offbeat_core::session::{JOB_FILE, METRICS_FILE, POLICY_FILE, REPORT_FILE};
 use offbeat_policy::text::number;
 use offbeat_web::protocol::{RunFiles, blob_of};
 
-use super::parts::{Tone, button, drawn, heading, message, paragraph, save_button};
+use super::parts::{Tone, button, drawn, heading, link_to, message, paragraph, save_button};
 use super::players;
-use crate::flow::online_run::OnlineRun;
+use crate::flow::online_run::{OnlineRun, PRESETS};
+use crate::flow::{App, Step};
 
-/// Each is a title, an environment, an algorithm and its steps.
-const PRESETS: [(&str, &str, &str, u64); 8] = [
-    ("Swing up a pendulum, with SAC", "pendulum", "sac", 10_000),
-    ("Swing up a pendulum, with PPO", "pendulum", "ppo", 300_000),
-    ("Balance a pole, with PPO", "cartpole", "ppo", 100_000),
-    ("Balance a pole, with DQN", "cartpole", "dqn", 60_000),
-    ("Run a process with delays, with SAC", "process", "sac", 20_000),
-    ("Keep an inventory, with PPO", "inventory", "ppo", 200_000),
-    ("Choose offers, with PPO", "offers", "ppo", 60_000),
-    ("Trade in a market of four agents, with PPO", "market", "ppo", 60_000),
-];
-
-pub fn view() -> AnyView {
-    let (online_run, chosen, started) = (OnlineRun::default(), RwSignal::new(0), RwSignal::new(0));
-    on_cleanup(move || online_run.stop());
-    let start = move || {
-        let (_, env, algo, steps) = PRESETS[chosen.get_untracked()];
-        online_run.start(format!("algo = '{algo}'\nsteps = {steps}\nenv.id = '{env}'"));
-        started.set(chosen.get_untracked());
-    };
-    let options =
-        PRESETS.iter().enumerate().map(|(at, preset)| view! { <option value=at>{preset.0}</option> });
+pub fn view(app: App) -> AnyView {
+    let (online_run, chosen) = (app.online, RwSignal::new(app.online.preset.get_untracked()));
+    let start = move || app.start_online(chosen.get_untracked());
+    let options = PRESETS.iter().enumerate().map(
+        |(at, preset)| view! { <option value=at selected=at == chosen.get_untracked()>{preset.0}</option> },
+    );
     let choose = move |event| chosen.set(event_target_value(&event).parse().unwrap_or_default());
-    let is_busy = Memo::new(move |_| online_run.work.with(Option::is_some));
+    let is_busy = Memo::new(move |_| online_run.is_busy());
     let has_begun = Memo::new(move |_| online_run.progress.with(Option::is_some));
     let control = move || {
         if is_busy.get() {
-            button("", "Stop", move || online_run.stop())
+            button("", "Stop", move || app.stop_online())
         } else {
             button("primary", "Start learning", start)
         }
@@ -48,13 +33,13 @@ pub fn view() -> AnyView {
         Err(failure) => Some(message(Tone::Error, &failure.message)),
     };
     view! {
-        {heading("Watch it learn", "With a simulator no log is needed: the policy tries things out, and keeps what pays. It runs in this tab.")}
+        {heading("Watch it learn", "With a simulator no log is needed: the policy tries things out, and keeps what pays. It runs in this tab, and is kept among your runs.")}
         <section>
             <div class="row"><select aria-label="What to learn" on:change=choose>{options.collect_view()}</select> {control}</div>
             {paragraph("quiet", "For a simulator of your own in Python, use the command: `offbeat train --env python:FILE.py:NAME`.")}
         </section>
         {ended}
-        {move || has_begun.get().then(|| live(online_run, PRESETS[started.get()]))}
+        {move || has_begun.get().then(|| live(online_run, PRESETS[online_run.preset.get()]))}
     }
     .into_any()
 }
@@ -96,5 +81,5 @@ fn finished(files: RunFiles) -> AnyView {
         ("Download the curves", METRICS_FILE, files.metrics.into()),
     ];
     let buttons = buttons.map(|(label, name, bytes)| save_button("", label, name, move || blob_of(&bytes)));
-    view! { {headline} <div class="row bar">{buttons.into_iter().collect_view()}</div> }.into_any()
+    view! { {headline} <div class="row bar">{link_to("primary", Step::Use, "Use this policy")} {buttons.into_iter().collect_view()}</div> }.into_any()
 }
