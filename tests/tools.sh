@@ -47,8 +47,12 @@ find_chromium() {
     return 1
 }
 
+# The same for Firefox. Its tests drag files from a GTK window, on a display of their own.
 find_firefox() {
     local name
+    [ "$(uname)" = Linux ] || return 0
+    { has Xvfb && has xdotool && /usr/bin/python3 -c 'import gi; gi.require_version("Gtk", "3.0")'; } 2>/dev/null ||
+        from_debian xvfb xdotool python3-gi gir1.2-gtk-3.0 || echo "Install Xvfb, xdotool and PyGObject for GTK 3." >&2
     for name in "${OFFBEAT_FIREFOX:-firefox-esr}" firefox; do
         command -v "$name" && return
     done

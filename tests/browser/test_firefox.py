@@ -2,33 +2,37 @@
 
 import csv
 import os
+import subprocess
+import sys
 
 import pytest
-from browser import wait_until
+from browser import PATIENCE_MS, wait_until
 from command import offbeat
 from marionette_driver.marionette import Marionette
 from offers import campaign
 
-# It runs in the browser's own window, and gives the tab what a drag from outside does.
-DROP = """const [paths, done] = arguments, browser = gBrowser.selectedBrowser, data = new DataTransfer();
-paths.forEach((path, at) => {
-    const file = Cc["@mozilla.org/file/local;1"].createInstance(Ci.nsIFile);
-    file.initWithPath(path);
-    data.mozSetDataAt("application/x-moz-file", file, at);
-});
-const service = Cc["@mozilla.org/widget/dragservice;1"].getService(Ci.nsIDragService);
-service.startDragSessionForTests(window, service.DRAGDROP_ACTION_COPY);
-const session = service.getCurrentSession(window), {x, y} = browser.getBoundingClientRect();
-session.dataTransfer = data;
-(async () => {
-    for (const type of ["dragenter", "dragover", "dragover", "drop"]) {
-        const event = document.createEvent("DragEvent"), place = [x + 200, y + 200];
-        event.initDragEvent(type, true, true, window, 0, ...place, ...place, false, false, false, false, 0, null, data);
-        windowUtils.dispatchDOMEventViaPresShellForTesting(browser, event);
-        await new Promise(resolve => setTimeout(resolve, 200));
-    }
-    service.getCurrentSession(window)?.endDragSession(true);
-})().then(done, error => done(String(error)));"""
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="its drops are made through X11")
+
+# Another program's window, from which the files in its arguments can be dragged. The system's Python has GTK.
+FILE_MANAGER = """
+import gi, sys
+gi.require_version("Gtk", "3.0")
+from gi.repository import Gdk, Gtk
+window, button = Gtk.Window(type=Gtk.WindowType.POPUP), Gtk.Button(label="files")
+button.drag_source_set(Gdk.ModifierType.BUTTON1_MASK, [], Gdk.DragAction.COPY)
+button.drag_source_add_uri_targets()
+button.connect("drag-data-get", lambda _, __, data, *rest: data.set_uris(sys.argv[1:]))
+button.connect("drag-end", Gtk.main_quit)
+window.connect("map-event", lambda *_: print(flush=True))
+window.add(button)
+window.move(0, 0)
+window.show_all()
+Gtk.main()
+"""
+
+
+def mouse(steps):
+    subprocess.run(["xdotool", *steps.split()], check=True)
 
 
 class Firefox:
@@ -52,17 +56,36 @@ class Firefox:
         usable()[0].click()
 
     def drop(self, *paths):
-        with self.driver.using_context("chrome"):
-            assert self.driver.execute_async_script(DROP, [list(map(str, paths))]) is None
+        command = ["/usr/bin/python3", "-c", FILE_MANAGER, *(path.as_uri() for path in paths)]
+        with subprocess.Popen(command, stdout=subprocess.PIPE) as source:
+            try:
+                source.stdout.readline()
+                mouse("mousemove 15 15 sleep 0.2 mousedown 1 sleep 0.2 mousemove 30 20 sleep 0.2")
+                self.wait(".dragging", lambda: mouse("mousemove 400 400 sleep 0.1 mousemove 410 410"))
+                mouse("mouseup 1")
+                source.wait(PATIENCE_MS / 1000)
+            finally:
+                source.kill()
+
+    def wait(self, selector, meanwhile):
+        wait_until(lambda: meanwhile() or self.driver.find_elements("css selector", selector))
 
 
 @pytest.fixture
-def firefox(tmp_path):
+def screen(monkeypatch):
+    """A display of its own, since a browser without one takes no drops."""
+    with subprocess.Popen(["Xvfb", "-displayfd", "1", "-screen", "0", "1280x1024x24"], stdout=subprocess.PIPE) as server:
+        monkeypatch.setenv("DISPLAY", f":{int(server.stdout.readline())}")
+        monkeypatch.delenv("WAYLAND_DISPLAY", raising=False)
+        yield
+        server.terminate()
+
+
+@pytest.fixture
+def firefox(screen, tmp_path):
     driver = Marionette(
         bin=os.environ["OFFBEAT_FIREFOX"],
-        headless=True,
         gecko_log=str(tmp_path / "firefox.log"),
-        app_args=["--remote-allow-system-access"],
         prefs={"browser.download.folderList": 2, "browser.download.dir": str(tmp_path / "saved")},
     )
     driver.start_session()
