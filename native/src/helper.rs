@@ -1,4 +1,4 @@
-//! A second thread that takes half of each large layer, while a core would otherwise be idle.
+//! Threads that take pieces of large layers, while cores would otherwise be idle.
 
 use std::cell::{Cell, OnceCell};
 use std::sync::Arc;
@@ -6,35 +6,33 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
-use offbeat_learn::nn::set_join;
+use offbeat_learn::nn::{Helpers, set_helpers};
 use rayon_core::{ThreadPool, ThreadPoolBuilder};
 
 use crate::threads;
 
-/// How long it looks for more before it sleeps. Waking it takes about as long as a half does.
+/// How long one looks for more before it sleeps. Waking it takes about as long as a piece does.
 const PATIENCE: Duration = Duration::from_micros(500);
+/// The usual layers have no more pieces than this.
+const MAX_THREADS: usize = 16;
 
 thread_local! {
-    /// This thread and its helper, which ends with it. There is none if it is in another pool.
+    /// This thread and its helpers, which end with it. There are none if it is in another pool.
     static POOL: OnceCell<Option<ThreadPool>> = const { OnceCell::new() };
     static CORES: Cell<usize> = const { Cell::new(1) };
-    static IS_AWAKE: Arc<AtomicBool> = Arc::default();
+    static ARE_AWAKE: Arc<AtomicBool> = Arc::default();
 }
 
 /// Helps this thread with `work`, within so many `cores`.
 pub fn during<T>(cores: usize, work: impl FnOnce() -> T) -> T {
-    // As a member of the pool, this thread takes its other half back if the helper is late.
-    let build = || ThreadPoolBuilder::new().num_threads(2).use_current_thread().build().ok();
-    if cores > 1 && POOL.with(|pool| pool.get_or_init(build).is_some()) {
-        CORES.set(cores);
-        set_join(Some(join));
-    }
+    CORES.set(cores);
+    set_helpers(Some(Helpers { count: wake, join: |first, second| _ = rayon_core::join(first, second) }));
     let result = work();
-    set_join(None);
+    set_helpers(None);
     result
 }
 
-fn stay_awake(is_awake: &AtomicBool) {
+fn stay_awake(are_awake: &AtomicBool) {
     let mut busy = Instant::now();
     while busy.elapsed() < PATIENCE {
         match rayon_core::yield_now() {
@@ -42,19 +40,29 @@ fn stay_awake(is_awake: &AtomicBool) {
             _ => std::thread::yield_now(),
         }
     }
-    is_awake.store(false, Relaxed);
+    are_awake.store(false, Relaxed);
 }
 
-fn join(first: &mut (dyn FnMut() + Send), second: &mut (dyn FnMut() + Send)) {
-    if threads::at_work() >= CORES.get() {
-        first();
-        return second();
+/// Gives the threads that can work now.
+fn wake() -> usize {
+    let idle = CORES.get().saturating_sub(threads::at_work());
+    if idle == 0 {
+        return 1;
     }
-    if let Some(is_awake) =
-        IS_AWAKE.with(|is_awake| (!is_awake.swap(true, Relaxed)).then(|| Arc::clone(is_awake)))
-    {
-        // The helper takes the oldest job first, so this one never falls to the thread that it helps.
-        rayon_core::spawn(move || stay_awake(&is_awake));
+    // As a member of the pool, this thread takes a piece back if a helper is late.
+    let build = || {
+        ThreadPoolBuilder::new().num_threads(CORES.get().min(MAX_THREADS)).use_current_thread().build().ok()
+    };
+    let helpers = POOL.with(|pool| {
+        pool.get_or_init(build).as_ref().map_or(0, |pool| idle.min(pool.current_num_threads() - 1))
+    });
+    let asleep = ARE_AWAKE.with(|own| (helpers > 0 && !own.swap(true, Relaxed)).then(|| Arc::clone(own)));
+    if let Some(are_awake) = asleep {
+        rayon_core::spawn_broadcast(move |thread| {
+            if (1..=helpers).contains(&thread.index()) {
+                stay_awake(&are_awake);
+            }
+        });
     }
-    rayon_core::join(first, second);
+    1 + helpers
 }

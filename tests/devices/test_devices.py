@@ -11,7 +11,8 @@ import urllib.request
 from pathlib import Path
 
 import pytest
-from command import BINARY, offbeat, read_lines, record_random_play, weights
+from command import BINARY, offbeat
+from devices import JOBS, REPLAY, differences, launches, write_logs
 
 GPU_BINARY = Path(os.environ.get("OFFBEAT_GPU_BINARY", BINARY.parents[1] / "debug/offbeat")).resolve()
 GPU = os.environ.get("OFFBEAT_GPU", "wgpu")
@@ -19,22 +20,6 @@ NO_DRIVER = {"CUDA_VISIBLE_DEVICES": ""} | dict.fromkeys(
     ["VK_DRIVER_FILES", "VK_ICD_FILENAMES", "__EGL_VENDOR_LIBRARY_FILENAMES"], "none"
 )
 SCANT_MEMORY = ["prlimit", "--as=4000000000"]
-# All jobs have nearly the same shapes, since each new one compiles its kernels.
-SMALL = "--set model.hidden=[16,16] --set params.lr=0.01 --no-evaluate"
-OFFLINE = f"--steps 4 --set params.batch_size=32 {SMALL}"
-REPLAY = f"--steps 36 --set params.batch_size=32 --set params.warmup_steps=32 {SMALL}"
-PPO = f"--steps 64 --set params.batch_size=64 --set params.minibatches=2 --set params.epochs=2 {SMALL}"
-JOBS = {
-    **{
-        algo: f"--data pendulum.json --algo {algo} {OFFLINE}"
-        for algo in ["bc", "marwil", "iql", "cql", "td3bc", "rebrac"]
-    },
-    **{f"{algo}-masked": f"--data masked.json --algo {algo} {OFFLINE}" for algo in ["iql", "cql"]},
-    "sac": f"--env pendulum --algo sac {REPLAY} --set params.prioritized=true",
-    "dqn": f"--env cartpole --algo dqn {REPLAY}",
-    "ppo": f"--env pendulum --algo ppo {PPO}",
-    "ppo-choices": f"--env cartpole --algo ppo {PPO} --set model.activation=tanh --set params.entropy_coeff=0.1",
-}
 # It would suit a GPU, and ends before its first update.
 LARGE = "train --env pendulum --algo sac --steps 1 --no-evaluate --set model.hidden=[512,512] --overwrite --out large"
 WIDE = """
@@ -49,16 +34,7 @@ class Wide(gymnasium.Env):
 @pytest.fixture(scope="module", autouse=True)
 def folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("devices")
-    record_random_play(folder, "pendulum", 2)
-    steps = [
-        {
-            "obs": {"level": [at % 7, at % 5], "action_mask": [1, at % 2, 1]},
-            "actions": at % 3 if at % 2 else 0,
-        }
-        | {"rewards": at % 4, "eps_id": at // 20}
-        for at in range(100)
-    ]
-    (folder / "masked.json").write_text("\n".join(map(json.dumps, steps)))
+    write_logs(folder)
     with pytest.MonkeyPatch.context() as patch:
         patch.chdir(folder)
         yield folder
@@ -72,12 +48,7 @@ def run(line, status=0, before=(), **variables):
 
 
 def assert_alike(on_gpu, on_cpu):
-    [found, expected] = (read_lines(Path(run, "metrics.jsonl"))[-1] for run in [on_gpu, on_cpu])
-    assert any(name.endswith("_loss") for name in expected)
-    assert found == pytest.approx(expected, rel=1e-3, abs=1e-5)
-    # Each update moves a weight by about the learning rate, which is 30 times this.
-    found, expected = (weights(Path(run, "policy.safetensors")) for run in [on_gpu, on_cpu])
-    assert len(expected) > 300 and found == pytest.approx(expected, abs=3e-4)
+    assert differences(Path(on_gpu), Path(on_cpu)) == []
 
 
 @pytest.mark.parametrize("name", JOBS)
@@ -85,6 +56,10 @@ def test_each_algorithm_updates_as_on_the_cpu(name):
     assert run(f"train {JOBS[name]} --device {GPU} --out {name}-gpu")[0]["device"] == GPU
     offbeat("train", *JOBS[name].split(), "--out", f"{name}-cpu")
     assert_alike(f"{name}-gpu", f"{name}-cpu")
+
+
+def test_an_update_of_iql_takes_few_launches():
+    assert 0 < launches(GPU_BINARY, GPU, JOBS["iql"]) < 60
 
 
 def test_a_run_moves_between_devices():

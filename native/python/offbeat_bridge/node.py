@@ -39,6 +39,12 @@ def fetch(folder: Path, files: dict[str, list[Any]]) -> bool:
         return True
 
 
+def wgpu_device(reserved: list[Any]) -> dict[str, str]:
+    """Ray names a trial's GPU in CUDA_VISIBLE_DEVICES, which wgpu does not read."""
+    is_numbered = reserved and str(reserved[0]).isdigit()
+    return {"CUBECL_WGPU_DEFAULT_DEVICE": f"DiscreteGpu({reserved[0]})"} if is_numbered else {}
+
+
 def run_trial(setup: dict[str, Any], request: dict[str, Any]) -> dict[str, Any]:
     """Gives the trial's answer and its files, or the problem that kept it from answering."""
     folder = home(setup["study"])
@@ -50,11 +56,12 @@ def run_trial(setup: dict[str, Any], request: dict[str, Any]) -> dict[str, Any]:
     }
     found["node"] = f"{ray.util.get_node_ip_address()} ({folder.name[-12:]})"
     own = {"OFFBEAT_PYTHON": sys.executable, "OFFBEAT_CACHE": str(folder / "cache")}
+    variables = own | dict(os.environ) | wgpu_device(ray.get_gpu_ids())
     with tempfile.TemporaryDirectory(dir=folder) as out, tempfile.TemporaryFile(dir=folder) as said:
         try:
             pipes: dict[str, Any] = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": said}
             program = [setup["program"]] if setup["program"] else [sys.executable, "-m", "offbeat"]
-            process = subprocess.Popen([*program, "trial"], cwd=folder, env=own | os.environ, **pipes)
+            process = subprocess.Popen([*program, "trial"], cwd=folder, env=variables, **pipes)
         except OSError as error:
             remedy = "Give all nodes the system of the machine that tunes, or put a build for each at the same path and add --shared-paths."
             return found | {"problem": f"Offbeat cannot start on {found['node']}: {error}. {remedy}"}

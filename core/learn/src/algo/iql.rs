@@ -22,7 +22,7 @@ use offbeat_policy::random::Random;
 use serde::{Deserialize, Serialize};
 
 use super::advantage::{AdvantageNorm, RATE, weights};
-use super::amounts::{distance, spread_loss};
+use super::amounts::weighted_loss;
 use super::critics::{Critics, critic_loss};
 use super::ranges::{validate_optimiser, validate_returns, within};
 use super::returns::Returns;
@@ -128,10 +128,7 @@ fn policy_loss(head: Head, outputs: Tensor<2>, actions: Tensor<2>, weights: Tens
     let choice = choice.map(|[logits, chosen]| {
         (Head::categorical(head.choices).log_prob(logits, chosen) * -weights.clone()).mean()
     });
-    let amounts = amounts.map(|[outputs, logged]| {
-        (distance(outputs.clone().narrow(1, 0, head.amounts), logged.clone()) * weights).mean()
-            + spread_loss(outputs, logged)
-    });
+    let amounts = amounts.map(|[outputs, logged]| weighted_loss(outputs, logged, weights));
     choice.into_iter().chain(amounts).reduce(Tensor::add).expect("a head has a choice or an amount")
 }
 
@@ -149,7 +146,7 @@ impl Algorithm for Iql {
             self.returns.td_target(&batch, self.value.forward_frozen(self.returns.next_obs(&batch)));
         let critic_loss = critic_loss(self.critics.both(obs.clone(), inputs), returns);
 
-        self.norm.update(SquaredError.mean([targets.clone()], [values.clone()]));
+        self.norm.update(SquaredError.mean([targets.clone()], [values.clone().without_autodiff()]));
         let advantages = targets - values.without_autodiff();
         let beta = if self.returns.differ { self.config.beta } else { 0.0 };
         let weights = weights(advantages, &self.norm, beta, self.config.max_weight);

@@ -1,4 +1,4 @@
-//! Arithmetic on the cells of some matrices, which the CPU does as one operation.
+//! Arithmetic on the cells of some matrices, which a device does as one operation.
 //!
 //! An operation on a small tensor costs a microsecond before it does any work, so a loss of ten would take as long
 //! as a small network does.
@@ -22,21 +22,31 @@ pub trait Formula<const T: usize, const G: usize>: Copy + Debug + Send + Sync + 
     fn of<R: Real>(self, tracked: [R; T], given: [R; G]) -> R;
 
     fn each(self, tracked: [Tensor<2>; T], given: [Tensor<2>; G]) -> Tensor<2> {
-        if are_on_cpu(&tracked, &given) { fuse(self, tracked, given) } else { plain(self, tracked, given) }
+        on_device(self, tracked, given, |cells| cells)
     }
 
     /// The mean of all cells.
     fn mean(self, tracked: [Tensor<2>; T], given: [Tensor<2>; G]) -> Tensor<1> {
-        if are_on_cpu(&tracked, &given) {
-            fuse(self, tracked, given)
-        } else {
-            plain(self, tracked, given).mean()
-        }
+        on_device(self, tracked, given, Tensor::mean)
     }
 }
 
-fn are_on_cpu(tracked: &[Tensor<2>], given: &[Tensor<2>]) -> bool {
-    tracked.first().or(given.first()).is_some_and(fused::on_cpu)
+/// Where no kernel serves, `finish` makes the result of the cells.
+fn on_device<F: Formula<T, G>, const T: usize, const G: usize, const D: usize>(
+    formula: F,
+    tracked: [Tensor<2>; T],
+    given: [Tensor<2>; G],
+    finish: fn(Tensor<2>) -> Tensor<D>,
+) -> Tensor<D> {
+    if tracked.first().or(given.first()).is_some_and(fused::on_cpu) {
+        return fuse(formula, tracked, given);
+    }
+    #[cfg(feature = "gpu")]
+    if T + G <= super::cube::MAX_INPUTS {
+        let shape = shape(&tracked, &given);
+        return super::cube::cells(formula, tracked, given, shape);
+    }
+    finish(plain(formula, tracked, given))
 }
 
 fn shape(tracked: &[Tensor<2>], given: &[Tensor<2>]) -> [usize; 2] {

@@ -4,7 +4,7 @@ use burn::tensor::{Device, Gradients, Tensor};
 use offbeat_policy::checkpoint::Checkpoint;
 use offbeat_policy::error::Result;
 use offbeat_policy::kernel::Mlp;
-use offbeat_policy::kernel::optimiser::{AdamStep, BETAS, CLIP, EPSILON, adam, averaging};
+use offbeat_policy::kernel::optimiser::{AdamStep, CLIP, adam, averaging};
 
 use super::network::forward;
 use super::{fused, read, save_or_load, vector};
@@ -117,52 +117,49 @@ impl Learner {
 
 /// The next parameters, mean, mean square and average. That last moves the share `rate` of the way.
 pub fn adam_step(step: AdamStep, rate: f32, tensors: [Tensor<1>; 4], grad: Tensor<1>) -> [Tensor<1>; 4] {
-    if fused::on_cpu(&grad) {
-        fused_update(step, rate, tensors, grad)
-    } else {
-        plain_update(step, rate, tensors, grad)
+    #[cfg(feature = "gpu")]
+    if !fused::on_cpu(&grad) {
+        return super::cube::adam_step(step, rate, tensors, grad);
     }
-}
-
-fn fused_update(step: AdamStep, rate: f32, tensors: [Tensor<1>; 4], grad: Tensor<1>) -> [Tensor<1>; 4] {
     fused::rewrite(tensors, grad, |state, grad| adam(step, rate, state, grad))
-}
-
-fn plain_update(
-    step: AdamStep,
-    rate: f32,
-    [params, mean, square, average]: [Tensor<1>; 4],
-    grad: Tensor<1>,
-) -> [Tensor<1>; 4] {
-    let length = grad.clone().square().sum().sqrt().clamp_min(step.clip);
-    let grad = grad * step.clip / length;
-    let mean = mean * BETAS[0] + grad.clone() * (1.0 - BETAS[0]);
-    let square = square * BETAS[1] + grad.square() * (1.0 - BETAS[1]);
-    let params = params - mean.clone() * step.rate / (square.clone().sqrt() * step.correction + EPSILON);
-    let average = average * (1.0 - rate) + params.clone() * rate;
-    [params, mean, square, average]
 }
 
 #[cfg(test)]
 mod tests {
+    use offbeat_policy::kernel::optimiser::{BETAS, EPSILON};
     use offbeat_policy::random::Random;
 
     use super::super::testing::{assert_close, noise, values};
     use super::*;
+
+    fn plain_update(
+        step: AdamStep,
+        rate: f32,
+        [params, mean, square, average]: [Tensor<1>; 4],
+        grad: Tensor<1>,
+    ) -> [Tensor<1>; 4] {
+        let length = grad.clone().square().sum().sqrt().clamp_min(step.clip);
+        let grad = grad * step.clip / length;
+        let mean = mean * BETAS[0] + grad.clone() * (1.0 - BETAS[0]);
+        let square = square * BETAS[1] + grad.square() * (1.0 - BETAS[1]);
+        let params = params - mean.clone() * step.rate / (square.clone().sqrt() * step.correction + EPSILON);
+        let average = average * (1.0 - rate) + params.clone() * rate;
+        [params, mean, square, average]
+    }
 
     #[test]
     fn adam_matches_a_hand_calculation() {
         // Gradients 1 and then 3, at rate 0.1: the first step is 0.1, and the second is
         // 0.1 (0.39 / 0.19) / √(0.009999 / 0.001999) = 0.091778.
         let one = |value| vector(vec![value], &Device::flex());
-        let tensors = fused_update(AdamStep::new(0.1, CLIP, 1), 1.0, [1.0, 0.0, 0.0, 0.0].map(one), one(1.0));
-        let [params, _, _, average] = fused_update(AdamStep::new(0.1, CLIP, 2), 0.5, tensors, one(3.0));
+        let tensors = adam_step(AdamStep::new(0.1, CLIP, 1), 1.0, [1.0, 0.0, 0.0, 0.0].map(one), one(1.0));
+        let [params, _, _, average] = adam_step(AdamStep::new(0.1, CLIP, 2), 0.5, tensors, one(3.0));
         assert_close(&[values(params)[0], values(average)[0]], &[0.808_222, 0.854_111]);
     }
 
     #[test]
     fn fused_adam_clipping_and_averaging_match_plain_burn() {
-        let [found, expected] = [fused_update, plain_update].map(|update| {
+        let [found, expected] = [adam_step, plain_update].map(|update| {
             let mut random = Random::new(3, "test");
             let start = vector(noise(101, &mut random), &Device::flex());
             let mut tensors = [start.clone(), start.zeros_like(), start.zeros_like(), start];

@@ -1,9 +1,11 @@
 //! Networks, distributions and the optimiser, on Burn tensors.
 //!
-//! Each operation has two forms that the tests compare: plain Burn operations, which run on any
-//! device, and one fused call into [`offbeat_policy::kernel`], which the CPU uses.
+//! Each operation has forms that the tests compare: plain Burn operations, which run on any device, and one fused
+//! call into [`offbeat_policy::kernel`], which the CPU uses. A GPU has kernels of its own for the most frequent.
 
 mod accelerator;
+#[cfg(feature = "gpu")]
+mod cube;
 mod factors;
 mod formula;
 mod fused;
@@ -31,7 +33,7 @@ pub use learner::{Learner, StepSize, adam_step};
 pub use loss_means::{EXPLODED, LossMeans};
 use offbeat_policy::checkpoint::Checkpoint;
 use offbeat_policy::error::{Error, Result};
-pub use offbeat_policy::kernel::halves::{Join, set_join};
+pub use offbeat_policy::kernel::parallel::{Helpers, set_helpers};
 pub use offbeat_policy::space::Head;
 pub use real::Real;
 pub use squash::SquashedGaussian;

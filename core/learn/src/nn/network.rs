@@ -2,18 +2,18 @@
 
 use burn::tensor::Tensor;
 use burn::tensor::activation::{relu, silu};
-use offbeat_policy::kernel::halves::{LEAST_WORK, share};
 use offbeat_policy::kernel::{Activation, Grads, Mlp, Trace, norm};
 
 use super::fused::{self, Input, Kernel};
-
-/// The first half of a batch is a multiple of this many rows.
-const STRIP: usize = 16;
 
 /// The outputs `[rows, outputs]` for inputs `[rows, inputs]`.
 pub fn forward(mlp: &Mlp, params: Tensor<1>, input: Tensor<2>) -> Tensor<2> {
     if fused::on_cpu(&params) {
         return fused::apply(mlp.clone(), [Input::Vector(params), Input::Matrix(input)]);
+    }
+    #[cfg(feature = "gpu")]
+    if let Some(outputs) = super::cube::networks(mlp, std::slice::from_ref(&params), None, &input) {
+        return outputs;
     }
     plain(mlp, params.unsqueeze(), input).squeeze_dim(0)
 }
@@ -48,27 +48,12 @@ fn activate(activation: Activation, sums: Tensor<3>) -> Tensor<3> {
     }
 }
 
-/// The outputs, and their traces if they are `tracked`.
-pub fn pass(mlp: &Mlp, params: &[f32], input: &[f32], tracked: bool) -> (Vec<f32>, Vec<Trace>) {
-    if tracked { mlp.trace(params, input) } else { (mlp.forward(params, input), Vec::new()) }
-}
-
-/// Rows of `width` numbers in two halves, or all in the first if they are little work. Also gives that work.
-fn halves<'a>(values: &'a [f32], width: usize, params: &[f32]) -> (usize, [&'a [f32]; 2]) {
-    let rows = values.len() / width;
-    let work = if rows < 2 * STRIP { 0 } else { rows.saturating_mul(params.len()) };
-    let middle = if work < LEAST_WORK { rows } else { (rows / 2).next_multiple_of(STRIP) };
-    (work, values.split_at(middle * width).into())
-}
-
 impl Kernel<2> for Mlp {
-    type Saved = [Vec<Trace>; 2];
+    type Saved = Vec<Trace>;
 
     fn forward(&self, [params, input]: [&[f32]; 2], tracked: bool) -> (Vec<f32>, usize, Self::Saved) {
-        let (work, halves) = halves(input, self.inputs(), params);
-        let [(output, first), (later, second)] =
-            share(work, halves, |half| pass(self, params, half, tracked));
-        (appended(output, later), self.outputs(), [first, second])
+        let (output, traces) = self.pass(params, input, tracked);
+        (output, self.outputs(), traces)
     }
 
     fn backward(
@@ -78,32 +63,16 @@ impl Kernel<2> for Mlp {
         grad: &[f32],
         wanted: [bool; 2],
     ) -> Grads {
-        let ((work, [own, later]), [first, second]) = (halves(grad, self.outputs(), params), traces);
-        let [[of_params, of_input], [more, later]] =
-            share(work, [(first, own), (second, later)], |(traces, grad)| {
-                if grad.is_empty() {
-                    Grads::default()
-                } else {
-                    Mlp::backward(self, params, traces, grad, wanted)
-                }
-            });
-        [of_params.into_iter().chain(more).reduce(added), of_input.into_iter().chain(later).reduce(appended)]
+        Mlp::backward(self, params, &traces, grad, wanted)
     }
-}
-
-fn appended(mut values: Vec<f32>, later: Vec<f32>) -> Vec<f32> {
-    values.extend(later);
-    values
-}
-
-pub fn added(mut sums: Vec<f32>, values: Vec<f32>) -> Vec<f32> {
-    sums.iter_mut().zip(values).for_each(|(sum, value)| *sum += value);
-    sums
 }
 
 #[cfg(test)]
 mod tests {
+    use std::cell::Cell;
+
     use offbeat_policy::kernel::initial::initial_params;
+    use offbeat_policy::kernel::parallel::{Helpers, Join, set_helpers};
     use offbeat_policy::random::Random;
 
     use super::super::testing::{assert_close, cpu, noise, values};
@@ -115,21 +84,25 @@ mod tests {
     }
 
     #[test]
-    fn a_second_thread_changes_no_bit() {
-        thread_local!(static JOINS: std::cell::Cell<usize> = const { std::cell::Cell::new(0) });
-        let (mlp, random) = (Mlp::new(5, &[190, 147], 3), &mut Random::new(1, "test"));
-        let (params, input) = (initial_params(&mlp, random), noise(5 * 131, random));
-        let both_passes = || {
-            let (output, _, traces) = Kernel::forward(&mlp, [&params, &input], true);
-            (Kernel::backward(&mlp, [&params, &input], traces, &output, [true; 2]), output)
-        };
-        let alone = both_passes();
-        super::super::set_join(Some(|first, second| {
+    fn no_number_of_threads_changes_a_bit() {
+        thread_local!(static THREADS: Cell<usize> = const { Cell::new(1) });
+        thread_local!(static JOINS: Cell<usize> = const { Cell::new(0) });
+        let join: Join = |first, second| {
             JOINS.set(JOINS.get() + 1);
             second();
             first();
-        }));
-        assert_eq!((both_passes(), JOINS.get()), (alone, 2));
+        };
+        set_helpers(Some(Helpers { count: || THREADS.get(), join }));
+        let (mlp, random) = (Mlp::new(5, &[192, 147, 130], 3), &mut Random::new(1, "test"));
+        for rows in [131, 2100] {
+            let (params, input) = (initial_params(&mlp, random), noise(5 * rows, random));
+            let [(alone, none), (some, few), (all, many)] = [1, 3, 16].map(|threads| {
+                THREADS.set(threads);
+                let (output, traces) = mlp.pass(&params, &input, true);
+                ((Mlp::backward(&mlp, &params, &traces, &output, [true; 2]), output), JOINS.take())
+            });
+            assert!(alone == some && alone == all && none == 0 && 0 < few && few <= many, "{rows} rows");
+        }
     }
 
     #[test]
@@ -142,7 +115,7 @@ mod tests {
             mlp.activation = activation;
             // A narrow layer can have next to no spread, and dividing by that magnifies the rounding.
             mlp.layer_norm = hidden.iter().all(|width| *width >= 12) && random.below(2) == 1;
-            let most = [300, 300, 1500][random.below(3)];
+            let most = [300, 300, 2500][random.below(3)];
             let rows = 1 + random.below(most);
             let params = vector(initial_params(&mlp, &mut random), &Device::flex());
             let input = cpu(&noise(rows * mlp.inputs(), &mut random), mlp.inputs());

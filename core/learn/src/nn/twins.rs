@@ -1,11 +1,11 @@
 //! Two networks of one shape, which give a value each for the same observation and action, as one operation.
 
 use burn::tensor::Tensor;
-use offbeat_policy::kernel::halves::share;
-use offbeat_policy::kernel::{Mlp, Trace};
+use offbeat_policy::kernel::parallel::map;
+use offbeat_policy::kernel::{Grads, Mlp, Trace, added};
 
 use super::fused::{self, Input, Kernel};
-use super::network::{added, pass, plain};
+use super::network::plain;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Values {
@@ -15,11 +15,24 @@ pub enum Values {
     Min,
 }
 
+impl Values {
+    fn of(self, both: Tensor<2>) -> Tensor<2> {
+        match self {
+            Self::Both => both,
+            Self::Min => both.clone().narrow(1, 0, 1).min_pair(both.narrow(1, 1, 1)),
+        }
+    }
+}
+
 /// The networks take a row of `obs` and then as many columns of `actions` as they have room for. If there are fewer
 /// observations than actions, they are repeated. They get no gradient.
 pub fn twins(mlp: &Mlp, params: [Tensor<1>; 2], [obs, actions]: [Tensor<2>; 2], values: Values) -> Tensor<2> {
     let twins = Twins { mlp: mlp.clone(), widths: [obs.dims()[1], actions.dims()[1]], values };
     if !fused::on_cpu(&actions) {
+        #[cfg(feature = "gpu")]
+        if let Some(both) = super::cube::networks(mlp, &params, Some(&obs), &actions) {
+            return values.of(both);
+        }
         return twins.plain(params, obs, actions);
     }
     let [first, second] = params.map(Input::Vector);
@@ -40,11 +53,7 @@ impl Twins {
         let obs = if times > 1 { obs.repeat_dim(0, times) } else { obs }.without_autodiff();
         let obs = if actions.is_autodiff() { obs.autodiff() } else { obs };
         let input = Tensor::cat(vec![obs, actions.narrow(1, 0, self.mlp.inputs() - self.widths[0])], 1);
-        let both = plain(&self.mlp, Tensor::stack(params.into(), 0), input).squeeze_dim(2).transpose();
-        match self.values {
-            Values::Both => both,
-            Values::Min => both.clone().narrow(1, 0, 1).min_pair(both.narrow(1, 1, 1)),
-        }
+        self.values.of(plain(&self.mlp, Tensor::stack(params.into(), 0), input).squeeze_dim(2).transpose())
     }
 
     fn input(&self, obs: &[f32], actions: &[f32]) -> Vec<f32> {
@@ -68,7 +77,7 @@ impl Twins {
 
 impl Kernel<4> for Twins {
     /// Each network's outputs and traces.
-    type Saved = [(Vec<f32>, Vec<Trace>); 2];
+    type Saved = Vec<(Vec<f32>, Vec<Trace>)>;
 
     fn forward(
         &self,
@@ -77,7 +86,7 @@ impl Kernel<4> for Twins {
     ) -> (Vec<f32>, usize, Self::Saved) {
         let input = self.input(obs, actions);
         let work = (input.len() / self.mlp.inputs()).saturating_mul(2 * first.len());
-        let saved = share(work, [first, second], |params| pass(&self.mlp, params, &input, tracked));
+        let saved = map(work, [first, second], |params| self.mlp.pass(params, &input, tracked));
         let pairs = saved[0].0.iter().zip(&saved[1].0).map(|(first, second)| [*first, *second]);
         match self.values {
             Values::Both => (pairs.collect::<Vec<_>>().into_flattened(), 2, saved),
@@ -88,21 +97,23 @@ impl Kernel<4> for Twins {
     fn backward(
         &self,
         [first, second, _, actions]: [&[f32]; 4],
-        [(own, own_traces), (other, other_traces)]: Self::Saved,
+        saved: Self::Saved,
         grad: &[f32],
         wanted: [bool; 4],
     ) -> [Option<Vec<f32>>; 4] {
+        let (own, other) = (&saved[0].0, &saved[1].0);
         let work = own.len().saturating_mul(2 * first.len());
-        let pieces = [(0, first, own_traces), (1, second, other_traces)];
-        let [[of_first, of_input], [of_second, more]] = share(work, pieces, |(twin, params, traces)| {
+        let mut grads = map(work, [(0, first), (1, second)], |(twin, params)| {
             let grad: Vec<_> = match self.values {
                 Values::Both => grad.as_chunks::<2>().0.iter().map(|pair| pair[twin]).collect(),
-                Values::Min => (own.iter().zip(&other).zip(grad))
+                Values::Min => (own.iter().zip(other).zip(grad))
                     .map(|((own, other), grad)| if usize::from(other < own) == twin { *grad } else { 0.0 })
                     .collect(),
             };
-            self.mlp.backward(params, traces, &grad, [wanted[twin], wanted[3]])
+            self.mlp.backward(params, &saved[twin].1, &grad, [wanted[twin], wanted[3]])
         });
+        let [[of_first, of_input], [of_second, more]]: [Grads; 2] =
+            [0, 1].map(|twin| std::mem::take(&mut grads[twin]));
         let of_actions = of_input.into_iter().chain(more).reduce(added).map(|of_input| {
             let mut grads = vec![0.0; actions.len()];
             for (row, all) in

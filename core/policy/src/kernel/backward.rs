@@ -2,8 +2,10 @@
 
 use fearless_simd::{Level, dispatch};
 
-use super::mlp::{Layer, Mlp, Trace};
+use super::added;
+use super::mlp::{BLOCK_ROWS, Layer, Mlp, Trace, group_size};
 use super::outer::add_gradients;
+use super::parallel::map;
 use super::planes::Planes;
 use super::product::{Finish, Weights, product};
 
@@ -11,22 +13,26 @@ use super::product::{Finish, Weights, product};
 pub type Grads = [Option<Vec<f32>>; 2];
 
 impl Mlp {
-    /// The outputs, and the traces that [`Mlp::backward`] needs.
-    pub fn trace(&self, params: &[f32], input: &[f32]) -> (Vec<f32>, Vec<Trace>) {
-        let mut traces = Vec::new();
-        (self.forward_with(params, input, |trace| traces.push(trace)), traces)
-    }
-
     /// `grad` is the gradient of the outputs.
-    pub fn backward(&self, params: &[f32], traces: Vec<Trace>, grad: &[f32], wanted: [bool; 2]) -> Grads {
-        let (mut slopes, mut rest) =
-            ([wanted[0].then(|| vec![0.0; params.len()]), wanted[1].then(Vec::new)], grad);
-        for trace in traces {
-            let own;
-            (own, rest) = rest.split_at(trace.planes[0].rows * self.outputs());
-            self.backward_at(Level::new(), params, &trace, own, &mut slopes);
+    pub fn backward(&self, params: &[f32], traces: &[Trace], grad: &[f32], wanted: [bool; 2]) -> Grads {
+        let (size, block) = (group_size(traces.len()), BLOCK_ROWS * self.outputs());
+        let of_group = |(traces, grad): (&[Trace], &[f32])| {
+            let mut slopes = [wanted[0].then(|| vec![0.0; params.len()]), wanted[1].then(Vec::new)];
+            for (trace, grad) in traces.iter().zip(grad.chunks(block)) {
+                self.backward_at(Level::new(), params, trace, grad, &mut slopes);
+            }
+            slopes
+        };
+        if traces.len() <= size {
+            return of_group((traces, grad));
         }
-        slopes
+        let work = (grad.len() / self.outputs()).saturating_mul(params.len());
+        let groups = map(work, traces.chunks(size).zip(grad.chunks(size * block)), of_group);
+        let (of_params, of_input): (Vec<_>, Vec<_>) = groups.into_iter().map(Into::into).unzip();
+        [
+            of_params.into_iter().flatten().reduce(added),
+            wanted[1].then(|| of_input.into_iter().flatten().flatten().collect()),
+        ]
     }
 
     fn backward_at(&self, level: Level, params: &[f32], trace: &Trace, grad: &[f32], slopes: &mut Grads) {
@@ -86,7 +92,7 @@ mod tests {
         // Hidden: relu(x0 - x1) = 1, relu(2 x1 - 3) = 0 at x = (2, 1). Output: 3 h0 - h1 + 0.5.
         let (mlp, params) = (Mlp::new(2, &[2], 1), [1.0, -1.0, 0.0, 2.0, 0.0, -3.0, 3.0, -1.0, 0.5]);
         let [of_params, of_input] =
-            mlp.backward(&params, mlp.trace(&params, &[2.0, 1.0]).1, &[1.0], [true; 2]);
+            mlp.backward(&params, &mlp.pass(&params, &[2.0, 1.0], true).1, &[1.0], [true; 2]);
         assert_eq!(of_params.unwrap(), [6.0, 3.0, 0.0, 0.0, 3.0, 0.0, 1.0, 0.0, 1.0]);
         assert_eq!(of_input.unwrap(), [3.0, -3.0]);
     }

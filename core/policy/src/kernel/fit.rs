@@ -28,8 +28,8 @@ impl CpuLearner {
     /// One step of Adam. `output_grads` turns the outputs for `inputs` into the loss's derivatives by them.
     pub fn update(&mut self, inputs: &[f32], output_grads: impl FnOnce(Vec<f32>) -> Vec<f32>) {
         let [params, mean, square] = &mut self.state;
-        let (outputs, traces) = self.mlp.trace(params, inputs);
-        let [Some(grads), _] = self.mlp.backward(params, traces, &output_grads(outputs), [true, false])
+        let (outputs, traces) = self.mlp.pass(params, inputs, true);
+        let [Some(grads), _] = self.mlp.backward(params, &traces, &output_grads(outputs), [true, false])
         else {
             return;
         };

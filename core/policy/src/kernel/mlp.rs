@@ -7,11 +7,19 @@ use fearless_simd::Level;
 
 use super::activation::Activation;
 use super::norm::{Normed, normalise};
+use super::parallel::map;
 use super::planes::Planes;
 use super::product::{Finish, Weights, product};
 
 /// The rows that go through the layers together. More would not stay in the processor's cache.
-const BLOCK_ROWS: usize = 256;
+pub(super) const BLOCK_ROWS: usize = 256;
+/// A long batch is cut into at most this many groups of blocks, each with a gradient of its own.
+const MAX_GROUPS: usize = 16;
+
+/// The blocks in each group. Adding up the groups' gradients costs little beside four blocks' work.
+pub(super) fn group_size(blocks: usize) -> usize {
+    blocks.div_ceil(1 << (blocks / 4).clamp(1, MAX_GROUPS).ilog2()).max(1)
+}
 
 /// The shape of a network. Each layer stores its weights as `[outputs, inputs]`, then its bias.
 #[derive(Clone, Debug, PartialEq)]
@@ -86,10 +94,26 @@ impl Mlp {
 
     /// The outputs for any number of rows. A row's output does not depend on the other rows.
     pub fn forward(&self, params: &[f32], input: &[f32]) -> Vec<f32> {
-        self.forward_with(params, input, drop)
+        self.pass(params, input, false).0
     }
 
-    /// The same, and `keep` gets the trace of each block of rows.
+    /// The same, and the traces that [`Mlp::backward`] needs if they are `tracked`.
+    pub fn pass(&self, params: &[f32], input: &[f32], tracked: bool) -> (Vec<f32>, Vec<Trace>) {
+        let of_group = |group: &[f32]| {
+            let mut traces = Vec::new();
+            (self.forward_with(params, group, |trace| traces.extend(tracked.then_some(trace))), traces)
+        };
+        let (rows, block) = (input.len() / self.inputs(), BLOCK_ROWS * self.inputs());
+        let group = group_size(rows.div_ceil(BLOCK_ROWS)) * block;
+        if input.len() <= group {
+            return of_group(input);
+        }
+        let (outputs, traces): (Vec<_>, Vec<_>) =
+            map(rows.saturating_mul(params.len()), input.chunks(group), of_group).into_iter().unzip();
+        (outputs.concat(), traces.into_iter().flatten().collect())
+    }
+
+    /// The outputs, while `keep` gets the trace of each block of rows.
     pub fn forward_with(&self, params: &[f32], input: &[f32], mut keep: impl FnMut(Trace)) -> Vec<f32> {
         let mut output = Vec::with_capacity(input.len() / self.inputs() * self.outputs());
         for block in input.chunks(BLOCK_ROWS * self.inputs()) {
@@ -110,7 +134,7 @@ impl Mlp {
             let is_hidden = index < self.hidden().len();
             let floor =
                 if is_hidden && self.activation == Activation::Relu { 0.0 } else { f32::NEG_INFINITY };
-            let finish = Finish { bias: Some(&params[layer.bias]), floor, gate: None };
+            let finish = Finish { bias: Some(&params[layer.bias]), floor, ..Finish::NOTHING };
             let mut output = product(level, weights, &planes[index], layer.outputs, finish);
             if is_hidden {
                 slopes.extend(self.activation.apply(level, &mut output));

@@ -8,13 +8,13 @@ mod activation;
 mod backward;
 pub mod distribution;
 pub mod fit;
-pub mod halves;
 pub mod head;
 pub mod initial;
 mod mlp;
 pub mod norm;
 pub mod optimiser;
 mod outer;
+pub mod parallel;
 mod planes;
 mod product;
 
@@ -41,6 +41,11 @@ pub fn append(values: &mut Vec<f32>, row: &[f32]) {
         }
         _ => values.extend_from_slice(row),
     }
+}
+
+pub fn added(mut sums: Vec<f32>, values: Vec<f32>) -> Vec<f32> {
+    sums.iter_mut().zip(values).for_each(|(sum, value)| *sum += value);
+    sums
 }
 
 /// The sum of a `term` of each value, in an order that suits vectors.

@@ -2,7 +2,7 @@
 
 use fearless_simd::{Level, dispatch};
 
-use super::halves::share;
+use super::parallel::{share, threads};
 use super::planes::LANES;
 use super::{flush_tiny, total};
 
@@ -47,10 +47,12 @@ pub fn adam(step: AdamStep, tau: f32, state: [&mut [f32]; 4], grads: &[f32]) {
     let level = Level::new();
     let length = dispatch!(level, _simd => total(grads, |grad| grad * grad)).sqrt();
     let shrink = step.clip / length.max(step.clip);
-    let middle = grads.len() / (2 * LANES) * LANES;
-    let [(a, e), (b, f), (c, g), (d, h)] = state.map(|values| values.split_at_mut(middle));
-    let halves = [([a, b, c, d], &grads[..middle]), ([e, f, g, h], &grads[middle..])];
-    share(grads.len().saturating_mul(WORK), halves, |(state, grads)| {
+    let work = grads.len().saturating_mul(WORK);
+    let size = grads.len().div_ceil(threads(work)).next_multiple_of(LANES);
+    let mut pieces = state.map(|values| values.chunks_mut(size));
+    let pieces =
+        grads.chunks(size).map(|grads| (pieces.each_mut().map(|own| own.next().unwrap_or_default()), grads));
+    share(work, pieces, |(state, grads)| {
         dispatch!(level, _simd => adam_pass(step, [shrink, tau], state, grads));
     });
 }

@@ -4,7 +4,7 @@ use fearless_simd::prelude::*;
 use fearless_simd::{Level, dispatch};
 
 use super::planes::{LANES, Planes};
-use super::product::{Finish, Weights, has_many_registers, product};
+use super::product::{Finish, Weights, has_many_registers, product, product_into};
 
 /// Adds to the gradients of a layer's `weights` and `bias`. The padding of `delta` must be zero.
 pub fn add_gradients(level: Level, delta: &Planes, input: &Planes, weights: &mut [f32], bias: &mut [f32]) {
@@ -12,12 +12,22 @@ pub fn add_gradients(level: Level, delta: &Planes, input: &Planes, weights: &mut
     if input.width >= 2 * LANES && delta.width >= LANES {
         let rows = Weights { values: delta.values(), output_step: delta.stride(), input_step: 1 };
         let turned = dispatch!(level, simd => transposed(simd, input));
-        let sums = product(level, rows, &turned, delta.width, Finish::NOTHING);
-        dispatch!(level, _simd => {
-            for (totals, sums) in weights.chunks_exact_mut(input.width).zip(sums.each()) {
-                totals.iter_mut().zip(sums).for_each(|(total, sum)| *total += sum);
-            }
-        });
+        if input.width.is_multiple_of(LANES) {
+            product_into(
+                level,
+                rows,
+                &turned,
+                Finish { accumulates: true, ..Finish::NOTHING },
+                (weights, input.width),
+            );
+        } else {
+            let sums = product(level, rows, &turned, delta.width, Finish::NOTHING);
+            dispatch!(level, _simd => {
+                for (totals, sums) in weights.chunks_exact_mut(input.width).zip(sums.each()) {
+                    totals.iter_mut().zip(sums).for_each(|(total, sum)| *total += sum);
+                }
+            });
+        }
     } else {
         dispatch!(level, simd => add_narrow(simd, delta, input, weights));
     }

@@ -3,9 +3,12 @@
 use fearless_simd::prelude::*;
 use fearless_simd::{Level, dispatch};
 
+use super::parallel::{share, threads};
 use super::planes::Planes;
 
 const WIDE: usize = 128;
+/// Outputs whose weights are packed together.
+const PANEL: usize = 6;
 
 /// A matrix whose entry (`output`, `input`) is at `output * output_step + input * input_step`.
 /// Swapping the steps transposes it, so the backward pass needs no copy.
@@ -25,10 +28,12 @@ pub struct Finish<'a> {
     pub floor: f32,
     /// Zeroed where this is not positive, which is ReLU's derivative.
     pub gate: Option<&'a Planes>,
+    /// Whether the sums go on from what the output holds.
+    pub accumulates: bool,
 }
 
 impl Finish<'_> {
-    pub const NOTHING: Self = Self { bias: None, floor: f32::NEG_INFINITY, gate: None };
+    pub const NOTHING: Self = Self { bias: None, floor: f32::NEG_INFINITY, gate: None, accumulates: false };
 }
 
 /// Whether there are 32 vector registers, and not 16.
@@ -39,19 +44,71 @@ pub fn has_many_registers<S: Simd>() -> bool {
 
 pub fn product(level: Level, weights: Weights, input: &Planes, width: usize, finish: Finish) -> Planes {
     let mut output = Planes::unset(width, input.rows);
-    let last = (width - 1) * weights.output_step + (input.width - 1) * weights.input_step;
-    assert!(last < weights.values.len(), "the weights must cover the layer");
-    let job = Product { weights, input, finish, width };
-    dispatch!(level, simd => job.run(simd, output.values_mut()));
+    let stride = output.stride();
+    product_into(level, weights, input, finish, (output.values_mut(), stride));
     output
 }
 
+/// `output` has a plane of `stride` numbers for each output. Threads take some of those each.
+pub fn product_into(
+    level: Level,
+    weights: Weights,
+    input: &Planes,
+    finish: Finish,
+    (output, stride): (&mut [f32], usize),
+) {
+    let all = output.len() / stride;
+    let last = (all - 1) * weights.output_step + (input.width - 1) * weights.input_step;
+    assert!(
+        last < weights.values.len() && input.padded() <= stride,
+        "the weights and the planes must cover the layer"
+    );
+    let work = output.len().saturating_mul(input.width);
+    let each = all.div_ceil(threads(work)).next_multiple_of(PANEL);
+    share(work, output.chunks_mut(each * stride).enumerate(), |(piece, output)| {
+        let (first, width) = (piece * each, output.len() / stride);
+        let own = Weights { values: &weights.values[first * weights.output_step..], ..weights };
+        let packed = (own.output_step == 1 && input.width >= WIDE && all >= WIDE)
+            .then(|| pack(own, input.width, width));
+        let (weights, panel_step) = packed.as_ref().map_or((own, PANEL * own.output_step), |packed| {
+            (Weights { values: packed.values(), output_step: 1, input_step: PANEL }, packed.stride())
+        });
+        let job = Product { weights, panel_step, input, finish, first, width, stride };
+        dispatch!(level, simd => job.run(simd, output));
+    });
+}
+
+/// Transposed weights as panels of a few outputs, each in the order in which it is read. As they are stored, each
+/// input's lie in another cache line, and those lines share a few of the cache's sets.
+fn pack(weights: Weights, depth: usize, width: usize) -> Planes {
+    let mut packed = Planes::unset(width.div_ceil(PANEL), depth * PANEL);
+    for top in (0..depth).step_by(8) {
+        for (panel, target) in packed.each_mut().enumerate() {
+            for (input, target) in
+                (top..depth.min(top + 8)).zip(&mut target.as_chunks_mut::<PANEL>().0[top..])
+            {
+                let row = &weights.values[input * weights.input_step..][panel * PANEL..width];
+                match row.first_chunk() {
+                    Some(whole) => *target = *whole,
+                    None => target[..row.len()].copy_from_slice(row),
+                }
+            }
+        }
+    }
+    packed
+}
+
+/// Computes `width` outputs, which are those from `first` on.
 struct Product<'a> {
+    /// These begin with the first, and `panel_step` leads from one panel of outputs to the next.
     weights: Weights<'a>,
+    panel_step: usize,
     input: &'a Planes,
     finish: Finish<'a>,
-    /// The number of outputs.
+    first: usize,
     width: usize,
+    /// That of the outputs' planes.
+    stride: usize,
 }
 
 impl Product<'_> {
@@ -61,7 +118,7 @@ impl Product<'_> {
         let mut row = 0;
         if has_many_registers::<S>() {
             // A wide layer's strip does not stay in the first cache, so each load must serve more outputs.
-            if self.input.width >= WIDE && self.width >= WIDE {
+            if self.input.width >= WIDE && self.width >= 2 * PANEL {
                 self.strips::<S, 6, 4>(simd, &mut row, output);
             }
             self.strips::<S, 4, 4>(simd, &mut row, output);
@@ -112,12 +169,23 @@ impl Product<'_> {
         let inputs = self.input.values();
         let zero = S::f32s::splat(simd, 0.0);
         assert!(feature + F <= self.width && row + V * lanes <= stride);
-        let output = &mut output[feature * stride..];
+        let output = &mut output[feature * self.stride..];
+        let mut starts = [0; F];
+        for f in 0..F {
+            starts[f] = (feature + f) / PANEL * self.panel_step + (feature + f) % PANEL * output_step;
+        }
 
         let mut sums = [[zero; V]; F];
         if let Some(bias) = self.finish.bias {
             for f in 0..F {
-                sums[f] = [S::f32s::splat(simd, bias[feature + f]); V];
+                sums[f] = [S::f32s::splat(simd, bias[self.first + feature + f]); V];
+            }
+        } else if self.finish.accumulates {
+            for f in 0..F {
+                let strip = &output[f * self.stride + row..][..V * lanes];
+                for v in 0..V {
+                    sums[f][v] = S::f32s::from_slice(simd, &strip[v * lanes..][..lanes]);
+                }
             }
         }
         for k in 0..self.input.width {
@@ -130,9 +198,9 @@ impl Product<'_> {
                 vectors[v] = S::f32s::from_slice(simd, &strip[v * lanes..][..lanes]);
             }
             for f in 0..F {
-                // SAFETY: `product` asserted the index of the last output and input, and this
-                // output is no later, as asserted above.
-                let weight = unsafe { *weights.get_unchecked((feature + f) * output_step + k * input_step) };
+                // SAFETY: `product_into` asserted the index of the last output and input, or packed all
+                // up to those, and this output is no later, as asserted above.
+                let weight = unsafe { *weights.get_unchecked(starts[f] + k * input_step) };
                 let weight = S::f32s::splat(simd, weight);
                 for v in 0..V {
                     sums[f][v] = vectors[v].mul_add(weight, sums[f][v]);
@@ -144,7 +212,7 @@ impl Product<'_> {
         if let Some(gate) = self.finish.gate {
             let gates = gate.values();
             for f in 0..F {
-                let strip = &gates[(feature + f) * stride + row..][..V * lanes];
+                let strip = &gates[(self.first + feature + f) * stride + row..][..V * lanes];
                 for v in 0..V {
                     let open = S::f32s::from_slice(simd, &strip[v * lanes..][..lanes]).simd_gt(zero);
                     sums[f][v] = open.select(sums[f][v], zero);
@@ -152,7 +220,7 @@ impl Product<'_> {
             }
         }
         for f in 0..F {
-            let strip = &mut output[f * stride + row..][..V * lanes];
+            let strip = &mut output[f * self.stride + row..][..V * lanes];
             for v in 0..V {
                 // Written as a comparison so that NaN passes through, and divergence shows.
                 let value = sums[f][v].simd_lt(floor).select(floor, sums[f][v]);

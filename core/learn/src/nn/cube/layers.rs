@@ -1,0 +1,249 @@
+//! The kernels for whole networks. A cube of 16 × 16 units computes a tile of 32 × 32 numbers.
+
+use burn_cubecl::cubecl;
+use cubecl::prelude::*;
+use offbeat_policy::kernel::Activation;
+
+use super::plan::{Finish, Gradients, Pass, Stage, TILE};
+
+pub const UNITS: usize = TILE / 2;
+/// A shared tile's rows are one number longer, so that a column lies in all banks.
+const PITCH: usize = TILE + 1;
+
+/// Copies a tile of a matrix whose entry (`outer`, `inner`) is at `start + outer * steps.0 + inner * steps.1`. Only
+/// `outers` × `inners` entries are left of it, and the rest of the tile is zero.
+#[cube]
+fn load(
+    values: &[f32],
+    tile: &mut Shared<[f32]>,
+    start: usize,
+    outers: usize,
+    inners: usize,
+    #[comptime] steps: (usize, usize),
+) {
+    #[unroll]
+    for part in 0..4usize {
+        let near = UNIT_POS_X as usize + part % 2 * UNITS;
+        let far = UNIT_POS_Y as usize + part / 2 * UNITS;
+        // Neighbouring units read neighbouring numbers.
+        let outer = if comptime!(steps.1 == 1) { far } else { near };
+        let inner = if comptime!(steps.1 == 1) { near } else { far };
+        let mut value = 0.0f32;
+        if outer < outers && inner < inners {
+            value = values[start + outer * comptime!(steps.0) + inner * comptime!(steps.1)];
+        }
+        tile[inner * PITCH + outer] = value;
+    }
+}
+
+/// Adds the product of two tiles to this unit's four sums.
+#[cube]
+fn multiply(left: &Shared<[f32]>, right: &Shared<[f32]>, sums: &mut Array<f32>, #[comptime] depth: usize) {
+    sync_cube();
+    for inner in 0..comptime!(depth.min(TILE)) {
+        #[unroll]
+        for part in 0..4usize {
+            sums[part] += left[inner * PITCH + UNIT_POS_Y as usize + part / 2 * UNITS]
+                * right[inner * PITCH + UNIT_POS_X as usize + part % 2 * UNITS];
+        }
+    }
+    sync_cube();
+}
+
+#[cube]
+fn zeros() -> Array<f32> {
+    let mut sums = Array::new(4usize);
+    #[unroll]
+    for part in 0..4usize {
+        sums[part] = 0.0f32;
+    }
+    sums
+}
+
+/// The value and the slope.
+#[cube]
+fn activate(sum: f32, #[comptime] activation: Activation) -> (f32, f32) {
+    let bounded = clamp(sum, -20.0f32, 20.0f32);
+    match comptime!(activation) {
+        Activation::Relu => (select(sum < 0.0, 0.0f32, sum), select(sum > 0.0, 1.0f32, 0.0f32)),
+        Activation::Tanh => {
+            let value = 1.0 - 2.0 / ((2.0 * bounded).exp() + 1.0);
+            (value, 1.0 - value * value)
+        }
+        Activation::Silu => {
+            let open = 1.0 / (1.0 + (-bounded).exp());
+            (sum * open, open * (1.0 + sum * (1.0 - open)))
+        }
+        Activation::Elu => {
+            (select(sum > 0.0, sum, bounded.exp() - 1.0), select(sum > 0.0, 1.0f32, bounded.exp()))
+        }
+    }
+}
+
+/// Takes a tile of rows through some layers, forward or back. X counts those tiles, Y the tiles of a layer that is
+/// launched alone, and Z the networks. The rows of `front` are repeated.
+#[cube(launch)]
+pub fn layers(
+    first: &[f32],
+    second: &[f32],
+    front: &[f32],
+    back: &[f32],
+    records: &mut [f32],
+    outputs: &mut [f32],
+    rows: usize,
+    front_rows: usize,
+    #[comptime] pass: Pass,
+) {
+    let network = CUBE_POS_Z as usize;
+    let top = CUBE_POS_X as usize * TILE;
+    let stride = comptime!(pass.stride);
+    let base = (network * rows + top) * stride;
+    if comptime!(pass.input.is_some()) {
+        let input = comptime!(pass.input.clone().unwrap());
+        let width = comptime!(input.width);
+        let split = comptime!(input.front_width);
+        for cell in range_stepped(UNIT_POS as usize, TILE * width, UNITS * UNITS) {
+            let row = cell / width;
+            let column = cell % width;
+            if top + row < rows {
+                let at = base + row * stride + comptime!(input.to) + column;
+                if column < split {
+                    let start = (top + row) % front_rows * comptime!(input.front_stride);
+                    records[at] = front[start + network * comptime!(input.network_step) + column];
+                } else {
+                    records[at] = back[(top + row) * comptime!(input.back_stride) + column - split];
+                }
+            }
+        }
+        if (UNIT_POS as usize) < TILE && top + (UNIT_POS as usize) < rows {
+            #[unroll]
+            for one in 0..comptime!(input.ones.len()) {
+                records[base + UNIT_POS as usize * stride + comptime!(input.ones[one])] = 1.0f32;
+            }
+        }
+    }
+    let mut left = Shared::new_slice(TILE * PITCH);
+    let mut right = Shared::new_slice(TILE * PITCH);
+    #[unroll]
+    for at in 0..comptime!(pass.stages.len()) {
+        let stage: Stage = comptime!(pass.stages[at]);
+        let width = comptime!(stage.width);
+        let depth = comptime!(stage.depth);
+        let steps = comptime!(stage.steps);
+        sync_storage();
+        for tile in 0..comptime!(stage.tiles) {
+            let edge = (CUBE_POS_Y as usize + tile) * TILE;
+            let mut sums = zeros();
+            for slab in 0..comptime!(depth.div_ceil(TILE)) {
+                let inner = slab * TILE;
+                load(
+                    &*records,
+                    &mut left,
+                    base + comptime!(stage.from) + inner,
+                    rows - top,
+                    depth - inner,
+                    comptime!((stride, 1)),
+                );
+                let start = comptime!(stage.weights) + edge * comptime!(steps.0) + inner * comptime!(steps.1);
+                if network == 0 {
+                    load(first, &mut right, start, width - edge, depth - inner, steps);
+                } else {
+                    load(second, &mut right, start, width - edge, depth - inner, steps);
+                }
+                multiply(&left, &right, &mut sums, depth);
+            }
+            #[unroll]
+            for part in 0..4usize {
+                let row = UNIT_POS_Y as usize + part / 2 * UNITS;
+                let column = edge + UNIT_POS_X as usize + part % 2 * UNITS;
+                if top + row < rows && column < width {
+                    let mut sum = sums[part];
+                    if comptime!(stage.bias.is_some()) {
+                        let bias = comptime!(stage.bias.unwrap()) + column;
+                        sum += select(network == 0, first[bias], second[bias]);
+                    }
+                    let cell = base + row * stride + comptime!(stage.to) + column;
+                    match comptime!(stage.finish) {
+                        Finish::Activate(activation, slopes) => {
+                            let (value, slope) = activate(sum, activation);
+                            records[cell] = value;
+                            if comptime!(slopes > 0) {
+                                records[cell + slopes] = slope;
+                            }
+                        }
+                        Finish::Slope => {
+                            records[cell] *= sum;
+                        }
+                        Finish::Output => {
+                            outputs[((top + row) * CUBE_COUNT_Z as usize + network) * width + column] = sum;
+                        }
+                    }
+                }
+            }
+        }
+    }
+}
+
+/// The gradients of all weights and biases. X and Y count the tiles of a layer's inputs and outputs, and Z the
+/// layers of each network.
+#[cube(launch)]
+pub fn weight_gradients(
+    records: &[f32],
+    first: &mut [f32],
+    second: &mut [f32],
+    rows: usize,
+    #[comptime] plan: Gradients,
+) {
+    let count = comptime!(plan.layers.len());
+    let network = CUBE_POS_Z as usize / count;
+    let stride = comptime!(plan.stride);
+    let edge = CUBE_POS_X as usize * TILE;
+    let top = CUBE_POS_Y as usize * TILE;
+    let mut left = Shared::new_slice(TILE * PITCH);
+    let mut right = Shared::new_slice(TILE * PITCH);
+    #[unroll]
+    for at in 0..count {
+        let layer = comptime!(plan.layers[at]);
+        let inputs = comptime!(layer.inputs);
+        let outputs = comptime!(layer.outputs);
+        // The 1 after the inputs makes the last column the bias's.
+        if CUBE_POS_Z as usize % count == at && edge <= inputs && top < outputs {
+            let mut sums = zeros();
+            for slab in 0..comptime!(plan.slabs) {
+                let row = slab * TILE;
+                let base = (network * rows + row) * stride;
+                load(
+                    records,
+                    &mut left,
+                    base + comptime!(layer.deltas) + top,
+                    outputs - top,
+                    rows - row,
+                    comptime!((1, stride)),
+                );
+                load(
+                    records,
+                    &mut right,
+                    base + comptime!(layer.values) + edge,
+                    inputs + 1 - edge,
+                    rows - row,
+                    comptime!((1, stride)),
+                );
+                multiply(&left, &right, &mut sums, TILE);
+            }
+            #[unroll]
+            for part in 0..4usize {
+                let output = top + UNIT_POS_Y as usize + part / 2 * UNITS;
+                let input = edge + UNIT_POS_X as usize + part % 2 * UNITS;
+                if output < outputs && input <= inputs {
+                    let cell = comptime!(layer.weights)
+                        + select(input < inputs, output * inputs + input, inputs * outputs + output);
+                    if network == 0 {
+                        first[cell] = sums[part];
+                    } else {
+                        second[cell] = sums[part];
+                    }
+                }
+            }
+        }
+    }
+}

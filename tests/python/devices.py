@@ -1,0 +1,74 @@
+"""Jobs that a GPU has to compute as the CPU does. It needs only the standard library."""
+
+import json
+import math
+import os
+import subprocess
+import tempfile
+from pathlib import Path
+
+from command import read_lines, record_random_play, weights
+
+# All jobs have nearly the same shapes, since each new one compiles its kernels.
+SMALL = "--set model.hidden=[16,16] --set params.lr=0.01 --no-evaluate"
+OFFLINE = f"--steps 4 --set params.batch_size=32 {SMALL}"
+REPLAY = f"--steps 36 --set params.batch_size=32 --set params.warmup_steps=32 {SMALL}"
+PPO = f"--steps 64 --set params.batch_size=64 --set params.minibatches=2 --set params.epochs=2 {SMALL}"
+JOBS = {
+    **{
+        algo: f"--data pendulum.json --algo {algo} {OFFLINE}"
+        for algo in ["bc", "marwil", "iql", "cql", "td3bc", "rebrac"]
+    },
+    **{f"{algo}-masked": f"--data masked.json --algo {algo} {OFFLINE}" for algo in ["iql", "cql"]},
+    "sac": f"--env pendulum --algo sac {REPLAY} --set params.prioritized=true",
+    # Its layers are launched one by one, and its last tiles are not full.
+    "sac-wide": f"--env pendulum --algo sac {REPLAY} --set model.hidden=[260,40] --set params.batch_size=45 --set params.lr=0.001",
+    "bc-silu": f"--data pendulum.json --algo bc {OFFLINE} --set model.activation=silu",
+    "bc-elu": f"--data pendulum.json --algo bc {OFFLINE} --set model.activation=elu",
+    "dqn": f"--env cartpole --algo dqn {REPLAY}",
+    "ppo": f"--env pendulum --algo ppo {PPO}",
+    "ppo-choices": f"--env cartpole --algo ppo {PPO} --set model.activation=tanh --set params.entropy_coeff=0.1",
+}
+
+
+def write_logs(folder: Path) -> None:
+    record_random_play(folder, "pendulum", 2)
+    steps = [
+        {
+            "obs": {"level": [at % 7, at % 5], "action_mask": [1, at % 2, 1]},
+            "actions": at % 3 if at % 2 else 0,
+        }
+        | {"rewards": at % 4, "eps_id": at // 20}
+        for at in range(100)
+    ]
+    (folder / "masked.json").write_text("\n".join(map(json.dumps, steps)))
+
+
+def differences(on_gpu: Path, on_cpu: Path) -> list[str]:
+    """Those between two runs' last metrics and their weights."""
+    found, expected = (read_lines(run / "metrics.jsonl")[-1] for run in (on_gpu, on_cpu))
+    assert found.keys() == expected.keys() and any(name.endswith("_loss") for name in expected)
+    wrong = [
+        f"{name} is {found[name]}, and not {value}"
+        for name, value in expected.items()
+        if found[name] != value and not math.isclose(found[name], value, rel_tol=1e-3, abs_tol=1e-5)
+    ]
+    # Each update moves a weight by about the learning rate, which is 30 times this.
+    pairs = zip(*(weights(run / "policy.safetensors") for run in (on_gpu, on_cpu)), strict=True)
+    gap = max(abs(own - other) for own, other in pairs)
+    return wrong + [f"a weight differs by {gap}"] * (gap > 3e-4)
+
+
+def launches(binary: Path, device: str, job: str) -> float:
+    """The kernels that one update launches, from CubeCL's profile of a shorter run and a longer one."""
+
+    def count(updates: int) -> int:
+        with tempfile.TemporaryDirectory() as folder:
+            log = Path(folder, "profile")
+            variables = {"CUBECL_DEBUG_LOG": str(log), "CUBECL_DEBUG_OPTION": "profile-medium"}
+            more = ["--set", f"steps={updates}", "--device", device, "--out", f"{folder}/run"]
+            command = [str(binary), "train", *job.replace("--steps 4 ", "").split(), *more]
+            subprocess.run(command, env=os.environ | variables, capture_output=True, check=True)
+            return sum(line.startswith("| ") for line in log.read_text().splitlines())
+
+    return (count(30) - count(10)) / 20
