@@ -38,6 +38,13 @@ def require_exploring(explore: bool, variation: float | None) -> None:
     require(explore or variation is None, "variation", "has no effect without explore=True.")
 
 
+def leaves(mask: Any) -> list[Any]:
+    """The flags of a mask that may have a part for each choice, and None for an amount."""
+    if isinstance(mask, tuple | list) or getattr(mask, "ndim", 0):
+        return [flag for part in mask for flag in leaves(part)]
+    return [] if mask is None else [mask]
+
+
 class Policy:
     """It takes and gives your own units and labels. It can be pickled, and used from many threads."""
 
@@ -93,7 +100,7 @@ class Policy:
         )
 
     def predict(
-        self, obs: Any, *, mask: Sequence[bool] | Mapping[Any, bool] | None = None, previous: Any = None
+        self, obs: Any, *, mask: Sequence[Any] | Mapping[Any, bool] | None = None, previous: Any = None
     ) -> Any:
         """The actions for a frame, in its kind and order; for the rows of an array; or for one observation.
 
@@ -143,6 +150,8 @@ class Policy:
         if isinstance(mask, Mapping):
             by_name = {str(name): flag for name, flag in mask.items()}
             mask = [by_name[name] for name in self.choices] if by_name.keys() == set(self.choices) else None
+        elif isinstance(mask, tuple | list):
+            mask = leaves(mask)
         is_whole = hasattr(mask, "__len__") and len(mask) == len(self.choices)
         require(is_whole, "mask", f"needs a flag for each of {self.choices}.")
         return [bool(flag) for flag in mask]

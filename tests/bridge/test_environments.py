@@ -114,6 +114,16 @@ def test_the_workflow_with_pettingzoo_hooks_and_tensorboard():
     assert [run("inspect log.json")[key] for key in ("episodes", "steps")] == [200, 3000]
 
 
+def test_an_extended_run_writes_no_point_twice():
+    run("train --env cartpole --steps 6000 --set evaluation.parallel=true --out run")
+    for steps in (7000, 12000):
+        result = run(f"resume run --steps {steps}")
+    board = EventAccumulator("run/tensorboard", purge_orphaned_data=False).Reload()
+    shown = [[event.step for event in board.Scalars(key)] for key in ("episode_return", "evaluation_return")]
+    lines = read_lines(Path("run/metrics.jsonl"))
+    assert shown == [[own["step"] for own in some] for some in (lines, result["evaluations"])]
+
+
 def test_a_log_of_a_python_environment_is_learned_checked_there_and_fine_tuned():
     env = f"--env python:{EXAMPLES}/tank.py:Tank"
     run(f"train {env} --steps 4 --no-evaluate --out untrained")

@@ -74,7 +74,9 @@ class Firefox:
 @pytest.fixture
 def screen(monkeypatch):
     """A display of its own, since a browser without one takes no drops."""
-    with subprocess.Popen(["Xvfb", "-displayfd", "1", "-screen", "0", "1280x1024x24"], stdout=subprocess.PIPE) as server:
+    with subprocess.Popen(
+        ["Xvfb", "-displayfd", "1", "-screen", "0", "1280x1024x24"], stdout=subprocess.PIPE
+    ) as server:
         monkeypatch.setenv("DISPLAY", f":{int(server.stdout.readline())}")
         monkeypatch.delenv("WAYLAND_DISPLAY", raising=False)
         yield

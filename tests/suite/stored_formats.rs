@@ -138,3 +138,9 @@ fn a_version_1_studys_evaluators_move_to_their_present_folder() {
     assert_eq!(scratch.text("v1/study/evaluators/0123456789abcdef.state"), "fitted");
     assert!(!scratch.path("v1/study/juries").exists());
 }
+
+#[test]
+fn a_version_6_policy_acts_as_it_did() {
+    let action = &scratch().feed("act v6", &json!({"obs": [9.6]}).to_string()).json()["action"];
+    assert!(action[0] == 10 && (number(&action[1]) - 0.499_05).abs() < 1e-5, "{action}");
+}

@@ -110,10 +110,8 @@ impl Features {
         self.sources[..self.own].iter().filter(|source| source.is_stable).map(|source| source.of(stored))
     }
 
-    /// Those of the used ones in a window with `earlier` steps: `temp[t-2]`, `temp[t-1]` and then `temp`.
+    /// Those of the used ones in a window with `earlier` steps.
     pub(crate) fn window_names(&self, earlier: usize) -> Vec<String> {
-        let step = &self.names[..self.used()];
-        let aged = |age: usize| step.iter().map(move |name| format!("{name}[t-{age}]"));
-        (1..=earlier).rev().flat_map(aged).chain(step.iter().cloned()).collect()
+        offbeat_policy::space::window_names(&self.names[..self.used()], earlier)
     }
 }

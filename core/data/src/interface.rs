@@ -61,6 +61,7 @@ impl Dataset {
             actions: self.actions.clone(),
             action_scaler: Scaler::fit(steps.len(), self.actions.head().amounts, amount),
             squashed: false,
+            whole: Vec::new(),
             earlier,
             allowed: self.allowed.clone(),
             labels: self.columns.naming.labels.clone(),

@@ -292,6 +292,13 @@ pub fn column_name(part: &str, index: usize, width: usize) -> String {
     if width == 1 { part.to_owned() } else { format!("{part}[{index}]") }
 }
 
+/// Those of a `step` in a window with `earlier` steps: `temp[t-2]`, `temp[t-1]` and then `temp`.
+#[cfg(feature = "train")]
+pub fn window_names(step: &[String], earlier: usize) -> Vec<String> {
+    let aged = |age: usize| step.iter().map(move |name| format!("{name}[t-{age}]"));
+    (1..=earlier).rev().flat_map(aged).chain(step.iter().cloned()).collect()
+}
+
 /// Lists names for a message, leaving out all but the first dozen.
 pub fn list_names<T: AsRef<str>>(names: &[T]) -> String {
     const SHOWN: usize = 12;

@@ -1,7 +1,9 @@
 //! Steps the copies of an environment together, and hands each agent's decisions to its policy.
 
+use std::ops::Range;
+
 use offbeat_learn::algo::online::Step;
-use offbeat_learn::env::{Command, EnvSpec, Environment, ObsHistory, SubEnv};
+use offbeat_learn::env::{AgentStep, Command, EnvSpec, Environment, ObsHistory, SubEnv};
 use offbeat_policy::checkpoint::Checkpoint;
 use offbeat_policy::error::Result;
 use offbeat_policy::random::Random;
@@ -17,6 +19,9 @@ struct AgentEpisode {
     #[serde(alias = "eyes")]
     history: ObsHistory,
     obs: Vec<f64>,
+    /// For a central critic, what all agents had observed by then.
+    #[serde(default)]
+    joint: Vec<f64>,
     /// Empty unless a decision waits for what follows it.
     target: Vec<f32>,
     /// The rewards since that decision, and in the whole episode.
@@ -42,6 +47,9 @@ pub struct Collector {
     agent_episodes: Vec<(AgentEpisode, usize)>,
     /// Each agent's policy.
     assignments: Vec<usize>,
+    /// For a central critic: each copy's latest observations of all agents, and each agent's place among those.
+    joints: Vec<Vec<f64>>,
+    places: Vec<Range<usize>>,
     batches: Vec<PolicyBatch>,
     seeds: Random,
     pub env_steps: u64,
@@ -51,7 +59,18 @@ pub struct Collector {
 }
 
 impl Collector {
-    pub fn new(env: Box<dyn Environment>, copies: usize, assignments: Vec<usize>, seed: u64) -> Self {
+    pub fn new(
+        env: Box<dyn Environment>,
+        copies: usize,
+        assignments: Vec<usize>,
+        trainers: &[PolicyTrainer],
+        seed: u64,
+    ) -> Self {
+        let joint_width = trainers[0].state.joint_width;
+        let place = |end: &mut usize, policy: &usize| {
+            let start = std::mem::replace(end, *end + trainers[*policy].adapter.width());
+            (joint_width > 0).then_some(start..*end)
+        };
         let mut batches = vec![PolicyBatch::default(); assignments.iter().max().map_or(0, |last| last + 1)];
         let agent_episode = |policy: &usize| {
             batches[*policy].streams += 1;
@@ -67,6 +86,8 @@ impl Collector {
                 .take(copies * assignments.len())
                 .map(agent_episode)
                 .collect(),
+            joints: vec![vec![f64::NAN; joint_width]; copies],
+            places: assignments.iter().scan(0, place).collect(),
             assignments,
             batches,
             seeds: Random::new(seed, "episodes"),
@@ -93,6 +114,9 @@ impl Collector {
             checkpoint.value("sub_envs", &mut self.sub_envs)?;
             checkpoint.value("episodes", &mut self.episodes)?;
             checkpoint.value("agent_episodes", &mut self.agent_episodes)?;
+            if !self.places.is_empty() {
+                checkpoint.value("joints", &mut self.joints)?;
+            }
         } else if checkpoint.is_reading() {
             trainers.iter_mut().for_each(|trainer| trainer.algorithm.cut_streams());
         }
@@ -158,23 +182,31 @@ impl Collector {
             .sub_envs
             .iter()
             .zip(self.agent_episodes.chunks_mut(self.assignments.len()))
-            .zip(&mut self.episodes);
-        for ((sub_env, agent_episodes), episode) in
+            .zip(self.episodes.iter_mut().zip(&mut self.joints));
+        for ((sub_env, agent_episodes), (episode, joint)) in
             copies.filter(|((sub_env, _), _)| sub_env.command != Command::Wait)
         {
+            let placed = || {
+                sub_env
+                    .by_agent
+                    .iter()
+                    .filter_map(|agent_step| Some((agent_step, self.places.get(agent_step.agent)?.clone())))
+            };
+            for (agent_step, place) in placed().filter(|(agent_step, _)| !agent_step.obs.is_empty()) {
+                let seen =
+                    trainers[self.assignments[agent_step.agent]].adapter.step(sub_env.obs_of(agent_step));
+                joint[place].iter_mut().zip(seen).for_each(|(own, seen)| *own = seen);
+            }
             for agent_step in &sub_env.by_agent {
                 let ((agent_episode, stream), trainer) = (
                     &mut agent_episodes[agent_step.agent],
                     &mut trainers[self.assignments[agent_step.agent]],
                 );
-                agent_episode.observe(
-                    *stream,
-                    sub_env.obs_of(agent_step),
-                    agent_step.reward,
-                    [agent_step.terminated, agent_step.truncated],
-                    trainer,
-                )?;
+                agent_episode.observe(*stream, agent_step, [sub_env.obs_of(agent_step), joint], trainer)?;
             }
+            placed()
+                .filter(|(agent_step, _)| agent_step.ends())
+                .for_each(|(_, place)| joint[place].fill(f64::NAN));
             episode.length += u64::from(sub_env.command == Command::Step);
             for (name, value) in sub_env.info.iter().filter(|(_, value)| (*value as f32).is_finite()) {
                 info.add(name, *value);
@@ -199,9 +231,8 @@ impl AgentEpisode {
     fn observe(
         &mut self,
         stream: usize,
-        obs: &[f64],
-        reward: f64,
-        [terminated, truncated]: [bool; 2],
+        &AgentStep { reward, terminated, truncated, .. }: &AgentStep,
+        [obs, joint]: [&[f64]; 2],
         trainer: &mut PolicyTrainer,
     ) -> Result<()> {
         *self.total.get_or_insert(0.0) += reward;
@@ -219,6 +250,7 @@ impl AgentEpisode {
                 target: &self.target,
                 reward: self.reward,
                 next_obs,
+                joint: [&self.joint, joint],
                 terminated,
                 truncated,
             };
@@ -227,6 +259,7 @@ impl AgentEpisode {
         }
         self.obs.clear();
         self.obs.extend_from_slice(seen.unwrap_or_default());
+        joint.clone_into(&mut self.joint);
         if ends {
             self.history.reset();
         }

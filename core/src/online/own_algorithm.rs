@@ -101,7 +101,7 @@ impl OnlineAlgorithm for Own {
     }
 
     fn observe(&mut self, state: &mut AgentState, step: Step) -> Result<()> {
-        let (Step { stream, obs, target, reward, next_obs, terminated, truncated }, mut numbers) =
+        let (Step { stream, obs, target, reward, next_obs, terminated, truncated, .. }, mut numbers) =
             (step, Vec::new());
         state.write(target, &mut numbers);
         let action = state.policy.action_space().action_of(numbers);

@@ -48,9 +48,24 @@ pub fn state(
     require(initial.is_none_or(|initial| initial.greedy.is_none()), "start_from", message)?;
     let message = "has limits or largest moves, which training in a simulator would not keep. Start from a policy without them.";
     require(initial.is_none_or(|initial| initial.interface.constraints.is_empty()), "start_from", message)?;
+    let keeps_history =
+        initial.zip(job.data.history).is_none_or(|(initial, steps)| initial.interface.earlier + 1 == steps);
+    require(
+        keeps_history,
+        "data.history",
+        "differs from that of the policy that the run starts from. Leave it out.",
+    )?;
     let random = Random::new(job.seed, &format!("policy {}", spec.name));
     let state = initial.map_or_else(
-        || AgentState::new(agent, &job.model, random.clone(), device),
+        || {
+            AgentState::new(
+                agent,
+                job.data.history.map_or(0, |steps| steps - 1),
+                &job.model,
+                random.clone(),
+                device,
+            )
+        },
         |initial| AgentState::continuing(initial.clone(), random.clone(), device),
     );
     let (adapter, mut state) = (fit(&state.policy, agent, warnings)?, state);
@@ -65,6 +80,7 @@ pub fn state(
     if matches!(agent.actions, ActionSpace::Continuous { .. }) {
         state.policy.interface.actions.clone_from(&agent.actions);
     }
+    state.policy.interface.whole.clone_from(&agent.whole);
     Ok((state, adapter))
 }
 
@@ -136,6 +152,7 @@ impl PolicyTrainer {
                     target: &target,
                     reward,
                     next_obs: &next_obs,
+                    joint: [&[]; 2],
                     terminated,
                     truncated,
                 };

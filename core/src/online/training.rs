@@ -53,10 +53,17 @@ impl Training {
             (OnlineConfig::new(job.algo, job.params.clone())?, env.env_spec().agents.clone());
         let (specs, mut trainers, mut warnings) = (job.agents.specs(&agents)?, Vec::new(), Vec::new());
         let (mut assignments, mut initials) = (vec![0; agents.len()], Vec::new());
-        for (policy, spec) in specs.iter().enumerate() {
+        let mut states = Vec::new();
+        for spec in &specs {
             let initial = initial(&starts, spec)?;
-            let (mut state, adapter) =
-                state(&job, spec, &agents[spec.agents[0]], initial, device, &mut warnings)?;
+            states
+                .push((initial, state(&job, spec, &agents[spec.agents[0]], initial, device, &mut warnings)?));
+        }
+        let widths =
+            specs.iter().zip(&states).map(|(spec, (_, (_, adapter)))| spec.agents.len() * adapter.width());
+        let joint_width = job.agents.joint_width(agents.len(), widths.sum())?;
+        for (policy, (spec, (initial, (mut state, adapter)))) in specs.iter().zip(states).enumerate() {
+            state.joint_width = joint_width;
             state.policy.origin.algo = if algorithm.is_some() { "own" } else { job.algo.as_str() }.to_owned();
             let online = OnlineOrigin {
                 env: toml::to_string(&env_config.portable()).unwrap_or_default(),
@@ -106,7 +113,7 @@ impl Training {
                 .iter()
                 .map(|&policy| Assignment { policy, adapter: trainers[policy].adapter.clone() })
                 .collect(),
-            collector: Collector::new(env, env_config.count.unwrap_or(1), assignments, job.seed),
+            collector: Collector::new(env, env_config.count.unwrap_or(1), assignments, &trainers, job.seed),
             selection: eval_worker.map(|eval_worker| Selection::new(eval_worker, &job)),
             latest: (
                 0,

@@ -9,6 +9,8 @@ use serde::{Deserialize, Serialize};
 
 /// Each has networks and a replay of its own.
 const MAX_POLICIES: usize = 256;
+/// Each step of each agent stores two joint observations.
+const MAX_JOINT_WIDTH: usize = 4096;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -19,6 +21,9 @@ pub struct AgentsConfig {
     mapping: BTreeMap<String, String>,
     /// Whether each agent gets a policy of its own.
     separate: bool,
+    /// Whether PPO's value networks see the observations of all agents.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    central_critic: bool,
     pub(crate) count_steps_by: Counting,
 }
 
@@ -61,7 +66,12 @@ fn spaces(agent: &Agent) -> String {
 }
 
 impl AgentsConfig {
-    pub(super) fn validate(&self) -> Result<()> {
+    pub(super) fn validate(&self, is_on_policy: bool) -> Result<()> {
+        require(
+            is_on_policy || !self.central_critic,
+            "agents.central_critic",
+            "is only for ppo. Use that, or leave this out.",
+        )?;
         let message =
             "gives each agent its own policy, so `agents.policies` has no use. Leave one of the two out.";
         require(!self.separate || self.policies.is_empty(), "agents.separate", message)?;
@@ -88,6 +98,18 @@ impl AgentsConfig {
             "it gives {agent:?} to the policy {policy:?}, but `agents.policies` declares {known}. Declare it there, or correct the name."
         );
         Err(Error::Setting("agents.mapping".into(), message))
+    }
+
+    /// The numbers that a critic sees beside its own, where all `agents` together observe `width`.
+    pub(crate) fn joint_width(&self, agents: usize, width: usize) -> Result<usize> {
+        if !self.central_critic {
+            return Ok(0);
+        }
+        require(agents > 1, "agents.central_critic", "the environment has only one agent. Leave it out.")?;
+        let message = format!(
+            "all agents together observe {width} numbers, and it takes up to {MAX_JOINT_WIDTH}. Leave it out."
+        );
+        require(width <= MAX_JOINT_WIDTH, "agents.central_critic", message).map(|()| width)
     }
 
     /// Gives every agent one policy.

@@ -136,7 +136,7 @@ impl Job {
             return Err(self.algo.needs_simulator());
         }
         OnlineConfig::new(self.algo, self.params.clone())?.check_memory(&self.model)?;
-        self.agents.validate()?;
+        self.agents.validate(self.algo.is_on_policy())?;
         self.evaluation.validate_online()?;
         self.hook_class()?;
         require(self.report_every != Some(0), "report_every", "must be at least 1.")?;
@@ -162,7 +162,9 @@ impl Job {
         );
         require(!has_log || !self.algo.is_on_policy(), "data.train", message)?;
         let message = "says how to read a log, but none is given. Leave these settings out.";
-        require(has_log || self.data == DataConfig::default(), "data", message)
+        let mut reading = self.data.clone();
+        reading.history = None;
+        require(has_log || reading == DataConfig::default(), "data", message)
     }
 
     /// What it trains on actions of this kind.
@@ -227,7 +229,7 @@ impl Job {
     pub fn to_toml(&self) -> Result<String> {
         let mut table = to_table(self)?;
         if self.algo.is_online() {
-            table.retain(|key, _| key != "data" || !self.data.train.is_empty());
+            table.retain(|key, _| key != "data" || self.data != DataConfig::default());
             table.get_mut("evaluation").and_then(|own| own.as_table_mut()?.remove("models"));
         }
         toml::to_string(&table).map_err(|cause| Error::Failed(format!("the job cannot be written: {cause}")))

@@ -52,9 +52,12 @@ def takes_seed(method: Any) -> bool:
     return "seed" in parameters or any(one.kind == one.VAR_KEYWORD for one in parameters.values())
 
 
+def begin(env: Any, seed: int) -> Any:
+    return env.reset(seed=seed) if takes_seed(getattr(env.reset, "__func__", env.reset)) else env.reset()
+
+
 def reset(env: Any, seed: int) -> Any:
-    is_seeded = takes_seed(getattr(env.reset, "__func__", env.reset))
-    return unpack(env.reset(seed=seed) if is_seeded else env.reset(), "reset", "observation, info")
+    return unpack(begin(env, seed), "reset", "observation, info")
 
 
 def stepped(found: Any) -> Any:
@@ -163,11 +166,41 @@ class Many:
         return Answer(agent_steps, over or (not self.is_rllib and not self.present), list(infos.values()))
 
 
+class Turns(Many):
+    """PettingZoo's AEC form. A step is one agent's move, and `last` gives an agent the rewards since its own."""
+
+    def reset(self, seed: int) -> Answer:
+        begin(self.env, seed)
+        self.present = {}
+        return self.next_turn(False)
+
+    def step(self, actions: dict[Any, Any], cut: bool) -> Answer:
+        self.env.step(actions[self.env.agent_selection])
+        return self.next_turn(cut)
+
+    def next_turn(self, cut: bool) -> Answer:
+        """Takes out those who have ended, until one has to move."""
+        env = self.env
+        obs, rewards, ended, stopped, infos = parts = [dict[Any, Any]() for _ in range(5)]
+        while env.agents:
+            agent = env.agent_selection
+            if agent in obs:
+                raise Refusal(
+                    f"the agent {agent!r} has ended, but its turn comes again. Call `_was_dead_step` for it in `step`."
+                )
+            for part, value in zip(parts, env.last()):
+                part[agent] = value
+            if not ended[agent] and not stopped[agent]:
+                break
+            env.step(None)
+        for agent in [agent for agent in env.agents if agent not in obs] if cut else ():
+            obs[agent], rewards[agent] = env.observe(agent), env._cumulative_rewards[agent]
+        return self.answer(obs, rewards, ended, stopped, infos, cut)
+
+
 def adapt(env: Any) -> Single | Many:
     if hasattr(env, "agent_iter"):
-        raise Refusal(
-            "it takes turns in PettingZoo's AEC form. Name its `parallel_env`, or wrap it in `aec_to_parallel`."
-        )
+        return Turns(env)
     if not hasattr(env, "reset") or not hasattr(env, "step"):
         raise Refusal(
             f"it gave {env!r:.80}, which has no `reset` and `step`. Name a class or function that gives an environment."

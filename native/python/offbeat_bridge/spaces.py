@@ -27,11 +27,19 @@ def kind(space: Any) -> str:
     raise Refusal(f"the space {space!r} is not supported. Use one of: {', '.join(KINDS)}.")
 
 
+def is_nested(space: Any) -> bool:
+    return kind(space) in ("Dict", "Tuple")
+
+
+def members(space: Any) -> dict[Any, Any]:
+    return dict(space.spaces.items() if kind(space) == "Dict" else enumerate(space.spaces))
+
+
 def leaves(space: Any, path: Path = ()) -> Iterator[tuple[Path, Any]]:
-    if kind(space) not in ("Dict", "Tuple"):
+    if not is_nested(space):
         yield path, space
         return
-    for key, part in space.spaces.items() if kind(space) == "Dict" else enumerate(space.spaces):
+    for key, part in members(space).items():
         yield from leaves(part, (*path, key))
 
 
@@ -64,12 +72,19 @@ class Observations:
     def __init__(self, space: Any) -> None:
         self.paths: list[Path] = []
         self.parts: list[dict[str, Any]] = []
+        #: The path, the space and the first column of the mask that it holds, if any.
+        self.mask: tuple[Path, Any, int] | None = None
+        self.width = 0
         for path, leaf in leaves(space):
+            if MASK in path and self.mask is None:
+                outer = path[: path.index(MASK) + 1]
+                self.mask = outer, reduce(operator.getitem, outer, space), self.width
             name = ".".join(map(str, path)) or "obs"
-            own = [] if name == MASK or kind(leaf) == "MultiBinary" else codes(leaf)
+            own = [] if MASK in path or kind(leaf) == "MultiBinary" else codes(leaf)
             ranges = [{"start": one.start, "end": one.stop} for one in own]
             self.paths.append(path)
             self.parts.append({"name": name, "width": int(np.prod(leaf.shape)), "codes": ranges})
+            self.width += self.parts[-1]["width"]
         #: The shape of an observation that is one plain vector, as most are.
         self.vector = (self.parts[0]["width"],) if self.paths == [()] else None
 
@@ -93,7 +108,7 @@ def decoder(space: Any, start: int = 0) -> tuple[Callable[[list[float]], Any], i
     """Makes an action of the numbers from `start` on. Also gives where they end."""
     if kind(space) == "Discrete":
         return (lambda numbers: int(numbers[start])), start + 1
-    if kind(space) not in ("Dict", "Tuple"):
+    if not is_nested(space):
         shape, dtype = space.shape, space.dtype
         end = start + int(np.prod(shape))
         if np.issubdtype(dtype, np.floating) and len(shape) == 1:
@@ -102,7 +117,7 @@ def decoder(space: Any, start: int = 0) -> tuple[Callable[[list[float]], Any], i
             return (lambda numbers: np.array(numbers[start:end], dtype).reshape(shape)), end
         return (lambda numbers: np.rint(numbers[start:end]).astype(dtype).reshape(shape)), end
     parts = []
-    for part in space.spaces.values() if kind(space) == "Dict" else space.spaces:
+    for part in members(space).values():
         decode, start = decoder(part, start)
         parts.append(decode)
     if kind(space) == "Dict":
@@ -112,11 +127,16 @@ def decoder(space: Any, start: int = 0) -> tuple[Callable[[list[float]], Any], i
 
 class Actions:
     def __init__(self, space: Any) -> None:
+        self.space = space
         self.decode, self.width = decoder(space)
+        #: For each amount, whether it is a whole number.
+        self.whole: list[bool] = []
         found: dict[str, list[Any]] = {"discrete": [], "codes": [], "low": [], "high": []}
         for _, leaf in leaves(space):
             found["discrete"] += [kind(leaf) != "Box"] * int(np.prod(leaf.shape))
             found["codes"] += map(list, codes(leaf))
+            if kind(leaf) == "Box":
+                self.whole += [not np.issubdtype(leaf.dtype, np.floating)] * int(np.prod(leaf.shape))
             for end in ("low", "high") if kind(leaf) == "Box" else ():
                 found[end] += np.clip(np.ravel(getattr(leaf, end)).astype(float), -HUGE, HUGE).tolist()
         self.flags = sum(map(len, found["codes"]))

@@ -11,6 +11,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import operator
 import random
 import time
 from array import array
@@ -19,9 +20,10 @@ from typing import Any
 
 import numpy as np
 
+from offbeat_bridge import masks
 from offbeat_bridge.adapters import NOTHING, AgentStep, Answer, Many, Single, adapt
 from offbeat_bridge.loading import as_maker, construct, given, load, make_gym
-from offbeat_bridge.spaces import MASK, Actions, Observations, flatten
+from offbeat_bridge.spaces import MASK, Actions, Observations
 from offbeat_bridge.wire import Refusal, Wire
 
 MAX_METRICS = 200
@@ -50,14 +52,22 @@ def find_mask(env: Any, agent_step: AgentStep) -> Any:
 class Agent:
     def __init__(self, number: int, spaces: tuple[Any, Any], has_mask: bool) -> None:
         self.number, self.obs, self.actions = number, Observations(spaces[0]), Actions(spaces[1])
-        is_observed = any(part["name"] == MASK for part in self.obs.parts)
-        #: The flags of a mask that comes beside the observation.
-        self.flags = self.actions.flags if has_mask and not is_observed else 0
-        self.is_unmasked = self.actions.flags > 0 and not has_mask and not is_observed
+        observed = self.obs.mask if self.actions.flags else None
+        columns = observed and masks.columns(self.actions.space, *observed[1:])
+        #: How many flags follow the observation, which does not hold them itself.
+        self.flags = self.actions.flags if (has_mask or observed) and columns is None else 0
+        self.columns = columns or [(flag, self.obs.width + flag) for flag in range(self.flags)]
+        self.is_unmasked = self.actions.flags > 0 and not has_mask and not observed
 
     def describe(self, name: Any) -> dict[str, Any]:
-        mask = [{"name": MASK, "width": self.flags}] if self.flags else []
-        return {"name": str(name), "obs": self.obs.parts + mask, "actions": self.actions.description}
+        flags = [{"name": "action_flags" if self.obs.mask else MASK, "width": self.flags}]
+        return {
+            "name": str(name),
+            "obs": self.obs.parts + (flags if self.flags else []),
+            "actions": self.actions.description,
+            "mask": self.columns,
+            "whole": self.actions.whole if any(self.actions.whole) else [],
+        }
 
     def encode(self, env: Any, agent_step: AgentStep) -> list[float]:
         if agent_step.obs is NOTHING or (agent_step.obs is None and agent_step.terminated):
@@ -70,11 +80,15 @@ class Agent:
         ):
             raise Refusal(f"`info` has an `{MASK}`, but had none at the first reset. Give it there too.")
         numbers = self.obs.encode(agent_step.obs)
-        if self.flags:
+        if not self.flags:
+            return numbers
+        if self.obs.mask:
+            mask = functools.reduce(operator.getitem, self.obs.mask[0], agent_step.obs)
+        else:
             mask = None if agent_step.terminated else find_mask(env, agent_step)
-            mask = np.hstack(mask) if isinstance(mask, (tuple, list)) and mask else mask
-            numbers += [1.0] * self.flags if mask is None else flatten(mask, self.flags, MASK)
-        return numbers
+        if type(mask) is np.ndarray and mask.shape == (self.flags,) and mask.dtype != object:
+            return [*numbers, *mask.tolist()]
+        return numbers + masks.flags(self.actions.space, mask)
 
 
 class Copy:

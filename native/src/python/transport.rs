@@ -16,6 +16,7 @@ pub const MODULES: &[(&str, &str)] = modules!(
     "loading",
     "spaces",
     "adapters",
+    "masks",
     "worker",
     "hooks",
     "onnx_policy",

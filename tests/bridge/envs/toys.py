@@ -195,3 +195,75 @@ class Coded(Pays):
         time.sleep(0.8)
         with open("closed", "a") as closed:
             closed.write(".")
+
+
+class Forms(gymnasium.Env):
+    """One step with a mask in a form that its action space's `sample` takes. All it allows is drawn by that."""
+
+    def __init__(self, form, where):
+        choice, amount = spaces.Discrete(3, start=1), spaces.Box(0, 1, (1,))
+        flags = spaces.MultiBinary(3)
+        self.action_space, observed = {
+            "tuple": (spaces.Tuple([choice, amount, choice]), spaces.Tuple([flags, flags])),
+            "dict": (
+                spaces.Dict(b=choice, c=amount, a=spaces.MultiDiscrete([3, 3])),
+                spaces.Dict(a=spaces.Tuple([flags, flags]), b=flags),
+            ),
+            "binary": (spaces.MultiBinary(3), spaces.MultiDiscrete([3, 3, 3])),
+        }[form]
+        self.form, self.where = form, where
+        self.observation_space = spaces.Dict(x=amount, **{"action_mask": observed} if where == "obs" else {})
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        a, b, c = np.eye(3, dtype=np.int8)[self.np_random.integers(3, size=3)]
+        self.mask = {"tuple": (a, None, b), "dict": {"b": a, "c": None, "a": (b, c)}, "binary": a}[self.form]
+        if self.where == "info":
+            return {"x": [0]}, {"action_mask": self.mask}
+        observed = {"tuple": (a, b), "dict": {"b": a, "a": (b, c)}, "binary": a}[self.form]
+        self.obs = {"x": [0], "action_mask": observed}
+        return self.obs, {}
+
+    def step(self, action):
+        def codes(own):
+            parts = {"tuple": lambda: own[::2], "dict": lambda: [own["b"], *own["a"]], "binary": lambda: own}
+            return list(parts[self.form]())
+
+        assert codes(action) == codes(self.action_space.sample(self.mask))
+        return self.reset()[0], 1, True, False, {}
+
+
+class Misfit(Forms):
+    def reset(self, *, seed=None, options=None):
+        return {"x": [0]}, {"action_mask": ([1, 1, 1], None, [1, 1])}
+
+
+class Order(gymnasium.Env):
+    """Pays for ordering as many whole boxes as are wanted, and for a share of a half."""
+
+    observation_space = spaces.Box(0, 20, (1,))
+    action_space = spaces.Tuple([spaces.Box(0, 20, (1,), np.int64), spaces.Box(0, 1, (1,))])
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.wanted = self.np_random.uniform(0, 20, 1)
+        return self.wanted, {}
+
+    def step(self, action):
+        return self.wanted, -abs(action[0] - self.wanted)[0] / 20 - abs(action[1][0] - 0.5), True, False, {}
+
+
+class Recall(gymnasium.Env):
+    """Pays for naming the sign that it showed two steps before."""
+
+    observation_space, action_space = spaces.Discrete(2), spaces.Discrete(2)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.signs = [int(self.np_random.integers(2))] * 3
+        return self.signs[-1], {}
+
+    def step(self, action):
+        reward = action == self.signs[-3]
+        self.signs.append(int(self.np_random.integers(2)))
+        return self.signs[-1], reward / 50, False, len(self.signs) == 53, {}

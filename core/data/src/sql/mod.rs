@@ -213,7 +213,8 @@ impl Inputs<'_> {
                 .collect::<Vec<_>>()
         };
         let unscaled = amounts.iter().enumerate().map(|(at, own)| {
-            format!("{} + {} * ({own})", number(scaler.centre[at]), number(scaler.spread[at]))
+            let amount = format!("{} + {} * ({own})", number(scaler.centre[at]), number(scaler.spread[at]));
+            if interface.is_whole(at) { format!("round({amount})") } else { amount }
         });
         let mut values = clip(&mut self.query, &mut layer, unscaled.collect());
         for guard in (0..ROUNDS).flat_map(|_| &interface.constraints.guards) {

@@ -62,6 +62,11 @@ impl ObsAdapter {
         Self::new(policy, &agent.obs_names(), agent.obs.len() > 1)
     }
 
+    /// How many numbers one step has.
+    pub fn width(&self) -> usize {
+        self.numbers.len()
+    }
+
     /// The numbers of one step.
     pub fn step<T: Copy + Into<f64>>(&self, obs: &[T]) -> impl Iterator<Item = f64> {
         self.numbers.iter().map(move |&(column, code, offset)| {

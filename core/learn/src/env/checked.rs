@@ -5,7 +5,6 @@ use offbeat_policy::random::Random;
 use offbeat_policy::space::ActionSpace;
 use offbeat_policy::text::count;
 
-use super::protocol::MASK;
 use super::{Agent, AgentStep, Command, EnvSpec, Environment, SubEnv};
 
 const MAX_AGENTS: usize = 10_000;
@@ -32,7 +31,6 @@ fn spaces_fault(agent: &Agent) -> Option<String> {
     let (low, high) = agent.actions.limits();
     let codes = agent.obs.iter().flat_map(|part| &part.codes).map(|codes| codes.end.abs_diff(codes.start));
     let inputs = codes.fold(agent.obs_width() as u64, u64::saturating_add);
-    let choices = agent.actions.head().choices;
     Some(if agent.obs_width() == 0 || agent.actions.outputs() == 0 {
         "has no observation or no action. Give both at least one number".to_owned()
     } else if inputs.max(agent.actions.outputs() as u64) > MAX_WIDTH as u64 {
@@ -46,11 +44,6 @@ fn spaces_fault(agent: &Agent) -> Option<String> {
             .to_owned()
     } else if matches!(&agent.actions, ActionSpace::Discrete { codes } if !codes.is_sorted_by(|a, b| a < b)) {
         "has codes that do not ascend. Sort them, and give each once".to_owned()
-    } else if choices > 0 && agent.mask().is_none() && agent.obs.iter().any(|part| part.name == MASK) {
-        format!(
-            "has an `{MASK}` that does not fit its actions. Give it {}, one for each code of each choice",
-            count(choices, "flag")
-        )
     } else {
         return None;
     })
@@ -90,10 +83,11 @@ fn agent_step_fault(agent: &Agent, agent_step: &AgentStep, obs: &[f64]) -> Optio
         }
         start += part.width;
     }
-    let mask = &obs[agent.mask().filter(|_| agent_step.acts())?];
-    let is_stuck = agent.actions.logits().any(|choice| mask[choice].iter().all(|flag| *flag < 0.5));
+    let is_stuck = !agent.mask.is_empty()
+        && agent_step.acts()
+        && agent.actions.logits().any(|logits| agent.allowed(obs, logits).next().is_none());
     is_stuck.then(|| {
-        format!("the `{MASK}` allows nothing. Allow at least one code of each choice, or end the episode")
+        "the `action_mask` allows nothing. Allow at least one code of each choice, or end the episode".into()
     })
 }
 
@@ -166,11 +160,8 @@ pub fn check(env: &mut dyn Environment, seed: u64) -> Result<Option<String>> {
         let mut actions = Vec::new();
         for agent_step in sub_env.by_agent.iter().filter(|agent_step| agent_step.acts()) {
             let agent = &env.env_spec().agents[agent_step.agent];
-            let mask = agent.mask().map(|mask| &sub_env.obs_of(agent_step)[mask]);
-            let choose = |choice: std::ops::Range<usize>| {
-                let allowed: Vec<_> = (0..choice.len())
-                    .filter(|at| mask.is_none_or(|mask| mask[choice.start + at] >= 0.5))
-                    .collect();
+            let choose = |logits| {
+                let allowed: Vec<_> = agent.allowed(sub_env.obs_of(agent_step), logits).collect();
                 allowed[random.below(allowed.len())]
             };
             let (choices, (low, high)) =

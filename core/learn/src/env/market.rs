@@ -63,8 +63,10 @@ impl Market {
         }
         let agent = |name| Agent {
             name,
-            obs: ["price", "side", "worth"].map(|name| Part::new(name, 1)).to_vec(),
-            actions: ActionSpace::discrete(vec![0, 1, 2]),
+            ..Agent::only(
+                ["price", "side", "worth"].map(|name| Part::new(name, 1)).to_vec(),
+                ActionSpace::discrete(vec![0, 1, 2]),
+            )
         };
         let names =
             (0..buyers).map(|at| format!("buyer_{at}")).chain((0..sellers).map(|at| format!("seller_{at}")));

@@ -85,7 +85,7 @@ pub fn fit(policy: &TrainedPolicy, agent: &Agent, warnings: &mut Vec<String>) ->
     };
     let doubts = [
         (0..low.len()).any(differs).then(|| format!("{both}. If the log's actions were normalised, train with {NORMALIZED_ACTIONS}, {ACTION_LOW} and {ACTION_HIGH}.")),
-        (agent.mask().is_some() && policy.interface.allowed.is_empty())
+        (!agent.mask.is_empty() && policy.interface.allowed.is_empty())
             .then(|| "the environment forbids some choices, but the policy was trained without a mask and may make them.".to_owned()),
     ];
     for doubt in doubts.into_iter().flatten() {

@@ -7,9 +7,6 @@ use offbeat_policy::error::Result;
 use offbeat_policy::space::{ActionSpace, column_name};
 use serde::{Deserialize, Serialize};
 
-/// The part of an observation that has a flag for each code of each choice, 0 where that is forbidden.
-pub const MASK: &str = "action_mask";
-
 /// Numbers of an observation that share a name.
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 pub struct Part {
@@ -31,12 +28,16 @@ pub struct Agent {
     pub name: String,
     pub obs: Vec<Part>,
     pub actions: ActionSpace,
+    /// Logits in ascending order, each with the observation's column that is 0 where it is forbidden.
+    pub mask: Vec<(usize, usize)>,
+    /// For each amount, whether it is a whole number. Empty if none is.
+    pub whole: Vec<bool>,
 }
 
 impl Agent {
     /// The one agent of an environment that names none.
     pub fn only(obs: Vec<Part>, actions: ActionSpace) -> Self {
-        Self { name: "agent".into(), obs, actions }
+        Self { name: "agent".into(), obs, actions, mask: Vec::new(), whole: Vec::new() }
     }
 
     pub fn obs_width(&self) -> usize {
@@ -54,11 +55,12 @@ impl Agent {
         self.obs.iter().map(|part| (part.name.as_str(), part.width)).collect()
     }
 
-    /// The columns of its mask, if it has one that fits its choices.
-    pub fn mask(&self) -> Option<Range<usize>> {
-        let at = self.obs.iter().position(|part| part.name == MASK)?;
-        let start = self.obs[..at].iter().map(|part| part.width).sum();
-        (self.obs[at].width == self.actions.head().choices).then(|| start..start + self.obs[at].width)
+    /// The options of the choice with these `logits` that `obs` allows.
+    pub fn allowed(&self, obs: &[f64], logits: Range<usize>) -> impl Iterator<Item = usize> {
+        (0..logits.len()).filter(move |option| {
+            let flag = self.mask.binary_search_by_key(&(logits.start + option), |(logit, _)| *logit);
+            flag.ok().is_none_or(|flag| obs[self.mask[flag].1] >= 0.5)
+        })
     }
 }
 

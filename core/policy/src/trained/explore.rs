@@ -34,8 +34,12 @@ impl TrainedPolicy {
             // A mean far beyond a limit would leave no variation once it is cut.
             let mean = if variation > 0.0 { mean.clamp(low, high) } else { mean };
             let spread = spread.max(variation * (high - low) / 2.0);
-            amounts.push((mean + spread * random.normal()).clamp(low, high));
-            log_prob += log_amount(amounts[index], (mean, spread), Some((low, high)));
+            amounts.push(interface.rounded(index, mean + spread * random.normal()).clamp(low, high));
+            log_prob += if interface.is_whole(index) {
+                log_whole(amounts[index], (mean, spread), (low, high))
+            } else {
+                log_amount(amounts[index], (mean, spread), Some((low, high)))
+            };
         }
         Ok((
             self.constrained(interface.actions.action(&choices, amounts.into_iter()), obs, previous),
@@ -77,8 +81,12 @@ impl TrainedPolicy {
             .clamp(0.0, 1.0);
             rooms.iter_mut().enumerate().for_each(|(at, room)| room[side(at)] *= share);
         }
+        for (_, room) in rooms.iter_mut().enumerate().filter(|(at, _)| interface.is_whole(*at)) {
+            *room = room.map(|room| room.floor() + 0.5);
+        }
         let widths = rooms.iter().map(|[down, up]| down + up).filter(|width| *width > 0.0);
         let amounts = own.iter().zip(&rooms).map(|(own, [down, up])| random.uniform(own - down, own + up));
+        let amounts = amounts.enumerate().map(|(at, amount)| interface.rounded(at, amount));
         Ok((space.action(&choices, amounts), log_prob - widths.map(f64::ln).sum::<f64>()))
     }
 }
@@ -141,6 +149,13 @@ fn log_amount(value: f64, (mean, spread): (f64, f64), cut: Option<(f64, f64)>) -
     }
 }
 
+/// The log-probability of all draws that are rounded, or cut, to `value`.
+fn log_whole(value: f64, (mean, spread): (f64, f64), (low, high): (f64, f64)) -> f64 {
+    let beyond = |edge: f64| normal_tail((edge - mean) / spread);
+    let from = if value <= low { 1.0 } else { beyond(value - 0.5) };
+    (from - if value >= high { 0.0 } else { beyond(value + 0.5) }).max(f64::MIN_POSITIVE).ln()
+}
+
 impl Interface {
     /// The numbers of the action for each row of outputs: the most likely one, or with `random` a draw.
     pub fn act(&self, mut outputs: Vec<f32>, mut random: Option<&mut Random>) -> Vec<f64> {
@@ -188,6 +203,26 @@ mod tests {
         // The limit lies 2.5 spreads away.
         assert!((density(10.0, true) - 0.006_209_7).abs() < 1e-6);
         assert!((density(10.0, false) - 0.008_764_2).abs() < 1e-6);
+    }
+
+    #[test]
+    fn whole_amounts_stay_whole_and_have_probabilities() {
+        let (mut policy, random) = (valve(), &mut Random::new(1, "test"));
+        policy.interface.whole = vec![true];
+        assert_eq!(policy.act(&[0.0, 0.0, 103.0]).unwrap().numbers(), [6.0]);
+        // A quarter of a spread on each side of the mean.
+        assert!((log_whole(5.0, (5.0, 2.0), (0.0, 10.0)).exp() - 0.197_413).abs() < 1e-5);
+        for _ in 0..50 {
+            // 5 may move by 1.5, so it is 4, 5 or 6.
+            let (action, log_prob) = policy.vary(&[0.0, 0.0, 100.0], (None, &[]), 0.3, random).unwrap();
+            assert!(
+                [4.0, 5.0, 6.0].contains(&action.numbers()[0]) && (log_prob.exp() - 1.0 / 3.0).abs() < 1e-9
+            );
+            assert_eq!(
+                policy.explore(&[0.0, 0.0, 100.0], (None, &[]), 0.3, random).unwrap().0.numbers()[0].fract(),
+                0.0
+            );
+        }
     }
 
     #[test]

@@ -16,7 +16,7 @@ use crate::kernel::{Activation, Mlp};
 use crate::space::ActionSpace;
 
 /// The newest that this build reads. A policy is written as the oldest version that can hold it.
-const VERSION: u64 = 5;
+const VERSION: u64 = 6;
 const KEY: &str = "offbeat";
 const SEEN: &str = "seen_episodes";
 
@@ -106,6 +106,7 @@ impl TrainedPolicy {
             .is_some_and(|recipe| ["pace", "lag", "limit"].iter().any(|key| recipe.get(key).is_some()));
         let header = Header {
             format_version: match (&self.origin.online, &self.labels().encoded[..]) {
+                _ if !self.interface.whole.is_empty() => 6,
                 _ if !self.interface.constraints.is_empty() || is_paced => 5,
                 _ if self.greedy.is_some() => 4,
                 (Some(_), _) => 3,
@@ -169,6 +170,7 @@ fn is_consistent(interface: &Interface) -> bool {
     choices_fit
         && (!interface.squashed || matches!(interface.actions, ActionSpace::Continuous { .. }))
         && low.len() == high.len()
+        && [0, low.len()].contains(&interface.whole.len())
         && interface.action_scaler.fits(low.len())
         && low.iter().zip(high).all(|(low, high)| low <= high)
         && interface.earlier < width.max(1)

@@ -230,6 +230,10 @@ impl TrainedPolicy {
             Value::Array(parts) => &mut parts[..],
             only => std::slice::from_mut(only),
         };
+        let amounts = parts.iter_mut().zip(self.action_space().columns()).filter(|(_, is_code)| !is_code);
+        for ((part, _), _) in amounts.zip(&self.interface.whole).filter(|(_, whole)| **whole) {
+            *part = part.as_f64().map(|amount| amount as i64).into();
+        }
         for (index, (part, column)) in parts.iter_mut().zip(&self.labels().actions).enumerate() {
             if let Some(label) = self.label(action, index) {
                 *part = label.parse().ok().filter(|_| column.numeric).map_or(label.into(), Value::Number);

@@ -77,6 +77,9 @@ pub struct Interface {
     /// Whether tanh is applied to the means of the amounts.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub squashed: bool,
+    /// For each amount, whether it is rounded to a whole number. Empty if none is.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub whole: Vec<bool>,
     /// How many earlier observations stand before the present one, the oldest first.
     #[serde(default)]
     pub earlier: usize,
@@ -400,7 +403,17 @@ impl Interface {
     /// Scaled means, in the user's units and limits.
     pub fn amounts(&self, means: &[f32]) -> impl Iterator<Item = f64> {
         let (low, high) = self.actions.limits();
-        (0..low.len()).map(move |i| self.action_scaler.unscale(i, means[i]).clamp(low[i], high[i]))
+        (0..low.len())
+            .map(move |i| self.rounded(i, self.action_scaler.unscale(i, means[i])).clamp(low[i], high[i]))
+    }
+
+    pub fn is_whole(&self, amount: usize) -> bool {
+        self.whole.get(amount) == Some(&true)
+    }
+
+    /// Adding 0 turns -0 into 0.
+    fn rounded(&self, amount: usize, value: f64) -> f64 {
+        if self.is_whole(amount) { value.round_ties_even() + 0.0 } else { value }
     }
 
     /// The numbers of the choices that a raw observation forbids.
@@ -445,6 +458,7 @@ pub mod tests {
                 actions: ActionSpace::Continuous { low: vec![0.0], high: vec![10.0] },
                 action_scaler: Scaler { centre: vec![5.0], spread: vec![2.0] },
                 squashed: false,
+                whole: Vec::new(),
                 earlier: 0,
                 allowed: Vec::new(),
                 labels: Labels::default(),

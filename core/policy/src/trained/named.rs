@@ -39,7 +39,7 @@ impl<'a> JsonReader<'a> {
     pub(super) fn read(&self, obs: &Value, optional: &[(usize, f64)], previous: &[f64]) -> Result<Given> {
         let (inputs, earlier) = (&self.inputs, self.policy.interface.earlier);
         let (mut cells, mut features) = (Vec::new(), Vec::new());
-        flatten(obs, String::new(), &mut cells);
+        flatten(obs, String::new(), obs.is_object(), &mut cells);
         let listed = !obs.is_object();
         if listed && earlier > 0 && cells.len() == inputs.len() * (earlier + 1) {
             for (input, (_, cell)) in inputs.iter().cycle().zip(&cells) {
@@ -135,14 +135,15 @@ impl<'a> JsonReader<'a> {
     }
 }
 
-/// Names the leaves as the log reader does.
-fn flatten<'a>(value: &'a Value, path: String, cells: &mut Vec<(String, &'a Value)>) {
+/// Names the leaves as the log reader does. A list of like parts may be a tuple too, so `by_name` it gets both names.
+fn flatten<'a>(value: &'a Value, path: String, by_name: bool, cells: &mut Vec<(String, &'a Value)>) {
     let child = |key: &str| if path.is_empty() { key.to_owned() } else { format!("{path}.{key}") };
     match value {
-        Value::Object(map) => map.iter().for_each(|(key, part)| flatten(part, child(key), cells)),
+        Value::Object(map) => map.iter().for_each(|(key, part)| flatten(part, child(key), by_name, cells)),
         Value::Array(parts) => {
             let mut leaves = Vec::new();
-            if grid(value, &mut leaves).is_some() {
+            let is_grid = grid(value, &mut leaves).is_some();
+            if is_grid {
                 let width = leaves.len();
                 cells.extend(
                     leaves
@@ -150,11 +151,12 @@ fn flatten<'a>(value: &'a Value, path: String, cells: &mut Vec<(String, &'a Valu
                         .enumerate()
                         .map(|(index, leaf)| (column_name(&path, index, width), leaf)),
                 );
-            } else {
+            }
+            if !is_grid || by_name {
                 parts
                     .iter()
                     .enumerate()
-                    .for_each(|(index, part)| flatten(part, child(&index.to_string()), cells));
+                    .for_each(|(index, part)| flatten(part, child(&index.to_string()), by_name, cells));
             }
         }
         leaf => cells.push((path, leaf)),

@@ -157,12 +157,7 @@ fn answer(
     if let Some(previous) = previous {
         memory.previous = policy.previous_amounts(&previous)?;
     }
-    let flag = |flag: &Value| match (flag.as_bool(), flag.as_f64()) {
-        (Some(true), _) | (_, Some(1.0)) => Ok(true),
-        (Some(false), _) | (_, Some(0.0)) => Ok(false),
-        _ => Err(Error::Observation(format!("the mask holds {flag}. Give true or false for each choice."))),
-    };
-    let mask = mask.map(|mask| mask.iter().map(flag).collect::<Result<Vec<_>>>()).transpose()?;
+    let mask = mask.as_deref().map(flags).transpose()?;
     let (obs, within) =
         (memory.history.observe(reader, &obs, mask.as_deref())?, (mask.as_deref(), &memory.previous[..]));
     let (action, log_prob) = match trial {
@@ -178,4 +173,16 @@ fn answer(
     memory.previous = action.numbers();
     answered(obs);
     Ok(reply)
+}
+
+/// Those of a mask, which may have a list for each choice, and null for an amount.
+fn flags(mask: &[Value]) -> Result<Vec<bool>> {
+    let own = |part: &Value| match (part, part.as_f64()) {
+        (Value::Array(parts), _) => flags(parts),
+        (Value::Null, _) => Ok(Vec::new()),
+        (Value::Bool(true), _) | (_, Some(1.0)) => Ok(vec![true]),
+        (Value::Bool(false), _) | (_, Some(0.0)) => Ok(vec![false]),
+        _ => Err(Error::Observation(format!("the mask holds {part}. Give true or false for each choice."))),
+    };
+    Ok(mask.iter().map(own).collect::<Result<Vec<_>>>()?.concat())
 }

@@ -52,6 +52,8 @@ pub struct Step<'a> {
     pub reward: f64,
     /// At an end, the true last observation.
     pub next_obs: &'a [f64],
+    /// For a central critic: the latest observations of all agents, then and afterwards. Those of an absent one are NaN.
+    pub joint: [&'a [f64]; 2],
     pub terminated: bool,
     pub truncated: bool,
 }

@@ -2,6 +2,7 @@
 
 mod algorithm;
 pub(super) mod dqn;
+mod joint;
 mod moments;
 mod off_policy;
 pub(super) mod ppo;

@@ -10,7 +10,7 @@
 //!
 //! Departures from the paper:
 //! - Observations are scaled, rewards are divided by the spread of the discounted returns, and advantages are
-//!   standardised over the batch. The scales change only between batches.
+//!   standardised over the batch. The scales change only between batches, after π_old is taken.
 //! - The policy and the value have a network and an optimiser each, so no weight sets one loss against the other.
 //! - The spread of an amount depends on the observation. Amounts are cut to their limits for the environment alone.
 //! - Starting from another policy, the first batch trains only the value.
@@ -24,6 +24,7 @@ use offbeat_policy::{TrainedPolicy, draw_choice};
 use serde::{Deserialize, Serialize};
 use toml::Table;
 
+use super::joint::JointObs;
 use super::moments::RunningMeanStd;
 use super::{AgentState, OnlineAlgorithm, OnlineSettings, Pending, Step};
 use crate::algo::ranges::{positive, within};
@@ -142,12 +143,23 @@ struct RolloutBuffer {
     transitions: Vec<Transition>,
 }
 
+/// A batch as the updates take it, row after row.
+struct Prepared {
+    /// Scaled, for the actor and for the critic.
+    inputs: [Vec<f32>; 2],
+    old_log_probs: Vec<f32>,
+    /// Standardised.
+    advantages: Vec<f32>,
+    returns: Vec<f32>,
+}
+
 pub struct Ppo {
     config: PpoConfig,
     factors: Factors,
     actor: Learner,
     critic: Learner,
     buffer: RolloutBuffer,
+    joint: JointObs,
     /// For each stream, its latest row and its discounted return so far.
     streams: Vec<(Option<usize>, f64)>,
     returns: RunningMeanStd,
@@ -215,8 +227,14 @@ impl Ppo {
             config,
             factors: Factors::of(state.policy.action_space()),
             actor: state.learner(),
-            critic: model.sized([state.policy.mlp.inputs(), 1], 0.0, &mut state.random, &state.device),
+            critic: model.sized(
+                [state.policy.mlp.inputs() + state.joint_width, 1],
+                0.0,
+                &mut state.random,
+                &state.device,
+            ),
             buffer: RolloutBuffer::default(),
+            joint: JointObs::new(state.joint_width),
             streams: Vec::new(),
             returns: RunningMeanStd::default(),
             learned_at: 0,
@@ -224,34 +242,40 @@ impl Ppo {
         }
     }
 
-    async fn values(&self, obs: &[f32], state: &AgentState) -> Result<Vec<f32>> {
-        let mut values = Vec::new();
-        for obs in obs.chunks(CHUNK * self.critic.mlp.inputs()) {
-            values.extend(read(self.critic.forward_frozen(state.input(obs.to_vec()))).await?);
+    async fn values(&self, inputs: &[f32], state: &AgentState) -> Result<Vec<f32>> {
+        let (width, mut values) = (self.critic.mlp.inputs(), Vec::new());
+        for inputs in inputs.chunks(CHUNK * width) {
+            values.extend(read(self.critic.forward_frozen(state.matrix(inputs.to_vec(), width))).await?);
         }
         Ok(values)
     }
 
-    /// For each row: its old log-probability, its standardised advantage and its return.
-    async fn compute_advantages(
-        &self,
+    /// Also brings the scaling up to date.
+    async fn prepare(
+        &mut self,
         RolloutBuffer { obs, targets, next_obs, transitions }: &RolloutBuffer,
-        state: &AgentState,
-    ) -> Result<[Vec<f32>; 3]> {
-        let (width, target_width, mut log_probs) =
+        state: &mut AgentState,
+    ) -> Result<Prepared> {
+        let (width, target_width, mut old_log_probs) =
             (self.actor.mlp.inputs(), state.target_width(), Vec::new());
         for (obs, targets) in obs.chunks(CHUNK * width).zip(targets.chunks(CHUNK * target_width)) {
             let outputs = state.among_allowed(obs, self.actor.forward_frozen(state.input(obs.to_vec())));
-            log_probs.extend(
+            old_log_probs.extend(
                 read(self.factors.log_prob(outputs, state.matrix(targets.to_vec(), target_width))).await?,
             );
         }
+        state.rescale();
+        let mut scaled = [obs.clone(), next_obs.clone()];
+        scaled.iter_mut().for_each(|rows| state.policy.interface.obs_scaler.scale_rows(rows));
+        let (own, [now, after]) = (scaled[0].clone(), self.joint.take(scaled, width));
         let open: Vec<_> = (0..transitions.len())
             .rev()
             .filter(|row| transitions[*row].next.is_none() && !transitions[*row].terminated)
             .collect();
-        let (values, beyond) =
-            (self.values(obs, state).await?, self.values(&rows_of(next_obs, width, &open), state).await?);
+        let (values, beyond) = (
+            self.values(&now, state).await?,
+            self.values(&rows_of(&after, self.critic.mlp.inputs(), &open), state).await?,
+        );
         let unit = if self.config.scale_rewards { self.returns.unit(0.1) } else { 1.0 };
         let mut advantages = advantages(
             transitions,
@@ -264,31 +288,43 @@ impl Ppo {
         advantages.iter().for_each(|advantage| moments.add(f64::from(*advantage)));
         let (mean, spread) = (moments.mean as f32, moments.spread() as f32 + 1e-8);
         advantages.iter_mut().for_each(|advantage| *advantage = (*advantage - mean) / spread);
-        Ok([log_probs, advantages, returns])
+        Ok(Prepared { inputs: [own, now], old_log_probs, advantages, returns })
     }
 
     /// One update of both networks. Only the last pass `reports`.
     fn update(
         &mut self,
         buffer: &RolloutBuffer,
-        advantages_and_returns: &[Vec<f32>; 3],
+        prepared: &Prepared,
         rows: &[usize],
         reports: bool,
         state: &mut AgentState,
     ) {
         let PpoConfig { lr, clip, entropy_coeff, grad_clip, .. } = self.config;
-        let (raw, target_width) = (rows_of(&buffer.obs, self.actor.mlp.inputs(), rows), state.target_width());
-        let [old, advantages, returns] =
-            advantages_and_returns.each_ref().map(|column| state.matrix(rows_of(column, 1, rows), 1));
-        let (obs, targets) = (state.input(raw.clone()), rows_of(&buffer.targets, target_width, rows));
+        let (width, target_width) = (self.actor.mlp.inputs(), state.target_width());
+        let chosen = |values: &[f32], width| state.matrix(rows_of(values, width, rows), width);
+        let [old, advantages, returns] = [&prepared.old_log_probs, &prepared.advantages, &prepared.returns]
+            .map(|column| chosen(column, 1));
+        let (obs, targets) =
+            (chosen(&prepared.inputs[0], width), rows_of(&buffer.targets, target_width, rows));
+        let critic_inputs = if state.joint_width == 0 {
+            obs.clone()
+        } else {
+            chosen(&prepared.inputs[1], self.critic.mlp.inputs())
+        };
+        let raw = if state.policy.interface.allowed.is_empty() {
+            Vec::new()
+        } else {
+            rows_of(&buffer.obs, width, rows)
+        };
 
-        let outputs = state.among_allowed(&raw, self.actor.forward(obs.clone()));
+        let outputs = state.among_allowed(&raw, self.actor.forward(obs));
         let log_probs = self.factors.log_prob(outputs.clone(), state.matrix(targets, target_width));
         let mut policy_loss = PolicyLoss(clip as f32).mean([log_probs.clone()], [old.clone(), advantages]);
         if entropy_coeff > 0.0 {
             policy_loss = policy_loss - self.factors.entropy(outputs.clone()).mean() * entropy_coeff;
         }
-        let value_loss = SquaredError.mean([self.critic.forward(obs)], [returns]);
+        let value_loss = SquaredError.mean([self.critic.forward(critic_inputs)], [returns]);
 
         let (mut grads, step_size) = (
             (policy_loss.clone() + value_loss.clone()).backward(),
@@ -334,6 +370,7 @@ impl OnlineAlgorithm for Ppo {
         obs.extend(step.obs.iter().map(|value| *value as f32));
         next_obs.extend(step.next_obs.iter().map(|value| *value as f32));
         append(targets, step.target);
+        self.joint.add(step.joint);
         transitions.push(Transition { reward: step.reward, next: None, terminated: step.terminated });
         *so_far = *so_far * self.config.gamma + step.reward;
         self.returns.add(*so_far);
@@ -351,8 +388,7 @@ impl OnlineAlgorithm for Ppo {
             }
             let buffer = std::mem::take(&mut self.buffer);
             self.streams.iter_mut().for_each(|(latest, _)| *latest = None);
-            state.rescale();
-            let advantages_and_returns = self.compute_advantages(&buffer, state).await?;
+            let prepared = self.prepare(&buffer, state).await?;
             let mut order: Vec<_> = (0..buffer.transitions.len()).collect();
             let (rows, parts) = (order.len(), self.config.minibatches.min(order.len()));
             for left in (0..self.config.epochs).rev() {
@@ -360,7 +396,7 @@ impl OnlineAlgorithm for Ppo {
                 for part in 0..parts {
                     let [start, end] =
                         [part, part + 1].map(|part| (part as u64 * rows as u64 / parts as u64) as usize);
-                    self.update(&buffer, &advantages_and_returns, &order[start..end], left == 0, state);
+                    self.update(&buffer, &prepared, &order[start..end], left == 0, state);
                 }
             }
             (self.learned_at, self.holds_policy) = (steps, false);
@@ -374,6 +410,7 @@ impl OnlineAlgorithm for Ppo {
         checkpoint.numbers("obs", &mut self.buffer.obs)?;
         checkpoint.numbers("targets", &mut self.buffer.targets)?;
         checkpoint.numbers("next_obs", &mut self.buffer.next_obs)?;
+        self.joint.save_or_load(checkpoint)?;
         checkpoint.value("transitions", &mut self.buffer.transitions)?;
         checkpoint.value("streams", &mut self.streams)?;
         checkpoint.value("returns", &mut self.returns)?;

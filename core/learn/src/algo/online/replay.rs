@@ -42,7 +42,7 @@ pub struct Batch {
     pub rewards: Vec<f32>,
     /// 0 after a real ending, and not after a time limit.
     pub discounts: Vec<f32>,
-    /// These undo the priorities' bias. There are none without priorities.
+    /// These undo the priorities' bias, and the greatest is 1 (Schaul et al., 2016). There are none without priorities.
     pub weights: Vec<f32>,
 }
 
@@ -123,8 +123,8 @@ impl ReplayBuffer {
             );
             let weights: Vec<_> =
                 batch.slots.iter().map(|slot| (priorities.get(*slot) as f32).powf(-beta as f32)).collect();
-            let mean = weights.iter().sum::<f32>() / size as f32;
-            batch.weights.extend(weights.iter().map(|weight| weight / mean));
+            let greatest = weights.iter().copied().fold(0.0, f32::max);
+            batch.weights.extend(weights.iter().map(|weight| weight / greatest));
         } else {
             batch.slots.extend((0..size).map(|_| random.below(self.added.min(self.capacity))));
         }
@@ -168,6 +168,7 @@ mod tests {
             target: &[0.0],
             reward,
             next_obs: &[obs + 1.0],
+            joint: [&[]; 2],
             terminated,
             truncated,
         });
@@ -209,7 +210,7 @@ mod tests {
                         .zip(&batch.next_obs)
                         .all(|(obs, later)| latest.contains(obs) && *later == obs + 1.0)
                 );
-                assert!(batch.weights.iter().all(|weight| (0.0..=8.001).contains(weight)));
+                assert!(batch.weights.iter().all(|weight| (0.0..=1.0).contains(weight)));
                 replay.prioritize(&batch.slots, std::iter::repeat_with(|| (30.0 * random.normal()).exp()));
             }
             assert_eq!(replay.rows.capacity(), 5 * capacity);
@@ -223,6 +224,6 @@ mod tests {
         replay.prioritize(&[0, 1], [1.0, 3.0].into_iter());
         let batch = replay.sample(4, 1.0, &mut Random::new(1, "test"));
         assert_eq!(batch.slots, [0, 1, 1, 1]);
-        crate::nn::testing::assert_close(&batch.weights, &[2.0, 0.666_667, 0.666_667, 0.666_667]);
+        crate::nn::testing::assert_close(&batch.weights, &[1.0, 0.333_333, 0.333_333, 0.333_333]);
     }
 }

@@ -1,9 +1,11 @@
 //! What every online algorithm has: the policy that acts, its scaling, its random stream and its losses.
 
+use std::collections::HashMap;
+
 use offbeat_policy::checkpoint::Checkpoint;
 use offbeat_policy::error::{Error, Result};
 use offbeat_policy::random::Random;
-use offbeat_policy::space::ActionSpace;
+use offbeat_policy::space::{ActionSpace, window_names};
 use offbeat_policy::{Category, Interface, Labels, Origin, Scaler, TrainedPolicy};
 
 use super::moments::RunningMeanStd;
@@ -18,6 +20,8 @@ pub struct AgentState {
     pub device: Device,
     pub losses: LossMeans,
     pub updates: u64,
+    /// The numbers in a joint observation of all agents. It is 0 unless a central critic sees those.
+    pub joint_width: usize,
     /// One for each input.
     seen: Vec<RunningMeanStd>,
     /// The inputs whose scale follows what was seen. Flags do not, nor any of a policy that was trained before.
@@ -32,19 +36,20 @@ pub fn span(space: &ActionSpace) -> Scaler {
     Scaler { centre, spread }
 }
 
-/// A policy's view of an agent, and the inputs that are measurements.
-fn interface(agent: &Agent) -> (Interface, Vec<usize>) {
+/// A policy's view of an agent with `earlier` observations before the present one, and the inputs that are measurements.
+fn interface(agent: &Agent, earlier: usize) -> (Interface, Vec<usize>) {
     let (mut names, mut labels, mut allowed, mut measured) =
         (Vec::new(), Labels::default(), Vec::new(), Vec::new());
-    let (mask, codes) = (
-        agent.mask().unwrap_or_default(),
-        agent.obs.iter().flat_map(|part| (0..part.width).map(|at| part.codes.get(at))),
-    );
+    let logits: HashMap<_, _> = agent.mask.iter().map(|&(logit, column)| (column, logit)).collect();
+    let codes = agent.obs.iter().flat_map(|part| (0..part.width).map(|at| part.codes.get(at)));
     for (column, (name, codes)) in agent.obs_names().into_iter().zip(codes).enumerate() {
-        if mask.contains(&column) {
-            let flag = column - mask.start;
+        if let Some(&logit) = logits.get(&column) {
             allowed.push((
-                if let ActionSpace::Discrete { codes } = &agent.actions { codes[flag] } else { flag as i64 },
+                if let ActionSpace::Discrete { codes } = &agent.actions {
+                    codes[logit]
+                } else {
+                    logit as i64
+                },
                 names.len(),
             ));
             names.push(name);
@@ -57,6 +62,11 @@ fn interface(agent: &Agent) -> (Interface, Vec<usize>) {
             names.push(name);
         }
     }
+    let width = names.len();
+    allowed.iter_mut().for_each(|(_, column)| *column += earlier * width);
+    let measured: Vec<_> =
+        (0..=earlier).flat_map(|step| measured.iter().map(move |input| step * width + input)).collect();
+    let names = window_names(&names, earlier);
     let mut obs_scaler = Scaler { centre: vec![0.0; names.len()], spread: vec![1.0; names.len()] };
     measured.iter().for_each(|input| obs_scaler.spread[*input] = 0.0);
     let interface = Interface {
@@ -69,7 +79,8 @@ fn interface(agent: &Agent) -> (Interface, Vec<usize>) {
         actions: agent.actions.clone(),
         action_scaler: span(&agent.actions),
         squashed: false,
-        earlier: 0,
+        whole: agent.whole.clone(),
+        earlier,
         allowed,
         labels,
     };
@@ -77,8 +88,14 @@ fn interface(agent: &Agent) -> (Interface, Vec<usize>) {
 }
 
 impl AgentState {
-    pub fn new(agent: &Agent, model: &ModelConfig, mut random: Random, device: &Device) -> Self {
-        let (interface, measured) = interface(agent);
+    pub fn new(
+        agent: &Agent,
+        earlier: usize,
+        model: &ModelConfig,
+        mut random: Random,
+        device: &Device,
+    ) -> Self {
+        let (interface, measured) = interface(agent, earlier);
         let (mlp, params) =
             model.network(interface.obs_names.len(), interface.actions.outputs(), &mut random);
         let policy = TrainedPolicy {
@@ -99,6 +116,7 @@ impl AgentState {
             device: device.clone(),
             losses: LossMeans::default(),
             updates: 0,
+            joint_width: 0,
             seen,
             measured: Vec::new(),
         }
@@ -122,9 +140,11 @@ impl AgentState {
 
     /// Brings the policy's scaling up to what was seen.
     pub fn rescale(&mut self) {
-        let scaler = &mut self.policy.interface.obs_scaler;
+        let (present, scaler) = (self.policy.interface.present(), &mut self.policy.interface.obs_scaler);
         for &input in &self.measured {
-            (scaler.centre[input], scaler.spread[input]) = (self.seen[input].mean, self.seen[input].spread());
+            // A column has one scale at all ages.
+            let seen = &self.seen[present.start + input % present.len()];
+            (scaler.centre[input], scaler.spread[input]) = (seen.mean, seen.spread());
         }
     }
 

@@ -80,6 +80,12 @@ impl Interface {
         }
         rows = graph.by_column("Mul", &rows, self.action_scaler.spread.iter().map(|spread| *spread as f32));
         rows = graph.by_column("Add", &rows, self.action_scaler.centre.iter().map(|centre| *centre as f32));
+        if !self.whole.is_empty() {
+            let marks = graph.floats(&[head.amounts], self.whole.iter().map(|whole| f32::from(*whole)));
+            let is_whole = graph.by_column("Greater", &marks, [0.0]);
+            let rounded = graph.node("Round", &[&rows], &[]);
+            rows = graph.node("Where", &[&is_whole, &rounded, &rows], &[]);
+        }
         self.constrain_in(graph, features, &rows)
     }
 
