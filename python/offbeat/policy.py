@@ -40,7 +40,7 @@ def require_exploring(explore: bool, variation: float | None) -> None:
 
 def leaves(mask: Any) -> list[Any]:
     """The flags of a mask that may have a part for each choice, and None for an amount."""
-    if isinstance(mask, tuple | list) or getattr(mask, "ndim", 0):
+    if isinstance(mask, tuple | list) or getattr(mask, "shape", ()) != ():
         return [flag for part in mask for flag in leaves(part)]
     return [] if mask is None else [mask]
 

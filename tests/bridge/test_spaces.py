@@ -87,6 +87,6 @@ def test_a_central_critic_learns_under_noise_that_only_another_agent_sees(refuse
     alone, together = (
         read_lines(Path(own, "metrics.jsonl"))[-1]["info/suits"] for own in ("alone", "central")
     )
-    assert alone < 0.35 < 0.8 < together
+    assert alone < 0.35 and together > 0.8
     refused(f"{line} {central} --algo dqn", "agents.central_critic", "ppo")
     refused(f"train --env cartpole {central}", "agents.central_critic", "one agent")

@@ -148,7 +148,8 @@ def test_a_ray_study_survives_the_loss_of_a_node(cluster, refused):
     # Python files travel too, and two trials share the one GPU.
     Path("sharing.py").write_text(
         "import os\nclass Hook:\n  def on_iteration(self, metrics, run):\n"
-        "    run.metric('gpu', float(os.environ['CUDA_VISIBLE_DEVICES']))"
+        "    run.metric('gpu', float(os.environ['CUDA_VISIBLE_DEVICES']))\n"
+        "    assert os.environ['CUBECL_WGPU_DEFAULT_DEVICE'] == 'DiscreteGpu(0)'"
     )
     share = f"--ray {address} --ray-cpus 0.5 --ray-gpus 0.5 --set hooks=sharing.py:Hook --trials 2"
     line = "tune --env python:toys.py:Echo --steps 2000 --set search.seed={choice=[1,2]} --out echo"

@@ -39,7 +39,6 @@ def loss(params: Any, targets: Any, batch: Any) -> Any:
     )
 
 
-@jax.jit
 def update(state: Any, log: Any) -> Any:
     params, targets, means, squares, count = state
     batch = log[jax.random.randint(jax.random.key(count), (BATCH,), 0, ROWS)]
@@ -57,11 +56,11 @@ def update(state: Any, log: Any) -> Any:
 def main() -> None:
     params = (network(0, 3, 2), network(1, 3, 1), [network(seed, 4, 1) for seed in (2, 3)])
     zeros, log = jax.tree.map(jnp.zeros_like, params), jax.random.normal(jax.random.key(4), (ROWS, 8))
-    state = params, params[2], zeros, zeros, jnp.int32(0)
+    state, compiled = (params, params[2], zeros, zeros, jnp.int32(0)), jax.jit(update)
     for updates in (WARMUP, UPDATES):
         started = time.perf_counter()
         for _ in range(updates):
-            state = update(state, log)
+            state = compiled(state, log)
         jax.block_until_ready(state)
     print(f"{UPDATES / (time.perf_counter() - started):,.0f} on {jax.default_backend()}")
 

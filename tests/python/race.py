@@ -19,7 +19,7 @@ from race_chart import chart
 EPISODES = 100
 NAMES = {"sb3": "Stable-Baselines3", "sbx": "SBX", "d3rlpy": "d3rlpy", "rllib": "RLlib"}
 LEAST_MEMORY_RATIO = 10
-LEAST_GAIN_OF_TWO_THREADS = 1.5
+LEAST_GAIN_OF_TWO_THREADS = 1.6
 # A return within this share of the peer's is level with it.
 LEVEL = 0.05
 
@@ -57,13 +57,13 @@ PPO = [
 ]
 CQL = ["params.samples=10"]
 WORKS = {
-    "sac": Work("SAC", "sac", 10_000, 64, 16 * 100, {"sb3": 30, "sbx": 10}, SAC),
-    "ppo": Work("PPO", "ppo", 74 * 4096, 64, 15, {"sb3": 50, "sbx": 50}, [*PPO, "env.id=pendulum"]),
+    "sac": Work("SAC", "sac", 10_000, 64, 16 * 100, {"sb3": 35, "sbx": 10}, SAC),
+    "ppo": Work("PPO", "ppo", 74 * 4096, 64, 15, {"sb3": 80, "sbx": 50}, [*PPO, "env.id=pendulum"]),
     "bridge": Work(
         "PPO in Gymnasium", "ppo", 74 * 4096, 64, 15, {"sb3": 3}, [*PPO, "env.id=gym:Pendulum-v1"]
     ),
-    "iql-64": Work("IQL, 2×64", "iql", 1000, 64, 15 * 256, {"d3rlpy": 15}),
-    "iql-256": Work("IQL, 2×256", "iql", 500, 256, 15 * 256, {"d3rlpy": 5}),
+    "iql-64": Work("IQL, 2×64", "iql", 1000, 64, 15 * 256, {"d3rlpy": 25}),
+    "iql-256": Work("IQL, 2×256", "iql", 500, 256, 15 * 256, {"d3rlpy": 4}),
     "cql-64": Work("CQL, 2×64", "cql", 300, 64, 196 * 256, {"d3rlpy": 6}, CQL),
     "cql-256": Work("CQL, 2×256", "cql", 60, 256, 196 * 256, {"d3rlpy": 3}, CQL),
     "marwil": Work("MARWIL", "marwil", 10_000, 64, 7 * 256, {"rllib": 20}),
