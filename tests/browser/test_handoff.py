@@ -130,7 +130,7 @@ def test_a_job_outlives_its_tab_and_its_server(visit, tmp_path):
     with offbeat_serve(tmp_path, port_of(first)) as second:
         assert "is better" in visit(second["url"], beside=tab).verdict()
         other_browser = visit(second["url"])
-        other_browser.sees("offers.csv finished, in runs/tree-1")
+        other_browser.sees("offers.csvfinished, in runs/tree-1")
         other_browser.button("Open").click()
         assert "is better" in other_browser.verdict()
 

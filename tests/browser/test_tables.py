@@ -102,7 +102,7 @@ def test_the_order_of_edits_does_not_matter(visit, site, tmp_path):
     assert jobs[0] == jobs[1]
     tab.go("Data")
     tab.page.get_by_role("checkbox", name="Gekauft").check()
-    tab.sees('these inputs look recorded after the decision: "Gekauft"')
+    tab.sees('These inputs look recorded after the decision: "Gekauft"')
 
 
 def test_a_cost_is_made_small_and_the_first_click_after_typing_counts(visit, site, tmp_path):
