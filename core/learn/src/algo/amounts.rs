@@ -125,6 +125,7 @@ impl Formula<2, 2> for WeightedLoss {
 mod tests {
     use super::*;
     use crate::nn::testing::{assert_close, cpu, values};
+    use crate::nn::{Distribution, Head};
 
     #[test]
     fn each_action_is_cut_to_its_own_limits() {

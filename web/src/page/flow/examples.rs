@@ -16,7 +16,14 @@ pub const ALL: [(&str, Example); 4] = [
 pub fn settings(example: Example) -> Values {
     let fewer_models = ("more", "evaluation.models = 5");
     let values: &[_] = match example {
-        Example::Campaign => &[("data.unit", "EUR"), ("data.per", "10000"), ("data.by", "segment")],
+        Example::Campaign => &[
+            ("data.action", "offer"),
+            ("data.reward", "profit"),
+            ("data.rows", "independent"),
+            ("data.unit", "EUR"),
+            ("data.per", "10000"),
+            ("data.by", "segment"),
+        ],
         Example::Plant => &[
             ("data.limit", "moisture <= 9.5"),
             ("data.unit", "EUR/h"),
