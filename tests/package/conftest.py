@@ -1,10 +1,14 @@
 import os
+import signal
 import sys
 
 import numpy as np
 import pandas as pd
 import pytest
 from command import ROOT
+
+# A shell's background job starts with Ctrl-C ignored, and so would the scripts that the tests start.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(autouse=True)

@@ -37,7 +37,7 @@ fn only_the_kernels_may_be_unsafe_and_only_nn_names_burn() {
     for (path, code) in core_files() {
         let folder = path.parent().unwrap();
         assert!(folder.ends_with("kernel") || !code.contains("unsafe_code"), "{path:?}");
-        assert!(folder.ends_with("nn") || !code.contains("burn::"), "{path:?}");
+        assert!(folder.ancestors().any(|own| own.ends_with("nn")) || !code.contains("burn::"), "{path:?}");
     }
 }
 

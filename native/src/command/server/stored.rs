@@ -1,7 +1,7 @@
 //! The server's jobs on disk, so that they outlive it. `docs/files.md` describes the format.
 
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
 use offbeat_core::Result;
 use offbeat_core::run::{JobState, JobStatus};
@@ -9,13 +9,18 @@ use offbeat_policy::error::too_new;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::uploads::is_plain;
 use crate::command::terminal::say;
 use crate::files::{AtomicFile, RUNS, refuse, unreadable, unwritable};
 use crate::run_files::entries;
 
 const VERSION: u64 = 1;
 const FOLDER: &str = "runs/jobs";
+
+/// Whether `part` names something in a folder, and no other place.
+pub fn is_plain(part: &str) -> bool {
+    let components: Vec<_> = Path::new(part).components().collect();
+    matches!(components[..], [Component::Normal(name)] if name == part) && !part.contains(char::is_control)
+}
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct StoredJob {

@@ -1,7 +1,6 @@
 //! Streams the files of a handed-over log to `runs/uploads/`.
 
 use std::fs;
-use std::path::{self, Component};
 
 use crate::files::{AtomicFile, refuse, unwritable};
 use crate::sources::require_inside;
@@ -14,15 +13,10 @@ use offbeat_core::run::UPLOAD_FOLDER;
 use offbeat_policy::text::size;
 use serde_json::{Value, json};
 
+use super::stored::is_plain;
 use super::{Answer, Context, Refusal, blocking};
 
 pub const MAX_BYTES: u64 = 100_000_000_000;
-
-/// Whether `part` names something in a folder, and no other place.
-pub fn is_plain(part: &str) -> bool {
-    let components: Vec<_> = path::Path::new(part).components().collect();
-    matches!(components[..], [Component::Normal(name)] if name == part) && !part.contains(char::is_control)
-}
 
 pub async fn store(
     State(shared): Context,
@@ -49,7 +43,7 @@ pub async fn store(
     within_limit(body.size_hint().lower())?;
 
     let stored = format!("{UPLOAD_FOLDER}/{batch}/{name}");
-    let path = path::Path::new(&stored);
+    let path = std::path::Path::new(&stored);
     require_inside(&shared.folder, path, path)?;
     path.parent().map(fs::create_dir_all).transpose().map_err(|cause| unwritable(path, &cause))?;
     let (mut file, mut chunks, mut bytes) = (AtomicFile::create(path)?, body.into_data_stream(), 0);
