@@ -56,7 +56,11 @@ def graph(sources):
 def test_no_circle(crate):
     inner = [ROOT / other for other in [*CRATES, "web/src/bin"] if Path(crate) in Path(other).parents]
     files = [file for file in (ROOT / crate).rglob("*.rs") if not any(map(file.is_relative_to, inner))]
-    edges = graph({module_of(file.relative_to(ROOT / crate)): file.read_text() for file in files})
+    sources = {module_of(file.relative_to(ROOT / crate)): file.read_text() for file in files}
+    for module, text in list(sources.items()):
+        # A module whose file is another crate's is checked there.
+        sources |= {(*module, name): "" for name in re.findall(r"#\[path = .*\]\nmod (\w+);", text)}
+    edges = graph(sources)
     assert any(edges.values())
     graphlib.TopologicalSorter(edges).prepare()
 
