@@ -65,7 +65,8 @@ impl State {
             }
             // Trials end too seldom for the latest seconds to tell their pace, so all that have ended count.
             let is_study = now.stage == Stage::Tuning;
-            if !self.paused && !(is_study && self.samples.back().is_some_and(|last| last.1 == now.done)) {
+            let is_same_trial = is_study && self.samples.back().is_some_and(|last| last.1 == now.done);
+            if !self.paused && !is_same_trial {
                 self.samples.push_back((seconds(), now.done));
             }
             while !is_study && self.samples.get(1).is_some_and(|(time, _)| seconds() - time > PACE_SECONDS) {
