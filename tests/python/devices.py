@@ -53,10 +53,11 @@ def differences(on_gpu: Path, on_cpu: Path) -> list[str]:
         for name, value in expected.items()
         if found[name] != value and not math.isclose(found[name], value, rel_tol=1e-3, abs_tol=1e-5)
     ]
-    # Each update moves a weight by about the learning rate, which is 30 times this.
+    # Each update moves a weight by about the learning rate, which is at least three times this.
     pairs = zip(*(weights(run / "policy.safetensors") for run in (on_gpu, on_cpu)), strict=True)
-    gap = max(abs(own - other) for own, other in pairs)
-    return wrong + [f"a weight differs by {gap}"] * (gap > 3e-4)
+    are_close = [abs(own - other) <= 3e-4 for own, other in pairs]
+    assert len(are_close) > 300
+    return wrong if all(are_close) else [*wrong, f"{are_close.count(False)} weights differ"]
 
 
 def launches(binary: Path, device: str, job: str) -> float:
