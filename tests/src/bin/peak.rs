@@ -3,8 +3,8 @@
 use std::hint::black_box;
 use std::time::Instant;
 
+use fearless_simd::dispatch;
 use fearless_simd::prelude::*;
-use fearless_simd::{Level, dispatch};
 
 /// Enough independent sums to keep every unit busy.
 const SUMS: usize = 12;
@@ -27,7 +27,8 @@ fn multiply_and_add<S: Simd>(simd: S) -> usize {
 fn main() {
     let pace = |_| {
         let started = Instant::now();
-        dispatch!(Level::new(), simd => multiply_and_add(simd)) as f64 / started.elapsed().as_secs_f64()
+        dispatch!(offbeat_policy::kernel::level(), simd => multiply_and_add(simd)) as f64
+            / started.elapsed().as_secs_f64()
     };
     println!("{:.0}", (0..10).map(pace).fold(0.0, f64::max));
 }

@@ -1,11 +1,13 @@
 //! Continuous actions on tensors, in standard units: their limits, random draws, and distances.
 
-use offbeat_policy::kernel::distribution::{LOG_ROOT_TWO_PI, LOG_STD_MIN, LOG_STD_RANGE, LOG_STD_SHIFT};
+use std::ops::Range;
+
+use offbeat_policy::kernel::distribution::LOG_ROOT_TWO_PI;
 use offbeat_policy::random::Random;
 use offbeat_policy::space::ActionSpace;
 
 use super::Experience;
-use crate::nn::{Device, Formula, Real, SquaredError, Tensor, log_stds, matrix};
+use crate::nn::{Device, Formula, Real, SquaredError, Tensor, log_std, log_stds, matrix};
 
 /// The spread's share of the policy's loss. It is small, so that it leaves the hidden layers to the action.
 const SPREAD_WEIGHT: f32 = 0.01;
@@ -86,16 +88,12 @@ pub fn distance(actions: Tensor<2>, logged: Tensor<2>) -> Tensor<2> {
 
 /// Fits the spreads among `outputs` to the logged actions around the means, and leaves those alone.
 pub fn spread_loss(outputs: Tensor<2>, logged: Tensor<2>) -> Tensor<1> {
-    let width = logged.dims()[1];
-    let means = outputs.clone().without_autodiff().narrow(1, 0, width);
-    SpreadLoss(width).mean([outputs.narrow(1, width, width)], [means, logged])
+    SpreadLoss(logged.dims()[1]).mean([outputs.clone()], [outputs, logged])
 }
 
 /// That, and the mean of the distances with a weight for each row.
 pub fn weighted_loss(outputs: Tensor<2>, logged: Tensor<2>, weights: Tensor<2>) -> Tensor<1> {
-    let width = logged.dims()[1];
-    WeightedLoss(width)
-        .mean([0, width].map(|start| outputs.clone().narrow(1, start, width)), [logged, weights])
+    WeightedLoss(logged.dims()[1]).mean([outputs.clone(), outputs], [logged, weights])
 }
 
 /// Holds the number of amounts.
@@ -104,10 +102,13 @@ struct SpreadLoss(usize);
 
 impl Formula<1, 2> for SpreadLoss {
     fn of<R: Real>(self, [raw]: [R; 1], [mean, logged]: [R; 2]) -> R {
-        let odds = (raw + LOG_STD_SHIFT).clamp(-30.0, 30.0).exp();
-        let log_std = odds.clone() / (odds + 1.0) * LOG_STD_RANGE + LOG_STD_MIN;
+        let log_std = log_std(raw);
         let z = (mean - logged) * (-log_std.clone()).exp();
         (z.square() * 0.5 + log_std + LOG_ROOT_TWO_PI) * (SPREAD_WEIGHT * self.0 as f32)
+    }
+
+    fn columns(self, input: usize, width: usize) -> Range<usize> {
+        if input == 0 { self.0..width } else { 0..self.0 }
     }
 }
 
@@ -118,6 +119,10 @@ impl Formula<2, 2> for WeightedLoss {
     fn of<R: Real>(self, [mean, raw]: [R; 2], [logged, weight]: [R; 2]) -> R {
         (mean.clone() - logged.clone()).square() * weight
             + SpreadLoss(self.0).of([raw], [mean.fixed(), logged])
+    }
+
+    fn columns(self, input: usize, width: usize) -> Range<usize> {
+        if input == 1 { self.0..width } else { 0..self.0.min(width) }
     }
 }
 

@@ -1,21 +1,27 @@
 //! Some steps of an [`Experience`], and their rows as tensors.
 //!
-//! On the CPU the rows are made when they are drawn. On a GPU those of all steps are made once and stay there, and an
-//! update sends only its indices.
+//! The rows of all steps are made once and stay on the device, if there is room. An update then picks some, and sends
+//! a GPU only its indices. Otherwise they are made when they are drawn.
 
 use offbeat_policy::random::Random;
 
 use super::experience::{Experience, Resident};
-use crate::nn::{Int, Tensor, is_cpu, matrix};
+use crate::nn::{Int, MAX_BUFFER, Tensor, is_cpu, matrix, pick_rows};
 
-/// The most numbers in one matrix that stays on a GPU. WebGPU promises no larger buffer.
-const RESIDENT_NUMBERS: usize = 1 << 25;
+/// The most numbers in one matrix that the CPU keeps. Picking from a larger one would wait for memory just as long.
+const CPU_NUMBERS: usize = 1 << 18;
+
+enum Rows {
+    Made,
+    OnCpu,
+    /// With the indices.
+    OnGpu(Tensor<1, Int>),
+}
 
 pub struct Batch<'a> {
     pub experience: &'a Experience,
     indices: Vec<u32>,
-    /// The indices on the device, if the log stays there.
-    picks: Option<Tensor<1, Int>>,
+    rows: Rows,
 }
 
 impl Experience {
@@ -28,11 +34,13 @@ impl Experience {
 impl<'a> Batch<'a> {
     pub fn new(experience: &'a Experience, indices: Vec<u32>) -> Self {
         let width = experience.interface.obs_names.len().max(experience.head.outputs());
-        let resides = !is_cpu(&experience.device)
-            && !experience.is_large()
-            && experience.size() <= RESIDENT_NUMBERS / width;
-        let picks = resides.then(|| Tensor::from_data(&indices[..], &experience.device));
-        Self { experience, indices, picks }
+        let fits = |numbers: usize| !experience.is_large() && experience.size() <= numbers / width;
+        let rows = match is_cpu(&experience.device) {
+            true if fits(CPU_NUMBERS) => Rows::OnCpu,
+            false if fits(MAX_BUFFER) => Rows::OnGpu(Tensor::from_data(&indices[..], &experience.device)),
+            _ => Rows::Made,
+        };
+        Self { experience, indices, rows }
     }
 
     pub(crate) fn len(&self) -> usize {
@@ -42,9 +50,12 @@ impl<'a> Batch<'a> {
     /// `make` gives a row of `width` numbers for each index.
     pub fn rows(&self, resident: &Resident, width: usize, make: impl Fn(&[u32]) -> Vec<f32>) -> Tensor<2> {
         let of = |indices: &[u32]| matrix(make(indices), width, &self.experience.device);
-        let Some(picks) = &self.picks else { return of(&self.indices) };
-        let all = resident.0.get_or_init(|| of(&(0..self.experience.size() as u32).collect::<Vec<_>>()));
-        all.clone().select(0, picks.clone())
+        let all = || resident.0.get_or_init(|| of(&(0..self.experience.size() as u32).collect::<Vec<_>>()));
+        match &self.rows {
+            Rows::Made => of(&self.indices),
+            Rows::OnCpu => pick_rows(all(), &self.indices),
+            Rows::OnGpu(picks) => all().clone().select(0, picks.clone()),
+        }
     }
 
     pub fn obs(&self) -> Tensor<2> {

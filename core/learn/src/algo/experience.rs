@@ -14,7 +14,7 @@ use crate::nn::{Device, Head, Tensor};
 /// The most observation numbers in the window that a large log is drawn from.
 const WINDOW_NUMBERS: usize = 1 << 25;
 
-/// A row for each index of an experience, once a GPU has asked for some.
+/// A row for each index of an experience, once a batch has asked for some.
 #[derive(Clone, Default)]
 pub struct Resident(pub Arc<OnceLock<Tensor<2>>>);
 

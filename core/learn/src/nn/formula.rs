@@ -6,10 +6,11 @@
 use std::array::from_fn;
 use std::borrow::Cow;
 use std::fmt::Debug;
+use std::ops::Range;
 
 use burn::backend::flex::FlexTensor;
 use burn::tensor::Tensor;
-use offbeat_policy::kernel::total;
+use offbeat_policy::kernel::{columns, set_columns, total};
 
 use super::fused::{self, Input, Kernel};
 use super::real::{Dual, Real};
@@ -21,95 +22,72 @@ use super::real::{Dual, Real};
 pub trait Formula<const T: usize, const G: usize>: Copy + Debug + Send + Sync + 'static {
     fn of<R: Real>(self, tracked: [R; T], given: [R; G]) -> R;
 
+    /// Those that it reads of an `input` with `width`. The tracked inputs are counted first.
+    fn columns(self, _input: usize, width: usize) -> Range<usize> {
+        0..width
+    }
+
     fn each(self, tracked: [Tensor<2>; T], given: [Tensor<2>; G]) -> Tensor<2> {
-        on_device(self, tracked, given, |cells| cells)
+        on_device(self, tracked, given)
     }
 
     /// The mean of all cells.
     fn mean(self, tracked: [Tensor<2>; T], given: [Tensor<2>; G]) -> Tensor<1> {
-        on_device(self, tracked, given, Tensor::mean)
+        on_device(self, tracked, given)
     }
 }
 
-/// Where no kernel serves, `finish` makes the result of the cells.
+/// A vector is the mean.
 fn on_device<F: Formula<T, G>, const T: usize, const G: usize, const D: usize>(
     formula: F,
     tracked: [Tensor<2>; T],
     given: [Tensor<2>; G],
-    finish: fn(Tensor<2>) -> Tensor<D>,
 ) -> Tensor<D> {
-    if tracked.first().or(given.first()).is_some_and(fused::on_cpu) {
-        return fuse(formula, tracked, given);
-    }
+    let dims: smallvec::SmallVec<[_; 4]> = tracked.iter().chain(&given).map(Tensor::dims).collect();
+    let reads = |input: usize| (dims[input][1], formula.columns(input, dims[input][1]));
+    let shape = (0..T + G)
+        .fold([0; 2], |[rows, width], input| [rows.max(dims[input][0]), width.max(reads(input).1.len())]);
     #[cfg(feature = "gpu")]
-    if T + G <= super::cube::MAX_INPUTS {
-        let shape = shape(&tracked, &given);
+    if !tracked.first().or(given.first()).is_some_and(fused::on_cpu) {
         return super::cube::cells(formula, tracked, given, shape);
     }
-    finish(plain(formula, tracked, given))
+    let given = given.map(|given| fused::primitive(given.without_autodiff()));
+    let reads = (from_fn(reads), from_fn(|input| reads(T + input)));
+    fused::apply(Cells { formula, given, reads, shape, is_mean: D == 1 }, tracked.map(Input::Matrix))
 }
 
-fn shape(tracked: &[Tensor<2>], given: &[Tensor<2>]) -> [usize; 2] {
-    let wider = |[rows, width]: [usize; 2], [more, wider]: [usize; 2]| [rows.max(more), width.max(wider)];
-    tracked.iter().chain(given).map(Tensor::dims).fold([0; 2], wider)
-}
-
-fn plain<F: Formula<T, G>, const T: usize, const G: usize>(
-    formula: F,
-    tracked: [Tensor<2>; T],
-    given: [Tensor<2>; G],
-) -> Tensor<2> {
-    let ([rows, _], is_tracked) = (shape(&tracked, &given), tracked.iter().any(Tensor::is_autodiff));
-    let given = given.map(|given| match (given.dims()[0], given.without_autodiff()) {
-        (own, given) if own == 1 || own == rows => given,
-        (own, given) => given.repeat_dim(0, rows / own),
-    });
-    // Some operations take only tensors of one kind.
-    let alike = |tensor: Tensor<2>| if is_tracked { tensor.autodiff() } else { tensor };
-    formula.of(tracked.map(alike), given.map(alike))
-}
-
-/// A vector is the mean.
-fn fuse<F: Formula<T, G>, const T: usize, const G: usize, const D: usize>(
-    formula: F,
-    tracked: [Tensor<2>; T],
-    given: [Tensor<2>; G],
-) -> Tensor<D> {
-    let shape = shape(&tracked, &given);
-    let given = given.map(|given| (given.dims()[1], fused::primitive(given.without_autodiff())));
-    fused::apply(Cells { formula, given, shape, is_mean: D == 1 }, tracked.map(Input::Matrix))
-}
+/// An input's width, and the columns that are read.
+type Reads = (usize, Range<usize>);
 
 #[derive(Debug)]
-struct Cells<F, const G: usize> {
+struct Cells<F, const T: usize, const G: usize> {
     formula: F,
-    /// Each with its width.
-    given: [(usize, FlexTensor); G],
+    given: [FlexTensor; G],
+    reads: ([Reads; T], [Reads; G]),
     shape: [usize; 2],
     is_mean: bool,
 }
 
-impl<F, const G: usize> Cells<F, G> {
+impl<F: Formula<T, G>, const T: usize, const G: usize> Cells<F, T, G> {
     /// A number for each cell of the result.
-    fn spread<'a>(&self, (own_width, given): &'a (usize, FlexTensor)) -> Cow<'a, [f32]> {
-        let ([rows, width], mut values) = (self.shape, Cow::Borrowed(given.storage()));
-        if *own_width < width {
+    fn spread<'a>(&self, values: &'a [f32], (all, own): &Reads) -> Cow<'a, [f32]> {
+        let ([rows, width], mut values) = (self.shape, columns(values, *all, own.clone()));
+        if own.len() < width {
             let mut wide = vec![0.0; values.len() * width];
-            wide.chunks_exact_mut(width).zip(&*values).for_each(|(row, value)| row.fill(*value));
+            (0..width).for_each(|column| set_columns(&mut wide, width, column..column + 1, &values));
             values = wide.into();
         }
         if values.len() < rows * width { values.repeat(rows * width / values.len()).into() } else { values }
     }
 
     /// The cells, and their derivatives by the first `S` tracked inputs.
-    fn cells<const T: usize, const S: usize>(&self, tracked: [&[f32]; T]) -> (Vec<f32>, [Vec<f32>; S])
-    where
-        F: Formula<T, G>,
-    {
-        let (count, given) =
-            (self.shape[0] * self.shape[1], self.given.each_ref().map(|one| self.spread(one)));
+    fn cells<const S: usize>(&self, tracked: [&[f32]; T]) -> (Vec<f32>, [Vec<f32>; S]) {
+        let count = self.shape[0] * self.shape[1];
+        let tracked: [_; T] = from_fn(|input| self.spread(tracked[input], &self.reads.0[input]));
+        let given: [_; G] = from_fn(|input| self.spread(self.given[input].storage(), &self.reads.1[input]));
         let (mut values, mut slopes) = (vec![0.0; count], from_fn(|_| vec![0.0; count]));
-        let (tracked, given) = (tracked.map(|one| &one[..count]), given.each_ref().map(|one| &one[..count]));
+        let (tracked, given) =
+            (tracked.each_ref().map(|one| &one[..count]), given.each_ref().map(|one| &one[..count]));
         let mut columns = slopes.each_mut().map(|one| &mut one[..count]);
         for (at, value) in values.iter_mut().enumerate() {
             let found: Dual<S> = self.formula.of(
@@ -123,15 +101,12 @@ impl<F, const G: usize> Cells<F, G> {
     }
 }
 
-impl<F: Formula<T, G>, const T: usize, const G: usize> Kernel<T> for Cells<F, G> {
+impl<F: Formula<T, G>, const T: usize, const G: usize> Kernel<T> for Cells<F, T, G> {
     type Saved = [Vec<f32>; T];
 
     fn forward(&self, inputs: [&[f32]; T], tracked: bool) -> (Vec<f32>, usize, Self::Saved) {
-        let (values, slopes) = if tracked {
-            self.cells(inputs)
-        } else {
-            (self.cells::<T, 0>(inputs).0, from_fn(|_| Vec::new()))
-        };
+        let (values, slopes) =
+            if tracked { self.cells(inputs) } else { (self.cells::<0>(inputs).0, from_fn(|_| Vec::new())) };
         match self.is_mean {
             true => (vec![total(&values, |value| value) / values.len() as f32], 1, slopes),
             false => (values, self.shape[1], slopes),
@@ -145,12 +120,18 @@ impl<F: Formula<T, G>, const T: usize, const G: usize> Kernel<T> for Cells<F, G>
         grad: &[f32],
         _: [bool; T],
     ) -> [Option<Vec<f32>>; T] {
+        let mut reads = self.reads.0.iter();
         slopes.map(|mut slopes| {
             if self.is_mean {
                 let share = grad[0] / slopes.len() as f32;
                 slopes.iter_mut().for_each(|slope| *slope *= share);
             } else {
                 slopes.iter_mut().zip(grad).for_each(|(slope, grad)| *slope *= grad);
+            }
+            let (all, own) = reads.next()?;
+            if own.len() < *all {
+                let part = std::mem::replace(&mut slopes, vec![0.0; self.shape[0] * all]);
+                set_columns(&mut slopes, *all, own.clone(), &part);
             }
             Some(slopes)
         })
@@ -176,20 +157,29 @@ mod tests {
     #[derive(Clone, Copy, Debug)]
     struct Everything;
 
-    impl Formula<2, 3> for Everything {
-        fn of<R: Real>(self, [a, b]: [R; 2], [column, row, repeated]: [R; 3]) -> R {
-            let lesser = (a.clone() * column).min(b.clone().fixed() - repeated);
+    impl Formula<2, 2> for Everything {
+        fn of<R: Real>(self, [a, b]: [R; 2], [column, repeated]: [R; 2]) -> R {
+            let lesser = (a.clone() * column).min(b.clone().fixed() - repeated.clone());
             let ratio = a.clone().clamp(-0.5, 1.0).exp() / (b.clone().square() + 1.0);
-            -lesser + ratio * (row.square() + 2.0).sqrt() + a.is_negative() * b * 3.0
+            -lesser + ratio * (repeated.square() + 2.0).sqrt() + a.is_negative() * b * 3.0
         }
+
+        fn columns(self, input: usize, width: usize) -> Range<usize> {
+            [0..width, 1..4, width - 1..width][if input < 3 { input } else { 0 }].clone()
+        }
+    }
+
+    fn plain(formula: Everything, [a, b]: [Tensor<2>; 2], [column, repeated]: [Tensor<2>; 2]) -> Tensor<2> {
+        let given = [column.narrow(1, 1, 1), repeated.repeat_dim(0, 3)];
+        formula.of([a, b.narrow(1, 1, 3)], given.map(Tensor::autodiff))
     }
 
     #[test]
     fn a_fused_formula_matches_plain_burn_in_outputs_and_gradients() {
         let mut random = Random::new(5, "test");
-        let [a, b, weights, column, row, repeated] = [(21, 3), (21, 3), (21, 3), (21, 1), (1, 3), (7, 3)]
+        let [a, b, weights, column, repeated] = [(21, 3), (21, 5), (21, 3), (21, 2), (7, 3)]
             .map(|(rows, width)| cpu(&noise(rows * width, &mut random), width));
-        let given = [column, row, repeated];
+        let given = [column, repeated];
         let [found, expected] = [true, false].map(|is_fused| {
             let [a, b] = [&a, &b].map(|tensor| tensor.clone().autodiff().require_grad());
             let (tracked, given) = ([a.clone(), b.clone()], given.clone());

@@ -10,6 +10,7 @@ use burn::backend::autodiff::ops::{Backward, Ops, OpsKind};
 use burn::backend::flex::FlexTensor;
 use burn::backend::{Autodiff, Flex};
 use burn::tensor::{Device, Tensor, TensorData};
+use offbeat_policy::kernel::append;
 
 /// A kernel that maps `N` tensors to one.
 pub trait Kernel<const N: usize>: Debug + Send + Sync + 'static {
@@ -83,6 +84,18 @@ pub fn rewrite<const N: usize>(
     let mut targets = targets.map(primitive);
     change(targets.each_mut().map(FlexTensor::storage_mut), primitive(source).storage());
     targets.map(Tensor::from_primitive::<Flex>)
+}
+
+/// The rows of a CPU matrix at `indices`.
+pub fn pick_rows(matrix: &Tensor<2>, indices: &[u32]) -> Tensor<2> {
+    let ([_, width], all) = (matrix.dims(), primitive(matrix.clone()));
+    let (all, mut values) = (all.storage::<f32>(), Vec::with_capacity(indices.len() * width));
+    if width == 1 {
+        values.extend(indices.iter().map(|index| all[*index as usize]));
+    } else {
+        indices.iter().for_each(|index| append(&mut values, &all[*index as usize * width..][..width]));
+    }
+    Tensor::from_primitive::<Flex>(FlexTensor::from_data(TensorData::new(values, [indices.len(), width])))
 }
 
 const ON_CPU: &str = "callers fuse only tensors that are on the CPU";

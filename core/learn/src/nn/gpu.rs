@@ -8,6 +8,8 @@ use offbeat_policy::panics::caught;
 
 use super::read;
 
+/// The most numbers that are put in one buffer. WebGPU promises no larger one.
+pub const MAX_BUFFER: usize = 1 << 25;
 /// The characters of a driver's message that are shown.
 const CAUSE_LENGTH: usize = 240;
 

@@ -1,11 +1,13 @@
 //! The log-probability of targets under a network's outputs.
 
+use std::ops::Range;
+
 use burn::tensor::{Tensor, activation};
 use offbeat_policy::kernel::distribution::{LOG_ROOT_TWO_PI, LOG_STD_MIN, LOG_STD_RANGE, LOG_STD_SHIFT};
 use offbeat_policy::space::Head;
 
 use super::fused::{self, Input, Kernel};
-use super::matrix;
+use super::{Formula, Real, matrix};
 
 /// What a [`Head`] does on tensors.
 pub trait Distribution {
@@ -53,22 +55,35 @@ fn plain(head: Head, outputs: Tensor<2>, targets: Tensor<2>) -> Tensor<2> {
     choice.into_iter().chain(amounts).reduce(Tensor::add).expect("a head has a choice or an amount")
 }
 
+/// The log spread that a raw output stands for.
+pub fn log_std<R: Real>(raw: R) -> R {
+    let odds = (raw + LOG_STD_SHIFT).clamp(-30.0, 30.0).exp();
+    odds.clone() / (odds + 1.0) * LOG_STD_RANGE + LOG_STD_MIN
+}
+
+#[derive(Clone, Copy, Debug)]
+struct LogStds;
+
+impl Formula<1, 0> for LogStds {
+    fn of<R: Real>(self, [raw]: [R; 1], _: [R; 0]) -> R {
+        log_std(raw)
+    }
+
+    fn columns(self, _: usize, width: usize) -> Range<usize> {
+        width / 2..width
+    }
+}
+
 /// The log spreads `[rows, width]` of Gaussian outputs `[rows, 2 * width]`.
 pub fn log_stds(outputs: Tensor<2>) -> Tensor<2> {
-    let width = outputs.dims()[1] / 2;
-    activation::sigmoid(outputs.narrow(1, width, width) + LOG_STD_SHIFT) * LOG_STD_RANGE + LOG_STD_MIN
+    LogStds.each([outputs], [])
 }
 
 impl Kernel<2> for Head {
     type Saved = Vec<f32>;
 
     fn forward(&self, [outputs, targets]: [&[f32]; 2], _: bool) -> (Vec<f32>, usize, Vec<f32>) {
-        let mut slopes = vec![0.0; outputs.len()];
-        let rows = outputs.chunks_exact(self.outputs()).zip(targets.chunks_exact(self.targets()));
-        let log_probs = rows
-            .zip(slopes.chunks_exact_mut(self.outputs()))
-            .map(|((outputs, target), slopes)| self.row(outputs, target, slopes))
-            .collect();
+        let [log_probs, slopes] = self.rows(outputs, targets);
         (log_probs, 1, slopes)
     }
 

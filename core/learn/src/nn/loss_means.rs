@@ -37,14 +37,6 @@ impl LossMeans {
         checkpoint.value("latest_figures", &mut self.latest)
     }
 
-    /// Takes the place of all values of a figure so far.
-    pub fn replace(&mut self, name: &str, value: Tensor<1>) {
-        match self.sums.get_mut(name) {
-            Some(sum) => *sum = (value, 1),
-            None => self.add(name, value),
-        }
-    }
-
     /// A figure of which only the latest value counts.
     pub fn note(&mut self, name: &str, value: f32) {
         match self.latest.get_mut(name) {
@@ -55,10 +47,11 @@ impl LossMeans {
 
     /// Reads the means back, and starts again.
     pub async fn take(&mut self) -> Result<BTreeMap<String, f32>> {
-        let mut means = std::mem::take(&mut self.latest);
+        let mut means = BTreeMap::new();
         for (name, (sum, count)) in std::mem::take(&mut self.sums) {
             means.extend(read(sum).await?.first().map(|sum| (name, sum / count as f32)));
         }
+        means.append(&mut self.latest);
         Ok(means)
     }
 }

@@ -24,11 +24,11 @@ use burn::tensor::TensorData;
 pub use burn::tensor::{Device, Gradients, Int, Tensor};
 pub use factors::Factors;
 pub use formula::{Formula, SquaredError};
-pub use fused::is_cpu;
+pub use fused::{is_cpu, pick_rows};
 #[cfg(feature = "wgpu")]
 pub use gpu::open_wgpu;
-pub use gpu::{Api, Gpu, gpu_failure};
-pub use head::{Distribution, log_stds};
+pub use gpu::{Api, Gpu, MAX_BUFFER, gpu_failure};
+pub use head::{Distribution, log_std, log_stds};
 pub use learner::{Learner, StepSize, adam_step};
 pub use loss_means::{EXPLODED, LossMeans};
 use offbeat_policy::checkpoint::Checkpoint;

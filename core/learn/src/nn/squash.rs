@@ -4,7 +4,8 @@
 use std::f32::consts::LN_2;
 
 use burn::tensor::Tensor;
-use offbeat_policy::kernel::distribution::{LOG_ROOT_TWO_PI, LOG_STD_MIN, LOG_STD_RANGE, log_std};
+use offbeat_policy::kernel::distribution::LOG_ROOT_TWO_PI;
+use offbeat_policy::kernel::squash::Draws;
 
 use super::fused::{self, Input, Kernel};
 use super::head::log_stds;
@@ -15,13 +16,13 @@ pub struct SquashedGaussian(pub usize);
 
 impl SquashedGaussian {
     /// Rows that begin with the amounts that standard normal `noise` makes of Gaussian `outputs`, as critics take
-    /// them, and their log densities `[rows, 1]`.
+    /// them, and rows that end with their log densities.
     pub fn draw(self, outputs: Tensor<2>, noise: Tensor<2>) -> [Tensor<2>; 2] {
         if !fused::on_cpu(&outputs) {
             return self.plain(outputs, noise);
         }
         let both = fused::apply(self, [outputs, noise].map(Input::Matrix));
-        [both.clone(), both.narrow(1, self.0, 1)]
+        [both.clone(), both]
     }
 
     fn plain(self, outputs: Tensor<2>, noise: Tensor<2>) -> [Tensor<2>; 2] {
@@ -35,47 +36,15 @@ impl SquashedGaussian {
 }
 
 impl Kernel<2> for SquashedGaussian {
-    /// Each amount with its log spread, and its distance from the mean before the squashing.
-    type Saved = Vec<[f32; 3]>;
+    type Saved = Draws;
 
-    fn forward(&self, [outputs, noise]: [&[f32]; 2], _: bool) -> (Vec<f32>, usize, Self::Saved) {
-        let (mut results, mut saved) = (Vec::with_capacity(outputs.len()), Vec::with_capacity(noise.len()));
-        for (outputs, noise) in outputs.chunks_exact(2 * self.0).zip(noise.chunks_exact(self.0)) {
-            let mut log_prob = 0.0;
-            for ((mean, raw), noise) in outputs.iter().zip(&outputs[self.0..]).zip(noise) {
-                let log_std = log_std(*raw);
-                let offset = log_std.exp() * noise;
-                let free = mean + offset;
-                let fall = (-2.0 * free.abs()).max(-50.0).exp();
-                let amount = ((1.0 - fall) / (1.0 + fall)).copysign(free);
-                let log_slope = -2.0 * (free.abs() + (1.0 + fall).ln() - LN_2);
-                log_prob += -0.5 * noise * noise - log_std - log_slope - LOG_ROOT_TWO_PI;
-                results.push(amount);
-                saved.push([amount, log_std, offset]);
-            }
-            results.push(log_prob);
-        }
-        (results, self.0 + 1, saved)
+    fn forward(&self, [outputs, noise]: [&[f32]; 2], _: bool) -> (Vec<f32>, usize, Draws) {
+        let (draws, rows) = Draws::new(self.0, outputs, noise);
+        (rows, self.0 + 1, draws)
     }
 
-    fn backward(
-        &self,
-        [outputs, _]: [&[f32]; 2],
-        saved: Self::Saved,
-        grad: &[f32],
-        _: [bool; 2],
-    ) -> [Option<Vec<f32>>; 2] {
-        let mut grads = vec![0.0; outputs.len()];
-        let rows = grads.chunks_exact_mut(2 * self.0).zip(grad.chunks_exact(self.0 + 1));
-        for ((grads, given), saved) in rows.zip(saved.chunks_exact(self.0)) {
-            for (at, [amount, log_std, offset]) in saved.iter().enumerate() {
-                let share = (log_std - LOG_STD_MIN) / LOG_STD_RANGE;
-                grads[at] = given[at] * (1.0 - amount * amount) + given[self.0] * 2.0 * amount;
-                grads[self.0 + at] =
-                    (grads[at] * offset - given[self.0]) * LOG_STD_RANGE * share * (1.0 - share);
-            }
-        }
-        [Some(grads), None]
+    fn backward(&self, _: [&[f32]; 2], draws: Draws, grad: &[f32], _: [bool; 2]) -> [Option<Vec<f32>>; 2] {
+        [Some(draws.backward(grad)), None]
     }
 }
 
@@ -92,7 +61,7 @@ mod tests {
         let [amounts, log_probs] =
             SquashedGaussian(1).draw(cpu(&[0.0, 0.0, -99.0, 0.0], 2), cpu(&[1.0, 0.0], 1));
         assert_close(&values(amounts.narrow(1, 0, 1)), &[0.761_594, -1.0]);
-        let log_probs = values(log_probs);
+        let log_probs = values(log_probs.narrow(1, 1, 1));
         assert_close(&log_probs[..1], &[-0.551_377]);
         assert_close(&log_probs[1..], &[195.694_77]);
     }
@@ -106,7 +75,8 @@ mod tests {
             let [found, expected] = [SquashedGaussian::draw, SquashedGaussian::plain].map(|draw| {
                 let outputs = outputs.clone().autodiff().require_grad();
                 let [amounts, log_probs] = draw(SquashedGaussian(width), outputs.clone(), draws.clone());
-                let both = Tensor::cat(vec![amounts.narrow(1, 0, width), log_probs], 1);
+                let last = log_probs.dims()[1] - 1;
+                let both = Tensor::cat(vec![amounts.narrow(1, 0, width), log_probs.narrow(1, last, 1)], 1);
                 let grads = (both.clone() * weights.clone()).sum().backward();
                 [values(both), values(outputs.grad(&grads).unwrap())]
             });

@@ -5,7 +5,7 @@ use std::f32::consts::LOG2_E;
 use fearless_simd::{Level, dispatch};
 use serde::{Deserialize, Serialize};
 
-use super::planes::Planes;
+use super::matrix::Matrix;
 
 #[derive(Clone, Copy, Debug, Default, Hash, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -52,10 +52,14 @@ fn elu(sum: f32) -> (f32, f32) {
 }
 
 #[inline(always)]
-fn pass(sums: &mut Planes, curve: impl Fn(f32) -> (f32, f32)) -> Planes {
-    let mut slopes = Planes::unset(sums.width, sums.rows);
-    for (sums, slopes) in sums.each_mut().zip(slopes.each_mut()) {
-        for (sum, slope) in sums.iter_mut().zip(slopes) {
+fn pass(sums: &mut Matrix, curve: impl Fn(f32) -> (f32, f32)) -> Matrix {
+    let mut slopes = Matrix::unset(sums.rows, sums.columns);
+    // The padding is taken along, and stays zero.
+    let (stride, padded) = (sums.stride(), sums.padded());
+    for (sums, slopes) in
+        sums.values_mut().chunks_exact_mut(stride).zip(slopes.values_mut().chunks_exact_mut(stride))
+    {
+        for (sum, slope) in sums[..padded].iter_mut().zip(slopes) {
             (*sum, *slope) = curve(*sum);
         }
     }
@@ -64,7 +68,7 @@ fn pass(sums: &mut Planes, curve: impl Fn(f32) -> (f32, f32)) -> Planes {
 
 impl Activation {
     /// Turns sums into outputs, and gives the slope at each. ReLU needs neither.
-    pub(super) fn apply(self, level: Level, sums: &mut Planes) -> Option<Planes> {
+    pub(super) fn apply(self, level: Level, sums: &mut Matrix) -> Option<Matrix> {
         match self {
             Self::Relu => None,
             Self::Tanh => Some(dispatch!(level, _simd => pass(sums, tanh))),
@@ -84,6 +88,6 @@ mod tests {
             assert!((exp(power) / power.exp() - 1.0).abs() < 1e-6, "{power}");
         }
         assert_eq!([tanh(1e30).0, tanh(-1e30).0, elu(-1e30).0], [1.0, -1.0, -1.0]);
-        assert!([tanh, silu, elu].iter().all(|curve| curve(f32::NAN).0.is_nan()));
+        assert!([tanh, silu, elu].iter().all(|curve| curve(f32::NAN).0.is_nan() && curve(0.0).0 == 0.0));
     }
 }

@@ -1,25 +1,32 @@
 //! The backward pass of [`Mlp`].
 
+use fearless_simd::prelude::*;
 use fearless_simd::{Level, dispatch};
 
-use super::added;
-use super::mlp::{BLOCK_ROWS, Layer, Mlp, Trace, group_size};
-use super::outer::add_gradients;
+use super::dots::append_dots;
+use super::matrix::{LANES, Matrix};
+use super::mlp::{BLOCK_ROWS, Layer, Mlp, Trace, group_size, is_narrow};
+use super::nonzeros::Nonzeros;
 use super::parallel::map;
-use super::planes::Planes;
-use super::product::{Finish, Weights, product};
+use super::product::{Finish, Left, product, product_into};
+use super::{added, flush_tiny, level};
 
 /// The gradients of the parameters and of the input, where they are wanted.
 pub type Grads = [Option<Vec<f32>>; 2];
+
+/// Each layer with its weights, which have a row for each output. The first layer's have one for each input, and are
+/// there only if the input's gradient is wanted.
+type Packed = Vec<(Layer, Option<Matrix>)>;
 
 impl Mlp {
     /// `grad` is the gradient of the outputs.
     pub fn backward(&self, params: &[f32], traces: &[Trace], grad: &[f32], wanted: [bool; 2]) -> Grads {
         let (size, block) = (group_size(traces.len()), BLOCK_ROWS * self.outputs());
+        let packed = self.pack_backward(level(), params, wanted[1]);
         let of_group = |(traces, grad): (&[Trace], &[f32])| {
             let mut slopes = [wanted[0].then(|| vec![0.0; params.len()]), wanted[1].then(Vec::new)];
             for (trace, grad) in traces.iter().zip(grad.chunks(block)) {
-                self.backward_at(Level::new(), params, trace, grad, &mut slopes);
+                self.backward_block(level(), &packed, trace, grad, &mut slopes);
             }
             slopes
         };
@@ -35,41 +42,107 @@ impl Mlp {
         ]
     }
 
-    fn backward_at(&self, level: Level, params: &[f32], trace: &Trace, grad: &[f32], slopes: &mut Grads) {
+    fn pack_backward(&self, level: Level, params: &[f32], to_input: bool) -> Packed {
+        let packed = self.layers().enumerate().map(|(index, layer)| {
+            let pack = if index == 0 { Matrix::transposed } else { Matrix::from_rows };
+            let weights =
+                (index > 0 || to_input).then(|| pack(level, &params[layer.weights.clone()], layer.inputs));
+            (layer, weights)
+        });
+        packed.collect()
+    }
+
+    fn backward_block(&self, level: Level, packed: &Packed, trace: &Trace, grad: &[f32], slopes: &mut Grads) {
         let [of_params, of_input] = slopes;
-        // The padding of `delta` is zero in every layer, so it adds nothing to the sums over rows.
-        let mut delta = Planes::from_rows(grad, self.outputs());
-        for plane in delta.each_mut() {
-            plane.iter_mut().for_each(|value| *value = super::flush_tiny(*value));
-        }
-        let layers: smallvec::SmallVec<[Layer; 4]> = self.layers().collect();
-        for (index, layer) in layers.into_iter().enumerate().rev() {
-            let input = &trace.planes[index];
+        let grad: Vec<_> = grad.iter().map(|value| flush_tiny(*value)).collect();
+        let mut delta = Matrix::from_rows(level, &grad, self.outputs());
+        for (index, (layer, weights)) in packed.iter().enumerate().rev() {
+            let input = &trace.inputs[index];
+            let nonzeros = (index > 0 || of_params.is_some())
+                .then(|| Nonzeros::if_few(level, &delta, layer.inputs))
+                .flatten();
             if let Some(grads) = of_params {
-                let (weights, bias) =
-                    grads[layer.weights.start..layer.bias.end].split_at_mut(layer.weights.len());
-                add_gradients(level, &delta, input, weights, bias);
+                add_weight_grads(level, &delta, nonzeros.as_ref(), input, &mut grads[layer.weights.clone()]);
+                dispatch!(level, simd => add_bias_grads(simd, &delta, &mut grads[layer.bias.clone()]));
             }
-            if index > 0 || of_input.is_some() {
-                let weights =
-                    Weights { values: &params[layer.weights], output_step: 1, input_step: layer.inputs };
-                let normed = index.checked_sub(1).and_then(|hidden| trace.norms.get(hidden));
-                let slopes = index.checked_sub(1).and_then(|hidden| trace.slopes.get(hidden));
-                let gate = (index > 0 && normed.is_none() && slopes.is_none()).then_some(input);
-                delta = product(level, weights, &delta, layer.inputs, Finish { gate, ..Finish::NOTHING });
-                normed
-                    .into_iter()
-                    .for_each(|normed| normed.backward(level, input, slopes.is_none(), &mut delta));
-                if let Some(slopes) = slopes {
-                    dispatch!(level, _simd => {
-                        for (delta, slopes) in delta.each_mut().zip(slopes.each()) {
-                            delta.iter_mut().zip(slopes).for_each(|(delta, slope)| *delta *= slope);
-                        }
-                    });
-                }
+            let Some(weights) = weights else { break };
+            let Some(hidden) = index.checked_sub(1) else {
+                of_input
+                    .iter_mut()
+                    .for_each(|of_input| append_dots(level, [&delta, weights], None, of_input));
+                break;
+            };
+            let (normed, slopes) = (trace.norms.get(hidden), trace.slopes.get(hidden));
+            let gate = (normed.is_none() && slopes.is_none()).then_some(input);
+            delta = product(
+                level,
+                Left::of(&delta, nonzeros.as_ref()),
+                weights,
+                Finish { gate, ..Finish::NOTHING },
+            );
+            normed.into_iter().for_each(|normed| normed.backward(level, input, slopes.is_none(), &mut delta));
+            if let Some(slopes) = slopes {
+                dispatch!(level, _simd => {
+                    for (delta, slopes) in delta.each_mut().zip(slopes.each()) {
+                        delta.iter_mut().zip(slopes).for_each(|(delta, slope)| *delta *= slope);
+                    }
+                });
             }
         }
-        of_input.iter_mut().for_each(|of_input| delta.append_to(of_input));
+    }
+}
+
+/// `nonzeros` are those of `delta`.
+fn add_weight_grads(
+    level: Level,
+    delta: &Matrix,
+    nonzeros: Option<&Nonzeros>,
+    input: &Matrix,
+    grads: &mut [f32],
+) {
+    if is_narrow(input.columns, delta.columns) {
+        let sums = product(level, Left::transposed(input, None), delta, Finish::NOTHING);
+        for (column, sums) in sums.each().enumerate() {
+            grads.chunks_exact_mut(input.columns).zip(sums).for_each(|(grads, sum)| grads[column] += sum);
+        }
+        return;
+    }
+    let nonzeros = nonzeros.map(Nonzeros::transposed);
+    let left = Left::transposed(delta, nonzeros.as_ref());
+    if input.columns.is_multiple_of(LANES) {
+        let finish = Finish { accumulates: true, ..Finish::NOTHING };
+        return product_into(level, left, input, finish, (grads, input.columns));
+    }
+    let sums = product(level, left, input, Finish::NOTHING);
+    dispatch!(level, _simd => {
+        for (grads, sums) in grads.chunks_exact_mut(input.columns).zip(sums.each()) {
+            grads.iter_mut().zip(sums).for_each(|(grad, sum)| *grad += sum);
+        }
+    });
+}
+
+#[inline(always)]
+fn add_bias_grads<S: Simd>(simd: S, delta: &Matrix, grads: &mut [f32]) {
+    let mut done = 0;
+    add_columns::<S, 4>(simd, delta, &mut done, grads);
+    add_columns::<S, 1>(simd, delta, &mut done, grads);
+}
+
+/// Adds up strips of `V` vectors from `column` on, while they fit.
+#[inline(always)]
+fn add_columns<S: Simd, const V: usize>(simd: S, matrix: &Matrix, column: &mut usize, totals: &mut [f32]) {
+    let lanes = S::f32s::LEN;
+    while *column + (V - 1) * lanes < matrix.columns {
+        let mut sums = [S::f32s::splat(simd, 0.0); V];
+        for row in matrix.values().chunks_exact(matrix.stride()) {
+            for (sum, vector) in sums.iter_mut().zip(row[*column..][..V * lanes].chunks_exact(lanes)) {
+                *sum += S::f32s::from_slice(simd, vector);
+            }
+        }
+        for (totals, sum) in totals[*column..].chunks_mut(lanes).zip(sums) {
+            totals.iter_mut().zip(sum.as_slice()).for_each(|(total, sum)| *total += sum);
+        }
+        *column += V * lanes;
     }
 }
 
@@ -110,10 +183,16 @@ mod tests {
 
     /// The outputs serve as their own gradient, unless one is given.
     fn both_passes(level: Level, mlp: &Mlp, [params, input, grad]: [&[f32]; 3]) -> (Vec<f32>, Grads) {
-        let (trace, mut output) = (mlp.trace_at(level, params, input), Vec::new());
-        trace.append_to(&mut output);
+        let mut output = Vec::new();
+        let trace = mlp.block(level, &mlp.pack_at(level, params), input, &mut output);
         let mut slopes = [Some(vec![0.0; params.len()]), Some(Vec::new())];
-        mlp.backward_at(level, params, &trace, if grad.is_empty() { &output } else { grad }, &mut slopes);
+        mlp.backward_block(
+            level,
+            &mlp.pack_backward(level, params, true),
+            &trace,
+            if grad.is_empty() { &output } else { grad },
+            &mut slopes,
+        );
         (output, slopes)
     }
 

@@ -1,5 +1,9 @@
 //! What a network's output means: logits of a choice, or means and spreads of a Gaussian.
 
+use fearless_simd::dispatch;
+
+use super::{exp, level};
+
 /// The least log spread, in standard units. It keeps the density finite on noiseless data.
 pub const LOG_STD_MIN: f32 = -5.0;
 /// The distance from the least log spread to the greatest.
@@ -21,8 +25,15 @@ pub fn log_sum_exp(logits: &[f32]) -> f32 {
 }
 
 /// The log spread that a raw output stands for. The bound is smooth, so it never stops a gradient.
+#[inline(always)]
 pub fn log_std(raw: f32) -> f32 {
-    LOG_STD_MIN + LOG_STD_RANGE / (1.0 + (-raw - LOG_STD_SHIFT).exp())
+    LOG_STD_MIN + LOG_STD_RANGE / (1.0 + exp(-raw - LOG_STD_SHIFT))
+}
+
+/// Its derivative by the raw output, where it is `log_std`.
+#[inline(always)]
+pub fn log_std_slope(log_std: f32) -> f32 {
+    (log_std - LOG_STD_MIN) * (1.0 - (log_std - LOG_STD_MIN) * LOG_STD_RANGE.recip())
 }
 
 /// The raw output that stands for about this log spread.
@@ -32,14 +43,32 @@ pub fn raw_of(log_std: f32) -> f32 {
 }
 
 /// The log density of a Gaussian at `value`, and its derivatives by `mean` and by `raw`.
+#[inline(always)]
 pub fn gaussian(mean: f32, raw: f32, value: f32) -> [f32; 3] {
     let log_std = log_std(raw);
-    let share = (log_std - LOG_STD_MIN) / LOG_STD_RANGE;
-    let precision = (-log_std).exp();
+    let precision = exp(-log_std);
     let z = (value - mean) * precision;
-    [
-        -0.5 * z * z - log_std - LOG_ROOT_TWO_PI,
-        z * precision,
-        (z * z - 1.0) * LOG_STD_RANGE * share * (1.0 - share),
-    ]
+    [-0.5 * z * z - log_std - LOG_ROOT_TWO_PI, z * precision, (z * z - 1.0) * log_std_slope(log_std)]
+}
+
+/// What `function` makes of the three numbers at each place, on whole vectors.
+#[inline(always)]
+pub(super) fn map_three<const N: usize>(
+    given: [&[f32]; 3],
+    function: impl Fn(f32, f32, f32) -> [f32; N],
+) -> [Vec<f32>; N] {
+    let count = given[0].len();
+    let mut found = std::array::from_fn(|_| vec![0.0; count]);
+    dispatch!(level(), _simd => {
+        let ([a, b, c], mut lists) = (given.map(|own| &own[..count]), found.each_mut().map(|own| &mut own[..count]));
+        for at in 0..count {
+            lists.iter_mut().zip(function(a[at], b[at], c[at])).for_each(|(list, value)| list[at] = value);
+        }
+    });
+    found
+}
+
+/// Each row's sum.
+pub(super) fn row_sums(values: Vec<f32>, width: usize) -> Vec<f32> {
+    if width == 1 { values } else { values.chunks_exact(width).map(|row| row.iter().sum()).collect() }
 }

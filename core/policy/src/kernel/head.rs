@@ -1,7 +1,7 @@
-//! A [`Head`]'s targets and their log-probability, one row at a time.
+//! A [`Head`]'s targets and their log-probability.
 
-use super::append;
-use super::distribution::{argmax, gaussian};
+use super::distribution::{argmax, gaussian, map_three, row_sums};
+use super::{append, columns, set_columns};
 use crate::space::Head;
 
 impl Head {
@@ -36,6 +36,31 @@ impl Head {
         let (chosen, amounts) = self.parts(target);
         inputs.extend((0..self.choices).map(|choice| f32::from(choice == chosen)));
         append(inputs, amounts);
+    }
+
+    /// Each row's log-probability, and its derivatives by the outputs.
+    pub fn rows(self, outputs: &[f32], targets: &[f32]) -> [Vec<f32>; 2] {
+        let (width, mut slopes) = (self.outputs(), vec![0.0; outputs.len()]);
+        if self.choices > 0 {
+            let rows = outputs.chunks_exact(width).zip(targets.chunks_exact(self.targets()));
+            let rows = rows.zip(slopes.chunks_exact_mut(width));
+            return [
+                rows.map(|((outputs, target), slopes)| self.row(outputs, target, slopes)).collect(),
+                slopes,
+            ];
+        }
+        let halves = [0..self.amounts, self.amounts..width];
+        let [means, raws] = halves.clone().map(|own| columns(outputs, width, own));
+        let [log_densities, by_means, by_raws] = map_three(
+            [&means, &raws, targets],
+            #[inline(always)]
+            |mean, raw, value| gaussian(mean, raw, value),
+        );
+        halves
+            .into_iter()
+            .zip([by_means, by_raws])
+            .for_each(|(own, from)| set_columns(&mut slopes, width, own, &from));
+        [row_sums(log_densities, self.amounts), slopes]
     }
 
     /// The log-probability of one row. Its derivative by each output is written to `output_grads`, which start at 0.

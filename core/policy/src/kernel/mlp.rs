@@ -6,10 +6,13 @@ use std::sync::Arc;
 use fearless_simd::Level;
 
 use super::activation::Activation;
+use super::dots::append_dots;
+use super::level;
+use super::matrix::Matrix;
+use super::nonzeros::{LEAST_COLUMNS, Nonzeros};
 use super::norm::{Normed, normalise};
 use super::parallel::map;
-use super::planes::Planes;
-use super::product::{Finish, Weights, product};
+use super::product::{Finish, Left, product};
 
 /// The rows that go through the layers together. More would not stay in the processor's cache.
 pub(super) const BLOCK_ROWS: usize = 256;
@@ -19,6 +22,11 @@ const MAX_GROUPS: usize = 16;
 /// The blocks in each group. Adding up the groups' gradients costs little beside four blocks' work.
 pub(super) fn group_size(blocks: usize) -> usize {
     blocks.div_ceil(1 << (blocks / 4).clamp(1, MAX_GROUPS).ilog2()).max(1)
+}
+
+/// Whether a layer has so few inputs that vectors along them would be half empty.
+pub(super) fn is_narrow(inputs: usize, outputs: usize) -> bool {
+    inputs < outputs.min(LEAST_COLUMNS)
 }
 
 /// The shape of a network. Each layer stores its weights as `[outputs, inputs]`, then its bias.
@@ -38,26 +46,31 @@ pub struct Layer {
     pub bias: Range<usize>,
 }
 
-/// The input and every layer's output, as the backward pass needs them.
+/// What the backward pass needs.
 #[derive(Debug)]
 pub struct Trace {
-    pub(super) planes: Vec<Planes>,
+    /// Each layer's.
+    pub(super) inputs: Vec<Matrix>,
     /// One for each hidden layer, or none.
     pub(super) norms: Vec<Normed>,
     /// Likewise, the activation's slopes.
-    pub(super) slopes: Vec<Planes>,
+    pub(super) slopes: Vec<Matrix>,
 }
 
 impl Trace {
-    /// Appends the network's output, row after row.
-    pub fn append_to(&self, output: &mut Vec<f32>) {
-        self.planes[self.planes.len() - 1].append_to(output);
-    }
-
     /// What the last layer took in, row after row.
     pub fn features(&self) -> Vec<f32> {
-        self.planes[self.planes.len() - 2].to_rows()
+        self.inputs[self.inputs.len() - 1].to_rows()
     }
+}
+
+/// The parameters as the forward pass reads them. For a few rows, packing takes longer than the pass.
+pub struct Packed {
+    /// Each layer's weights with a row for each input, and its bias.
+    hidden: Vec<[Matrix; 2]>,
+    /// With a row for each output.
+    last: Matrix,
+    last_bias: Vec<f32>,
 }
 
 impl Mlp {
@@ -99,9 +112,10 @@ impl Mlp {
 
     /// The same, and the traces that [`Mlp::backward`] needs if they are `tracked`.
     pub fn pass(&self, params: &[f32], input: &[f32], tracked: bool) -> (Vec<f32>, Vec<Trace>) {
+        let packed = self.pack(params);
         let of_group = |group: &[f32]| {
             let mut traces = Vec::new();
-            (self.forward_with(params, group, |trace| traces.extend(tracked.then_some(trace))), traces)
+            (self.forward_packed(&packed, group, |trace| traces.extend(tracked.then_some(trace))), traces)
         };
         let (rows, block) = (input.len() / self.inputs(), BLOCK_ROWS * self.inputs());
         let group = group_size(rows.div_ceil(BLOCK_ROWS)) * block;
@@ -114,39 +128,60 @@ impl Mlp {
     }
 
     /// The outputs, while `keep` gets the trace of each block of rows.
-    pub fn forward_with(&self, params: &[f32], input: &[f32], mut keep: impl FnMut(Trace)) -> Vec<f32> {
+    pub fn forward_with(&self, params: &[f32], input: &[f32], keep: impl FnMut(Trace)) -> Vec<f32> {
+        self.forward_packed(&self.pack(params), input, keep)
+    }
+
+    pub fn forward_packed(&self, packed: &Packed, input: &[f32], mut keep: impl FnMut(Trace)) -> Vec<f32> {
         let mut output = Vec::with_capacity(input.len() / self.inputs() * self.outputs());
         for block in input.chunks(BLOCK_ROWS * self.inputs()) {
-            let trace = self.trace_at(Level::new(), params, block);
-            trace.append_to(&mut output);
-            keep(trace);
+            keep(self.block(level(), packed, block, &mut output));
         }
         output
     }
 
-    pub(super) fn trace_at(&self, level: Level, params: &[f32], input: &[f32]) -> Trace {
-        let (mut planes, mut norms, mut slopes) =
+    pub fn pack(&self, params: &[f32]) -> Packed {
+        self.pack_at(level(), params)
+    }
+
+    pub(super) fn pack_at(&self, level: Level, params: &[f32]) -> Packed {
+        let mut layers = self.layers();
+        let hidden = layers.by_ref().take(self.hidden().len()).map(|layer| {
+            let weights = Matrix::transposed(level, &params[layer.weights], layer.inputs);
+            [weights, Matrix::from_rows(level, &params[layer.bias], layer.outputs)]
+        });
+        let (hidden, last) = (hidden.collect(), layers.next().expect("a network has a last layer"));
+        let weights = Matrix::from_rows(level, &params[last.weights], last.inputs);
+        Packed { hidden, last: weights, last_bias: params[last.bias].to_vec() }
+    }
+
+    /// Appends the outputs for some rows.
+    pub(super) fn block(&self, level: Level, packed: &Packed, input: &[f32], output: &mut Vec<f32>) -> Trace {
+        let (mut inputs, mut norms, mut slopes) =
             (Vec::with_capacity(self.widths.len()), Vec::new(), Vec::new());
-        planes.push(Planes::from_rows(input, self.inputs()));
-        for (index, layer) in self.layers().enumerate() {
-            let weights =
-                Weights { values: &params[layer.weights], output_step: layer.inputs, input_step: 1 };
-            let is_hidden = index < self.hidden().len();
-            let floor =
-                if is_hidden && self.activation == Activation::Relu { 0.0 } else { f32::NEG_INFINITY };
-            let finish = Finish { bias: Some(&params[layer.bias]), floor, ..Finish::NOTHING };
-            let mut output = product(level, weights, &planes[index], layer.outputs, finish);
-            if is_hidden {
-                slopes.extend(self.activation.apply(level, &mut output));
-            }
-            if self.layer_norm && is_hidden {
+        let mut values = match self.hidden().first() {
+            Some(&width) if is_narrow(self.inputs(), width) => Matrix::unpadded(input, self.inputs()),
+            _ => Matrix::from_rows(level, input, self.inputs()),
+        };
+        let is_relu = self.activation == Activation::Relu;
+        for [weights, bias] in &packed.hidden {
+            let nonzeros = (inputs.is_empty() || is_relu && !self.layer_norm)
+                .then(|| Nonzeros::if_few(level, &values, weights.columns))
+                .flatten();
+            let floor = if is_relu { 0.0 } else { f32::NEG_INFINITY };
+            let finish = Finish { bias: Some(bias), floor, ..Finish::NOTHING };
+            let mut next = product(level, Left::of(&values, nonzeros.as_ref()), weights, finish);
+            slopes.extend(self.activation.apply(level, &mut next));
+            if self.layer_norm {
                 let normed;
-                (output, normed) = normalise(level, output);
+                (next, normed) = normalise(level, next);
                 norms.push(normed);
             }
-            planes.push(output);
+            inputs.push(std::mem::replace(&mut values, next));
         }
-        Trace { planes, norms, slopes }
+        append_dots(level, [&values, &packed.last], Some(&packed.last_bias), output);
+        inputs.push(values);
+        Trace { inputs, norms, slopes }
     }
 }
 

@@ -7,20 +7,40 @@
 mod activation;
 mod backward;
 pub mod distribution;
+mod dots;
 pub mod fit;
 pub mod head;
 pub mod initial;
+mod matrix;
 mod mlp;
+mod nonzeros;
 pub mod norm;
 pub mod optimiser;
-mod outer;
 pub mod parallel;
-mod planes;
 mod product;
+pub mod squash;
+
+use std::borrow::Cow;
+use std::ops::Range;
+use std::sync::LazyLock;
+
+use fearless_simd::Level;
 
 pub use activation::{Activation, exp};
 pub use backward::Grads;
-pub use mlp::{Layer, Mlp, Trace};
+pub use mlp::{Layer, Mlp, Packed, Trace};
+
+/// The processor's widest vectors, short of AVX-512 if `OFFBEAT_NO_AVX512` is set.
+pub fn level() -> Level {
+    static LEVEL: LazyLock<Level> = LazyLock::new(|| {
+        #[cfg(target_arch = "x86_64")]
+        if let (Some(_), Some(avx2)) = (std::env::var_os("OFFBEAT_NO_AVX512"), Level::new().as_avx2()) {
+            return Level::Avx2(avx2);
+        }
+        Level::new()
+    });
+    *LEVEL
+}
 
 #[inline(always)]
 fn flush_tiny(value: f32) -> f32 {
@@ -36,10 +56,32 @@ pub fn append(values: &mut Vec<f32>, row: &[f32]) {
         [a, b] => values.extend([a, b]),
         [a, b, c] => values.extend([a, b, c]),
         [a, b, c, d] => values.extend([a, b, c, d]),
-        _ if cfg!(target_family = "wasm") && row.len() <= planes::LANES => {
+        _ if cfg!(target_family = "wasm") && row.len() <= matrix::LANES => {
             row.iter().for_each(|&value| values.push(value));
         }
         _ => values.extend_from_slice(row),
+    }
+}
+
+/// Some columns of a matrix that has `width`.
+pub fn columns(values: &[f32], width: usize, own: Range<usize>) -> Cow<'_, [f32]> {
+    match own.len() {
+        all if all == width => values.into(),
+        1 => values.chunks_exact(width).map(|row| row[own.start]).collect(),
+        _ => {
+            let mut found = Vec::with_capacity(values.len() / width * own.len());
+            values.chunks_exact(width).for_each(|row| append(&mut found, &row[own.clone()]));
+            found.into()
+        }
+    }
+}
+
+/// Writes those.
+pub fn set_columns(values: &mut [f32], width: usize, own: Range<usize>, from: &[f32]) {
+    for (at, column) in own.clone().enumerate() {
+        for (row, source) in values.chunks_exact_mut(width).zip(from.chunks_exact(own.len())) {
+            row[column] = source[at];
+        }
     }
 }
 
@@ -51,8 +93,8 @@ pub fn added(mut sums: Vec<f32>, values: Vec<f32>) -> Vec<f32> {
 /// The sum of a `term` of each value, in an order that suits vectors.
 #[inline(always)]
 pub fn total(values: &[f32], term: impl Fn(f32) -> f32) -> f32 {
-    let (chunks, rest) = values.as_chunks::<{ planes::LANES }>();
-    let mut sums = [0.0; planes::LANES];
+    let (chunks, rest) = values.as_chunks::<{ matrix::LANES }>();
+    let mut sums = [0.0; matrix::LANES];
     for chunk in chunks {
         for (sum, value) in sums.iter_mut().zip(chunk) {
             *sum += term(*value);

@@ -1,33 +1,52 @@
-//! Weights times a batch, with the bias and the activation applied while sums are in registers.
+//! The product of two matrices, with the bias and the activation applied while sums are in registers.
+//!
+//! Each sum takes its terms in the same order, whether or not the zeros among them are passed over.
+
+#![allow(unsafe_code, clippy::needless_range_loop)]
 
 use fearless_simd::prelude::*;
 use fearless_simd::{Level, dispatch};
 
+use super::matrix::Matrix;
+use super::nonzeros::{Nonzeros, WORD};
 use super::parallel::{share, threads};
-use super::planes::Planes;
 
-const WIDE: usize = 128;
-/// Outputs whose weights are packed together.
-const PANEL: usize = 6;
-
-/// A matrix whose entry (`output`, `input`) is at `output * output_step + input * input_step`.
-/// Swapping the steps transposes it, so the backward pass needs no copy.
+/// The left factor, whose entry (`row`, `term`) is at `row * row_step + term * term_step`.
 #[derive(Clone, Copy)]
-pub struct Weights<'a> {
-    pub values: &'a [f32],
-    pub output_step: usize,
-    pub input_step: usize,
+pub struct Left<'a> {
+    values: &'a [f32],
+    row_step: usize,
+    term_step: usize,
+    rows: usize,
+    nonzeros: Option<&'a Nonzeros>,
+}
+
+impl<'a> Left<'a> {
+    pub fn of(matrix: &'a Matrix, nonzeros: Option<&'a Nonzeros>) -> Self {
+        Self { values: matrix.values(), row_step: matrix.stride(), term_step: 1, rows: matrix.rows, nonzeros }
+    }
+
+    /// `nonzeros` are those of the transpose.
+    pub fn transposed(matrix: &'a Matrix, nonzeros: Option<&'a Nonzeros>) -> Self {
+        Self {
+            values: matrix.values(),
+            row_step: 1,
+            term_step: matrix.stride(),
+            rows: matrix.columns,
+            nonzeros,
+        }
+    }
 }
 
 /// What happens to a sum before it is stored.
 #[derive(Clone, Copy)]
 pub struct Finish<'a> {
-    /// Added, one per output.
-    pub bias: Option<&'a [f32]>,
+    /// One row, which is added to all.
+    pub bias: Option<&'a Matrix>,
     /// Raised to at least this: 0 is ReLU, and minus infinity changes nothing.
     pub floor: f32,
     /// Zeroed where this is not positive, which is ReLU's derivative.
-    pub gate: Option<&'a Planes>,
+    pub gate: Option<&'a Matrix>,
     /// Whether the sums go on from what the output holds.
     pub accumulates: bool,
 }
@@ -42,190 +61,277 @@ pub fn has_many_registers<S: Simd>() -> bool {
     S::f32s::LEN == 16 || cfg!(target_arch = "aarch64")
 }
 
-pub fn product(level: Level, weights: Weights, input: &Planes, width: usize, finish: Finish) -> Planes {
-    let mut output = Planes::unset(width, input.rows);
+pub fn product(level: Level, left: Left, right: &Matrix, finish: Finish) -> Matrix {
+    let mut output = Matrix::unset(left.rows, right.columns);
     let stride = output.stride();
-    product_into(level, weights, input, finish, (output.values_mut(), stride));
+    product_into(level, left, right, finish, (output.values_mut(), stride));
     output
 }
 
-/// `output` has a plane of `stride` numbers for each output. Threads take some of those each.
+/// `output` has `stride` numbers for each row. Threads take some rows each.
 pub fn product_into(
     level: Level,
-    weights: Weights,
-    input: &Planes,
+    left: Left,
+    right: &Matrix,
     finish: Finish,
     (output, stride): (&mut [f32], usize),
 ) {
-    let all = output.len() / stride;
-    let last = (all - 1) * weights.output_step + (input.width - 1) * weights.input_step;
+    let last = (left.rows - 1) * left.row_step + (right.rows - 1) * left.term_step;
     assert!(
-        last < weights.values.len() && input.padded() <= stride,
-        "the weights and the planes must cover the layer"
+        last < left.values.len()
+            && left.nonzeros.is_none_or(|own| own.shape() == [left.rows, right.rows])
+            && right.padded() <= stride.min(right.stride())
+            && output.len() == left.rows * stride,
+        "the factors and the output must fit each other"
     );
-    let work = output.len().saturating_mul(input.width);
-    let each = all.div_ceil(threads(work)).next_multiple_of(PANEL);
+    let work = output.len().saturating_mul(right.rows);
+    let [bias, gate] = [finish.bias, finish.gate].map(|own| own.map_or(&[][..], Matrix::values));
+    assert!(
+        (bias.is_empty() || bias.len() >= right.padded()) && (gate.is_empty() || gate.len() == output.len()),
+        "the bias and the gate must fit the output"
+    );
+    let each = left.rows.div_ceil(threads(work));
     share(work, output.chunks_mut(each * stride).enumerate(), |(piece, output)| {
-        let (first, width) = (piece * each, output.len() / stride);
-        let own = Weights { values: &weights.values[first * weights.output_step..], ..weights };
-        let packed = (own.output_step == 1 && input.width >= WIDE && all >= WIDE)
-            .then(|| pack(own, input.width, width));
-        let (weights, panel_step) = packed.as_ref().map_or((own, PANEL * own.output_step), |packed| {
-            (Weights { values: packed.values(), output_step: 1, input_step: PANEL }, packed.stride())
-        });
-        let job = Product { weights, panel_step, input, finish, first, width, stride };
-        dispatch!(level, simd => job.run(simd, output));
+        let rows = each.min(left.rows - piece * each);
+        let job = Product {
+            left: Left { values: &left.values[piece * each * left.row_step..], rows, ..left },
+            right: right.values(),
+            shape: [right.rows, right.padded(), right.stride()],
+            bias,
+            gate: gate.get(piece * each * stride..).unwrap_or_default(),
+            finish,
+            stride,
+        };
+        // A word's terms at a time keep their part of the right factor in the first cache. Dense rows that lie as they
+        // are read come fast enough from the second.
+        let terms = if left.nonzeros.is_none() && left.term_step == 1 { 4 * WORD } else { WORD };
+        for (block, from) in (0..right.rows).step_by(terms).enumerate() {
+            let job = job.of_terms(from, terms);
+            match left.nonzeros.map(|nonzeros| &nonzeros.block(block)[piece * each..][..rows]) {
+                Some(words) => dispatch!(level, simd => job.sparse(simd, words, output)),
+                None => dispatch!(level, simd => job.dense(simd, output)),
+            }
+        }
     });
 }
 
-/// Transposed weights as panels of a few outputs, each in the order in which it is read. As they are stored, each
-/// input's lie in another cache line, and those lines share a few of the cache's sets.
-fn pack(weights: Weights, depth: usize, width: usize) -> Planes {
-    let mut packed = Planes::unset(width.div_ceil(PANEL), depth * PANEL);
-    for top in (0..depth).step_by(8) {
-        for (panel, target) in packed.each_mut().enumerate() {
-            for (input, target) in
-                (top..depth.min(top + 8)).zip(&mut target.as_chunks_mut::<PANEL>().0[top..])
-            {
-                let row = &weights.values[input * weights.input_step..][panel * PANEL..width];
-                match row.first_chunk() {
-                    Some(whole) => *target = *whole,
-                    None => target[..row.len()].copy_from_slice(row),
-                }
-            }
-        }
-    }
-    packed
-}
-
-/// Computes `width` outputs, which are those from `first` on.
+/// Computes some rows. Its reads and writes are unchecked, since checks would cost as much as the sums. They rely on what
+/// [`product_into`] asserted, on rows and terms being in range, and on strips ending within the padded columns.
+#[derive(Clone, Copy)]
 struct Product<'a> {
-    /// These begin with the first, and `panel_step` leads from one panel of outputs to the next.
-    weights: Weights<'a>,
-    panel_step: usize,
-    input: &'a Planes,
+    /// Of these rows alone.
+    left: Left<'a>,
+    right: &'a [f32],
+    /// The right factor's rows, padded columns and stride.
+    shape: [usize; 3],
+    /// Empty if there is none.
+    bias: &'a [f32],
+    gate: &'a [f32],
     finish: Finish<'a>,
-    first: usize,
-    width: usize,
-    /// That of the outputs' planes.
+    /// That of the output and the gate.
     stride: usize,
 }
 
+/// # Safety
+/// `V` vectors from `at` on lie within `values`.
+#[inline(always)]
+unsafe fn load<S: Simd, const V: usize>(simd: S, values: &[f32], at: usize) -> [S::f32s; V] {
+    let (lanes, mut found) = (S::f32s::LEN, [S::f32s::splat(simd, 0.0); V]);
+    debug_assert!(at + V * lanes <= values.len());
+    // SAFETY: the caller's promise.
+    let values = unsafe { values.get_unchecked(at..at + V * lanes) };
+    for v in 0..V {
+        found[v] = S::f32s::from_slice(simd, &values[v * lanes..][..lanes]);
+    }
+    found
+}
+
+/// # Safety
+/// Likewise.
+#[inline(always)]
+unsafe fn store<S: Simd, const V: usize>(sums: [S::f32s; V], output: &mut [f32], at: usize) {
+    let lanes = S::f32s::LEN;
+    // SAFETY: the caller's promise.
+    let output = unsafe { output.get_unchecked_mut(at..at + V * lanes) };
+    for v in 0..V {
+        sums[v].store_slice(&mut output[v * lanes..][..lanes]);
+    }
+}
+
 impl Product<'_> {
+    /// The part that adds up to `count` terms.
+    fn of_terms(mut self, from: usize, count: usize) -> Self {
+        self.left.values = &self.left.values[from * self.left.term_step..];
+        self.right = &self.right[from * self.shape[2]..];
+        self.finish.accumulates |= from > 0;
+        if from + count < self.shape[0] {
+            (self.gate, self.finish.floor) = (&[], f32::NEG_INFINITY);
+        }
+        self.shape[0] = count.min(self.shape[0] - from);
+        self
+    }
+
     /// A tile has as many sums as the registers hold. One sum that ends up in memory halves the speed.
     #[inline(always)]
-    fn run<S: Simd>(&self, simd: S, output: &mut [f32]) {
-        let mut row = 0;
+    fn dense<S: Simd>(self, simd: S, output: &mut [f32]) {
+        let mut column = 0;
         if has_many_registers::<S>() {
-            // A wide layer's strip does not stay in the first cache, so each load must serve more outputs.
-            if self.input.width >= WIDE && self.width >= 2 * PANEL {
-                self.strips::<S, 6, 4>(simd, &mut row, output);
-            }
-            self.strips::<S, 4, 4>(simd, &mut row, output);
-            self.strips::<S, 8, 3>(simd, &mut row, output);
-            self.strips::<S, 8, 2>(simd, &mut row, output);
+            self.dense_strips::<S, 6, 4>(simd, &mut column, output);
+            self.dense_strips::<S, 8, 2>(simd, &mut column, output);
+            self.dense_strips::<S, 8, 1>(simd, &mut column, output);
         } else if S::f32s::LEN == 8 {
             // AVX2 multiplies and adds in one step, so no register has to hold a product.
-            self.strips::<S, 6, 2>(simd, &mut row, output);
+            self.dense_strips::<S, 6, 2>(simd, &mut column, output);
         } else {
-            self.strips::<S, 4, 2>(simd, &mut row, output);
-        }
-        self.strips::<S, 8, 1>(simd, &mut row, output);
-    }
-
-    /// Fills strips of `V` vectors from `row` on while they fit, `F` outputs at a time.
-    #[inline(always)]
-    fn strips<S: Simd, const F: usize, const V: usize>(&self, simd: S, row: &mut usize, output: &mut [f32]) {
-        let (strip, whole) = (V * S::f32s::LEN, self.width / F * F);
-        while *row + strip <= self.input.padded() {
-            for feature in (0..whole).step_by(F) {
-                self.tile::<S, F, V>(simd, feature, *row, output);
-            }
-            // Six at a time leave four of the usual widths.
-            let mut done = whole;
-            if F == 6 && done + 4 <= self.width {
-                self.tile::<S, 4, V>(simd, done, *row, output);
-                done += 4;
-            }
-            for feature in done..self.width {
-                self.tile::<S, 1, V>(simd, feature, *row, output);
-            }
-            *row += strip;
+            self.dense_strips::<S, 4, 2>(simd, &mut column, output);
         }
     }
 
-    /// Computes `F` output features for `V` vectors of rows.
+    /// Fills strips of `V` vectors from `column` on while they fit, `R` rows at a time.
     #[inline(always)]
-    #[allow(unsafe_code, clippy::needless_range_loop)]
-    fn tile<S: Simd, const F: usize, const V: usize>(
-        &self,
+    fn dense_strips<S: Simd, const R: usize, const V: usize>(
+        self,
         simd: S,
-        feature: usize,
-        row: usize,
+        column: &mut usize,
         output: &mut [f32],
     ) {
-        let (lanes, stride) = (S::f32s::LEN, self.input.stride());
-        let Weights { values: weights, output_step, input_step } = self.weights;
-        let inputs = self.input.values();
-        let zero = S::f32s::splat(simd, 0.0);
-        assert!(feature + F <= self.width && row + V * lanes <= stride);
-        let output = &mut output[feature * self.stride..];
-        let mut starts = [0; F];
-        for f in 0..F {
-            starts[f] = (feature + f) / PANEL * self.panel_step + (feature + f) % PANEL * output_step;
+        while *column + V * S::f32s::LEN <= self.shape[1] {
+            let mut row = 0;
+            while row + R <= self.left.rows {
+                self.tile::<S, R, V>(simd, row, *column, output);
+                row += R;
+            }
+            if R > 4 && row + 4 <= self.left.rows {
+                self.tile::<S, 4, V>(simd, row, *column, output);
+                row += 4;
+            }
+            if row + 2 <= self.left.rows {
+                self.tile::<S, 2, V>(simd, row, *column, output);
+                row += 2;
+            }
+            if row < self.left.rows {
+                self.tile::<S, 1, V>(simd, row, *column, output);
+            }
+            *column += V * S::f32s::LEN;
         }
+    }
 
-        let mut sums = [[zero; V]; F];
-        if let Some(bias) = self.finish.bias {
-            for f in 0..F {
-                sums[f] = [S::f32s::splat(simd, bias[self.first + feature + f]); V];
-            }
-        } else if self.finish.accumulates {
-            for f in 0..F {
-                let strip = &output[f * self.stride + row..][..V * lanes];
+    #[inline(always)]
+    fn tile<S: Simd, const R: usize, const V: usize>(
+        self,
+        simd: S,
+        row: usize,
+        column: usize,
+        output: &mut [f32],
+    ) {
+        let mut sums = [[S::f32s::splat(simd, 0.0); V]; R];
+        for r in 0..R {
+            sums[r] = self.start(simd, row + r, column, output);
+        }
+        for term in 0..self.shape[0] {
+            let strip = self.strip::<S, V>(simd, term, column);
+            for r in 0..R {
+                let factor = self.factor(simd, row + r, term);
                 for v in 0..V {
-                    sums[f][v] = S::f32s::from_slice(simd, &strip[v * lanes..][..lanes]);
+                    sums[r][v] = strip[v].mul_add(factor, sums[r][v]);
                 }
             }
         }
-        for k in 0..self.input.width {
-            let at = k * stride + row;
-            // SAFETY: `inputs` holds `width` planes of `stride` numbers, and the strip ends inside
-            // its plane, as asserted above. Bounds checks here would cost as much as the sums.
-            let strip = unsafe { inputs.get_unchecked(at..at + V * lanes) };
-            let mut vectors = [zero; V];
-            for v in 0..V {
-                vectors[v] = S::f32s::from_slice(simd, &strip[v * lanes..][..lanes]);
-            }
-            for f in 0..F {
-                // SAFETY: `product_into` asserted the index of the last output and input, or packed all
-                // up to those, and this output is no later, as asserted above.
-                let weight = unsafe { *weights.get_unchecked(starts[f] + k * input_step) };
-                let weight = S::f32s::splat(simd, weight);
-                for v in 0..V {
-                    sums[f][v] = vectors[v].mul_add(weight, sums[f][v]);
-                }
-            }
-        }
+        self.end(simd, sums, row, column, output);
+    }
 
-        let floor = S::f32s::splat(simd, self.finish.floor);
-        if let Some(gate) = self.finish.gate {
-            let gates = gate.values();
-            for f in 0..F {
-                let strip = &gates[(self.first + feature + f) * stride + row..][..V * lanes];
+    /// `words` has the terms of each row.
+    #[inline(always)]
+    fn sparse<S: Simd>(self, simd: S, words: &[u64], output: &mut [f32]) {
+        let mut column = 0;
+        self.sparse_strips::<S, 8>(simd, words, &mut column, output);
+        self.sparse_strips::<S, 4>(simd, words, &mut column, output);
+        self.sparse_strips::<S, 1>(simd, words, &mut column, output);
+    }
+
+    #[inline(always)]
+    fn sparse_strips<S: Simd, const V: usize>(
+        self,
+        simd: S,
+        words: &[u64],
+        column: &mut usize,
+        output: &mut [f32],
+    ) {
+        while *column + V * S::f32s::LEN <= self.shape[1] {
+            for (row, &(mut word)) in words.iter().enumerate() {
+                let mut sums = self.start::<S, V>(simd, row, *column, output);
+                while word != 0 {
+                    let term = word.trailing_zeros() as usize;
+                    word &= word - 1;
+                    let (factor, strip) =
+                        (self.factor(simd, row, term), self.strip::<S, V>(simd, term, *column));
+                    for v in 0..V {
+                        sums[v] = strip[v].mul_add(factor, sums[v]);
+                    }
+                }
+                self.end(simd, [sums], row, *column, output);
+            }
+            *column += V * S::f32s::LEN;
+        }
+    }
+
+    #[inline(always)]
+    fn factor<S: Simd>(self, simd: S, row: usize, term: usize) -> S::f32s {
+        let at = row * self.left.row_step + term * self.left.term_step;
+        // SAFETY: see `Product`.
+        S::f32s::splat(simd, unsafe { *self.left.values.get_unchecked(at) })
+    }
+
+    #[inline(always)]
+    fn strip<S: Simd, const V: usize>(self, simd: S, term: usize, column: usize) -> [S::f32s; V] {
+        // SAFETY: see `Product`.
+        unsafe { load(simd, self.right, term * self.shape[2] + column) }
+    }
+
+    #[inline(always)]
+    fn start<S: Simd, const V: usize>(
+        self,
+        simd: S,
+        row: usize,
+        column: usize,
+        output: &[f32],
+    ) -> [S::f32s; V] {
+        const ZEROS: [f32; 128] = [0.0; 128];
+        let (values, at) = match (self.finish.accumulates, self.bias) {
+            (true, _) => (output, row * self.stride + column),
+            (false, []) => (&ZEROS[..V * S::f32s::LEN], 0),
+            (false, bias) => (bias, column),
+        };
+        // SAFETY: see `Product`.
+        unsafe { load(simd, values, at) }
+    }
+
+    #[inline(always)]
+    fn end<S: Simd, const R: usize, const V: usize>(
+        self,
+        simd: S,
+        mut sums: [[S::f32s; V]; R],
+        row: usize,
+        column: usize,
+        output: &mut [f32],
+    ) {
+        let (zero, floor) = (S::f32s::splat(simd, 0.0), S::f32s::splat(simd, self.finish.floor));
+        if !self.gate.is_empty() {
+            for r in 0..R {
+                // SAFETY: see `Product`.
+                let gates = unsafe { load::<S, V>(simd, self.gate, (row + r) * self.stride + column) };
                 for v in 0..V {
-                    let open = S::f32s::from_slice(simd, &strip[v * lanes..][..lanes]).simd_gt(zero);
-                    sums[f][v] = open.select(sums[f][v], zero);
+                    sums[r][v] = gates[v].simd_gt(zero).select(sums[r][v], zero);
                 }
             }
         }
-        for f in 0..F {
-            let strip = &mut output[f * self.stride + row..][..V * lanes];
+        for r in 0..R {
             for v in 0..V {
                 // Written as a comparison so that NaN passes through, and divergence shows.
-                let value = sums[f][v].simd_lt(floor).select(floor, sums[f][v]);
-                value.store_slice(&mut strip[v * lanes..][..lanes]);
+                sums[r][v] = sums[r][v].simd_lt(floor).select(floor, sums[r][v]);
             }
+            // SAFETY: see `Product`.
+            unsafe { store::<S, V>(sums[r], output, (row + r) * self.stride + column) };
         }
     }
 }

@@ -337,6 +337,15 @@ impl TrainedPolicy {
     }
 
     pub fn unsquashed<T: Copy + Into<f64>>(&self, obs: &[T]) -> Vec<f32> {
+        self.unsquashed_by(obs, |scaled| self.mlp.forward(&self.params, scaled))
+    }
+
+    /// The same for a caller that has a quicker way through the `network`.
+    pub fn unsquashed_by<T: Copy + Into<f64>>(
+        &self,
+        obs: &[T],
+        network: impl FnOnce(&[f32]) -> Vec<f32>,
+    ) -> Vec<f32> {
         let mut scaled = Vec::with_capacity(obs.len());
         for row in obs.chunks_exact(self.mlp.inputs().max(1)) {
             self.interface.obs_scaler.extend(row, &mut scaled);
@@ -346,7 +355,7 @@ impl TrainedPolicy {
                 let batch = Batch { scaled: &scaled, features: Features::new(obs, rows), rows };
                 greedy.outputs(&self.mlp, &self.params, self.action_space().head(), &batch)
             }
-            _ => self.mlp.forward(&self.params, &scaled),
+            _ => network(&scaled),
         };
         self.interface.forbid(obs, &mut outputs);
         outputs

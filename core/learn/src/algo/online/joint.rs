@@ -6,6 +6,7 @@ use offbeat_policy::checkpoint::Checkpoint;
 use offbeat_policy::error::Result;
 
 use super::moments::RunningMeanStd;
+use super::ppo::rows_of;
 
 /// Those of one batch. Without a central critic their width is 0.
 pub struct JointObs {
@@ -27,13 +28,14 @@ impl JointObs {
         }
     }
 
-    /// The critic's inputs at each decision and after it, from the agents' `own` scaled rows. It begins a new batch.
-    pub fn take(&mut self, own: [Vec<f32>; 2], own_width: usize) -> [Vec<f32>; 2] {
+    /// The critic's inputs at each decision and after the `open` ones, from the agents' `own` scaled rows. It begins a new batch.
+    pub fn take(&mut self, own: [Vec<f32>; 2], own_width: usize, open: &[usize]) -> [Vec<f32>; 2] {
         if self.seen.is_empty() {
             return own;
         }
         let (centre, spread) = self.seen.iter().map(|seen| (seen.mean, seen.spread())).unzip();
-        let (scaler, rows) = (Scaler { centre, spread }, std::mem::take(&mut self.rows));
+        let (scaler, [now, after]) = (Scaler { centre, spread }, std::mem::take(&mut self.rows));
+        let rows = [now, rows_of(&after, scaler.width(), open)];
         let scale = |(column, value): (usize, &f32)| {
             if value.is_nan() { 0.0 } else { scaler.scale(column, f64::from(*value)) }
         };
@@ -65,7 +67,7 @@ mod tests {
         let mut joint = JointObs::new(2);
         joint.add([&[1.0, f64::NAN], &[5.0, f64::NAN]]);
         joint.add([&[5.0, f64::NAN], &[7.0, 4.0]]);
-        let found = joint.take([vec![0.1, 0.2], vec![0.3, 0.4]], 1);
-        assert_eq!(found, [[0.1, -1.0, 0.0, 0.2, 1.0, 0.0], [0.3, 1.0, 0.0, 0.4, 2.0, 0.0]]);
+        let found = joint.take([vec![0.1, 0.2], vec![0.4, 0.3]], 1, &[1, 0]);
+        assert_eq!(found, [[0.1, -1.0, 0.0, 0.2, 1.0, 0.0], [0.4, 2.0, 0.0, 0.3, 1.0, 0.0]]);
     }
 }

@@ -214,7 +214,7 @@ impl Formula<0, 2> for ApproxKl {
     }
 }
 
-fn rows_of(values: &[f32], width: usize, rows: &[usize]) -> Vec<f32> {
+pub(super) fn rows_of(values: &[f32], width: usize, rows: &[usize]) -> Vec<f32> {
     let mut chosen = Vec::with_capacity(rows.len() * width);
     rows.iter().for_each(|row| append(&mut chosen, &values[row * width..][..width]));
     chosen
@@ -265,17 +265,14 @@ impl Ppo {
             );
         }
         state.rescale();
-        let mut scaled = [obs.clone(), next_obs.clone()];
-        scaled.iter_mut().for_each(|rows| state.policy.interface.obs_scaler.scale_rows(rows));
-        let (own, [now, after]) = (scaled[0].clone(), self.joint.take(scaled, width));
         let open: Vec<_> = (0..transitions.len())
             .rev()
             .filter(|row| transitions[*row].next.is_none() && !transitions[*row].terminated)
             .collect();
-        let (values, beyond) = (
-            self.values(&now, state).await?,
-            self.values(&rows_of(&after, self.critic.mlp.inputs(), &open), state).await?,
-        );
+        let mut scaled = [obs.clone(), rows_of(next_obs, width, &open)];
+        scaled.iter_mut().for_each(|rows| state.policy.interface.obs_scaler.scale_rows(rows));
+        let (own, [now, after]) = (scaled[0].clone(), self.joint.take(scaled, width, &open));
+        let (values, beyond) = (self.values(&now, state).await?, self.values(&after, state).await?);
         let unit = if self.config.scale_rewards { self.returns.unit(0.1) } else { 1.0 };
         let mut advantages = advantages(
             transitions,

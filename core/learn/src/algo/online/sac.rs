@@ -13,6 +13,8 @@
 //! - Returns may add up `n_step` rewards, without the entropy of the steps between.
 //! - Starting from another policy, the first updates copy that policy's actions while the critics learn their value.
 
+use std::ops::Range;
+
 use offbeat_policy::checkpoint::Checkpoint;
 use offbeat_policy::error::Result;
 use offbeat_policy::kernel::distribution::log_std;
@@ -29,7 +31,7 @@ use super::{AgentState, OnlineAlgorithm, OnlineSettings, Pending, Step};
 use crate::algo::ModelConfig;
 use crate::algo::critics::{Critics, critic_loss};
 use crate::algo::ranges::{positive, within};
-use crate::nn::{Formula, Learner, Real, SquaredError, SquashedGaussian, Tensor, log_stds};
+use crate::nn::{Formula, Learner, Real, SquaredError, SquashedGaussian, Tensor, log_stds, read};
 
 /// The spread of the actions around those of a policy that the run starts from.
 const CAUTIOUS_SPREAD: f32 = 0.15;
@@ -94,13 +96,30 @@ pub struct Sac {
     temperature: Temperature,
 }
 
-/// Minus the value of an action with its entropy bonus.
+/// The value of an action with its entropy bonus, times this sign.
 #[derive(Clone, Copy, Debug)]
-struct SoftCost;
+struct SoftValue(f32);
 
-impl Formula<2, 1> for SoftCost {
+impl Formula<2, 1> for SoftValue {
     fn of<R: Real>(self, [value, log_prob]: [R; 2], [temperature]: [R; 1]) -> R {
-        log_prob * temperature - value
+        (value - log_prob * temperature) * self.0
+    }
+
+    fn columns(self, _: usize, width: usize) -> Range<usize> {
+        width - 1..width
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+struct Entropy;
+
+impl Formula<0, 1> for Entropy {
+    fn of<R: Real>(self, _: [R; 0], [log_prob]: [R; 1]) -> R {
+        -log_prob
+    }
+
+    fn columns(self, _: usize, width: usize) -> Range<usize> {
+        width - 1..width
     }
 }
 
@@ -132,7 +151,7 @@ impl Sac {
             amounts,
             actor: state.learner(),
             critics: Critics::sized(model, inputs, 0.0, &mut state.random, &state.device),
-            temperature: Temperature::new(config.initial_temperature, &state.device),
+            temperature: Temperature::new(config.initial_temperature),
             config,
         })
     }
@@ -142,22 +161,22 @@ impl Sac {
         SquashedGaussian(self.amounts).draw(outputs, state.matrix(noise, self.amounts))
     }
 
-    fn tune_temperature(&mut self, log_probs: Tensor<2>, state: &mut AgentState) {
-        let target = self.config.target_entropy.unwrap_or(-(self.amounts as f64));
-        let entropy = -log_probs.without_autodiff().mean();
-        self.temperature
-            .update(entropy.clone() - target, self.off_policy.step_size(self.config.temperature_lr, state));
+    async fn tune_temperature(&mut self, entropy: Tensor<1>, state: &mut AgentState) -> Result<()> {
+        let target = self.config.target_entropy.unwrap_or(-(self.amounts as f64)) as f32;
+        let excess = read(entropy.clone()).await?[0] - target;
+        self.temperature.update(excess, self.off_policy.step_size(self.config.temperature_lr, state));
         state.losses.add("entropy", entropy);
+        Ok(())
     }
 
     async fn update(&mut self, state: &mut AgentState) -> Result<()> {
         let (batch, temperature) = (self.off_policy.sample(state), self.temperature.value());
         let (obs, next_obs) = (state.input(batch.obs.clone()), state.input(batch.next_obs.clone()));
-        let given = [temperature.clone().unsqueeze()];
+        let given = [state.matrix(vec![temperature], 1)];
 
         let [next_actions, next_log_probs] = self.draw(self.actor.forward_frozen(next_obs.clone()), state);
         let later = [self.critics.target(next_obs, next_actions), next_log_probs];
-        let returns = batch.returns(-SoftCost.each(later, given.clone()), state);
+        let returns = batch.returns(SoftValue(1.0).each(later, given.clone()), state);
         let values = self.critics.both(obs.clone(), state.matrix(batch.targets.clone(), self.amounts));
         let critic_loss = match batch.weights.is_empty() {
             true => critic_loss(values.clone(), returns.clone()),
@@ -174,8 +193,8 @@ impl Sac {
                 .mean()
         } else {
             let [actions, log_probs] = self.draw(outputs, state);
-            self.tune_temperature(log_probs.clone(), state);
-            SoftCost.mean([self.critics.frozen(obs, actions), log_probs], given)
+            self.tune_temperature(Entropy.mean([], [log_probs.clone()]), state).await?;
+            SoftValue(-1.0).mean([self.critics.frozen(obs, actions), log_probs], given)
         };
 
         let mut grads = (critic_loss.clone() + policy_loss.clone()).backward();
@@ -183,7 +202,7 @@ impl Sac {
         self.actor.update_by(&mut grads, self.off_policy.step_size(self.config.actor_lr, state));
         state.losses.add("critic_loss", critic_loss);
         state.losses.add("policy_loss", policy_loss);
-        state.losses.replace("temperature", temperature);
+        state.losses.note("temperature", temperature);
         let errors = || SquaredError.each([values.without_autodiff()], [returns]).mean_dim(1).sqrt();
         self.off_policy.prioritize(&batch, errors).await
     }
@@ -252,9 +271,9 @@ mod tests {
     fn the_losses_match_a_hand_calculation() {
         // At a temperature of 0.5, values of 4 and 1 with log densities of -2 and 1 are worth 5 and 0.5.
         let (own, temperature) = ([cpu(&[4.0, 1.0], 1), cpu(&[-2.0, 1.0], 1)], [cpu(&[0.5], 1)]);
-        let returns = -SoftCost.each(own.clone(), temperature.clone());
+        let returns = SoftValue(1.0).each(own.clone(), temperature.clone());
         assert_close(&values(returns.clone()), &[5.0, 0.5]);
-        assert_close(&values(SoftCost.mean(own, temperature)), &[-2.75]);
+        assert_close(&values(SoftValue(-1.0).mean(own, temperature)), &[-2.75]);
         // Errors of -1 and -3, and of 0.5 and 1.5.
         assert_close(&values(critic_loss(cpu(&[4.0, 2.0, 1.0, 2.0], 2), returns)), &[3.125]);
     }

@@ -1,9 +1,11 @@
 //! What every online algorithm has: the policy that acts, its scaling, its random stream and its losses.
 
+use std::cell::OnceCell;
 use std::collections::HashMap;
 
 use offbeat_policy::checkpoint::Checkpoint;
 use offbeat_policy::error::{Error, Result};
+use offbeat_policy::kernel::Packed;
 use offbeat_policy::random::Random;
 use offbeat_policy::space::{ActionSpace, window_names};
 use offbeat_policy::{Category, Interface, Labels, Origin, Scaler, TrainedPolicy};
@@ -14,7 +16,7 @@ use crate::env::Agent;
 use crate::nn::{Device, Learner, LossMeans, Tensor, matrix};
 
 pub struct AgentState {
-    /// On the CPU, whatever the device.
+    /// On the CPU, whatever the device. Only [`AgentState::adopt`] changes its parameters.
     pub policy: TrainedPolicy,
     pub random: Random,
     pub device: Device,
@@ -22,6 +24,8 @@ pub struct AgentState {
     pub updates: u64,
     /// The numbers in a joint observation of all agents. It is 0 unless a central critic sees those.
     pub joint_width: usize,
+    /// The policy's parameters, once it has acted by them.
+    packed: OnceCell<Packed>,
     /// One for each input.
     seen: Vec<RunningMeanStd>,
     /// The inputs whose scale follows what was seen. Flags do not, nor any of a policy that was trained before.
@@ -117,6 +121,7 @@ impl AgentState {
             losses: LossMeans::default(),
             updates: 0,
             joint_width: 0,
+            packed: OnceCell::new(),
             seen,
             measured: Vec::new(),
         }
@@ -124,6 +129,7 @@ impl AgentState {
 
     pub fn save_or_load(&mut self, checkpoint: &mut Checkpoint) -> Result<()> {
         checkpoint.fixed("policy_params", &mut self.policy.params)?;
+        self.packed.take();
         checkpoint.value("scaler", &mut self.policy.interface.obs_scaler)?;
         checkpoint.value("seen", &mut self.seen)?;
         checkpoint.value("random", &mut self.random)?;
@@ -167,12 +173,15 @@ impl AgentState {
     /// Makes the policy act as `learner` now does.
     pub async fn adopt(&mut self, learner: &Learner) -> Result<()> {
         self.policy.params = learner.current().await?;
+        self.packed.take();
         Ok(())
     }
 
     /// The network's outputs for rows of observations, with forbidden choices ruled out.
     pub fn outputs(&self, obs: &[f64]) -> Result<Vec<f32>> {
-        let outputs = self.policy.unsquashed(obs);
+        let TrainedPolicy { mlp, params, .. } = &self.policy;
+        let packed = self.packed.get_or_init(|| mlp.pack(params));
+        let outputs = self.policy.unsquashed_by(obs, |scaled| mlp.forward_packed(packed, scaled, drop));
         if outputs.iter().all(|output| output.is_finite()) { Ok(outputs) } else { Err(Self::diverged()) }
     }
 

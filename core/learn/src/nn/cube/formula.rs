@@ -1,9 +1,9 @@
 //! A formula in one launch, which also works out its slopes.
 
-use burn::backend::Cube;
 use burn::backend::autodiff::checkpoint::base::Checkpointer;
 use burn::backend::autodiff::grads::Gradients;
 use burn::backend::autodiff::ops::{Backward, Ops};
+use burn::backend::{Cube, TensorMetadata};
 use burn_cubecl::cubecl;
 use burn_cubecl::kernel::into_contiguous;
 use burn_cubecl::tensor::CubeTensor;
@@ -14,7 +14,7 @@ use super::sum::over_units;
 use super::trace::{Operation, Step, trace};
 use crate::nn::{self, Formula};
 
-pub const MAX_INPUTS: usize = 4;
+const MAX_INPUTS: usize = 4;
 const MAX_CUBES: usize = 1024;
 
 #[derive(Clone, Debug, Hash, PartialEq, Eq)]
@@ -22,13 +22,16 @@ pub struct Program {
     steps: Vec<Step>,
     /// The inputs whose slopes are kept.
     tracked: usize,
+    /// Each input's first column that is read, and how many are.
+    columns: [(usize, usize); MAX_INPUTS],
     is_mean: bool,
 }
 
 /// A matrix with fewer rows or columns is repeated.
 #[cube]
-fn read(matrix: &Tensor<f32>, row: usize, column: usize) -> f32 {
-    matrix[row % matrix.shape(0) * matrix.stride(0) + column % matrix.shape(1) * matrix.stride(1)]
+fn read(matrix: &Tensor<f32>, row: usize, column: usize, #[comptime] own: (usize, usize)) -> f32 {
+    matrix[row % matrix.shape(0) * matrix.stride(0)
+        + (comptime!(own.0) + column % comptime!(own.1)) * matrix.stride(1)]
 }
 
 /// The value, and its derivatives by both operands.
@@ -76,10 +79,10 @@ fn evaluate(
     for cell in range_stepped(ABSOLUTE_POS, cells, CUBE_COUNT * UNITS) {
         let (row, column) = (cell / width, cell % width);
         let mut inputs = Array::<f32>::new(MAX_INPUTS);
-        inputs[0] = read(a, row, column);
-        inputs[1] = read(b, row, column);
-        inputs[2] = read(c, row, column);
-        inputs[3] = read(d, row, column);
+        inputs[0] = read(a, row, column, comptime!(program.columns[0]));
+        inputs[1] = read(b, row, column, comptime!(program.columns[1]));
+        inputs[2] = read(c, row, column, comptime!(program.columns[2]));
+        inputs[3] = read(d, row, column, comptime!(program.columns[3]));
         // Each step's value, and then its slopes.
         let mut duals = Array::<f32>::new(comptime!(steps * each));
         #[unroll]
@@ -126,18 +129,34 @@ fn evaluate(
     }
 }
 
+/// Of `all` columns of a tracked input, `width` are read from the `first` on.
+#[derive(Clone, Copy, Debug, Hash, PartialEq, Eq)]
+pub struct Part {
+    all: usize,
+    first: usize,
+    width: usize,
+    is_mean: bool,
+}
+
 #[cube(launch)]
 fn chain(
     slopes: &[f32],
     grad: &[f32],
     of_input: &mut [f32],
-    cells: usize,
+    rows: usize,
     input: usize,
-    #[comptime] is_mean: bool,
+    #[comptime] node: Part,
 ) {
-    for cell in range_stepped(ABSOLUTE_POS, cells, CUBE_COUNT * UNITS) {
-        let factor = if is_mean { grad[0] / f32::cast_from(cells) } else { grad[cell] };
-        of_input[cell] = slopes[input * cells + cell] * factor;
+    let cells = rows * comptime!(node.width);
+    for at in range_stepped(ABSOLUTE_POS, rows * comptime!(node.all), CUBE_COUNT * UNITS) {
+        let column = at % comptime!(node.all);
+        let mut found = 0.0f32;
+        if column >= comptime!(node.first) && column < comptime!(node.first + node.width) {
+            let cell = at / comptime!(node.all) * comptime!(node.width) + column - comptime!(node.first);
+            let factor = if comptime!(node.is_mean) { grad[0] / f32::cast_from(cells) } else { grad[cell] };
+            found = slopes[input * cells + cell] * factor;
+        }
+        of_input[at] = found;
     }
 }
 
@@ -151,7 +170,12 @@ pub fn cells<F: Formula<T, G>, const T: usize, const G: usize, const D: usize>(
     let inputs: Vec<_> = tracked.iter().chain(&given).map(primitive).collect();
     let (cells, is_mean, is_tracked) =
         (shape[0] * shape[1], D == 1, tracked.iter().any(nn::Tensor::is_autodiff));
-    let program = Program { steps: trace(formula), tracked: if is_tracked { T } else { 0 }, is_mean };
+    const { assert!(T + G <= MAX_INPUTS, "the kernel takes no more inputs") };
+    let width = |at: usize| inputs[at].shape()[1];
+    let columns = std::array::from_fn(|at| formula.columns(at % (T + G), width(at % (T + G))))
+        .map(|own| (own.start, own.len()));
+    let program =
+        Program { steps: trace(formula), tracked: if is_tracked { T } else { 0 }, columns, is_mean };
     let values = if is_mean { empty(&inputs[0], [1]) } else { empty(&inputs[0], shape) };
     let slopes = empty(&values, [(program.tracked * cells).max(1)]);
     let [a, b, c, d] = std::array::from_fn(|at| inputs[at % inputs.len()].clone().into_tensor_arg());
@@ -171,7 +195,10 @@ pub fn cells<F: Formula<T, G>, const T: usize, const G: usize, const D: usize>(
         program,
     );
     if is_tracked {
-        launch::tracked(Node { shape, is_mean }, tracked.each_ref().map(parent), slopes, values)
+        let parts = (0..T)
+            .map(|at| Part { all: width(at), first: columns[at].0, width: shape[1], is_mean })
+            .collect();
+        launch::tracked(Node { rows: shape[0], parts }, tracked.each_ref().map(parent), slopes, values)
     } else {
         nn::Tensor::from_primitive::<Cube>(values)
     }
@@ -179,23 +206,24 @@ pub fn cells<F: Formula<T, G>, const T: usize, const G: usize, const D: usize>(
 
 #[derive(Debug)]
 struct Node {
-    shape: [usize; 2],
-    is_mean: bool,
+    rows: usize,
+    parts: Vec<Part>,
 }
 
 impl<const T: usize> Backward<Cube, T> for Node {
     type State = CubeTensor;
 
     fn backward(self, ops: Ops<CubeTensor, T>, grads: &mut Gradients, _: &mut Checkpointer) {
-        let (grad, cells) =
-            (into_contiguous(grads.consume::<Cube>(&ops.node)), self.shape[0] * self.shape[1]);
+        let grad = into_contiguous(grads.consume::<Cube>(&ops.node));
         for (input, parent) in
             ops.parents.into_iter().enumerate().filter_map(|(at, parent)| Some((at, parent?)))
         {
-            let (of_input, (count, units)) = (empty(&grad, self.shape), along(cells, MAX_CUBES));
+            let (rows, part) = (self.rows, self.parts[input]);
+            let (of_input, (count, units)) =
+                (empty(&grad, [rows, part.all]), along(rows * part.all, MAX_CUBES));
             let [slopes, given, own] =
                 [&ops.state, &grad, &of_input].map(|own| own.clone().into_buffer_arg());
-            chain::launch(&grad.client, count, units, slopes, given, own, cells, input, self.is_mean);
+            chain::launch(&grad.client, count, units, slopes, given, own, rows, input, part);
             grads.register::<Cube>(parent.id, of_input);
         }
     }

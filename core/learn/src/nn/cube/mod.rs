@@ -13,5 +13,5 @@ mod sum;
 mod trace;
 
 pub use adam::adam_step;
-pub use formula::{MAX_INPUTS, cells};
+pub use formula::cells;
 pub use networks::networks;

@@ -13,9 +13,8 @@ use offbeat_policy::kernel::Mlp;
 use super::launch::{empty, parent, primitive, tracked};
 use super::layers::{UNITS, layers, weight_gradients};
 use super::plan::{Networks, Pass, TILE};
+use crate::nn::MAX_BUFFER;
 
-/// WebGPU promises no larger buffer. Beyond it, launches cost little beside the products anyway.
-const MAX_RECORDS: usize = 1 << 25;
 /// A launch has at most 65,535 cubes along one side.
 const MAX_ROWS: usize = 1 << 20;
 
@@ -32,7 +31,7 @@ pub fn networks(
         (obs.map_or(0, |obs| obs.dims()[1]), params.iter().any(Tensor::is_autodiff) || actions.is_autodiff());
     let networks = Networks { mlp: mlp.clone(), count, obs_width, action_width, is_tracked };
     let size = (count * rows).saturating_mul(networks.stride());
-    if mlp.layer_norm || !(1..=MAX_ROWS).contains(&rows) || size > MAX_RECORDS {
+    if mlp.layer_norm || !(1..=MAX_ROWS).contains(&rows) || size > MAX_BUFFER {
         return None;
     }
     let [first, second] = [0, count - 1].map(|at| into_contiguous(primitive(&params[at])));
