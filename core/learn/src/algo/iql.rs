@@ -27,7 +27,7 @@ use super::critics::{Critics, critic_loss};
 use super::ranges::{validate_optimiser, validate_returns, within};
 use super::returns::Returns;
 use super::{Algorithm, Experience, ModelConfig, OfflineConfig, UpdateSize};
-use crate::nn::{Distribution, Formula, Head, Learner, Real, SquaredError, Tensor};
+use crate::nn::{Distribution, Formula, Head, Learner, Real, SquaredError, Tensor, backward};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -153,7 +153,7 @@ impl Algorithm for Iql {
         let outputs = batch.among_allowed(self.actor.forward(obs));
         let policy_loss = policy_loss(experience.head, outputs, actions, weights);
 
-        let mut grads = (value_loss.clone() + critic_loss.clone() + policy_loss.clone()).backward();
+        let mut grads = backward([&value_loss, &critic_loss, &policy_loss]);
         self.value.update(&mut grads);
         self.critics.update(&mut grads);
         self.actor.update(&mut grads);

@@ -1,11 +1,15 @@
 //! An action whose choices and amounts are drawn independently of each other.
 
+use std::ops::Range;
+
 use burn::tensor::Tensor;
 use burn::tensor::activation::log_softmax;
 use offbeat_policy::kernel::distribution::LOG_ROOT_TWO_PI;
 use offbeat_policy::space::{ActionSpace, Head};
 
-use super::head::{Distribution, log_stds};
+use super::formula::Formula;
+use super::head::{Distribution, log_std};
+use super::real::Real;
 
 /// One head for each choice, and then one for all amounts. Their outputs lie side by side, as do their targets.
 pub struct Factors(Vec<Head>);
@@ -32,19 +36,41 @@ impl Factors {
         total(heads.map(|((head, outputs), (_, targets))| head.log_prob(outputs, targets)))
     }
 
-    /// `[rows, 1]`.
-    pub fn entropy(&self, outputs: Tensor<2>) -> Tensor<2> {
-        total(self.split(outputs, Head::outputs).map(|(head, outputs)| {
-            if head.choices == 0 {
-                return (log_stds(outputs) + (0.5 + LOG_ROOT_TWO_PI)).sum_dim(1);
-            }
-            let log_probs = log_softmax(outputs, 1);
-            -(log_probs.clone().exp() * log_probs).sum_dim(1)
+    /// The mean over the rows.
+    pub fn entropy(&self, outputs: Tensor<2>) -> Tensor<1> {
+        total(self.split(outputs, Head::outputs).map(|(head, outputs)| match head.choices {
+            0 => GaussianEntropy(head.amounts).mean([outputs], []),
+            choices => ChoiceEntropy(choices).mean([log_softmax(outputs, 1)], []),
         }))
     }
 }
 
-fn total(parts: impl Iterator<Item = Tensor<2>>) -> Tensor<2> {
+/// Holds the number of amounts, by which their mean is their sum.
+#[derive(Clone, Copy, Debug)]
+struct GaussianEntropy(usize);
+
+impl Formula<1, 0> for GaussianEntropy {
+    fn of<R: Real>(self, [raw]: [R; 1], _: [R; 0]) -> R {
+        (log_std(raw) + (0.5 + LOG_ROOT_TWO_PI)) * self.0 as f32
+    }
+
+    fn columns(self, _: usize, width: usize) -> Range<usize> {
+        self.0..width
+    }
+}
+
+/// Likewise the number of options.
+#[derive(Clone, Copy, Debug)]
+struct ChoiceEntropy(usize);
+
+impl Formula<1, 0> for ChoiceEntropy {
+    fn of<R: Real>(self, [log_prob]: [R; 1], _: [R; 0]) -> R {
+        let log_prob = log_prob.clamp(-40.0, 0.0);
+        log_prob.clone().exp() * log_prob * -(self.0 as f32)
+    }
+}
+
+fn total<const D: usize>(parts: impl Iterator<Item = Tensor<D>>) -> Tensor<D> {
     parts.reduce(Tensor::add).expect("an action has a choice or an amount")
 }
 

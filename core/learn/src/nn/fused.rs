@@ -65,10 +65,10 @@ pub fn apply<K: Kernel<N>, const N: usize, const D: usize>(kernel: K, inputs: [I
         Input::Vector(tensor) => tensor.autodiff().try_into_primitive::<Autodiff<Flex>>().expect(ON_CPU),
         Input::Matrix(tensor) => tensor.autodiff().try_into_primitive::<Autodiff<Flex>>().expect(ON_CPU),
     });
-    let parts = parts.map(|tensor| tensor.into_parts());
-    let inputs = parts.each_ref().map(|(values, _)| values.to_contiguous());
+    let nodes = parts.each_ref().map(|tensor| tensor.node());
+    let inputs = parts.map(|tensor| in_order(tensor.into_primitive()));
     let (output, saved) = run(&inputs, true);
-    let node = Node(kernel).prepare::<NoCheckpointing>(parts.map(|(_, node)| node));
+    let node = Node(kernel).prepare::<NoCheckpointing>(nodes);
     Tensor::from_primitive::<Autodiff<Flex>>(match node.compute_bound().stateful() {
         OpsKind::Tracked(node) => node.finish(Arc::new((inputs, saved)), output),
         OpsKind::UnTracked(node) => node.finish(output),
@@ -102,7 +102,36 @@ const ON_CPU: &str = "callers fuse only tensors that are on the CPU";
 
 /// The numbers of a CPU tensor that is not tracked.
 pub fn primitive<const D: usize>(tensor: Tensor<D>) -> FlexTensor {
-    tensor.try_into_primitive::<Flex>().expect(ON_CPU).to_contiguous()
+    in_order(tensor.try_into_primitive::<Flex>().expect(ON_CPU))
+}
+
+/// Its storage is then its numbers, row after row.
+fn in_order(tensor: FlexTensor) -> FlexTensor {
+    let is_whole = tensor.layout().contiguous_offsets() == Some((0, tensor.storage::<f32>().len()));
+    if is_whole { tensor } else { tensor.to_contiguous() }
+}
+
+/// The gradients of the sum of some `losses`.
+pub fn backward<const N: usize>(losses: [&Tensor<1>; N]) -> burn::tensor::Gradients {
+    if !on_cpu(losses[0]) {
+        return losses[1..].iter().fold(losses[0].clone(), |sum, loss| sum + (*loss).clone()).backward();
+    }
+    apply::<_, N, 1>(Sum, losses.map(|loss| Input::Vector(loss.clone()))).backward()
+}
+
+#[derive(Debug)]
+struct Sum;
+
+impl<const N: usize> Kernel<N> for Sum {
+    type Saved = ();
+
+    fn forward(&self, inputs: [&[f32]; N], _: bool) -> (Vec<f32>, usize, ()) {
+        (vec![inputs.iter().map(|input| input[0]).sum()], 1, ())
+    }
+
+    fn backward(&self, _: [&[f32]; N], (): (), grad: &[f32], wanted: [bool; N]) -> [Option<Vec<f32>>; N] {
+        wanted.map(|is_wanted| is_wanted.then(|| grad.to_vec()))
+    }
 }
 
 #[derive(Debug)]
@@ -113,7 +142,7 @@ impl<K: Kernel<N>, const N: usize> Backward<Flex, N> for Node<K> {
 
     fn backward(self, ops: Ops<Self::State, N>, grads: &mut Gradients, _: &mut Checkpointer) {
         let (inputs, saved) = Arc::into_inner(ops.state).expect("Burn copies no state without checkpointing");
-        let grad = grads.consume::<Flex>(&ops.node).to_contiguous();
+        let grad = in_order(grads.consume::<Flex>(&ops.node));
         let wanted = ops.parents.each_ref().map(Option::is_some);
         let found =
             self.0.backward(inputs.each_ref().map(FlexTensor::storage), saved, grad.storage(), wanted);

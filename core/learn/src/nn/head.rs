@@ -6,8 +6,10 @@ use burn::tensor::{Tensor, activation};
 use offbeat_policy::kernel::distribution::{LOG_ROOT_TWO_PI, LOG_STD_MIN, LOG_STD_RANGE, LOG_STD_SHIFT};
 use offbeat_policy::space::Head;
 
+use super::formula::Formula;
 use super::fused::{self, Input, Kernel};
-use super::{Formula, Real, matrix};
+use super::matrix;
+use super::real::Real;
 
 /// What a [`Head`] does on tensors.
 pub trait Distribution {

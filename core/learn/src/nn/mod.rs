@@ -24,7 +24,7 @@ use burn::tensor::TensorData;
 pub use burn::tensor::{Device, Gradients, Int, Tensor};
 pub use factors::Factors;
 pub use formula::{Formula, SquaredError};
-pub use fused::{is_cpu, pick_rows};
+pub use fused::{backward, is_cpu, pick_rows};
 #[cfg(feature = "wgpu")]
 pub use gpu::open_wgpu;
 pub use gpu::{Api, Gpu, MAX_BUFFER, gpu_failure};

@@ -54,7 +54,8 @@ impl Mlp {
 
     fn backward_block(&self, level: Level, packed: &Packed, trace: &Trace, grad: &[f32], slopes: &mut Grads) {
         let [of_params, of_input] = slopes;
-        let grad: Vec<_> = grad.iter().map(|value| flush_tiny(*value)).collect();
+        let mut grad = grad.to_vec();
+        dispatch!(level, _simd => grad.iter_mut().for_each(|value| *value = flush_tiny(*value)));
         let mut delta = Matrix::from_rows(level, &grad, self.outputs());
         for (index, (layer, weights)) in packed.iter().enumerate().rev() {
             let input = &trace.inputs[index];

@@ -170,7 +170,7 @@ fn copy_rows<S: Simd>(simd: S, values: &[f32], [columns, whole, stride]: [usize;
 
 /// Fills the rows of `target` with the columns of `values` from the `first` on.
 #[inline(always)]
-#[allow(clippy::needless_range_loop)]
+#[allow(unsafe_code, clippy::needless_range_loop)]
 fn transpose<S: Simd>(
     simd: S,
     values: &[f32],
@@ -183,8 +183,13 @@ fn transpose<S: Simd>(
         let (left, mut done) = (first + block * lanes, 0);
         while target.len() == lanes * stride && done + lanes <= rows {
             let mut square = [S::f32s::splat(simd, 0.0); LANES];
+            let source = &values[done * columns + left..][..(lanes - 1) * columns + lanes];
+            let target = &mut target[done..][..(lanes - 1) * stride + lanes];
             for at in 0..lanes {
-                square[at] = S::f32s::from_slice(simd, &values[(done + at) * columns + left..][..lanes]);
+                // SAFETY: `source` ends with the last of these vectors.
+                square[at] = S::f32s::from_slice(simd, unsafe {
+                    source.get_unchecked(at * columns..at * columns + lanes)
+                });
             }
             for _ in 0..lanes.ilog2() {
                 let before = square;
@@ -193,11 +198,14 @@ fn transpose<S: Simd>(
                 }
             }
             for at in 0..lanes {
-                square[at].store_slice(&mut target[at * stride + done..][..lanes]);
+                // SAFETY: so does `target`.
+                square[at].store_slice(unsafe { target.get_unchecked_mut(at * stride..at * stride + lanes) });
             }
             done += lanes;
         }
-        for (at, target) in target.chunks_exact_mut(stride).enumerate() {
+        for (at, target) in
+            target.chunks_exact_mut(stride).enumerate().filter(|_| done < rows.next_multiple_of(LANES))
+        {
             if rows % LANES > 0 {
                 target[rows..rows.next_multiple_of(LANES)].fill(0.0);
             }

@@ -28,8 +28,8 @@ impl Nonzeros {
             return None;
         }
         let sample = Self::of(level, matrix, matrix.rows.min(SAMPLE));
-        let (count, tenths) = dispatch!(level, simd => (sample.count(), tenths_that_pay(simd)));
-        (10 * count <= tenths * sample.rows * sample.columns)
+        let (count, percent) = dispatch!(level, simd => (sample.count(), percent_that_pays(simd, columns)));
+        (100 * count <= percent * sample.rows * sample.columns)
             .then(|| if sample.rows == matrix.rows { sample } else { Self::of(level, matrix, matrix.rows) })
     }
 
@@ -72,11 +72,17 @@ impl Nonzeros {
 /// The most of the terms that are worth picking out. Each then loads a vector for every multiplication, which takes
 /// longer than wide vectors take to multiply.
 #[inline(always)]
-fn tenths_that_pay<S: Simd>(_: S) -> usize {
+fn percent_that_pays<S: Simd>(_: S, columns: usize) -> usize {
     match S::f32s::LEN {
-        _ if has_many_registers::<S>() => 4,
-        8 => 6,
-        _ => 7,
+        _ if has_many_registers::<S>() => {
+            if columns > WORD {
+                45
+            } else {
+                35
+            }
+        }
+        8 => 60,
+        _ => 70,
     }
 }
 

@@ -57,18 +57,6 @@ pub fn adam(step: AdamStep, tau: f32, state: [&mut [f32]; 4], grads: &[f32]) {
     });
 }
 
-/// The square root within five millionths. The processor's own would take longer than all the rest of Adam does.
-#[inline(always)]
-fn root(square: f32) -> f32 {
-    if cfg!(target_family = "wasm") {
-        return square.sqrt();
-    }
-    // Halving the bits halves the exponent. Each of Newton's steps then squares the error of the reciprocal.
-    let guess = f32::from_bits(0x5f37_59df_u32.wrapping_sub(square.to_bits() >> 1));
-    let better = |guess: f32| guess * (1.5 - 0.5 * square * guess * guess);
-    square * better(better(guess))
-}
-
 #[inline(always)]
 fn adam_pass(step: AdamStep, [shrink, tau]: [f32; 2], state: [&mut [f32]; 4], grads: &[f32]) {
     let [params, means, squares, averages] = state;
@@ -77,20 +65,7 @@ fn adam_pass(step: AdamStep, [shrink, tau]: [f32; 2], state: [&mut [f32]; 4], gr
         let grad = grad * shrink;
         *mean = flush_tiny(BETAS[0] * *mean + (1.0 - BETAS[0]) * grad);
         *square = flush_tiny(BETAS[1] * *square + (1.0 - BETAS[1]) * grad * grad);
-        *param -= step.rate * *mean / (root(*square) * step.correction + EPSILON);
+        *param -= step.rate * *mean / (square.sqrt() * step.correction + EPSILON);
         *average += tau * (*param - *average);
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn the_root_matches_the_librarys() {
-        for square in (-2400..=2400).map(|hundredths| 10f32.powf(hundredths as f32 / 100.0)) {
-            assert!((root(square) / square.sqrt() - 1.0).abs() < 5e-6, "{square}");
-        }
-        assert!(root(0.0) == 0.0 && root(f32::NAN).is_nan());
     }
 }

@@ -29,7 +29,7 @@ use super::moments::RunningMeanStd;
 use super::{AgentState, OnlineAlgorithm, OnlineSettings, Pending, Step};
 use crate::algo::ranges::{positive, within};
 use crate::algo::{ModelConfig, UpdateSize};
-use crate::nn::{Factors, Formula, Learner, Real, SquaredError, StepSize, read};
+use crate::nn::{Factors, Formula, Learner, Real, SquaredError, StepSize, backward, read};
 
 /// Rows that go through a network together when nothing is learned from them.
 const CHUNK: usize = 1024;
@@ -319,12 +319,12 @@ impl Ppo {
         let log_probs = self.factors.log_prob(outputs.clone(), state.matrix(targets, target_width));
         let mut policy_loss = PolicyLoss(clip as f32).mean([log_probs.clone()], [old.clone(), advantages]);
         if entropy_coeff > 0.0 {
-            policy_loss = policy_loss - self.factors.entropy(outputs.clone()).mean() * entropy_coeff;
+            policy_loss = policy_loss - self.factors.entropy(outputs.clone()) * entropy_coeff;
         }
         let value_loss = SquaredError.mean([self.critic.forward(critic_inputs)], [returns]);
 
         let (mut grads, step_size) = (
-            (policy_loss.clone() + value_loss.clone()).backward(),
+            backward([&policy_loss, &value_loss]),
             StepSize { lr: lr as f32, clip: grad_clip as f32, tau: 0.0 },
         );
         self.critic.update_by(&mut grads, step_size);
@@ -334,7 +334,7 @@ impl Ppo {
         state.updates += 1;
         if reports {
             state.losses.add("kl", ApproxKl.mean([], [log_probs, old]));
-            state.losses.add("entropy", self.factors.entropy(outputs.without_autodiff()).mean());
+            state.losses.add("entropy", self.factors.entropy(outputs.without_autodiff()));
             state.losses.add("policy_loss", policy_loss);
             state.losses.add("value_loss", value_loss);
         }

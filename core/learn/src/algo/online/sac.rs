@@ -31,7 +31,7 @@ use super::{AgentState, OnlineAlgorithm, OnlineSettings, Pending, Step};
 use crate::algo::ModelConfig;
 use crate::algo::critics::{Critics, critic_loss};
 use crate::algo::ranges::{positive, within};
-use crate::nn::{Formula, Learner, Real, SquaredError, SquashedGaussian, Tensor, log_stds, read};
+use crate::nn::{Formula, Learner, Real, SquaredError, SquashedGaussian, Tensor, backward, log_stds, read};
 
 /// The spread of the actions around those of a policy that the run starts from.
 const CAUTIOUS_SPREAD: f32 = 0.15;
@@ -197,7 +197,7 @@ impl Sac {
             SoftValue(-1.0).mean([self.critics.frozen(obs, actions), log_probs], given)
         };
 
-        let mut grads = (critic_loss.clone() + policy_loss.clone()).backward();
+        let mut grads = backward([&critic_loss, &policy_loss]);
         self.critics.update_by(&mut grads, self.off_policy.step_size(self.config.critic_lr, state));
         self.actor.update_by(&mut grads, self.off_policy.step_size(self.config.actor_lr, state));
         state.losses.add("critic_loss", critic_loss);
