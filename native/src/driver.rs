@@ -67,6 +67,7 @@ pub struct Driver {
 
 impl Driver {
     pub fn new(options: Options) -> Self {
+        offbeat_learn::nn::allow_stacks(|| std::thread::sleep(Duration::from_millis(1)));
         let trial_watcher =
             Arc::new(TrialWatcher { study: Arc::clone(&options.watcher), said: Mutex::default() });
         Self {

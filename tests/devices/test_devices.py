@@ -11,8 +11,8 @@ import urllib.request
 from pathlib import Path
 
 import pytest
-from command import BINARY, offbeat
-from devices import JOBS, REPLAY, differences, launches, write_logs
+from command import BINARY, offbeat, record_random_play
+from devices import JOBS, REPLAY, differences, launches, study, write_logs
 
 GPU_BINARY = Path(os.environ.get("OFFBEAT_GPU_BINARY", BINARY.parents[1] / "debug/offbeat")).resolve()
 GPU = os.environ.get("OFFBEAT_GPU", "wgpu")
@@ -59,7 +59,7 @@ def test_each_algorithm_updates_as_on_the_cpu(name):
 
 
 def test_an_update_of_iql_takes_few_launches():
-    assert 0 < launches(GPU_BINARY, GPU, JOBS["iql"]) < 60
+    assert 0 < launches(GPU_BINARY, GPU, f"train {JOBS['iql']}") < 60
 
 
 def test_a_run_moves_between_devices():
@@ -70,16 +70,38 @@ def test_a_run_moves_between_devices():
     assert_alike("back", "stayed")
 
 
-def test_parallel_trials_share_the_gpu():
-    search = '[search]\n"params.beta" = { choice = [0, 1, 2] }\n[tune]\nsampler = "grid"\nepisodes = 2\n'
-    Path("study.toml").write_text(search + "early_stopping = false")
-    line = f"tune study.toml {JOBS['marwil']} --env pendulum --set env.time_limit=5 --threads 3"
-    found, _ = run(f"{line} --device {GPU} --out study-gpu")
-    expected = offbeat(*line.split(), "--out", "study-cpu")
-    scores = [
-        {one["params"]["params.beta"]: one["score"] for one in study["trials"]} for study in [found, expected]
-    ]
-    assert found["device"] == GPU and len(scores[1]) == 3 and scores[0] == pytest.approx(scores[1], rel=1e-3)
+@pytest.mark.parametrize(
+    ("name", "search"),
+    [
+        ("bc", {}),
+        ("marwil", {"beta": (0.5, 2)}),
+        ("iql", {"beta": (0.5, 3), "expectile": (0.6, 0.9)}),
+        ("cql", {"alpha": (0.5, 2), "temperature": (0.05, 0.3)}),
+        ("td3bc", {"actor_penalty": (0.5, 2), "critic_penalty": (0, 0.2)}),
+    ],
+)
+def test_parallel_trials_learn_in_a_stack_as_on_the_cpu(name, search):
+    line = study(f"{JOBS[name]} --set steps=25", 3, search)
+    found, _ = run(f"{line} --device {GPU} --out stack-{name}-gpu")
+    offbeat(*line.split(), "--out", f"stack-{name}-cpu")
+    trials = [sorted(Path(f"stack-{name}-{own}/trials").glob("*/")) for own in ("gpu", "cpu")]
+    assert found["device"] == GPU and len(trials[0]) == 3
+    for on_gpu, on_cpu in zip(*trials, strict=True):
+        assert_alike(on_gpu, on_cpu)
+
+
+def test_sixteen_trials_take_few_more_launches_than_one():
+    assert 0 < launches(GPU_BINARY, GPU, study(JOBS["iql"], 16), (300, 600)) < 120
+
+
+def test_the_models_of_a_verdict_fit_in_a_stack_as_on_the_cpu():
+    record_random_play(Path.cwd(), "cartpole", 60)
+    offbeat("train", "--data", "cartpole.json", "--algo", "bc", "--steps", 50, "--no-evaluate", "--out", "judged")
+    offbeat("rollout", "cartpole-policy", "--env", "cartpole", "--episodes", 40, "--seed", 7, "--explore", "--record", "later.json")
+    line = "evaluate judged --data later.json --threads 4"
+    found, expected = run(f"{line} --device {GPU}")[0], offbeat(*line.split())
+    assert found["verdict"] == expected["verdict"]
+    assert found["gain"] == pytest.approx(expected["gain"], abs=0.2 * (expected["gain"]["high"] - expected["gain"]["low"]))
 
 
 def test_a_missing_device_is_refused_and_auto_takes_the_cpu():

@@ -10,8 +10,9 @@ from pathlib import Path
 from command import read_lines, record_random_play, weights
 
 # All jobs have nearly the same shapes, since each new one compiles its kernels.
-SMALL = "--set model.hidden=[16,16] --set params.lr=0.01 --no-evaluate"
-OFFLINE = f"--steps 4 --set params.batch_size=32 {SMALL}"
+RATE = "--set params.lr=0.01"
+SMALL = f"--set model.hidden=[16,16] {RATE} --no-evaluate"
+OFFLINE = f"--set steps=4 --set params.batch_size=32 {SMALL}"
 REPLAY = f"--steps 36 --set params.batch_size=32 --set params.warmup_steps=32 {SMALL}"
 PPO = f"--steps 64 --set params.batch_size=64 --set params.minibatches=2 --set params.epochs=2 {SMALL}"
 JOBS = {
@@ -60,7 +61,18 @@ def differences(on_gpu: Path, on_cpu: Path) -> list[str]:
     return wrong if all(are_close) else [*wrong, f"{are_close.count(False)} weights differ"]
 
 
-def launches(binary: Path, device: str, job: str) -> float:
+def study(job: str, trials: int, search: dict[str, tuple[float, float]] | None = None) -> str:
+    """The command for so many trials at once, which differ in their rates and in the `search`'s keys."""
+    ranges = {"lr": (0.001, 0.01)} | (search or {})
+    lines = "".join(f'"params.{key}" = {{ uniform = {list(own)} }}\n' for key, own in ranges.items())
+    Path("study.toml").write_text(
+        f'[search]\n{lines}[tune]\nsampler = "random"\nepisodes = 2\nearly_stopping = false'
+    )
+    job = job.replace(RATE, "")
+    return f"tune study.toml {job} --env pendulum --set env.time_limit=5 --trials {trials} --threads {trials}"
+
+
+def launches(binary: Path, device: str, line: str, lengths: tuple[int, int] = (10, 30)) -> float:
     """The kernels that one update launches, from CubeCL's profile of a shorter run and a longer one."""
 
     def count(updates: int) -> int:
@@ -68,8 +80,9 @@ def launches(binary: Path, device: str, job: str) -> float:
             log = Path(folder, "profile")
             variables = {"CUBECL_DEBUG_LOG": str(log), "CUBECL_DEBUG_OPTION": "profile-medium"}
             more = ["--set", f"steps={updates}", "--device", device, "--out", f"{folder}/run"]
-            command = [str(binary), "train", *job.replace("--steps 4 ", "").split(), *more]
+            command = [str(binary), *line.split(), *more]
             subprocess.run(command, env=os.environ | variables, capture_output=True, check=True)
             return sum(line.startswith("| ") for line in log.read_text().splitlines())
 
-    return (count(30) - count(10)) / 20
+    short, long = lengths
+    return (count(long) - count(short)) / (long - short)

@@ -6,10 +6,11 @@ import importlib.util
 import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
 
 from command import BINARY, offbeat
-from devices import JOBS, differences, launches, write_logs
+from devices import JOBS, differences, launches, study, write_logs
 
 SHAPES = [[64] * 2, [128] * 2, [256] * 2, [512] * 2, [1024] * 3]
 PEERS = ["torch", "jax"]
@@ -36,6 +37,19 @@ def own_speed(device: str, hidden: list[int], updates: int) -> float:
     return float(updates / (long["train_seconds"] - short["train_seconds"]))
 
 
+def stack_cost(device: str, hidden: list[int], updates: int) -> float:
+    """The time of sixteen trials at once, in those of one. The first thousand updates report more often, and are left out."""
+
+    def seconds(trials: int, steps: int) -> float:
+        job = f"--data pendulum.json --algo iql --no-evaluate --set model.hidden={hidden}".replace(", ", ",")
+        started = time.perf_counter()
+        offbeat(*study(job, trials).split(), "--device", device, "--steps", steps, "--overwrite", "--out", "timed")
+        return time.perf_counter() - started
+
+    one, sixteen = (seconds(trials, 1000 + updates) - seconds(trials, 1000) for trials in (1, 16))
+    return sixteen / one
+
+
 def peer_speed(peer: str, hidden: list[int], updates: int) -> str:
     if not importlib.util.find_spec(peer):
         return "not installed"
@@ -53,12 +67,17 @@ def main() -> bool:
     args = parser.parse_args()
     write_logs(Path.cwd())
     is_right = matches(args.device)
-    print(f"\nAn update of IQL launches {launches(BINARY, args.device, JOBS['iql']):.0f} kernels.\n")
+    one = launches(BINARY, args.device, f"train {JOBS['iql']}")
+    sixteen = launches(BINARY, args.device, study(JOBS["iql"], 16), (300, 600))
+    print(f"\nAn update of IQL launches {one:.0f} kernels, and one of sixteen trials {sixteen:.0f}.\n")
     print(f"| Updates a second | {args.device} | cpu | PyTorch, eager | JAX, jit |\n{'|---' * 5}|")
     for hidden in SHAPES[: args.shapes]:
         own = [f"{own_speed(device, hidden, args.updates):,.0f}" for device in (args.device, "cpu")]
         peers = [peer_speed(peer, hidden, args.updates) for peer in PEERS]
         print(f"| {len(hidden)}×{hidden[0]} | {' | '.join(own + peers)} |", flush=True)
+    for hidden in SHAPES[: min(args.shapes, 3) : 2]:
+        cost = stack_cost(args.device, hidden, 4 * args.updates)
+        print(f"\nAt 2×{hidden[0]}, sixteen trials take {cost:.1f} times as long as one.", flush=True)
     return is_right
 
 

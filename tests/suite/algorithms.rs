@@ -2,6 +2,8 @@
 
 use offbeat_core::run::Job;
 use offbeat_data::Dataset;
+use offbeat_learn::algo::{self, AlgoConfig, Experience, Trainee};
+use offbeat_learn::nn::{Device, LossMeans};
 use offbeat_policy::TrainedPolicy;
 use offbeat_policy::random::Random;
 use offbeat_tests::scenario::Scenario;
@@ -73,6 +75,43 @@ fn every_algorithm_repeats_exactly_however_the_run_is_cut_into_steps() {
         };
         assert_eq!(file("seed=1", 7), file("seed=1", 1000), "{algo}");
         assert_ne!(file("seed=1", 1000), file("seed=2", 1000), "{algo}");
+    }
+}
+
+#[test]
+fn members_of_a_stack_learn_what_they_would_alone() {
+    for (algo, dataset) in every_case().into_iter().filter(|(algo, _)| *algo != "algo=rebrac") {
+        let experience = Experience::new(dataset.clone(), &dataset.episodes, &[], Device::flex());
+        let job = job(&[algo, "params.batch_size=16", "model.hidden=[24, 16]"]);
+        let start = |params, random: &mut Random| {
+            AlgoConfig::new(job.algo, params).unwrap().start(&job.model, &experience, random).unwrap()
+        };
+        let (mut first, defaults) = start(job.params.clone(), &mut Random::new(0, "test"));
+        let keys = first.parts().unwrap().keys;
+        let member = |seed: u64| {
+            let (mut params, mut random) = (defaults.clone(), Random::new(seed, "test"));
+            for (_, value) in params.iter_mut().filter(|(key, _)| keys.contains(&key.as_str())) {
+                *value = (value.as_float().unwrap() * (0.75 + 0.15 * seed as f64)).into();
+            }
+            let mut own =
+                [Trainee { algorithm: start(params, &mut random).0, random, losses: LossMeans::default() }];
+            algo::train(&mut own, &experience, seed);
+            let [own] = own;
+            own
+        };
+        let [mut together, mut alone] = [(); 2].map(|()| [0, 1, 3].map(member));
+        algo::train(&mut together, &experience, 5);
+        alone.chunks_mut(1).for_each(|one| algo::train(one, &experience, 5));
+        for pair in together.into_iter().zip(alone) {
+            let [found, expected] = <[_; 2]>::from(pair).map(|mut own| {
+                algo::train(std::slice::from_mut(&mut own), &experience, 1);
+                let losses = block_on(own.losses.take()).unwrap().into_values();
+                losses.chain(block_on(own.algorithm.actor().averaged()).unwrap()).collect::<Vec<_>>()
+            });
+            let is_close =
+                |(found, expected): (&f32, &f32)| (found - expected).abs() < 2e-5 * expected.abs().max(1.0);
+            assert!(found.len() == expected.len() && found.iter().zip(&expected).all(is_close), "{algo}");
+        }
     }
 }
 

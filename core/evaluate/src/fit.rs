@@ -109,18 +109,6 @@ enum Fitter<'a> {
     Gpu(Box<dyn DeviceLearner>, &'a Gpu),
 }
 
-impl Fitter<'_> {
-    /// `None` if the device has failed.
-    async fn average(&mut self) -> Option<Vec<f32>> {
-        match self {
-            Self::Cpu(learner) => Some(learner.average.clone()),
-            Self::Gpu(learner, gpu) => {
-                learner.average().await.map_err(|error| gpu.failure.get_or_init(|| error.to_string())).ok()
-            }
-        }
-    }
-}
-
 /// The derivatives of the mean squared error.
 pub fn squared_error_slopes(outputs: &[f32], targets: &[f32]) -> Vec<f32> {
     outputs
@@ -172,10 +160,26 @@ impl Regression<'_> {
         output_grads
     }
 
-    fn update(&self, fitter: &mut Fitter, (inputs, targets): (Vec<f32>, Vec<f32>)) {
+    /// Makes some updates, and gives the average of the parameters unless the device has failed.
+    async fn train(
+        &self,
+        fitter: &mut Fitter<'_>,
+        batches: impl ExactSizeIterator<Item = (Vec<f32>, Vec<f32>)>,
+        budget: &Budget,
+    ) -> Option<Vec<f32>> {
         match fitter {
-            Fitter::Cpu(learner) => learner.update(&inputs, |outputs| self.output_grads(&outputs, &targets)),
-            Fitter::Gpu(learner, _) => learner.update(inputs, targets, self.head),
+            Fitter::Cpu(learner) => {
+                for (inputs, targets) in batches {
+                    learner.update(&inputs, |outputs| self.output_grads(&outputs, &targets));
+                    budget.spend(1).await;
+                }
+                Some(learner.average.clone())
+            }
+            Fitter::Gpu(learner, gpu) => {
+                budget.spend(batches.len()).await;
+                let params = learner.train(batches.map(Into::into).collect(), self.head).await;
+                params.map_err(|error| gpu.failure.get_or_init(|| error.to_string())).ok()
+            }
         }
     }
 
@@ -231,12 +235,9 @@ impl Regression<'_> {
         let (mut best_loss, mut best_at, mut done) = (f64::INFINITY, 0, 0);
         while done < self.updates && done - best_at <= PATIENCE.max(best_at) {
             let round = CHECK_EVERY.max(done / 10).min(self.updates - done);
-            for _ in 0..round {
-                self.update(&mut fitter, self.examples(sample, &random.resample(&rows.learn, BATCH)));
-                budget.spend(1).await;
-            }
+            let batches = (0..round).map(|_| self.examples(sample, &random.resample(&rows.learn, BATCH)));
             done += round;
-            let Some(params) = fitter.average().await else { break };
+            let Some(params) = self.train(&mut fitter, batches, budget).await else { break };
             let loss = self.check_loss(&mlp.forward(&params, &check_inputs), &check_targets);
             if loss <= best_loss && params.iter().all(|param| param.is_finite()) {
                 (best, best_loss, best_at) = (params, loss, done);

@@ -2,11 +2,11 @@
 //! same results from it.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use offbeat_data::{Dataset, Episode, Split, shuffled};
 use offbeat_evaluate::{Baseline, EvalData, Evaluator};
-use offbeat_learn::algo::AlgoName;
+use offbeat_learn::algo::{AlgoName, SharedExperience};
 use offbeat_learn::nn::Device;
 use offbeat_policy::error::Result;
 use offbeat_policy::task::Task;
@@ -30,6 +30,7 @@ pub struct RunContext {
     /// The folds that have enough episodes to evaluate on, each with its episodes in random order.
     eval_folds: BTreeMap<EvalFold, Vec<Episode>>,
     eval_data: BTreeMap<EvalFold, Arc<EvalData>>,
+    experiences: BTreeMap<TrainFold, Arc<OnceLock<SharedExperience>>>,
     device: Device,
 }
 
@@ -86,11 +87,13 @@ impl RunContext {
             },
             0,
         );
-        let first = Training::new(
+        let experience = Arc::default();
+        let first = Training::sharing(
             &job.of_candidate(&candidates[0]),
             &dataset,
             &split(&data_split, id.0, job.seed),
             device,
+            &experience,
         )
         .await?;
         let learned = first.learned();
@@ -132,6 +135,7 @@ impl RunContext {
 
             eval_folds,
             eval_data: BTreeMap::new(),
+            experiences: [(id.0, experience)].into(),
             device: device.clone(),
         })
     }
@@ -173,6 +177,7 @@ impl RunContext {
             job: job.of_candidate(&self.candidates[id.1]),
             dataset: dataset.clone(),
             split: split(&self.data_split, id.0, job.seed),
+            experience: Arc::clone(self.experiences.entry(id.0).or_default()),
             device: self.device.clone(),
             checkpoints: Arc::clone(checkpoints),
             shown: self.first.1.take_if(|_| id == self.first.0).map(|begun| (begun, Arc::clone(live))),

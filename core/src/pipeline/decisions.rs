@@ -58,6 +58,7 @@ async fn train(main: Learning, judges: bool, trains: &AtomicBool, spawner: &Spaw
             let episodes = if episodes.is_empty() { &main.split.training } else { &episodes };
             others.push(Learning {
                 steps_back: false,
+                experience: Arc::default(),
                 id: (TrainFold::Without(fold), 0),
                 job: main.job.clone(),
                 dataset: main.dataset.clone(),
@@ -131,6 +132,7 @@ impl DecisionSchedule {
             (Some(given), ..) => Source::Given(given.into()),
             (_, Some(training), Some(split)) => Source::Algorithm(Box::new(Learning {
                 steps_back: false,
+                experience: Arc::default(),
                 id: (TrainFold::Main, 0),
                 job: job.clone(),
                 dataset: dataset.clone(),

@@ -1,9 +1,10 @@
 //! The task that trains one network.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use offbeat_data::{Dataset, Split, shuffled};
 use offbeat_evaluate::{Evaluator, Purpose, keep_to_support, quick_gain};
+use offbeat_learn::algo::SharedExperience;
 use offbeat_learn::nn::Device;
 use offbeat_policy::task::{Budget, Task};
 
@@ -18,6 +19,8 @@ pub struct Learning {
     pub job: Job,
     pub dataset: Dataset,
     pub split: Split,
+    /// That of all who learn from this split.
+    pub experience: Arc<OnceLock<SharedExperience>>,
     pub device: Device,
     pub checkpoints: Arc<CheckpointStore>,
     /// Present if it has begun, and is the one that is shown.
@@ -30,12 +33,13 @@ pub struct Learning {
 
 impl Learning {
     pub fn task(self) -> Task<Learned> {
-        let Self { id, job, dataset, split, device, checkpoints, shown, evaluator, steps_back } = self;
+        let Self { id, job, dataset, split, experience, device, checkpoints, shown, evaluator, steps_back } =
+            self;
         let (begun, live) = shown.unzip();
         Task::new(job.steps, |budget| async move {
             let mut training = match begun {
                 Some(training) => *training,
-                None => Training::new(&job, &dataset, &split, &device).await?,
+                None => Training::sharing(&job, &dataset, &split, &device, &experience).await?,
             };
             checkpoints.restore(id, &mut training)?;
             let show = |training: &Training| {
@@ -45,7 +49,7 @@ impl Learning {
             budget.spend(training.summary().steps as usize).await;
             while !training.is_done() {
                 checkpoints.offer(id, &mut training)?;
-                let lines = training.metrics().len();
+                let (lines, before) = (training.metrics().len(), training.summary().steps);
                 training.step(1).await?;
                 let reported = training.metrics().len() > lines;
                 if let Some(evaluator) = evaluator
@@ -60,7 +64,7 @@ impl Learning {
                 if reported || training.is_done() {
                     show(&training);
                 }
-                budget.spend(1).await;
+                budget.spend((training.summary().steps - before).max(1) as usize).await;
             }
             let mut learned = training.learned();
             if steps_back

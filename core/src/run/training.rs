@@ -1,11 +1,12 @@
 //! The state machine that trains a policy. The caller owns the loop.
 
 use std::collections::BTreeMap;
+use std::sync::OnceLock;
 
 use offbeat_data::{Dataset, Episode, Split, shuffled};
 use offbeat_evaluate::{limits, search};
-use offbeat_learn::algo::{AlgoConfig, AlgoName, Algorithm, Experience};
-use offbeat_learn::nn::{Device, EXPLODED, LossMeans};
+use offbeat_learn::algo::{AlgoConfig, AlgoName, Experience, Member, SharedExperience, Trainee};
+use offbeat_learn::nn::{Device, EXPLODED, LossMeans, MAX_BUFFER, MAX_MEMBERS};
 use offbeat_policy::checkpoint::Checkpoint;
 use offbeat_policy::constraints::Constraints;
 use offbeat_policy::error::Result;
@@ -74,12 +75,10 @@ mod as_file {
 pub struct Training {
     job: Job,
     experience: Experience,
-    algorithm: Box<dyn Algorithm>,
+    member: Member,
     best_policy: BestPolicy,
-    random: Random,
     summary: TrainingSummary,
     metrics: Vec<Metrics>,
-    losses: LossMeans,
     is_done: bool,
     constraints: Constraints,
     /// The parameters that a search found at the end.
@@ -87,17 +86,34 @@ pub struct Training {
 }
 
 /// Reports thin out as a run goes on. The schedule does not depend on the run's length.
-fn is_report(step: u64) -> bool {
-    let every = match step {
+fn report_interval(step: u64) -> u64 {
+    match step {
         ..=100 => 20,
         101..=1000 => 100,
         1001..=20_000 => 250,
         _ => 1000,
-    };
-    step.is_multiple_of(every)
+    }
 }
 
+fn is_report(step: u64) -> bool {
+    step.is_multiple_of(report_interval(step))
+}
+
+/// The most updates that a stack makes before its members can report or stop.
+const MAX_TOGETHER: u64 = 250;
+
 impl Job {
+    /// All that shapes an update, but for the `[params]` with these `keys`, and how many such jobs one stack has room for.
+    fn stack_kind(&self, keys: &[&str], dataset: &Dataset) -> (String, usize) {
+        let shared: BTreeMap<_, _> =
+            self.params.iter().filter(|(key, _)| !keys.contains(&key.as_str())).collect();
+        // A kernel keeps all layers' values and slopes in one buffer.
+        let numbers = self.demand(Some(&dataset.shape())).map_or(f64::MAX, |demand| demand.largest)
+            * (2 * self.model.widths().len() + 2) as f64;
+        let most = ((MAX_BUFFER as f64 / numbers) as usize).clamp(1, MAX_MEMBERS);
+        (format!("{:?} {:?} {shared:?}", self.algo, self.model), most)
+    }
+
     /// That of a policy that learns from some `episodes`, but for its sketch.
     pub(super) fn origin(&self, dataset: &Dataset, episodes: &[Episode]) -> Origin {
         let mut seen: Vec<_> = episodes.iter().map(|episode| episode.identity).collect();
@@ -121,19 +137,32 @@ impl Job {
 impl Training {
     /// The job names one algorithm.
     pub async fn new(job: &Job, dataset: &Dataset, split: &Split, device: &Device) -> Result<Self> {
+        Self::sharing(job, dataset, split, device, &OnceLock::new()).await
+    }
+
+    /// The same for one of several that learn from this `split`.
+    pub(crate) async fn sharing(
+        job: &Job,
+        dataset: &Dataset,
+        split: &Split,
+        device: &Device,
+        shared: &OnceLock<SharedExperience>,
+    ) -> Result<Self> {
         dataset.require_clean()?;
         let message = format!(
             "{} needs an input, and this table has none. Use auto, which finds the best single action.",
             job.algo.as_str()
         );
         offbeat_policy::error::require(dataset.features().own > 0, "algo", message)?;
-        let experience = Experience::new(dataset.clone(), &split.training, &split.validation, device.clone());
-        Self::on(job, experience, split).await
+        let new =
+            || Experience::new(dataset.clone(), &split.training, &split.validation, device.clone()).into();
+        Self::on(job, shared.get_or_init(new), split).await
     }
 
-    /// `experience` is that of `split`.
-    pub(crate) async fn on(job: &Job, experience: Experience, split: &Split) -> Result<Self> {
+    /// `shared` is that of `split`.
+    pub(crate) async fn on(job: &Job, shared: &SharedExperience, split: &Split) -> Result<Self> {
         job.validate()?;
+        let experience = shared.experience.again();
         let mut random = Random::new(job.seed, "training");
         let mut model = job.model.clone();
         if job.algo == AlgoName::Linear {
@@ -156,18 +185,18 @@ impl Training {
             held_out_episodes: split.test.len(),
             diverged: None,
         };
+        let (job, trainee) =
+            (Job { params, ..job.clone() }, Trainee { algorithm, random, losses: LossMeans::default() });
         Ok(Self {
-            job: Job { params, ..job.clone() },
+            member: Member::new(trainee, shared, |keys| job.stack_kind(keys, &experience.dataset)),
+            job,
             is_done: false,
             constraints,
             searched: None,
             experience,
-            algorithm,
             best_policy,
-            random,
             summary,
             metrics: Vec::new(),
-            losses: LossMeans::default(),
         })
     }
 
@@ -195,26 +224,26 @@ impl Training {
 
     /// All that updates change. Until it is done, this is a state that a longer training passes through too.
     pub fn save_or_load(&mut self, checkpoint: &mut Checkpoint) -> Result<()> {
-        self.algorithm.save_or_load(checkpoint)?;
+        self.member.algorithm.save_or_load(checkpoint)?;
         self.experience.save_or_load(checkpoint)?;
-        self.losses.save_or_load(&self.experience.device, checkpoint)?;
+        self.member.losses.save_or_load(&self.experience.device, checkpoint)?;
         checkpoint.inside("best_policy", |checkpoint| self.best_policy.save_or_load(checkpoint))?;
-        checkpoint.value("random", &mut self.random)?;
+        checkpoint.value("random", &mut self.member.random)?;
         checkpoint.value("summary", &mut self.summary)?;
         checkpoint.value("metrics", &mut self.metrics)
     }
 
     /// Makes up to `budget` updates, and the closing report counts as one more. The result does not depend on
-    /// how a run is cut into budgets.
+    /// how a run is cut into budgets. Beside other trainings on a GPU, all updates up to the next report count as one.
     pub async fn step(&mut self, budget: u64) -> Result<()> {
         for _ in 0..budget {
             if self.has_no_steps_left() {
                 return self.close().await;
             }
-            for (name, loss) in self.algorithm.update(&self.experience, &mut self.random) {
-                self.losses.add(name, loss);
-            }
-            self.summary.steps += 1;
+            let (steps, every) =
+                (self.summary.steps, report_interval(self.summary.steps + 1).min(MAX_TOGETHER));
+            self.summary.steps +=
+                self.member.advance(&self.experience, (every - steps % every).min(self.job.steps - steps))?;
             if is_report(self.summary.steps) {
                 self.report().await?;
             }
@@ -224,6 +253,7 @@ impl Training {
 
     /// Ends the training where it is.
     pub(crate) async fn close(&mut self) -> Result<()> {
+        self.member.leave();
         let is_reported = self.summary.diverged.is_some() || is_report(self.summary.steps);
         if std::mem::replace(&mut self.is_done, true) {
             return Ok(());
@@ -241,12 +271,12 @@ impl Training {
     }
 
     async fn report(&mut self) -> Result<()> {
-        let (step, losses) = (self.summary.steps, self.losses.take().await?);
-        let params = self.algorithm.actor().averaged();
+        let (step, losses) = (self.summary.steps, self.member.losses.take().await?);
+        let params = self.member.algorithm.actor().averaged();
         let params = params.await?;
         if losses.values().chain(&params).all(|value| value.abs() < EXPLODED) {
             let (training_error, validation_error) =
-                self.best_policy.offer(step, params, &mut *self.algorithm, &self.experience).await?;
+                self.best_policy.offer(step, params, &mut *self.member.algorithm, &self.experience).await?;
             self.summary.kept_step = self.best_policy.step;
             self.metrics.push(Metrics {
                 step,
@@ -300,7 +330,7 @@ impl Training {
     }
 
     fn with_origin(&self, origin: Origin) -> TrainedPolicy {
-        let (interface, mlp) = (self.experience.interface.clone(), self.algorithm.actor().mlp.clone());
+        let (interface, mlp) = (self.experience.interface.clone(), self.member.algorithm.actor().mlp.clone());
         let mut policy =
             TrainedPolicy { interface, mlp, params: self.best_policy.params.clone(), greedy: None, origin }
                 .without_last(&self.experience.dataset.features().fixed);

@@ -9,7 +9,7 @@ use offbeat_data::{Dataset, Episode, MIN_TEST_EPISODES, Split};
 use offbeat_evaluate::{
     Baseline, EvalData, Evaluator, ExperimentPlan, Fit, Purpose, determined_share, quick_gain,
 };
-use offbeat_learn::algo::Experience;
+use offbeat_learn::algo::{Experience, SharedExperience};
 use offbeat_learn::env::{Environment, Opener, PolicyMap};
 use offbeat_learn::nn::Device;
 use offbeat_policy::TrainedPolicy;
@@ -55,7 +55,7 @@ pub fn play(
 /// One way to read the log, ready for any number of trials at once.
 pub struct TrialContext {
     split: Split,
-    experience: Experience,
+    shared: SharedExperience,
     /// Absent if a simulator gives the scores.
     data: Option<Arc<EvalData>>,
     evaluator: OnceLock<Evaluator>,
@@ -132,7 +132,7 @@ impl TrialContext {
             );
         }
         Ok(Self {
-            experience: Experience::new(log.clone(), &split.training, &split.validation, device.clone()),
+            shared: Experience::new(log.clone(), &split.training, &split.validation, device.clone()).into(),
             data: (is_judged && judge.is_none()).then(data),
             evaluator: OnceLock::new(),
             judge,
@@ -143,12 +143,12 @@ impl TrialContext {
     }
 
     pub fn log(&self) -> &Dataset {
-        &self.experience.dataset
+        &self.shared.experience.dataset
     }
 
     /// Tells apart the ways to read a log.
     pub fn name(&self) -> String {
-        let (dataset, actions) = (&self.experience.dataset, format!("{:?}", self.experience.dataset.actions));
+        let (dataset, actions) = (self.log(), format!("{:?}", self.log().actions));
         format!("{:016x}", xxhash_rust::xxh3::xxh3_64_with_seed(actions.as_bytes(), dataset.digest()))
     }
 
@@ -177,15 +177,9 @@ impl TrialContext {
     ) -> Result<OfflineTrial<'a>> {
         let learner = match self.log().has_single_decisions() && !job.learners().is_empty() {
             true => TrialLearner::Effects(job.clone().into(), job.untrained(self.log()).into()),
-            false => {
-                TrialLearner::Network(Training::on(job, self.experience.again(), &self.split).await?.into())
-            }
+            false => TrialLearner::Network(Training::on(job, &self.shared, &self.split).await?.into()),
         };
-        let env = job
-            .env
-            .as_ref()
-            .map(|env| open(&env.as_long_as(self.experience.dataset.time_limit)))
-            .transpose()?;
+        let env = job.env.as_ref().map(|env| open(&env.as_long_as(self.log().time_limit))).transpose()?;
         env.as_ref()
             .map(|env| PolicyMap::new(vec![learner.learned().policy], env.env_spec(), &mut Vec::new()))
             .transpose()?;

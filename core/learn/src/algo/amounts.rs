@@ -7,7 +7,7 @@ use offbeat_policy::random::Random;
 use offbeat_policy::space::ActionSpace;
 
 use super::Experience;
-use crate::nn::{Device, Formula, Real, SquaredError, Tensor, log_std, log_stds, matrix};
+use crate::nn::{Device, Formula, Real, SquaredError, Tensor, interleave, log_std, log_stds, matrix};
 
 /// The spread's share of the policy's loss. It is small, so that it leaves the hidden layers to the action.
 const SPREAD_WEIGHT: f32 = 0.01;
@@ -66,18 +66,24 @@ impl Amounts {
 
     /// Actions from the rows of a Gaussian policy's `outputs`, so many `times` over, and their log densities before they
     /// were cut to the limits.
-    pub fn sample(&self, outputs: Tensor<2>, times: usize, random: &mut Random) -> (Tensor<2>, Tensor<2>) {
+    pub fn sample(&self, outputs: Tensor<2>, times: usize, randoms: &mut [Random]) -> (Tensor<2>, Tensor<2>) {
         let (noise, log_stds) =
-            (self.draws(times * outputs.dims()[0], random, Random::normal), log_stds(outputs.clone()));
+            (self.draws(times * outputs.dims()[0], randoms, Random::normal), log_stds(outputs.clone()));
         let [means, stds, log_stds] = [self.means(outputs), log_stds.clone().exp(), log_stds]
             .map(|part| if times > 1 { part.repeat_dim(0, times) } else { part });
         let actions = self.clip(means + stds * noise.clone());
         (actions, (noise.square() * -0.5 - LOG_ROOT_TWO_PI - log_stds).sum_dim(1))
     }
 
-    /// `[rows, width]` of what `draw` gives.
-    pub fn draws(&self, rows: usize, random: &mut Random, draw: impl Fn(&mut Random) -> f64) -> Tensor<2> {
-        matrix((0..rows * self.width).map(|_| draw(random) as f32).collect(), self.width, &self.device)
+    /// `[rows, width]` of what `draw` gives. Each member's rows come from its own generator.
+    pub fn draws(&self, rows: usize, randoms: &mut [Random], draw: impl Fn(&mut Random) -> f64) -> Tensor<2> {
+        let count = rows / randoms.len() * self.width;
+        let own = |random: &mut Random| (0..count).map(|_| draw(random) as f32).collect::<Vec<_>>();
+        let values = match randoms {
+            [random] => own(random),
+            all => interleave(&all.iter_mut().map(own).collect::<Vec<_>>(), self.width),
+        };
+        matrix(values, self.width, &self.device)
     }
 }
 
@@ -87,13 +93,13 @@ pub fn distance(actions: Tensor<2>, logged: Tensor<2>) -> Tensor<2> {
 }
 
 /// Fits the spreads among `outputs` to the logged actions around the means, and leaves those alone.
-pub fn spread_loss(outputs: Tensor<2>, logged: Tensor<2>) -> Tensor<1> {
-    SpreadLoss(logged.dims()[1]).mean([outputs.clone()], [outputs, logged])
+pub fn spread_loss(members: usize, outputs: Tensor<2>, logged: Tensor<2>) -> Tensor<1> {
+    SpreadLoss(logged.dims()[1]).means(members, [outputs.clone()], [outputs, logged])
 }
 
 /// That, and the mean of the distances with a weight for each row.
-pub fn weighted_loss(outputs: Tensor<2>, logged: Tensor<2>, weights: Tensor<2>) -> Tensor<1> {
-    WeightedLoss(logged.dims()[1]).mean([outputs.clone(), outputs], [logged, weights])
+pub fn weighted_loss(members: usize, outputs: Tensor<2>, logged: Tensor<2>, weights: Tensor<2>) -> Tensor<1> {
+    WeightedLoss(logged.dims()[1]).means(members, [outputs.clone(), outputs], [logged, weights])
 }
 
 /// Holds the number of amounts.
@@ -143,7 +149,7 @@ mod tests {
     fn a_draw_has_its_gaussian_density() {
         let (amounts, outputs) =
             (Amounts::new(&[[-50.0, 50.0]; 2], &Device::flex()), cpu(&[1.0, -2.0, 0.5, -1.0], 4));
-        let (actions, log_density) = amounts.sample(outputs.clone(), 3, &mut Random::new(1, "test"));
+        let (actions, log_density) = amounts.sample(outputs.clone(), 3, &mut [Random::new(1, "test")]);
         assert_close(
             &values(log_density),
             &values(Head::gaussian(2).log_prob(outputs.repeat_dim(0, 3), actions)),
@@ -153,7 +159,7 @@ mod tests {
     #[test]
     fn fitting_the_spread_does_not_move_the_action() {
         let outputs = cpu(&[0.0, 0.0], 2).autodiff().require_grad();
-        let grads = spread_loss(outputs.clone(), cpu(&[3.0], 1)).backward();
+        let grads = spread_loss(1, outputs.clone(), cpu(&[3.0], 1)).backward();
         let slopes = values(outputs.grad(&grads).unwrap());
         assert!(slopes[0] == 0.0 && slopes[1] < 0.0, "{slopes:?}");
     }

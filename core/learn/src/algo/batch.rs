@@ -6,7 +6,7 @@
 use offbeat_policy::random::Random;
 
 use super::experience::{Experience, Resident};
-use crate::nn::{Int, MAX_BUFFER, Tensor, is_cpu, matrix, pick_rows};
+use crate::nn::{Int, MAX_BUFFER, Tensor, interleave, is_cpu, matrix, pick_rows};
 
 /// The most numbers in one matrix that the CPU keeps. Picking from a larger one would wait for memory just as long.
 const CPU_NUMBERS: usize = 1 << 18;
@@ -15,19 +15,25 @@ enum Rows {
     Made,
     OnCpu,
     /// With the indices.
-    OnGpu(Tensor<1, Int>),
+    OnGpu(Box<Tensor<1, Int>>),
 }
 
 pub struct Batch<'a> {
     pub experience: &'a Experience,
+    /// Those of a stack, or 1.
+    pub members: usize,
     indices: Vec<u32>,
     rows: Rows,
 }
 
 impl Experience {
-    /// A random training batch.
-    pub fn sample(&self, size: usize, random: &mut Random) -> Batch<'_> {
-        Batch::new(self, self.draw_indices(size, random))
+    /// A random training batch, with `size` rows for each member.
+    pub fn sample(&self, size: usize, randoms: &mut [Random]) -> Batch<'_> {
+        let indices = match &mut *randoms {
+            [random] => self.draw_indices(size, random),
+            all => interleave(&all.iter_mut().map(|own| self.draw_indices(size, own)).collect::<Vec<_>>(), 1),
+        };
+        Batch { members: randoms.len(), ..Batch::new(self, indices) }
     }
 }
 
@@ -37,10 +43,12 @@ impl<'a> Batch<'a> {
         let fits = |numbers: usize| !experience.is_large() && experience.size() <= numbers / width;
         let rows = match is_cpu(&experience.device) {
             true if fits(CPU_NUMBERS) => Rows::OnCpu,
-            false if fits(MAX_BUFFER) => Rows::OnGpu(Tensor::from_data(&indices[..], &experience.device)),
+            false if fits(MAX_BUFFER) => {
+                Rows::OnGpu(Box::new(Tensor::from_data(&indices[..], &experience.device)))
+            }
             _ => Rows::Made,
         };
-        Self { experience, indices, rows }
+        Self { experience, members: 1, indices, rows }
     }
 
     pub(crate) fn len(&self) -> usize {
@@ -54,7 +62,7 @@ impl<'a> Batch<'a> {
         match &self.rows {
             Rows::Made => of(&self.indices),
             Rows::OnCpu => pick_rows(all(), &self.indices),
-            Rows::OnGpu(picks) => all().clone().select(0, picks.clone()),
+            Rows::OnGpu(picks) => all().clone().select(0, (**picks).clone()),
         }
     }
 

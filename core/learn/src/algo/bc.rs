@@ -8,8 +8,8 @@ use offbeat_policy::random::Random;
 use serde::{Deserialize, Serialize};
 
 use super::ranges::validate_optimiser;
-use super::{Algorithm, Experience, ModelConfig, OfflineConfig, UpdateSize};
-use crate::nn::{Distribution, Head, Learner, Tensor};
+use super::{Algorithm, Experience, ModelConfig, OfflineConfig, Parts, UpdateSize};
+use crate::nn::{Distribution, Formula, Head, Learner, Scaled, Tensor};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -59,17 +59,21 @@ impl Bc {
 }
 
 /// The mean negative log-likelihood of the actions.
-fn loss(head: Head, outputs: Tensor<2>, actions: Tensor<2>) -> Tensor<1> {
-    -head.log_prob(outputs, actions).mean()
+fn loss(members: usize, head: Head, outputs: Tensor<2>, actions: Tensor<2>) -> Tensor<1> {
+    Scaled(-1.0).means(members, [head.log_prob(outputs, actions)], [])
 }
 
 impl Algorithm for Bc {
-    fn update(&mut self, experience: &Experience, random: &mut Random) -> Vec<(&'static str, Tensor<1>)> {
-        let batch = experience.sample(self.config.batch_size, random);
+    fn update(&mut self, experience: &Experience, randoms: &mut [Random]) -> Vec<(&'static str, Tensor<1>)> {
+        let batch = experience.sample(self.config.batch_size, randoms);
         let outputs = batch.among_allowed(self.actor.forward(batch.obs()));
-        let loss = loss(experience.head, outputs, batch.actions());
+        let loss = loss(batch.members, experience.head, outputs, batch.actions());
         self.actor.update(&mut loss.backward());
         vec![("policy_loss", loss.without_autodiff())]
+    }
+
+    fn parts(&mut self) -> Option<Parts<'_>> {
+        Some(Parts { keys: &["lr"], learners: vec![&mut self.actor], numbers: Vec::new() })
     }
 
     fn actor(&self) -> &Learner {
@@ -94,13 +98,13 @@ mod tests {
     fn discrete_loss_matches_a_hand_calculation() {
         // The logged actions have probabilities 3/4 and 1/2: (0.287682 + 0.693147) / 2.
         let outputs = cpu(&[0.0, 3f32.ln(), 2.0, 2.0], 2);
-        assert_close(&values(loss(Head::categorical(2), outputs, cpu(&[1.0, 0.0], 1))), &[0.490_415]);
+        assert_close(&values(loss(1, Head::categorical(2), outputs, cpu(&[1.0, 0.0], 1))), &[0.490_415]);
     }
 
     #[test]
     fn continuous_loss_matches_a_hand_calculation() {
         // Two numbers of spread 1 that miss by 1 and 2: 1/2 + 4/2 + ln(2π).
         let outputs = cpu(&[1.0, -1.0, 0.0, 0.0], 4);
-        assert_close(&values(loss(Head::gaussian(2), outputs, cpu(&[0.0, 1.0], 2))), &[4.337_877]);
+        assert_close(&values(loss(1, Head::gaussian(2), outputs, cpu(&[0.0, 1.0], 2))), &[4.337_877]);
     }
 }

@@ -27,8 +27,8 @@ use super::amounts::Amounts;
 use super::critics::{Critics, critic_loss};
 use super::ranges::{validate_optimiser, validate_returns, within};
 use super::returns::Returns;
-use super::{Algorithm, Batch, Experience, ModelConfig, OfflineConfig, UpdateSize};
-use crate::nn::{Distribution, Formula, Head, Learner, Real, Tensor};
+use super::{Algorithm, Batch, Experience, ModelConfig, OfflineConfig, Parts, UpdateSize};
+use crate::nn::{Distribution, Formula, Head, Learner, Real, Scaled, Tensor, per_member};
 
 /// A choice takes the greatest of noisy values at once, and so needs a stronger penalty than an amount.
 const ALPHA_FOR_CHOICES: f64 = 4.0;
@@ -123,6 +123,8 @@ pub struct Cql {
     actor: Learner,
     critic: Critic,
     returns: Returns,
+    alpha: Tensor<2>,
+    temperature: Tensor<2>,
 }
 
 /// What an update minimises, and the two parts of it that are reported.
@@ -154,14 +156,23 @@ impl Cql {
             config.alpha.get_or_insert(ALPHA_FOR_CHOICES);
             Critic::Discrete(Box::new(model.learner(1, config.lr, experience, random)))
         };
-        Ok(Self { actor, critic, returns: Returns::new(experience, config.gamma, config.n_step), config })
+        let [alpha, temperature] =
+            [config.alpha(), config.temperature()].map(|own| per_member(own, &experience.device));
+        Ok(Self {
+            actor,
+            critic,
+            returns: Returns::new(experience, config.gamma, config.n_step),
+            alpha,
+            temperature,
+            config,
+        })
     }
 
     fn continuous_losses(
         &self,
         (critics, amounts): &(Critics, Amounts),
         batch: &Batch,
-        random: &mut Random,
+        randoms: &mut [Random],
     ) -> Losses {
         let (rows, samples, unit) = (batch.len(), self.config.samples(), self.returns.step_size);
         let (obs, next_obs) = (batch.obs(), self.returns.next_obs(batch));
@@ -171,24 +182,25 @@ impl Cql {
         let next_actions = amounts.clip(amounts.means(next_outputs.clone()));
         let later = self.returns.bounded(critics.target(next_obs, next_actions));
         let logged = critics.both(obs.clone(), batch.actions());
-        let critic = critic_loss(logged.clone(), self.returns.td_target(batch, later));
+        let critic = critic_loss(batch.members, logged.clone(), self.returns.td_target(batch, later));
 
         let uniform =
-            amounts.stretch(amounts.draws(samples * rows, random, |random| random.uniform(-1.0, 1.0)));
+            amounts.stretch(amounts.draws(samples * rows, randoms, |random| random.uniform(-1.0, 1.0)));
         let from = Tensor::cat(vec![outputs.clone().without_autodiff(), next_outputs], 0);
-        let (drawn, log_densities) = amounts.sample(from, samples, random);
+        let (drawn, log_densities) = amounts.sample(from, samples, randoms);
         let even = Tensor::full([samples * rows, 1], -amounts.log_volume, &batch.experience.device);
         let (actions, log_densities) =
             (Tensor::cat(vec![drawn, uniform], 0), Tensor::cat(vec![log_densities, even], 0));
-        let penalty = penalty(critics.both(obs.clone(), actions), log_densities, logged.clone(), unit);
+        let penalty =
+            penalty(batch.members, critics.both(obs.clone(), actions), log_densities, logged.clone(), unit);
 
         let means = amounts.means(outputs.clone());
         let beyond = (means.clone() - amounts.clip(means.without_autodiff())).square().sum_dim(1);
-        let (own, log_density) = amounts.sample(outputs, 1, random);
+        let (own, log_density) = amounts.sample(outputs, 1, randoms);
         let gains = (critics.frozen(obs, own) - logged.without_autodiff().narrow(1, 0, 1)) / unit;
-        let policy = policy_loss(gains, log_density, beyond, self.config.temperature());
+        let policy = policy_loss(gains, log_density, beyond, self.temperature.clone());
 
-        let total = critic.clone() + penalty * (self.config.alpha() * unit * unit) + policy.clone();
+        let total = critic.clone() + weighed(penalty, &self.alpha, unit) + policy.clone();
         Losses { total, policy, critic }
     }
 }
@@ -215,17 +227,43 @@ impl Formula<1, 1> for Share {
 
 /// In `unit`s, as a mean over the critics. `logged` has a column for each of them, and so has `others`, which holds one
 /// draw for all rows after another.
-fn penalty(others: Tensor<2>, log_densities: Tensor<2>, logged: Tensor<2>, unit: f64) -> Tensor<1> {
+fn penalty(
+    members: usize,
+    others: Tensor<2>,
+    log_densities: Tensor<2>,
+    logged: Tensor<2>,
+    unit: f64,
+) -> Tensor<1> {
     let cells = logged.shape().num_elements() as i64;
     let terms = LogTerm(unit as f32).each([others], [log_densities]).reshape([-1, cells]);
     let top = terms.clone().without_autodiff().max_dim(0);
     let log_integrals = Share.each([terms], [top.clone()]).mean_dim(0).log() + top;
-    log_integrals.mean() - logged.mean() / unit
+    let log_integrals = log_integrals.reshape(logged.dims());
+    Scaled(1.0).means(members, [log_integrals - logged / unit], [])
+}
+
+/// Each member's penalty as a part of the critic's loss, which is in standard units.
+fn weighed(penalties: Tensor<1>, alpha: &Tensor<2>, unit: f64) -> Tensor<1> {
+    penalties * (alpha.clone().squeeze_dim(1) * (unit * unit))
+}
+
+#[derive(Clone, Copy, Debug)]
+struct PolicyLoss;
+
+impl Formula<3, 1> for PolicyLoss {
+    fn of<R: Real>(self, [gain, log_density, beyond]: [R; 3], [temperature]: [R; 1]) -> R {
+        log_density * temperature - gain + beyond
+    }
 }
 
 /// `beyond` is each mean's squared distance from the limits, where Q has no slope to bring it back.
-fn policy_loss(gains: Tensor<2>, log_density: Tensor<2>, beyond: Tensor<2>, temperature: f64) -> Tensor<1> {
-    (log_density * temperature - gains + beyond).mean()
+fn policy_loss(
+    gains: Tensor<2>,
+    log_density: Tensor<2>,
+    beyond: Tensor<2>,
+    temperature: Tensor<2>,
+) -> Tensor<1> {
+    PolicyLoss.means(temperature.dims()[0], [gains, log_density, beyond], [temperature])
 }
 
 /// `values` and `returns` are in standard units, and `logits` in `unit`s of those.
@@ -233,22 +271,22 @@ fn discrete_losses(
     logits: Tensor<2>,
     actions: Tensor<2>,
     [values, returns]: [Tensor<2>; 2],
-    alpha: f64,
+    alpha: &Tensor<2>,
     unit: f64,
 ) -> Losses {
     let head = Head::categorical(logits.dims()[1]);
     let best = logits.clone().without_autodiff().argmax(1).float();
     let taken = head.log_prob(logits.clone(), actions);
-    let critic = (values + (taken.clone() - head.log_prob(logits, best)) * unit - returns).square().mean();
-    let policy = -taken.mean();
-    Losses { total: critic.clone() + policy.clone() * (alpha * unit * unit), policy, critic }
+    let (members, found) = (alpha.dims()[0], values + (taken.clone() - head.log_prob(logits, best)) * unit);
+    let (critic, policy) = (critic_loss(members, found, returns), Scaled(-1.0).means(members, [taken], []));
+    Losses { total: critic.clone() + weighed(policy.clone(), alpha, unit), policy, critic }
 }
 
 impl Algorithm for Cql {
-    fn update(&mut self, experience: &Experience, random: &mut Random) -> Vec<(&'static str, Tensor<1>)> {
-        let batch = experience.sample(self.config.batch_size, random);
+    fn update(&mut self, experience: &Experience, randoms: &mut [Random]) -> Vec<(&'static str, Tensor<1>)> {
+        let batch = experience.sample(self.config.batch_size, randoms);
         let Losses { total, policy, critic } = match &self.critic {
-            Critic::Continuous(parts) => self.continuous_losses(parts, &batch, random),
+            Critic::Continuous(parts) => self.continuous_losses(parts, &batch, randoms),
             Critic::Discrete(value) => {
                 let (obs, later) = (batch.obs(), self.returns.next_obs(&batch));
                 let values = [
@@ -257,7 +295,7 @@ impl Algorithm for Cql {
                 ];
                 let logits = batch.among_allowed(self.actor.forward(obs));
                 let actions = batch.actions();
-                discrete_losses(logits, actions, values, self.config.alpha(), self.returns.step_size)
+                discrete_losses(logits, actions, values, &self.alpha, self.returns.step_size)
             }
         };
         let mut grads = total.backward();
@@ -267,6 +305,18 @@ impl Algorithm for Cql {
             Critic::Discrete(value) => value.update(&mut grads),
         }
         vec![("policy_loss", policy.without_autodiff()), ("critic_loss", critic.without_autodiff())]
+    }
+
+    fn parts(&mut self) -> Option<Parts<'_>> {
+        let critics = match &mut self.critic {
+            Critic::Continuous(parts) => &mut parts.0.0[..],
+            Critic::Discrete(value) => std::slice::from_mut(&mut **value),
+        };
+        Some(Parts {
+            keys: &["lr", "alpha", "temperature"],
+            learners: critics.iter_mut().chain([&mut self.actor]).collect(),
+            numbers: vec![&mut self.alpha, &mut self.temperature],
+        })
     }
 
     fn actor(&self) -> &Learner {
@@ -292,14 +342,18 @@ mod tests {
         // Two draws each. Row 1 has exp Q / density of 2 and 6, and row 2 of 1 and 1: (ln 4 - 1 + ln 1 + 2) / 2.
         let others = cpu(&[0.0, 0.0, 3f32.ln(), 200.0], 1);
         let log_densities = cpu(&[0.5f32.ln(), 0.0, 0.5f32.ln(), 200.0], 1);
-        assert_close(&values(penalty(others, log_densities, cpu(&[1.0, -2.0], 1), 1.0)), &[1.193_147]);
+        assert_close(&values(penalty(1, others, log_densities, cpu(&[1.0, -2.0], 1), 1.0)), &[1.193_147]);
         // Two critics in units of 2, with one draw of density 1: (3 - 1 + 4 - 1) / 2.
-        assert_close(&values(penalty(cpu(&[6.0, 8.0], 2), cpu(&[0.0], 1), cpu(&[2.0, 2.0], 2), 2.0)), &[2.5]);
+        assert_close(
+            &values(penalty(1, cpu(&[6.0, 8.0], 2), cpu(&[0.0], 1), cpu(&[2.0, 2.0], 2), 2.0)),
+            &[2.5],
+        );
     }
 
     #[test]
     fn the_policy_loss_matches_a_hand_calculation() {
-        let loss = policy_loss(cpu(&[3.0, 1.0], 1), cpu(&[-2.0, 4.0], 1), cpu(&[0.0, 0.25], 1), 0.5);
+        let loss =
+            policy_loss(cpu(&[3.0, 1.0], 1), cpu(&[-2.0, 4.0], 1), cpu(&[0.0, 0.25], 1), cpu(&[0.5], 1));
         assert_eq!(values(loss), [-1.375]);
     }
 
@@ -308,7 +362,7 @@ mod tests {
         // The logged action is ln 3 below the best, so Q = 2 - 0.5 ln 3 misses 1 by 0.450694.
         // Its probability is 1/4: 0.203125 + 2 × 0.25 × ln 4.
         let (logits, values_and_returns) = (cpu(&[0.0, 3f32.ln()], 2), [cpu(&[2.0], 1), cpu(&[1.0], 1)]);
-        let losses = discrete_losses(logits, cpu(&[0.0], 1), values_and_returns, 2.0, 0.5);
+        let losses = discrete_losses(logits, cpu(&[0.0], 1), values_and_returns, &cpu(&[2.0], 1), 0.5);
         assert_close(&values(losses.total), &[0.896_272]);
     }
 }

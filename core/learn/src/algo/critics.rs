@@ -9,7 +9,7 @@ use super::{Experience, ModelConfig};
 use crate::nn::{Device, Formula, Gradients, Learner, SquaredError, StepSize, Tensor, Values, twins};
 
 /// They take observations and actions as [`twins`] does.
-pub struct Critics([Learner; 2]);
+pub struct Critics(pub [Learner; 2]);
 
 impl Critics {
     pub fn new(
@@ -59,9 +59,9 @@ impl Critics {
     }
 }
 
-/// The squared error, as a mean over the rows and both critics.
-pub fn critic_loss(both: Tensor<2>, returns: Tensor<2>) -> Tensor<1> {
-    SquaredError.mean([both], [returns])
+/// The squared error, as a mean over each member's rows and both critics.
+pub fn critic_loss(members: usize, both: Tensor<2>, returns: Tensor<2>) -> Tensor<1> {
+    SquaredError.means(members, [both], [returns])
 }
 
 #[cfg(test)]
@@ -72,7 +72,7 @@ mod tests {
     #[test]
     fn the_loss_matches_a_hand_calculation() {
         // Errors of 1 and 0, and of -1 and 4.
-        let loss = critic_loss(cpu(&[2.0, 0.0, 3.0, 7.0], 2), cpu(&[1.0, 3.0], 1));
+        let loss = critic_loss(1, cpu(&[2.0, 0.0, 3.0, 7.0], 2), cpu(&[1.0, 3.0], 1));
         assert_eq!(values(loss), [4.5]);
     }
 }

@@ -21,13 +21,13 @@ use offbeat_policy::error::Result;
 use offbeat_policy::random::Random;
 use serde::{Deserialize, Serialize};
 
-use super::advantage::{AdvantageNorm, RATE, weights};
+use super::advantage::{AdvantageNorm, RATE, Weighted, weights};
 use super::amounts::weighted_loss;
 use super::critics::{Critics, critic_loss};
 use super::ranges::{validate_optimiser, validate_returns, within};
 use super::returns::Returns;
-use super::{Algorithm, Experience, ModelConfig, OfflineConfig, UpdateSize};
-use crate::nn::{Distribution, Formula, Head, Learner, Real, SquaredError, Tensor, backward};
+use super::{Algorithm, Experience, ModelConfig, OfflineConfig, Parts, UpdateSize};
+use crate::nn::{Distribution, Formula, Head, Learner, Real, SquaredError, Tensor, backward, per_member};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -95,63 +95,74 @@ pub struct Iql {
     critics: Critics,
     returns: Returns,
     norm: AdvantageNorm,
+    expectile: Tensor<2>,
+    /// 0 if all training steps turned out alike.
+    beta: Tensor<2>,
 }
 
 impl Iql {
     pub fn new(config: IqlConfig, model: &ModelConfig, experience: &Experience, random: &mut Random) -> Self {
+        let returns = Returns::new(experience, config.gamma, config.n_step);
         Self {
             actor: model.learner(experience.head.outputs(), config.lr, experience, random),
             value: model.learner(1, config.lr, experience, random),
             critics: Critics::new(model, false, config.lr, experience, random),
-            returns: Returns::new(experience, config.gamma, config.n_step),
+            expectile: per_member(config.expectile, &experience.device),
+            beta: per_member(if returns.differ { config.beta } else { 0.0 }, &experience.device),
+            returns,
             norm: AdvantageNorm::new(1.0, RATE, &experience.device),
             config,
         }
     }
 }
 
-/// Holds the expectile.
 #[derive(Clone, Copy, Debug)]
-struct ValueLoss(f32);
+struct ValueLoss;
 
-impl Formula<1, 1> for ValueLoss {
-    fn of<R: Real>(self, [value]: [R; 1], [target]: [R; 1]) -> R {
+impl Formula<1, 2> for ValueLoss {
+    fn of<R: Real>(self, [value]: [R; 1], [target, expectile]: [R; 2]) -> R {
         let advantage = target - value;
-        (advantage.is_negative() * (1.0 - 2.0 * self.0) + self.0) * advantage.square()
+        (advantage.is_negative() * (expectile.clone() * -2.0 + 1.0) + expectile) * advantage.square()
     }
 }
 
 /// Amounts are fitted as under one spread for all situations. With a spread of their own, situations
 /// in which the log is steady would drown out the others.
-fn policy_loss(head: Head, outputs: Tensor<2>, actions: Tensor<2>, weights: Tensor<2>) -> Tensor<1> {
+fn policy_loss(
+    members: usize,
+    head: Head,
+    outputs: Tensor<2>,
+    actions: Tensor<2>,
+    weights: Tensor<2>,
+) -> Tensor<1> {
     let [choice, amounts] = head.split(outputs, actions);
     let choice = choice.map(|[logits, chosen]| {
-        (Head::categorical(head.choices).log_prob(logits, chosen) * -weights.clone()).mean()
+        Weighted.means(members, [Head::categorical(head.choices).log_prob(logits, chosen)], [weights.clone()])
     });
-    let amounts = amounts.map(|[outputs, logged]| weighted_loss(outputs, logged, weights));
+    let amounts = amounts.map(|[outputs, logged]| weighted_loss(members, outputs, logged, weights));
     choice.into_iter().chain(amounts).reduce(Tensor::add).expect("a head has a choice or an amount")
 }
 
 impl Algorithm for Iql {
-    fn update(&mut self, experience: &Experience, random: &mut Random) -> Vec<(&'static str, Tensor<1>)> {
-        let batch = experience.sample(self.config.batch_size, random);
+    fn update(&mut self, experience: &Experience, randoms: &mut [Random]) -> Vec<(&'static str, Tensor<1>)> {
+        let batch = experience.sample(self.config.batch_size, randoms);
         let (obs, actions) = (batch.obs(), batch.actions());
-        let inputs = batch.as_inputs(&actions);
+        let (members, inputs) = (batch.members, batch.as_inputs(&actions));
 
         let (targets, values) =
             (self.critics.target(obs.clone(), inputs.clone()), self.value.forward(obs.clone()));
-        let value_loss = ValueLoss(self.config.expectile as f32).mean([values.clone()], [targets.clone()]);
+        let value_loss =
+            ValueLoss.means(members, [values.clone()], [targets.clone(), self.expectile.clone()]);
 
         let returns =
             self.returns.td_target(&batch, self.value.forward_frozen(self.returns.next_obs(&batch)));
-        let critic_loss = critic_loss(self.critics.both(obs.clone(), inputs), returns);
+        let critic_loss = critic_loss(members, self.critics.both(obs.clone(), inputs), returns);
 
-        self.norm.update(SquaredError.mean([targets.clone()], [values.clone().without_autodiff()]));
+        self.norm.update(SquaredError.means(members, [targets.clone()], [values.clone().without_autodiff()]));
         let advantages = targets - values.without_autodiff();
-        let beta = if self.returns.differ { self.config.beta } else { 0.0 };
-        let weights = weights(advantages, &self.norm, beta, self.config.max_weight);
+        let weights = weights(advantages, &self.norm, &self.beta, self.config.max_weight);
         let outputs = batch.among_allowed(self.actor.forward(obs));
-        let policy_loss = policy_loss(experience.head, outputs, actions, weights);
+        let policy_loss = policy_loss(members, experience.head, outputs, actions, weights);
 
         let mut grads = backward([&value_loss, &critic_loss, &policy_loss]);
         self.value.update(&mut grads);
@@ -160,6 +171,14 @@ impl Algorithm for Iql {
         [("policy_loss", policy_loss), ("value_loss", value_loss), ("critic_loss", critic_loss)]
             .map(|(name, loss)| (name, loss.without_autodiff()))
             .into()
+    }
+
+    fn parts(&mut self) -> Option<Parts<'_>> {
+        Some(Parts {
+            keys: &["lr", "expectile", "beta"],
+            learners: [&mut self.actor, &mut self.value].into_iter().chain(&mut self.critics.0).collect(),
+            numbers: vec![&mut self.norm.squared, &mut self.expectile, &mut self.beta],
+        })
     }
 
     fn actor(&self) -> &Learner {
@@ -182,7 +201,10 @@ mod tests {
     #[test]
     fn the_value_loss_matches_a_hand_calculation() {
         // (0.7 × 4 + 0.3 × 9) / 2.
-        assert_close(&values(ValueLoss(0.7).mean([cpu(&[1.0, 4.0], 1)], [cpu(&[3.0, 1.0], 1)])), &[2.75]);
+        assert_close(
+            &values(ValueLoss.mean([cpu(&[1.0, 4.0], 1)], [cpu(&[3.0, 1.0], 1), cpu(&[0.7], 1)])),
+            &[2.75],
+        );
     }
 
     #[test]
@@ -190,18 +212,22 @@ mod tests {
         // With c = 2 and beta = 3, advantages of 2 and -2 weigh e³, capped at 10, and 0.049787.
         // The actions have probabilities 3/4 and 1/2: (10 × 0.287682 + 0.049787 × 0.693147) / 2.
         let advantages = cpu(&[2.0, -2.0], 1);
-        let weights =
-            weights(advantages.clone(), &AdvantageNorm::new(4.0, RATE, &advantages.device()), 3.0, 10.0);
+        let weights = weights(
+            advantages.clone(),
+            &AdvantageNorm::new(4.0, RATE, &advantages.device()),
+            &cpu(&[3.0], 1),
+            10.0,
+        );
         let outputs = cpu(&[0.0, 3f32.ln(), 2.0, 2.0], 2);
-        let loss = policy_loss(Head::categorical(2), outputs, cpu(&[1.0, 0.0], 1), weights);
+        let loss = policy_loss(1, Head::categorical(2), outputs, cpu(&[1.0, 0.0], 1), weights);
         assert_close(&values(loss), &[1.455_665]);
         // The action misses by 2 at a spread of 1: 3 × 4 + 0.01 × (4 / 2 + 0.918939).
-        let loss = policy_loss(Head::gaussian(1), cpu(&[1.0, 0.0], 2), cpu(&[-1.0], 1), cpu(&[3.0], 1));
+        let loss = policy_loss(1, Head::gaussian(1), cpu(&[1.0, 0.0], 2), cpu(&[-1.0], 1), cpu(&[3.0], 1));
         assert_close(&values(loss), &[12.029_189]);
         // The same amount goes with the second of two choices, which has probability 3/4: plus 3 × 0.287682.
         let outputs = cpu(&[0.0, 3f32.ln(), 9.0, 9.0, 1.0, 0.0], 6);
         let loss =
-            policy_loss(Head { choices: 2, amounts: 1 }, outputs, cpu(&[1.0, -1.0], 2), cpu(&[3.0], 1));
+            policy_loss(1, Head { choices: 2, amounts: 1 }, outputs, cpu(&[1.0, -1.0], 2), cpu(&[3.0], 1));
         assert_close(&values(loss), &[12.892_235]);
     }
 }

@@ -22,11 +22,11 @@ use offbeat_policy::error::{Result, require};
 use offbeat_policy::random::Random;
 use serde::{Deserialize, Serialize};
 
-use super::advantage::{AdvantageNorm, weights};
+use super::advantage::{AdvantageNorm, Weighted, weights};
 use super::ranges::{validate_optimiser, validate_returns, within};
 use super::returns::Returns;
-use super::{Algorithm, Batch, Experience, ModelConfig, OfflineConfig, UpdateSize};
-use crate::nn::{Distribution, Formula, Head, Learner, Real, SquaredError, Tensor, log_stds};
+use super::{Algorithm, Batch, Experience, ModelConfig, OfflineConfig, Parts, UpdateSize};
+use crate::nn::{Distribution, Formula, Head, Learner, SquaredError, Tensor, log_stds, per_member};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -115,7 +115,7 @@ pub struct Marwil {
     norm: AdvantageNorm,
     returns: Returns,
     /// The job's `beta`, or 0 if all training steps turned out alike.
-    beta: f64,
+    beta: Tensor<2>,
 }
 
 impl Marwil {
@@ -137,7 +137,7 @@ impl Marwil {
             actor: model.learner(experience.head.outputs(), config.lr, experience, random),
             value: model.learner(1, config.lr * config.vf_coeff, experience, random),
             norm: AdvantageNorm::new(start / (scale * scale), rate, &experience.device),
-            beta: if returns.differ { config.beta } else { 0.0 },
+            beta: per_member(if returns.differ { config.beta } else { 0.0 }, &experience.device),
             returns,
             config,
         })
@@ -149,16 +149,8 @@ impl Marwil {
     }
 }
 
-#[derive(Clone, Copy, Debug)]
-struct Weighted;
-
-impl Formula<1, 1> for Weighted {
-    fn of<R: Real>(self, [score]: [R; 1], [weight]: [R; 1]) -> R {
-        -(score * weight)
-    }
-}
-
 fn policy_loss(
+    members: usize,
     head: Head,
     outputs: Tensor<2>,
     actions: Tensor<2>,
@@ -169,7 +161,7 @@ fn policy_loss(
     if spread_weight > 0.0 {
         score = score + log_stds(outputs).mean_dim(1) * spread_weight;
     }
-    Weighted.mean([score], [weights])
+    Weighted.means(members, [score], [weights])
 }
 
 fn total_loss(policy_loss: Tensor<1>, squared: Tensor<1>, vf_coeff: f64) -> Tensor<1> {
@@ -177,16 +169,17 @@ fn total_loss(policy_loss: Tensor<1>, squared: Tensor<1>, vf_coeff: f64) -> Tens
 }
 
 impl Algorithm for Marwil {
-    fn update(&mut self, experience: &Experience, random: &mut Random) -> Vec<(&'static str, Tensor<1>)> {
+    fn update(&mut self, experience: &Experience, randoms: &mut [Random]) -> Vec<(&'static str, Tensor<1>)> {
         let config = &self.config;
-        let batch = experience.sample(config.batch_size, random);
+        let batch = experience.sample(config.batch_size, randoms);
         let obs = batch.obs();
         let (returns, values) = (self.returns(&batch), self.value.forward(obs.clone()));
-        let squared = SquaredError.mean([values.clone()], [returns.clone()]);
+        let squared = SquaredError.means(batch.members, [values.clone()], [returns.clone()]);
         let value_loss = squared.clone().without_autodiff();
         self.norm.update(value_loss.clone());
-        let weights = weights(returns - values.without_autodiff(), &self.norm, self.beta, config.max_weight);
+        let weights = weights(returns - values.without_autodiff(), &self.norm, &self.beta, config.max_weight);
         let policy_loss = policy_loss(
+            batch.members,
             experience.head,
             batch.among_allowed(self.actor.forward(obs)),
             batch.actions(),
@@ -198,6 +191,14 @@ impl Algorithm for Marwil {
         self.actor.update(&mut grads);
         self.value.update(&mut grads);
         vec![("policy_loss", policy_loss.without_autodiff()), ("value_loss", value_loss)]
+    }
+
+    fn parts(&mut self) -> Option<Parts<'_>> {
+        Some(Parts {
+            keys: &["lr", "beta"],
+            learners: vec![&mut self.actor, &mut self.value],
+            numbers: vec![&mut self.norm.squared, &mut self.beta],
+        })
     }
 
     fn actor(&self) -> &Learner {
@@ -216,7 +217,7 @@ impl Algorithm for Marwil {
 
     fn weights(&self, batch: &Batch) -> Option<Tensor<2>> {
         let advantages = self.returns(batch) - self.value.forward_averaged(batch.obs());
-        Some(weights(advantages, &self.norm, self.beta, self.config.max_weight))
+        Some(weights(advantages, &self.norm, &self.beta, self.config.max_weight))
     }
 }
 
@@ -233,10 +234,10 @@ mod tests {
         let squared = advantages.clone().square().mean();
         let mut norm = AdvantageNorm::new(2.0, 0.25, &advantages.device());
         norm.update(squared.clone());
-        let weights = weights(advantages, &norm, 1.0, 20.0);
+        let weights = weights(advantages, &norm, &cpu(&[1.0], 1), 20.0);
         assert_close(&values(weights.clone()), &[7.389_056, 0.367_879]);
         let outputs = cpu(&[0.0, 3f32.ln(), 2.0, 2.0], 2);
-        let policy_loss = policy_loss(Head::categorical(2), outputs, cpu(&[1.0, 0.0], 1), weights, 0.0);
+        let policy_loss = policy_loss(1, Head::categorical(2), outputs, cpu(&[1.0, 0.0], 1), weights, 0.0);
         // (7.389056 × 0.287682 + 0.367879 × 0.693147) / 2 + 0.4 × 10 / 2.
         assert_close(&values(total_loss(policy_loss, squared, 0.4)), &[3.190_347]);
     }
@@ -247,7 +248,7 @@ mod tests {
         // -2 × (1.5 - 0.918939 + 0.5 × -1.5).
         let outputs = cpu(&[0.3, -2.5f32.ln()], 2);
         assert_close(
-            &values(policy_loss(Head::gaussian(1), outputs, cpu(&[0.3], 1), cpu(&[2.0], 1), 0.5)),
+            &values(policy_loss(1, Head::gaussian(1), outputs, cpu(&[0.3], 1), cpu(&[2.0], 1), 0.5)),
             &[0.337_877],
         );
     }

@@ -17,10 +17,12 @@ mod rebrac;
 mod registry;
 mod returns;
 pub mod single;
+mod stack;
 mod td3bc;
 
 pub use batch::Batch;
 pub use experience::Experience;
 pub use model::{ModelConfig, UpdateSize};
-pub use offline::{Algorithm, OfflineConfig};
+pub use offline::{Algorithm, OfflineConfig, Parts};
 pub use registry::{AlgoConfig, AlgoName, OFFLINE_LABELS, OnlineConfig};
+pub use stack::{Member, SharedExperience, Trainee, train};

@@ -31,10 +31,25 @@ pub trait OfflineConfig: Default + Serialize + DeserializeOwned {
     ) -> Result<Box<dyn Algorithm>>;
 }
 
+/// All in which the members of a stack may differ.
+pub struct Parts<'a> {
+    /// The `[params]` that reach an update only through the others here.
+    pub keys: &'static [&'static str],
+    pub learners: Vec<&'a mut Learner>,
+    /// Each is `[members, 1]`.
+    pub numbers: Vec<&'a mut Tensor<2>>,
+}
+
 /// An algorithm that learns a policy from a log.
 pub trait Algorithm: Send {
-    /// One gradient update, on a batch that it draws itself. Gives its losses by name, unread.
-    fn update(&mut self, experience: &Experience, random: &mut Random) -> Vec<(&'static str, Tensor<1>)>;
+    /// One gradient update, on a batch that it draws itself. Gives its losses by name, unread. There is one of the
+    /// `randoms`, and one number in a loss, unless it has [`Algorithm::parts`] and is a stack.
+    fn update(&mut self, experience: &Experience, randoms: &mut [Random]) -> Vec<(&'static str, Tensor<1>)>;
+
+    /// If it has any, a GPU can train several at once.
+    fn parts(&mut self) -> Option<Parts<'_>> {
+        None
+    }
 
     /// The policy's network.
     fn actor(&self) -> &Learner;

@@ -76,10 +76,10 @@ struct Rebrac {
 }
 
 impl Algorithm for Rebrac {
-    fn update(&mut self, experience: &Experience, random: &mut Random) -> Vec<(&'static str, Tensor<1>)> {
+    fn update(&mut self, experience: &Experience, randoms: &mut [Random]) -> Vec<(&'static str, Tensor<1>)> {
         let with_actor = self.updates.is_multiple_of(self.delay);
         self.updates += 1;
-        self.inner.step(experience, with_actor, random)
+        self.inner.step(experience, with_actor, randoms)
     }
 
     fn actor(&self) -> &Learner {

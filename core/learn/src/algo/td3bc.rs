@@ -28,8 +28,8 @@ use super::amounts::{Amounts, distance, spread_loss};
 use super::critics::{Critics, critic_loss};
 use super::ranges::{validate_optimiser, validate_returns, within};
 use super::returns::Returns;
-use super::{Algorithm, Batch, Experience, ModelConfig, OfflineConfig, UpdateSize};
-use crate::nn::{Learner, Tensor};
+use super::{Algorithm, Batch, Experience, ModelConfig, OfflineConfig, Parts, UpdateSize};
+use crate::nn::{Formula, Learner, Real, Scaled, Tensor, backward, per_member, times};
 
 /// The noise on the next action is cut off at this many spreads.
 const NOISE_LIMIT: f64 = 2.5;
@@ -101,6 +101,8 @@ pub struct Td3bc {
     returns: Returns,
     amounts: Amounts,
     norm: AdvantageNorm,
+    actor_penalty: Tensor<2>,
+    critic_penalty: Tensor<2>,
 }
 
 impl Td3bc {
@@ -120,6 +122,8 @@ impl Td3bc {
             critics: Critics::new(critics, true, config.lr, experience, random),
             returns: Returns::new(experience, config.gamma, config.n_step),
             norm: AdvantageNorm::new(1.0, RATE, &experience.device),
+            actor_penalty: per_member(config.actor_penalty, &experience.device),
+            critic_penalty: per_member(config.critic_penalty, &experience.device),
             config,
         })
     }
@@ -129,15 +133,15 @@ impl Td3bc {
         &mut self,
         experience: &Experience,
         with_actor: bool,
-        random: &mut Random,
+        randoms: &mut [Random],
     ) -> Vec<(&'static str, Tensor<1>)> {
-        let batch = experience.sample(self.config.batch_size, random);
+        let batch = experience.sample(self.config.batch_size, randoms);
         let (obs, logged) = (batch.obs(), batch.actions());
 
-        let returns = self.returns.td_target(&batch, self.next_value(&batch, random));
+        let returns = self.returns.td_target(&batch, self.next_value(&batch, randoms));
         let values = self.critics.both(obs.clone(), logged.clone());
         let [first, second] = [0, 1].map(|twin| values.clone().without_autodiff().narrow(1, twin, 1));
-        let critic_loss = critic_loss(values, returns);
+        let critic_loss = critic_loss(batch.members, values, returns);
         if !with_actor {
             self.critics.update(&mut critic_loss.clone().backward());
             return vec![("critic_loss", critic_loss.without_autodiff())];
@@ -146,24 +150,24 @@ impl Td3bc {
         let means = self.amounts.means(outputs.clone());
         let own = self.critics.frozen(obs, self.amounts.clip(means.clone()));
         let gains = own - first.min_pair(second);
-        self.norm.update(gains.clone().without_autodiff().square().mean());
-        let gains = gains * (self.norm.size().recip() * f64::from(self.returns.differ));
-        let policy_loss = policy_loss(gains, means, logged.clone(), self.config.actor_penalty);
+        self.norm.update(Scaled(1.0).means(batch.members, [gains.clone().without_autodiff().square()], []));
+        let gains = times(gains, self.norm.size().recip() * f64::from(self.returns.differ));
+        let policy_loss = policy_loss(gains, means, logged.clone(), self.actor_penalty.clone());
 
-        let mut grads = (critic_loss.clone() + policy_loss.clone() + spread_loss(outputs, logged)).backward();
+        let mut grads = backward([&critic_loss, &policy_loss, &spread_loss(batch.members, outputs, logged)]);
         self.critics.update(&mut grads);
         self.actor.update(&mut grads);
         vec![("policy_loss", policy_loss.without_autodiff()), ("critic_loss", critic_loss.without_autodiff())]
     }
 
-    fn next_value(&self, batch: &Batch, random: &mut Random) -> Tensor<2> {
+    fn next_value(&self, batch: &Batch, randoms: &mut [Random]) -> Tensor<2> {
         let (amounts, obs) = (&self.amounts, self.returns.next_obs(batch));
         let draw =
             |random: &mut Random| self.config.target_noise * random.normal().clamp(-NOISE_LIMIT, NOISE_LIMIT);
         let means = amounts.means(self.actor.forward_averaged(obs.clone()));
-        let actions = amounts.clip(means + amounts.draws(batch.len(), random, draw));
+        let actions = amounts.clip(means + amounts.draws(batch.len(), randoms, draw));
         let (logged, known) = self.returns.next_actions(batch);
-        let price = known * (self.norm.size() * self.config.critic_penalty);
+        let price = times(known, self.norm.size() * self.critic_penalty.clone());
         penalised(self.returns.bounded(self.critics.target(obs, actions.clone())), actions, logged, price)
     }
 }
@@ -172,14 +176,31 @@ fn penalised(values: Tensor<2>, actions: Tensor<2>, logged: Tensor<2>, price: Te
     values - distance(actions, logged) * price
 }
 
+#[derive(Clone, Copy, Debug)]
+struct PolicyLoss;
+
+impl Formula<2, 1> for PolicyLoss {
+    fn of<R: Real>(self, [gain, distance]: [R; 2], [penalty]: [R; 1]) -> R {
+        distance * penalty - gain
+    }
+}
+
 /// `gains` are over the logged actions, in units of c.
-fn policy_loss(gains: Tensor<2>, actions: Tensor<2>, logged: Tensor<2>, penalty: f64) -> Tensor<1> {
-    (distance(actions, logged) * penalty - gains).mean()
+fn policy_loss(gains: Tensor<2>, actions: Tensor<2>, logged: Tensor<2>, penalty: Tensor<2>) -> Tensor<1> {
+    PolicyLoss.means(penalty.dims()[0], [gains, distance(actions, logged)], [penalty])
 }
 
 impl Algorithm for Td3bc {
-    fn update(&mut self, experience: &Experience, random: &mut Random) -> Vec<(&'static str, Tensor<1>)> {
-        self.step(experience, true, random)
+    fn update(&mut self, experience: &Experience, randoms: &mut [Random]) -> Vec<(&'static str, Tensor<1>)> {
+        self.step(experience, true, randoms)
+    }
+
+    fn parts(&mut self) -> Option<Parts<'_>> {
+        Some(Parts {
+            keys: &["lr", "actor_penalty", "critic_penalty"],
+            learners: self.critics.0.iter_mut().chain([&mut self.actor]).collect(),
+            numbers: vec![&mut self.norm.squared, &mut self.actor_penalty, &mut self.critic_penalty],
+        })
     }
 
     fn actor(&self) -> &Learner {
@@ -205,6 +226,6 @@ mod tests {
         let later = penalised(cpu(&[4.0, 4.0], 1), actions.clone(), logged.clone(), cpu(&[0.2, 0.0], 1));
         assert_close(&values(later), &[3.0, 4.0]);
         // (0.5 × 5 - 1 + 0.5 × 2 + 3) / 2.
-        assert_close(&values(policy_loss(cpu(&[1.0, -3.0], 1), actions, logged, 0.5)), &[2.75]);
+        assert_close(&values(policy_loss(cpu(&[1.0, -3.0], 1), actions, logged, cpu(&[0.5], 1))), &[2.75]);
     }
 }

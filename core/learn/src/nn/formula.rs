@@ -28,18 +28,24 @@ pub trait Formula<const T: usize, const G: usize>: Copy + Debug + Send + Sync + 
     }
 
     fn each(self, tracked: [Tensor<2>; T], given: [Tensor<2>; G]) -> Tensor<2> {
-        on_device(self, tracked, given)
+        on_device(self, 1, tracked, given)
     }
 
     /// The mean of all cells.
     fn mean(self, tracked: [Tensor<2>; T], given: [Tensor<2>; G]) -> Tensor<1> {
-        on_device(self, tracked, given)
+        self.means(1, tracked, given)
+    }
+
+    /// That of each member's cells, in a stack of so many.
+    fn means(self, members: usize, tracked: [Tensor<2>; T], given: [Tensor<2>; G]) -> Tensor<1> {
+        on_device(self, members, tracked, given)
     }
 }
 
-/// A vector is the mean.
+/// A vector has the means.
 fn on_device<F: Formula<T, G>, const T: usize, const G: usize, const D: usize>(
     formula: F,
+    members: usize,
     tracked: [Tensor<2>; T],
     given: [Tensor<2>; G],
 ) -> Tensor<D> {
@@ -49,11 +55,14 @@ fn on_device<F: Formula<T, G>, const T: usize, const G: usize, const D: usize>(
         .fold([0; 2], |[rows, width], input| [rows.max(dims[input][0]), width.max(reads(input).1.len())]);
     #[cfg(feature = "gpu")]
     if !tracked.first().or(given.first()).is_some_and(fused::on_cpu) {
-        return super::cube::cells(formula, tracked, given, shape);
+        return super::cube::cells(formula, members, tracked, given, shape);
     }
     let given = given.map(|given| fused::primitive(given.without_autodiff()));
     let reads = (from_fn(reads), from_fn(|input| reads(T + input)));
-    fused::apply(Cells { formula, given, reads, shape, is_mean: D == 1 }, tracked.map(Input::Matrix))
+    fused::apply(
+        Cells { formula, given, reads, shape, means: (D == 1).then_some(members) },
+        tracked.map(Input::Matrix),
+    )
 }
 
 /// An input's width, and the columns that are read.
@@ -65,7 +74,8 @@ struct Cells<F, const T: usize, const G: usize> {
     given: [FlexTensor; G],
     reads: ([Reads; T], [Reads; G]),
     shape: [usize; 2],
-    is_mean: bool,
+    /// How many members have one each, if the result is those.
+    means: Option<usize>,
 }
 
 impl<F: Formula<T, G>, const T: usize, const G: usize> Cells<F, T, G> {
@@ -107,9 +117,14 @@ impl<F: Formula<T, G>, const T: usize, const G: usize> Kernel<T> for Cells<F, T,
     fn forward(&self, inputs: [&[f32]; T], tracked: bool) -> (Vec<f32>, usize, Self::Saved) {
         let (values, slopes) =
             if tracked { self.cells(inputs) } else { (self.cells::<0>(inputs).0, from_fn(|_| Vec::new())) };
-        match self.is_mean {
-            true => (vec![total(&values, |value| value) / values.len() as f32], 1, slopes),
-            false => (values, self.shape[1], slopes),
+        match (self.means, self.shape[1]) {
+            (None, width) => (values, width, slopes),
+            (Some(1), _) => (vec![total(&values, |value| value) / values.len() as f32], 1, slopes),
+            (Some(members), width) => {
+                let own = |member| columns(&values, members * width, member * width..(member + 1) * width);
+                let share = members as f32 / values.len() as f32;
+                ((0..members).map(|member| share * total(&own(member), |value| value)).collect(), 1, slopes)
+            }
         }
     }
 
@@ -122,11 +137,15 @@ impl<F: Formula<T, G>, const T: usize, const G: usize> Kernel<T> for Cells<F, T,
     ) -> [Option<Vec<f32>>; T] {
         let mut reads = self.reads.0.iter();
         slopes.map(|mut slopes| {
-            if self.is_mean {
-                let share = grad[0] / slopes.len() as f32;
-                slopes.iter_mut().for_each(|slope| *slope *= share);
-            } else {
-                slopes.iter_mut().zip(grad).for_each(|(slope, grad)| *slope *= grad);
+            let share = grad.len() as f32 / slopes.len() as f32;
+            match self.means {
+                None => slopes.iter_mut().zip(grad).for_each(|(slope, grad)| *slope *= grad),
+                Some(1) => slopes.iter_mut().for_each(|slope| *slope *= share * grad[0]),
+                Some(_) => {
+                    for (row, grad) in slopes.chunks_exact_mut(self.shape[1]).zip(grad.iter().cycle()) {
+                        row.iter_mut().for_each(|slope| *slope *= share * grad);
+                    }
+                }
             }
             let (all, own) = reads.next()?;
             if own.len() < *all {
@@ -145,6 +164,30 @@ impl Formula<1, 1> for SquaredError {
     fn of<R: Real>(self, [found]: [R; 1], [wanted]: [R; 1]) -> R {
         (found - wanted).square()
     }
+}
+
+/// Holds the factor.
+#[derive(Clone, Copy, Debug)]
+pub struct Scaled(pub f32);
+
+impl Formula<1, 0> for Scaled {
+    fn of<R: Real>(self, [value]: [R; 1], _: [R; 0]) -> R {
+        value * self.0
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+struct Times;
+
+impl Formula<1, 1> for Times {
+    fn of<R: Real>(self, [value]: [R; 1], [factor]: [R; 1]) -> R {
+        value * factor
+    }
+}
+
+/// Each of the `rows` times its member's factor.
+pub fn times(rows: Tensor<2>, factors: Tensor<2>) -> Tensor<2> {
+    Times.each([rows], [factors])
 }
 
 #[cfg(test)]
@@ -172,6 +215,14 @@ mod tests {
     fn plain(formula: Everything, [a, b]: [Tensor<2>; 2], [column, repeated]: [Tensor<2>; 2]) -> Tensor<2> {
         let given = [column.narrow(1, 1, 1), repeated.repeat_dim(0, 3)];
         formula.of([a, b.narrow(1, 1, 3)], given.map(Tensor::autodiff))
+    }
+
+    #[test]
+    fn each_member_has_the_mean_of_its_own_rows() {
+        let rows = cpu(&[1.0, 2.0, 10.0, 20.0, 3.0, 4.0, 30.0, 40.0], 2).autodiff().require_grad();
+        let means = Times.means(2, [rows.clone()], [cpu(&[2.0, -1.0], 1)]);
+        assert_eq!(values(means.clone()), [5.0, -25.0]);
+        assert_eq!(values(rows.grad(&means.backward()).unwrap()), [0.5, 0.5, -0.25, -0.25].repeat(2));
     }
 
     #[test]

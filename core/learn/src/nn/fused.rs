@@ -10,7 +10,7 @@ use burn::backend::autodiff::ops::{Backward, Ops, OpsKind};
 use burn::backend::flex::FlexTensor;
 use burn::backend::{Autodiff, Flex};
 use burn::tensor::{Device, Tensor, TensorData};
-use offbeat_policy::kernel::append;
+use offbeat_policy::kernel::{added, append};
 
 /// A kernel that maps `N` tensors to one.
 pub trait Kernel<const N: usize>: Debug + Send + Sync + 'static {
@@ -126,7 +126,7 @@ impl<const N: usize> Kernel<N> for Sum {
     type Saved = ();
 
     fn forward(&self, inputs: [&[f32]; N], _: bool) -> (Vec<f32>, usize, ()) {
-        (vec![inputs.iter().map(|input| input[0]).sum()], 1, ())
+        (inputs.map(<[f32]>::to_vec).into_iter().reduce(added).unwrap_or_default(), 1, ())
     }
 
     fn backward(&self, _: [&[f32]; N], (): (), grad: &[f32], wanted: [bool; N]) -> [Option<Vec<f32>>; N] {

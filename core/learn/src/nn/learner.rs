@@ -17,6 +17,14 @@ pub struct Learner {
     updates: u64,
     /// Absent only during an update, when the kernels own the buffers and change them in place.
     state: Option<State>,
+    /// Those of a stack's members, in place of `lr`.
+    schedule: Option<Schedule>,
+}
+
+/// For each update and member: the rate and the correction of an [`AdamStep`], and `tau`.
+struct Schedule {
+    table: Tensor<1>,
+    members: usize,
 }
 
 /// How far one update goes.
@@ -37,12 +45,49 @@ struct State {
     average: Tensor<1>,
 }
 
+impl State {
+    fn of([params, mean, square, average]: [Tensor<1>; 4]) -> Self {
+        Self { params: params.autodiff().require_grad(), mean, square, average }
+    }
+
+    fn tensors(&self) -> [Tensor<1>; 4] {
+        [&self.params, &self.mean, &self.square, &self.average].map(|own| own.clone().without_autodiff())
+    }
+}
+
 impl Learner {
     pub fn new(mlp: Mlp, params: Vec<f32>, lr: f32, device: &Device) -> Self {
         let params = vector(params, device);
-        let (mean, square, average) = (params.zeros_like(), params.zeros_like(), params.clone());
-        let state = State { params: params.autodiff().require_grad(), mean, square, average };
-        Self { mlp, lr, updates: 0, state: Some(state) }
+        let state = State::of([params.clone(), params.zeros_like(), params.zeros_like(), params]);
+        Self { mlp, lr, updates: 0, state: Some(state), schedule: None }
+    }
+
+    /// A stack of the `members`, for up to so many `updates`.
+    pub fn stack(members: &[&Self], updates: u64) -> Self {
+        let row = |update: u64, member: &Self| {
+            let step = AdamStep::new(member.lr, CLIP, member.updates + update);
+            [step.rate, step.correction, averaging(member.updates + update)]
+        };
+        let table =
+            (1..=updates).flat_map(|update| members.iter().flat_map(move |member| row(update, member)));
+        let joined = |at: usize| {
+            Tensor::cat(members.iter().map(|member| member.state().tensors()[at].clone()).collect(), 0)
+        };
+        let table = vector(table.collect(), &members[0].average().device());
+        Self {
+            mlp: members[0].mlp.clone(),
+            lr: 0.0,
+            updates: 0,
+            state: Some(State::of([0, 1, 2, 3].map(joined))),
+            schedule: Some(Schedule { table, members: members.len() }),
+        }
+    }
+
+    /// Takes what a `stack` has learned for it, as its `member`.
+    pub fn take_from(&mut self, stack: &Self, member: usize) {
+        let size = self.mlp.size();
+        self.state = Some(State::of(stack.state().tensors().map(|all| all.narrow(0, member * size, size))));
+        self.updates += stack.updates;
     }
 
     fn state(&self) -> &State {
@@ -110,18 +155,38 @@ impl Learner {
         self.updates += 1;
         let step = AdamStep::new(lr, clip, self.updates);
         let tensors = [params.without_autodiff(), mean, square, average];
-        let [params, mean, square, average] = adam_step(step, rate, tensors, grad);
-        self.state = Some(State { params: params.autodiff().require_grad(), mean, square, average });
+        let row = self.schedule.as_ref().map(|schedule| (schedule, self.updates as usize - 1));
+        self.state = Some(State::of(adam_step((step, rate), row, tensors, grad)));
     }
 }
 
-/// The next parameters, mean, mean square and average. That last moves the share `rate` of the way.
-pub fn adam_step(step: AdamStep, rate: f32, tensors: [Tensor<1>; 4], grad: Tensor<1>) -> [Tensor<1>; 4] {
+/// The next parameters, mean, mean square and average. That last moves the share `rate` of the way. A stack has a `row`
+/// of its schedule, which stands in for all but the clipping.
+fn adam_step(
+    (step, rate): (AdamStep, f32),
+    row: Option<(&Schedule, usize)>,
+    tensors: [Tensor<1>; 4],
+    grad: Tensor<1>,
+) -> [Tensor<1>; 4] {
     #[cfg(feature = "gpu")]
     if !fused::on_cpu(&grad) {
-        return super::cube::adam_step(step, rate, tensors, grad);
+        return super::cube::adam_step(
+            (step, rate),
+            row.map(|(own, row)| (&own.table, own.members, row)),
+            tensors,
+            grad,
+        );
     }
-    fused::rewrite(tensors, grad, |state, grad| adam(step, rate, state, grad))
+    fused::rewrite(tensors, grad, |mut state, grad| {
+        let Some((Schedule { table, members }, row)) = row else { return adam(step, rate, state, grad) };
+        let (table, size) = (fused::primitive(table.clone()), grad.len() / members);
+        for (member, &[rate, correction, tau]) in
+            table.storage().as_chunks().0[row * members..][..*members].iter().enumerate()
+        {
+            let own = state.each_mut().map(|all| &mut all[member * size..][..size]);
+            adam(AdamStep { rate, correction, ..step }, tau, own, &grad[member * size..][..size]);
+        }
+    })
 }
 
 #[cfg(test)]
@@ -131,6 +196,10 @@ mod tests {
 
     use super::super::testing::{assert_close, noise, values};
     use super::*;
+
+    fn adam_step(step: AdamStep, rate: f32, tensors: [Tensor<1>; 4], grad: Tensor<1>) -> [Tensor<1>; 4] {
+        super::adam_step((step, rate), None, tensors, grad)
+    }
 
     fn plain_update(
         step: AdamStep,

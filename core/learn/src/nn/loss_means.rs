@@ -19,10 +19,20 @@ pub struct LossMeans {
 
 impl LossMeans {
     pub fn add(&mut self, name: &str, value: Tensor<1>) {
-        let value = value.without_autodiff();
+        self.add_sum(name, value.without_autodiff(), 1);
+    }
+
+    /// Takes in those of one `member` of a `stack`.
+    pub fn add_member(&mut self, stack: &Self, member: usize) {
+        for (name, (sums, count)) in &stack.sums {
+            self.add_sum(name, sums.clone().narrow(0, member, 1), *count);
+        }
+    }
+
+    fn add_sum(&mut self, name: &str, value: Tensor<1>, more: u64) {
         match self.sums.get_mut(name) {
-            Some((sum, count)) => (*sum, *count) = (sum.clone() + value, *count + 1),
-            None => drop(self.sums.insert(name.to_owned(), (value, 1))),
+            Some((sum, count)) => (*sum, *count) = (sum.clone() + value, *count + more),
+            None => drop(self.sums.insert(name.to_owned(), (value, more))),
         }
     }
 

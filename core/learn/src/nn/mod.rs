@@ -17,19 +17,20 @@ mod loss_means;
 mod network;
 mod real;
 mod squash;
+mod stacking;
 mod twins;
 
 pub use accelerator::accelerator;
 use burn::tensor::TensorData;
 pub use burn::tensor::{Device, Gradients, Int, Tensor};
 pub use factors::Factors;
-pub use formula::{Formula, SquaredError};
+pub use formula::{Formula, Scaled, SquaredError, times};
 pub use fused::{backward, is_cpu, pick_rows};
 #[cfg(feature = "wgpu")]
 pub use gpu::open_wgpu;
 pub use gpu::{Api, Gpu, MAX_BUFFER, gpu_failure};
 pub use head::{Distribution, log_std, log_stds};
-pub use learner::{Learner, StepSize, adam_step};
+pub use learner::{Learner, StepSize};
 pub use loss_means::{EXPLODED, LossMeans};
 use offbeat_policy::checkpoint::Checkpoint;
 use offbeat_policy::error::{Error, Result};
@@ -37,12 +38,18 @@ pub use offbeat_policy::kernel::parallel::{Helpers, set_helpers};
 pub use offbeat_policy::space::Head;
 pub use real::Real;
 pub use squash::SquashedGaussian;
+pub use stacking::{MAX_MEMBERS, StackQueue, Ticket, allow_stacks, interleave};
 pub use twins::{Values, twins};
 
 /// A matrix with `width` columns, from values stored row after row.
 pub fn matrix(values: Vec<f32>, width: usize, device: &Device) -> Tensor<2> {
     let rows = values.len() / width;
     Tensor::from_data(TensorData::new(values, [rows, width]), device)
+}
+
+/// A setting in which the members of a stack may differ, `[members, 1]`. It begins with one member.
+pub fn per_member(value: f64, device: &Device) -> Tensor<2> {
+    matrix(vec![value as f32], 1, device)
 }
 
 pub fn vector(values: Vec<f32>, device: &Device) -> Tensor<1> {

@@ -6,22 +6,32 @@ use offbeat_policy::kernel::{Activation, Grads, Mlp, Trace, norm};
 
 use super::fused::{self, Input, Kernel};
 
-/// The outputs `[rows, outputs]` for inputs `[rows, inputs]`.
+/// The outputs `[rows, outputs]` for inputs `[rows, inputs]`. `params` may be those of a stack.
 pub fn forward(mlp: &Mlp, params: Tensor<1>, input: Tensor<2>) -> Tensor<2> {
-    if fused::on_cpu(&params) {
+    if fused::on_cpu(&params) && params.dims() == [mlp.size()] {
         return fused::apply(mlp.clone(), [Input::Vector(params), Input::Matrix(input)]);
     }
     #[cfg(feature = "gpu")]
     if let Some(outputs) = super::cube::networks(mlp, std::slice::from_ref(&params), None, &input) {
         return outputs;
     }
-    plain(mlp, params.unsqueeze(), input).squeeze_dim(0)
+    plain(mlp, vec![params], input)
+}
+
+/// The outputs of some networks side by side, each of which may be a stack.
+pub fn plain(mlp: &Mlp, params: Vec<Tensor<1>>, input: Tensor<2>) -> Tensor<2> {
+    let (count, members, [rows, width]) = (params.len(), params[0].dims()[0] / mlp.size(), input.dims());
+    let params = Tensor::cat(params, 0).reshape([count * members, mlp.size()]);
+    let input = input.reshape([rows / members, members, width]).swap_dims(0, 1);
+    let input = if members > 1 { input.repeat_dim(0, count) } else { input };
+    let outputs = layers(mlp, params, input).reshape([count, members, rows / members, mlp.outputs()]);
+    outputs.swap_dims(0, 2).reshape([rows, count * mlp.outputs()])
 }
 
 /// For a row of `params` for each of several networks, the outputs `[networks, rows, outputs]`.
-pub fn plain(mlp: &Mlp, params: Tensor<2>, input: Tensor<2>) -> Tensor<3> {
+fn layers(mlp: &Mlp, params: Tensor<2>, input: Tensor<3>) -> Tensor<3> {
     let networks = params.dims()[0];
-    mlp.layers().enumerate().fold(input.unsqueeze(), |values, (index, layer)| {
+    mlp.layers().enumerate().fold(input, |values, (index, layer)| {
         let [weights, bias] =
             [layer.weights, layer.bias].map(|part| params.clone().narrow(1, part.start, part.len()));
         let weights = weights.reshape([networks, layer.outputs, layer.inputs]);
@@ -80,7 +90,7 @@ mod tests {
     use super::*;
 
     fn alone(mlp: &Mlp, params: Tensor<1>, input: Tensor<2>) -> Tensor<2> {
-        plain(mlp, params.unsqueeze(), input).squeeze_dim(0)
+        plain(mlp, vec![params], input)
     }
 
     #[test]

@@ -28,7 +28,7 @@ impl Values {
 /// observations than actions, they are repeated. They get no gradient.
 pub fn twins(mlp: &Mlp, params: [Tensor<1>; 2], [obs, actions]: [Tensor<2>; 2], values: Values) -> Tensor<2> {
     let twins = Twins { mlp: mlp.clone(), widths: [obs.dims()[1], actions.dims()[1]], values };
-    if !fused::on_cpu(&actions) {
+    if !fused::on_cpu(&actions) || params[0].dims() != [mlp.size()] {
         #[cfg(feature = "gpu")]
         if let Some(both) = super::cube::networks(mlp, &params, Some(&obs), &actions) {
             return values.of(both);
@@ -53,7 +53,7 @@ impl Twins {
         let obs = if times > 1 { obs.repeat_dim(0, times) } else { obs }.without_autodiff();
         let obs = if actions.is_autodiff() { obs.autodiff() } else { obs };
         let input = Tensor::cat(vec![obs, actions.narrow(1, 0, self.mlp.inputs() - self.widths[0])], 1);
-        self.values.of(plain(&self.mlp, Tensor::stack(params.into(), 0), input).squeeze_dim(2).transpose())
+        self.values.of(plain(&self.mlp, params.into(), input))
     }
 
     fn input(&self, obs: &[f32], actions: &[f32]) -> Vec<f32> {

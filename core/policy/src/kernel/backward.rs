@@ -149,17 +149,8 @@ fn add_columns<S: Simd, const V: usize>(simd: S, matrix: &Matrix, column: &mut u
 
 #[cfg(test)]
 mod tests {
+    use super::super::levels;
     use super::*;
-
-    /// Every instruction set that this processor can run.
-    fn levels() -> Vec<Level> {
-        let best = Level::new();
-        #[cfg(target_arch = "x86_64")]
-        let lesser = [best.as_avx2().map(Level::Avx2), best.as_sse4_2().map(Level::Sse4_2)];
-        #[cfg(not(target_arch = "x86_64"))]
-        let lesser = [None];
-        lesser.into_iter().flatten().chain([Level::baseline(), best]).collect()
-    }
 
     #[test]
     fn gradients_match_a_hand_calculation() {
@@ -177,8 +168,8 @@ mod tests {
 
     /// Layers of every kind: narrow before, wide, and narrow after.
     fn mixed() -> (Mlp, usize) {
-        let mlp = Mlp::new(5, &[37, 19, 7], 2);
-        let size = mlp.layers().last().unwrap().bias.end;
+        let mlp = Mlp::new(5, &[70, 67, 19, 7], 2);
+        let size = mlp.size();
         (mlp, size)
     }
 
@@ -204,7 +195,7 @@ mod tests {
             (mlp.activation, mlp.layer_norm) = (super::super::Activation::Tanh, true);
             let run = |input: &[f32]| both_passes(level, &mlp, [&wavy(size), input, &[]]);
             let fresh = run(&wavy(5 * rows));
-            run(&vec![f32::NAN; 5 * rows.next_multiple_of(16)]);
+            run(&vec![f32::NAN; 5 * rows]);
             assert_eq!(run(&wavy(5 * rows)), fresh);
         }
     }

@@ -41,11 +41,13 @@ impl CpuLearner {
 
 /// The same on another device.
 pub trait DeviceLearner: Send {
-    /// One step of Adam on the targets' negative log-likelihood under `head`, or without one on their squared error.
-    fn update(&mut self, inputs: Vec<f32>, targets: Vec<f32>, head: Option<Head>);
-
-    /// Reads the running average of the parameters back.
-    fn average(&self) -> Pin<Box<dyn Future<Output = Result<Vec<f32>>> + Send>>;
+    /// A step of Adam for each batch of inputs and targets: on the targets' negative log-likelihood under `head`, or
+    /// without one on their squared error. Then it reads the running average of the parameters back.
+    fn train(
+        &mut self,
+        batches: Vec<[Vec<f32>; 2]>,
+        head: Option<Head>,
+    ) -> Pin<Box<dyn Future<Output = Result<Vec<f32>>> + Send + '_>>;
 }
 
 /// A GPU, for a caller that has no tensors.

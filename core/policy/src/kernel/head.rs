@@ -51,11 +51,7 @@ impl Head {
         }
         let halves = [0..self.amounts, self.amounts..width];
         let [means, raws] = halves.clone().map(|own| columns(outputs, width, own));
-        let [log_densities, by_means, by_raws] = map_three(
-            [&means, &raws, targets],
-            #[inline(always)]
-            |mean, raw, value| gaussian(mean, raw, value),
-        );
+        let [log_densities, by_means, by_raws] = map_three([&means, &raws, targets], gaussian);
         halves
             .into_iter()
             .zip([by_means, by_raws])

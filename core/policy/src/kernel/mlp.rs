@@ -95,6 +95,11 @@ impl Mlp {
         self.widths[self.widths.len() - 1]
     }
 
+    /// The number of its parameters.
+    pub fn size(&self) -> usize {
+        self.layers().map(|layer| (layer.inputs + 1) * layer.outputs).sum()
+    }
+
     pub fn layers(&self) -> impl Iterator<Item = Layer> {
         self.widths.windows(2).scan(0, |next, pair| {
             let (inputs, outputs) = (pair[0], pair[1]);
@@ -195,5 +200,19 @@ mod tests {
         let params = [1.0, -1.0, 0.0, 2.0, 0.0, -1.0, 3.0, -1.0, 0.5];
         let output = Mlp::new(2, &[2], 1).forward(&params, &[2.0, 1.0, 0.0, 3.0]);
         assert_eq!(output, [2.5, -4.5]);
+    }
+
+    #[test]
+    fn a_rows_output_does_not_depend_on_the_other_rows() {
+        let wavy =
+            |count: usize| -> Vec<f32> { (0..count).map(|at| ((at * at) as f32).sin() / 4.0).collect() };
+        for outputs in [1, 2, 5] {
+            // The rows of zeros make the zeros worth passing over.
+            let (mlp, mut input) = (Mlp::new(40, &[90, 64], outputs), wavy(40 * 300));
+            input[..40 * 20].fill(0.0);
+            let params = wavy(mlp.size());
+            let alone: Vec<_> = input.chunks(40).flat_map(|row| mlp.forward(&params, row)).collect();
+            assert_eq!(mlp.forward(&params, &input), alone);
+        }
     }
 }

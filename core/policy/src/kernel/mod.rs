@@ -102,3 +102,14 @@ pub fn total(values: &[f32], term: impl Fn(f32) -> f32) -> f32 {
     }
     sums.iter().sum::<f32>() + rest.iter().map(|value| term(*value)).sum::<f32>()
 }
+
+/// Every instruction set that this processor can run.
+#[cfg(test)]
+fn levels() -> Vec<Level> {
+    let best = Level::new();
+    #[cfg(target_arch = "x86_64")]
+    let lesser = [best.as_avx2().map(Level::Avx2), best.as_sse4_2().map(Level::Sse4_2)];
+    #[cfg(not(target_arch = "x86_64"))]
+    let lesser = [None];
+    lesser.into_iter().flatten().chain([Level::baseline(), best]).collect()
+}

@@ -335,3 +335,49 @@ impl Product<'_> {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::super::levels;
+    use super::*;
+
+    #[test]
+    fn passing_over_zeros_changes_no_sum() {
+        // Small whole numbers make every sum exact. A third are zero.
+        let whole =
+            |count: usize| -> Vec<f32> { (0..count).map(|i| ((i * i + i / 5) % 3) as f32 - 1.0).collect() };
+        for level in levels() {
+            for [rows, terms, columns] in
+                [[1, 1, 1], [7, 64, 64], [65, 33, 100], [11, 300, 215], [130, 129, 17]]
+            {
+                let [a, b, bias, gate] = [rows * terms, terms * columns, columns, rows * columns].map(whole);
+                let cell = |at: usize| {
+                    let sum: f32 = (0..terms)
+                        .map(|term| a[at / columns * terms + term] * b[term * columns + at % columns])
+                        .sum();
+                    if gate[at] > 0.0 { (sum + bias[at % columns]).max(-2.0) } else { 0.0 }
+                };
+                let expected: Vec<_> = (0..rows * columns).map(cell).collect();
+                let [b, bias, gate] =
+                    [&b, &bias, &gate].map(|values| Matrix::from_rows(level, values, columns));
+                let finish = Finish { bias: Some(&bias), floor: -2.0, gate: Some(&gate), accumulates: false };
+                let (own, turned) =
+                    (Matrix::from_rows(level, &a, terms), Matrix::transposed(level, &a, terms));
+                let bits =
+                    [Nonzeros::of(level, &own, rows), Nonzeros::of(level, &turned, terms).transposed()];
+                for left in [
+                    Left::of(&own, None),
+                    Left::of(&own, Some(&bits[0])),
+                    Left::transposed(&turned, None),
+                    Left::transposed(&turned, Some(&bits[1])),
+                ] {
+                    assert_eq!(
+                        product(level, left, &b, finish).to_rows(),
+                        expected,
+                        "{rows} × {terms} × {columns}"
+                    );
+                }
+            }
+        }
+    }
+}

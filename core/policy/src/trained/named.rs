@@ -23,12 +23,17 @@ pub struct JsonReader<'a> {
     pub(super) policy: &'a TrainedPolicy,
     /// Those of one step.
     pub inputs: Vec<Input>,
+    /// Whether a name has a number after a dot, as a tuple's part does.
+    may_have_tuples: bool,
 }
 
 impl<'a> JsonReader<'a> {
     /// Make one for many observations, since it holds all labels.
     pub fn new(policy: &'a TrainedPolicy) -> Self {
-        Self { policy, inputs: policy.step_inputs() }
+        let inputs = policy.step_inputs();
+        let is_numbered = |part: &str| part.starts_with(|sign: char| sign.is_ascii_digit());
+        let may_have_tuples = inputs.iter().any(|input| input.source().split('.').skip(1).any(is_numbered));
+        Self { policy, inputs, may_have_tuples }
     }
 
     /// `optional` holds the features of a step that may be left out, each with its value then. `previous` holds
@@ -39,7 +44,7 @@ impl<'a> JsonReader<'a> {
     pub(super) fn read(&self, obs: &Value, optional: &[(usize, f64)], previous: &[f64]) -> Result<Given> {
         let (inputs, earlier) = (&self.inputs, self.policy.interface.earlier);
         let (mut cells, mut features) = (Vec::new(), Vec::new());
-        flatten(obs, String::new(), obs.is_object(), &mut cells);
+        flatten(obs, String::new(), obs.is_object() && self.may_have_tuples, &mut cells);
         let listed = !obs.is_object();
         if listed && earlier > 0 && cells.len() == inputs.len() * (earlier + 1) {
             for (input, (_, cell)) in inputs.iter().cycle().zip(&cells) {

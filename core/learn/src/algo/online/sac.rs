@@ -179,7 +179,7 @@ impl Sac {
         let returns = batch.returns(SoftValue(1.0).each(later, given.clone()), state);
         let values = self.critics.both(obs.clone(), state.matrix(batch.targets.clone(), self.amounts));
         let critic_loss = match batch.weights.is_empty() {
-            true => critic_loss(values.clone(), returns.clone()),
+            true => critic_loss(1, values.clone(), returns.clone()),
             false => batch.mean(SquaredError.each([values.clone()], [returns.clone()]), state),
         };
 
@@ -275,6 +275,6 @@ mod tests {
         assert_close(&values(returns.clone()), &[5.0, 0.5]);
         assert_close(&values(SoftValue(-1.0).mean(own, temperature)), &[-2.75]);
         // Errors of -1 and -3, and of 0.5 and 1.5.
-        assert_close(&values(critic_loss(cpu(&[4.0, 2.0, 1.0, 2.0], 2), returns)), &[3.125]);
+        assert_close(&values(critic_loss(1, cpu(&[4.0, 2.0, 1.0, 2.0], 2), returns)), &[3.125]);
     }
 }

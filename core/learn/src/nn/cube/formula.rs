@@ -59,7 +59,7 @@ fn apply(#[comptime] operation: Operation, a: f32, b: f32) -> (f32, f32, f32) {
     }
 }
 
-/// A mean takes one cube. `slopes` holds those of all cells by one input, and then by the next.
+/// A mean takes one cube, and Y counts the members, which have so many `cells` each. `slopes` holds those of all cells by one input, and then by the next.
 #[cube(launch)]
 fn evaluate(
     a: &Tensor<f32>,
@@ -76,8 +76,10 @@ fn evaluate(
     let tracked = comptime!(program.tracked);
     let each = comptime!(tracked + 1);
     let mut total = 0.0f32;
-    for cell in range_stepped(ABSOLUTE_POS, cells, CUBE_COUNT * UNITS) {
-        let (row, column) = (cell / width, cell % width);
+    let members = CUBE_COUNT_Y as usize;
+    for place in range_stepped(ABSOLUTE_POS_X as usize, cells, CUBE_COUNT_X as usize * UNITS) {
+        let (row, column) = (place / width * members + CUBE_POS_Y as usize, place % width);
+        let cell = row * width + column;
         let mut inputs = Array::<f32>::new(MAX_INPUTS);
         inputs[0] = read(a, row, column, comptime!(program.columns[0]));
         inputs[1] = read(b, row, column, comptime!(program.columns[1]));
@@ -113,7 +115,7 @@ fn evaluate(
         let last = comptime!((steps - 1) * each);
         #[unroll]
         for by in 0..tracked {
-            slopes[by * cells + cell] = duals[last + 1 + by];
+            slopes[by * members * cells + cell] = duals[last + 1 + by];
         }
         if comptime!(program.is_mean) {
             total += duals[last];
@@ -124,7 +126,7 @@ fn evaluate(
     if comptime!(program.is_mean) {
         let sum = over_units(total);
         if UNIT_POS == 0 {
-            values[0] = sum / f32::cast_from(cells);
+            values[CUBE_POS_Y as usize] = sum / f32::cast_from(cells);
         }
     }
 }
@@ -144,6 +146,7 @@ fn chain(
     grad: &[f32],
     of_input: &mut [f32],
     rows: usize,
+    members: usize,
     input: usize,
     #[comptime] node: Part,
 ) {
@@ -153,16 +156,21 @@ fn chain(
         let mut found = 0.0f32;
         if column >= comptime!(node.first) && column < comptime!(node.first + node.width) {
             let cell = at / comptime!(node.all) * comptime!(node.width) + column - comptime!(node.first);
-            let factor = if comptime!(node.is_mean) { grad[0] / f32::cast_from(cells) } else { grad[cell] };
+            let factor = if comptime!(node.is_mean) {
+                grad[at / comptime!(node.all) % members] / f32::cast_from(cells / members)
+            } else {
+                grad[cell]
+            };
             found = slopes[input * cells + cell] * factor;
         }
         of_input[at] = found;
     }
 }
 
-/// The cells of a matrix of this `shape`, or as a vector their mean.
+/// The cells of a matrix of this `shape`, or as a vector each member's mean.
 pub fn cells<F: Formula<T, G>, const T: usize, const G: usize, const D: usize>(
     formula: F,
+    members: usize,
     tracked: [nn::Tensor<2>; T],
     given: [nn::Tensor<2>; G],
     shape: [usize; 2],
@@ -176,10 +184,10 @@ pub fn cells<F: Formula<T, G>, const T: usize, const G: usize, const D: usize>(
         .map(|own| (own.start, own.len()));
     let program =
         Program { steps: trace(formula), tracked: if is_tracked { T } else { 0 }, columns, is_mean };
-    let values = if is_mean { empty(&inputs[0], [1]) } else { empty(&inputs[0], shape) };
+    let values = if is_mean { empty(&inputs[0], [members]) } else { empty(&inputs[0], shape) };
     let slopes = empty(&values, [(program.tracked * cells).max(1)]);
     let [a, b, c, d] = std::array::from_fn(|at| inputs[at % inputs.len()].clone().into_tensor_arg());
-    let (count, units) = along(cells, if is_mean { 1 } else { MAX_CUBES });
+    let (count, units) = along(cells, if is_mean { 1 } else { MAX_CUBES }, members);
     evaluate::launch(
         &values.client,
         count,
@@ -190,7 +198,7 @@ pub fn cells<F: Formula<T, G>, const T: usize, const G: usize, const D: usize>(
         d,
         values.clone().into_buffer_arg(),
         slopes.clone().into_buffer_arg(),
-        cells,
+        cells / members,
         shape[1],
         program,
     );
@@ -198,7 +206,12 @@ pub fn cells<F: Formula<T, G>, const T: usize, const G: usize, const D: usize>(
         let parts = (0..T)
             .map(|at| Part { all: width(at), first: columns[at].0, width: shape[1], is_mean })
             .collect();
-        launch::tracked(Node { rows: shape[0], parts }, tracked.each_ref().map(parent), slopes, values)
+        launch::tracked(
+            Node { rows: shape[0], members, parts },
+            tracked.each_ref().map(parent),
+            slopes,
+            values,
+        )
     } else {
         nn::Tensor::from_primitive::<Cube>(values)
     }
@@ -207,6 +220,7 @@ pub fn cells<F: Formula<T, G>, const T: usize, const G: usize, const D: usize>(
 #[derive(Debug)]
 struct Node {
     rows: usize,
+    members: usize,
     parts: Vec<Part>,
 }
 
@@ -220,10 +234,10 @@ impl<const T: usize> Backward<Cube, T> for Node {
         {
             let (rows, part) = (self.rows, self.parts[input]);
             let (of_input, (count, units)) =
-                (empty(&grad, [rows, part.all]), along(rows * part.all, MAX_CUBES));
+                (empty(&grad, [rows, part.all]), along(rows * part.all, MAX_CUBES, 1));
             let [slopes, given, own] =
                 [&ops.state, &grad, &of_input].map(|own| own.clone().into_buffer_arg());
-            chain::launch(&grad.client, count, units, slopes, given, own, rows, input, part);
+            chain::launch(&grad.client, count, units, slopes, given, own, rows, self.members, input, part);
             grads.register::<Cube>(parent.id, of_input);
         }
     }

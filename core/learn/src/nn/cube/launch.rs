@@ -40,7 +40,10 @@ pub fn empty(like: &CubeTensor, shape: impl Into<Shape>) -> CubeTensor {
     empty_device_contiguous_dtype(like.client.clone(), like.device.clone(), shape.into(), like.dtype)
 }
 
-/// Cubes for a list of `length` numbers. If `most` are too few, their units take several each.
-pub fn along(length: usize, most: usize) -> (CubeCount, CubeDim) {
-    (CubeCount::Static(length.div_ceil(UNITS).clamp(1, most) as u32, 1, 1), CubeDim::new_1d(UNITS as u32))
+/// Cubes for so many `lists` of `length` numbers. If `most` are too few, their units take several each.
+pub fn along(length: usize, most: usize, lists: usize) -> (CubeCount, CubeDim) {
+    (
+        CubeCount::Static(length.div_ceil(UNITS).clamp(1, most) as u32, lists as u32, 1),
+        CubeDim::new_1d(UNITS as u32),
+    )
 }

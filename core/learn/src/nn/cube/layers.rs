@@ -81,7 +81,7 @@ fn activate(sum: f32, #[comptime] activation: Activation) -> (f32, f32) {
 }
 
 /// Takes a tile of rows through some layers, forward or back. X counts those tiles, Y the tiles of a layer that is
-/// launched alone, and Z the networks. The rows of `front` are repeated.
+/// launched alone, and Z the networks of each member, which has so many `rows`. Those of `front` are repeated.
 #[cube(launch)]
 pub fn layers(
     first: &[f32],
@@ -94,10 +94,13 @@ pub fn layers(
     front_rows: usize,
     #[comptime] pass: Pass,
 ) {
-    let network = CUBE_POS_Z as usize;
+    let count = comptime!(pass.count);
+    let (network, member, members) =
+        (CUBE_POS_Z as usize % count, CUBE_POS_Z as usize / count, CUBE_COUNT_Z as usize / count);
+    let own = member * comptime!(pass.size);
     let top = CUBE_POS_X as usize * TILE;
     let stride = comptime!(pass.stride);
-    let base = (network * rows + top) * stride;
+    let base = (CUBE_POS_Z as usize * rows + top) * stride;
     if comptime!(pass.input.is_some()) {
         let input = comptime!(pass.input.clone().unwrap());
         let width = comptime!(input.width);
@@ -107,11 +110,12 @@ pub fn layers(
             let column = cell % width;
             if top + row < rows {
                 let at = base + row * stride + comptime!(input.to) + column;
+                let source = (top + row) * members + member;
                 if column < split {
-                    let start = (top + row) % front_rows * comptime!(input.front_stride);
+                    let start = source % front_rows * comptime!(input.front_stride);
                     records[at] = front[start + network * comptime!(input.network_step) + column];
                 } else {
-                    records[at] = back[(top + row) * comptime!(input.back_stride) + column - split];
+                    records[at] = back[source * comptime!(input.back_stride) + column - split];
                 }
             }
         }
@@ -144,7 +148,8 @@ pub fn layers(
                     depth - inner,
                     comptime!((stride, 1)),
                 );
-                let start = comptime!(stage.weights) + edge * comptime!(steps.0) + inner * comptime!(steps.1);
+                let start =
+                    own + comptime!(stage.weights) + edge * comptime!(steps.0) + inner * comptime!(steps.1);
                 if network == 0 {
                     load(first, &mut right, start, width - edge, depth - inner, steps);
                 } else {
@@ -159,7 +164,7 @@ pub fn layers(
                 if top + row < rows && column < width {
                     let mut sum = sums[part];
                     if comptime!(stage.bias.is_some()) {
-                        let bias = comptime!(stage.bias.unwrap()) + column;
+                        let bias = own + comptime!(stage.bias.unwrap()) + column;
                         sum += select(network == 0, first[bias], second[bias]);
                     }
                     let cell = base + row * stride + comptime!(stage.to) + column;
@@ -175,7 +180,8 @@ pub fn layers(
                             records[cell] *= sum;
                         }
                         Finish::Output => {
-                            outputs[((top + row) * CUBE_COUNT_Z as usize + network) * width + column] = sum;
+                            outputs[((top + row) * CUBE_COUNT_Z as usize + CUBE_POS_Z as usize) * width
+                                + column] = sum;
                         }
                     }
                 }
@@ -185,7 +191,7 @@ pub fn layers(
 }
 
 /// The gradients of all weights and biases. X and Y count the tiles of a layer's inputs and outputs, and Z the
-/// layers of each network.
+/// layers of each network of each member.
 #[cube(launch)]
 pub fn weight_gradients(
     records: &[f32],
@@ -235,9 +241,10 @@ pub fn weight_gradients(
                 let output = top + UNIT_POS_Y as usize + part / 2 * UNITS;
                 let input = edge + UNIT_POS_X as usize + part % 2 * UNITS;
                 if output < outputs && input <= inputs {
-                    let cell = comptime!(layer.weights)
+                    let cell = network / comptime!(plan.count) * comptime!(plan.size)
+                        + comptime!(layer.weights)
                         + select(input < inputs, output * inputs + input, inputs * outputs + output);
-                    if network == 0 {
+                    if network.is_multiple_of(comptime!(plan.count)) {
                         first[cell] = sums[part];
                     } else {
                         second[cell] = sums[part];

@@ -13,7 +13,8 @@ use offbeat_policy::kernel::Mlp;
 use super::launch::{empty, parent, primitive, tracked};
 use super::layers::{UNITS, layers, weight_gradients};
 use super::plan::{Networks, Pass, TILE};
-use crate::nn::MAX_BUFFER;
+use crate::nn::fused::on_cpu;
+use crate::nn::gpu::MAX_BUFFER;
 
 /// A launch has at most 65,535 cubes along one side.
 const MAX_ROWS: usize = 1 << 20;
@@ -29,16 +30,23 @@ pub fn networks(
     let ([rows, action_width], count) = (actions.dims(), params.len());
     let (obs_width, is_tracked) =
         (obs.map_or(0, |obs| obs.dims()[1]), params.iter().any(Tensor::is_autodiff) || actions.is_autodiff());
-    let networks = Networks { mlp: mlp.clone(), count, obs_width, action_width, is_tracked };
+    let networks = Networks {
+        mlp: mlp.clone(),
+        count,
+        members: params[0].dims()[0] / mlp.size(),
+        obs_width,
+        action_width,
+        is_tracked,
+    };
     let size = (count * rows).saturating_mul(networks.stride());
-    if mlp.layer_norm || !(1..=MAX_ROWS).contains(&rows) || size > MAX_BUFFER {
+    if on_cpu(actions) || mlp.layer_norm || !(1..=MAX_ROWS).contains(&rows) || size > MAX_BUFFER {
         return None;
     }
     let [first, second] = [0, count - 1].map(|at| into_contiguous(primitive(&params[at])));
     let back = into_contiguous(primitive(actions));
     let front = obs.map_or_else(|| back.clone(), |obs| into_contiguous(primitive(obs)));
     let (records, outputs) = (empty(&first, [size]), empty(&first, [rows, count * mlp.outputs()]));
-    launch(networks.forward_passes(), count, [&first, &second, &front, &back, &records, &outputs]);
+    launch(networks.forward_passes(), &networks, [&first, &second, &front, &back, &records, &outputs]);
     if !is_tracked {
         return Some(Tensor::from_primitive::<Cube>(outputs));
     }
@@ -57,10 +65,11 @@ fn cubes(counts: [usize; 3]) -> (CubeCount, CubeDim) {
 }
 
 /// `tensors` are those of [`layers`], in its order.
-fn launch(passes: Vec<(Pass, usize)>, networks: usize, tensors: [&CubeTensor; 6]) {
+fn launch(passes: Vec<(Pass, usize)>, networks: &Networks, tensors: [&CubeTensor; 6]) {
     let [front_rows, rows] = [2, 3].map(|at| tensors[at].shape()[0]);
+    let rows = rows / networks.members;
     for (pass, tiles) in passes {
-        let (count, units) = cubes([rows.div_ceil(TILE), tiles, networks]);
+        let (count, units) = cubes([rows.div_ceil(TILE), tiles, networks.members * networks.count]);
         let [first, second, front, back, records, outputs] = tensors.map(|own| own.clone().into_buffer_arg());
         layers::launch(
             &tensors[0].client,
@@ -89,8 +98,11 @@ impl Networks {
         let plan = self.gradients(rows);
         let widest =
             plan.layers.iter().fold([0; 2], |[x, y], layer| [x.max(layer.inputs + 1), y.max(layer.outputs)]);
-        let (count, units) =
-            cubes([widest[0].div_ceil(TILE), widest[1].div_ceil(TILE), self.count * plan.layers.len()]);
+        let (count, units) = cubes([
+            widest[0].div_ceil(TILE),
+            widest[1].div_ceil(TILE),
+            self.members * self.count * plan.layers.len(),
+        ]);
         let [first, second] = grads.clone().map(CubeTensor::into_buffer_arg);
         weight_gradients::launch(
             &grads[0].client,
@@ -127,7 +139,7 @@ impl Backward<Cube, 3> for Networks {
             empty(&first, if actions.is_some() { [rows, self.count * self.mlp.inputs()] } else { [1, 1] });
         launch(
             self.backward_passes(actions.is_some()),
-            self.count,
+            &self,
             [&first, &second, &grad, &grad, &records, &of_inputs],
         );
         if let Some(actions) = actions {
@@ -137,7 +149,9 @@ impl Backward<Cube, 3> for Networks {
             );
         }
         if own.is_some() || other.is_some() {
-            for (parent, grad) in [own, other].into_iter().zip(self.of_params(records, rows, first.shape())) {
+            for (parent, grad) in
+                [own, other].into_iter().zip(self.of_params(records, rows / self.members, first.shape()))
+            {
                 if let Some(parent) = parent {
                     grads.register::<Cube>(parent.id, grad);
                 }

@@ -54,6 +54,9 @@ pub struct Input {
 pub struct Pass {
     /// The length of a record.
     pub stride: usize,
+    /// The networks of one member, and the parameters of each.
+    pub count: usize,
+    pub size: usize,
     pub input: Option<Input>,
     pub stages: Vec<Stage>,
 }
@@ -71,6 +74,8 @@ pub struct LayerPlaces {
 #[derive(Clone, Debug, Hash, PartialEq, Eq)]
 pub struct Gradients {
     pub stride: usize,
+    pub count: usize,
+    pub size: usize,
     /// The tiles of rows.
     pub slabs: usize,
     pub layers: Vec<LayerPlaces>,
@@ -81,6 +86,8 @@ pub struct Gradients {
 pub struct Networks {
     pub mlp: Mlp,
     pub count: usize,
+    /// Those of a stack, each with so many networks.
+    pub members: usize,
     pub obs_width: usize,
     pub action_width: usize,
     pub is_tracked: bool,
@@ -106,7 +113,13 @@ impl Networks {
 
     /// Each launch with its cubes along the width.
     fn passes(&self, input: Input, stages: Vec<Stage>) -> Vec<(Pass, usize)> {
-        let pass = |input, stages| Pass { stride: self.stride(), input, stages };
+        let pass = |input, stages| Pass {
+            stride: self.stride(),
+            count: self.count,
+            size: self.mlp.size(),
+            input,
+            stages,
+        };
         if self.mlp.hidden().iter().all(|width| *width <= NARROW) {
             return vec![(pass(Some(input), stages), 1)];
         }
@@ -171,6 +184,12 @@ impl Networks {
     }
 
     pub fn gradients(&self, rows: usize) -> Gradients {
-        Gradients { stride: self.stride(), slabs: rows.div_ceil(TILE), layers: self.layers() }
+        Gradients {
+            stride: self.stride(),
+            count: self.count,
+            size: self.mlp.size(),
+            slabs: rows.div_ceil(TILE),
+            layers: self.layers(),
+        }
     }
 }
