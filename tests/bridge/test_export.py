@@ -97,6 +97,21 @@ def test_a_policy_from_a_simulator(flags):
     assert_acts_alike(session, about)
 
 
+def test_a_policy_from_a_log_with_a_mask_of_several_choices():
+    draws = np.random.default_rng(1)
+    with open("log.json", "w", encoding="utf-8") as file:
+        for step in range(600):
+            made = [int(draws.integers(size)) for size in (2, 3)]
+            mask = [[int(code == own or draws.random() < 0.6) for code in range(size)] for own, size in zip(made, (2, 3), strict=True)]
+            obs = {"level": draws.normal(), "action_mask": mask}
+            print(json.dumps({"obs": obs, "actions": made, "rewards": 1, "eps_id": step // 20}), file=file)
+    offbeat("train", "--data", "log.json", "--algo", "bc", "--steps", 50, "--no-evaluate", "--out", "run")
+    session, about = export()
+    flags = observations(about)[:, [about["obs_names"].index(name) for name in about["allowed"]]]
+    chosen = assert_acts_alike(session, about).astype(int) + [0, 2]
+    assert np.take_along_axis(flags, chosen, 1).all()
+
+
 def test_each_of_several_policies(refused):
     policies = "agents.policies={buyer='buyer_*',seller='seller_*'}"
     offbeat(*f"train --env market --steps 4096 --no-evaluate --out run --set {policies}".split())

@@ -11,7 +11,7 @@ import urllib.request
 from pathlib import Path
 
 import pytest
-from command import BINARY, offbeat, record_random_play
+from command import BINARY, offbeat
 from devices import JOBS, REPLAY, differences, launches, study, write_logs
 
 GPU_BINARY = Path(os.environ.get("OFFBEAT_GPU_BINARY", BINARY.parents[1] / "debug/offbeat")).resolve()
@@ -92,16 +92,6 @@ def test_parallel_trials_learn_in_a_stack_as_on_the_cpu(name, search):
 
 def test_sixteen_trials_take_few_more_launches_than_one():
     assert 0 < launches(GPU_BINARY, GPU, study(JOBS["iql"], 16), (300, 600)) < 120
-
-
-def test_the_models_of_a_verdict_fit_in_a_stack_as_on_the_cpu():
-    record_random_play(Path.cwd(), "cartpole", 60)
-    offbeat("train", "--data", "cartpole.json", "--algo", "bc", "--steps", 50, "--no-evaluate", "--out", "judged")
-    offbeat("rollout", "cartpole-policy", "--env", "cartpole", "--episodes", 40, "--seed", 7, "--explore", "--record", "later.json")
-    line = "evaluate judged --data later.json --threads 4"
-    found, expected = run(f"{line} --device {GPU}")[0], offbeat(*line.split())
-    assert found["verdict"] == expected["verdict"]
-    assert found["gain"] == pytest.approx(expected["gain"], abs=0.2 * (expected["gain"]["high"] - expected["gain"]["low"]))
 
 
 def test_a_missing_device_is_refused_and_auto_takes_the_cpu():

@@ -48,6 +48,39 @@ fn every_algorithm_keeps_to_the_allowed_choices_and_is_judged_within_them() {
 }
 
 #[test]
+fn a_mask_of_several_choices_rules_out_each_combination_that_holds_a_forbidden_code() {
+    // Higher codes earn more. The first choice's code 1 and the second's code 2 are each allowed half of the time.
+    let mut random = Random::new(1, "masks");
+    let log = lines((0..1500).map(|step| {
+        let open = [random.below(2), random.below(2)];
+        let made = [random.below(1 + open[0]), random.below(2 + open[1])];
+        let obs = json!({"action_mask": [[1, open[0]], [1, 1, open[1]]], "level": random.normal()});
+        json!({"obs": obs, "actions": made, "rewards": made[0] + made[1], "truncateds": step % 10 == 9})
+    }));
+    let scratch = Scratch::new();
+    scratch.write("log.json", &log);
+    scratch.json(
+        "train --data log.json --algo marwil --steps 800 --no-evaluate --action-kind discrete --out run",
+    );
+    let questions = lines([
+        json!({"obs": {"action_mask": [[1, 1], [1, 1, 1]], "level": 0}}),
+        json!({"obs": {"action_mask": [[1, 0], [1, 1, 0]], "level": 0}}),
+        // The log never had these, so only the mask can make the policy obey.
+        json!({"obs": {"action_mask": [[0, 1], [1, 0, 0]], "level": 0}}),
+        json!({"obs": {"level": 0}, "mask": [1, 0, 1, 0, 0]}),
+        json!({"obs": {"action_mask": [[0, 0], [1, 1, 1]], "level": 0}}),
+    ]);
+    let actions: Vec<_> =
+        scratch.feed("act run", &questions).lines().iter().map(|own| own["action"].clone()).collect();
+    assert_eq!(actions, [json!([1, 2]), json!([0, 1]), json!([1, 0]), json!([0, 0]), json!(null)]);
+
+    scratch.write("log.json", log.replace("[1,1,0]", "[1,0,0]"));
+    scratch
+        .run("train --data log.json --action-kind discrete")
+        .refused(&["log.json, line", "forbids the choice"]);
+}
+
+#[test]
 fn a_forbidden_choice_has_no_part_in_a_loss() {
     // Only the logged choice is ever allowed, so it is certain from the first update on.
     let log = lines((0..40).map(|step| json!({"obs": {"action_mask": [1 - step % 2, step % 2]}, "actions": step % 2, "rewards": step})));

@@ -44,12 +44,20 @@ pub fn resolve(
     }
     let allowed: Vec<_> = codes.into_iter().zip(columns.iter().copied()).collect();
     let (mut odd, mut broken) = (Tally::default(), Tally::default());
+    let places: Vec<_> =
+        actions.columns().enumerate().filter(|(_, is_code)| *is_code).map(|(place, _)| place).collect();
     for step in view.steps() {
+        let made = || {
+            places
+                .iter()
+                .enumerate()
+                .map(|(at, place)| ActionSpace::flag_of(view.action(step)[*place] as i64, at, places.len()))
+        };
         for &(code, column) in &allowed {
             let (flag, place) = (view.obs(step)[column], || view.place(step, &names[column]));
             if flag.is_finite() && flag != 0.0 && flag != 1.0 {
                 odd.add(place);
-            } else if flag == 0.0 && view.action(step)[0] == code as f64 {
+            } else if flag == 0.0 && made().any(|own| own == code) {
                 broken.add(place);
             }
         }
@@ -66,13 +74,34 @@ pub fn resolve(
     allowed
 }
 
-/// The code that each of `flags` columns is about.
+/// The code that each of `flags` columns is about. Several choices have theirs one after another.
 fn codes(flags: usize, actions: &ActionSpace, config: &DataConfig) -> Result<Vec<i64>, String> {
-    let ActionSpace::Discrete { codes } = actions else { return Err("the action is not one choice".into()) };
-    match &config.inherited_codes {
-        inherited if inherited.len() == flags => Ok(inherited.clone()),
-        _ if codes.len() == flags => Ok(codes.clone()),
-        _ if codes.iter().all(|code| (0..flags as i64).contains(code)) => Ok((0..flags as i64).collect()),
-        _ => Err(format!("the log has {} for {}", count(codes.len(), "choice"), count(flags, "flag"))),
+    let mut logged = actions.code_tables();
+    if logged.is_empty() {
+        return Err("the action holds no choice".into());
+    } else if config.inherited_codes.len() == flags {
+        return Ok(config.inherited_codes.clone());
     }
+    for codes in &mut logged {
+        codes.sort_unstable();
+        codes.dedup();
+    }
+    let size = logged.iter().map(Vec::len).sum();
+    if size != flags {
+        // The flags then go by the codes' places from 0. Only a single choice is known to have all that are left.
+        let own = |codes: &Vec<i64>| {
+            let last = if logged.len() == 1 { flags as i64 - 1 } else { *codes.last()? };
+            (last < flags as i64 && codes.iter().all(|code| (0..=last).contains(code)))
+                .then(|| (0..=last).collect())
+        };
+        let all = logged.iter().map(own).collect::<Option<Vec<Vec<_>>>>();
+        logged = all
+            .filter(|all| all.iter().map(Vec::len).sum::<usize>() == flags)
+            .ok_or_else(|| format!("the log has {} for {}", count(size, "choice"), count(flags, "flag")))?;
+    }
+    let choices = logged.len();
+    let own = |(at, codes): (usize, Vec<i64>)| {
+        codes.into_iter().map(move |code| ActionSpace::flag_of(code, at, choices))
+    };
+    Ok(logged.into_iter().enumerate().flat_map(own).collect())
 }

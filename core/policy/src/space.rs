@@ -100,13 +100,24 @@ impl ActionSpace {
         self.head().amounts_of(if matches!(self, Self::Mixed { .. }) { choices[0] } else { 0 })
     }
 
-    /// The output that a flag of a mask stands for. A factored space's flags go by that number already.
-    pub fn logit_of(&self, code: i64) -> Option<usize> {
-        match self {
-            Self::Discrete { codes } => codes.binary_search(&code).ok(),
-            Self::Factored { .. } => usize::try_from(code).ok().filter(|logit| *logit < self.head().choices),
-            _ => None,
-        }
+    /// The outputs that a flag of a mask rules out. One choice's flags go by their codes, a factored space's by their
+    /// outputs, and a mixed space's by [`ActionSpace::flag_of`].
+    #[doc(hidden)]
+    pub fn logits_of(&self, flag: i64) -> impl Iterator<Item = usize> {
+        let (only, combinations) = match self {
+            Self::Discrete { codes } => (codes.binary_search(&flag).ok(), &[][..]),
+            Self::Mixed { combinations, .. } => (None, &combinations[..]),
+            _ => (usize::try_from(flag).ok().filter(|logit| *logit < self.head().choices), &[][..]),
+        };
+        let has_it =
+            move |codes: &[i64]| (0..codes.len()).any(|at| Self::flag_of(codes[at], at, codes.len()) == flag);
+        only.into_iter().chain((0..combinations.len()).filter(move |logit| has_it(&combinations[*logit])))
+    }
+
+    /// The flag for a `code` of choice number `at` among so many `choices`.
+    #[doc(hidden)]
+    pub fn flag_of(code: i64, at: usize, choices: usize) -> i64 {
+        code.wrapping_mul(choices as i64).wrapping_add(at as i64)
     }
 
     /// The least and the greatest value of each amount.

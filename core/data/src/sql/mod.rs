@@ -158,11 +158,10 @@ impl Inputs<'_> {
         }
         let mut allowed = vec!["1".to_owned(); choices];
         for (code, feature) in &policy.interface.allowed {
-            policy
-                .action_space()
-                .logit_of(*code)
-                .into_iter()
-                .for_each(|at| allowed[at] = self.feature(*feature));
+            for at in policy.action_space().logits_of(*code) {
+                let flag = self.feature(*feature);
+                allowed[at] = if allowed[at] == "1" { flag } else { format!("({}) * ({flag})", allowed[at]) };
+            }
         }
         let option = |place: usize| {
             let own = moves.map(|own| {

@@ -107,6 +107,11 @@ impl TrainedPolicy {
         let header = Header {
             format_version: match (&self.origin.online, &self.labels().encoded[..]) {
                 _ if !self.interface.whole.is_empty() => 6,
+                _ if !self.interface.allowed.is_empty()
+                    && matches!(self.action_space(), ActionSpace::Mixed { .. }) =>
+                {
+                    6
+                }
                 _ if !self.interface.constraints.is_empty() || is_paced => 5,
                 _ if self.greedy.is_some() => 4,
                 (Some(_), _) => 3,

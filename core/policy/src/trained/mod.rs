@@ -83,7 +83,7 @@ pub struct Interface {
     /// How many earlier observations stand before the present one, the oldest first.
     #[serde(default)]
     pub earlier: usize,
-    /// Codes, each with the observation column that is 0 where it is forbidden.
+    /// Codes, as [`ActionSpace::logits_of`] takes them, each with the observation column that is 0 where it is forbidden.
     #[serde(default)]
     pub allowed: Vec<(i64, usize)>,
     #[serde(default, skip_serializing_if = "Labels::is_empty")]
@@ -300,25 +300,33 @@ impl TrainedPolicy {
             return Err(none_allowed());
         }
         let Some(mask) = mask else { return Ok(outputs) };
-        let flags = match space {
-            ActionSpace::Discrete { codes } => format!("each of the codes {codes:?}"),
-            ActionSpace::Factored { codes, .. } => format!("each code of each choice in turn, {codes:?}"),
+        let (allowed, choices) = (&self.interface.allowed, space.head().choices);
+        let (count, flags) = match space {
+            ActionSpace::Discrete { codes } => (choices, format!("each of the codes {codes:?}")),
+            ActionSpace::Factored { codes, .. } => {
+                (choices, format!("each code of each choice in turn, {codes:?}"))
+            }
+            _ if !allowed.is_empty() => (allowed.len(), format!("each of the log's {} flags", allowed.len())),
             _ => {
                 return Err(Error::Observation(
-                    "only an action that is one choice takes a mask. Leave it out.".into(),
+                    "only an action that is one choice, or whose log had a mask, takes one. Leave it out."
+                        .into(),
                 ));
             }
         };
-        if mask.len() != space.head().choices || !mask.contains(&true) {
+        if mask.len() != count || !mask.contains(&true) {
             return Err(Error::Observation(format!(
                 "the mask needs one flag for {flags}, and must allow at least one."
             )));
         }
-        outputs
-            .iter_mut()
-            .zip(mask)
-            .filter(|(_, allowed)| !**allowed)
-            .for_each(|(logit, _)| *logit = FORBIDDEN);
+        for place in (0..count).filter(|place| !mask[*place]) {
+            match space {
+                ActionSpace::Mixed { .. } => {
+                    space.logits_of(allowed[place].0).for_each(|logit| outputs[logit] = FORBIDDEN)
+                }
+                _ => outputs[place] = FORBIDDEN,
+            }
+        }
         if space.logits().any(|logits| outputs[logits].iter().all(|logit| *logit == FORBIDDEN)) {
             return Err(none_allowed());
         }
@@ -428,11 +436,14 @@ impl Interface {
     /// The numbers of the choices that a raw observation forbids.
     pub fn forbidden<T: Copy + Into<f64>>(&self, obs: &[T]) -> impl Iterator<Item = usize> {
         let unset = self.allowed.iter().filter(move |(_, column)| obs[*column].into() < 0.5);
-        unset.filter_map(|(code, _)| self.actions.logit_of(*code))
+        unset.flat_map(|(code, _)| self.actions.logits_of(*code))
     }
 
     fn forbids_all<T: Copy + Into<f64>>(&self, obs: &[T], logits: &Range<usize>) -> bool {
-        self.forbidden(obs).filter(|logit| logits.contains(logit)).count() == logits.len()
+        let own = || self.forbidden(obs).filter(|logit| logits.contains(logit));
+        // Several flags may rule out one combination.
+        own().count() >= logits.len()
+            && own().collect::<std::collections::BTreeSet<_>>().len() == logits.len()
     }
 
     /// Rules out forbidden choices in the outputs for raw observations. Where all are, none is.

@@ -43,18 +43,22 @@ impl Interface {
 
     /// For each choice, the number of the option that each row takes.
     fn choose_in(&self, graph: &mut Graph, features: &str, outputs: &str) -> Vec<String> {
-        // Nothing is less than minus infinity, so an output without a flag is never ruled out.
-        let mut flags = vec![(0, f32::NEG_INFINITY); self.actions.outputs()];
+        let mut flags = vec![Vec::new(); self.actions.outputs()];
         for (code, column) in &self.allowed {
-            self.actions.logit_of(*code).into_iter().for_each(|logit| flags[logit] = (*column, 0.5));
+            self.actions.logits_of(*code).for_each(|logit| flags[logit].push(*column));
         }
         let choose = |logits: std::ops::Range<usize>| {
             let (flags, mut rows) = (&flags[logits.clone()], graph.columns(outputs, logits));
-            if flags.iter().any(|(_, least)| least.is_finite()) {
-                let given = graph.columns(features, flags.iter().map(|(column, _)| *column));
-                let unset = graph.by_column("Less", &given, flags.iter().map(|(_, least)| *least));
+            if let Some(most @ 1..) = flags.iter().map(Vec::len).max() {
                 let forbidden = graph.floats(&[1], [FORBIDDEN]);
-                rows = graph.node("Where", &[&unset, &forbidden, &rows], &[]);
+                for at in 0..most {
+                    let given =
+                        graph.columns(features, flags.iter().map(|own| own.get(at).copied().unwrap_or(0)));
+                    // Nothing is less than minus infinity, so an output without a flag is never ruled out.
+                    let least = flags.iter().map(|own| if at < own.len() { 0.5 } else { f32::NEG_INFINITY });
+                    let unset = graph.by_column("Less", &given, least);
+                    rows = graph.node("Where", &[&unset, &forbidden, &rows], &[]);
+                }
                 let best = graph.node("ReduceMax", &[&rows], &[ints("axes", 1)]);
                 let none = graph.node("Equal", &[&best, &forbidden], &[]);
                 rows = graph.refuse(&rows, &none, "refused_because_no_choice_is_allowed");
