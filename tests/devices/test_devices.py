@@ -90,8 +90,9 @@ def test_parallel_trials_learn_in_a_stack_as_on_the_cpu(name, search):
         assert_alike(on_gpu, on_cpu)
 
 
-def test_sixteen_trials_take_few_more_launches_than_one():
-    assert 0 < launches(GPU_BINARY, GPU, study(JOBS["iql"], 16), (300, 600)) < 120
+def test_sixteen_trials_take_fewer_launches_than_three_would_alone():
+    # So early in a run the stack is taken apart for a report after every twenty updates.
+    assert 0 < launches(GPU_BINARY, GPU, study(JOBS["iql"], 16), (20, 60)) < 140
 
 
 def test_a_missing_device_is_refused_and_auto_takes_the_cpu():

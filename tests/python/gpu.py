@@ -68,7 +68,7 @@ def main() -> bool:
     write_logs(Path.cwd())
     is_right = matches(args.device)
     one = launches(BINARY, args.device, f"train {JOBS['iql']}")
-    sixteen = launches(BINARY, args.device, study(JOBS["iql"], 16), (300, 600))
+    sixteen = launches(BINARY, args.device, study(JOBS["iql"], 16), (100, 200))
     print(f"\nAn update of IQL launches {one:.0f} kernels, and one of sixteen trials {sixteen:.0f}.\n")
     print(f"| Updates a second | {args.device} | cpu | PyTorch, eager | JAX, jit |\n{'|---' * 5}|")
     for hidden in SHAPES[: args.shapes]:

@@ -44,17 +44,16 @@ fn every_algorithm_learns_continuous_actions_in_the_users_units_and_limits() {
     let (log, without_noise) =
         (scenario.log(&Plant::controller(0.8, 0.4), 60, 1), scenario.value(&Plant::controller(0.8, 0.0)));
     for algo in ALGORITHMS {
-        let policy = train(&scenario.job(&[algo, "steps=2000"]), &log);
-        assert!(scenario.policy_value(&policy) > 1.1 * without_noise, "{algo}");
-        let at_rest = policy.act(&[12_000.0, 9.0, 97.0]).unwrap().numbers();
-        // At rest Q has no slope, so a policy that follows a critic's slope moves by its noise.
-        let room = if ["algo=td3bc", "algo=rebrac", "algo=cql"].contains(&algo) { 1.2 } else { 0.8 };
-        assert!(
-            (at_rest[0] - 5.0).abs() < room && (at_rest[1] - 100.0).abs() < 20.0 * room,
-            "{algo}: {at_rest:?}"
-        );
+        let policies = ["seed=0", "seed=1", "seed=2"]
+            .map(|seed| train(&scenario.job(&[algo, "steps=2000", seed]), &log));
+        assert!(policies.iter().all(|policy| scenario.policy_value(policy) > 1.1 * without_noise), "{algo}");
+        // At rest Q has no slope, so a policy that follows a critic's slope moves by its seed's noise.
+        let each = policies.each_ref().map(|policy| policy.act(&[12_000.0, 9.0, 97.0]).unwrap().numbers());
+        let at_rest = [0, 1].map(|at| each.iter().map(|own| own[at]).sum::<f64>() / 3.0);
+
+        assert!((at_rest[0] - 5.0).abs() < 0.8 && (at_rest[1] - 100.0).abs() < 16.0, "{algo}: {each:?}");
         for wild in [-1e30, 1e30] {
-            let action = policy.act(&[wild, -wild, 97.0]).unwrap().numbers();
+            let action = policies[0].act(&[wild, -wild, 97.0]).unwrap().numbers();
             assert!(
                 (0.0..=10.0).contains(&action[0]) && (0.0..=200.0).contains(&action[1]),
                 "{algo}: {action:?}"

@@ -39,6 +39,9 @@ fn run(Cli { command, json }: Cli) -> offbeat_core::Result<()> {
 /// Gives the exit status. `interpreter` is the Python whose package this runs in, if it is no program of its own.
 pub fn main(args: impl IntoIterator<Item = OsString>, interpreter: Option<PathBuf>) -> u8 {
     interpreter.into_iter().for_each(program::is_package_of);
+    if std::env::var_os("OFFBEAT_NO_AVX512").is_some() {
+        offbeat_policy::kernel::leave_out_avx512();
+    }
     let cli = Cli::parse_from(args);
     // The server tells its jobs how to word settings.
     if !matches!(cli.command, Command::Job) {

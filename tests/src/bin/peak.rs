@@ -25,6 +25,9 @@ fn multiply_and_add<S: Simd>(simd: S) -> usize {
 }
 
 fn main() {
+    if std::env::var_os("OFFBEAT_NO_AVX512").is_some() {
+        offbeat_policy::kernel::leave_out_avx512();
+    }
     let pace = |_| {
         let started = Instant::now();
         dispatch!(offbeat_policy::kernel::level(), simd => multiply_and_add(simd)) as f64

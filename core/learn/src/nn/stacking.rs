@@ -14,7 +14,9 @@ use super::gpu::gpu_failure;
 
 pub const MAX_MEMBERS: usize = 16;
 /// The pauses for which a stack waits for a member that is busy with something else, such as a report.
-const PATIENCE: usize = 20;
+const PATIENCE: usize = 500;
+/// The key of one that took longer. It is not waited for again until it is back.
+const LATE: &str = "late";
 
 static PAUSE: OnceLock<fn()> = OnceLock::new();
 
@@ -85,12 +87,13 @@ impl<M> Ticket<M> {
 
     /// Has `work` done for this `member` and up to `most` in all, whose `key` says that any one's `work` serves all.
     pub fn run(&self, key: &str, member: M, most: usize, work: impl Fn(&mut [M])) -> (M, Result<()>) {
-        let mut patience = PATIENCE;
+        // One without a key has yet to come for the first time.
+        let (mut patience, is_expected) = (PATIENCE, |own: &str| own == key || own.is_empty());
         lock(&self.queue.0).insert(self.number, (key.to_owned(), Stage::Waiting(member)));
         loop {
             let mut tickets = lock(&self.queue.0);
             let count = |is: fn(&Stage<M>) -> bool| {
-                tickets.values().filter(|(own, stage)| (own == key || own.is_empty()) && is(stage)).count()
+                tickets.values().filter(|(own, stage)| is_expected(own) && is(stage)).count()
             };
             let waiting = count(|stage| matches!(stage, Stage::Waiting(_)));
             let (running, all) = (count(|stage| matches!(stage, Stage::Running)), count(|_| true));
@@ -103,12 +106,14 @@ impl<M> Ticket<M> {
                 Stage::Waiting(member) if leads => {
                     *own = Stage::Running;
                     let (mut numbers, mut members) = (vec![self.number], vec![member]);
-                    for (number, (_, stage)) in tickets.iter_mut().filter(|(_, (own, _))| own == key) {
+                    for (number, (own, stage)) in tickets.iter_mut().filter(|(_, (own, _))| is_expected(own))
+                    {
                         match std::mem::replace(stage, Stage::Running) {
                             Stage::Waiting(member) if members.len() < most => {
                                 numbers.push(*number);
                                 members.push(member);
                             }
+                            Stage::Away if patience == 0 => (*own, *stage) = (LATE.to_owned(), Stage::Away),
                             other => *stage = other,
                         }
                     }
@@ -173,7 +178,8 @@ mod tests {
     fn a_member_that_stays_away_is_not_waited_for_without_end() {
         stacks(&[], 1, |_| ());
         let queue = StackQueue::default();
-        let [own, _other] = [(); 2].map(|()| queue.ticket().unwrap());
+        let [own, other] = [(); 2].map(|()| queue.ticket().unwrap());
         assert_eq!(own.run("a", 0, 16, |all| all.fill(all.len())), (1, Ok(())));
+        assert_eq!(lock(&queue.0)[&other.number].0, LATE);
     }
 }

@@ -22,7 +22,7 @@ pub mod squash;
 
 use std::borrow::Cow;
 use std::ops::Range;
-use std::sync::LazyLock;
+use std::sync::OnceLock;
 
 use fearless_simd::Level;
 
@@ -30,16 +30,19 @@ pub use activation::{Activation, exp};
 pub use backward::Grads;
 pub use mlp::{Layer, Mlp, Packed, Trace};
 
-/// The processor's widest vectors, short of AVX-512 if `OFFBEAT_NO_AVX512` is set.
+static LEVEL: OnceLock<Level> = OnceLock::new();
+
+/// The vectors that all kernels use.
 pub fn level() -> Level {
-    static LEVEL: LazyLock<Level> = LazyLock::new(|| {
-        #[cfg(target_arch = "x86_64")]
-        if let (Some(_), Some(avx2)) = (std::env::var_os("OFFBEAT_NO_AVX512"), Level::new().as_avx2()) {
-            return Level::Avx2(avx2);
-        }
-        Level::new()
-    });
-    *LEVEL
+    *LEVEL.get_or_init(Level::new)
+}
+
+/// Keeps to AVX2, if no kernel has run yet.
+pub fn leave_out_avx512() {
+    #[cfg(target_arch = "x86_64")]
+    if let Some(avx2) = Level::new().as_avx2() {
+        LEVEL.get_or_init(|| Level::Avx2(avx2));
+    }
 }
 
 #[inline(always)]
