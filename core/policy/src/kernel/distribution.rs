@@ -51,7 +51,8 @@ pub fn gaussian(mean: f32, raw: f32, value: f32) -> [f32; 3] {
     [-0.5 * z * z - log_std - LOG_ROOT_TWO_PI, z * precision, (z * z - 1.0) * log_std_slope(log_std)]
 }
 
-/// What `function` makes of the three numbers at each place, on whole vectors.
+/// What `function` makes of the three numbers at each place. It runs on whole vectors only if it is a closure that is
+/// always inlined; a function's name is called through a shim that is not.
 #[inline(always)]
 pub(super) fn map_three<const N: usize>(
     given: [&[f32]; 3],

@@ -39,6 +39,7 @@ impl Head {
     }
 
     /// Each row's log-probability, and its derivatives by the outputs.
+    #[allow(clippy::redundant_closure)]
     pub fn rows(self, outputs: &[f32], targets: &[f32]) -> [Vec<f32>; 2] {
         let (width, mut slopes) = (self.outputs(), vec![0.0; outputs.len()]);
         if self.choices > 0 {
@@ -51,7 +52,11 @@ impl Head {
         }
         let halves = [0..self.amounts, self.amounts..width];
         let [means, raws] = halves.clone().map(|own| columns(outputs, width, own));
-        let [log_densities, by_means, by_raws] = map_three([&means, &raws, targets], gaussian);
+        let [log_densities, by_means, by_raws] = map_three(
+            [&means, &raws, targets],
+            #[inline(always)]
+            |mean, raw, value| gaussian(mean, raw, value),
+        );
         halves
             .into_iter()
             .zip([by_means, by_raws])

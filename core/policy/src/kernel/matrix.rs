@@ -10,7 +10,7 @@ use super::parallel::{share, threads};
 /// Numbers in the widest vector, and in one cache line.
 pub const LANES: usize = 16;
 /// Moving a number takes about as long as this many multiplications in a layer.
-const MOVE: usize = 16;
+pub const MOVE: usize = 24;
 /// When no spare buffer fits, the oldest are freed down to this many, with this many numbers in all.
 const SPARE_BUFFERS: usize = 64;
 const SPARE_NUMBERS: usize = 1 << 20;
@@ -80,11 +80,19 @@ impl Matrix {
     pub fn from_rows(level: Level, values: &[f32], columns: usize) -> Self {
         let mut matrix = Self::unset(values.len() / columns, columns);
         let (stride, whole) = (matrix.stride(), columns / LANES * LANES);
-        if stride == columns {
-            matrix.values_mut().copy_from_slice(values);
-        } else {
-            dispatch!(level, simd => copy_rows(simd, values, [columns, whole, stride], matrix.values_mut()));
-        }
+        let work = values.len().saturating_mul(MOVE);
+        let each = matrix.rows.div_ceil(threads(work));
+        share(
+            work,
+            values.chunks(each * columns).zip(matrix.values_mut().chunks_mut(each * stride)),
+            |(values, target)| {
+                if stride == columns {
+                    target.copy_from_slice(values);
+                } else {
+                    dispatch!(level, simd => copy_rows(simd, values, [columns, whole, stride], target));
+                }
+            },
+        );
         matrix
     }
 

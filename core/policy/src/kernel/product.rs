@@ -7,7 +7,7 @@
 use fearless_simd::prelude::*;
 use fearless_simd::{Level, dispatch};
 
-use super::matrix::Matrix;
+use super::matrix::{MOVE, Matrix};
 use super::nonzeros::{Nonzeros, WORD};
 use super::parallel::{share, threads};
 
@@ -84,7 +84,7 @@ pub fn product_into(
             && output.len() == left.rows * stride,
         "the factors and the output must fit each other"
     );
-    let work = output.len().saturating_mul(right.rows);
+    let work = output.len().saturating_mul(right.rows + MOVE);
     let [bias, gate] = [finish.bias, finish.gate].map(|own| own.map_or(&[][..], Matrix::values));
     assert!(
         (bias.is_empty() || bias.len() >= right.padded()) && (gate.is_empty() || gate.len() == output.len()),

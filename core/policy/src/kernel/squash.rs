@@ -38,9 +38,14 @@ fn draw(mean: f32, raw: f32, noise: f32) -> [f32; 4] {
 impl Draws {
     /// Also gives rows of the `width` amounts that standard normal `noise` makes of Gaussian `outputs`, each followed by
     /// its log density.
+    #[allow(clippy::redundant_closure)]
     pub fn new(width: usize, outputs: &[f32], noise: &[f32]) -> (Self, Vec<f32>) {
         let [means, raws] = [0, width].map(|start| columns(outputs, 2 * width, start..start + width));
-        let [amounts, offsets, log_stds, log_densities] = map_three([&means, &raws, noise], draw);
+        let [amounts, offsets, log_stds, log_densities] = map_three(
+            [&means, &raws, noise],
+            #[inline(always)]
+            |mean, raw, noise| draw(mean, raw, noise),
+        );
         let mut rows = vec![0.0; noise.len() / width * (width + 1)];
         set_columns(&mut rows, width + 1, 0..width, &amounts);
         set_columns(&mut rows, width + 1, width..width + 1, &row_sums(log_densities, width));
