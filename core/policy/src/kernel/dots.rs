@@ -3,8 +3,7 @@
 use fearless_simd::prelude::*;
 use fearless_simd::{Level, dispatch};
 
-use super::matrix::Matrix;
-use super::product::has_many_registers;
+use super::matrix::{Matrix, has_many_registers};
 
 /// For each row of `left`, appends its dot products with the rows of `right`, each added to its number in `bias`.
 pub fn append_dots(level: Level, [left, right]: [&Matrix; 2], bias: Option<&[f32]>, output: &mut Vec<f32>) {

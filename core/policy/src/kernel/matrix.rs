@@ -20,6 +20,12 @@ thread_local! {
     static SPARE: RefCell<Vec<Vec<f32>>> = const { RefCell::new(Vec::new()) };
 }
 
+/// Whether there are 32 vector registers, and not 16.
+#[inline(always)]
+pub fn has_many_registers<S: Simd>() -> bool {
+    S::f32s::LEN == 16 || cfg!(target_arch = "aarch64")
+}
+
 /// Each row is padded with zeros.
 #[derive(Debug)]
 pub struct Matrix {

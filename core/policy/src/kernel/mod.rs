@@ -66,6 +66,14 @@ pub fn append(values: &mut Vec<f32>, row: &[f32]) {
     }
 }
 
+/// Some `rows` of a matrix that has `width` columns.
+#[inline]
+pub fn rows_of(values: &[f32], width: usize, rows: &[usize]) -> Vec<f32> {
+    let mut chosen = Vec::with_capacity(rows.len() * width);
+    rows.iter().for_each(|row| append(&mut chosen, &values[row * width..][..width]));
+    chosen
+}
+
 /// Some columns of a matrix that has `width`.
 pub fn columns(values: &[f32], width: usize, own: Range<usize>) -> Cow<'_, [f32]> {
     match own.len() {

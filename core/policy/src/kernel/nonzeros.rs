@@ -3,8 +3,7 @@
 use fearless_simd::prelude::*;
 use fearless_simd::{Level, dispatch};
 
-use super::matrix::Matrix;
-use super::product::has_many_registers;
+use super::matrix::{Matrix, has_many_registers};
 
 /// The columns that one word stands for.
 pub const WORD: usize = 64;

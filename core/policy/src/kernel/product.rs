@@ -7,7 +7,7 @@
 use fearless_simd::prelude::*;
 use fearless_simd::{Level, dispatch};
 
-use super::matrix::{MOVE, Matrix};
+use super::matrix::{MOVE, Matrix, has_many_registers};
 use super::nonzeros::{Nonzeros, WORD};
 use super::parallel::{share, threads};
 
@@ -53,12 +53,6 @@ pub struct Finish<'a> {
 
 impl Finish<'_> {
     pub const NOTHING: Self = Self { bias: None, floor: f32::NEG_INFINITY, gate: None, accumulates: false };
-}
-
-/// Whether there are 32 vector registers, and not 16.
-#[inline(always)]
-pub fn has_many_registers<S: Simd>() -> bool {
-    S::f32s::LEN == 16 || cfg!(target_arch = "aarch64")
 }
 
 pub fn product(level: Level, left: Left, right: &Matrix, finish: Finish) -> Matrix {

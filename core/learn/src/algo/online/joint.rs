@@ -4,9 +4,9 @@
 use offbeat_policy::Scaler;
 use offbeat_policy::checkpoint::Checkpoint;
 use offbeat_policy::error::Result;
+use offbeat_policy::kernel::rows_of;
 
 use super::moments::RunningMeanStd;
-use super::ppo::rows_of;
 
 /// Those of one batch. Without a central critic their width is 0.
 pub struct JointObs {

@@ -17,8 +17,8 @@
 
 use offbeat_policy::checkpoint::Checkpoint;
 use offbeat_policy::error::{Result, require};
-use offbeat_policy::kernel::append;
 use offbeat_policy::kernel::distribution::log_std;
+use offbeat_policy::kernel::{append, rows_of};
 use offbeat_policy::settings::{from_table, keys, to_table};
 use offbeat_policy::{TrainedPolicy, draw_choice};
 use serde::{Deserialize, Serialize};
@@ -212,12 +212,6 @@ impl Formula<0, 2> for ApproxKl {
         let log_ratio = log_ratio(log_prob, old);
         log_ratio.clone().exp() - log_ratio + -1.0
     }
-}
-
-pub(super) fn rows_of(values: &[f32], width: usize, rows: &[usize]) -> Vec<f32> {
-    let mut chosen = Vec::with_capacity(rows.len() * width);
-    rows.iter().for_each(|row| append(&mut chosen, &values[row * width..][..width]));
-    chosen
 }
 
 impl Ppo {
