@@ -78,7 +78,9 @@ impl Api {
                 .map_err(|cause| cause.to_string())
                 .map(Gpu::of),
             #[cfg(feature = "cuda")]
-            Self::Cuda => Ok(Gpu::of(Device::cuda(0))),
+            // CubeCL opens it on a thread of its own, and passes on only that this thread has ended.
+            Self::Cuda => caught(|| Gpu::of(Device::cuda(0)))
+                .map_err(|_| "NVIDIA's driver is missing, or found no GPU".into()),
             #[allow(unreachable_patterns)]
             _ => Err("this build lacks it".into()),
         }
