@@ -102,7 +102,10 @@ def test_a_policy_from_a_log_with_a_mask_of_several_choices():
     with open("log.json", "w", encoding="utf-8") as file:
         for step in range(600):
             made = [int(draws.integers(size)) for size in (2, 3)]
-            mask = [[int(code == own or draws.random() < 0.6) for code in range(size)] for own, size in zip(made, (2, 3), strict=True)]
+            mask = [
+                [int(code == own or draws.random() < 0.6) for code in range(size)]
+                for own, size in zip(made, (2, 3), strict=True)
+            ]
             obs = {"level": draws.normal(), "action_mask": mask}
             print(json.dumps({"obs": obs, "actions": made, "rewards": 1, "eps_id": step // 20}), file=file)
     offbeat("train", "--data", "log.json", "--algo", "bc", "--steps", 50, "--no-evaluate", "--out", "run")

@@ -43,7 +43,9 @@ def stack_cost(device: str, hidden: list[int], updates: int) -> float:
     def seconds(trials: int, steps: int) -> float:
         job = f"--data pendulum.json --algo iql --no-evaluate --set model.hidden={hidden}".replace(", ", ",")
         started = time.perf_counter()
-        offbeat(*study(job, trials).split(), "--device", device, "--steps", steps, "--overwrite", "--out", "timed")
+        offbeat(
+            *study(job, trials).split(), "--device", device, "--steps", steps, "--overwrite", "--out", "timed"
+        )
         return time.perf_counter() - started
 
     one, sixteen = (seconds(trials, 1000 + updates) - seconds(trials, 1000) for trials in (1, 16))
