@@ -38,7 +38,7 @@ def own_speed(device: str, hidden: list[int], updates: int) -> float:
 
 
 def stack_cost(device: str, hidden: list[int], updates: int) -> float:
-    """The time of sixteen trials at once, in those of one. The first thousand updates report more often, and are left out."""
+    """The time of sixteen trials at once, in those of one. The first updates report more often, and are left out."""
 
     def seconds(trials: int, steps: int) -> float:
         job = f"--data pendulum.json --algo iql --no-evaluate --set model.hidden={hidden}".replace(", ", ",")
@@ -48,7 +48,7 @@ def stack_cost(device: str, hidden: list[int], updates: int) -> float:
         )
         return time.perf_counter() - started
 
-    one, sixteen = (seconds(trials, 1000 + updates) - seconds(trials, 1000) for trials in (1, 16))
+    one, sixteen = (seconds(trials, 6 * updates) - seconds(trials, 2 * updates) for trials in (1, 16))
     return sixteen / one
 
 
@@ -78,7 +78,7 @@ def main() -> bool:
         peers = [peer_speed(peer, hidden, args.updates) for peer in PEERS]
         print(f"| {len(hidden)}×{hidden[0]} | {' | '.join(own + peers)} |", flush=True)
     for hidden in SHAPES[: min(args.shapes, 3) : 2]:
-        cost = stack_cost(args.device, hidden, 4 * args.updates)
+        cost = stack_cost(args.device, hidden, args.updates)
         print(f"\nAt 2×{hidden[0]}, sixteen trials take {cost:.1f} times as long as one.", flush=True)
     return is_right
 
