@@ -86,6 +86,29 @@ mod tests {
     use super::*;
 
     #[test]
+    fn threads_that_share_a_device_each_get_their_own_network_back() {
+        super::super::allow_stacks(|| std::thread::sleep(std::time::Duration::from_millis(1)));
+        let fit = |device: &dyn Accelerator, seed: u64| {
+            let (mlp, mut random) = (Mlp::new(3, &[9], 1), Random::new(seed, "test"));
+            let mut learner = device.learner(mlp.clone(), initial_params(&mlp, &mut random), 0.01);
+            move || {
+                let round = |_| {
+                    let batches =
+                        (0..3).map(|_| [3, 1].map(|width| noise(20 * width, &mut random))).collect();
+                    pollster::block_on(learner.train(batches, None)).unwrap()
+                };
+                // They end at different times.
+                (0..=seed).flat_map(round).collect::<Vec<_>>()
+            }
+        };
+        let shared = accelerator(&Device::flex());
+        let together = [0, 1, 2].map(|seed| fit(&*shared, seed)).map(std::thread::spawn);
+        for (seed, thread) in (0..).zip(together) {
+            assert_close(&thread.join().unwrap(), &fit(&*accelerator(&Device::flex()), seed)());
+        }
+    }
+
+    #[test]
     fn members_of_a_stack_learn_what_they_would_alone() {
         for head in [None, Some(Head::gaussian(2))] {
             let member = |seed: u64| {
