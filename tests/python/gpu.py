@@ -3,84 +3,100 @@
 import argparse
 import contextlib
 import importlib.util
+import os
 import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import NamedTuple
 
 from command import BINARY, offbeat
 from devices import JOBS, differences, launches, study, write_logs
 
-SHAPES = [[64] * 2, [128] * 2, [256] * 2, [512] * 2, [1024] * 3]
-PEERS = ["torch", "jax"]
+SHAPES = ["64,64", "128,128", "256,256", "512,512", "1024,1024,1024"]
+PEERS = {"torch": "PyTorch, eager", "jax": "JAX, jit"}
+# Earlier reports come every twenty updates.
+UNTIMED = 100
+
+
+class Timing(NamedTuple):
+    start: float
+    updates_a_second: float
 
 
 def matches(device: str) -> bool:
-    wrong = []
-    for name, job in JOBS.items():
-        for own in (device, "cpu"):
-            offbeat("train", *job.split(), "--device", own, "--out", f"{name}-{own}")
-        found = differences(Path(f"{name}-{device}"), Path(f"{name}-cpu"))
-        print(f"{name}: {'; '.join(found) or 'as on the CPU'}", flush=True)
-        wrong += found
+    def compare(name: str) -> list[str]:
+        runs = [Path(device, name, own) for own in (device, "cpu")]
+        for run in runs:
+            offbeat("train", *JOBS[name].split(), "--device", run.name, "--out", run)
+        return [f"{name}: {one}" for one in differences(*runs)]
+
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        wrong = [one for found in pool.map(compare, JOBS) for one in found]
+    print("\n".join(wrong) or f"All {len(JOBS)} jobs learn on {device} as on the CPU.", flush=True)
     return not wrong
 
 
-def own_speed(device: str, hidden: list[int], updates: int) -> float:
-    """The shorter run takes out the time in which kernels are compiled."""
-    job = ["--data", "pendulum.json", "--algo", "iql", "--no-evaluate", "--set", f"model.hidden={hidden}"]
-    _, short, long = (
-        offbeat("train", *job, "--device", device, "--steps", steps, "--overwrite", "--out", "timed")
-        for steps in (1, 1, 1 + updates)
-    )
-    return float(updates / (long["train_seconds"] - short["train_seconds"]))
+def timing(device: str, hidden: str, updates: int, trials: int = 0) -> Timing:
+    """Of a run, or of so many `trials` at once. A shorter run takes out the time in which kernels are compiled."""
+    job = f"--data pendulum.json --algo iql --no-evaluate --set model.hidden=[{hidden}]"
+    line = f"{study(job, trials) if trials else f'train {job}'} --device {device} --overwrite --out timed"
 
-
-def stack_cost(device: str, hidden: list[int], updates: int) -> float:
-    """The time of sixteen trials at once, in those of one. The first updates report more often, and are left out."""
-
-    def seconds(trials: int, steps: int) -> float:
-        job = f"--data pendulum.json --algo iql --no-evaluate --set model.hidden={hidden}".replace(", ", ",")
+    def seconds(steps: int) -> float:
         started = time.perf_counter()
-        offbeat(
-            *study(job, trials).split(), "--device", device, "--steps", steps, "--overwrite", "--out", "timed"
-        )
+        offbeat(*line.split(), "--steps", steps, "--checkpoint-every", 3600)
         return time.perf_counter() - started
 
-    one, sixteen = (seconds(trials, 6 * updates) - seconds(trials, 2 * updates) for trials in (1, 16))
-    return sixteen / one
+    short = seconds(UNTIMED)
+    speed = updates / (seconds(UNTIMED + updates) - short)
+    return Timing(short - UNTIMED / speed, speed)
 
 
-def peer_speed(peer: str, hidden: list[int], updates: int) -> str:
+def peer_speeds(peer: str, shapes: list[str], updates: int) -> list[str]:
     if not importlib.util.find_spec(peer):
-        return "not installed"
-    command = [sys.executable, Path(__file__).with_name(f"peer_iql_{peer}.py"), updates, *hidden]
-    return subprocess.check_output(list(map(str, command)), text=True).strip()
+        return ["not installed"] * len(shapes)
+    command = [sys.executable, str(Path(__file__).with_name(f"peer_iql_{peer}.py")), str(updates), *shapes]
+    return subprocess.check_output(command, text=True).splitlines()
+
+
+def print_row(*cells: str) -> None:
+    print(f"| {' | '.join(cells)} |", flush=True)
 
 
 def main() -> bool:
     parser = argparse.ArgumentParser(prog="tests/gpu", description=__doc__)
-    parser.add_argument("device", nargs="?", default="wgpu", choices=["wgpu", "cuda"])
-    parser.add_argument("--updates", type=int, default=500, help="those that are timed")
-    parser.add_argument(
-        "--shapes", type=int, default=len(SHAPES), help="how many are timed, from the smallest"
-    )
+    parser.add_argument("devices", nargs="*", default=["wgpu"], help="wgpu, cuda or both")
+    parser.add_argument("--updates", type=int, default=5000, help="those that are timed")
+    parser.add_argument("--shapes", nargs="+", default=SHAPES, help="hidden layers, such as 256,256")
+    parser.add_argument("--stacked", nargs="*", default=SHAPES[:3:2], help="those of the sixteen trials")
     args = parser.parse_args()
     write_logs(Path.cwd())
-    is_right = matches(args.device)
-    one = launches(BINARY, args.device, f"train {JOBS['iql']}")
-    sixteen = launches(BINARY, args.device, study(JOBS["iql"], 16), (100, 200))
-    print(f"\nAn update of IQL launches {one:.0f} kernels, and one of sixteen trials {sixteen:.0f}.\n")
-    print(f"| Updates a second | {args.device} | cpu | PyTorch, eager | JAX, jit |\n{'|---' * 5}|")
-    for hidden in SHAPES[: args.shapes]:
-        own = [f"{own_speed(device, hidden, args.updates):,.0f}" for device in (args.device, "cpu")]
-        peers = [peer_speed(peer, hidden, args.updates) for peer in PEERS]
-        print(f"| {len(hidden)}×{hidden[0]} | {' | '.join(own + peers)} |", flush=True)
-    for hidden in SHAPES[: min(args.shapes, 3) : 2]:
-        cost = stack_cost(args.device, hidden, args.updates)
-        print(f"\nAt 2×{hidden[0]}, sixteen trials take {cost:.1f} times as long as one.", flush=True)
-    return is_right
+    wrong = [device for device in args.devices if not matches(device)]
+    for device in args.devices:
+        count = launches(BINARY, device, f"train {JOBS['iql']}")
+        print(f"An update of IQL launches {count:.0f} kernels on {device}.")
+
+    print("\nUpdates a second, and the seconds that a run takes besides:\n")
+    print_row("Layers", *args.devices, "cpu", *PEERS.values())
+    peers = [peer_speeds(peer, args.shapes, args.updates // 5) for peer in PEERS]
+    for hidden, *others in zip(args.shapes, *peers, strict=True):
+        own = [timing(device, hidden, args.updates) for device in args.devices]
+        # The widest would take the CPU minutes.
+        own.append(timing("cpu", hidden, args.updates * 128 // max(128, int(hidden.split(",")[0]))))
+        print_row(hidden, *(f"{speed:,.0f} ({start:.1f})" for start, speed in own), *others)
+
+    print("\nThe time of an update of sixteen trials, in those of one trial:\n")
+    print_row("Layers", *args.devices)
+    for hidden in args.stacked:
+        speeds = [
+            [timing(own, hidden, args.updates, trials)[1] for trials in (1, 16)] for own in args.devices
+        ]
+        print_row(
+            hidden, *(f"{one / all_:.2f} ({one:,.0f} and {all_:,.0f} a second)" for one, all_ in speeds)
+        )
+    return not wrong
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Prints IQL's updates a second in JAX, each as one compiled call: `peer_iql_jax.py UPDATES WIDTH...`"""
+"""Prints IQL's updates a second in JAX, each as one compiled call: `peer_iql_jax.py UPDATES 64,64 256,256`"""
 
 import itertools
 import sys
@@ -8,12 +8,12 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 
-UPDATES, *HIDDEN = map(int, sys.argv[1:])
+UPDATES = int(sys.argv[1])
 ROWS, BATCH, WARMUP = 400, 256, 10
 
 
-def network(seed: int, inputs: int, outputs: int) -> list[Any]:
-    shapes = itertools.pairwise([inputs, *HIDDEN, outputs])
+def network(seed: int, *widths: int) -> list[Any]:
+    shapes = itertools.pairwise(widths)
     return [
         (jax.random.normal(jax.random.key(seed), own) / own[0] ** 0.5, jnp.zeros(own[1])) for own in shapes
     ]
@@ -53,8 +53,12 @@ def update(state: Any, log: Any) -> Any:
     return params, targets, means, squares, count
 
 
-def main() -> None:
-    params = (network(0, 3, 2), network(1, 3, 1), [network(seed, 4, 1) for seed in (2, 3)])
+def main(hidden: list[int]) -> None:
+    params = (
+        network(0, 3, *hidden, 2),
+        network(1, 3, *hidden, 1),
+        [network(seed, 4, *hidden, 1) for seed in (2, 3)],
+    )
     zeros, log = jax.tree.map(jnp.zeros_like, params), jax.random.normal(jax.random.key(4), (ROWS, 8))
     state, compiled = (params, params[2], zeros, zeros, jnp.int32(0)), jax.jit(update)
     for updates in (WARMUP, UPDATES):
@@ -66,4 +70,5 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    for shape in sys.argv[2:]:
+        main([int(width) for width in shape.split(",")])

@@ -1,4 +1,4 @@
-"""Prints IQL's updates a second in eager PyTorch, with the log on the device: `peer_iql_torch.py UPDATES WIDTH...`"""
+"""Prints IQL's updates a second in eager PyTorch, with the log on the device: `peer_iql_torch.py UPDATES 64,64 256,256`"""
 
 import copy
 import itertools
@@ -8,18 +8,19 @@ import time
 import torch
 from torch import nn
 
-UPDATES, *HIDDEN = map(int, sys.argv[1:])
+UPDATES = int(sys.argv[1])
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 ROWS, BATCH, WARMUP = 400, 256, 10
 
 
-def network(inputs: int, outputs: int) -> nn.Module:
-    layers = [nn.Linear(*pair) for pair in itertools.pairwise([inputs, *HIDDEN, outputs])]
+def network(*widths: int) -> nn.Module:
+    layers = [nn.Linear(*pair) for pair in itertools.pairwise(widths)]
     return nn.Sequential(*[part for layer in layers for part in (layer, nn.ReLU())][:-1]).to(DEVICE)
 
 
-def main() -> None:
-    actor, value, critics = network(3, 2), network(3, 1), nn.ModuleList([network(4, 1), network(4, 1)])
+def main(hidden: list[int]) -> None:
+    actor, value = network(3, *hidden, 2), network(3, *hidden, 1)
+    critics = nn.ModuleList([network(4, *hidden, 1) for _ in range(2)])
     targets, log = copy.deepcopy(critics), torch.randn(ROWS, 8, device=DEVICE)
     optimiser = torch.optim.Adam(nn.ModuleList([actor, value, critics]).parameters(), 1e-3, fused=True)
 
@@ -49,4 +50,5 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    for shape in sys.argv[2:]:
+        main([int(width) for width in shape.split(",")])

@@ -2,13 +2,14 @@
 
 use offbeat_policy::Policy;
 use offbeat_policy::error::Result;
+use offbeat_policy::kernel::gather;
 use offbeat_policy::random::Random;
 use offbeat_policy::space::Head;
 use offbeat_policy::stats::range;
 use offbeat_policy::task::Budget;
 
 use super::behaviour::{BehaviourPolicy, Coverage};
-use super::sample::{Sample, gather};
+use super::sample::Sample;
 
 /// Two amounts differ if they are this many spreads of the logged actions apart.
 pub const APART: f32 = 0.25;

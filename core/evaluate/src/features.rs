@@ -2,15 +2,15 @@
 //! that was fitted to the policy's Q at three discounts.
 
 use nalgebra::DMatrix;
-use offbeat_policy::kernel::Mlp;
 use offbeat_policy::kernel::fit::CpuLearner;
 use offbeat_policy::kernel::initial::initial_params;
+use offbeat_policy::kernel::{Mlp, gather};
 use offbeat_policy::random::Random;
 use offbeat_policy::stats::{mean, std_dev};
 use offbeat_policy::task::Budget;
 
 use super::fit::{BATCH, HIDDEN, RATE, squared_error_slopes};
-use super::sample::{Next, Sample, gather};
+use super::sample::{Next, Sample};
 
 pub const UPDATES: usize = 3000;
 const DISCOUNTS: [f32; 3] = [0.0, 0.8, 0.95];

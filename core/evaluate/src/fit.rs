@@ -1,16 +1,16 @@
 //! Fits a small network to predict something about the logged steps, stopping before it overfits.
 
-use offbeat_policy::kernel::Mlp;
 use offbeat_policy::kernel::distribution::raw_of;
 use offbeat_policy::kernel::fit::{CpuLearner, DeviceLearner};
 use offbeat_policy::kernel::initial::initial_params;
+use offbeat_policy::kernel::{Mlp, gather};
 use offbeat_policy::random::Random;
 use offbeat_policy::space::Head;
 use offbeat_policy::task::Budget;
 use offbeat_regress::{Polynomial, Products};
 use serde::{Deserialize, Serialize};
 
-use super::sample::{Gpu, Next, Sample, gather, with_flags};
+use super::sample::{Gpu, Next, Sample, with_flags};
 
 pub const HIDDEN: [usize; 2] = [64, 64];
 pub const BATCH: usize = 128;

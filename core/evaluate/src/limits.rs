@@ -3,6 +3,7 @@
 use offbeat_data::{Budget, DataConfig, Dataset, Episode, LIMIT_VALUES};
 use offbeat_policy::constraints::{Constraints, Guard};
 use offbeat_policy::error::{Error, Result, require};
+use offbeat_policy::kernel::gather;
 use offbeat_policy::space::list_names;
 use offbeat_policy::stats::{Interval, mean, normal_quantile};
 use offbeat_policy::text::{fine_percent, interval, number};
@@ -12,7 +13,7 @@ use serde::{Deserialize, Serialize};
 
 use super::fit::Rows;
 use super::limit_data::LimitData;
-use super::sample::{Sample, gather};
+use super::sample::Sample;
 
 /// A policy keeps a limit only if the upper end of its share is at most this much above that of the log.
 const MARGIN: f64 = 0.01;

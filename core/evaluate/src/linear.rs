@@ -16,6 +16,7 @@
 use nalgebra::{DMatrix, DVector};
 use offbeat_policy::Policy;
 use offbeat_policy::error::Result;
+use offbeat_policy::kernel::gather;
 use offbeat_policy::random::Random;
 use offbeat_policy::stats::Interval;
 use offbeat_policy::task::Budget;
@@ -24,7 +25,7 @@ use offbeat_policy::text::{count, number};
 use super::estimator::{Doubt, Estimate, Estimator, Nuisance, Query};
 use super::features::Features;
 use super::result::EstimatorRow;
-use super::sample::{Next, Sample, Unit, gather};
+use super::sample::{Next, Sample, Unit};
 
 /// It counts only if its weights are worth this many steps.
 pub const MIN_EFFECTIVE_STEPS: f64 = 8.0;

@@ -7,6 +7,7 @@
 use nalgebra::DMatrix;
 use offbeat_data::{Dataset, shuffled};
 use offbeat_policy::Scaler;
+use offbeat_policy::kernel::gather;
 use offbeat_policy::random::Random;
 use offbeat_policy::space::Head;
 use offbeat_policy::task::Budget;
@@ -15,7 +16,7 @@ use offbeat_regress::{Polynomial, Products};
 use super::fit::{Inputs, Regression, Rows};
 use super::horizon::time_limit;
 use super::memory::Memory;
-use super::sample::{Next, Sample, gather};
+use super::sample::{Next, Sample};
 
 /// The most steps that are looked back, and the most inputs that they may add.
 const MAX_STEPS: usize = 8;

@@ -5,8 +5,8 @@ use std::sync::{Arc, OnceLock};
 
 use offbeat_data::{Dataset, Ending, Episode, MIN_TEST_EPISODES, Pace};
 use offbeat_policy::error::{Error, Result};
-use offbeat_policy::kernel::append;
 use offbeat_policy::kernel::fit::Accelerator;
+use offbeat_policy::kernel::{append, gather};
 use offbeat_policy::random::Random;
 use offbeat_policy::space::{ActionSpace, Head};
 use offbeat_policy::stats::{mean, range, std_dev};
@@ -438,11 +438,4 @@ pub fn with_flags(values: &[f32], width: usize, flags: impl Iterator<Item = bool
         .zip(flags)
         .flat_map(|(row, flag)| row.iter().copied().chain([4.0 * f32::from(flag)]))
         .collect()
-}
-
-/// The rows `rows` of a matrix that is `width` wide.
-pub fn gather(values: &[f32], width: usize, rows: &[u32]) -> Vec<f32> {
-    let mut gathered = Vec::with_capacity(rows.len() * width);
-    rows.iter().for_each(|&row| append(&mut gathered, &values[row as usize * width..][..width]));
-    gathered
 }

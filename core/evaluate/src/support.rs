@@ -4,13 +4,14 @@ use offbeat_data::{Dataset, Episode};
 use offbeat_policy::TrainedPolicy;
 use offbeat_policy::error::Result;
 use offbeat_policy::kernel::fit::CpuLearner;
+use offbeat_policy::kernel::gather;
 use offbeat_policy::random::Random;
 use offbeat_policy::task::Budget;
 
 use super::behaviour::{self, BehaviourPolicy, MAX_UNTRIED};
 use super::fit::{BATCH, squared_error_slopes};
 use super::horizon::time_limit;
-use super::sample::{Sample, gather};
+use super::sample::Sample;
 
 const ROWS: usize = 20_000;
 const NEW_ROWS: usize = 5000;

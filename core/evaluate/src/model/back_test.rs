@@ -1,5 +1,6 @@
 //! Tests a model on stretches that it did not learn from, many steps ahead, under the logged actions.
 
+use offbeat_policy::kernel::gather;
 use offbeat_policy::random::Random;
 use offbeat_policy::stats::{correlation, std_dev};
 use offbeat_regress::{Polynomial, Products};
@@ -7,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::dynamics::Rules;
 use super::process::{ProcessModel, Targets};
-use crate::sample::{Sample, gather};
+use crate::sample::Sample;
 
 /// The most steps in a stretch, and the most stretches.
 const FOR_EFFECTS: (usize, usize) = (10, 1000);

@@ -3,6 +3,7 @@
 use offbeat_policy::Policy;
 use offbeat_policy::error::Result;
 use offbeat_policy::kernel::distribution::log_std;
+use offbeat_policy::kernel::gather;
 use offbeat_policy::random::Random;
 use offbeat_policy::space::Head;
 use offbeat_policy::stats::{mean, std_dev};
@@ -12,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use super::dynamics::{Dynamics, Rules};
 use crate::fit::{Fitted, Inputs, Regression, Rows};
 use crate::limits::LimitModel;
-use crate::sample::{Next, Sample, Unit, gather, with_flags};
+use crate::sample::{Next, Sample, Unit, with_flags};
 
 const DYNAMICS_UPDATES: usize = 6000;
 const REWARD_UPDATES: usize = 3000;

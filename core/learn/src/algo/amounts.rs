@@ -7,7 +7,7 @@ use offbeat_policy::random::Random;
 use offbeat_policy::space::ActionSpace;
 
 use super::Experience;
-use crate::nn::{Device, Formula, Real, SquaredError, Tensor, interleave, log_std, log_stds, matrix};
+use crate::nn::{Device, Formula, Real, SquaredError, Tensor, draw_for_each, log_std, log_stds, matrix};
 
 /// The spread's share of the policy's loss. It is small, so that it leaves the hidden layers to the action.
 const SPREAD_WEIGHT: f32 = 0.01;
@@ -78,11 +78,8 @@ impl Amounts {
     /// `[rows, width]` of what `draw` gives. Each member's rows come from its own generator.
     pub fn draws(&self, rows: usize, randoms: &mut [Random], draw: impl Fn(&mut Random) -> f64) -> Tensor<2> {
         let count = rows / randoms.len() * self.width;
-        let own = |random: &mut Random| (0..count).map(|_| draw(random) as f32).collect::<Vec<_>>();
-        let values = match randoms {
-            [random] => own(random),
-            all => interleave(&all.iter_mut().map(own).collect::<Vec<_>>(), self.width),
-        };
+        let values =
+            draw_for_each(randoms, self.width, |random| (0..count).map(|_| draw(random) as f32).collect());
         matrix(values, self.width, &self.device)
     }
 }
@@ -114,7 +111,8 @@ impl Formula<1, 2> for SpreadLoss {
     }
 
     fn columns(self, input: usize, width: usize) -> Range<usize> {
-        if input == 0 { self.0..width } else { 0..self.0 }
+        let [raw, mean, logged] = [self.0..width, 0..self.0, 0..width];
+        [raw, mean, logged][input].clone()
     }
 }
 
@@ -128,7 +126,8 @@ impl Formula<2, 2> for WeightedLoss {
     }
 
     fn columns(self, input: usize, width: usize) -> Range<usize> {
-        if input == 1 { self.0..width } else { 0..self.0.min(width) }
+        let [mean, raw, logged, weight] = [0..self.0, self.0..width, 0..width, 0..1];
+        [mean, raw, logged, weight][input].clone()
     }
 }
 

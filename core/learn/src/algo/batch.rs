@@ -6,7 +6,7 @@
 use offbeat_policy::random::Random;
 
 use super::experience::{Experience, Resident};
-use crate::nn::{Int, MAX_BUFFER, Tensor, interleave, is_cpu, matrix, pick_rows};
+use crate::nn::{Int, MAX_BUFFER, Tensor, draw_for_each, is_cpu, matrix, pick_rows};
 
 /// The most numbers in one matrix that the CPU keeps. Picking from a larger one would wait for memory just as long.
 const CPU_NUMBERS: usize = 1 << 18;
@@ -29,10 +29,7 @@ pub struct Batch<'a> {
 impl Experience {
     /// A random training batch, with `size` rows for each member.
     pub fn sample(&self, size: usize, randoms: &mut [Random]) -> Batch<'_> {
-        let indices = match &mut *randoms {
-            [random] => self.draw_indices(size, random),
-            all => interleave(&all.iter_mut().map(|own| self.draw_indices(size, own)).collect::<Vec<_>>(), 1),
-        };
+        let indices = draw_for_each(randoms, 1, |random| self.draw_indices(size, random));
         Batch { members: randoms.len(), ..Batch::new(self, indices) }
     }
 }

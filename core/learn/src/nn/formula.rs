@@ -226,6 +226,14 @@ mod tests {
     }
 
     #[test]
+    fn a_given_row_serves_all_rows() {
+        let rows = cpu(&[1.0, 2.0, 3.0, 4.0, 5.0, 6.0], 3).autodiff().require_grad();
+        let found = times(rows.clone(), cpu(&[2.0, -1.0, 0.5], 3));
+        assert_eq!(values(found.clone()), [2.0, -2.0, 1.5, 8.0, -5.0, 3.0]);
+        assert_eq!(values(rows.grad(&found.sum().backward()).unwrap()), [2.0, -1.0, 0.5].repeat(2));
+    }
+
+    #[test]
     fn a_fused_formula_matches_plain_burn_in_outputs_and_gradients() {
         let mut random = Random::new(5, "test");
         let [a, b, weights, column, repeated] = [(21, 3), (21, 5), (21, 3), (21, 2), (7, 3)]

@@ -10,7 +10,7 @@ use burn::backend::autodiff::ops::{Backward, Ops, OpsKind};
 use burn::backend::flex::FlexTensor;
 use burn::backend::{Autodiff, Flex};
 use burn::tensor::{Device, Tensor, TensorData};
-use offbeat_policy::kernel::{added, append};
+use offbeat_policy::kernel::{added, gather};
 
 /// A kernel that maps `N` tensors to one.
 pub trait Kernel<const N: usize>: Debug + Send + Sync + 'static {
@@ -89,12 +89,7 @@ pub fn rewrite<const N: usize>(
 /// The rows of a CPU matrix at `indices`.
 pub fn pick_rows(matrix: &Tensor<2>, indices: &[u32]) -> Tensor<2> {
     let ([_, width], all) = (matrix.dims(), primitive(matrix.clone()));
-    let (all, mut values) = (all.storage::<f32>(), Vec::with_capacity(indices.len() * width));
-    if width == 1 {
-        values.extend(indices.iter().map(|index| all[*index as usize]));
-    } else {
-        indices.iter().for_each(|index| append(&mut values, &all[*index as usize * width..][..width]));
-    }
+    let values = gather(all.storage(), width, indices);
     Tensor::from_primitive::<Flex>(FlexTensor::from_data(TensorData::new(values, [indices.len(), width])))
 }
 

@@ -38,7 +38,7 @@ pub use offbeat_policy::kernel::parallel::{Helpers, set_helpers};
 pub use offbeat_policy::space::Head;
 pub use real::Real;
 pub use squash::SquashedGaussian;
-pub use stacking::{MAX_MEMBERS, StackQueue, Ticket, allow_stacks, interleave};
+pub use stacking::{MAX_MEMBERS, StackQueue, Ticket, allow_stacks, draw_for_each};
 pub use twins::{Values, twins};
 
 /// A matrix with `width` columns, from values stored row after row.

@@ -8,6 +8,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 use offbeat_policy::error::Result;
 use offbeat_policy::panics::caught;
+use offbeat_policy::random::Random;
 use offbeat_policy::task::lock;
 
 use super::gpu::gpu_failure;
@@ -31,6 +32,18 @@ pub fn interleave<T: Copy>(lists: &[impl AsRef<[T]>], width: usize) -> Vec<T> {
     rows.flat_map(|row| lists.iter().flat_map(move |own| &own.as_ref()[row * width..][..width]))
         .copied()
         .collect()
+}
+
+/// The rows that each member `draw`s from its own generator, in a stack's order.
+pub fn draw_for_each<T: Copy>(
+    randoms: &mut [Random],
+    width: usize,
+    draw: impl Fn(&mut Random) -> Vec<T>,
+) -> Vec<T> {
+    match randoms {
+        [random] => draw(random),
+        all => interleave(&all.iter_mut().map(draw).collect::<Vec<_>>(), width),
+    }
 }
 
 enum Stage<M> {

@@ -68,9 +68,12 @@ pub fn append(values: &mut Vec<f32>, row: &[f32]) {
 
 /// Some `rows` of a matrix that has `width` columns.
 #[inline]
-pub fn rows_of(values: &[f32], width: usize, rows: &[usize]) -> Vec<f32> {
+pub fn gather(values: &[f32], width: usize, rows: &[u32]) -> Vec<f32> {
+    if width == 1 {
+        return rows.iter().map(|row| values[*row as usize]).collect();
+    }
     let mut chosen = Vec::with_capacity(rows.len() * width);
-    rows.iter().for_each(|row| append(&mut chosen, &values[row * width..][..width]));
+    rows.iter().for_each(|row| append(&mut chosen, &values[*row as usize * width..][..width]));
     chosen
 }
 

@@ -6,7 +6,7 @@ use serde_json::Value;
 use super::named::{Given, JsonReader};
 use super::{TrainedPolicy, fold};
 use crate::error::{Error, Result};
-use crate::space::{ActionSpace, list_names};
+use crate::space::list_names;
 
 /// The latest observations of one episode.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -36,15 +36,15 @@ impl History {
     /// allowed choices only if `mask` stands in for them.
     pub fn observe(&mut self, reader: &JsonReader, obs: &Value, mask: Option<&[bool]>) -> Result<&[f64]> {
         let interface = &reader.policy.interface;
-        let flag = |(place, &(code, column)): (usize, &(i64, usize))| {
-            let is_mixed = matches!(interface.actions, ActionSpace::Mixed { .. });
-            let (mask, choice) =
-                (mask?, if is_mixed { Some(place) } else { interface.actions.logits_of(code).next() });
+        let mask = mask.map(|mask| (mask, interface.mask_flags()));
+        let flag = |&(code, column): &(i64, usize)| {
+            let (mask, flags) = mask.as_ref()?;
+            let choice = flags.iter().position(|flag| *flag == code);
             // A mask of the wrong length is refused when the policy acts.
             let is_set = choice.is_some_and(|choice| mask.get(choice) != Some(&false));
             Some((column - interface.present().start, f64::from(is_set)))
         };
-        let optional: Vec<_> = interface.allowed.iter().enumerate().filter_map(flag).collect();
+        let optional: Vec<_> = interface.allowed.iter().filter_map(flag).collect();
         match reader.read(obs, &optional, self.latest(interface.present().len()))? {
             Given::Step(obs) => return Ok(self.push(&obs, interface.earlier)),
             Given::Window(window) => self.window = window,

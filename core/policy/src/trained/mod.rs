@@ -300,13 +300,11 @@ impl TrainedPolicy {
             return Err(none_allowed());
         }
         let Some(mask) = mask else { return Ok(outputs) };
-        let (allowed, choices) = (&self.interface.allowed, space.head().choices);
-        let (count, flags) = match space {
-            ActionSpace::Discrete { codes } => (choices, format!("each of the codes {codes:?}")),
-            ActionSpace::Factored { codes, .. } => {
-                (choices, format!("each code of each choice in turn, {codes:?}"))
-            }
-            _ if !allowed.is_empty() => (allowed.len(), format!("each of the log's {} flags", allowed.len())),
+        let places = self.interface.mask_flags();
+        let flags = match space {
+            ActionSpace::Discrete { codes } => format!("each of the codes {codes:?}"),
+            ActionSpace::Factored { codes, .. } => format!("each code of each choice in turn, {codes:?}"),
+            _ if !places.is_empty() => format!("each of the log's {} flags", places.len()),
             _ => {
                 return Err(Error::Observation(
                     "only an action that is one choice, or whose log had a mask, takes one. Leave it out."
@@ -314,18 +312,13 @@ impl TrainedPolicy {
                 ));
             }
         };
-        if mask.len() != count || !mask.contains(&true) {
+        if mask.len() != places.len() || !mask.contains(&true) {
             return Err(Error::Observation(format!(
                 "the mask needs one flag for {flags}, and must allow at least one."
             )));
         }
-        for place in (0..count).filter(|place| !mask[*place]) {
-            match space {
-                ActionSpace::Mixed { .. } => {
-                    space.logits_of(allowed[place].0).for_each(|logit| outputs[logit] = FORBIDDEN)
-                }
-                _ => outputs[place] = FORBIDDEN,
-            }
+        for (flag, _) in places.iter().zip(mask).filter(|(_, is_set)| !**is_set) {
+            space.logits_of(*flag).for_each(|logit| outputs[logit] = FORBIDDEN);
         }
         if space.logits().any(|logits| outputs[logits].iter().all(|logit| *logit == FORBIDDEN)) {
             return Err(none_allowed());
@@ -431,6 +424,15 @@ impl Interface {
     /// Adding 0 turns -0 into 0.
     fn rounded(&self, amount: usize, value: f64) -> f64 {
         if self.is_whole(amount) { value.round_ties_even() + 0.0 } else { value }
+    }
+
+    /// The flag at each place of a mask, as [`ActionSpace::logits_of`] takes it.
+    fn mask_flags(&self) -> Vec<i64> {
+        match &self.actions {
+            ActionSpace::Discrete { codes } => codes.clone(),
+            ActionSpace::Factored { .. } => (0..self.actions.head().choices as i64).collect(),
+            _ => self.allowed.iter().map(|(flag, _)| *flag).collect(),
+        }
     }
 
     /// The numbers of the choices that a raw observation forbids.

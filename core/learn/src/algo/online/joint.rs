@@ -4,7 +4,7 @@
 use offbeat_policy::Scaler;
 use offbeat_policy::checkpoint::Checkpoint;
 use offbeat_policy::error::Result;
-use offbeat_policy::kernel::rows_of;
+use offbeat_policy::kernel::gather;
 
 use super::moments::RunningMeanStd;
 
@@ -29,13 +29,13 @@ impl JointObs {
     }
 
     /// The critic's inputs at each decision and after the `open` ones, from the agents' `own` scaled rows. It begins a new batch.
-    pub fn take(&mut self, own: [Vec<f32>; 2], own_width: usize, open: &[usize]) -> [Vec<f32>; 2] {
+    pub fn take(&mut self, own: [Vec<f32>; 2], own_width: usize, open: &[u32]) -> [Vec<f32>; 2] {
         if self.seen.is_empty() {
             return own;
         }
         let (centre, spread) = self.seen.iter().map(|seen| (seen.mean, seen.spread())).unzip();
         let (scaler, [now, after]) = (Scaler { centre, spread }, std::mem::take(&mut self.rows));
-        let rows = [now, rows_of(&after, scaler.width(), open)];
+        let rows = [now, gather(&after, scaler.width(), open)];
         let scale = |(column, value): (usize, &f32)| {
             if value.is_nan() { 0.0 } else { scaler.scale(column, f64::from(*value)) }
         };

@@ -18,7 +18,7 @@
 use offbeat_policy::checkpoint::Checkpoint;
 use offbeat_policy::error::{Result, require};
 use offbeat_policy::kernel::distribution::log_std;
-use offbeat_policy::kernel::{append, rows_of};
+use offbeat_policy::kernel::{append, gather};
 use offbeat_policy::settings::{from_table, keys, to_table};
 use offbeat_policy::{TrainedPolicy, draw_choice};
 use serde::{Deserialize, Serialize};
@@ -262,8 +262,9 @@ impl Ppo {
         let open: Vec<_> = (0..transitions.len())
             .rev()
             .filter(|row| transitions[*row].next.is_none() && !transitions[*row].terminated)
+            .map(|row| row as u32)
             .collect();
-        let mut scaled = [obs.clone(), rows_of(next_obs, width, &open)];
+        let mut scaled = [obs.clone(), gather(next_obs, width, &open)];
         scaled.iter_mut().for_each(|rows| state.policy.interface.obs_scaler.scale_rows(rows));
         let (own, [now, after]) = (scaled[0].clone(), self.joint.take(scaled, width, &open));
         let (values, beyond) = (self.values(&now, state).await?, self.values(&after, state).await?);
@@ -287,17 +288,17 @@ impl Ppo {
         &mut self,
         buffer: &RolloutBuffer,
         prepared: &Prepared,
-        rows: &[usize],
+        rows: &[u32],
         reports: bool,
         state: &mut AgentState,
     ) {
         let PpoConfig { lr, clip, entropy_coeff, grad_clip, .. } = self.config;
         let (width, target_width) = (self.actor.mlp.inputs(), state.target_width());
-        let chosen = |values: &[f32], width| state.matrix(rows_of(values, width, rows), width);
+        let chosen = |values: &[f32], width| state.matrix(gather(values, width, rows), width);
         let [old, advantages, returns] = [&prepared.old_log_probs, &prepared.advantages, &prepared.returns]
             .map(|column| chosen(column, 1));
         let (obs, targets) =
-            (chosen(&prepared.inputs[0], width), rows_of(&buffer.targets, target_width, rows));
+            (chosen(&prepared.inputs[0], width), gather(&buffer.targets, target_width, rows));
         let critic_inputs = if state.joint_width == 0 {
             obs.clone()
         } else {
@@ -306,7 +307,7 @@ impl Ppo {
         let raw = if state.policy.interface.allowed.is_empty() {
             Vec::new()
         } else {
-            rows_of(&buffer.obs, width, rows)
+            gather(&buffer.obs, width, rows)
         };
 
         let outputs = state.among_allowed(&raw, self.actor.forward(obs));
@@ -380,7 +381,7 @@ impl OnlineAlgorithm for Ppo {
             let buffer = std::mem::take(&mut self.buffer);
             self.streams.iter_mut().for_each(|(latest, _)| *latest = None);
             let prepared = self.prepare(&buffer, state).await?;
-            let mut order: Vec<_> = (0..buffer.transitions.len()).collect();
+            let mut order: Vec<_> = (0..buffer.transitions.len() as u32).collect();
             let (rows, parts) = (order.len(), self.config.minibatches.min(order.len()));
             for left in (0..self.config.epochs).rev() {
                 state.random.shuffle(&mut order);

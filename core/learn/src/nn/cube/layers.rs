@@ -1,64 +1,11 @@
-//! The kernels for whole networks. A cube of 16 × 16 units computes a tile of 32 × 32 numbers.
+//! The kernels for whole networks.
 
 use burn_cubecl::cubecl;
 use cubecl::prelude::*;
 use offbeat_policy::kernel::Activation;
 
 use super::plan::{Finish, Gradients, Pass, Stage, TILE};
-
-pub const UNITS: usize = TILE / 2;
-/// A shared tile's rows are one number longer, so that a column lies in all banks.
-const PITCH: usize = TILE + 1;
-
-/// Copies a tile of a matrix whose entry (`outer`, `inner`) is at `start + outer * steps.0 + inner * steps.1`. Only
-/// `outers` × `inners` entries are left of it, and the rest of the tile is zero.
-#[cube]
-fn load(
-    values: &[f32],
-    tile: &mut Shared<[f32]>,
-    start: usize,
-    outers: usize,
-    inners: usize,
-    #[comptime] steps: (usize, usize),
-) {
-    #[unroll]
-    for part in 0..4usize {
-        let near = UNIT_POS_X as usize + part % 2 * UNITS;
-        let far = UNIT_POS_Y as usize + part / 2 * UNITS;
-        // Neighbouring units read neighbouring numbers.
-        let outer = if comptime!(steps.1 == 1) { far } else { near };
-        let inner = if comptime!(steps.1 == 1) { near } else { far };
-        let mut value = 0.0f32;
-        if outer < outers && inner < inners {
-            value = values[start + outer * comptime!(steps.0) + inner * comptime!(steps.1)];
-        }
-        tile[inner * PITCH + outer] = value;
-    }
-}
-
-/// Adds the product of two tiles to this unit's four sums.
-#[cube]
-fn multiply(left: &Shared<[f32]>, right: &Shared<[f32]>, sums: &mut Array<f32>, #[comptime] depth: usize) {
-    sync_cube();
-    for inner in 0..comptime!(depth.min(TILE)) {
-        #[unroll]
-        for part in 0..4usize {
-            sums[part] += left[inner * PITCH + UNIT_POS_Y as usize + part / 2 * UNITS]
-                * right[inner * PITCH + UNIT_POS_X as usize + part % 2 * UNITS];
-        }
-    }
-    sync_cube();
-}
-
-#[cube]
-fn zeros() -> Array<f32> {
-    let mut sums = Array::new(4usize);
-    #[unroll]
-    for part in 0..4usize {
-        sums[part] = 0.0f32;
-    }
-    sums
-}
+use super::product::{Quad, SHARED, UNITS, product};
 
 /// The value and the slope.
 #[cube]
@@ -126,8 +73,7 @@ pub fn layers(
             }
         }
     }
-    let mut left = Shared::new_slice(TILE * PITCH);
-    let mut right = Shared::new_slice(TILE * PITCH);
+    let mut shared = Shared::new_slice(2 * SHARED);
     #[unroll]
     for at in 0..comptime!(pass.stages.len()) {
         let stage: Stage = comptime!(pass.stages[at]);
@@ -137,32 +83,46 @@ pub fn layers(
         sync_storage();
         for tile in 0..comptime!(stage.tiles) {
             let edge = (CUBE_POS_Y as usize + tile) * TILE;
-            let mut sums = zeros();
-            for slab in 0..comptime!(depth.div_ceil(TILE)) {
-                let inner = slab * TILE;
-                load(
+            let from = base + comptime!(stage.from);
+            let along = comptime!((stride, 1));
+            let start = own + comptime!(stage.weights) + edge * comptime!(steps.0);
+            let (high, wide) = (rows - top, width - edge);
+            let mut sums = Quad::new(0.0f32);
+            if network == 0 {
+                sums = product(
                     &*records,
-                    &mut left,
-                    base + comptime!(stage.from) + inner,
-                    rows - top,
-                    depth - inner,
-                    comptime!((stride, 1)),
+                    from,
+                    high,
+                    along,
+                    first,
+                    start,
+                    wide,
+                    steps,
+                    depth,
+                    depth,
+                    &mut shared,
                 );
-                let start =
-                    own + comptime!(stage.weights) + edge * comptime!(steps.0) + inner * comptime!(steps.1);
-                if network == 0 {
-                    load(first, &mut right, start, width - edge, depth - inner, steps);
-                } else {
-                    load(second, &mut right, start, width - edge, depth - inner, steps);
-                }
-                multiply(&left, &right, &mut sums, depth);
+            } else if comptime!(count > 1) {
+                sums = product(
+                    &*records,
+                    from,
+                    high,
+                    along,
+                    second,
+                    start,
+                    wide,
+                    steps,
+                    depth,
+                    depth,
+                    &mut shared,
+                );
             }
             #[unroll]
             for part in 0..4usize {
                 let row = UNIT_POS_Y as usize + part / 2 * UNITS;
                 let column = edge + UNIT_POS_X as usize + part % 2 * UNITS;
                 if top + row < rows && column < width {
-                    let mut sum = sums[part];
+                    let mut sum = sums.extract(part);
                     if comptime!(stage.bias.is_some()) {
                         let bias = own + comptime!(stage.bias.unwrap()) + column;
                         sum += select(network == 0, first[bias], second[bias]);
@@ -205,8 +165,7 @@ pub fn weight_gradients(
     let stride = comptime!(plan.stride);
     let edge = CUBE_POS_X as usize * TILE;
     let top = CUBE_POS_Y as usize * TILE;
-    let mut left = Shared::new_slice(TILE * PITCH);
-    let mut right = Shared::new_slice(TILE * PITCH);
+    let mut shared = Shared::new_slice(2 * SHARED);
     #[unroll]
     for at in 0..count {
         let layer = comptime!(plan.layers[at]);
@@ -214,28 +173,21 @@ pub fn weight_gradients(
         let outputs = comptime!(layer.outputs);
         // The 1 after the inputs makes the last column the bias's.
         if CUBE_POS_Z as usize % count == at && edge <= inputs && top < outputs {
-            let mut sums = zeros();
-            for slab in 0..comptime!(plan.slabs) {
-                let row = slab * TILE;
-                let base = (network * rows + row) * stride;
-                load(
-                    records,
-                    &mut left,
-                    base + comptime!(layer.deltas) + top,
-                    outputs - top,
-                    rows - row,
-                    comptime!((1, stride)),
-                );
-                load(
-                    records,
-                    &mut right,
-                    base + comptime!(layer.values) + edge,
-                    inputs + 1 - edge,
-                    rows - row,
-                    comptime!((1, stride)),
-                );
-                multiply(&left, &right, &mut sums, TILE);
-            }
+            let base = network * rows * stride;
+            let down = comptime!((1, stride));
+            let sums = product(
+                records,
+                base + comptime!(layer.deltas) + top,
+                outputs - top,
+                down,
+                records,
+                base + comptime!(layer.values) + edge,
+                inputs + 1 - edge,
+                down,
+                rows,
+                comptime!(plan.slabs * TILE),
+                &mut shared,
+            );
             #[unroll]
             for part in 0..4usize {
                 let output = top + UNIT_POS_Y as usize + part / 2 * UNITS;
@@ -245,9 +197,9 @@ pub fn weight_gradients(
                         + comptime!(layer.weights)
                         + select(input < inputs, output * inputs + input, inputs * outputs + output);
                     if network.is_multiple_of(comptime!(plan.count)) {
-                        first[cell] = sums[part];
+                        first[cell] = sums.extract(part);
                     } else {
-                        second[cell] = sums[part];
+                        second[cell] = sums.extract(part);
                     }
                 }
             }

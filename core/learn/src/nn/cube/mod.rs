@@ -9,6 +9,7 @@ mod launch;
 mod layers;
 mod networks;
 mod plan;
+mod product;
 mod sum;
 mod trace;
 

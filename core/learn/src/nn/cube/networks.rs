@@ -11,8 +11,9 @@ use burn_cubecl::tensor::CubeTensor;
 use offbeat_policy::kernel::Mlp;
 
 use super::launch::{empty, parent, primitive, tracked};
-use super::layers::{UNITS, layers, weight_gradients};
+use super::layers::{layers, weight_gradients};
 use super::plan::{Networks, Pass, TILE};
+use super::product::UNITS;
 use crate::nn::fused::on_cpu;
 use crate::nn::gpu::MAX_BUFFER;
 
