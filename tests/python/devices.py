@@ -15,6 +15,8 @@ SMALL = f"--set model.hidden=[16,16] {RATE} --no-evaluate"
 OFFLINE = f"--set steps=4 --set params.batch_size=32 {SMALL}"
 REPLAY = f"--steps 36 --set params.batch_size=32 --set params.warmup_steps=32 {SMALL}"
 PPO = f"--steps 64 --set params.batch_size=64 --set params.minibatches=2 --set params.epochs=2 {SMALL}"
+# Its layers are launched one by one, and its last tiles are not full.
+WIDE = "--set model.hidden=[260,40] --set params.batch_size=45 --set params.lr=0.001"
 JOBS = {
     **{
         algo: f"--data pendulum.json --algo {algo} {OFFLINE}"
@@ -22,8 +24,8 @@ JOBS = {
     },
     **{f"{algo}-masked": f"--data masked.json --algo {algo} {OFFLINE}" for algo in ["iql", "cql"]},
     "sac": f"--env pendulum --algo sac {REPLAY} --set params.prioritized=true",
-    # Its layers are launched one by one, and its last tiles are not full.
-    "sac-wide": f"--env pendulum --algo sac {REPLAY} --set model.hidden=[260,40] --set params.batch_size=45 --set params.lr=0.001",
+    "sac-wide": f"--env pendulum --algo sac {REPLAY} {WIDE}",
+    "td3bc-wide": f"--data pendulum.json --algo td3bc {OFFLINE} {WIDE}",
     "bc-silu": f"--data pendulum.json --algo bc {OFFLINE} --set model.activation=silu",
     "bc-elu": f"--data pendulum.json --algo bc {OFFLINE} --set model.activation=elu",
     "dqn": f"--env cartpole --algo dqn {REPLAY}",

@@ -49,7 +49,8 @@ def timing(device: str, hidden: str, updates: int, trials: int = 0) -> Timing:
         offbeat(*line.split(), "--steps", steps, "--checkpoint-every", 3600)
         return time.perf_counter() - started
 
-    short = seconds(UNTIMED)
+    # The driver keeps what it has compiled, so a first run is slower than any other.
+    short = min(seconds(UNTIMED) for _ in range(2))
     speed = updates / (seconds(UNTIMED + updates) - short)
     return Timing(short - UNTIMED / speed, speed)
 

@@ -4,8 +4,9 @@ use burn_cubecl::cubecl;
 use cubecl::prelude::*;
 use offbeat_policy::kernel::Activation;
 
+use super::norm::normalise;
 use super::plan::{Finish, Gradients, Pass, Stage, TILE};
-use super::product::{Quad, SHARED, UNITS, product};
+use super::product::{Quad, SHARED, UNITS, corner, product};
 
 /// The value and the slope.
 #[cube]
@@ -74,6 +75,7 @@ pub fn layers(
         }
     }
     let mut shared = Shared::new_slice(2 * SHARED);
+    let (corner_row, corner_column) = corner();
     #[unroll]
     for at in 0..comptime!(pass.stages.len()) {
         let stage: Stage = comptime!(pass.stages[at]);
@@ -119,8 +121,8 @@ pub fn layers(
             }
             #[unroll]
             for part in 0..4usize {
-                let row = UNIT_POS_Y as usize + part / 2 * UNITS;
-                let column = edge + UNIT_POS_X as usize + part % 2 * UNITS;
+                let row = corner_row + part / 2 * UNITS;
+                let column = edge + corner_column + part % 2 * UNITS;
                 if top + row < rows && column < width {
                     let mut sum = sums.extract(part);
                     if comptime!(stage.bias.is_some()) {
@@ -139,6 +141,9 @@ pub fn layers(
                         Finish::Slope => {
                             records[cell] *= sum;
                         }
+                        Finish::Keep => {
+                            records[cell] = sum;
+                        }
                         Finish::Output => {
                             outputs[((top + row) * CUBE_COUNT_Z as usize + CUBE_POS_Z as usize) * width
                                 + column] = sum;
@@ -146,6 +151,10 @@ pub fn layers(
                     }
                 }
             }
+        }
+        if comptime!(stage.norm.is_some()) {
+            sync_storage();
+            normalise(records, base, rows - top, &mut shared, stride, comptime!(stage.norm.unwrap()));
         }
     }
 }
@@ -166,6 +175,7 @@ pub fn weight_gradients(
     let edge = CUBE_POS_X as usize * TILE;
     let top = CUBE_POS_Y as usize * TILE;
     let mut shared = Shared::new_slice(2 * SHARED);
+    let (corner_row, corner_column) = corner();
     #[unroll]
     for at in 0..count {
         let layer = comptime!(plan.layers[at]);
@@ -190,8 +200,8 @@ pub fn weight_gradients(
             );
             #[unroll]
             for part in 0..4usize {
-                let output = top + UNIT_POS_Y as usize + part / 2 * UNITS;
-                let input = edge + UNIT_POS_X as usize + part % 2 * UNITS;
+                let output = top + corner_row + part / 2 * UNITS;
+                let input = edge + corner_column + part % 2 * UNITS;
                 if output < outputs && input <= inputs {
                     let cell = network / comptime!(plan.count) * comptime!(plan.size)
                         + comptime!(layer.weights)

@@ -8,6 +8,7 @@ mod formula;
 mod launch;
 mod layers;
 mod networks;
+mod norm;
 mod plan;
 mod product;
 mod sum;

@@ -40,7 +40,7 @@ pub fn networks(
         is_tracked,
     };
     let size = (count * rows).saturating_mul(networks.stride());
-    if on_cpu(actions) || mlp.layer_norm || !(1..=MAX_ROWS).contains(&rows) || size > MAX_BUFFER {
+    if on_cpu(actions) || !(1..=MAX_ROWS).contains(&rows) || size > MAX_BUFFER {
         return None;
     }
     let [first, second] = [0, count - 1].map(|at| into_contiguous(primitive(&params[at])));

@@ -1,7 +1,8 @@
 //! What the networks' kernels are compiled for.
 //!
 //! Each row has a record: the input and each layer's outputs, every one followed by a 1. If a backward pass will
-//! follow, a second half of the same form holds the activation's slopes, which that pass turns into the deltas.
+//! follow, a second part of the same form holds the activation's slopes, which that pass turns into the deltas.
+//! With layer norm the slopes include its factor, and a third part holds the gradients of the normalised outputs.
 
 use offbeat_policy::kernel::{Activation, Mlp};
 
@@ -15,7 +16,19 @@ pub enum Finish {
     Activate(Activation, usize),
     /// Multiplies the slope that is there.
     Slope,
+    /// Only stores the sum.
+    Keep,
     Output,
+}
+
+/// The normalisation of `width` outputs of a layer, which are at `values` in a record.
+#[derive(Clone, Copy, Debug, Hash, PartialEq, Eq)]
+pub struct Norm {
+    pub values: usize,
+    pub width: usize,
+    /// The distance to the slopes, or 0 if none are kept.
+    pub slopes: usize,
+    pub is_backward: bool,
 }
 
 /// One product of a part of the records with a layer's weights.
@@ -33,6 +46,8 @@ pub struct Stage {
     pub finish: Finish,
     /// Those of the width that one cube computes.
     pub tiles: usize,
+    /// What follows once whole rows are there.
+    pub norm: Option<Norm>,
 }
 
 /// Copies `width` numbers into each record: `front_width` from one matrix, and the rest from another.
@@ -94,19 +109,27 @@ pub struct Networks {
 }
 
 impl Networks {
-    fn half(&self) -> usize {
+    fn part(&self) -> usize {
         self.mlp.layers().map(|layer| layer.inputs + 1).sum::<usize>() + self.mlp.outputs()
     }
 
     pub fn stride(&self) -> usize {
-        self.half() * (1 + usize::from(self.is_tracked))
+        self.part() * if self.is_tracked { 2 + usize::from(self.mlp.layer_norm) } else { 1 }
+    }
+
+    fn slopes(&self) -> usize {
+        if self.is_tracked { self.part() } else { 0 }
+    }
+
+    fn norm(&self, values: usize, width: usize, is_backward: bool) -> Option<Norm> {
+        self.mlp.layer_norm.then_some(Norm { values, width, slopes: self.slopes(), is_backward })
     }
 
     fn layers(&self) -> Vec<LayerPlaces> {
         let places = self.mlp.layers().scan(0, |next, layer| {
             let values = std::mem::replace(next, *next + layer.inputs + 1);
             let (inputs, outputs, weights) = (layer.inputs, layer.outputs, layer.weights.start);
-            Some(LayerPlaces { inputs, outputs, weights, values, deltas: self.half() + *next })
+            Some(LayerPlaces { inputs, outputs, weights, values, deltas: self.part() + *next })
         });
         places.collect()
     }
@@ -123,17 +146,19 @@ impl Networks {
         if self.mlp.hidden().iter().all(|width| *width <= NARROW) {
             return vec![(pass(Some(input), stages), 1)];
         }
-        let alone =
-            stages.into_iter().map(|stage| (pass(None, vec![Stage { tiles: 1, ..stage }]), stage.tiles));
+        let alone = stages.into_iter().flat_map(|stage| {
+            let norm = stage.norm.map(|_| (pass(None, vec![Stage { tiles: 0, ..stage }]), 1));
+            [(pass(None, vec![Stage { tiles: 1, norm: None, ..stage }]), stage.tiles)].into_iter().chain(norm)
+        });
         [(pass(Some(input), Vec::new()), 1)].into_iter().chain(alone).collect()
     }
 
     pub fn forward_passes(&self) -> Vec<(Pass, usize)> {
-        let (layers, slopes) = (self.layers(), self.stride() - self.half());
+        let (layers, slopes) = (self.layers(), self.slopes());
         let stage = |(at, layer): (usize, &LayerPlaces)| Stage {
             from: layer.values,
             depth: layer.inputs,
-            to: layer.deltas - self.half(),
+            to: layer.deltas - self.part(),
             width: layer.outputs,
             weights: layer.weights,
             steps: (layer.inputs, 1),
@@ -144,6 +169,9 @@ impl Networks {
                 Finish::Output
             },
             tiles: layer.outputs.div_ceil(TILE),
+            norm: self
+                .norm(layer.deltas - self.part(), layer.outputs, false)
+                .filter(|_| at + 1 < layers.len()),
         };
         let input = Input {
             to: 0,
@@ -163,16 +191,21 @@ impl Networks {
         let stage = |layer: &LayerPlaces| Stage {
             from: layer.deltas,
             depth: layer.outputs,
-            to: self.half() + layer.values,
+            to: self.stride() - self.part() + layer.values,
             width: layer.inputs,
             weights: layer.weights,
             steps: (1, layer.inputs),
             bias: None,
-            finish: if layer.values > 0 { Finish::Slope } else { Finish::Output },
+            finish: match layer.values {
+                0 => Finish::Output,
+                _ if self.mlp.layer_norm => Finish::Keep,
+                _ => Finish::Slope,
+            },
             tiles: layer.inputs.div_ceil(TILE),
+            norm: self.norm(layer.values, layer.inputs, true).filter(|_| layer.values > 0),
         };
         let input = Input {
-            to: self.stride() - width,
+            to: 2 * self.part() - width,
             width,
             front_width: width,
             front_stride: self.count * width,

@@ -11,10 +11,18 @@ const PITCH: usize = UNITS + 1;
 pub const SHARED: usize = UNITS * PITCH;
 
 /// Four entries of a tile: one, the one half a tile to its right, and the two half a tile below those. Shared memory
-/// limits the speed, and gives these as fast as two single numbers.
+/// limits the speed, and is read faster by quads.
 pub type Quad = Vector<f32, Const<4>>;
 
-/// The first column and row of this unit's quad, such that neighbouring units read neighbouring numbers.
+/// The first row and column of the quad that this unit computes. Four neighbouring units form a square, since NVIDIA's
+/// shared memory serves twice as many at once where they read the same quad in pairs.
+#[cube]
+pub fn corner() -> (usize, usize) {
+    let unit = UNIT_POS as usize;
+    (unit / TILE * 2 + unit / 2 % 2, unit % TILE / 4 * 2 + unit % 2)
+}
+
+/// The first column and row of the quad that this unit fetches, such that neighbouring units read neighbouring numbers.
 #[cube]
 fn place(#[comptime] steps: (usize, usize)) -> (usize, usize) {
     let (near, far) = (UNIT_POS_X as usize, UNIT_POS_Y as usize);
@@ -67,6 +75,7 @@ pub fn product(
     #[comptime] depth: usize,
     shared: &mut Shared<[Quad]>,
 ) -> Quad {
+    let (row, column) = corner();
     let (left_column, left_row) = place(left_steps);
     let (right_column, right_row) = place(right_steps);
     let mut next_left = fetch(left, left_start, left_outers, inners, 0usize, left_steps);
@@ -87,8 +96,8 @@ pub fn product(
         }
         #[unroll]
         for inner in 0..comptime!(depth.min(UNITS)) {
-            let of_left = shared[inner * PITCH + UNIT_POS_Y as usize];
-            let of_right = shared[SHARED + inner * PITCH + UNIT_POS_X as usize];
+            let of_left = shared[inner * PITCH + row];
+            let of_right = shared[SHARED + inner * PITCH + column];
             #[unroll]
             for term in 0..8usize {
                 let part = comptime!(term % 4);
