@@ -128,7 +128,8 @@ impl Host for Driver {
     }
 
     fn open_device(&self, job: &Job, log: Option<&Shape>) -> Result<Opened> {
-        let opened = job.open_device(log);
+        let cores = threads::count(self.options.threads);
+        let opened = job.open_device(log, if self.is_trial { cores } else { job.at_once(log, cores) });
         // A GPU that was tried and turned down explains no later crash.
         panics::of_gpu();
         opened

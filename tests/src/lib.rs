@@ -28,7 +28,7 @@ pub fn job(settings: &[&str]) -> Job {
 
 pub fn start(job: &Job, dataset: &Dataset) -> Training {
     let split = Split::of(dataset, if job.evaluation.enabled { 0.3 } else { 0.0 }, job.seed);
-    block_on(Training::new(job, dataset, &split, &job.open_device(None).unwrap().device)).unwrap()
+    block_on(Training::new(job, dataset, &split, &job.open_device(None, 1).unwrap().device)).unwrap()
 }
 
 pub fn train(job: &Job, log: &str) -> TrainedPolicy {
@@ -55,7 +55,7 @@ pub fn assess(job: &Job, policy: &TrainedPolicy, log: &str) -> Assessment {
 
 /// A whole run on one thread.
 pub fn run(job: &Job, log: &str) -> Pipeline {
-    let device = job.open_device(None).unwrap().device;
+    let device = job.open_device(None, 1).unwrap().device;
     let mut pipeline = block_on(Pipeline::new(
         job,
         &device,

@@ -135,7 +135,7 @@ impl Host for Plain {
     }
 
     fn open_device(&self, job: &Job, log: Option<&Shape>) -> Result<Opened> {
-        job.open_device(log)
+        job.open_device(log, 1)
     }
 
     fn show(&self, _: Progress) -> Result<()> {

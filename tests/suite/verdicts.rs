@@ -288,7 +288,7 @@ fn the_answer_does_not_depend_on_how_tasks_are_stepped() {
 fn fits_on_tensors_as_a_gpu_makes_them_find_the_same_gain() {
     let job = job(&["steps=200", "evaluation.models=5"]);
     let (policy, log) = (train(&job, &cartpole_log(10, 1)), cartpole_log(20, 2));
-    let (device, dataset) = (job.open_device(None).unwrap().device, load(&log, &job.data).unwrap());
+    let (device, dataset) = (job.open_device(None, 1).unwrap().device, load(&log, &job.data).unwrap());
     let mut evaluation = Evaluation::new(
         &policy,
         &dataset,

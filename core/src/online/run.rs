@@ -98,7 +98,7 @@ impl Run {
             eval_env.map(|env| Box::new(LocalEvalWorker::new(env)) as _),
         );
         let setup = Setup { hooks, starts, algorithm: algorithm.as_deref(), ..setup };
-        let mut training = Training::new(&job, &job.open_device(None)?.device, setup)?;
+        let mut training = Training::new(&job, &job.open_device(None, 1)?.device, setup)?;
         while block_on(training.advance(usize::MAX))? != Next::Done {}
         Ok(Trained {
             policies: training.kept().1.to_vec(),

@@ -91,6 +91,18 @@ impl Job {
         }))
     }
 
+    /// The policy networks that it trains on a `log`.
+    pub(super) fn networks(&self, log: &Shape) -> Result<usize> {
+        let candidates = self.update_sizes(Some(log))?.len();
+        Ok(match log.has_single_decisions {
+            true if self.fits_effects(Some(log)) => 0,
+            true if self.judges_own_log() => 6,
+            true => 1,
+            false if self.cross_fits(log) => 2 * candidates + 1,
+            false => candidates,
+        })
+    }
+
     /// About the bytes that one training's networks take, with their optimisers and a batch.
     pub fn network_bytes(&self, log: Option<&Shape>) -> f64 {
         self.demand(log).map_or(0.0, |demand| 4.0 * demand.numbers)
@@ -114,19 +126,13 @@ impl Cost {
     pub fn new(job: &Job, log: &Shape, eval: Option<&Shape>) -> Result<Self> {
         let (demand, candidate_count) = (job.demand(Some(log))?, job.update_sizes(Some(log))?.len());
         let logs = (log.bytes + eval.map_or(0, |eval| eval.bytes)) as f64;
+        let updates = job.steps.saturating_mul(job.networks(log)? as u64);
         if log.has_single_decisions {
             let rows = (log.steps + eval.map_or(0, |eval| eval.steps)) as f64;
-            let trainings = if job.fits_effects(Some(log)) {
-                0
-            } else if job.judges_own_log() {
-                6
-            } else {
-                1
-            };
             return Ok(Self {
                 bytes: logs + rows * (BYTES_PER_DECISION + 3.0 * log.obs_dim as f64) + 4.0 * demand.numbers,
                 per_update: demand.multiplications,
-                updates: job.steps.saturating_mul(trainings),
+                updates,
                 judging: rows * WORK_PER_CELL * (log.obs_dim + log.outputs) as f64,
             });
         }
@@ -149,11 +155,7 @@ impl Cost {
                 + 4.0 * demand.numbers
                 + costs().map(|cost| cost.0).sum::<f64>(),
             per_update: demand.multiplications,
-            updates: job.steps.saturating_mul(if is_cross_fit {
-                2 * candidate_count + 1
-            } else {
-                candidate_count
-            } as u64),
+            updates,
             judging: costs().map(|cost| cost.1).sum(),
         })
     }

@@ -13,9 +13,11 @@ use super::cost::Demand;
 use super::device::{DeviceChoice, open, refusal};
 use super::job::Job;
 
-/// Multiplications in one update from which a GPU should win: the CPU then needs several milliseconds, which is about
-/// what it takes to hand an update's many small operations to a GPU.
-const GPU_FROM: f64 = if cfg!(target_family = "wasm") { 1e8 } else { 5e8 };
+/// Multiplications in one update, for each core that would work, from which a GPU wins. A core takes 2 ms for them,
+/// and a GPU about 1 ms for any update of a few thousand million or less. The margin repays compiling its kernels.
+const GPU_FROM: f64 = 1e8;
+/// The cores that one training of about that size can keep busy.
+const CORES_OF_ONE: usize = if cfg!(target_family = "wasm") { 1 } else { 2 };
 
 #[derive(Clone)]
 pub struct Opened {
@@ -60,13 +62,21 @@ impl Job {
         EvalData::new(space, judged, auxiliary, self.data.time_limit, seed, gpu)
     }
 
-    /// Whether `auto` takes a GPU, given one.
-    pub fn suits_a_gpu(&self, log: Option<&Shape>) -> bool {
-        !self.fits_effects(log) && self.demand(log).is_ok_and(|demand| demand.multiplications >= GPU_FROM)
+    /// How many of its trainings would run at the same time on so many `cores`.
+    pub fn at_once(&self, log: Option<&Shape>, cores: usize) -> usize {
+        let trials = self.tune.get("trials").and_then(|count| usize::try_from(count.as_integer()?).ok());
+        let networks = log.and_then(|log| self.networks(log).ok()).unwrap_or(1);
+        if self.is_study() { trials.unwrap_or(cores) } else { networks }.min(cores)
+    }
+
+    /// Whether `auto` takes a GPU, given one. Trainings that run `at_once` have a core each, but take turns on a GPU.
+    pub fn suits_a_gpu(&self, log: Option<&Shape>, at_once: usize) -> bool {
+        let least = GPU_FROM * at_once.max(CORES_OF_ONE) as f64;
+        !self.fits_effects(log) && self.demand(log).is_ok_and(|demand| demand.multiplications >= least)
     }
 
     /// A GPU that is asked for by name must be there and have room. Otherwise the CPU stands in.
-    pub fn open_device(&self, log: Option<&Shape>) -> Result<Opened> {
+    pub fn open_device(&self, log: Option<&Shape>, at_once: usize) -> Result<Opened> {
         self.device.require()?;
         let on = |api: Api, gpu: &Gpu, note| Opened { device: gpu.device.clone(), name: api.name(), note };
         // A study's own settings need not make a whole job.
@@ -77,7 +87,7 @@ impl Job {
             return placed.map_err(|problem| refusal(format!("{problem}. {remedy}.")));
         }
         let mut problems = Vec::new();
-        let is_large = self.device == DeviceChoice::Auto && self.suits_a_gpu(log);
+        let is_large = self.device == DeviceChoice::Auto && self.suits_a_gpu(log, at_once);
         for api in Api::ALL.into_iter().filter(|api| is_large && api.is_built()) {
             match demand.place_on(api, false) {
                 Ok(gpu) => {
@@ -114,9 +124,17 @@ mod tests {
 
     #[test]
     fn only_a_large_update_suits_a_gpu() {
-        assert!(!job(&["steps=100000000"]).suits_a_gpu(None));
-        assert!(job(&["algo=iql", "model.hidden=[512, 512]"]).suits_a_gpu(None));
-        assert!(job(&["algo=sac", "env.id=pendulum", "model.hidden=[512, 512]"]).suits_a_gpu(None));
+        assert!(!job(&["steps=100000000"]).suits_a_gpu(None, 1));
+        assert!(job(&["algo=iql", "model.hidden=[512, 512]"]).suits_a_gpu(None, 1));
+        assert!(job(&["algo=sac", "env.id=pendulum", "model.hidden=[512, 512]"]).suits_a_gpu(None, 1));
+    }
+
+    #[test]
+    fn trainings_that_would_each_have_a_core_need_a_larger_update() {
+        // 1,280 rows × 65,536 weights × 3 are 252 million multiplications.
+        let iql = job(&["algo=iql", "model.hidden=[256, 256]"]);
+        assert_eq!([1, 2, 3].map(|at_once| iql.suits_a_gpu(None, at_once)), [true, true, false]);
+        assert_eq!([&iql, &job(&["tune.trials=5"])].map(|job| job.at_once(None, 16)), [1, 5]);
     }
 
     #[test]
@@ -133,7 +151,7 @@ mod tests {
         };
         let (wide, cql) =
             (job(&["algo=iql", "model.hidden=[4096]"]), job(&["algo=cql", "model.hidden=[256, 256]"]));
-        assert_eq!([4, 500].map(|inputs| wide.suits_a_gpu(Some(&log(inputs, 2, 0)))), [false, true]);
-        assert_eq!([log(4, 2, 0), log(4, 0, 1)].map(|log| cql.suits_a_gpu(Some(&log))), [false, true]);
+        assert_eq!([4, 500].map(|inputs| wide.suits_a_gpu(Some(&log(inputs, 2, 0)), 1)), [false, true]);
+        assert_eq!([log(4, 2, 0), log(4, 0, 1)].map(|log| cql.suits_a_gpu(Some(&log), 1)), [false, true]);
     }
 }

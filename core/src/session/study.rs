@@ -186,7 +186,7 @@ impl StudyRun {
         host: &impl Host,
     ) -> Result<()> {
         let (space, env) = (&self.runner.space, simulator(job));
-        outcome.device = host.open_device(job, None)?.name;
+        outcome.device = host.for_trial().open_device(job, None)?.name;
         let found = play(space, own.read_policies()?, &mut *host.open_env(&env)?, true)?.estimate;
         let episodes = space.config.fresh_episodes();
         outcome.simulation =

@@ -70,7 +70,7 @@ impl App {
             None => Cost::new(&job, log, eval.as_ref()),
         });
         let cost = cost.transpose()?;
-        let (on_gpu, device) = match (wanted, self.gpu.get(), job.suits_a_gpu(log.as_ref())) {
+        let (on_gpu, device) = match (wanted, self.gpu.get(), job.suits_a_gpu(log.as_ref(), 1)) {
             (DeviceChoice::Cpu, ..) => (false, "the CPU, as you chose"),
             (DeviceChoice::Wgpu, Gpu::Missing, _) => (false, "the CPU, because this browser has no WebGPU"),
             (DeviceChoice::Wgpu, Gpu::Unbuilt, _) | (_, Gpu::Unbuilt, true) => {
