@@ -2,6 +2,7 @@
 
 import csv
 import datetime
+import json
 import random
 import sqlite3
 import subprocess
@@ -93,6 +94,34 @@ def test_single_decisions(algo, kind, tmp_path):
     flags = ["--action", ",".join(kind), "--rows", "independent", "--algo", algo]
     offbeat("train", "--data", log, *flags, "--out", tmp_path / "run")
     assert assert_same(tmp_path, [customer(draw, True) for _ in range(300)], kind) > (algo != "constant")
+
+
+def test_a_mask_of_several_choices(tmp_path):
+    draw, lines, rows = random.Random(1), [], []
+    for _ in range(3000):
+        mask = [[1, draw.randrange(2)], [1, draw.randrange(2), draw.randrange(2)]]
+        made = [draw.choice([code for code, flag in enumerate(own) if flag]) for own in mask]
+        obs = {"action_mask": mask, "level": round(draw.gauss(0, 1), 3)}
+        step = {"obs": obs, "actions": made, "rewards": draw.gauss(sum(made), 0.3), "terminateds": True}
+        lines.append(json.dumps(step))
+        flags = {
+            f"action_mask.{at}[{code}]": flag for at, own in enumerate(mask) for code, flag in enumerate(own)
+        }
+        rows.append(flags | {"level": obs["level"]})
+    (tmp_path / "log.json").write_text("\n".join(lines))
+    offbeat(
+        "train",
+        "--data",
+        tmp_path / "log.json",
+        "--algo",
+        "tree",
+        "--action-kind",
+        "discrete",
+        "--out",
+        tmp_path / "run",
+    )
+    # The highest allowed codes are best, so each combination is for some mask.
+    assert assert_same(tmp_path, rows[:200], ["action[0]", "action[1]"]) == 6
 
 
 def test_a_plain_tree_is_one_case_expression(tmp_path):
