@@ -111,8 +111,8 @@ impl Formula<1, 2> for SpreadLoss {
     }
 
     fn columns(self, input: usize, width: usize) -> Range<usize> {
-        let [raw, mean, logged] = [self.0..width, 0..self.0, 0..width];
-        [raw, mean, logged][input].clone()
+        // The outputs hold the means, and then the raw spreads.
+        if input == 0 { self.0..width } else { 0..self.0 }
     }
 }
 
@@ -126,8 +126,11 @@ impl Formula<2, 2> for WeightedLoss {
     }
 
     fn columns(self, input: usize, width: usize) -> Range<usize> {
-        let [mean, raw, logged, weight] = [0..self.0, self.0..width, 0..width, 0..1];
-        [mean, raw, logged, weight][input].clone()
+        match input {
+            0 => 0..self.0,
+            1 => self.0..width,
+            _ => 0..width,
+        }
     }
 }
 

@@ -90,6 +90,7 @@ pub fn layers(
             let start = own + comptime!(stage.weights) + edge * comptime!(steps.0);
             let (high, wide) = (rows - top, width - edge);
             let mut sums = Quad::new(0.0f32);
+            // A shader cannot choose a buffer as a value, so each network has its own call.
             if network == 0 {
                 sums = product(
                     &*records,
